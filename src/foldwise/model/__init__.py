@@ -1,0 +1,1 @@
+"""The fitted model: its terms, predictions, statistics and file format."""

@@ -1,0 +1,1 @@
+"""Minimisers. They see the data only through summaries."""

@@ -1,0 +1,1 @@
+"""Rows in blocks: in memory, on disk or on a cluster."""

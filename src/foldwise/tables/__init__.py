@@ -1,0 +1,1 @@
+"""Reading tables, and turning their rows into a design and into splits."""

@@ -1,0 +1,42 @@
+"""When two spellings are the same name or label."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.notes import listed
+
+
+def label_key(text: str) -> str:
+    """Labels match whatever their case, outer spaces or Unicode composition."""
+    return unicodedata.normalize("NFC", text).strip().lower()
+
+
+def label_keys(labels: pl.Series) -> pl.Series:
+    """`label_key` of every value."""
+    return labels.cast(pl.String).str.normalize("NFC").str.strip_chars().str.to_lowercase()
+
+
+def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """The table's own spelling of each wanted name."""
+    exact = set(columns)
+    by_key: dict[str, list[str]] = {}
+    for column in columns:
+        by_key.setdefault(label_key(column), []).append(column)
+
+    def find(name: str) -> str:
+        if name in exact:
+            return name
+        matches = by_key.get(label_key(name), [])
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(f"'{name}' could mean {listed(matches)}. Spell it as the table does.")
+        near = difflib.get_close_matches(label_key(name), by_key, n=1)
+        hint = f"Did you mean '{by_key[near[0]][0]}'?" if near else f"It has {listed(columns, 12)}."
+        raise InputError(f"The table has no column '{name}'. {hint}")
+
+    return [find(name) for name in wanted]
