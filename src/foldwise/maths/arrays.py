@@ -1,0 +1,28 @@
+"""Array types, and sums that can be merged."""
+
+from dataclasses import fields, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = Any  # a SciPy sparse array; SciPy ships no types
+
+EPSILON = float(np.finfo(float).eps)
+
+
+class Additive:
+    """For a dataclass whose fields all add up."""
+
+    def __add__(self: Any, other: Self) -> Any:
+        sums = {f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)}
+        return replace(self, **sums)
+
+
+def scramble(values: Array, seed: int = 0) -> Array:
+    """A well-mixed 64-bit hash of integers (the SplitMix64 finaliser), the same everywhere."""
+    mixed = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)))

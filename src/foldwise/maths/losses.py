@@ -1,0 +1,122 @@
+"""The three losses, on margins shaped (rows, outputs, models).
+
+Linear and binary models have one output; a multinomial model has one for each class.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+
+
+def sigmoid(z: Array) -> Array:
+    small = np.exp(-np.abs(z))
+    return np.asarray(np.where(z >= 0, 1, small) / (1 + small))
+
+
+def log_softmax(z: Array) -> Array:
+    """Log probabilities along axis 1."""
+    shifted = z - z.max(axis=1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+
+
+def with_first_class(z: Array) -> Array:
+    """Margins against the first class, with that class's own zero in front."""
+    return np.column_stack([np.zeros(len(z)), z])
+
+
+class Loss(Protocol):
+    @property
+    def outputs(self) -> int: ...
+
+    @property
+    def score_factor(self) -> float:
+        """The reported score is this many times the mean loss."""
+
+    def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        """Overwrite `z` with ∂loss/∂z. Return each model's weighted sums of loss and curvature."""
+
+    def curvature(self, z: Array) -> Array:
+        """∂²loss/∂z², shaped (rows, outputs, outputs, models)."""
+
+
+@dataclass(frozen=True)
+class SquaredError:
+    """½ (z − y)²"""
+
+    outputs = 1
+    score_factor = 2.0
+
+    def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        errors = z[:, 0]
+        errors -= y[:, None]
+        return w @ np.square(errors) / 2, np.full(z.shape[2], w.sum())
+
+    def curvature(self, z: Array) -> Array:
+        return np.ones_like(z)[:, None]
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """log(1 + exp(z)) − y z, for y of 0 or 1"""
+
+    outputs = 1
+    score_factor = 1.0
+
+    def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        # Working with the odds of the wrong class keeps tiny errors from rounding to zero.
+        sign = (1 - 2 * y).astype(z.dtype)[:, None]
+        wrong = z[:, 0]
+        wrong *= sign
+        excess: Array | float = 0.0
+        if wrong.max() > _SATURATED:
+            excess = w @ np.maximum(wrong - _SATURATED, 0)
+            np.minimum(wrong, _SATURATED, out=wrong)
+        np.exp(wrong, out=wrong)
+        scratch = np.log1p(wrong)
+        loss = w @ scratch + excess
+        np.add(wrong, 1, out=scratch)
+        wrong /= scratch
+        curvature = w @ np.divide(wrong, scratch, out=scratch)
+        wrong *= sign
+        return loss, curvature
+
+    def curvature(self, z: Array) -> Array:
+        small = np.exp(-np.abs(z))
+        return np.asarray(small / np.square(1 + small))[:, None]
+
+
+# Beyond this margin log(1 + exp(z)) is z to the last bit, and exp(z) still fits a float32.
+_SATURATED = 40.0
+
+
+@dataclass(frozen=True)
+class SoftmaxCrossEntropy:
+    """log Σₖ exp(zₖ) − z_y, for y a class's position"""
+
+    outputs: int
+    score_factor = 1.0
+
+    def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        own = np.arange(len(y)), y.astype(np.intp)
+        z -= z.max(axis=1, keepdims=True)
+        margin = z[own]
+        np.exp(z, out=z)
+        total = z.sum(axis=1)
+        z /= total[:, None]
+        curvature = w @ (1 - np.einsum("ikm,ikm->im", z, z))
+        z[own] -= 1
+        return w @ (np.log(total) - margin), np.maximum(curvature, 0) / self.outputs
+
+    def curvature(self, z: Array) -> Array:
+        p = np.exp(log_softmax(z))
+        return np.asarray(p[:, :, None] * (np.eye(self.outputs, dtype=z.dtype)[..., None] - p[:, None]))
+
+
+def loss_for(classes: int) -> Loss:
+    """The loss for a target with this many classes; 0 is a number."""
+    if classes > 2:
+        return SoftmaxCrossEntropy(classes)
+    return CrossEntropy() if classes else SquaredError()

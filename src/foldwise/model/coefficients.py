@@ -1,0 +1,54 @@
+"""The coefficient table."""
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.maths.arrays import Array
+from foldwise.maths.distributions import critical_value, two_sided_p
+from foldwise.model.data import ModelData
+from foldwise.tables.encoding import LabelInput
+
+
+def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
+    """One row for each term (and class, if there are several). Null marks what is not known.
+
+    The columns are [class], term, coefficient, std_error, lower, upper, statistic, p_value,
+    [odds_ratio, odds_ratio_lower, odds_ratio_upper], standardised and vif.
+    """
+    if not 0 < level < 1:
+        raise InputError(f"The level must be between 0 and 1, as in 0.95; got {level:g}.")
+
+    def by_margin(field: str) -> Array:
+        return np.array([getattr(term, field) for term in model.terms], dtype=float).T.ravel()
+
+    value, error = by_margin("coefficient"), by_margin("std_error")
+    df = model.inference.degrees_of_freedom
+    reach = critical_value(level, df) * error
+    tested = (error > 0) & (model.inference.method != "posterior")
+    statistic = value / np.where(tested, error, np.nan)
+    columns: dict[str, object] = {}
+    if model.margins > 1:
+        columns["class"] = [label for label in model.target.classes[1:] for _ in model.terms]
+    columns["term"] = [term.name for term in model.terms] * model.margins
+    bounds = {"lower": value - reach, "upper": value + reach}
+    columns |= {"coefficient": value, "std_error": error, **bounds}
+    columns |= {"statistic": statistic, "p_value": two_sided_p(statistic, df)}
+    if model.task == "logistic":
+        with np.errstate(over="ignore"):
+            for name, log_odds in {"": value, **bounds}.items():
+                ratio = np.exp(log_odds)
+                columns[f"odds_ratio_{name}".rstrip("_")] = np.where(ratio < np.inf, ratio, np.nan)
+    columns["standardised"] = np.where(np.isnan(value), np.nan, by_margin("standardised"))
+    columns["vif"] = np.array([term.vif for term in model.terms] * model.margins, dtype=float)
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def baseline_levels(model: ModelData) -> dict[str, str]:
+    """For each label column that has one, the level that the others are measured against."""
+    own = {(t.factors[0].input, t.factors[0].index) for t in model.terms if len(t.factors) == 1}
+    return {
+        entry.name: entry.levels[0] or "missing"
+        for position, entry in enumerate(model.inputs)
+        if isinstance(entry, LabelInput) and (position, 1) in own and (position, 0) not in own
+    }

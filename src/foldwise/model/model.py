@@ -1,0 +1,107 @@
+"""The object that `foldwise.fit` and `foldwise.load` return."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.files import PathLike, write_text
+from foldwise.maths.arrays import Array
+from foldwise.model.coefficients import coefficient_table
+from foldwise.model.data import ModelData, Score
+from foldwise.model.prediction import Predictor
+from foldwise.model.scoring import score_table
+from foldwise.model.storage import read_model, to_json
+from foldwise.notes import Note
+from foldwise.tables.reading import ReadOptions, open_table
+
+
+class DataWarning(UserWarning):
+    """New rows had missing cells or levels unseen in training."""
+
+
+class Model(ModelData, frozen=True):
+    """A fitted model. `data` is a path or a table; `reading` holds options such as `sheet`."""
+
+    def __repr__(self) -> str:
+        return f"<foldwise {self.task} model of {self.target.column!r}, {len(self.terms)} terms>"
+
+    def predict(self, data: Any, **reading: Any) -> Array:
+        """The number or the class for each row. Classes have the type that the target had."""
+        predicted = self.predict_table(data, **reading)["prediction"]
+        if self.target.kind == "boolean":
+            return (predicted == "True").to_numpy()
+        if self.target.classes and self.target.kind == "number":
+            whole = all(label.lstrip("-").isdigit() for label in self.target.classes)
+            return predicted.cast(pl.Int64 if whole else pl.Float64).to_numpy()
+        return predicted.to_numpy()
+
+    def predict_proba(self, data: Any, **reading: Any) -> Array:
+        """Each row's probabilities, with a column for each of `target.classes`."""
+        if not self.target.classes:
+            raise InputError("A linear model gives no probabilities. Use predict.")
+        chances = self.predict_table(data, **reading).drop("prediction").to_numpy()
+        if self.target.positive is None:
+            return chances
+        both = np.column_stack([1 - chances, chances])
+        return both if self.target.classes == self.target.modelled else both[:, ::-1]
+
+    def predict_table(
+        self,
+        data: Any,
+        *,
+        interval: float | None = None,
+        keep: Sequence[str] = (),
+        contributions: bool = False,
+        **reading: Any,
+    ) -> pl.DataFrame:
+        """What `foldwise predict` writes."""
+        with open_table(data, ReadOptions(**reading)) as raw:
+            predictor = Predictor(self, raw)
+            columns = [keep] if isinstance(keep, str) else keep
+            frame = pl.concat(predictor.frames(interval, columns, contributions))
+        _warn(predictor.evaluator.notices())
+        return frame
+
+    def score(self, data: Any, *, weights: str | None = None, **reading: Any) -> dict[str, Score]:
+        """Scores on rows whose target is known."""
+        with open_table(data, ReadOptions(**reading)) as raw:
+            scores, _, notices = score_table(self, raw, weights)
+        _warn(notice for notice in notices if notice.code in ("missing", "unseen"))
+        return scores
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """{term: value} in the user's units; {class: {term: value}} for several classes."""
+        return self._by_term("coefficient")
+
+    @property
+    def std_errors(self) -> dict[str, Any]:
+        return self._by_term("std_error")
+
+    def coefficient_table(self, level: float = 0.95) -> pl.DataFrame:
+        """Coefficients with their standard errors, intervals, p-values and odds ratios."""
+        return coefficient_table(self, level)
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, to_json(self))
+
+    def _by_term(self, field: str) -> dict[str, Any]:
+        tables = [
+            {term.name: getattr(term, field)[margin] for term in self.terms}
+            for margin in range(self.margins)
+        ]
+        return dict(zip(self.target.classes[1:], tables, strict=True)) if tables[1:] else tables[0]
+
+
+def load(path: PathLike) -> Model:
+    """Read a model file, or the `model.json` in a folder."""
+    return read_model(path, Model)
+
+
+def _warn(notices: Iterable[Note]) -> None:
+    for notice in notices:
+        warnings.warn(notice.message, DataWarning, stacklevel=3)

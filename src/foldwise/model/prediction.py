@@ -1,0 +1,154 @@
+"""Predictions, their intervals and each column's contribution."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.maths.arrays import Array
+from foldwise.maths.distributions import critical_value
+from foldwise.maths.losses import log_softmax, sigmoid, with_first_class
+from foldwise.model.data import ModelData, Target
+from foldwise.model.margins import Evaluator, Rows, input_kinds, weight_matrix
+from foldwise.notes import Note
+from foldwise.tables.names import find_columns
+from foldwise.tables.reading import RawTable
+from foldwise.tables.table import Kind, Partition
+
+LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
+_CELLS_AT_ONCE = 2_000_000
+
+
+def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:
+    """From the fitted scale to the user's units: the mean, or else the matching quantile."""
+    correction = target.correction if mean else 0.0
+    if target.transform is None:
+        return z
+    if target.transform == "sqrt":
+        return np.asarray(np.maximum(z, 0) ** 2 + correction)
+    with np.errstate(over="ignore"):
+        grown = np.exp(z * LOG_OF_BASE[target.transform] + correction)
+    return np.asarray(grown - (target.transform == "log1p"))
+
+
+def probabilities(z: Array) -> Array:
+    """Of each modelled class, from the margins against the first."""
+    return np.asarray(np.exp(log_softmax(with_first_class(z))))
+
+
+def decide(z: Array, threshold: float) -> Array:
+    """The position of the predicted class among the modelled ones."""
+    if z.shape[1] == 1:
+        return (sigmoid(z[:, 0]) >= threshold).astype(np.intp)
+    return np.asarray(with_first_class(z).argmax(axis=1))
+
+
+class Predictor:
+    """Reads a table as the model's training table was read, and predicts its rows in order."""
+
+    def __init__(self, model: ModelData, raw: RawTable, more: Mapping[str, Kind] = {}) -> None:
+        self.model, self.raw = model, raw
+        self.evaluator = Evaluator(model)
+        self.weights = self.evaluator.tables(weight_matrix(model))
+        kinds = {**input_kinds(model), **more}
+        self._found = dict(zip(kinds, find_columns(kinds, raw.columns), strict=True))
+        self.table = raw.typed({self._found[name]: kind for name, kind in kinds.items()})
+
+    def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
+        loaded = partition.load(list(dict.fromkeys(self._found.values())))
+        frame = pl.DataFrame({name: loaded[found] for name, found in self._found.items()})
+        return frame, self.evaluator.encode(frame, partition.rows, partition.locate)
+
+    def margins(self, rows: Rows) -> Array:
+        return self.evaluator.combine(rows, self.weights)
+
+    def notices(self) -> list[Note]:
+        return [*self.table.notes, *self.evaluator.notices()]
+
+    def frames(
+        self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        roots = [] if interval is None else self._roots(interval)
+        kept = self.raw.verbatim(list(dict.fromkeys(find_columns(keep, self.raw.columns))))
+        step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if roots else 1)
+        step = max(1, step // self.model.margins)
+        for partition in self.table.partitions:
+            _, rows = self.load(partition)
+            frame = pl.concat(
+                self._predict(rows[start : start + step], interval, roots, contributions)
+                for start in range(0, max(rows.count, 1), step)
+            )
+            if keep:
+                carried = next(kept)
+                clashes = {name: f"{name} (input)" for name in carried.columns if name in frame}
+                frame = carried.rename(clashes).hstack(frame)
+            yield frame
+
+    def _roots(self, interval: float) -> list[list[Array]]:
+        inference, count = self.model.inference, len(self.model.terms)
+        if not 0 < interval < 1:
+            raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
+        if not inference.covariance_root:
+            raise InputError(f"This model gives no prediction intervals. {inference.explanation}")
+        root = np.zeros((len(inference.covariance_root),) * 2)
+        root[np.tril_indices(len(root))] = np.concatenate(inference.covariance_root)
+        return [self.evaluator.tables(block) for block in root.reshape(-1, count, len(root))]
+
+    def _predict(
+        self, rows: Rows, interval: float | None, roots: list[list[Array]], contributions: bool
+    ) -> pl.DataFrame:
+        target, z = self.model.target, self.margins(rows)
+        columns: dict[str, Array | pl.Series] = {}
+        if not target.classes:
+            columns["prediction"] = back_transform(target, z[:, 0])
+        else:
+            columns["prediction"] = pl.Series(target.modelled).gather(decide(z, target.threshold))
+            chances = probabilities(z)
+            for position, suffix in self._reported_classes():
+                columns[f"probability{suffix}"] = chances[:, position]
+        if interval is not None:
+            noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
+            columns |= self._bounds(z, noise, interval)
+        if contributions:
+            columns |= self._contributions(rows)
+        return pl.DataFrame(columns)
+
+    def _reported_classes(self) -> list[tuple[int, str]]:
+        classes = self.model.target.classes
+        return [(1, "")] if len(classes) == 2 else [(i, f"[{c}]") for i, c in enumerate(classes)]
+
+    def _bounds(self, z: Array, noise: Array, interval: float) -> dict[str, Array]:
+        """`noise[i] @ noise[i].T` is the covariance of row i's margins."""
+        target, inference = self.model.target, self.model.inference
+        critical = critical_value(interval, inference.degrees_of_freedom)
+        sides = {"lower": -critical, "upper": critical}
+        if not target.classes:
+            sd = np.sqrt(np.square(noise[:, 0]).sum(axis=1) + (inference.residual_sd or 0) ** 2)
+            return {
+                side: back_transform(target, z[:, 0] + reach * sd, mean=False)
+                for side, reach in sides.items()
+            }
+        bounds, margins = {}, with_first_class(z)
+        for position, suffix in self._reported_classes():
+            # The log odds of one class against the rest, by the delta method.
+            others = np.where(np.arange(margins.shape[1]) == position, -np.inf, margins)
+            log_odds = margins[:, position] - np.logaddexp.reduce(others, axis=1)
+            slope = -np.exp(log_softmax(others))
+            slope[:, position] = 1
+            sd = np.linalg.norm(np.einsum("ik,ikr->ir", slope[:, 1:], noise), axis=1)
+            for side, reach in sides.items():
+                bounds[side + suffix] = sigmoid(log_odds + reach * sd)
+        return bounds
+
+    def _contributions(self, rows: Rows) -> dict[str, Array]:
+        """They add up to the margin: the prediction on the fitted scale, or the log odds."""
+        classes = self.model.target.classes
+        suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
+        columns: dict[str, Array] = {}
+        pieces = self.evaluator.pieces(rows, self.weights)
+        for group, piece in zip(self.evaluator.groups, pieces, strict=True):
+            for margin, suffix in enumerate(suffixes):
+                name = f"contribution[{group.effect(self.model)}]{suffix}"
+                columns[name] = columns.get(name, 0) + piece[:, margin]
+        return columns

@@ -1,0 +1,107 @@
+"""Reading and writing model files."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from foldwise.errors import InputError
+from foldwise.files import PathLike
+from foldwise.limits import MAX_DEGREE, MAX_TERMS
+from foldwise.model.data import FORMAT, FORMAT_VERSION, ModelData
+from foldwise.model.margins import table_shapes
+from foldwise.tables.encoding import Factor, LabelInput, NumberInput
+
+M = TypeVar("M", bound=ModelData)
+
+
+class _Header(msgspec.Struct):
+    format: object = None
+    format_version: object = None
+
+
+def to_json(model: ModelData) -> str:
+    """Indented JSON with each input, term and covariance row on a line of its own."""
+
+    def lay_out(value: object, indent: str) -> str:
+        inner = indent + "  "
+        if isinstance(value, dict) and value and len(indent) < 4:
+            lines = [f"{inner}{lay_out(k, inner)}: {lay_out(v, inner)}" for k, v in value.items()]
+            return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+        if isinstance(value, tuple) and value and isinstance(value[0], dict | tuple):
+            lines = [inner + json.dumps(item, ensure_ascii=False) for item in value]
+            return "[\n" + ",\n".join(lines) + f"\n{indent}]"
+        return json.dumps(value, ensure_ascii=False)
+
+    return lay_out(msgspec.to_builtins(model), "") + "\n"
+
+
+def read_model(path: PathLike, kind: type[M]) -> M:
+    file = Path(path)
+    if file.is_dir():
+        file /= "model.json"
+    try:
+        content = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as error:
+        raise InputError(f"Cannot read the model {file}: {error.strerror}.") from error
+    foreign = f"{file} is not a foldwise model. Name the model.json that `foldwise fit` wrote."
+    if not content.lstrip().startswith(b"{"):
+        raise InputError(foreign)
+    try:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format != FORMAT:
+            raise InputError(foreign)
+        if isinstance(header.format_version, int) and header.format_version > FORMAT_VERSION:
+            raise InputError(
+                f"{file} was saved by a newer foldwise (format {header.format_version}; this one "
+                f"reads up to {FORMAT_VERSION}). Upgrade foldwise."
+            )
+        model = msgspec.json.decode(content, type=kind)
+        _validate(model)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(
+            f"The model {file} is damaged or cut short ({error}). Copy it or fit it again."
+        ) from error
+    return model
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise msgspec.ValidationError(what)
+
+
+def _validate(model: ModelData) -> None:
+    """What the types alone do not ensure."""
+    target, classes = model.target, model.target.classes
+    _require(model.format_version == FORMAT_VERSION, "unknown format version")
+    _require(len(set(classes)) >= 2 if model.task == "logistic" else not classes, "wrong classes")
+    _require(target.positive in (classes if len(classes) == 2 else [None]), "wrong positive class")
+    _require(0 <= target.threshold <= 1, "the threshold is no probability")
+    _require(len(model.baseline) == max(1, len(classes)), "wrong baseline")
+    _require(model.terms, "no terms")
+    for entry in model.inputs:
+        if isinstance(entry, LabelInput):
+            _require(len(entry.levels) == len(entry.shares), f"wrong shares for {entry.name}")
+            _require(abs(sum(entry.shares) - 1) < 1e-6, f"wrong shares for {entry.name}")
+        else:
+            knots = list(entry.knots)
+            _require(entry.scale > 0 and knots == sorted(set(knots)), f"wrong input {entry.name}")
+    for term in model.terms:
+        sizes = map(len, [term.weight, term.coefficient, term.std_error, term.standardised])
+        _require(set(sizes) == {model.margins}, f"wrong number of values for {term.name}")
+        _require(all(_fits(model, f) for f in term.factors), f"wrong factor in {term.name}")
+    _require(sum(table_shapes(model)) <= 2 * MAX_TERMS, "too many combinations of levels")
+    root = model.inference.covariance_root
+    lengths = list(range(1, len(model.terms) * model.margins + 1))
+    _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
+
+
+def _fits(model: ModelData, factor: Factor) -> bool:
+    if not 0 <= factor.input < len(model.inputs):
+        return False
+    entry = model.inputs[factor.input]
+    if not isinstance(entry, NumberInput):
+        return factor.kind == "level" and 0 <= factor.index < len(entry.levels)
+    sizes = {"power": MAX_DEGREE + 1, "spline": len(entry.knots) - 1, "missing": 1, "level": 0}
+    return 0 <= factor.index < sizes[factor.kind]
