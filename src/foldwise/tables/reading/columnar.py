@@ -1,0 +1,191 @@
+"""Parquet and Arrow files, which stay on disk and are read a slice at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.notes import Note, counted, listed
+from foldwise.tables.reading.headers import index_note, name_columns
+from foldwise.tables.reading.inputs import Stamp
+from foldwise.tables.reading.options import ReadOptions
+from foldwise.tables.reading.pieces import cuts, frame_of, row_bytes
+from foldwise.tables.reading.raw import Contents
+
+Format = Literal["Parquet", "Arrow"]
+
+
+@dataclass(frozen=True)
+class ColumnarFile:
+    stamp: Stamp
+    name: str
+    format: Format
+    rows: int
+    positions: Mapping[str, int]
+    # The columns that its folders name, as in year=2024/part-0.parquet.
+    constants: Mapping[str, str | None]
+    schema: Mapping[str, pl.DataType]
+
+    def read(self, columns: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
+        self.stamp.check()
+        stored = [name for name in columns if name in self.positions]
+        found: dict[str, pl.Series] = {}
+        if stored:
+            with _explained(self.name, self.format):
+                scan = _scan(self.stamp.path, self.format).slice(offset, rows)
+                frame = scan.select(pl.nth([self.positions[name] for name in stored])).collect()
+            found = dict(zip(stored, frame, strict=True))
+        for name in set(columns) - set(stored):
+            found[name] = pl.repeat(self.constants[name], rows, dtype=pl.String, eager=True)
+        return [found[name].alias(name) for name in columns]
+
+    def is_empty(self, column: str) -> bool:
+        if self.schema[column] == pl.Null or not self.rows:
+            return True
+        if column not in self.positions:
+            return self.constants[column] is None
+        cells = pl.nth(self.positions[column])
+        count = (cells.fill_nan(None) if self.schema[column].is_float() else cells).count()
+        with _explained(self.name, self.format):
+            return not _scan(self.stamp.path, self.format).select(count).collect().item()
+
+
+@dataclass(frozen=True)
+class FilePiece:
+    start: int
+    rows: int
+    file: ColumnarFile
+    offset: int
+    # The table's type, for the columns in which this file has another.
+    casts: Mapping[str, pl.DataType]
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        found = self.file.read(columns, self.offset, self.rows)
+        return frame_of([self._cast(cells) for cells in found], self.rows)
+
+    def locate(self, row: int) -> str:
+        return f"row {self.offset + row + 1}" + (f" of {self.file.name}" if self.file.name else "")
+
+    def _cast(self, cells: pl.Series) -> pl.Series:
+        dtype = self.casts.get(cells.name)
+        if dtype is None:
+            return cells
+        if _family(dtype) != _family(cells.dtype):
+            return pl.Series(cells.name, dtype=dtype).extend_constant(None, len(cells))
+        return cells.cast(dtype)
+
+
+def read_columnar(
+    paths: Mapping[Path, str], file_format: Format, options: ReadOptions, root: Path | None = None
+) -> Contents:
+    """Read files, given with their names for messages, as one table."""
+    opened = [_open(path, name, file_format, root) for path, name in paths.items()]
+    files, notes = [file for file, _ in opened], opened[0][1]
+    first = files[0]
+    for file in files[1:]:
+        if differing := sorted(first.schema.keys() ^ file.schema.keys()):
+            raise InputError(
+                f"{file.name} does not have the same columns as {first.name}: only one of them "
+                f"has {listed(differing)}. Give every file the same columns."
+            )
+    schema, faults = {}, {}
+    for column in first.schema:
+        schema[column], fault = _common_type(column, files)
+        if fault:
+            faults[column] = fault
+
+    largest = max(files, key=lambda file: file.rows)
+    texts = [name for name, dtype in schema.items() if dtype == pl.String]
+    sampled = min(largest.rows, 1000)
+    bytes_a_row = row_bytes(frame_of(largest.read(texts, 0, sampled), sampled)) if texts else 0
+    bytes_a_row += sum(8 if d.is_numeric() else 16 for d in schema.values() if d != pl.String)
+    pieces, start = [], 0
+    for file in files:
+        casts = {name: dtype for name, dtype in schema.items() if file.schema[name] != dtype}
+        for offset, rows in cuts(file.rows, bytes_a_row, options):
+            pieces.append(FilePiece(start, rows, file, offset, casts))
+            start += rows
+    description = file_format + (f", {counted(len(files), 'file')}" if len(files) > 1 else "")
+    return Contents(description, schema, pieces, notes, faults=faults)
+
+
+@contextmanager
+def _explained(name: str, file_format: Format) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(
+            f"Cannot read {name} as {file_format}: {reason}. Check that the file is complete."
+        ) from error
+
+
+def _scan(path: Path, file_format: Format) -> pl.LazyFrame:
+    if file_format == "Parquet":
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    return pl.scan_ipc(path, glob=False, hive_partitioning=False)
+
+
+def _open(
+    path: Path, name: str, file_format: Format, root: Path | None
+) -> tuple[ColumnarFile, list[Note]]:
+    stamp = Stamp.of(path)
+    with _explained(name, file_format):
+        scan = _scan(stamp.path, file_format)
+        stored = scan.collect_schema()
+        # Dask and pandas store their index under such names.
+        headers = [
+            (position, header)
+            for position, header in enumerate(stored)
+            if not header.startswith(("__index_level_", "__null_dask_index__"))
+        ]
+        positions, notes = name_columns(headers)
+        rows = scan.select(pl.len()).collect().item()
+    if not positions:
+        raise InputError(f"{name or 'The table'} is empty: it has no columns.")
+    constants: dict[str, str | None] = {}
+    for folder in path.relative_to(root).parent.parts if root else ():
+        key, equals, value = map(unquote, folder.partition("="))
+        if key and equals and key not in positions:
+            constants[key] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+    dtypes = stored.dtypes()
+    schema = {column: dtypes[position] for column, position in positions.items()}
+    schema |= dict.fromkeys(constants, pl.String())
+    notes += [index_note()] if len(headers) < len(stored) else []
+    return ColumnarFile(stamp, name, file_format, rows, positions, constants, schema), notes
+
+
+def _family(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return "numbers"
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "text"
+    return "dates" if dtype in (pl.Date, pl.Datetime) else f"{dtype.base_type()} values"
+
+
+def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataType, str | None]:
+    """The type that serves every file, or why there is none."""
+    if len({_family(file.schema[column]) for file in files}) > 1:
+        files = [file for file in files if not file.is_empty(column)] or files[:1]
+    dtype = files[0].schema[column]
+    for file in files:
+        if _family(file.schema[column]) != _family(dtype):
+            return dtype, (
+                f"Column '{column}' holds {_family(file.schema[column])} in {file.name} but "
+                f"{_family(dtype)} in {files[0].name}. Save it with one type, or --drop it."
+            )
+    if all(file.schema[column] == dtype for file in files):
+        return dtype, None
+    if all(file.schema[column].is_integer() for file in files):
+        return pl.Int128(), None
+    widest: dict[str, pl.DataType] = {
+        "numbers": pl.Float64(),
+        "text": pl.Categorical(),
+        "dates": pl.Datetime("us", "UTC"),
+    }
+    return widest.get(_family(dtype), dtype), None

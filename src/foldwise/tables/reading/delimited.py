@@ -1,0 +1,205 @@
+"""CSV and its relatives: find the dialect in the first lines, then parse chunk by chunk."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.notes import Note
+from foldwise.tables.reading.chunks import Chunk, TextFile
+from foldwise.tables.reading.deciding import Dialect
+from foldwise.tables.reading.grid import grid_contents
+from foldwise.tables.reading.headers import check_width
+from foldwise.tables.reading.inputs import Stamp
+from foldwise.tables.reading.layout import HEAD_ROWS, Layout, Row, find_layout
+from foldwise.tables.reading.numbers import EITHER_MARK
+from foldwise.tables.reading.options import ReadOptions
+from foldwise.tables.reading.pieces import Span, spans_of
+from foldwise.tables.reading.raw import Contents
+from foldwise.tables.reading.records import Position, Record, read_lines, read_records
+from foldwise.tables.reading.store import Store
+from foldwise.tables.reading.survey import decimal_marks, survey_column
+
+# Among equals the earlier wins: a comma is the likeliest to be inside a cell.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_HEAD_BYTES = 1_000_000
+_MOST_CHUNK_BYTES = 24_000_000
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+_DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_EITHER_MARK = re.compile(EITHER_MARK)
+_DRESSED = re.compile(r"[0-9][.,][0-9]")
+
+
+def read_delimited(path: Path, options: ReadOptions, store: Store) -> Contents:
+    start, declared = _preamble(path)
+    separator = options.separator or declared or _find_separator(path, start)
+    head = _head(path, separator, start, options.header_row or 1)
+    layout = find_layout([Row.trimmed(r.line, r.cells) for r in head], options.header_row, "line")
+    check_width(layout.width - 1)
+    file = TextFile(Stamp.of(path), separator, layout.width, len(layout.header.cells), _end(path))
+    start = next(record.end for record in head if record.line == layout.last_above.line)
+    dtypes, dialect = _expect(layout, separator, options)
+
+    line_bytes = max(1, (head[-1].end.offset - start.offset) / max(1, len(layout.sample)))
+    cell_bytes = sum(16 + line_bytes / file.width if d == pl.String else 8 for d in dtypes) + 8
+    size = min(_MOST_CHUNK_BYTES, 0.8 * options.partition_bytes * min(1, line_bytes / cell_bytes))
+    spans, dtypes, empty_rows = _parse(file, start, max(1, int(size)), dtypes, options, store)
+    file.stamp.check()
+    return grid_contents(
+        spans,
+        dtypes,
+        layout,
+        description=f"CSV, {_SEPARATORS.get(separator, f'separated by {separator!r}')}",
+        dialect=dialect,
+        line_word="line",
+        empty_rows=empty_rows,
+        notes=[Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else [],
+    )
+
+
+def _preamble(path: Path) -> tuple[Position, str | None]:
+    """Skip a byte-order mark and the line with which Excel is told the separator."""
+    with path.open("rb") as file:
+        first = file.read(4096)
+    offset = len(codecs.BOM_UTF8) if first.startswith(codecs.BOM_UTF8) else 0
+    if line := re.match(rb'(?i)"?sep=([\t -!#-~])"?[ ,;\t]*(\r\n|\n|\r)', first[offset:]):
+        return Position(offset + line.end(), 2), line[1].decode()
+    return Position(offset, 1), None
+
+
+def _end(path: Path) -> int:
+    """The offset after the last line that is not empty."""
+    with path.open("rb") as file:
+        start = file.seek(max(0, path.stat().st_size - _HEAD_BYTES))
+        tail = file.read()
+    length = len(tail.rstrip(b"\r\n\x1a"))
+    line_end = re.match(rb"\r?\n", tail[length:])
+    return start + length + (line_end.end() if line_end else 0)
+
+
+def _find_separator(path: Path, start: Position) -> str:
+    """The separator that cuts the most lines into the same number of fields."""
+    lines, size = [], 0
+    with closing(read_lines(path, start)) as source:
+        for line in islice(source, HEAD_ROWS):
+            lines.append(line)
+            if (size := size + len(line)) > _HEAD_BYTES and len(lines) > 2:
+                break
+
+    def agreement(separator: str) -> float:
+        check_width(max((line.count(separator) for line in lines if '"' not in line), default=0))
+        try:
+            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            widths = Counter(len(cells) for cells in rows if "".join(cells).strip())
+        except csv.Error:
+            return 0
+        agreeing = max((count for width, count in widths.items() if width > 1), default=0)
+        return agreeing / max(1, widths.total())
+
+    scores = {separator: agreement(separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    in_first_line = any(best in line for line in lines[:1])
+    return best if scores[best] > (0 if in_first_line else 0.25) else ","
+
+
+def _head(path: Path, separator: str, start: Position, header_line: int) -> list[Record]:
+    """The first records that are not empty, from the header's line on where that is known."""
+    head: list[Record] = []
+    with closing(read_records(path, separator, start)) as records:
+        for record in records:
+            if record.line > header_line + 100_000:
+                break
+            if not "".join(record.cells).strip():
+                continue
+            if record.line < header_line and len(head) >= HEAD_ROWS // 2:
+                continue
+            head.append(record)
+            enough = record.end.offset > _HEAD_BYTES and record.line > header_line + 8
+            if len(head) >= HEAD_ROWS or enough:
+                break
+    if any(re.search("[\x01-\x08\x0e-\x19]", "".join(record.cells)) for record in head[:1]):
+        raise InputError(
+            "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow or "
+            "JSON Lines, or name its encoding with --encoding."
+        )
+    return head
+
+
+def _expect(
+    layout: Layout, separator: str, options: ReadOptions
+) -> tuple[list[pl.DataType], Dialect]:
+    """Which columns to try as plain numbers. Any cell that disagrees turns one back into text."""
+    dtypes: list[pl.DataType] = []
+    marks: set[str] = set()
+    undecided = []
+    for position in range(layout.width):
+        cells = [cell for row in layout.sample if (cell := row.cell(position))]
+        if cells and all(map(_INTEGER.fullmatch, cells)):
+            dtypes.append(pl.Int64())
+        elif all(map(_DECIMAL.fullmatch, cells)) and "." in "".join(cells):
+            dtypes.append(pl.String() if options.decimal == "," else pl.Float64())
+            if any("." in cell and not _EITHER_MARK.match(cell) for cell in cells):
+                marks.add(".")
+            else:
+                undecided.append(position)
+        else:
+            dtypes.append(pl.String())
+            if len(marks) < 2 and any(map(_DRESSED.search, cells)):
+                marks |= decimal_marks(survey_column(pl.Series(cells)))
+    if "," in marks or (separator != "," and not marks):
+        for position in undecided:
+            dtypes[position] = pl.String()
+    return dtypes, Dialect(separator, frozenset(marks))
+
+
+def _parse(
+    file: TextFile,
+    start: Position,
+    size: int,
+    dtypes: Sequence[pl.DataType],
+    options: ReadOptions,
+    store: Store,
+) -> tuple[list[Span], list[pl.DataType], int]:
+    parsed: list[tuple[Chunk, list[pl.DataType], list[Span]]] = []
+    dtypes, empty_rows = list(dtypes), 0
+
+    def kept(chunk: Chunk, frame: pl.DataFrame) -> list[Span]:
+        return spans_of(frame, store.keep(frame), options, chunk)
+
+    while start.offset < file.end:
+        chunk = Chunk(file, start, size)
+        found = chunk.parse(dtypes)
+        frame = _narrowed(found.frame, dtypes)
+        dtypes = frame.dtypes[:-1]
+        start, empty_rows = found.end, empty_rows + found.empty_rows
+        if frame.height:
+            parsed.append((chunk, dtypes, kept(chunk, frame)))
+    spans = []
+    while parsed:
+        chunk, first_dtypes, chunk_spans = parsed.pop(0)
+        if first_dtypes != dtypes:
+            # A later chunk turned a column back into text, so this one needs its text too.
+            store.discard(chunk_spans[0].block)
+            chunk_spans = kept(chunk, _narrowed(chunk.parse(dtypes).frame, dtypes))
+        spans += chunk_spans
+    return spans, dtypes, empty_rows
+
+
+def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> pl.DataFrame:
+    """One odd cell makes text of a whole chunk; give the other columns their numbers back."""
+    columns = frame.get_columns()
+    for position, dtype in enumerate(dtypes):
+        if columns[position].dtype != dtype:
+            text = columns[position].str.strip_chars(" \t").replace("", None)
+            numbers = text.cast(dtype, strict=False)
+            codes = dtype == pl.Int64 and text.str.contains("^0[0-9]").any()
+            if numbers.null_count() == text.null_count() and not codes:
+                columns[position] = numbers
+    return pl.DataFrame(columns)

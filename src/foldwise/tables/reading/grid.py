@@ -1,0 +1,79 @@
+"""What sheets and text files share once their cells are parsed: empty rows and columns."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from foldwise.notes import Note, counted
+from foldwise.tables.reading.deciding import Dialect
+from foldwise.tables.reading.headers import SAVED_INDEX, index_note, name_columns
+from foldwise.tables.reading.layout import Layout
+from foldwise.tables.reading.pieces import LINE, Span, pieces_of
+from foldwise.tables.reading.raw import Contents
+from foldwise.tables.reading.spellings import PADDING
+from foldwise.tables.reading.totals import without_totals
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return (cells.str.strip_chars(PADDING) == "").fill_null(True)
+    return cells.is_null()
+
+
+def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """In a table of one column an empty row is a missing cell, and stays."""
+    if frame.width <= 2:
+        return frame
+    empty = None
+    for cells in sorted(frame.drop(LINE), key=lambda cells: cells.dtype == pl.String):
+        empty = is_blank(cells) if empty is None else empty & is_blank(cells)
+        if not empty.any():
+            return frame
+    return frame if empty is None else frame.filter(~empty)
+
+
+def grid_contents(
+    spans: list[Span],
+    dtypes: Sequence[pl.DataType],
+    layout: Layout,
+    *,
+    description: str,
+    dialect: Dialect,
+    line_word: str,
+    empty_rows: int,
+    notes: Iterable[Note],
+) -> Contents:
+    notes = [*notes, *layout.notes]
+    if empty_rows:
+        notes.append(Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
+    headers = {
+        position: layout.header.cell(position)
+        for position in range(len(dtypes))
+        if layout.header.cell(position)
+        or not all(is_blank(span.column(str(position))).all() for span in spans)
+    }
+    if empty_columns := len(dtypes) - len(headers):
+        notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
+    spans, total_notes = without_totals(spans, [str(position) for position in headers], line_word)
+    for position, header in list(headers.items())[:-1]:
+        if not (SAVED_INDEX.fullmatch(header) and _numbers_rows(spans, str(position))):
+            break
+        del headers[position]
+        notes.append(index_note())
+    positions, name_notes = name_columns(headers.items())
+    schema = {name: dtypes[position] for name, position in positions.items()}
+    fields = {name: str(position) for name, position in positions.items()}
+    pieces = pieces_of(spans, fields, line_word)
+    return Contents(description, schema, pieces, [*notes, *total_notes, *name_notes], dialect)
+
+
+def _numbers_rows(spans: Sequence[Span], field: str) -> bool:
+    """Whole numbers from 0 up that differ, or that count up and restart as joined tables do."""
+    for span in spans:
+        text = span.column(field).cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+        numbers = text.cast(pl.UInt64, strict=False).cast(pl.Float64)
+        if numbers.has_nulls():
+            return False
+        if numbers.n_unique() < span.rows and (numbers.diff() == 1).sum() < 0.8 * span.rows:
+            return False
+    return True

@@ -1,0 +1,168 @@
+"""The one door for tables: tell what the data is, and hand it to its reader."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.notes import Note
+from foldwise.tables.reading.columnar import Format, read_columnar
+from foldwise.tables.reading.delimited import read_delimited
+from foldwise.tables.reading.excel import read_excel
+from foldwise.tables.reading.frames import hash_pieces, read_frame
+from foldwise.tables.reading.inputs import Stamp, as_utf8, gunzip, hash_files, spool
+from foldwise.tables.reading.json_lines import read_json
+from foldwise.tables.reading.options import ReadOptions
+from foldwise.tables.reading.raw import Contents, RawTable
+from foldwise.tables.reading.store import Store
+from foldwise.tables.reading.typed import DEFAULT_OPTIONS
+
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_ARCHIVE = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x1f\x8b")
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+
+
+@contextmanager
+def open_table(data: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[RawTable]:
+    """Open a file, folder, glob, "-" or table in memory. Temporary files last as long as this."""
+    with closing(Store(options.memory_limit)) as store:
+        if isinstance(data, str | os.PathLike):
+            try:
+                name, contents, stamps = _read_path(os.fsdecode(data), options, store)
+            except OSError as error:
+                raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
+            fingerprint = partial(hash_files, stamps)
+        else:
+            lazy = isinstance(data, pl.LazyFrame)
+            contents = _read_lazy(data, options, store) if lazy else read_frame(data, options)
+            name, fingerprint = "table", partial(hash_pieces, contents.pieces, contents.schema)
+        yield RawTable(name, contents, cache(fingerprint), options, store)
+
+
+def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, store: Store) -> Contents:
+    with store.new_file() as path:
+        try:
+            frame.sink_parquet(path, compression="lz4", statistics=False, row_group_size=32_768)
+        except pl.exceptions.PolarsError as error:
+            if "os error 28" in str(error):
+                raise
+            raise InputError(f"The LazyFrame cannot be computed: {error}") from error
+    return replace(read_columnar({path: ""}, "Parquet", options), description="LazyFrame")
+
+
+def _read_path(text: str, options: ReadOptions, store: Store) -> tuple[str, Contents, list[Stamp]]:
+    path = Path(os.path.expanduser(text))  # noqa: PTH111  Path.expanduser raises on "~name.csv"
+    name = path.absolute().name
+    if text == "-":
+        name, path = "stdin", spool(sys.stdin.buffer, store)
+    elif not text or "\0" in text:
+        raise InputError(f"{text!r} is not the name of a file.")
+    elif path.is_dir() or not path.exists():
+        root, paths = _find_files(path)
+        name = root.absolute().name
+        if len(paths) > 1 or _columnar_format(paths[0]):
+            return name, _read_files(root, paths, options), [Stamp.of(file) for file in paths]
+        name, path = paths[0].name, paths[0]
+    elif not path.is_file():
+        with path.open("rb") as stream:
+            path = spool(stream, store)
+    stamp = Stamp.of(path)
+    return name, _read_file(path, name, options, store), [stamp]
+
+
+def _find_files(path: Path) -> tuple[Path, list[Path]]:
+    """The data files of a folder or pattern in natural order, and the folder that they share."""
+    if path.is_dir():
+        root, matches = path, [path]
+    elif glob.has_magic(str(path)):
+        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+        matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    else:
+        raise InputError(f"There is no file {path}. Check the name and the current folder.")
+    files = {
+        file
+        for match in matches
+        for file in (match.rglob("*") if match.is_dir() else [match])
+        if file.is_file() and not any(map(_is_bookkeeping, file.relative_to(root).parts))
+    }
+    tables = {file for file in files if file.suffix == ".parquet" or _columnar_format(file)}
+    # Beside Parquet, a README is no part of the data; a damaged part must not pass unseen.
+    notes = {file for file in files - tables if file.suffix in (".md", ".txt", ".json", ".crc")}
+    files -= notes if tables else set()
+    if not files:
+        raise InputError(f"There are no data files in {path}. Check the name.")
+
+    def natural(file: Path) -> list[str]:
+        return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), str(file)), str(file)]
+
+    return root, sorted(files, key=natural)
+
+
+def _is_bookkeeping(part: str) -> bool:
+    return part.startswith((".", "_")) and "=" not in part and part != ".."
+
+
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _columnar_format(path: Path) -> Format | None:
+    start = _signature(path)
+    # A CSV's first column may be called PAR1 too, but no text follows in Parquet.
+    if start.startswith(b"PAR1") and start[4:5] not in b",;|\t\r\n _0123456789":
+        return "Parquet"
+    return "Arrow" if start.startswith(b"ARROW1\0") else None
+
+
+def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents:
+    names = {path: str(path.relative_to(root)) for path in paths}
+    for path, name in names.items():
+        if _columnar_format(path) is None:
+            raise InputError(
+                f"{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
+                "pass any other file by itself."
+            )
+    return read_columnar(names, _columnar_format(paths[0]) or "Parquet", options, root)
+
+
+def _read_file(path: Path, name: str, options: ReadOptions, store: Store) -> Contents:
+    details = []
+    if _signature(path).startswith(b"\x1f\x8b"):
+        path, details = gunzip(path, name, store), ["gzipped"]
+    start = _signature(path)
+    if start.startswith(_WORKBOOK):
+        return read_excel(path, name, options, store)
+    if options.sheet is not None:
+        raise InputError(f"--sheet is for Excel workbooks, and {name} is not one.")
+    if file_format := _columnar_format(path):
+        return read_columnar({path: name}, file_format, options)
+    if start.startswith(b"\xff\xff\xff\xff"):
+        try:
+            return read_frame(pl.read_ipc_stream(path), options, "Arrow")
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise InputError(f"Cannot read {name} as an Arrow stream: {error}") from error
+    if _OTHER_ARCHIVE.match(start):
+        raise InputError(f"{name} is compressed in a way other than one gzip. Unpack it first.")
+
+    path, encoding = as_utf8(path, name, options.encoding, store)
+    if json := _JSON.match(_signature(path)):
+        contents = read_json(path, bool(json[1]), options, store)
+    else:
+        contents = read_delimited(path, options, store)
+    notes = list(contents.notes)
+    if encoding:
+        details.append(encoding)
+        advice = "" if options.encoding else " If its text looks wrong, pass --encoding."
+        notes.insert(0, Note("encoding", f"Read {name} as {encoding}.{advice}"))
+    return replace(contents, description=", ".join([contents.description, *details]), notes=notes)

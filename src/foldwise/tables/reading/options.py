@@ -1,0 +1,50 @@
+"""What a user can say about a file that it does not say itself."""
+
+import io
+from dataclasses import dataclass
+
+from foldwise.errors import InputError
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+_PARTITION_BYTES = 48_000_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    encoding: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    na: tuple[str, ...] = ()
+    header_row: int | None = None
+    memory_limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+                raise InputError(f"--separator takes one character or 'tab', not '{separator}'.")
+            object.__setattr__(self, "separator", separator)
+        spellings = [self.na] if isinstance(self.na, str) else self.na
+        object.__setattr__(self, "na", tuple(str(spelling).strip() for spelling in spellings))
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not '{self.decimal}'.")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise InputError(f"--date-order takes dmy, mdy or ymd, not '{self.date_order}'.")
+        if self.header_row is not None and self.header_row < 1:
+            raise InputError("--header-row counts lines from 1.")
+        if self.encoding is not None:
+            try:
+                io.TextIOWrapper(io.BytesIO(), self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"--encoding '{self.encoding}' is unknown. Try utf-8, cp949 or cp1252."
+                ) from None
+
+    @property
+    def partition_bytes(self) -> int:
+        if self.memory_limit is None:
+            return _PARTITION_BYTES
+        return max(1, min(_PARTITION_BYTES, self.memory_limit // 20))

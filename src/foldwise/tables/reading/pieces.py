@@ -1,0 +1,123 @@
+"""Runs of untyped rows, and how a table is cut into them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from foldwise.tables.reading.options import ReadOptions
+from foldwise.tables.reading.store import Block
+
+# Blocks name their columns by position, so that no header can clash with this one.
+LINE = "line"
+
+
+class Piece(Protocol):
+    """Consecutive rows as they are stored."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame: ...
+
+    def locate(self, row: int) -> str: ...
+
+
+@dataclass(frozen=True)
+class Span:
+    """Rows of a block. `written` has their text where the block holds parsed numbers."""
+
+    block: Block
+    offset: int
+    rows: int
+    written: Block | None = None
+
+    def column(self, field: str) -> pl.Series:
+        return self.block.read([field], self.offset, self.rows)[0]
+
+
+@dataclass(frozen=True)
+class StoredPiece:
+    start: int
+    span: Span
+    fields: Mapping[str, str]
+    # The word for the block's LINE numbers; None where rows are simply counted.
+    line_word: str | None
+    # Columns that are read from here instead, with one row for each of the span's.
+    overlay: tuple[Block, frozenset[str]] | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.span.rows
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        found: dict[str, pl.Series] = {}
+        if self.overlay:
+            block, covered = self.overlay
+            found = self._read(block, 0, [name for name in columns if name in covered])
+        others = [name for name in columns if name not in found]
+        found |= self._read(self.span.block, self.span.offset, others)
+        return frame_of([found[name] for name in columns], self.rows)
+
+    def read_written(self, columns: Sequence[str]) -> pl.DataFrame:
+        block = self.span.written or self.span.block
+        found = self._read(block, self.span.offset, columns)
+        return frame_of(list(found.values()), self.rows)
+
+    def locate(self, row: int) -> str:
+        if self.line_word is None:
+            return f"row {self.start + row + 1}"
+        return f"{self.line_word} {self.span.column(LINE)[int(row)]}"
+
+    def _read(self, block: Block, offset: int, columns: Sequence[str]) -> dict[str, pl.Series]:
+        if not columns:
+            return {}
+        found = block.read([self.fields[name] for name in columns], offset, self.rows)
+        return {name: cells.alias(name) for name, cells in zip(columns, found, strict=True)}
+
+
+def frame_of(columns: Sequence[pl.Series], rows: int) -> pl.DataFrame:
+    # Not `select`, which takes a name such as "*" or "^a$" for a pattern.
+    if not columns:
+        return pl.DataFrame(height=rows)
+    return pl.DataFrame({cells.name: cells for cells in columns})
+
+
+def row_bytes(frame: pl.DataFrame) -> float:
+    """What one row takes once it is typed: 8 bytes a number, 16 and its letters a text."""
+    total = 8.0 * frame.width
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype == pl.String:
+            total += 8 + frame.to_series(position).estimated_size() / max(frame.height, 1)
+        elif not dtype.is_numeric():
+            total += 8
+    return max(total, 8.0)
+
+
+def cuts(rows: int, bytes_a_row: float, options: ReadOptions) -> Iterator[tuple[int, int]]:
+    """The offset and length of near-equal runs that each fit a partition."""
+    most = max(1, int(options.partition_bytes / bytes_a_row))
+    count = -(-rows // most)
+    for index in range(count):
+        offset = rows * index // count
+        yield offset, rows * (index + 1) // count - offset
+
+
+def spans_of(
+    frame: pl.DataFrame, block: Block, options: ReadOptions, written: Block | None = None
+) -> list[Span]:
+    return [Span(block, *cut, written) for cut in cuts(frame.height, row_bytes(frame), options)]
+
+
+def pieces_of(
+    spans: Sequence[Span], fields: Mapping[str, str], line_word: str | None
+) -> list[StoredPiece]:
+    pieces, start = [], 0
+    for span in spans:
+        pieces.append(StoredPiece(start, span, fields, line_word))
+        start += span.rows
+    return pieces

@@ -1,0 +1,98 @@
+"""Giving pieces their types: survey each, merge, decide once, and convert on loading."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from foldwise.notes import Note
+from foldwise.tables.reading.converting import Plan, convert, stored_kind
+from foldwise.tables.reading.deciding import Decision, Dialect
+from foldwise.tables.reading.options import ReadOptions
+from foldwise.tables.reading.pieces import Piece, frame_of
+from foldwise.tables.reading.survey import Survey, decimal_marks, survey_piece
+from foldwise.tables.table import Kind, Mapper, Table
+
+Levels = Mapping[str, Collection[str]]
+DEFAULT_OPTIONS = ReadOptions()
+NO_DIALECT = Dialect()
+
+
+@dataclass(frozen=True)
+class TypedPartition:
+    piece: Piece
+    # The columns that still have to be converted.
+    plans: Mapping[str, Plan]
+
+    @property
+    def start(self) -> int:
+        return self.piece.start
+
+    @property
+    def rows(self) -> int:
+        return self.piece.rows
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        stored = self.piece.read(columns)
+        if not self.plans:
+            return stored
+        typed = [convert(cells, self.plans[cells.name], self.locate) for cells in stored]
+        return frame_of(typed, self.rows)
+
+    def locate(self, row: int) -> str:
+        return self.piece.locate(row)
+
+
+def typed_table(
+    pieces: Sequence[Piece],
+    schema: Mapping[str, pl.DataType],
+    wanted: Mapping[str, Kind | None],
+    options: ReadOptions = DEFAULT_OPTIONS,
+    mapper: Mapper = map,
+    *,
+    levels: Levels | None = None,
+) -> Table:
+    """A table whose partitions read and convert their piece each time they load."""
+    plans, notes = plan_columns(pieces, schema, wanted, options, mapper, NO_DIALECT, levels)
+    kinds = {name: plan.kind for name, plan in plans.items()}
+    return Table(kinds, [TypedPartition(piece, plans) for piece in pieces], tuple(notes))
+
+
+def plan_columns(
+    pieces: Sequence[Piece],
+    schema: Mapping[str, pl.DataType],
+    wanted: Mapping[str, Kind | None],
+    options: ReadOptions,
+    mapper: Mapper,
+    dialect: Dialect,
+    levels: Levels | None,
+) -> tuple[dict[str, Plan], list[Note]]:
+    stored = {name: stored_kind(name, schema[name]) for name in wanted}
+    surveys = {
+        name: Survey()
+        for name, kind in wanted.items()
+        if schema[name] == pl.String or (stored[name] == "label" and kind in ("number", "date"))
+    }
+    if surveys:
+        for found in mapper(partial(survey_piece, columns=list(surveys), na=options.na), pieces):
+            for name, survey in found.items():
+                surveys[name].merge(survey)
+    marks = dialect.decimal_marks.union(*map(decimal_marks, surveys.values()))
+    dialect = replace(dialect, decimal_marks=marks)
+
+    def locate(row: int) -> str:
+        piece = pieces[bisect_right(pieces, row, key=lambda piece: piece.start) - 1]
+        return piece.locate(row - piece.start)
+
+    plans, notes = {}, []
+    for name, kind in wanted.items():
+        if name in surveys:
+            known = (levels or {}).get(name)
+            decision = Decision(name, surveys[name], dialect, options, locate, kind, known)
+            plans[name] = decision.plan()
+            notes += decision.notes
+        else:
+            plans[name] = Plan(kind or stored[name], options.na)
+    return plans, notes

@@ -1,0 +1,38 @@
+"""Writing CSV that is safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import polars as pl
+
+_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+# A signed number, with or without separators, is read by a spreadsheet as just that.
+_NUMBER = r"^ *[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%? *$"
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
+
+
+def write_csv(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
+    """Write the frames as one UTF-8 table, with floats in full."""
+    for index, frame in enumerate(frames):
+        if index == 0:
+            header = pl.DataFrame([list(map(spreadsheet_safe, frame.columns))], orient="row")
+            out.write(header.write_csv(include_header=False).encode())
+        safe = pl.DataFrame({str(position): _safe(cells) for position, cells in enumerate(frame)})
+        # In one column, a missing cell would be an empty line, which other readers skip.
+        missing = '""' if frame.width == 1 else ""
+        out.write(safe.write_csv(include_header=False, null_value=missing).encode())
+
+
+def _safe(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string("iso")
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    text = cells.cast(pl.String)
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return ("'" + text).zip_with(risky, text) if risky.any() else text
