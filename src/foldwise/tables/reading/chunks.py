@@ -16,7 +16,7 @@ from foldwise.tables.reading.pieces import LINE
 from foldwise.tables.reading.records import Position, field_too_long, read_records
 from foldwise.tables.reading.spellings import PADDING
 
-_CACHE_BYTES = 1 << 18
+_CACHE_BYTES = 1 << 17
 _BATCH_CELLS = 100_000
 
 
@@ -189,8 +189,14 @@ def _has_leading_zero(data: bytes, separator: str) -> bool:
     codes = np.frombuffer(data, np.uint8)
     for start in range(0, len(codes), _CACHE_BYTES):
         block = codes[start : start + _CACHE_BYTES + 2]
-        # Line ends, tabs, spaces and quotes all come no later than the quote in ASCII.
-        opens = (block[:-2] <= ord('"')) | (block[:-2] == ord(separator))
-        if (opens & (block[1:-1] == ord("0")) & (block[2:] - np.uint8(ord("0")) < 10)).any():
+        # Line ends, tabs, spaces and quotes all come before the comma in ASCII.
+        found = block[:-2] <= ord(",")
+        if separator > ",":
+            found |= block[:-2] == ord(separator)
+        found &= block[1:-1] == ord("0")
+        found &= block[2:] >= ord("0")
+        if separator > "9":
+            found &= block[2:] <= ord("9")
+        if found.any():
             return True
     return False

@@ -25,6 +25,8 @@ class Plan:
     missing: tuple[str, ...] = ()
     decimal: str = "."
     date_order: str = "ymd"
+    # Labels that are known to need no change.
+    tidy: bool = False
 
 
 def stored_kind(name: str, dtype: pl.DataType) -> Kind:
@@ -130,6 +132,8 @@ def _from_text(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
 
 def _labels(cells: pl.Series, plan: Plan) -> pl.Series:
     text = _text(cells)
+    if plan.tidy:
+        return text
     distinct = text.unique().drop_nulls()
     tidy = distinct.str.strip_chars(PADDING)
     if (tidy.str.len_bytes() != tidy.str.len_chars()).any():

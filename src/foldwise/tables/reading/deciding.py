@@ -45,7 +45,7 @@ class Decision:
             return Plan(kind, self.options.na)
         comma = self.options.decimal == "," or self.dialect.decimal_marks == {","}
         missing = (*self._missing_labels(), *self.options.na)
-        return Plan(kind, missing, decimal="," if comma else ".")
+        return Plan(kind, missing, decimal="," if comma else ".", tidy=not self.survey["untidy"])
 
     def _kind(self) -> Kind:
         survey = self.survey

@@ -21,7 +21,7 @@ from foldwise.tables.reading.inputs import Stamp
 from foldwise.tables.reading.layout import HEAD_ROWS, Layout, Row, find_layout
 from foldwise.tables.reading.numbers import EITHER_MARK
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.pieces import Span, spans_of
+from foldwise.tables.reading.pieces import LINE, Span, spans_of
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.records import Position, Record, read_lines, read_records
 from foldwise.tables.reading.store import Store
@@ -124,7 +124,10 @@ def _head(path: Path, separator: str, start: Position, header_line: int) -> list
             enough = record.end.offset > _HEAD_BYTES and record.line > header_line + 8
             if len(head) >= HEAD_ROWS or enough:
                 break
-    if any(re.search("[\x01-\x08\x0e-\x19]", "".join(record.cells)) for record in head[:1]):
+    if any(
+        re.search("[\x01-\x08\x0e-\x19]|\0[^\0]\0|^.\0.\0?$", "".join(record.cells))
+        for record in head[:1]
+    ):
         raise InputError(
             "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow or "
             "JSON Lines, or name its encoding with --encoding."
@@ -171,6 +174,9 @@ def _parse(
     dtypes, empty_rows = list(dtypes), 0
 
     def kept(chunk: Chunk, frame: pl.DataFrame) -> list[Span]:
+        # Parsing as integers proved that no cell has a mark; the chunk can give their digits.
+        whole = [field for field, d in frame.schema.items() if d == pl.Int64 and field != LINE]
+        frame = frame.cast(dict.fromkeys(whole, pl.Float64)) if whole else frame
         return spans_of(frame, store.keep(frame), options, chunk)
 
     while start.offset < file.end:
@@ -189,7 +195,7 @@ def _parse(
             store.discard(chunk_spans[0].block)
             chunk_spans = kept(chunk, _narrowed(chunk.parse(dtypes).frame, dtypes))
         spans += chunk_spans
-    return spans, dtypes, empty_rows
+    return spans, [pl.Float64() if d == pl.Int64 else d for d in dtypes], empty_rows
 
 
 def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> pl.DataFrame:

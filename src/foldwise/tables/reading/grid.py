@@ -22,10 +22,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
     """In a table of one column an empty row is a missing cell, and stays."""
-    if frame.width <= 2:
+    columns = [cells for cells in frame if cells.name != LINE]
+    if len(columns) < 2 or any(c.dtype != pl.String and not c.has_nulls() for c in columns):
         return frame
     empty = None
-    for cells in sorted(frame.drop(LINE), key=lambda cells: cells.dtype == pl.String):
+    for cells in sorted(columns, key=lambda cells: cells.dtype == pl.String):
         empty = is_blank(cells) if empty is None else empty & is_blank(cells)
         if not empty.any():
             return frame
@@ -70,10 +71,11 @@ def grid_contents(
 def _numbers_rows(spans: Sequence[Span], field: str) -> bool:
     """Whole numbers from 0 up that differ, or that count up and restart as joined tables do."""
     for span in spans:
-        text = span.column(field).cast(pl.String).str.strip_chars().str.strip_suffix(".0")
-        numbers = text.cast(pl.UInt64, strict=False).cast(pl.Float64)
-        if numbers.has_nulls():
+        cells = span.column(field)
+        cells = cells.str.strip_chars(PADDING) if cells.dtype == pl.String else cells
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.has_nulls() or (numbers != numbers.abs().floor()).any():
             return False
-        if numbers.n_unique() < span.rows and (numbers.diff() == 1).sum() < 0.8 * span.rows:
+        if (numbers.diff() == 1).sum() < 0.8 * span.rows and numbers.n_unique() < span.rows:
             return False
     return True

@@ -21,7 +21,7 @@ ANY_EXPANSION_BYTES = 64_000_000
 
 _BLOCK_BYTES = 1 << 20
 _HASHED_BYTES = 64 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp949", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -112,18 +112,21 @@ def _find_encoding(path: Path, name: str) -> str:
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
-    if match is None:
+    # The library ranks by likeness to prose, which a table lacks: so no match is too odd, and
+    # one with UTF-8, which is hardly ever chance, comes first.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10)
+    if not matches:
         raise not_text(name, "UTF-8, UTF-16, CP949 or Windows-1252")
-    return match.encoding
+    return max(matches, key=lambda match: match.encoding == "utf_8").encoding
 
 
 def _telling_bytes(path: Path) -> bytes:
     """The first lines that are not ASCII, wherever they are: only they show an encoding."""
     block = bytearray(_BLOCK_BYTES)
     with path.open("rb") as file:
-        if (start := file.read(4096)).count(0) > len(start) / 8:
-            return start
+        # UTF-16 cannot be cut into lines before it is decoded.
+        if (start := file.read(1024)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return start.decode("utf-16", "ignore").encode("utf-16")
         file.seek(0)
         while size := file.readinto(block):
             del block[size:]

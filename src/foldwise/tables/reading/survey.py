@@ -41,9 +41,10 @@ class Tally:
 
 
 class Survey(dict[str, Tally]):
-    """Tallies by sort of cell. All but `spelled_missing` count only cells that have a value.
+    """Tallies by sort of cell. All but the first two count only cells that have a value.
 
-    present, spelled_missing, boolean, region (a code like EU, beside which NA is one too), plus;
+    spelled_missing, untidy (as a label it may not stay as written);
+    present, boolean, region (a code like EU, beside which NA is one too), plus;
     number, not_number, zero_led, point_only, comma_only, either_mark, no_unit, "unit kg";
     date, not_date, "not dmy" (a date, but not in that order), "dmy mdy" (the two differ).
     """
@@ -79,7 +80,7 @@ def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> S
         .with_row_index("row")
         .group_by("value", maintain_order=True)
         .agg(pl.col("row").first(), count=pl.len())
-        .with_columns(pl.col("value").str.strip_chars(PADDING))
+        .with_columns(pl.col("value").str.strip_chars(PADDING), written="value")
     )
     survey = Survey()
 
@@ -93,6 +94,9 @@ def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> S
 
     missing = is_missing(distinct["value"], na)
     tally("spelled_missing", missing & (distinct["value"] != ""))
+    written = distinct["written"]
+    changes = (written != distinct["value"].str.normalize("NFC")) | written.str.contains(r"[.,]\d")
+    tally("untidy", changes | (missing & written.is_not_null()))
     distinct = distinct.filter(~missing)
     values = distinct["value"]
     if values.is_empty():

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import polars as pl
 
@@ -81,7 +82,7 @@ def _without_last(spans: list[Span]) -> list[Span]:
 def _readings(cells: pl.Series) -> list[pl.Series]:
     """The numbers under either decimal mark: a total adds up under the right one."""
     if cells.dtype != pl.String:
-        return [cells.cast(pl.Float64).fill_nan(None)] * 2
+        return [cells.cast(pl.Float64).drop_nans()]
     point, comma, _ = read_numbers(cells.str.strip_chars(PADDING))
     return [point.fill_nan(None), comma.fill_nan(None)]
 
@@ -91,14 +92,14 @@ def _compare(cell: str | float, field: str, body: Sequence[Span]) -> list[list[f
     found = {
         mark: [float(reading[0]), 0.0, 0.0, 0.0]
         for mark, reading in enumerate(_readings(pl.Series([cell])))
-        if reading[0] is not None
+        if reading.count()
     }
     for span in body if found else []:
         readings = _readings(span.column(field))
         for mark, sums in found.items():
-            sums[1] += readings[mark].sum()
+            sums[1] += float(readings[mark].sum())
             sums[2] += readings[mark].count()
-            sums[3] = max(sums[3], readings[mark].abs().top_k(1).sum())
+            sums[3] = max(sums[3], float(cast(float, readings[mark].abs().max() or 0)))
     return [sums for sums in found.values() if sums[2]]
 
 
