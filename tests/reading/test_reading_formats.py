@@ -124,6 +124,8 @@ def test_excel_cells_of_mixed_types(tmp_path):
         "x": [1.2345678901234e-8, 1.234, 1200, None],
         "zip": ["007", "12", "010", "3"],
     }
+    with open_table(workbook(tmp_path, data=rows)) as raw:
+        assert next(raw.verbatim(["x"]))["x"][1] == "1.234"
     rows = [["x"], *[[1]] * 1200, ["oops"]]
     assert "'oops' at row 1202" in refusal(workbook(tmp_path, data=rows))
     assert "empty" in refusal(workbook(tmp_path, data=[]))
@@ -140,7 +142,7 @@ def test_a_sheet_past_the_limit(tmp_path):
 @pytest.mark.parametrize("memory_limit", [None, 100])
 def test_json_lines_with_late_keys_and_types(tmp_path, memory_limit):
     rows = [{"x": 1}, {"x": 1.234}, {"k": "a", "x": "1,200"}, {"x": float("nan")}]
-    path = save(tmp_path, "\n\n".join(map(json.dumps, rows)))
+    path = save(tmp_path, "// export\n" + "\n\n".join(map(json.dumps, rows)))
     found = load(path, memory_limit=memory_limit)
     assert found.columns == {"x": [1, 1.234, 1200, None], "k": [None, None, "a", None]}
     assert "line 2" in refusal(save(tmp_path, '{"x": 1}\n{"x": \n'))

@@ -32,6 +32,7 @@ FORMS = {
     "separator after data": (HEADER + BODY.replace("\n", ",\n"), ""),
     "separator after header": (HEADER.replace("\n", ",\n") + BODY, ""),
     "units": (HEADER + "m²,,(USD)\n" + BODY, "units on line 2"),
+    "no units": (HEADER + "-,,-\n" + BODY, "units on line 2"),
     "total": (CLEAN + "65,Total,7.75\n", "'Total' row on line 5"),
     "total among numbers": (CLEAN + "합 계,,7.75\n", "line 5"),
     "total and mean": (CLEAN + "65,Sum,7.75\n21.67,Average,2.58\n", "Average"),

@@ -75,6 +75,8 @@ def test_the_decimal_mark_of_a_semicolon_file(tmp_path):
     ("usual", "late", "expected"),
     [
         ("3", "2.6", [3, 2.6]),
+        ("3", "NA", [3, None]),
+        ("3", " 4", [3, 4]),
         ("3", "007", ["3", "007"]),
         ("125.000", "1.250.000", [125_000, 1_250_000]),
         ("", "a", [None, "a"]),
@@ -125,6 +127,11 @@ def test_a_models_levels_settle_what_na_is(tmp_path):
 def test_dates(tmp_path, cell):
     found = load(save_column(tmp_path, [cell, "NA"]))
     assert (found.kinds["x"], found.columns["x"]) == ("date", [MARCH_14, None])
+
+
+def test_timestamps_as_programs_write_them(tmp_path):
+    for cells in (["2024-03-14T12:00:00.000Z", ""], ["2024-03-14 12:00:00", ""]):
+        assert load(save_column(tmp_path, cells)).columns["x"] == [MARCH_14 + 0.5, None]
 
 
 def test_date_order_months_and_times(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.tables.reading.dates import days_of, elapsed_days, read_dates
+from foldwise.tables.reading.dates import days_of, elapsed_days, read_dates, read_iso_dates
 from foldwise.tables.reading.numbers import read_numbers
 from foldwise.tables.reading.spellings import PADDING
 from foldwise.tables.reading.survey import is_missing
@@ -105,6 +105,8 @@ def _text(cells: pl.Series) -> pl.Series:
 
 
 def _from_text(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
+    if plan.kind == "date" and not plan.missing and (iso := read_iso_dates(cells)) is not None:
+        return iso
     text = cells.str.strip_chars(PADDING)
     missing = is_missing(text, plan.missing)
     if missing.any():

@@ -1,5 +1,7 @@
 """Dates as people write them, read in each order of day, month and year."""
 
+import re
+
 import polars as pl
 
 from foldwise.tables.reading.options import DATE_ORDERS
@@ -42,16 +44,11 @@ _CLOCK = (
     r" ?(?:z|utc|gmt)?(?:(?<east>[+-])(?<zone_hour>[0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?"
     r"(?: utc)?)?$"
 )
-_MAY_BE_DATE = (
+MAY_BE_DATE = (
     r"(?i)\d ?[-/.년年／．] ?\d|^\d{8}(?:$|[ t])|^\d{4}m\d"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d"
 )
-_ISO_FORMATS = {
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%dT%H:%M:%S",
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$": "%Y-%m-%dT%H:%M:%SZ",
-}
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:([ T])[0-9]{2}(?::[0-5][0-9]){2}(\.[0-9]+)?(Z?))?")
 
 
 def elapsed_days(moments: pl.Series) -> pl.Series:
@@ -65,14 +62,24 @@ def days_of(microseconds: pl.Series) -> pl.Series:
     return days + (microseconds % MICROSECONDS_A_DAY) / MICROSECONDS_A_DAY
 
 
+def read_iso_dates(cells: pl.Series) -> pl.Series | None:
+    """The quick way, for a column that a program wrote: every cell in one ISO 8601 form."""
+    first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
+    if not first or not cells.str.contains(f"^{_ISO.pattern}$").all():
+        return None
+    clock = f"{first[1]}%H:%M:%S{'%.f' if first[2] else ''}{first[3]}" if first[1] else ""
+    moments = cells.str.to_datetime(
+        f"%Y-%m-%d{clock}", time_unit="us", strict=False, cache=not clock
+    )
+    return elapsed_days(moments) if moments.null_count() == cells.null_count() else None
+
+
 def read_dates(cells: pl.Series) -> pl.DataFrame:
     """For each trimmed cell, its elapsed days under each of DATE_ORDERS, or null."""
-    for pattern, spelling in _ISO_FORMATS.items():
-        if cells.head(1).str.contains(pattern).all() and cells.str.contains(pattern).all():
-            days = elapsed_days(cells.str.to_datetime(spelling, time_unit="us", strict=False))
-            return pl.DataFrame(dict.fromkeys(DATE_ORDERS, days))
+    if (days := read_iso_dates(cells)) is not None:
+        return pl.DataFrame(dict.fromkeys(DATE_ORDERS, days))
     nothing = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-    rows = cells.str.contains(_MAY_BE_DATE).arg_true()
+    rows = cells.str.contains(MAY_BE_DATE).arg_true()
     if not len(rows):
         return pl.DataFrame(dict.fromkeys(DATE_ORDERS, nothing))
     found = _read_spelled(cells.gather(rows))

@@ -24,8 +24,9 @@ from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import LINE, Span, spans_of
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.records import Position, Record, read_lines, read_records
+from foldwise.tables.reading.spellings import MISSING_VALUES, PADDING
 from foldwise.tables.reading.store import Store
-from foldwise.tables.reading.survey import decimal_marks, survey_column
+from foldwise.tables.reading.survey import decimal_marks, is_missing, survey_column
 
 # Among equals the earlier wins: a comma is the likeliest to be inside a cell.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -144,6 +145,7 @@ def _expect(
     undecided = []
     for position in range(layout.width):
         cells = [cell for row in layout.sample if (cell := row.cell(position))]
+        cells = [cell for cell in cells if cell.lower() not in MISSING_VALUES]
         if cells and all(map(_INTEGER.fullmatch, cells)):
             dtypes.append(pl.Int64())
         elif all(map(_DECIMAL.fullmatch, cells)) and "." in "".join(cells):
@@ -173,6 +175,11 @@ def _parse(
     parsed: list[tuple[Chunk, list[pl.DataType], list[Span]]] = []
     dtypes, empty_rows = list(dtypes), 0
 
+    with_words: set[int] = set()
+
+    def to_parse() -> list[pl.DataType]:
+        return [pl.String() if p in with_words else dtype for p, dtype in enumerate(dtypes)]
+
     def kept(chunk: Chunk, frame: pl.DataFrame) -> list[Span]:
         # Parsing as integers proved that no cell has a mark; the chunk can give their digits.
         whole = [field for field, d in frame.schema.items() if d == pl.Int64 and field != LINE]
@@ -181,8 +188,9 @@ def _parse(
 
     while start.offset < file.end:
         chunk = Chunk(file, start, size)
-        found = chunk.parse(dtypes)
-        frame = _narrowed(found.frame, dtypes)
+        found = chunk.parse(to_parse())
+        frame, more = _narrowed(found.frame, dtypes)
+        with_words |= more
         dtypes = frame.dtypes[:-1]
         start, empty_rows = found.end, empty_rows + found.empty_rows
         if frame.height:
@@ -193,19 +201,27 @@ def _parse(
         if first_dtypes != dtypes:
             # A later chunk turned a column back into text, so this one needs its text too.
             store.discard(chunk_spans[0].block)
-            chunk_spans = kept(chunk, _narrowed(chunk.parse(dtypes).frame, dtypes))
+            chunk_spans = kept(chunk, _narrowed(chunk.parse(to_parse()).frame, dtypes)[0])
         spans += chunk_spans
     return spans, [pl.Float64() if d == pl.Int64 else d for d in dtypes], empty_rows
 
 
-def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> pl.DataFrame:
-    """One odd cell makes text of a whole chunk; give the other columns their numbers back."""
-    columns = frame.get_columns()
+def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> tuple[pl.DataFrame, set[int]]:
+    """Turn columns that were read as text into the numbers expected of them, where they are.
+
+    Also gives the positions in which a word such as NA stood for a missing number.
+    """
+    columns, with_words = frame.get_columns(), set()
     for position, dtype in enumerate(dtypes):
-        if columns[position].dtype != dtype:
-            text = columns[position].str.strip_chars(" \t").replace("", None)
-            numbers = text.cast(dtype, strict=False)
-            codes = dtype == pl.Int64 and text.str.contains("^0[0-9]").any()
-            if numbers.null_count() == text.null_count() and not codes:
-                columns[position] = numbers
-    return pl.DataFrame(columns)
+        text = columns[position]
+        if text.dtype == dtype:
+            continue
+        numbers = text.cast(dtype, strict=False)
+        if numbers.null_count() > text.null_count():
+            unread = text.filter(numbers.is_null()).unique().str.strip_chars(PADDING)
+            if not is_missing(unread, ()).all():
+                continue
+            with_words.add(position)
+        if dtype != pl.Int64 or not text.str.contains("^0[0-9]").any():
+            columns[position] = numbers
+    return pl.DataFrame(columns), with_words

@@ -15,7 +15,7 @@ from foldwise.tables.reading.deciding import Dialect
 from foldwise.tables.reading.grid import grid_contents, is_blank, without_empty_rows
 from foldwise.tables.reading.inputs import check_expansion
 from foldwise.tables.reading.layout import HEAD_ROWS, Row, find_layout
-from foldwise.tables.reading.numbers import unmistakable
+from foldwise.tables.reading.numbers import as_shown, unmistakable
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import LINE, spans_of
 from foldwise.tables.reading.raw import Contents
@@ -57,7 +57,8 @@ def read_excel(path: Path, name: str, options: ReadOptions, store: Store) -> Con
     columns = []
     for cells, values, is_number in zip(text, numbers, stored_as_number, strict=True):
         all_numbers = (is_number | is_blank(cells))[above:].all()
-        columns.append((values if all_numbers else cells)[above:].alias(cells.name))
+        stored = values if all_numbers else unmistakable(values).zip_with(is_number, cells)
+        columns.append(stored[above:].alias(cells.name))
     frame = without_empty_rows(pl.DataFrame([*columns, lines]))
     written = text[above:].filter(lines.is_in(frame[LINE].implode()))
     return grid_contents(
@@ -137,7 +138,7 @@ def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[pl.Serie
         is_number = truth.is_not_null() & values.is_not_null() & ~text.is_in(["true", "false"])
         is_number = is_number.fill_null(False)
         text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
-        texts[str(position)] = unmistakable(values).zip_with(is_number, text)
+        texts[str(position)] = as_shown(values).zip_with(is_number, text)
         numbers.append(values)
         flags[str(position)] = is_number
     return pl.DataFrame(texts), numbers, pl.DataFrame(flags)

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from foldwise.errors import InputError
 from foldwise.tables.reading.store import Store
 
-MAX_LINE_BYTES = 32_000_000
+MAX_LINE_LENGTH = 32_000_000
 # Real tables shrink up to a few hundredfold; only a run of one pattern nears deflate's 1,032.
 MAX_EXPANSION = 500
 ANY_EXPANSION_BYTES = 64_000_000

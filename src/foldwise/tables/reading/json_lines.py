@@ -96,7 +96,8 @@ def _array(path: Path) -> Batch:
 def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
     rows, lines, size = [], [], 0
     for line, text in enumerate(read_lines(path, Position(0, 1)), 1):
-        if not (text := text.lstrip("\ufeff").strip()):
+        text = text.lstrip("\ufeff").strip()
+        if not text or text.startswith(("//", "#")):
             continue
         try:
             rows.append(_object(json.loads(text.encode())))

@@ -164,6 +164,9 @@ def _is_axis(row: Row, below: Sequence[Row]) -> bool:
 
 def _is_units(row: Row, numeric: list[int]) -> bool:
     cells = [unicodedata.normalize("NFKC", cell) for cell in row.cells]
+    if row.filled > 1 and not "".join(cells).strip("-–—"):
+        # Dashes stand for "no unit", or underline the names.
+        return bool(numeric)
     words = {position for position, cell in enumerate(cells) if _is_word(cell)}
     over_numbers = words.intersection(numeric)
     if not over_numbers or any(map(_is_value, row.cells)):

@@ -14,7 +14,7 @@ _PARTS = (
     rf"(?<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?<power>[eE][+-]?[0-9]+)? ?(?<after>{_UNIT})?$"
 )
 # Cheap to test, and false for nearly all words, codes and dates.
-_MAY_BE_NUMBER = rf"^(?:[^\p{{L}}\d]|{_CURRENCY})*\d[\d.,'’\s．，]*(?:[eE].?\d+)?[^\d]*.?$"
+MAY_BE_NUMBER = rf"^(?:[^\p{{L}}\d]|{_CURRENCY})*\d[\d.,'’\s．，]*(?:[eE].?\d+)?[^\d]*.?$"
 _SPELLINGS = {"−": "-", "–": "-", "‐": "-", "‒": "-", "’": "'"}
 
 
@@ -31,16 +31,20 @@ def read_numbers(cells: pl.Series) -> pl.DataFrame:
     )
     unread = (found["point"].is_null() & cells.is_not_null()).arg_true()
     if len(unread):
-        unread = unread.filter(cells.gather(unread).str.contains(_MAY_BE_NUMBER))
+        unread = unread.filter(cells.gather(unread).str.contains(MAY_BE_NUMBER))
     if not len(unread):
         return found
     dressed = _read_dressed(cells.gather(unread))
     return pl.DataFrame([column.scatter(unread, dressed[column.name]) for column in found])
 
 
+def as_shown(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.String).str.replace(r"\.0$", "")
+
+
 def unmistakable(numbers: pl.Series) -> pl.Series:
     """Stored numbers as text that cannot be taken for thousands."""
-    text = numbers.cast(pl.String).str.replace(r"\.0$", "")
+    text = as_shown(numbers)
     return (text + "0").zip_with(text.str.contains(EITHER_MARK), text).alias(numbers.name)
 
 

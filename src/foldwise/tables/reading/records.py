@@ -8,7 +8,7 @@ from pathlib import Path
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
-from foldwise.tables.reading.inputs import MAX_LINE_BYTES, not_text
+from foldwise.tables.reading.inputs import MAX_LINE_LENGTH, not_text
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ def read_lines(path: Path, start: Position) -> Generator[str, None, None]:
         file.seek(start.offset)
         # Bad bytes are let through here so that they can be reported with their line.
         with io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), "")):
-                if len(line) == MAX_LINE_BYTES:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), "")):
+                if len(line) == MAX_LINE_LENGTH:
                     raise InputError(
                         f"Line {start.line + number} is longer than the limit of "
-                        f"{MAX_LINE_BYTES:,} bytes. Check that the file is a table."
+                        f"{MAX_LINE_LENGTH:,} characters. Check that the file is a table."
                     )
                 yield line
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from foldwise.tables.reading.dates import read_dates
-from foldwise.tables.reading.numbers import LEADING_ZERO, read_numbers
+from foldwise.tables.reading.dates import MAY_BE_DATE, read_dates, read_iso_dates
+from foldwise.tables.reading.numbers import LEADING_ZERO, MAY_BE_NUMBER, read_numbers
 from foldwise.tables.reading.options import DATE_ORDERS
 from foldwise.tables.reading.pieces import Piece
 from foldwise.tables.reading.spellings import MISSING_VALUES, PADDING
 
 # Enough distinct values to tell a few stray words from a column of codes.
 MOST_EXAMPLES = 24
+_MAY_BE_VALUE = rf"{MAY_BE_NUMBER}|(?i:^[+-]?(?:inf|nan))|{MAY_BE_DATE}"
 _REGION = r"^[A-Z]{2,5}$|(?i)^(?:europe|asia|africa|oceania)$"
 
 
@@ -43,7 +44,7 @@ class Tally:
 class Survey(dict[str, Tally]):
     """Tallies by sort of cell. All but the first two count only cells that have a value.
 
-    spelled_missing, untidy (as a label it may not stay as written);
+    spelled_missing, untidy (as a label it might not stay as written);
     present, boolean, region (a code like EU, beside which NA is one too), plus;
     number, not_number, zero_led, point_only, comma_only, either_mark, no_unit, "unit kg";
     date, not_date, "not dmy" (a date, but not in that order), "dmy mdy" (the two differ).
@@ -75,6 +76,10 @@ def survey_piece(piece: Piece, columns: Sequence[str], na: Sequence[str]) -> dic
 
 
 def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> Survey:
+    if not na and read_iso_dates(cells) is not None:
+        first = cells.is_not_null().arg_true().head(MOST_EXAMPLES)
+        every = Tally(cells.count(), {cells[row]: start + row for row in first})
+        return Survey(present=every, date=every, not_number=every)
     distinct = (
         cells.to_frame("value")
         .with_row_index("row")
@@ -95,7 +100,7 @@ def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> S
     missing = is_missing(distinct["value"], na)
     tally("spelled_missing", missing & (distinct["value"] != ""))
     written = distinct["written"]
-    changes = (written != distinct["value"].str.normalize("NFC")) | written.str.contains(r"[.,]\d")
+    changes = (written != distinct["value"]) | written.str.contains(r"[.,][0-9]|[^ -~]")
     tally("untidy", changes | (missing & written.is_not_null()))
     distinct = distinct.filter(~missing)
     values = distinct["value"]
@@ -105,7 +110,7 @@ def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> S
     tally("boolean", values.str.contains("(?i)^(?:true|false)$"))
     tally("region", values.str.contains(_REGION) & ~values.is_in(["YES", "NO"]))
     tally("plus", values == "+")
-    if not values.str.contains(r"\d|(?i)^[+-]?inf").any():
+    if not values.str.contains(_MAY_BE_VALUE).any():
         survey["not_number"] = survey["not_date"] = survey["present"]
         return survey
 
