@@ -37,6 +37,13 @@ def mixed(rng: np.random.Generator) -> pl.DataFrame:
     )
 
 
+def orders(rng: np.random.Generator) -> pl.DataFrame:
+    return mixed(rng).with_columns(
+        order="A-" + pl.Series(rng.integers(0, 10**9, BATCH_ROWS)).cast(pl.String),
+        day=pl.Series(rng.integers(18_000, 21_000, BATCH_ROWS)).cast(pl.Date),
+    )
+
+
 def read_typed(path: Path) -> None:
     with open_table(path) as raw:
         for partition in raw.typed(dict.fromkeys(raw.columns)).partitions:
@@ -54,7 +61,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "clean.csv"
-        for make in (floats, integers, mixed):
+        for make in (floats, integers, mixed, orders):
             with path.open("wb") as file:
                 while file.tell() < size:
                     file.write(make(rng).write_csv(include_header=not file.tell()).encode())

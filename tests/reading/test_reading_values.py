@@ -134,6 +134,15 @@ def test_timestamps_as_programs_write_them(tmp_path):
         assert load(save_column(tmp_path, cells)).columns["x"] == [MARCH_14 + 0.5, None]
 
 
+def test_long_columns_of_codes_and_dates(tmp_path):
+    codes = [f"A-{number:05}" for number in range(1500)]
+    assert load(save_column(tmp_path, codes)).columns["x"] == codes
+    assert load(save_column(tmp_path, [*codes, " b ", "NULL"])).columns["x"] == [*codes, "b", None]
+    days = ["2024-03-14"] * 1500
+    assert load(save_column(tmp_path, days)).columns["x"] == [MARCH_14] * 1500
+    assert "line 1502" in refusal(save_column(tmp_path, [*days, "2024-02-30"]))
+
+
 def test_date_order_months_and_times(tmp_path):
     path = save_column(tmp_path, ["01/03/2024 6:00 pm"])
     assert load(path, date_order="dmy").columns["x"] == [MARCH_14 - 13 + 0.75]

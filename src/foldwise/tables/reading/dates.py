@@ -48,7 +48,10 @@ MAY_BE_DATE = (
     r"(?i)\d ?[-/.년年／．] ?\d|^\d{8}(?:$|[ t])|^\d{4}m\d"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d"
 )
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:([ T])[0-9]{2}(?::[0-5][0-9]){2}(\.[0-9]+)?(Z?))?")
+_ISO = re.compile(
+    r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
+    r"(?:([ T])[0-2][0-9](?::[0-5][0-9]){2}(\.[0-9]+)?(Z?))?"
+)
 
 
 def elapsed_days(moments: pl.Series) -> pl.Series:
@@ -62,15 +65,21 @@ def days_of(microseconds: pl.Series) -> pl.Series:
     return days + (microseconds % MICROSECONDS_A_DAY) / MICROSECONDS_A_DAY
 
 
-def read_iso_dates(cells: pl.Series) -> pl.Series | None:
-    """The quick way, for a column that a program wrote: every cell in one ISO 8601 form."""
+def iso_format(cells: pl.Series) -> str | None:
+    """The first cell's format, if a program wrote the column: every cell is ISO 8601."""
     first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
     if not first or not cells.str.contains(f"^{_ISO.pattern}$").all():
         return None
     clock = f"{first[1]}%H:%M:%S{'%.f' if first[2] else ''}{first[3]}" if first[1] else ""
-    moments = cells.str.to_datetime(
-        f"%Y-%m-%d{clock}", time_unit="us", strict=False, cache=not clock
-    )
+    return f"%Y-%m-%d{clock}"
+
+
+def read_iso_dates(cells: pl.Series) -> pl.Series | None:
+    """The quick way to elapsed days, or None if it does not serve every cell."""
+    if (spelling := iso_format(cells)) is None:
+        return None
+    repeats = "%H" not in spelling
+    moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=repeats)
     return elapsed_days(moments) if moments.null_count() == cells.null_count() else None
 
 

@@ -1,7 +1,9 @@
 """An opened table, whose columns have names but no types yet."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -62,23 +64,13 @@ class RawTable:
         `levels` gives a model's known labels, which settle whether a cell such as NA is one.
         """
         self._check(wanted)
-        contents, schema = self._contents, dict(self._contents.schema)
-        pieces = contents.pieces
-        stored = [piece for piece in pieces if isinstance(piece, StoredPiece)]
-        if stored:
-            # Parsing made one number of the codes 1.1 and 1.10.
-            codes = [n for n, kind in wanted.items() if kind == "label" and schema[n].is_float()]
-            if codes and all(piece.span.written for piece in stored):
-                schema |= dict.fromkeys(codes, pl.String())
-                stored = [self._overlaid(p, p.read_written(codes).get_columns()) for p in stored]
-            pieces, mapper = stored, map
-        plans, notes = plan_columns(
-            pieces, schema, wanted, self._options, mapper, contents.dialect, levels
-        )
-        if stored:
-            partitions = [TypedPartition(self._converted(piece, plans), {}) for piece in stored]
+        contents = self._contents
+        if stored := [piece for piece in contents.pieces if isinstance(piece, StoredPiece)]:
+            plans, notes, converted = self._convert_once(stored, wanted, levels)
+            partitions = [TypedPartition(piece, {}) for piece in converted]
         else:
-            partitions = [TypedPartition(piece, plans) for piece in pieces]
+            plans, notes = self._plan(contents.pieces, contents.schema, wanted, mapper, levels)
+            partitions = [TypedPartition(piece, plans) for piece in contents.pieces]
         kinds = {name: plan.kind for name, plan in plans.items()}
         return Table(kinds, partitions, (*contents.notes, *notes))
 
@@ -98,6 +90,33 @@ class RawTable:
             if name in self._contents.faults:
                 raise InputError(self._contents.faults[name])
             stored_kind(name, self._contents.schema[name])
+
+    def _plan(
+        self,
+        pieces: Sequence[Piece],
+        schema: Mapping[str, pl.DataType],
+        wanted: Mapping[str, Kind | None],
+        mapper: Mapper,
+        levels: Levels | None,
+    ) -> tuple[dict[str, Plan], list[Note]]:
+        dialect = self._contents.dialect
+        return plan_columns(pieces, schema, wanted, self._options, mapper, dialect, levels)
+
+    def _convert_once(
+        self, pieces: list[StoredPiece], wanted: Mapping[str, Kind | None], levels: Levels | None
+    ) -> tuple[dict[str, Plan], list[Note], list[StoredPiece]]:
+        """Rows that this process holds are typed here and now, whatever the mapper."""
+        schema = dict(self._contents.schema)
+        # Parsing made one number of the codes 1.1 and 1.10.
+        codes = [name for name in wanted if wanted[name] == "label" and schema[name].is_float()]
+        if codes and all(piece.span.written for piece in pieces):
+            schema |= dict.fromkeys(codes, pl.String())
+            pieces = [self._overlaid(p, p.read_written(codes).get_columns()) for p in pieces]
+        # Polars works on one column with one thread. Each thread holds a partition.
+        threads = min(pl.thread_pool_size(), 2 if self._options.memory_limit else 8)
+        with ThreadPoolExecutor(threads) as pool:
+            plans, notes = self._plan(pieces, schema, wanted, pool.map, levels)
+            return plans, notes, list(pool.map(partial(self._converted, plans=plans), pieces))
 
     def _converted(self, piece: StoredPiece, plans: Mapping[str, Plan]) -> StoredPiece:
         covered = piece.overlay[1] if piece.overlay else frozenset()

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,12 +47,14 @@ class Store:
         self._room = float("inf") if memory_limit is None else memory_limit * _HELD_SHARE
         self._folder: Path | None = None
         self._numbers = count()
+        self._lock = threading.Lock()
 
     def keep(self, frame: pl.DataFrame) -> Block:
         size = frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
-        if size <= self._room:
-            self._room -= size
-            return MemoryBlock(frame)
+        with self._lock:
+            if size <= self._room:
+                self._room -= size
+                return MemoryBlock(frame)
         with self.new_file() as path:
             frame.write_ipc(path, compression="uncompressed")
         return DiskBlock(path)
@@ -66,8 +69,9 @@ class Store:
     def new_file(self) -> Iterator[Path]:
         """Yield a path to write to, and explain a failure to do so."""
         try:
-            if self._folder is None:
-                self._folder = Path(tempfile.mkdtemp(prefix="foldwise-")).resolve()
+            with self._lock:
+                if self._folder is None:
+                    self._folder = Path(tempfile.mkdtemp(prefix="foldwise-")).resolve()
             yield self._folder / str(next(self._numbers))
         except (OSError, pl.exceptions.ComputeError) as error:
             raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from foldwise.tables.reading.dates import MAY_BE_DATE, read_dates, read_iso_dates
+from foldwise.tables.reading.dates import MAY_BE_DATE, iso_format, read_dates
 from foldwise.tables.reading.numbers import LEADING_ZERO, MAY_BE_NUMBER, read_numbers
 from foldwise.tables.reading.options import DATE_ORDERS
 from foldwise.tables.reading.pieces import Piece
@@ -14,6 +14,8 @@ from foldwise.tables.reading.spellings import MISSING_VALUES, PADDING
 # Enough distinct values to tell a few stray words from a column of codes.
 MOST_EXAMPLES = 24
 _MAY_BE_VALUE = rf"{MAY_BE_NUMBER}|(?i:^[+-]?(?:inf|nan))|{MAY_BE_DATE}"
+_FEWEST_UNIFORM = 1000
+_CODE = r"^[A-Za-z_-]*[0-9][A-Za-z0-9_-]*$"
 _REGION = r"^[A-Z]{2,5}$|(?i)^(?:europe|asia|africa|oceania)$"
 
 
@@ -76,10 +78,8 @@ def survey_piece(piece: Piece, columns: Sequence[str], na: Sequence[str]) -> dic
 
 
 def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> Survey:
-    if not na and read_iso_dates(cells) is not None:
-        first = cells.is_not_null().arg_true().head(MOST_EXAMPLES)
-        every = Tally(cells.count(), {cells[row]: start + row for row in first})
-        return Survey(present=every, date=every, not_number=every)
+    if not na and (uniform := _survey_uniform(cells, start)):
+        return uniform
     distinct = (
         cells.to_frame("value")
         .with_row_index("row")
@@ -140,6 +140,21 @@ def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> S
             for other in DATE_ORDERS[index + 1 :]:
                 tally(f"{order} {other}", dates[order] != dates[other])
     return survey
+
+
+def _survey_uniform(cells: pl.Series, start: int) -> Survey | None:
+    """Timestamps and identifiers have too many distinct values to look at each one closely."""
+    if len(cells) < _FEWEST_UNIFORM:
+        return None
+    rows = cells.head(_FEWEST_UNIFORM).arg_unique().head(MOST_EXAMPLES + 1)
+    first = zip(cells.gather(rows), rows, strict=True)
+    every = Tally() + Tally(cells.count(), {cell[:60]: start + row for cell, row in first if cell})
+    if iso_format(cells):
+        return Survey(present=every, date=every, not_number=every)
+    varied = len(every.examples) == MOST_EXAMPLES
+    if varied and cells.str.contains(_CODE).all() and not cells.str.contains(_MAY_BE_VALUE).any():
+        return Survey(present=every, not_date=every, not_number=every)
+    return None
 
 
 def decimal_marks(survey: Survey) -> set[str]:
