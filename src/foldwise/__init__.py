@@ -1,1 +1,35 @@
 """From a table to a validated linear or logistic regression, in one call."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from foldwise.errors import ConvergenceError, FoldwiseError, InputError
+
+if TYPE_CHECKING:
+    from foldwise.api import Result, fit
+    from foldwise.model.model import DataWarning, Model, load
+
+__all__ = [
+    "ConvergenceError",
+    "DataWarning",
+    "FoldwiseError",
+    "InputError",
+    "Model",
+    "Result",
+    "fit",
+    "load",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use: loading a model needs no solver, and `--help` needs neither."""
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("foldwise")
+    if name not in __all__:
+        raise AttributeError(f"module 'foldwise' has no attribute '{name}'")
+    home = "foldwise.api" if name in ("fit", "Result") else "foldwise.model.model"
+    return getattr(importlib.import_module(home), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

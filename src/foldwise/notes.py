@@ -11,12 +11,12 @@ class Note:
     columns: tuple[str, ...] = ()
 
 
-def listed(names: Iterable[str], most: int = 6) -> str:
+def listed(names: Iterable[str], most: int = 6, last: str = "and") -> str:
     """Quote names for a message: 'a', 'b' and 'c'."""
     quoted = [f"'{name}'" for name in names]
     if len(quoted) > most:
         quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:

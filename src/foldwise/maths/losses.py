@@ -112,7 +112,9 @@ class SoftmaxCrossEntropy:
 
     def curvature(self, z: Array) -> Array:
         p = np.exp(log_softmax(z))
-        return np.asarray(p[:, :, None] * (np.eye(self.outputs, dtype=z.dtype)[..., None] - p[:, None]))
+        return np.asarray(
+            p[:, :, None] * (np.eye(self.outputs, dtype=z.dtype)[..., None] - p[:, None])
+        )
 
 
 def loss_for(classes: int) -> Loss:

@@ -24,6 +24,11 @@ class Target(Struct, frozen=True, omit_defaults=True):
     correction: float = 0.0  # for the bias of transforming back; see `back_transform`
 
     @property
+    def name(self) -> str:
+        """What is fitted, such as `log(price)`."""
+        return f"{self.transform}({self.column})" if self.transform else self.column
+
+    @property
     def modelled(self) -> tuple[str, ...]:
         """The classes with the reference first. A model has one margin for each of the rest."""
         return tuple(sorted(self.classes, key=lambda label: label == self.positive))

@@ -176,7 +176,9 @@ class Evaluator:
         notices = []
         for column, count in (+self._missing).items():
             cells = counted(count, "missing cell")
-            rule = "treated as in training" if column in self._lookups else "given the training mean"
+            rule = (
+                "treated as in training" if column in self._lookups else "given the training mean"
+            )
             notices.append(Note("missing", f"'{column}': {cells}, {rule}.", (column,)))
         for column, count in self._unseen.items():
             message = (

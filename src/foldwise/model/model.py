@@ -61,8 +61,7 @@ class Model(ModelData, frozen=True):
         """What `foldwise predict` writes."""
         with open_table(data, ReadOptions(**reading)) as raw:
             predictor = Predictor(self, raw)
-            columns = [keep] if isinstance(keep, str) else keep
-            frame = pl.concat(predictor.frames(interval, columns, contributions))
+            frame = pl.concat(predictor.frames(interval, keep, contributions))
         _warn(predictor.evaluator.notices())
         return frame
 
@@ -76,11 +75,11 @@ class Model(ModelData, frozen=True):
     @property
     def coefficients(self) -> dict[str, Any]:
         """{term: value} in the user's units; {class: {term: value}} for several classes."""
-        return self._by_term("coefficient")
+        return self.by_term([t.coefficient[m] for m in range(self.margins) for t in self.terms])
 
     @property
     def std_errors(self) -> dict[str, Any]:
-        return self._by_term("std_error")
+        return self.by_term([t.std_error[m] for m in range(self.margins) for t in self.terms])
 
     def coefficient_table(self, level: float = 0.95) -> pl.DataFrame:
         """Coefficients with their standard errors, intervals, p-values and odds ratios."""
@@ -89,10 +88,12 @@ class Model(ModelData, frozen=True):
     def save(self, path: PathLike) -> None:
         write_text(path, to_json(self))
 
-    def _by_term(self, field: str) -> dict[str, Any]:
+    def by_term(self, values: Sequence[Any]) -> dict[str, Any]:
+        """Name values that are in the order of the coefficient table."""
+        names = [term.name for term in self.terms]
         tables = [
-            {term.name: getattr(term, field)[margin] for term in self.terms}
-            for margin in range(self.margins)
+            dict(zip(names, values[start : start + len(names)], strict=True))
+            for start in range(0, len(values), len(names))
         ]
         return dict(zip(self.target.classes[1:], tables, strict=True)) if tables[1:] else tables[0]
 

@@ -12,6 +12,7 @@ from foldwise.maths.losses import log_softmax, sigmoid, with_first_class
 from foldwise.model.data import ModelData, Target
 from foldwise.model.margins import Evaluator, Rows, input_kinds, weight_matrix
 from foldwise.notes import Note
+from foldwise.tables.encoding import LabelInput
 from foldwise.tables.names import find_columns
 from foldwise.tables.reading import RawTable
 from foldwise.tables.table import Kind, Partition
@@ -53,7 +54,12 @@ class Predictor:
         self.weights = self.evaluator.tables(weight_matrix(model))
         kinds = {**input_kinds(model), **more}
         self._found = dict(zip(kinds, find_columns(kinds, raw.columns), strict=True))
-        self.table = raw.typed({self._found[name]: kind for name, kind in kinds.items()})
+        known = {e.column: e.levels for e in model.inputs if isinstance(e, LabelInput)}
+        known[model.target.column] = model.target.classes
+        levels = {
+            self._found[name]: set(filter(None, known[name])) for name in known.keys() & kinds
+        }
+        self.table = raw.typed({self._found[n]: kind for n, kind in kinds.items()}, levels=levels)
 
     def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
         loaded = partition.load(list(dict.fromkeys(self._found.values())))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from foldwise.maths.arrays import Additive, Array
 from foldwise.maths.distributions import critical_value
 from foldwise.maths.losses import log_softmax, with_first_class
-from foldwise.model.data import Score
+from foldwise.model.data import Score, Task
 from foldwise.model.prediction import decide
 from foldwise.model.ranking import Ranking
 
@@ -16,18 +17,13 @@ BUCKETS = 50
 EXACT_RANKS_UP_TO = 100_000
 _STEPS_PER_SPREAD = 1024
 
-NAMES = {
-    "loss": "Loss",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "auc": "AUC",
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "pr_auc": "PR-AUC",
-    "brier": "Brier score",
-}
+
+def score_names(task: Task) -> dict[str, str]:
+    """The scores that people are shown, in order."""
+    if task == "linear":
+        return {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+    names = {"loss": "Log loss", "auc": "AUC", "accuracy": "Accuracy", "precision": "Precision"}
+    return names | {"recall": "Recall", "pr_auc": "PR-AUC", "brier": "Brier score"}
 
 
 class Rankings(tuple[Ranking, ...]):
@@ -172,3 +168,11 @@ def _interval(
     stretch = np.exp(critical * np.sqrt(variance) / flip(value)) if flip(value) > 0 else 1.0
     low, high = sorted([flip(flip(value) / stretch), flip(flip(value) * stretch)])
     return (float(low), float(high)) if np.isfinite([low, high]).all() else (None, None)
+
+
+def scores_dict(scores: dict[str, Score]) -> dict[str, Any]:
+    return {
+        **{name: score.value for name, score in scores.items()},
+        **{f"baseline_{name}": score.baseline for name, score in scores.items()},
+        "intervals": {name: [score.lower, score.upper] for name, score in scores.items()},
+    }

@@ -21,7 +21,9 @@ def label_keys(labels: pl.Series) -> pl.Series:
 
 
 def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
-    """The table's own spelling of each wanted name."""
+    """The table's own spelling of each wanted name. A single string lists them with commas."""
+    if isinstance(wanted, str):
+        wanted = [wanted] if wanted in columns else filter(str.strip, wanted.split(","))
     exact = set(columns)
     by_key: dict[str, list[str]] = {}
     for column in columns:
@@ -39,4 +41,4 @@ def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
         hint = f"Did you mean '{by_key[near[0]][0]}'?" if near else f"It has {listed(columns, 12)}."
         raise InputError(f"The table has no column '{name}'. {hint}")
 
-    return [find(name) for name in wanted]
+    return [find(str(name)) for name in wanted]

@@ -1,0 +1,133 @@
+"""The subcommands that use a saved model."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foldwise.cli import common
+from foldwise.files import replacing
+from foldwise.formatting import printable
+from foldwise.notes import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def predict(
+    model: common.ModelFile,
+    data: common.Data,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Standard output by default.")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="0.95", help="Add lower and upper bounds.")
+    ] = None,
+    keep: Annotated[
+        str, typer.Option(metavar="A,B", help="Columns to carry into the output.")
+    ] = "",
+    contributions: Annotated[
+        bool, typer.Option("--contributions", help="Add each column's share of the prediction.")
+    ] = False,
+    sheet: common.Sheet = None,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    decimal: common.Decimal = None,
+    date_order: common.DateOrder = None,
+    na: common.Na = None,
+    header_row: common.HeaderRow = None,
+    memory_limit: common.MemoryLimit = None,
+) -> None:
+    """Write CSV with a prediction for each row, in order. Columns are matched by name.
+
+    ```
+    foldwise predict houses.foldwise new.csv --keep id --interval 0.95 --out prices.csv
+    ```
+    """
+    reading = common.read_options(locals())
+
+    from foldwise.model.model import load
+    from foldwise.model.prediction import Predictor
+    from foldwise.tables.reading import open_table
+    from foldwise.tables.writing import write_csv
+
+    fitted = load(model)
+    with open_table(data, reading) as raw:
+        predictor = Predictor(fitted, raw)
+        frames = predictor.frames(interval, keep, contributions)
+        if out is None:
+            write_csv(
+                map(_for_terminal, frames) if sys.stdout.isatty() else frames, sys.stdout.buffer
+            )
+        else:
+            common.refuse_overwriting(out, data, model)
+            with replacing(out) as scratch, scratch.open("wb") as file:
+                write_csv(frames, file)
+    common.print_notices(predictor.notices())
+
+
+def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
+    import polars as pl
+
+    return frame.with_columns(pl.col(pl.String).map_elements(printable, pl.String)).rename(
+        printable
+    )
+
+
+def score(
+    model: common.ModelFile,
+    data: common.Data,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How many times each row counts.")
+    ] = None,
+    as_json: common.AsJson = False,
+    sheet: common.Sheet = None,
+    encoding: common.Encoding = None,
+    separator: common.Separator = None,
+    decimal: common.Decimal = None,
+    date_order: common.DateOrder = None,
+    na: common.Na = None,
+    header_row: common.HeaderRow = None,
+    memory_limit: common.MemoryLimit = None,
+) -> None:
+    """Score a saved model on new rows whose target is known.
+
+    ```
+    foldwise score houses.foldwise sales_2027.csv
+    ```
+    """
+    reading = common.read_options(locals())
+
+    from foldwise.model.model import load
+    from foldwise.model.scores import scores_dict
+    from foldwise.model.scoring import score_table
+    from foldwise.screen import models, output
+    from foldwise.tables.reading import open_table
+
+    fitted = load(model)
+    with open_table(data, reading) as raw:
+        scores, rows, notices = score_table(fitted, raw, weights)
+    if as_json:
+        common.print_json({"rows": rows, **scores_dict(scores)})
+    else:
+        output.show(
+            output.text(
+                f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}", "bold"
+            )
+        )
+        output.show(models.scores_table(fitted, scores))
+    common.print_notices(notices)
+
+
+def show(model: common.ModelFile) -> None:
+    """Print a saved model: the columns that it needs, its test scores and every coefficient.
+
+    ```
+    foldwise show houses.foldwise
+    ```
+    """
+    from foldwise.model.model import load
+    from foldwise.screen import models, output
+
+    output.show(models.model_screen(load(model)))

@@ -1,0 +1,25 @@
+"""Numbers and users' text, for people to read."""
+
+import math
+import re
+
+# Control characters and the marks that reverse the direction of text.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """About `digits` significant digits, with an exponent only for extreme sizes."""
+    if value is None or math.isnan(value):
+        return "–"
+    if 10**digits <= abs(value) < 1e10 or round(abs(value)) >= 1000 > abs(value) / 1e7:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value, 2)
+
+
+def printable(text: str) -> str:
+    """Text that cannot send commands to a terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

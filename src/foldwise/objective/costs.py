@@ -1,0 +1,115 @@
+"""The mean loss of a stack of models, with its gradient and curvature.
+
+Parameters `b` are shaped (models, parameters). The solvers add the penalty.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.maths.losses import Loss
+from foldwise.objective.fit import Fit, Stack
+from foldwise.objective.kernels import GradientKernel, HessianKernel, Totals
+from foldwise.sources.source import Source
+
+
+@dataclass
+class Evaluation:
+    loss: Array
+    gradient: Array
+    curvature: Array  # the mean second derivative of the loss in the margin
+
+
+class Cost(Protocol):
+    @property
+    def fits(self) -> Sequence[Fit]: ...
+
+    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation: ...
+
+
+@dataclass(frozen=True)
+class QuadraticCost:
+    """Squared error, from the cross-products alone."""
+
+    fits: Sequence[Fit]
+
+    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
+        loss, gradient = np.empty(len(b)), np.empty_like(b)
+        for position, models in stack.by_fit():
+            fit, own = self.fits[position], b[models]
+            assert fit.gram is not None
+            gradient[models] = own @ fit.gram - fit.cross[:, 0]
+            change = np.einsum("mj,mj->m", own, gradient[models] - fit.cross[:, 0])
+            loss[models] = (fit.target_square + change) / 2
+        return Evaluation(loss, gradient, np.ones(len(b)))
+
+
+@dataclass(frozen=True)
+class StackMap:
+    """Carries a stack between the standardised terms of its fits and the shared columns."""
+
+    fits: Sequence[Fit]
+    loss: Loss
+    target_shift: float
+
+    def arguments(self, b: Array, stack: Stack) -> tuple[Loss, Array, Array, Array, float]:
+        """What every kernel needs."""
+        outputs, groups = self.loss.outputs, stack.by_fit()
+        width = self.fits[0].scaling.expansion.shape[0]
+        shared, place = np.empty((width, outputs, len(b))), np.empty(len(b), int)
+        for i, (position, models) in enumerate(groups):
+            by_term = b[models].reshape(len(models), outputs, -1).T
+            mapped = self.fits[position].scaling.to_shared(by_term.reshape(len(by_term), -1))
+            shared[..., models], place[models] = mapped.reshape(width, outputs, -1), i
+        copies = np.array([self.fits[position].train for position, _ in groups])
+        return self.loss, shared, copies, place, self.target_shift
+
+    def evaluation(self, totals: Totals, stack: Stack) -> Evaluation:
+        weight = np.maximum(totals.weight, 1e-300)
+        gradient = np.empty(stack.free.shape)
+        for position, models in stack.by_fit():
+            sums = totals.gradient.take(models, axis=2).reshape(len(totals.gradient), -1)
+            by_term = self.fits[position].scaling.to_standard(sums)
+            gradient[models] = by_term.reshape(len(by_term), -1, len(models)).T.reshape(
+                len(models), -1
+            )
+        gradient /= weight[:, None]
+        return Evaluation(totals.loss / weight, gradient, totals.curvature / weight)
+
+
+@dataclass(frozen=True)
+class RowCost:
+    """Any loss. Each call is one pass over the rows, shared by every model."""
+
+    map: StackMap
+    source: Source
+    numbers_per_row: float  # a measure of the work for one row
+    share: float = 1.0  # of the fits' rows that the source holds
+
+    @property
+    def fits(self) -> Sequence[Fit]:
+        return self.map.fits
+
+    def on_sample(self, sample: Source, share: float) -> "RowCost":
+        return replace(self, source=sample, share=share)
+
+    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
+        kernel = GradientKernel(*self.map.arguments(b, stack), rough=rough)
+        return self.map.evaluation(self.source.reduce(kernel), stack)
+
+    def hessians(self, b: Array, stack: Stack) -> Array:
+        """Shaped (models, parameters, parameters)."""
+        sums = self.source.reduce(HessianKernel(*self.map.arguments(b, stack)))
+        count, outputs, _, width, _ = sums.shape
+        above = np.triu_indices(outputs, 1)
+        sums[:, above[0], above[1]] *= -1
+        sums[:, above[1], above[0]] = sums[:, above[0], above[1]]
+        sums = sums.transpose(0, 1, 3, 2, 4).reshape(count, outputs * width, -1)
+        hessians = np.empty((count, b.shape[1], b.shape[1]))
+        for position, models in stack.by_fit():
+            fit = self.fits[position]
+            hessians[models] = fit.scaling.sandwich(sums[models]) / (fit.weight * self.share)
+        return hessians

@@ -1,0 +1,118 @@
+"""What one pass computes for a whole stack of models.
+
+Coefficients are on the shared columns, shaped (columns, outputs, models).
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.maths.arrays import Additive, Array
+from foldwise.maths.losses import Loss
+from foldwise.tables.blocks import Block
+
+# Margins are turned into losses this many at a time, to stay in the second-level cache.
+_MARGINS_AT_ONCE = 65_536
+_MARGINS_PER_BLOCK = 2_000_000
+# Up to this many columns, one product with the rows' outer products gives every Hessian.
+FEW_COLUMNS = 32
+
+
+@dataclass
+class Totals(Additive):
+    weight: Array
+    loss: Array
+    curvature: Array
+    gradient: Array
+
+
+@dataclass(frozen=True)
+class Pass:
+    loss: Loss
+    coefficients: Array
+    copies: Array  # (fits, cells): how many times a fit counts each cell
+    fit: Array  # for each model
+    target_shift: float
+
+    def by_cell(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array, Iterable[Block]]]:
+        """The models that use a cell, how many times they count it, and its blocks."""
+        for cell, same in itertools.groupby(blocks, lambda block: block.cell):
+            copies = self.copies[self.fit, cell]
+            if len(models := np.flatnonzero(copies)):
+                most = max(16, _MARGINS_PER_BLOCK // (len(models) * self.loss.outputs))
+                yield models, copies[models], (p for block in same for p in block.pieces(most))
+
+    def matrix(self, models: Array) -> Array:
+        every = len(models) == len(self.fit)
+        chosen = self.coefficients if every else self.coefficients.take(models, axis=2)
+        return chosen.reshape(len(chosen), -1)
+
+
+@dataclass(frozen=True)
+class GradientKernel(Pass):
+    rough: bool = False  # single precision, for points that are far from the optimum
+    with_gradient: bool = True
+
+    def __call__(self, blocks: Iterable[Block]) -> Totals:
+        shape = self.coefficients.shape if self.with_gradient else (0,)
+        sums, gradient = np.zeros((3, len(self.fit))), np.zeros(shape)
+        for models, copies, same in self.by_cell(blocks):
+            matrix = self.matrix(models).astype(np.float32 if self.rough else float, copy=False)
+            cell_sums = np.zeros((3, len(models)))
+            cell_gradient = np.zeros(matrix.shape if self.with_gradient else 0)
+            for block in same:
+                self._add(block, matrix, cell_sums, cell_gradient)
+            sums[:, models] += cell_sums * copies
+            if self.with_gradient:
+                gradient[..., models] += cell_gradient.reshape(*shape[:2], -1) * copies
+        return Totals(sums[0], sums[1], sums[2], gradient)
+
+    def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:
+        sums[0] += block.w.sum()
+        if self.rough:
+            block = block.single_precision()
+        margins, y = block.times(matrix), block.y - self.target_shift
+        shaped = margins.reshape(len(block), self.loss.outputs, -1)
+        step = max(1, _MARGINS_AT_ONCE // margins.shape[1])
+        for start in range(0, len(block), step):
+            rows = slice(start, start + step)
+            loss, curvature = self.loss.consume(shaped[rows], y[rows], block.w[rows])
+            sums[1] += loss
+            sums[2] += curvature
+        if self.with_gradient:
+            if block.weighted:
+                margins *= block.w[:, None]
+            block.add_transposed(gradient, margins)
+
+
+@dataclass(frozen=True)
+class HessianKernel(Pass):
+    """Shaped (models, outputs, outputs, columns, columns).
+
+    Only output pairs j ≤ k are filled, and those with j < k, which are negative, lack their sign.
+    """
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        width, outputs, count = self.coefficients.shape
+        total = np.zeros((count, outputs, outputs, width, width))
+        pairs = list(itertools.combinations_with_replacement(range(outputs), 2))
+        for models, copies, same in self.by_cell(blocks):
+            matrix = self.matrix(models)
+            together = width <= FEW_COLUMNS and len(models) * len(pairs) >= 4
+            for block in same:
+                for piece in block.pieces(512 if together else len(block)):
+                    margins = piece.times(matrix).reshape(len(piece), outputs, -1)
+                    weights = np.abs(self.loss.curvature(margins))
+                    weights *= (piece.w[:, None] * copies)[:, None, None]
+                    if together:
+                        x = piece.expanded(width)
+                        outer = np.einsum("ij,ik->ijk", x, x).reshape(len(x), -1)
+                        for j, k in pairs:
+                            sums = weights[:, j, k].T @ outer
+                            total[models, j, k] += sums.reshape(-1, width, width)
+                        continue
+                    for (place, model), (j, k) in itertools.product(enumerate(models), pairs):
+                        piece.add_cross(total[model, j, k], weights[:, j, k, place])
+        return total

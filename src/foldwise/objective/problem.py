@@ -1,0 +1,215 @@
+"""A source of rows with its design, and the fits that can be made from its cells."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.errors import InputError
+from foldwise.maths.arrays import Array, Sparse
+from foldwise.maths.losses import loss_for
+from foldwise.maths.rank import Rank, rank_from_gram, rank_from_root
+from foldwise.objective.costs import RowCost, StackMap
+from foldwise.objective.fit import Fit
+from foldwise.objective.kernels import GradientKernel
+from foldwise.objective.moments import (
+    CellMoments,
+    Keyed,
+    MomentKernel,
+    Root,
+    RootKernel,
+    SquareKernel,
+    root_of,
+)
+from foldwise.objective.scaling import learn_scaling
+from foldwise.sources.source import Source
+from foldwise.tables.blocks import Block, thin
+from foldwise.tables.layout import Layout
+
+# Up to this many parameters, a square matrix of them is affordable.
+NARROW = 2000
+_MOST_STORED_PRODUCTS = 100_000_000
+# Cross-products lose about this factor of accuracy; beyond it a second pass forms QR factors.
+CAREFUL_ABOVE = 1e5
+
+
+class NotFiniteError(InputError):
+    """The rows hold NaN or infinity, or their products overflow."""
+
+
+def is_narrow(layout: Layout, cells: int) -> bool:
+    return layout.width <= NARROW and cells * layout.width**2 <= _MOST_STORED_PRODUCTS
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The unpenalised terms of a fit, and how they depend on each other."""
+
+    terms: Array
+    rank: Rank  # positions in it are among `terms`
+    root: Array | None  # of the standardised [X y], if cross-products were not accurate enough
+
+    @property
+    def kept(self) -> Array:
+        return np.asarray(self.terms[self.rank.kept])
+
+
+class Problem:
+    """Building one is the first pass."""
+
+    def __init__(
+        self, source: Source, layout: Layout, classes: int, target_shift: float, cells: int
+    ) -> None:
+        self.source, self.layout, self.classes = source, layout, classes
+        self.target_shift, self.cells = target_shift * layout.intercept, cells
+        self.loss, self.narrow = loss_for(classes), is_narrow(layout, cells)
+        kernel = MomentKernel(layout.width, classes, self.target_shift, self.narrow)
+        self.moments = CellMoments(source.reduce(kernel), cells, kernel.nothing())
+        if not self.moments.finite:
+            raise NotFiniteError(
+                "Some values are infinite, or so large that their products overflow. "
+                "Look for extreme values, or lower the degree."
+            )
+        self._identified: dict[tuple[bytes, bytes], Identified | None] = {}
+        self._samples: dict[int, Source] = {}
+
+    def fit(self, train: Array) -> Fit:
+        def squares_of(columns: Sparse) -> Array:
+            return self.source.reduce(SquareKernel(columns, train))
+
+        moments = self.moments.of(train)
+        if not moments.sums[0] > 0:
+            raise InputError("A split leaves no rows, or no weight, to train on.")
+        return Fit.of(train, *learn_scaling(self.layout, moments, squares_of), moments)
+
+    def cost(self, fits: Sequence[Fit]) -> RowCost:
+        sparse_sums = self.moments.of(np.ones(self.cells)).sums[self.layout.dense :]
+        entries = len(self.layout.shared_runs) or min(len(sparse_sums), 20)
+        work = self.layout.dense + 8.0 * entries
+        return RowCost(StackMap(fits, self.loss, self.target_shift), self.source, work)
+
+    def sample(self, stride: int) -> Source:
+        """One row in `stride`."""
+        if stride > 1 and stride not in self._samples:
+            transform = functools.partial(thin, stride)
+            self._samples[stride] = self.source.derive(transform, self.layout.width, 1 / stride)
+        return self._samples.get(stride, self.source)
+
+    def on_sample(self, stride: int) -> "Problem":
+        if stride == 1:
+            return self
+        return Problem(
+            self.sample(stride), self.layout, self.classes, self.target_shift, self.cells
+        )
+
+    def restricted(self, fit: Fit, terms: Array) -> RowCost:
+        """The cost of one fit that may use only these terms."""
+        scaling, columns = fit.scaling.restricted(terms)
+        select = functools.partial(_select, columns, self.layout.width, fit.train)
+        dense = float((columns < self.layout.dense).sum())
+        source = self.source.derive(select, len(columns), min(1, (dense + 8) / self.layout.dense))
+        smaller = replace(
+            fit, scaling=scaling, sizes=fit.sizes[terms], gram=None, cross=fit.cross[terms]
+        )
+        if len(terms) * fit.outputs <= NARROW and len(columns) <= 2 * NARROW:
+            kernel = MomentKernel(len(columns), self.classes, self.target_shift, True, fit.train)
+            smaller = Fit.of(fit.train, scaling, smaller.sizes, source.reduce(kernel)[0])
+        return RowCost(StackMap([smaller], self.loss, self.target_shift), source, dense + 8)
+
+    @cached_property
+    def roots(self) -> Keyed[Root]:
+        return self.source.reduce(RootKernel(self.layout.width, self.target_shift))
+
+    def included(self, fit: Fit, degree: int, unpenalised: Array) -> Array:
+        """The terms of a model, before any that repeat others are dropped."""
+        included = fit.scaling.present & (self.layout.degree <= degree)
+        for run in self.layout.term_runs:
+            if unpenalised[run.start]:
+                table = included[run.span].reshape(run.shape)
+                for label in run.contrasted:
+                    first = np.argmax(fit.scaling.shares[label] > 0)
+                    np.moveaxis(table, run.labels.index(label), 0)[first] = False
+        return np.asarray(included)
+
+    def identify(self, fit: Fit, terms: Array) -> Identified | None:
+        """None if there is nothing to decide, or the design is too wide to tell."""
+        key = fit.train.tobytes(), terms.tobytes()
+        if key not in self._identified:
+            self._identified[key] = self._identify(fit, np.flatnonzero(terms))
+        return self._identified[key]
+
+    def _identify(self, fit: Fit, terms: Array) -> Identified | None:
+        if fit.gram is None or not len(terms):
+            return None
+        layout = self.layout
+        rank = rank_from_gram(fit.gram[np.ix_(terms, terms)])
+        # Sums of 0/1 columns are exact; a relation among numbers may be only a near one.
+        numeric = layout.is_numeric[terms]
+        doubtful = any(numeric[j] or numeric[r != 0].any() for j, r in rank.relations.items())
+        if rank.inflation <= CAREFUL_ABOVE and not doubtful:
+            return Identified(terms, rank, None)
+        shared = root_of(self.roots, fit.train) / np.sqrt(fit.weight)
+        root = np.column_stack([fit.scaling.to_standard(shared[:, :-1].T).T, shared[:, -1]])
+        noise = 2 * layout.precision * (1 + layout.offset / fit.scaling.scale) * layout.is_numeric
+        return Identified(terms, rank_from_root(root[:, terms], noise[terms]), root)
+
+    def free(self, fit: Fit, degree: int, *, penalised: bool) -> Array:
+        """The parameters that a model may move."""
+        unpenalised = self.layout.penalty_factor * penalised == 0
+        terms = self.included(fit, degree, unpenalised)
+        open_terms = terms & unpenalised
+        if open_terms[1:].any() and (identified := self.identify(fit, open_terms)):
+            terms[open_terms] = False
+            terms[identified.kept] = True
+        free = np.tile(terms, (fit.outputs, 1))
+        if self.classes > 2:
+            # Adding the same to every class changes nothing, so one class is held at zero.
+            free[np.argmax(fit.shares > 0), unpenalised] = False
+            free[fit.shares == 0] = False
+        elif self.classes and not fit.shares.all():
+            free[:] = False
+        return free.ravel()
+
+    def for_new_rows(self, fit: Fit, b: Array) -> Array:
+        """(models, parameters) as (shared columns, outputs, models), for rows that it never saw."""
+        by_term = b.reshape(len(b), fit.outputs, -1).T
+        shared = fit.scaling.for_new_rows(self.layout, by_term.reshape(len(by_term), -1))
+        return shared.reshape(len(shared), fit.outputs, -1)
+
+    def scores(self, fits: Sequence[Fit], b: Array, cells: Array) -> Array:
+        """The score of b[f, m] on the rows that cells[f] counts, shaped (fits, models)."""
+        shared = [self.for_new_rows(fit, own) for fit, own in zip(fits, b, strict=True)]
+        if self.narrow and not self.classes:
+            return np.array(
+                [self._squared_error(*pair) for pair in zip(shared, cells, strict=True)]
+            )
+        place = np.repeat(np.arange(len(fits)), b.shape[1])
+        stacked = self.loss, np.concatenate(shared, axis=2), cells, place, self.target_shift
+        totals = self.source.reduce(GradientKernel(*stacked, with_gradient=False))
+        losses = self.loss.score_factor * totals.loss / np.maximum(totals.weight, 1e-300)
+        return np.asarray(losses.reshape(len(fits), -1))
+
+    def null_score(self, fit: Fit, copies: Array) -> float:
+        """The score, on these cells, of predicting the mean or the class shares of `fit`."""
+        weight, sums = copies @ self.moments.sums[:, 0], copies @ self.moments.targets[:, 0]
+        if self.classes:
+            total = -sums @ np.log(np.maximum(fit.shares, 1e-300))
+        else:
+            mean = fit.shares[0]
+            total = copies @ self.moments.target_squares - 2 * mean * sums[0] + mean**2 * weight
+        return float(total / max(weight, 1e-300))
+
+    def _squared_error(self, shared: Array, copies: Array) -> Array:
+        v, moments = shared[:, 0], self.moments.of(copies)
+        total = moments.target_squares + (v * (moments.products @ v - 2 * moments.targets)).sum(0)
+        size = moments.target_squares + (np.sqrt(moments.squares) @ np.abs(v)) ** 2
+        if (total < 1e-6 * size).any():  # the subtraction has left too few digits
+            root = root_of(self.roots, copies)
+            total = np.square(root[:, :-1] @ v - root[:, -1:]).sum(axis=0)
+        return np.asarray(total / max(moments.sums[0], 1e-300))
+
+
+def _select(columns: Array, width: int, train: Array, blocks: Iterable[Block]) -> Iterator[Block]:
+    return (block.select(columns, width) for block in blocks if train[block.cell])

@@ -1,0 +1,184 @@
+"""Scoring fitted models on rows that they never saw."""
+
+import functools
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from foldwise.maths.arrays import Array, scramble
+from foldwise.maths.losses import sigmoid
+from foldwise.model.data import Target
+from foldwise.model.prediction import LOG_OF_BASE, back_transform
+from foldwise.model.scores import (
+    BUCKETS,
+    EXACT_RANKS_UP_TO,
+    Tally,
+    summarise,
+    tally_classes,
+    tally_numbers,
+)
+from foldwise.objective.fit import Fit
+from foldwise.objective.problem import Problem
+from foldwise.protocol.result import HeldOut
+from foldwise.protocol.search import Trained, Validation
+from foldwise.tables.blocks import Block
+
+SAMPLE_ROWS = 2000
+
+
+def against_first_class(by_output: Array, axis: int) -> Array:
+    """Several classes are fitted alike and reported against the first."""
+    if by_output.shape[axis] == 1:
+        return by_output
+    first, others = np.split(by_output, [1], axis)
+    return np.asarray(others - first)
+
+
+def margin_coefficients(problem: Problem, fit: Fit, b: Array) -> Array:
+    """(shared columns, margins)"""
+    shared = against_first_class(problem.for_new_rows(fit, b[None])[..., 0], 1)
+    shared[0] += problem.target_shift
+    return shared
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    coefficients: Array
+    mean: float  # of its training target, on the fitted scale
+
+
+@dataclass(frozen=True)
+class _Seen:
+    tallies: tuple[Tally, ...] = ()  # on the fitted scale, then in the user's units
+    sample: tuple[Array, ...] = ()  # rows of: row, actual, weight, margins
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        if not self.tallies or not other.tallies:
+            return self if self.tallies else other
+        tallies = tuple(map(operator.add, self.tallies, other.tallies))
+        return _Seen(tallies, self.sample + other.sample)
+
+
+@dataclass(frozen=True)
+class _HeldOutKernel:
+    predictors: Mapping[int, _Predictor]  # by the cell that each is scored on
+    target: Target
+    original_mean: float | None
+    spread: float
+    stride: int
+
+    def __call__(self, blocks: Iterable[Block]) -> _Seen:
+        held = (self._see(block) for block in blocks if block.cell in self.predictors)
+        return functools.reduce(operator.add, held, _Seen())
+
+    def _see(self, block: Block) -> _Seen:
+        predictor, target = self.predictors[block.cell], self.target
+        z = block.times(predictor.coefficients)
+        bucket = (scramble(block.cluster) % BUCKETS).astype(np.intp)
+        if target.classes:
+            tallies = [tally_classes(z, block.y, block.w, bucket, target.threshold, self.spread)]
+        else:
+            tallies = [tally_numbers(z[:, 0], block.y, block.w, bucket, predictor.mean)]
+        if self.original_mean is not None:
+            actual, predicted = (
+                back_transform(target, block.y, mean=False),
+                back_transform(target, z[:, 0]),
+            )
+            tallies.append(tally_numbers(predicted, actual, block.w, bucket, self.original_mean))
+        shown = scramble(block.row, 2) % np.uint64(self.stride) == 0
+        return _Seen(tuple(tallies), (np.column_stack([block.row, block.y, block.w, z])[shown],))
+
+
+@dataclass(frozen=True)
+class _Scored:
+    problem: Problem
+    fit: Fit
+    b: Array
+    held: Array
+
+
+def _assess(
+    models: Sequence[_Scored], target: Target, original_mean: float | None, *, clustered: bool
+) -> HeldOut:
+    rows = sum(model.held @ model.problem.moments.rows for model in models)
+    slopes = models[0].b.reshape(models[0].fit.outputs, -1)[:, 1:]
+    spread = float(np.linalg.norm(slopes)) if rows > EXACT_RANKS_UP_TO else 0.0
+    by_problem: dict[Problem, dict[int, _Predictor]] = {}
+    for model in models:
+        problem, fit = model.problem, model.fit
+        predictor = _Predictor(
+            margin_coefficients(problem, fit, model.b), fit.shares[0] + problem.target_shift
+        )
+        by_problem.setdefault(problem, {})[int(model.held.argmax())] = predictor
+    seen, stride = _Seen(), int(-(-rows // SAMPLE_ROWS))
+    for problem, predictors in by_problem.items():
+        seen += problem.source.reduce(
+            _HeldOutKernel(predictors, target, original_mean, spread, stride)
+        )
+    tally, *original = seen.tallies
+    shares = models[-1].fit.shares if target.classes else None
+    curves = tuple(ranking.curve() for ranking in tally.rankings)
+    sample = np.concatenate(seen.sample)
+    sample = sample[np.argsort(sample[:, 0])]
+    return HeldOut(
+        scores=summarise(tally, shares, clustered=clustered),
+        original_scores=summarise(original[0], None, clustered=clustered) if original else {},
+        confusion=tally.confusion.sum(axis=0),
+        curves=curves,
+        auc_error=max((c.tie_error for c in curves if c.defined and spread), default=0.0),
+        rows=sample[:, 0].astype(int),
+        actual=sample[:, 1],
+        margins=sample[:, 3:],
+        weights=sample[:, 2],
+    )
+
+
+def score_test_rows(trained: Trained, target: Target, *, clustered: bool) -> HeldOut:
+    target, mean = with_correction(trained, target)
+    scored = _Scored(trained.problem, trained.fit, trained.b, 1 - trained.fit.train)
+    return _assess([scored], target, mean if target.transform else None, clustered=clustered)
+
+
+def score_folds(validation: Validation, index: int, target: Target, *, clustered: bool) -> HeldOut:
+    """One candidate's predictions for each fold, from the model that did not see that fold."""
+    models = [
+        _Scored(round_.problem, fit, own[index], held)
+        for round_, b in validation.models
+        for fit, own, held in zip(round_.fits, b, round_.held, strict=True)
+    ]
+    return _assess(models, target, None, clustered=clustered)
+
+
+def best_threshold(validation: Validation, index: int, target: Target) -> float:
+    [curve] = score_folds(validation, index, target, clustered=False).curves
+    return float(sigmoid(np.array(curve.best_cut))) if curve.defined else 0.5
+
+
+@dataclass(frozen=True)
+class _CorrectionKernel:
+    coefficients: Array
+    train: Array
+    target: Target
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        sums, transform = np.zeros(2), str(self.target.transform)
+        for block in blocks:
+            if self.train[block.cell]:
+                error = block.y - block.times(self.coefficients)[:, 0]
+                effect = error**2 if transform == "sqrt" else np.exp(error * LOG_OF_BASE[transform])
+                sums += block.w @ np.c_[effect, back_transform(self.target, block.y, mean=False)]
+        return sums
+
+
+def with_correction(trained: Trained, target: Target) -> tuple[Target, float]:
+    """The target with its bias correction (Duan's smearing), and its mean in the user's units."""
+    problem, fit = trained.problem, trained.fit
+    if target.transform is None:
+        return target, float(fit.shares[0] + problem.target_shift)
+    kernel = _CorrectionKernel(margin_coefficients(problem, fit, trained.b), fit.train, target)
+    effect, mean = problem.source.reduce(kernel) / fit.weight
+    correction = effect if target.transform == "sqrt" else np.log(effect)
+    return msgspec.structs.replace(target, correction=float(correction)), float(mean)

@@ -1,0 +1,151 @@
+"""Step 1, and falling back to the next candidate when the preferred one has no finite fit."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foldwise.errors import ConvergenceError, InputError
+from foldwise.maths.arrays import Array
+from foldwise.model.data import Candidate
+from foldwise.notes import Note, counted
+from foldwise.objective.fit import Fit
+from foldwise.protocol.candidates import is_underdetermined, make_candidates, unvalidated_candidates
+from foldwise.protocol.diagnosis import explain_separation, separation_by_level
+from foldwise.protocol.options import Options
+from foldwise.protocol.result import CandidateScore
+from foldwise.protocol.search import Search, Trained, Validation
+from foldwise.protocol.study import Rows, Study
+from foldwise.protocol.units import Units, starting_values
+from foldwise.solvers.curvature import has_hessians
+from foldwise.solvers.solution import Settings, Status
+
+_NO_ESTIMATE = "so the coefficients grow without end and no fit exists without a penalty"
+
+
+@dataclass
+class Choice:
+    study: Study
+    search: Search
+    validation: Validation | None
+    ranking: list[int]  # the candidates that are still possible, the preferred first
+    notes: list[Note] = field(default_factory=list)
+    # The first candidate that was found to have no finite fit on some rows.
+    escaped: Candidate | None = None
+
+    @property
+    def scores(self) -> tuple[CandidateScore, ...]:
+        found = self.validation
+        if found is None:
+            return ()
+        rows = zip(
+            self.search.candidates, found.pooled.tolist(), found.losses.T.tolist(), strict=True
+        )
+        return tuple(
+            CandidateScore(c, loss, tuple(folds)) for c, loss, folds in rows if loss < np.inf
+        )
+
+    @property
+    def baseline(self) -> float | None:
+        found = self.validation
+        return None if found is None else float(np.average(found.baselines, weights=found.weights))
+
+    def retrain(self, rows: Rows) -> Trained | None:
+        """None if the preferred candidate is separated on these rows; the next takes its place."""
+        if not self.ranking:
+            raise self._no_candidate()
+        trained = self.search.retrain(rows.problem, rows.fit, self.ranking[0])
+        if trained.status == Status.CONVERGED:
+            return trained
+        self.escaped = self.escaped or trained.candidate
+        del self.ranking[0]
+        return None
+
+    def separation(self) -> Note | None:
+        """Judged on every row: a part of the rows may be separated by chance."""
+        rows, classes = self.study.everything, self.study.prepared.outcome.modelled
+        found = separation_by_level(rows, classes) if classes else None
+        if found is None and self.escaped is not None:
+            trained = Search([self.escaped], Settings()).retrain(rows.problem, rows.fit, 0)
+            if trained.status == Status.SEPARATED:
+                found = explain_separation(rows, trained, classes)
+        return (
+            None
+            if found is None
+            else Note("separation", f"{found.description}, {_NO_ESTIMATE}.", found.columns)
+        )
+
+    def _no_candidate(self) -> ConvergenceError:
+        if self.escaped is None:
+            return ConvergenceError(
+                "No candidate converged in every fold. Use a stronger penalty with --alpha."
+            )
+        note = self.separation()
+        cause = (
+            note.message
+            if note
+            else f"The classes are separated in a part of the rows that is trained on, {_NO_ESTIMATE}."
+        )
+        advice = "Leave out --alpha to have a penalty chosen, or use --firth."
+        if self.escaped.alpha:
+            advice = "Do not exempt those columns from the penalty."
+        return ConvergenceError(
+            f"{cause} {advice}" + " --folds 0 --test-size 0 fits all rows at once." * (not note)
+        )
+
+
+def choose(study: Study, options: Options) -> Choice:
+    problem, fit = study.training.problem, study.training.fit
+    alphas, l1_ratios, degrees = options.alphas, options.l1_ratios, options.degrees
+    if (
+        alphas
+        and 0 in alphas
+        and not has_hessians(fit)
+        and (options.firth or is_underdetermined(problem, fit, degrees[-1]))
+    ):
+        raise InputError(
+            f"With {counted(problem.layout.terms, 'term')} and {counted(fit.rows, 'row')}, this model "
+            "needs a ridge or lasso penalty. Leave out --alpha 0 and --firth."
+        )
+    if study.validated:
+        candidates = make_candidates(problem, fit, alphas, l1_ratios, degrees)
+    elif len(alphas or [0]) * len(l1_ratios) * len(degrees) > 1:
+        raise InputError(
+            "Choosing among candidates needs cross-validation, and there are no folds. Give one "
+            "value each for --alpha, --l1-ratio and --degree, or give --folds."
+        )
+    elif alphas:
+        candidates = [Candidate(alphas[0], l1_ratios[0], degrees[0])]
+    else:
+        candidates = unvalidated_candidates(problem, fit, l1_ratios[0], degrees[0])
+
+    def given_start(own: Fit) -> Array:
+        names, classes = study.training.design.names, study.prepared.outcome.modelled
+        return Units(problem, own).parameters(starting_values(options.start or {}, names, classes))
+
+    search = Search(candidates, options.settings, given_start if options.start else Fit.null_model)
+    if not study.validated:
+        if options.threshold == "cv":
+            raise InputError("--threshold cv needs cross-validation, and there are no folds.")
+        return Choice(study, search, None, list(range(len(candidates))))
+    found = search.cross_validate(problem, fit, study.rounds())
+    choice = Choice(study, search, found, found.ranking(candidates, one_se=options.select == "1se"))
+    separated = (found.status == Status.SEPARATED).any(axis=0)
+    choice.escaped = next(
+        (c for c, failed in zip(candidates, separated, strict=True) if failed), None
+    )
+    reasons = {"has no finite fit": separated, "did not converge": ~found.fitted & ~separated}
+    for reason, failed in reasons.items():
+        names = [describe(candidates[i], options) for i in np.flatnonzero(failed)]
+        if names:
+            shown = "; ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+            choice.notes.append(
+                Note("candidate", f"Not chosen, as it {reason} in some fold: {shown}.")
+            )
+    return choice
+
+
+def describe(candidate: Candidate, options: Options) -> str:
+    text = f"alpha {candidate.alpha:.3g}" + f", l1_ratio {candidate.l1_ratio:g}" * (
+        len(options.l1_ratios) > 1
+    )
+    return text + f", degree {candidate.degree}" * (len(options.degrees) > 1)

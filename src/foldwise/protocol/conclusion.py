@@ -1,0 +1,145 @@
+"""Gathering the steps' models and scores into findings."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.model.data import Target
+from foldwise.notes import Note
+from foldwise.objective.problem import NARROW
+from foldwise.protocol.assembly import assemble, descent_history
+from foldwise.protocol.assessment import score_folds
+from foldwise.protocol.choice import Choice
+from foldwise.protocol.diagnosis import find_aliasing
+from foldwise.protocol.diagnostics import diagnose
+from foldwise.protocol.inference import infer
+from foldwise.protocol.options import Options
+from foldwise.protocol.result import Convergence, DataSummary, Findings, HeldOut, Splits
+from foldwise.protocol.search import Trained
+from foldwise.protocol.units import final_coefficients
+from foldwise.protocol.verdict import judge
+from foldwise.solvers.curvature import has_hessians
+from foldwise.tables.outcome import Outcome
+from foldwise.tables.table import Untyped
+
+
+def describe_target(outcome: Outcome, threshold: float) -> Target:
+    kind = "number" if outcome.kind == "date" else outcome.kind
+    transform = outcome.atom.transforms[0] if outcome.atom.transforms else None
+    return Target(
+        outcome.atom.column, kind, outcome.classes, outcome.positive, float(threshold), transform
+    )
+
+
+def conclude(
+    raw: Untyped,
+    choice: Choice,
+    trained: Trained,
+    final: Trained,
+    target: Target,
+    test: HeldOut | None,
+) -> Findings:
+    study, options = choice.study, choice.study.options
+    plan, design, candidate = study.plan, study.everything.design, final.candidate
+    b, coefficients = final_coefficients(final, exact=options.solver == "auto")
+    final = replace(final, solution=replace(final.solution, b=b[None]))
+    final_loss = final.training_loss()
+    training_loss = trained.training_loss() if study.has_test else final_loss
+    uncertainty = infer(final, final_loss, options.errors, firth=options.firth)
+    aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
+    notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))
+    test_scores = {} if test is None else test.original_scores or test.scores
+    model = assemble(design, final, coefficients, target, uncertainty, aliasing, test_scores, notes)
+
+    unseen, baseline = None, choice.baseline
+    if choice.validation is not None:
+        unseen = float(choice.validation.pooled[choice.ranking[0]])
+    elif test is not None:
+        unseen, baseline = test.scores["loss"].value, test.scores["loss"].baseline
+    solution, passes = final.solution, study.place.progress.passes
+    solver = Convergence(
+        _method(final, options), float(solution.violation[0]), int(solution.iterations[0]), passes
+    )
+
+    diagnostics = None
+    if not options.no_report:
+        study.place.progress.step("Measuring for the report", raw.rows)
+        folds = None
+        if test is None and choice.validation is not None:
+            folds = score_folds(
+                choice.validation, choice.ranking[0], target, clustered=plan.clusters is not None
+            )
+        diagnostics = diagnose(
+            design.names, choice.search, choice.validation, final, final_loss, uncertainty, folds
+        )
+    validated = tuple(plan.parts[cell] for cell in study.validated)
+    fingerprint = "" if options.no_report else raw.fingerprint()
+    return Findings(
+        model=model,
+        data=DataSummary(
+            raw.name, raw.description, study.place.name, fingerprint, raw.rows, study.prepared.roles
+        ),
+        splits=Splits(
+            plan.kind,
+            plan.parts,
+            tuple(study.cell_rows.tolist()),
+            validated,
+            options.repeats,
+            study.cells(),
+        ),
+        options=_changed(options),
+        cv=choice.scores,
+        cv_baseline=choice.baseline,
+        training_loss=training_loss,
+        final_loss=final_loss,
+        test=test,
+        verdict=judge(training_loss, unseen, baseline, candidate, choice.scores),
+        solver=solver,
+        history=descent_history(design, final),
+        notes=notes,
+        diagnostics=diagnostics,
+    )
+
+
+def _fit_notes(choice: Choice, final: Trained) -> list[Note]:
+    notes = list(choice.notes)
+    if separation := choice.separation():
+        remedy = "Firth's method" if choice.study.options.firth else "The penalty"
+        message = f"{separation.message} {remedy} keeps them finite, and decides their size."
+        notes.append(replace(separation, message=message))
+    elif choice.escaped is not None and not notes:
+        notes.append(
+            Note(
+                "candidate",
+                "A penalty is used, as the training rows have no finite fit without one.",
+            )
+        )
+    if not final.candidate.alpha and not has_hessians(final.fit):
+        message = (
+            f"With more than {NARROW:,} parameters, terms that repeat others are not looked for."
+        )
+        notes.append(Note("wide", message))
+    return notes
+
+
+def _method(final: Trained, options: Options) -> str:
+    if options.solver != "auto":
+        return "gradient descent" if options.solver == "gd" else "mini-batch gradient descent"
+    if final.problem.narrow and not final.problem.classes:
+        return "exact least squares"
+    return "Newton's method" + " with Firth's penalty" * options.firth
+
+
+def _changed(options: Options) -> dict[str, Any]:
+    defaults, changed = Options(target=""), {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if (
+            value is not None
+            and value != getattr(defaults, field.name)
+            and field.name != "no_report"
+        ):
+            changed[field.name] = value
+    return changed

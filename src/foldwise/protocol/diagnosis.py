@@ -1,0 +1,157 @@
+"""Naming the columns that make a fit with no penalty impossible."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.maths.penalty import Penalty
+from foldwise.notes import Note, counted, listed
+from foldwise.objective.fit import Stack
+from foldwise.objective.problem import Problem
+from foldwise.protocol.candidates import is_underdetermined, make_stack, pure_terms
+from foldwise.protocol.search import Trained
+from foldwise.protocol.study import Rows
+from foldwise.protocol.units import Units
+from foldwise.solvers.curvature import has_hessians
+from foldwise.solvers.newton import newton
+from foldwise.solvers.solution import Status
+
+_MOST_ALIAS_NOTES, _MOST_SUSPECTS = 8, 6
+
+
+@dataclass(frozen=True)
+class Aliasing:
+    notes: tuple[Note, ...]
+    involved: Array  # terms that appear in a relation
+    inflation: Array  # each term's variance inflation, or NaN
+
+
+def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
+    design, problem, fit = rows.design, rows.problem, rows.fit
+    count = problem.layout.terms
+    involved, inflation, notes = np.zeros(count, bool), np.full(count, np.nan), []
+    terms = problem.included(fit, degree, np.ones(count, bool))
+    too_many = is_underdetermined(problem, fit, degree)
+    if too_many:
+        remedy = "the penalty decides among the many models that fit them equally well"
+        remedy = (
+            remedy
+            if penalised
+            else "the later terms are left out and the fit is perfect by construction"
+        )
+        message = (
+            f"There are more terms ({terms.sum():,}) than rows ({fit.rows:,.0f}), so the rows "
+            f"cannot identify them: {remedy}. Trust only the scores on held-out rows."
+        )
+        notes.append(Note("wide", message))
+    identified = problem.identify(fit, terms)
+    if identified is None:
+        return Aliasing(tuple(notes), involved, inflation)
+    units, unexplained = Units(problem, fit), []
+    for place, coefficients in identified.rank.relations.items():
+        direction = np.zeros(count)
+        direction[identified.terms] = coefficients
+        term = int(identified.terms[place])
+        direction[term] = -1
+        involved |= direction != 0
+        if too_many or len(notes) >= _MOST_ALIAS_NOTES:
+            unexplained.append(term)
+            continue
+        remedy = "The penalty shares the effect among them" if penalised else "It is left out"
+        message = (
+            f"'{design.names[term]}' repeats other terms: {_relation(design.names, units, direction, term)}. "
+            f"{remedy}, and their separate effects cannot be told apart."
+        )
+        notes.append(Note("aliased", message, tuple(design.term_columns[term])))
+    if unexplained and not (too_many and penalised):
+        names = listed(design.names[term] for term in unexplained)
+        columns = dict.fromkeys(c for term in unexplained for c in design.term_columns[term])
+        message = f"{counted(len(unexplained), 'more term')} can be made from the others: {names}."
+        notes.append(Note("aliased", message, tuple(columns)))
+    if problem.layout.intercept:
+        kept = identified.kept
+        inflation[kept] = np.square(identified.rank.inverse_root).sum(axis=1) * fit.sizes[kept]
+        inflation[involved] = inflation[0] = np.nan
+    return Aliasing(tuple(notes), involved, inflation)
+
+
+def _relation(names: list[str], units: Units, direction: Array, term: int) -> str:
+    """Such as `total = a + 2·b − 3`."""
+    lifted = np.zeros((units.fit.outputs, len(direction)))
+    lifted[-1] = direction
+    coefficients = units.coefficients(lifted.ravel(), shifted=False)[:, -1, 0]
+    magnitude = np.abs(
+        units.coefficients(np.diag(lifted.ravel())[:, lifted.ravel() != 0], shifted=False)[:, -1]
+    ).sum(1)
+    coefficients = (
+        np.where(np.abs(coefficients) > 1e-6 * magnitude, coefficients, 0) / -coefficients[term]
+    )
+    others = [j for j in [*range(1, len(names)), 0] if j != term and coefficients[j]]
+    text = ""
+    for j in others[:8]:
+        size = f"{abs(coefficients[j]):.4g}"
+        text += f" {'−' if coefficients[j] < 0 else '+'} "
+        text += size if not j else names[j] if size == "1" else f"{size}·{names[j]}"
+    return f"{names[term]} = {text.removeprefix(' + ').strip() or 0}{' + …' * (len(others) > 8)}"
+
+
+@dataclass(frozen=True)
+class Separation:
+    columns: tuple[str, ...]
+    description: str
+
+
+def separation_by_level(rows: Rows, classes: tuple[str, ...]) -> Separation | None:
+    """Needs no fit: a level, or a missing cell, at which some class never occurs."""
+    terms, lacking = np.nonzero(pure_terms(rows.problem, rows.fit))
+    if not len(terms):
+        return None
+    columns = tuple(dict.fromkeys(c for term in terms for c in rows.design.term_columns[term]))
+    others = len(np.unique(terms)) - 1
+    description = (
+        f"{listed(columns)} {'separates' if len(columns) == 1 else 'separate'} the classes: no row "
+        f"with {rows.design.names[terms[0]]} is '{classes[lacking[0]]}'"
+    )
+    return Separation(
+        columns, description + f", and {counted(others, 'other level')} lack a class" * bool(others)
+    )
+
+
+def explain_separation(rows: Rows, escaped: Trained, classes: tuple[str, ...]) -> Separation:
+    """The fewest columns that still separate the classes, among those whose effects grew most."""
+    if by_level := separation_by_level(rows, classes):
+        return by_level
+    problem, fit, owners = rows.problem, rows.fit, rows.design.term_columns
+    growth = np.abs(escaped.b.reshape(fit.outputs, -1)).max(axis=0) * np.sqrt(fit.sizes)
+    suspects = list(dict.fromkeys(c for term in np.argsort(-growth) for c in owners[term]))
+    most = suspects[:_MOST_SUSPECTS]
+
+    def separating(choices: list[list[str]]) -> list[list[str]]:
+        allowed = np.array([[set(own) <= set(choice) for own in owners] for choice in choices])
+        verdicts = _separates(problem, escaped, allowed)
+        return [choice for choice, verdict in zip(choices, verdicts, strict=True) if verdict]
+
+    found = []
+    if has_hessians(fit):
+        found = separating([[name] for name in most] + [most[:k] for k in range(2, len(most) + 1)])
+    if alone := [choice[0] for choice in found if len(choice) == 1]:
+        verb = "separates" if len(alone) == 1 else "each separate"
+        return Separation(tuple(alone), f"{listed(alone)} {verb} the classes")
+    needed = found[0] if found else suspects
+    for name in reversed(needed[:-1] if found else []):
+        needed = (separating([[other for other in needed if other != name]]) or [needed])[0]
+    return Separation(tuple(needed), f"A combination of {listed(needed)} separates the classes")
+
+
+def _separates(problem: Problem, escaped: Trained, allowed: Array) -> Array:
+    """For each row of `allowed`, whether a model with only those terms has no finite optimum."""
+    fit, terms = escaped.fit, np.flatnonzero(allowed.any(axis=0))
+    cost = problem.restricted(fit, terms)
+    whole = make_stack(problem, [fit], [escaped.candidate] * len(allowed))
+    places = (np.arange(fit.outputs)[:, None] * len(fit.sizes) + terms).ravel()
+    free = np.ascontiguousarray((whole.free & np.tile(allowed, fit.outputs))[:, places])
+    penalty = Penalty(0 * whole.penalty.l1, whole.strength, whole.penalty.factor[places])
+    start = np.tile(cost.fits[0].null_model(), (len(allowed), 1))
+    found = newton(cost, Stack(whole.fit, penalty, free), start, None, 1e-8)
+    return np.asarray(found.status == Status.SEPARATED)

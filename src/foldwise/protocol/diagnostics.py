@@ -1,0 +1,115 @@
+"""The extra measurements that the report draws. On a long table they use a sample of the rows."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.errors import FoldwiseError
+from foldwise.maths.arrays import Array
+from foldwise.objective.fit import Fit
+from foldwise.objective.leverage import OneModel
+from foldwise.objective.problem import Problem
+from foldwise.protocol.assessment import against_first_class
+from foldwise.protocol.inference import Uncertainty, row_kernel_arguments
+from foldwise.protocol.result import Diagnostics, HeldOut, Influence
+from foldwise.protocol.search import Round, Search, Trained, Validation
+from foldwise.solvers.solution import Settings
+from foldwise.tables.blocks import Block
+
+_MOST_ROWS, _MOST_WORK = 100_000, 1e9  # work is rows × parameters²
+_INFLUENTIAL, _PATH_TERMS, _FOLDS, _SIZES = 10, 300, 5, 6
+
+
+@dataclass(frozen=True)
+class _Largest:
+    rows: tuple[Influence, ...] = ()
+
+    def __add__(self, other: "_Largest") -> "_Largest":
+        both = self.rows + other.rows
+        return _Largest(tuple(heapq.nlargest(_INFLUENTIAL, both, lambda row: row.cook_distance)))
+
+
+@dataclass(frozen=True)
+class _InfluenceKernel(OneModel):
+    divisor: float  # the parameters times the noise variance
+
+    def __call__(self, blocks: Iterable[Block]) -> _Largest:
+        largest = _Largest()
+        for rows in self.effects(blocks):
+            cook = np.square(rows.scores(rows.deleted()[0])).sum(axis=1) / self.divisor
+            leverage = np.einsum("ijk,ijk->i", rows.curvature, rows.spread)
+            margin = against_first_class(rows.margins, 1)[:, 0] + self.target_shift
+            top = np.argsort(-cook)[:_INFLUENTIAL]
+            columns = rows.block.row, cook, leverage, rows.block.y, margin
+            largest += _Largest(
+                tuple(map(Influence, *(column[top].tolist() for column in columns)))
+            )
+        return largest
+
+
+def diagnose(
+    names: list[str],
+    search: Search,
+    validation: Validation | None,
+    final: Trained,
+    loss: float,
+    uncertainty: Uncertainty,
+    folds_held_out: HeldOut | None,
+) -> Diagnostics:
+    problem, fit = final.problem, final.fit
+    size = min(len(final.b), 300) if problem.narrow else problem.layout.dense**0.5
+    stride = max(1, int(fit.rows // np.clip(_MOST_WORK / size**2, 5000, _MOST_ROWS)))
+    influence: tuple[Influence, ...] = ()
+    if uncertainty.inverse_root is not None:
+        variance = 1 if problem.classes else (uncertainty.residual_sd or loss**0.5) ** 2
+        divisor = max(uncertainty.parameters * variance, 1e-300)
+        kernel = _InfluenceKernel(*row_kernel_arguments(final, uncertainty.inverse_root), divisor)
+        influence = problem.sample(stride).reduce(kernel).rows
+    sampled = round(fit.rows / stride) if stride > 1 else 0
+    if validation is None:
+        return Diagnostics(sampled, (), (), np.zeros((0, 0, 0)), (), influence, None)
+
+    round_, b = validation.models[0]
+    b, small = b[-_FOLDS:, validation.fitted], round_.problem.on_sample(stride)
+    fits = round_.fits[-_FOLDS:]
+    scorer = round_.problem if problem.narrow and not problem.classes else small
+    training = scorer.scores(fits, b, np.array([own.train for own in fits])).mean(axis=0)
+    path = against_first_class(b.mean(axis=0).reshape(b.shape[1], fit.outputs, -1), 1)
+    largest = np.abs(path[..., 1:]).max(axis=(0, 1), initial=0)
+    terms = 1 + np.sort(np.argsort(-largest)[: min(_PATH_TERMS, np.count_nonzero(largest))])
+    curve = _learning_curve(scorer, fits, round_.held[-_FOLDS:], final, search.settings)
+    shown = tuple(names[term] for term in terms)
+    return Diagnostics(
+        sampled, tuple(training.tolist()), shown, path[..., terms], curve, influence, folds_held_out
+    )
+
+
+def _learning_curve(
+    problem: Problem, fits: Sequence[Fit], held: Array, final: Trained, settings: Settings
+) -> tuple[tuple[float, float, float], ...]:
+    """The chosen candidate, trained on ever more of a fold's training cells."""
+    if len(held) > 1 and fits[0].train.sum() != fits[-1].train.sum():
+        fits, held = fits[-1:], held[-1:]  # forward folds: only the last has every earlier period
+    if not problem.narrow:
+        fits, held = fits[-2:], held[-2:]
+    orders = [np.roll(np.flatnonzero(fit.train), -i)[::-1] for i, fit in enumerate(fits)]
+    points = []
+    for count in np.unique(
+        np.linspace(0, len(orders[0]), _SIZES + 1)[1:].round().clip(1).astype(int)
+    ):
+        trains = np.zeros_like(held)
+        for train, order in zip(trains, orders, strict=True):
+            train[order[:count]] = 1
+        try:
+            smaller = [problem.fit(train) for train in trains]
+            search = Search([final.candidate], Settings(firth=settings.firth))
+            found = search.cross_validate(problem, smaller[0], [Round(problem, smaller, held)])
+        except FoldwiseError:
+            continue
+        if found.fitted[0] and all(fit.shares.all() or not fit.classes for fit in smaller):
+            own = problem.scores(smaller, found.models[0][1], trains).mean()
+            rows = np.mean([fit.rows for fit in smaller])
+            points.append((float(rows), float(own), float(found.pooled[0])))
+    return tuple(points)

@@ -1,0 +1,235 @@
+"""Fitting candidates on folds and retraining one. The estimators and the four steps share this."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foldwise.errors import ConvergenceError
+from foldwise.maths.arrays import Array
+from foldwise.model.data import Candidate
+from foldwise.objective.fit import Fit
+from foldwise.objective.problem import Problem
+from foldwise.protocol.candidates import make_stack, pure_terms
+from foldwise.solvers import routes
+from foldwise.solvers.curvature import has_hessians
+from foldwise.solvers.solution import Settings, Solution, Status
+
+# Folds are solved together while their parameters number at most this.
+_PARAMETERS_AT_ONCE = 6_000_000
+
+
+@dataclass(frozen=True)
+class Round:
+    """Folds that share a source of rows."""
+
+    problem: Problem
+    fits: Sequence[Fit]
+    held: Array  # (folds, cells)
+    repeat: int = 0
+
+
+@dataclass(frozen=True)
+class Trained:
+    problem: Problem
+    fit: Fit
+    candidate: Candidate
+    free: Array
+    solution: Solution  # of one model
+
+    @property
+    def b(self) -> Array:
+        return np.asarray(self.solution.b[0])
+
+    @property
+    def status(self) -> Status:
+        return Status(self.solution.status[0])
+
+    def training_loss(self) -> float:
+        return float(
+            self.problem.scores([self.fit], self.b[None, None], self.fit.train[None])[0, 0]
+        )
+
+
+@dataclass
+class Validation:
+    """Arrays are (folds, candidates)."""
+
+    losses: Array
+    status: Array
+    weights: Array  # of each fold's held-out rows
+    baselines: Array  # each fold's loss with no columns
+    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
+    models: list[tuple[Round, Array]] = field(default_factory=list)
+
+    @property
+    def fitted(self) -> Array:
+        return np.asarray(
+            ((self.status == Status.CONVERGED) & np.isfinite(self.losses)).all(axis=0)
+        )
+
+    @property
+    def pooled(self) -> Array:
+        """Each candidate's loss over all held-out rows; infinite if a fold could not fit it."""
+        losses = np.where(self.fitted, self.losses, 0)
+        return np.where(self.fitted, self.weights @ losses / self.weights.sum(), np.inf)
+
+    def ranking(self, candidates: Sequence[Candidate], *, one_se: bool = False) -> list[int]:
+        """The candidates that could be fitted, the preferred first."""
+        pooled = self.pooled
+        order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
+        if one_se and order and len(self.losses) > 1:
+            folds = sum(len(b) for _, b in self.models)  # repeats add no independent rows
+            bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
+            close = [i for i in order if pooled[i] <= bar]
+            close.sort(key=lambda i: (candidates[i].degree, -candidates[i].alpha))
+            return close + order[len(close) :]
+        return order
+
+
+class Search:
+    """Remembers the latest solution of each candidate, as the start for its next fit."""
+
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        settings: Settings,
+        first_start: Callable[[Fit], Array] = Fit.null_model,
+    ) -> None:
+        self.candidates, self.settings, self.first_start = candidates, settings, first_start
+        self._known: Solution | None = None
+        self._known_terms: Array | None = None
+
+    def cross_validate(
+        self, problem: Problem, training: Fit, rounds: Iterable[Round]
+    ) -> Validation:
+        every = np.arange(len(self.candidates))
+        if problem.classes and has_hessians(training) and self.settings.solver == "auto":
+            # Each fold's solution lies next to that of all training rows, which costs 1/K as much.
+            self._known = self._solve(problem, [training], every, routes.LOOSE)
+            self._known_terms = training.scaling.present
+        parts, models = [], []
+        for round_ in rounds:
+            size = len(every) * training.outputs * len(training.sizes)
+            step, b = max(1, _PARAMETERS_AT_ONCE // size), []
+            for first in range(0, len(round_.fits), step):
+                fits, held = round_.fits[first : first + step], round_.held[first : first + step]
+                found = self._solve(
+                    round_.problem, fits, every, routes.validation_tolerance(fits[0])
+                )
+                b.append(found.b.reshape(len(fits), len(every), -1))
+                losses = round_.problem.scores(fits, b[-1], held)
+                weights = held @ round_.problem.moments.sums[:, 0]
+                baselines = [
+                    round_.problem.null_score(*pair) for pair in zip(fits, held, strict=True)
+                ]
+                parts.append(
+                    (losses, found.status.reshape(losses.shape), weights, np.array(baselines))
+                )
+            if not round_.repeat:
+                models.append((round_, np.concatenate(b)))
+        if self._known is None:
+            self._known = Solution.pending(models[0][1][-1])
+        losses, status, weights, baselines = map(np.concatenate, zip(*parts, strict=True))
+        return Validation(losses, status, weights, baselines, models)
+
+    def retrain(self, problem: Problem, fit: Fit, index: int) -> Trained:
+        candidate = self.candidates[index]
+        found = self._solve(problem, [fit], np.array([index]), routes.TIGHT, refit=True)
+        if candidate.alpha and candidate.l1_ratio == 1:
+            _settle_ties(problem, fit, found.b[0])
+        if self._known is not None and found.converged[0]:
+            self._known.b[index] = found.b[0]
+        free = problem.free(fit, candidate.degree, penalised=candidate.alpha > 0)
+        return Trained(problem, fit, candidate, free, found)
+
+    def _solve(
+        self,
+        problem: Problem,
+        fits: Sequence[Fit],
+        chosen: Array,
+        tolerance: float,
+        *,
+        refit: bool = False,
+    ) -> Solution:
+        stack = make_stack(problem, fits, [self.candidates[i] for i in chosen])
+        null = np.array([fit.null_model() for fit in fits])[stack.fit]
+        start, curvature = np.array([self.first_start(fit) for fit in fits])[stack.fit], None
+        hopeless = np.zeros(len(stack), bool)
+        if problem.classes and not self.settings.firth:
+            pure = np.array([pure_terms(problem, fit).any(axis=1) for fit in fits])[stack.fit]
+            exempt = problem.layout.penalty_factor == 0
+            hopeless = np.where(stack.strength == 0, pure.any(axis=1), pure[:, exempt].any(axis=1))
+        if self.settings.solver == "auto":
+            if self._known is not None:
+                known = self._known[np.tile(chosen, len(fits))]
+                escaped = known.status == Status.SEPARATED
+                hopeless |= escaped & (not refit)
+                start = np.where(escaped[:, None], null, known.b)
+                # A Hessian knows nothing of a level that its rows lacked.
+                if not any(
+                    (fit.scaling.present > self._known_terms).any()
+                    for fit in fits
+                    if known.curvature
+                ):
+                    curvature = known.curvature
+            elif len(fits) == 1 and not self.settings.firth:
+                rough = routes.start_from_sample(problem, fits[0], stack, null)
+                start, curvature = (rough.b, rough.curvature) if rough else (start, None)
+        start = np.where(stack.free, start, null)
+        if not hopeless.any():
+            solution = routes.solve(
+                problem, fits, stack, start, self.settings, tolerance, curvature
+            )
+        else:
+            solution = Solution.pending(start)
+            solution.status[hopeless] = Status.SEPARATED
+            if len(rest := np.flatnonzero(~hopeless)):
+                curvature = curvature[rest] if curvature else None
+                found = routes.solve(
+                    problem, fits, stack[rest], start[rest], self.settings, tolerance, curvature
+                )
+                solution[rest], solution.history = found, found.history
+                if found.curvature:  # the others are never used again, so any stand-in will do
+                    solution.curvature = found.curvature[np.maximum((~hopeless).cumsum() - 1, 0)]
+        if refit or self.settings.solver != "auto" or self.settings.max_iter:
+            _require_finished(solution, self.settings)
+        return solution
+
+
+def _settle_ties(problem: Problem, fit: Fit, b: Array) -> None:
+    """Under the lasso, either middle level of an even number may be the one at zero.
+
+    Both give the same cost and predictions. Take the earlier, so that rounding does not decide.
+    """
+    for run in problem.layout.term_runs:
+        if len(run.labels) == 1 and run.contrasted and not problem.layout.is_numeric[run.start]:
+            levels = run.start + np.flatnonzero(fit.scaling.present[run.span])
+            if (
+                problem.layout.intercept
+                and problem.layout.penalty_factor[run.start]
+                and len(levels)
+            ):
+                for own in b.reshape(fit.outputs, -1):
+                    order = levels[np.argsort(own[levels], kind="stable")]
+                    own[levels] -= own[min(order[(len(order) - 1) // 2], order[len(order) // 2])]
+
+
+def _require_finished(solution: Solution, settings: Settings) -> None:
+    name = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}[
+        settings.solver
+    ]
+    if (solution.status == Status.DIVERGED).any():
+        rate = f" of {settings.learning_rate:g}" if settings.learning_rate else ""
+        raise ConvergenceError(
+            f"{name} diverged: the learning rate{rate} is too large. Divide it by ten, or leave "
+            "out --learning-rate to have the step chosen."
+        )
+    if (unfinished := solution.status == Status.OUT_OF_ITERATIONS).any():
+        advice = "Raise --max-iter, or use a stronger penalty with --alpha."
+        if settings.solver != "auto":
+            advice = "Raise --max-iter, change or leave out --learning-rate, or use --solver auto."
+        raise ConvergenceError(
+            f"{name} did not converge in {solution.iterations[unfinished].max():,} iterations: the "
+            f"optimality conditions are still off by {solution.violation[unfinished].max():.1e}. {advice}"
+        )

@@ -1,0 +1,91 @@
+"""Between a fit's standardised parameters and the user's own units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foldwise.errors import InputError
+from foldwise.maths.arrays import Array, Sparse
+from foldwise.notes import listed
+from foldwise.objective.fit import Fit
+from foldwise.objective.problem import Problem
+from foldwise.objective.scaling import as_matrix
+from foldwise.protocol.assessment import against_first_class
+from foldwise.protocol.search import Trained
+from foldwise.solvers.refinement import refine
+
+
+@dataclass(frozen=True)
+class Units:
+    problem: Problem
+    fit: Fit
+
+    @cached_property
+    def _to_user(self) -> Sparse:
+        layout = self.problem.layout
+        bases = layout.bases(self.fit.scaling.means, layout.shift, layout.scale)
+        return as_matrix(layout.to_user, bases, (layout.terms, layout.terms))
+
+    def standardised(self, vectors: Array) -> Array:
+        """(parameters, any) as (terms, margins, any)."""
+        by_output = vectors.reshape(self.fit.outputs, len(self.fit.sizes), -1)
+        return against_first_class(by_output, 0).transpose(1, 0, 2)
+
+    def weights(self, vectors: Array, *, shifted: bool = True) -> Array:
+        """Likewise, for the terms as the model file defines them. A direction is not `shifted`."""
+        b = self.standardised(vectors)
+        weights = self.fit.scaling.weights(b.reshape(len(b), -1)).reshape(b.shape)
+        weights[0] += self.problem.target_shift * shifted
+        return weights
+
+    def coefficients(self, vectors: Array, *, shifted: bool = True) -> Array:
+        """Likewise, in the user's units."""
+        weights = self.weights(vectors, shifted=shifted)
+        return np.asarray(self._to_user @ weights.reshape(len(weights), -1)).reshape(weights.shape)
+
+    def parameters(self, coefficients: Array) -> Array:
+        """The inverse of `coefficients`, for one model given as (terms, margins)."""
+        from scipy.sparse.linalg import spsolve
+
+        weights = spsolve(self._to_user.copy(), coefficients).reshape(coefficients.shape)
+        weights[0] -= self.problem.target_shift
+        b = self.fit.scaling.standardise(weights).T
+        return np.asarray(np.vstack([0 * b[:1], b]) if len(b) > 1 else b).ravel()
+
+
+def final_coefficients(trained: Trained, *, exact: bool) -> tuple[Array, Array]:
+    """The parameters and the coefficients (terms, margins). `exact` fits may be refined."""
+    problem, fit = trained.problem, trained.fit
+    if exact and not problem.classes and not trained.candidate.alpha:
+        refined = refine(problem, fit, trained.free, trained.b)
+        if refined is not None:
+            return refined[0], refined[1][:, None]
+    return trained.b, Units(problem, fit).coefficients(trained.b)[..., 0]
+
+
+def starting_values(start: Mapping[str, Any], terms: list[str], classes: tuple[str, ...]) -> Array:
+    """(terms, margins), from values laid out as a model's coefficients are. The rest are 0."""
+    tables = [start]
+    if len(classes) > 2:
+        if strays := [label for label in start if label not in classes[1:]]:
+            raise InputError(
+                f"Starting values go by class, for {listed(classes[1:])}; got {listed(strays)}."
+            )
+        tables = [start.get(label, {}) for label in classes[1:]]
+    values, position = (
+        np.zeros((len(terms), len(tables))),
+        {name: i for i, name in enumerate(terms)},
+    )
+    for margin, table in enumerate(tables):
+        for name, value in table.items():
+            if name not in position:
+                raise InputError(
+                    f"The starting value for '{name}' names no term. They are {listed(terms, 12)}."
+                )
+            values[position[name], margin] = value or 0
+    if not np.isfinite(values).all():
+        raise InputError("Starting values must be finite numbers.")
+    return values

@@ -1,0 +1,105 @@
+"""The four steps, on one screen."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+
+from foldwise.formatting import number
+from foldwise.notes import counted
+from foldwise.protocol.result import Findings, Role
+from foldwise.screen.models import (
+    coefficients_section,
+    describe_candidate,
+    notes_section,
+    scores_table,
+    title,
+)
+from foldwise.screen.output import grid, paragraph, text
+
+_MOST_COEFFICIENTS, _MOST_NAMES = 25, 12
+_SPLITS = {"group": " by group", "time": " forward in time", "column": " from the fold column"}
+
+
+def findings_screen(found: Findings) -> RenderableType:
+    data, rows = found.data, found.rows
+    where = "" if data.place == "in memory" else f", {data.place}"
+    return Group(
+        text(title(found.model), "bold"),
+        paragraph(
+            f"Read {data.name} ({data.description}{where}): {counted(rows['read'], 'row')}, {rows['used']:,} used."
+        ),
+        grid(_roles(data.roles)),
+        text("\nThe four steps", "bold"),
+        grid(_steps(found)),
+        paragraph(found.verdict.message),
+        *_test_scores(found),
+        *coefficients_section(found.model, _MOST_COEFFICIENTS),
+        *notes_section(found.notes),
+    )
+
+
+def _roles(roles: tuple[Role, ...]) -> Iterator[list[str]]:
+    by_role: dict[str, list[str]] = {"target": []}
+    for role in roles:
+        levels = f" ({role.levels:,} levels)" if role.levels else ""
+        by_role.setdefault(role.role, []).append(role.column + levels)
+    for name, columns in by_role.items():
+        more = f" and {len(columns) - _MOST_NAMES:,} more" * (len(columns) > _MOST_NAMES)
+        yield [name, ", ".join(columns[:_MOST_NAMES]) + more]
+
+
+def _steps(found: Findings) -> Iterator[list[str]]:
+    rows, splits, target = found.rows, found.splits, found.model.target
+
+    def loss(value: float | None, baseline: float | None = None) -> str:
+        shown = [v if v is None or target.classes else max(v, 0) ** 0.5 for v in (value, baseline)]
+        beside = "" if baseline is None else f", baseline {number(shown[1])}"
+        return f"{'log loss' if target.classes else 'RMSE'} {number(shown[0])}{beside}"
+
+    if found.cv:
+        repeats = f" × {splits.repeats}" * (splits.repeats > 1)
+        what = f"{counted(len(found.cv), 'candidate')}, {len(splits.validated):,} folds{repeats}"
+        yield [
+            "1. Cross-validate",
+            what + _SPLITS.get(splits.kind, ""),
+            loss(found.cv_loss, found.cv_baseline),
+        ]
+    else:
+        yield ["1. Cross-validate", "skipped", ""]
+    chosen = describe_candidate(found.chosen)
+    yield ["2. Retrain", f"{rows['train']:,} training rows, {chosen}", loss(found.training_loss)]
+    if found.test is None:
+        yield ["3. Test", "skipped", ""]
+    else:
+        score = found.test.scores["loss"]
+        yield [
+            "3. Test",
+            f"step 2's model on {rows['test']:,} unseen rows",
+            loss(score.value, score.baseline),
+        ]
+    solver = f"{found.solver.method}, optimal to {found.solver.violation:.0e}"
+    yield ["4. Retrain", f"all {rows['used']:,} rows ({solver})", loss(found.final_loss)]
+
+
+def _test_scores(found: Findings) -> Iterator[RenderableType]:
+    model, test, target = found.model, found.test, found.model.target
+    if target.transform:
+        yield paragraph(f"These losses are on the scale of {target.name}.")
+    if test is None:
+        return
+    yield text(
+        "\nTest scores. They belong to step 2's model; the saved one has seen the test rows.",
+        "bold",
+    )
+    yield scores_table(model, test.scores, target.name if target.transform else "")
+    if test.original_scores:
+        yield scores_table(model, test.original_scores, target.column)
+    baseline = "the training rows' class shares" if target.classes else "the training mean"
+    remark = f"The baseline always predicts {baseline}."
+    if target.positive is not None:
+        (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in test.confusion)
+        remark += (
+            f" At a threshold of {target.threshold:.3g}: {right_yes} true and {false_yes} false "
+            f"'{target.positive}', {right_no} true and {false_no} false '{target.modelled[0]}'."
+        )
+    yield paragraph(remark, "dim")

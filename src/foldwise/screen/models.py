@@ -1,0 +1,137 @@
+"""A saved model and its scores, on one screen."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import polars as pl
+from rich.console import Group, RenderableType
+
+from foldwise.formatting import number, p_value
+from foldwise.model.coefficients import baseline_levels, coefficient_table
+from foldwise.model.data import Candidate, Caution, ModelData, Score
+from foldwise.model.scores import score_names
+from foldwise.notes import Note, counted, listed
+from foldwise.screen.output import grid, paragraph, text
+
+_STATISTICS = {
+    "r2": "R²",
+    "adjusted_r2": "adjusted R²",
+    "pseudo_r2": "McFadden's R²",
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "f": "F",
+    "likelihood_ratio": "likelihood ratio",
+    "wald": "Wald χ²",
+}
+
+
+def title(model: ModelData) -> str:
+    target = model.target
+    if target.positive is not None:
+        return f"Logistic regression: the chance that {target.column} is '{target.positive}'"
+    if target.classes:
+        return (
+            f"Logistic regression: whether {target.column} is {listed(target.classes, last='or')}"
+        )
+    return f"Linear regression of {target.name}"
+
+
+def describe_candidate(chosen: Candidate) -> str:
+    kind = {0: "ridge", 1: "lasso"}.get(
+        chosen.l1_ratio, f"elastic net, l1_ratio {chosen.l1_ratio:g}"
+    )
+    penalty = f"alpha {chosen.alpha:.3g} ({kind})" if chosen.alpha else "no penalty"
+    return penalty + f", degree {chosen.degree}" * (chosen.degree > 1)
+
+
+def scores_table(
+    model: ModelData, scores: Mapping[str, Score], heading: str = ""
+) -> RenderableType:
+    rows = [
+        [name, number(score.value), _range(score.lower, score.upper, 3), number(score.baseline)]
+        for key, name in score_names(model.task).items()
+        if (score := scores.get(key))
+    ]
+    return grid(rows, [heading, "score", "95% interval", "baseline"], numeric=True)
+
+
+def _range(lower: float | None, upper: float | None, digits: int) -> str:
+    return "–" if lower is None else f"{number(lower, digits)} to {number(upper, digits)}"
+
+
+def coefficients_section(model: ModelData, most: int | None) -> Iterator[RenderableType]:
+    table, target, method = coefficient_table(model), model.target, model.inference.method
+    unit = f"in the units of {target.name}" if not target.classes else "in log odds"
+    against = f" against '{target.classes[0]}'" if model.margins > 1 else ""
+    yield text(f"\nCoefficients of the saved model, {unit}{against}", "bold")
+    shown = table
+    if most is not None and len(table) > most:
+        size = pl.when(term="Intercept").then(float("inf")).otherwise(pl.col("standardised").abs())
+        shown = table.filter(
+            size.fill_null(0).rank("ordinal", descending=True) <= most, pl.col("coefficient") != 0
+        )
+    columns = {
+        "term": [
+            " ".join(filter(None, [row.get("class"), row["term"]])) for row in shown.to_dicts()
+        ]
+    }
+    columns["coefficient"] = list(map(number, shown["coefficient"]))
+    if method != "none":
+        columns["std. error"] = [number(value, 3) for value in shown["std_error"]]
+        columns["95% interval"] = [
+            _range(*ends, 3) for ends in shown.select("lower", "upper").rows()
+        ]
+    if method not in ("none", "posterior"):
+        columns["p"] = list(map(p_value, shown["p_value"]))
+    if target.classes:
+        columns["odds ratio"] = [number(value, 3) for value in shown["odds_ratio"]]
+    yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
+    remarks = []
+    if len(shown) < len(table):
+        zeros = (table["coefficient"] == 0).sum()
+        remarks.append(
+            f"These are the {len(shown)} largest of {len(table):,}"
+            f"{f' ({zeros:,} are exactly 0)' * bool(zeros)}; `foldwise show` lists them all."
+        )
+    if baselines := [f"{name}[{level}]" for name, level in baseline_levels(model).items()]:
+        remarks.append(f"Levels are measured against {listed(baselines)}.")
+    yield paragraph(" ".join([*remarks, model.inference.explanation]), "dim")
+    if not model.chosen.alpha or most is None:
+        yield paragraph(_statistics(model.inference.statistics), "dim")
+
+
+def _statistics(statistics: Mapping[str, float]) -> str:
+    parts = [
+        f"{name} {number(statistics[key])}"
+        for key, name in _STATISTICS.items()
+        if key in statistics
+    ]
+    test = f" (p {p_value(statistics['test_p_value'])})" if "test_p_value" in statistics else ""
+    return f"On its own rows: {', '.join(parts)}{test}."
+
+
+def notes_section(notes: Iterable[Note | Caution]) -> Iterator[RenderableType]:
+    if rows := [[note.code.replace("_", " "), note.message] for note in notes]:
+        yield text("\nNotes", "bold")
+        yield grid(rows)
+
+
+def model_screen(model: ModelData) -> RenderableType:
+    needed = dict.fromkeys(entry.column for entry in model.inputs)
+    parts: list[RenderableType] = [
+        text(title(model), "bold"),
+        paragraph(
+            f"Fitted on {counted(model.rows, 'row')} with {describe_candidate(model.chosen)}, by {model.made_by}."
+        ),
+        paragraph(f"It needs {listed(needed, 30) or 'no column'}."),
+    ]
+    if model.target.positive is not None:
+        parts.append(
+            paragraph(
+                f"It predicts '{model.target.positive}' from a probability of {model.target.threshold:.3g}."
+            )
+        )
+    if model.test_scores:
+        parts += [text("\nTest scores, of the same model fitted without the test rows", "bold")]
+        parts += [scores_table(model, model.test_scores)]
+    return Group(*parts, *coefficients_section(model, None), *notes_section(model.cautions))

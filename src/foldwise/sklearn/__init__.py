@@ -1,0 +1,14 @@
+"""scikit-learn estimators over foldwise's engine. They need the `sklearn` extra."""
+
+from foldwise.errors import import_extra
+
+import_extra("sklearn", "sklearn")
+
+from foldwise.sklearn.estimators import (  # noqa: E402
+    LinearRegression,
+    LinearRegressionCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+)
+
+__all__ = ["LinearRegression", "LinearRegressionCV", "LogisticRegression", "LogisticRegressionCV"]

@@ -1,0 +1,203 @@
+"""What Newton's method believes about each model's curvature, and the step that follows from it.
+
+A belief is a Hessian that many models may share, rescaled by each model's mean curvature and
+corrected by its own recent steps (BFGS).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foldwise.maths.arrays import EPSILON, Array
+from foldwise.maths.spectrum import Spectrum
+from foldwise.objective.fit import Fit, Stack, first_alike, runs
+from foldwise.objective.problem import NARROW
+from foldwise.threads import parallel_map
+
+SECANTS = 6
+# Up to this many parameters, solving each model's system afresh beats sharing a decomposition.
+SMALL = 40
+
+
+@dataclass(eq=False)
+class Hessian:
+    """Divided by the mean curvature where it was taken. A wide design has only the diagonal."""
+
+    matrix: Array
+    _spectra: dict[bytes, Spectrum] = field(default_factory=dict)
+
+    @classmethod
+    def at_null(cls, fit: Fit) -> "Hessian":
+        mixing = np.ones((1, 1))
+        if fit.classes > 2:
+            mixing = np.diag(fit.shares) - np.outer(fit.shares, fit.shares)
+            mixing /= max(mixing.diagonal().mean(), EPSILON)
+        if has_hessians(fit):
+            assert fit.gram is not None
+            return cls(np.kron(mixing, fit.gram))
+        return cls(np.kron(mixing.diagonal(), fit.sizes))
+
+    def spectrum(self, free: Array, factor: Array) -> Spectrum:
+        key = free.tobytes()
+        if key not in self._spectra:
+            self._spectra[key] = Spectrum.of(self.matrix[np.ix_(free, free)], factor[free])
+        return self._spectra[key]
+
+
+def has_hessians(fit: Fit) -> bool:
+    return fit.gram is not None and fit.outputs * len(fit.sizes) <= NARROW
+
+
+@dataclass
+class Curvature:
+    hessians: Array  # of Hessian objects, one for each model
+    steps: list[Array] = field(default_factory=list)  # oldest first; zeros where a model has none
+    changes: list[Array] = field(default_factory=list)  # of the gradient, over those steps
+
+    @classmethod
+    def at_null(cls, fits: Sequence[Fit], stack: Stack) -> "Curvature":
+        hessians = np.empty(len(stack), object)
+        for position, models in stack.by_fit():
+            hessians[models] = Hessian.at_null(fits[position])
+        return cls(hessians)
+
+    def __getitem__(self, models: Array) -> "Curvature":
+        steps, changes = ([pair[models] for pair in kept] for kept in (self.steps, self.changes))
+        return Curvature(self.hessians[models], steps, changes)
+
+    @property
+    def diagonal(self) -> bool:
+        return bool(self.hessians[0].matrix.ndim == 1)
+
+    def learn(self, step: Array, change: Array, usable: Array) -> None:
+        if usable.any():
+            self.steps = [*self.steps[1 - SECANTS :], step * usable[:, None]]
+            self.changes = [*self.changes[1 - SECANTS :], change * usable[:, None]]
+
+    def replace(self, models: Array, hessians: Array) -> None:
+        self.hessians[models] = hessians
+        if len(models) == len(self.hessians):
+            self.steps, self.changes = [], []
+        for pair in [*self.steps, *self.changes]:
+            pair[models] = 0
+
+    def step(self, b: Array, gradient: Array, gain: Array, stack: Stack) -> tuple[Array, Array]:
+        """Each model's step, and its length in the norm of the curvature (the Newton decrement).
+
+        `gradient` is that of the loss and the ridge; `gain` is the mean curvature.
+        """
+        kinked = stack.penalty.l1 > 0
+        if not kinked.any():
+            return self._smooth_step(gradient, gain, stack, stack.free)
+        if self.diagonal:
+            return self._orthant_step(b, gradient, gain, stack)
+        if kinked.all():
+            return self._exact_l1_step(b, gradient, gain, stack)
+        step, decrement = np.empty_like(b), np.empty(len(b))
+        for some in (np.flatnonzero(kinked), np.flatnonzero(~kinked)):
+            step[some], decrement[some] = self[some].step(
+                b[some], gradient[some], gain[some], stack[some]
+            )
+        return step, decrement
+
+    def _smooth_step(
+        self, gradient: Array, gain: Array, stack: Stack, moving: Array
+    ) -> tuple[Array, Array]:
+        """The two-loop recursion, on the `moving` parameters."""
+        pairs = list(zip(self.steps, self.changes, strict=True))
+        if moving is not stack.free:
+            pairs = [(step * moving, change * moving) for step, change in pairs]
+        direction, shares = -gradient * moving, []
+        for step, change in reversed(pairs):
+            measured = np.vecdot(step, change)
+            inverse = (measured > 0) / np.maximum(measured, 1e-300)
+            share = inverse * np.vecdot(step, direction)
+            direction -= share[:, None] * change
+            shares.append((share, inverse))
+        if self.diagonal:
+            direction = self._diagonal_solve(direction, gain, stack, pairs)
+        else:
+            direction = self._solve(direction, gain, stack)
+        for (step, change), (share, inverse) in zip(pairs, reversed(shares), strict=True):
+            direction += (share - inverse * np.vecdot(change, direction))[:, None] * step
+        direction *= moving
+        return direction, np.sqrt(np.abs(np.vecdot(direction, gradient)))
+
+    def _diagonal_solve(
+        self, right: Array, gain: Array, stack: Stack, pairs: list[tuple[Array, Array]]
+    ) -> Array:
+        diagonal = np.array([hessian.matrix for hessian in self.hessians]) * gain[:, None]
+        diagonal += stack.penalty.ridge + 1e-300
+        if pairs:  # a diagonal misjudges correlated columns, so match it to the newest step
+            step, change = pairs[-1]
+            measured, assumed = np.vecdot(step, change), np.vecdot(change, change / diagonal)
+            known = measured > 0
+            diagonal[known] *= (assumed[known] / measured[known])[:, None]
+        return np.asarray(right * stack.free / diagonal)
+
+    def _solve(self, right: Array, gain: Array, stack: Stack) -> Array:
+        size, penalty = right.shape[1], stack.penalty
+        if size <= SMALL:
+            matrices = np.array([hessian.matrix for hessian in self.hessians])
+            if not stack.free.all():
+                matrices *= stack.free[:, :, None] & stack.free[:, None, :]
+            diagonal = matrices.reshape(len(right), -1)[:, :: size + 1]
+            diagonal += (
+                penalty.ridge / gain[:, None] + ~stack.free + 4 * EPSILON * (diagonal + EPSILON)
+            )
+            return np.linalg.solve(matrices, (right / gain[:, None])[..., None])[..., 0]
+
+        def solve(models: Array) -> None:
+            free = stack.free[models[0]]
+            if free.any():
+                spectrum = self.hessians[models[0]].spectrum(free, penalty.factor)
+                own = np.ix_(models, free)
+                solved[own] = spectrum.solve(right[own], gain[models], penalty.l2[models])
+
+        solved = np.zeros_like(right)
+        identities = np.array([id(hessian) for hessian in self.hessians])
+        list(parallel_map(solve, runs(first_alike(identities, stack.free))))
+        return solved
+
+    def _orthant_step(
+        self, b: Array, gradient: Array, gain: Array, stack: Stack
+    ) -> tuple[Array, Array]:
+        """With no matrix to factor: a smooth step among the parameters that want to move."""
+        steepest = stack.penalty.steepest(b, gradient)
+        at_kink = (b == 0) & (stack.penalty.kinks > 0)
+        step, _ = self._smooth_step(
+            steepest, gain, stack, stack.free & ~(at_kink & (steepest == 0))
+        )
+        step[at_kink & (step * steepest > 0)] = 0
+        return step, np.sqrt(np.abs(np.vecdot(step, steepest)))
+
+    def _exact_l1_step(
+        self, b: Array, gradient: Array, gain: Array, stack: Stack
+    ) -> tuple[Array, Array]:
+        from foldwise.solvers.active_set import add_secants, descend
+
+        count, size = b.shape
+        ridge, kinks = stack.penalty.ridge, stack.penalty.kinks
+        steps, changes = (
+            np.stack(kept or [np.zeros_like(b)], axis=1) for kept in (self.steps, self.changes)
+        )
+        breach = np.abs(stack.penalty.steepest(b, gradient) * stack.free).max(axis=1)
+        tolerance = 1e-5 * breach + 1e-15
+        target, slope = b.copy(), gradient.copy()
+
+        def solve(models: Array) -> None:
+            lower, active = np.empty((size, size)), np.empty(size, np.int64)
+            for m in models:
+                matrix = self.hessians[m].matrix * gain[m]
+                add_secants(matrix, ridge[m], steps[m], changes[m])
+                quadratic = matrix, ridge[m], kinks[m], stack.free[m], target[m], slope[m]
+                descend(*quadratic, tolerance[m], lower, active, 0)
+
+        list(
+            parallel_map(
+                solve, np.array_split(np.arange(count), 1 if size <= SMALL else min(count, 8))
+            )
+        )
+        step = target - b
+        return step, np.sqrt(np.abs(np.vecdot(step, slope - gradient)))

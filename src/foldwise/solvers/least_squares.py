@@ -1,0 +1,94 @@
+"""Linear models, solved exactly from the cross-products."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldwise.maths.arrays import EPSILON, Array
+from foldwise.maths.spectrum import Spectrum
+from foldwise.objective.costs import QuadraticCost
+from foldwise.objective.fit import Fit, Stack, first_alike, runs
+from foldwise.objective.problem import Problem
+from foldwise.solvers.solution import Solution, Status
+from foldwise.threads import parallel_map
+
+_TOLERANCE = 1e-9
+
+
+def least_squares(
+    fits: Sequence[Fit], stack: Stack, start: Array, problem: Problem | None = None
+) -> Solution:
+    """`problem` supplies the careful factors for models with no penalty."""
+    kinds = np.where(stack.penalty.l1 > 0, 2, stack.penalty.l2 > 0)
+    groups = runs(first_alike(stack.fit, kinds, stack.free))
+
+    def solve(models: Array) -> Array:
+        first = models[0]
+        fit = fits[stack.fit[first]]
+        if kinds[first] == 2:
+            return _lasso_path(fit, stack[models], start[models])
+        if kinds[first] == 0 and problem is not None:
+            return _unpenalised(problem, fit, stack.free[first])[None]
+        return _ridge_path(fit, stack[models])
+
+    b = np.zeros_like(start)
+    mapper = parallel_map if start.shape[1] > 40 else map
+    for models, solved in zip(groups, mapper(solve, groups), strict=True):
+        b[models] = solved
+    gradient = QuadraticCost(fits).evaluate(b, stack).gradient
+    units = np.array([fit.unit for fit in fits])[stack.fit]
+    violation = stack.penalty.violation(b, gradient, stack.free) / units
+    # Huge coefficients that cancel make the gradient itself this uncertain.
+    rounding = 100 * EPSILON * np.abs(b).sum(axis=1) / units
+    status = np.where(
+        violation <= _TOLERANCE + rounding, Status.CONVERGED, Status.OUT_OF_ITERATIONS
+    )
+    return Solution(b, status, violation, np.ones(len(b), int))
+
+
+def _unpenalised(problem: Problem, fit: Fit, free: Array) -> Array:
+    b = np.zeros(len(free))
+    if identified := problem.identify(fit, free):
+        kept, inverse_root = identified.kept, identified.rank.inverse_root
+        if identified.root is None:
+            b[kept] = inverse_root @ (fit.cross[kept, 0] @ inverse_root)
+        else:
+            triangle = np.linalg.qr(identified.root[:, [*kept, -1]], mode="r")[: len(kept)]
+            b[kept] = np.linalg.solve(triangle[:, :-1], triangle[:, -1])
+    return b
+
+
+def _ridge_path(fit: Fit, stack: Stack) -> Array:
+    assert fit.gram is not None
+    free, ridge = stack.free[0], stack.penalty.l2
+    b = np.zeros(stack.free.shape)
+    if free.any():
+        gram, factor = fit.gram[np.ix_(free, free)], stack.penalty.factor[free]
+        spectrum, solved = Spectrum.of(gram, factor), b[:, free]
+        for _ in range(2):  # the second round corrects the first one's rounding
+            remaining = fit.cross[free, 0] - solved @ gram - ridge[:, None] * factor * solved
+            solved += spectrum.solve(remaining, np.ones(len(b)), ridge)
+        b[:, free] = solved
+    return b
+
+
+def _lasso_path(fit: Fit, stack: Stack, start: Array) -> Array:
+    """From the strongest penalty down, each solution starting the next."""
+    from foldwise.solvers.active_set import descend
+
+    assert fit.gram is not None
+    order = np.argsort(-stack.penalty.l1, kind="stable")
+    free, ridges, kinks = stack.free[0], stack.penalty.ridge, stack.penalty.kinks
+    x, b = start[order[0]] * free, np.empty_like(start)
+    lower, active, count = np.empty_like(fit.gram), np.empty(len(x), np.int64), 0
+    loss_gradient = fit.gram @ x - fit.cross[:, 0]
+    factored_for, tolerance = -1.0, 1e-13 * fit.unit
+    for model in order:
+        ridge = ridges[model]
+        count *= stack.penalty.l2[model] == factored_for
+        gradient = loss_gradient + ridge * x
+        arguments = fit.gram, ridge, kinks[model], free, x, gradient, tolerance
+        count = descend(*arguments, lower, active, int(count))
+        b[model], factored_for = x, stack.penalty.l2[model]
+        loss_gradient = gradient - ridge * x
+    return b

@@ -1,0 +1,239 @@
+"""Newton's method for a stack of models. Each pass serves them all; each retires when optimal."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.objective.costs import RowCost
+from foldwise.objective.fit import Stack
+from foldwise.objective.leverage import FirthCost
+from foldwise.solvers.curvature import Curvature, Hessian
+from foldwise.solvers.refresh import Budget
+from foldwise.solvers.solution import Solution, Status
+
+_MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
+# Single precision resolves the decrement down to about this, and pays only on a large pass.
+_ROUGH_FLOOR, _ROUGH_WORK = 2e-6, 2e7
+# A model that may have no optimum gets exact Hessians once it has taken this many iterations.
+_PATIENCE = 10
+
+
+@dataclass
+class _Active:
+    """The models that are still moving."""
+
+    position: Array  # in the whole stack
+    stack: Stack
+    curvature: Curvature
+    b: Array
+    loss: Array
+    cost: Array
+    gradient: Array  # of the loss and the ridge
+    gain: Array
+    unit: Array
+    open_ended: Array  # whether a separating direction would go unpenalised
+    rough: Array  # whether it was last evaluated in single precision
+    exact: Array  # whether its Hessian was taken at b
+    age: Array  # steps since it was last given a Hessian
+    length: Array  # the share of the next step to try
+    previous: Array  # the decrement before the last accepted step
+    stalls: Array
+
+    def __getitem__(self, models: Array) -> "_Active":
+        return replace(self, **{f.name: getattr(self, f.name)[models] for f in fields(self)})
+
+    def step(self) -> tuple[Array, Array]:
+        step, decrement = self.curvature.step(self.b, self.gradient, self.gain, self.stack)
+        return step, decrement / self.unit
+
+
+def newton(
+    cost: RowCost,
+    stack: Stack,
+    start: Array,
+    curvature: Curvature | None,
+    tolerance: float,
+    max_iter: int | None = None,
+) -> Solution:
+    """Stop each model when its optimality breach and Newton decrement are within `tolerance`."""
+    return _Newton(cost, stack, start, curvature, tolerance).run(max_iter)
+
+
+class _Newton:
+    def __init__(
+        self,
+        cost: RowCost,
+        stack: Stack,
+        start: Array,
+        curvature: Curvature | None,
+        tolerance: float,
+    ) -> None:
+        self.cost, self.tolerance, self.solution = cost, tolerance, Solution.pending(start)
+        self.budget = Budget(cost, start.shape[1])
+        self.retired: list[tuple[Array, Curvature]] = []
+        count, fit = len(stack), cost.fits[0]
+        curvature = curvature or Curvature.at_null(cost.fits, stack)
+        for pair in [*curvature.steps, *curvature.changes]:
+            pair *= stack.free
+        self.may_be_rough = (
+            fit.classes > 0
+            and not isinstance(cost, FirthCost)
+            and not curvature.diagonal
+            and self.budget.per_model > _ROUGH_WORK
+            and not self.budget.is_cheap(count)
+        )
+        unpenalised = (stack.strength[:, None] * stack.penalty.factor == 0) & stack.free
+        unpenalised[:, :: len(fit.sizes)] = False
+        can_separate = fit.classes > 0 and not isinstance(cost, FirthCost)
+        rough = self.may_be_rough and np.abs(start).max() < 100
+        loss, total, gradient, gain = self._evaluate(start, stack, rough)
+        self.active = _Active(
+            position=np.arange(count),
+            stack=stack,
+            curvature=curvature,
+            b=start.copy(),
+            loss=loss,
+            cost=total,
+            gradient=gradient,
+            gain=gain,
+            unit=np.array([fit.unit for fit in cost.fits])[stack.fit],
+            open_ended=unpenalised.any(axis=1) & can_separate,
+            rough=np.full(count, rough),
+            exact=np.zeros(count, bool),
+            age=np.zeros(count, int),
+            length=np.ones(count),
+            previous=np.full(count, np.inf),
+            stalls=np.zeros(count, int),
+        )
+
+    def _evaluate(self, b: Array, stack: Stack, rough: bool) -> tuple[Array, Array, Array, Array]:
+        found, penalty = self.cost.evaluate(b, stack, rough=rough), stack.penalty
+        gradient = (found.gradient + penalty.ridge * b) * stack.free
+        return (
+            found.loss,
+            found.loss + penalty.value(b),
+            gradient,
+            np.maximum(found.curvature, 1e-30),
+        )
+
+    def run(self, max_iter: int | None) -> Solution:
+        diagonal = self.active.curvature.diagonal
+        limit = max_iter or (_MOST_WIDE_ITERATIONS if diagonal else _MOST_ITERATIONS)
+        for iteration in range(limit + 1):
+            step, decrement = self.active.step()
+            if not diagonal and self._refresh(decrement, iteration):
+                step, decrement = self.active.step()
+            moving = self._retire(step, decrement, iteration, iteration == limit)
+            if not moving.any():
+                break
+            if not moving.all():
+                self.active, step, decrement = self.active[moving], step[moving], decrement[moving]
+            self._try(step, decrement)
+        if not diagonal:
+            self.solution.curvature = _gathered(self.retired, self.solution.b.shape)
+        return self.solution
+
+    def _refresh(self, decrement: Array, iteration: int) -> bool:
+        now = self.active
+        ratio, unfinished = decrement / now.previous, decrement > self.tolerance
+        if self.budget.is_cheap(len(ratio)):
+            slow = unfinished & (ratio > 0.02)
+        else:
+            noise = now.rough & (decrement < 5 * _ROUGH_FLOOR)
+            slow = unfinished & ~noise & (((ratio > 0.25) & (now.age >= 2)) | (now.length < 1))
+        # Only an exact Hessian can tell a finite optimum from a slow escape to infinity.
+        to_certify = ~unfinished & (self.tolerance < 1e-9) & (now.age > 1)
+        insisting = now.open_ended & ((iteration >= _PATIENCE) | to_certify) & ~now.exact
+        leaders = self.budget.leaders(now.stack, slow & ~now.exact, insisting, decrement)
+        takers = np.flatnonzero(leaders >= 0)
+        if not len(takers):
+            return False
+        own = np.unique(leaders[takers])
+        hessians = np.empty(len(ratio), object)
+        for some in np.array_split(own, -(-len(own) // self.budget.most)):
+            matrices = self.cost.hessians(now.b[some], now.stack[some]) / now.gain[some, None, None]
+            hessians[some] = [Hessian(matrix) for matrix in matrices]
+        now.curvature.replace(takers, hessians[leaders[takers]])
+        now.age[takers], now.exact[own] = 0, True
+        return True
+
+    def _retire(self, step: Array, decrement: Array, iteration: int, last: bool) -> Array:
+        now = self.active
+        breach = np.abs(now.stack.penalty.steepest(now.b, now.gradient) * now.stack.free)
+        violation = breach.max(axis=1) / now.unit
+        # A small loss must be known to the same relative accuracy as a large one.
+        goal = self.tolerance * np.clip(2 * np.abs(now.loss) / now.unit**2, 1e-2, 1)
+        error = np.maximum(violation, decrement)
+        trusted = ~now.rough | (self.tolerance > 10 * _ROUGH_FLOOR)
+        # Rounding in the gradient can keep an ill-conditioned model from the last digits.
+        now.stalls += (
+            trusted & (violation < 1e-9) & (error < 1e-7) & (decrement > now.previous * 0.9)
+        )
+        optimal = trusted & ((error <= goal) | (now.stalls > 5))
+        separated = np.zeros(len(step), bool)
+        for m in np.flatnonzero(now.open_ended):
+            fit = self.cost.fits[now.stack.fit[m]]
+            spread = step[m].reshape(fit.outputs, -1)
+            moved = np.vdot(spread, spread * fit.sizes if fit.gram is None else spread @ fit.gram)
+            # If a Newton step moves no row's margin by as much as 1, a finite optimum exists.
+            escaping = moved * fit.rows > 0.01
+            optimal[m] &= not escaping
+            flat = now.exact[m] and decrement[m] ** 2 * fit.rows < 1e-9
+            all_right = now.loss[m] * fit.weight * self.cost.share < 0.5 * fit.lightest
+            separated[m] = (escaping and flat) or (all_right and not now.stack.strength[m])
+        done = optimal | separated | last | (now.length < 1e-12)
+        if done.any():
+            status = np.where(optimal, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
+            status[separated] = Status.SEPARATED
+            count = np.full(done.sum(), iteration)
+            self.solution[now.position[done]] = Solution(
+                now.b[done], status[done], violation[done], count
+            )
+            if not now.curvature.diagonal:
+                self.retired.append((now.position[done], now.curvature[done]))
+        return np.asarray(~done)
+
+    def _try(self, step: Array, decrement: Array) -> None:
+        """Evaluate one trial point for each model, and keep it where the cost falls enough."""
+        now = self.active
+        reach = 10 * (now.unit + np.abs(now.b).max(axis=1)) / (np.abs(step).max(axis=1) + 1e-300)
+        length = now.length * np.minimum(1, reach)
+        trial = now.b + length[:, None] * step
+        if now.curvature.diagonal and now.stack.penalty.l1.any():
+            trial[(trial * now.b < 0) & (now.stack.penalty.kinks > 0)] = 0
+        expected = decrement * np.clip(decrement / now.previous, 0.03, 1)
+        rough = bool(self.may_be_rough and np.median(expected) > _ROUGH_FLOOR)
+        self.may_be_rough = rough = rough and bool(np.abs(trial).max() < 100)
+        loss, cost, gradient, gain = self._evaluate(trial, now.stack, rough)
+
+        blurred = now.rough | rough
+        promised = length * (decrement * now.unit) ** 2
+        rounding = np.where(blurred, 1e-6, 1e-14) * (np.abs(now.cost) + now.unit**2 / 100)
+        accepted = cost <= now.cost - 1e-4 * promised + rounding * (
+            1 + np.abs(trial).max(axis=1) / now.unit
+        )
+        informative = accepted & ~(blurred & (decrement < 10 * _ROUGH_FLOOR))
+        now.curvature.learn(trial - now.b, gradient - now.gradient, informative)
+        with np.errstate(all="ignore"):  # the minimum of the parabola through what is known
+            shorter = np.nan_to_num(promised / (2 * (cost - now.cost + promised)))
+        shortened = now.length * np.clip(shorter, 0.1, 0.5)
+        now.length = np.where(accepted, np.minimum(1, 4 * now.length), shortened)
+        now.b[accepted], now.gradient[accepted] = trial[accepted], gradient[accepted]
+        now.loss[accepted], now.cost[accepted] = loss[accepted], cost[accepted]
+        now.gain[accepted], now.rough[accepted] = gain[accepted], rough
+        now.previous[accepted] = np.maximum(decrement[accepted], 1e-300)
+        now.exact[accepted] = False
+        now.age += accepted
+
+
+def _gathered(retired: list[tuple[Array, Curvature]], shape: tuple[int, ...]) -> Curvature:
+    """Each model's curvature as it was when the model retired."""
+    depth = max(len(curvature.steps) for _, curvature in retired)
+    hessians, pairs = np.empty(shape[0], object), np.zeros((2, depth, *shape))
+    for positions, curvature in retired:
+        hessians[positions] = curvature.hessians
+        for kept, own in zip(pairs, (curvature.steps, curvature.changes), strict=True):
+            for slot, pair in enumerate(own, depth - len(own)):
+                kept[slot, positions] = pair
+    return Curvature(hessians, list(pairs[0]), list(pairs[1]))

@@ -1,0 +1,78 @@
+"""Iterative refinement of an unpenalised linear fit, to the accuracy that its input allows.
+
+Powers of a centred column are well conditioned, but expanding them in the user's units cancels
+digits. So the weights and both linear maps are kept as exact fractions until the end.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from foldwise.maths.arrays import EPSILON, Array
+from foldwise.objective.fit import Fit
+from foldwise.objective.problem import CAREFUL_ABOVE, Problem
+from foldwise.objective.residuals import ResidualKernel
+from foldwise.tables.layout import Template
+
+_CHEAP_NUMBERS = 100_000
+_MOST_ROUNDS = 6
+
+_fractions = np.frompyfunc(Fraction, 1, 1)
+
+
+def _product(rows: Array, columns: Array, values: Array, vector: Array, size: int) -> Array:
+    product = np.zeros(size, object)
+    np.add.at(product, rows, values * vector[columns])
+    return product
+
+
+def _exact_values(template: Template, bases: Array) -> Array:
+    exact = Template(
+        template.row,
+        template.column,
+        template.multiplier.astype(object),
+        template.base,
+        template.exponent,
+    )
+    return exact.values(bases)
+
+
+def refine(problem: Problem, fit: Fit, free: Array, b: Array) -> tuple[Array, Array] | None:
+    """Better standardised coefficients and those in the user's units; None if not worth a pass."""
+    layout, scaling, identified = problem.layout, fit.scaling, problem.identify(fit, free)
+    if identified is None:
+        return None
+    cheap = fit.rows * layout.width <= _CHEAP_NUMBERS
+    if not cheap and identified.rank.inflation <= CAREFUL_ABOVE:
+        return None
+    bases = layout.bases(*map(_fractions, (scaling.means, layout.shift, layout.scale)))
+    to_shared, to_user = layout.to_shared, layout.to_user
+    expansion = _exact_values(to_shared, bases)
+    weights = _fractions(scaling.weights(b[:, None])[:, 0])
+    weights[0] += Fraction(problem.target_shift)
+    kept, inverse_root, b = identified.kept, identified.rank.inverse_root, b.copy()
+    previous = np.inf
+    for _ in range(_MOST_ROUNDS):
+        shared = _product(to_shared.row, to_shared.column, expansion, weights, layout.width)
+        high = shared.astype(float)
+        pair = high, (shared - _fractions(high)).astype(float)
+        sums = problem.source.reduce(ResidualKernel(pair, layout.powers, fit.train)).value
+        precise = _fractions(sums[0]) + _fractions(sums[1])
+        by_term = _product(to_shared.column, to_shared.row, expansion, precise, layout.terms)
+        descent = (by_term - _fractions(scaling.mean) * by_term[0]).astype(float) / scaling.scale
+        step = np.zeros(layout.terms)
+        step[kept] = inverse_root @ (descent[kept] / fit.weight @ inverse_root)
+        size = np.abs(step).max()
+        if size >= previous:
+            break
+        weights += _fractions(scaling.weights(step[:, None])[:, 0])
+        b += step
+        # What is left after a step is about its size times the relative error of the solve.
+        left = size * min(1.0, 100 * EPSILON * identified.rank.inflation)
+        if left <= 1e-20 * np.abs(b).max():
+            break
+        previous = size
+    user = _product(
+        to_user.row, to_user.column, _exact_values(to_user, bases), weights, layout.terms
+    )
+    return b, user.astype(float)

@@ -1,0 +1,52 @@
+"""When an exact Hessian is worth its cost.
+
+Slow models build up credit with the passes that they use. A Hessian is bought when the credit
+covers it, so neither passes nor Hessians can take much more than half of the time.
+"""
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.objective.costs import RowCost
+from foldwise.objective.fit import Stack
+from foldwise.objective.kernels import FEW_COLUMNS
+from foldwise.solvers.curvature import SMALL
+
+# Costs are in floating-point operations, at the speed of a large matrix product.
+_ITERATION_OVERHEAD = 3e7
+_MOST_STORED = 16_000_000
+
+
+class Budget:
+    def __init__(self, cost: RowCost, size: int) -> None:
+        fit, numbers = cost.fits[0], cost.numbers_per_row
+        rows, pairs = fit.rows * cost.share, fit.outputs * (fit.outputs + 1) / 2
+        self.per_model = rows * fit.outputs * (4 * numbers + 150)
+        self.per_pass = rows * 40 * numbers + _ITERATION_OVERHEAD
+        products = (
+            2 * numbers**2 + 150 if numbers <= FEW_COLUMNS else 1.5 * numbers**2 + 40 * numbers
+        )
+        self.per_hessian = rows * pairs * products + size**3 * (3 if size <= SMALL else 40)
+        self.most = max(1, _MOST_STORED // size**2)
+        self.credit = 0.0
+
+    def is_cheap(self, models: int) -> bool:
+        """Whether Hessians for all cost no more than a couple of passes."""
+        return self.per_hessian * models <= 2 * (self.per_model * models + self.per_pass)
+
+    def leaders(self, stack: Stack, slow: Array, insisting: Array, decrement: Array) -> Array:
+        """For each model, the one whose exact Hessian it should take; -1 to keep its own."""
+        self.credit += slow.sum() * (self.per_model + self.per_pass / len(stack))
+        leaders = np.where(insisting, np.arange(len(stack)), -1)
+        waiting = np.flatnonzero(slow & ~insisting)
+        if self.credit >= len(waiting) * self.per_hessian or self.is_cheap(len(stack)):
+            self.credit = max(0.0, self.credit - len(waiting) * self.per_hessian)
+            leaders[waiting] = waiting
+            return leaders
+        strength = np.log10(stack.strength + 1e-6)
+        while len(waiting) and self.credit >= self.per_hessian:
+            self.credit -= self.per_hessian
+            leader = waiting[decrement[waiting].argmax()]
+            near = np.abs(strength[waiting] - strength[leader]) <= 0.5
+            leaders[waiting[near]], waiting = leader, waiting[~near]
+        return leaders

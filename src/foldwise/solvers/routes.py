@@ -1,0 +1,121 @@
+"""Which solver fits which models."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.objective.costs import Cost, QuadraticCost, RowCost
+from foldwise.objective.fit import Fit, Stack
+from foldwise.objective.leverage import FirthCost
+from foldwise.objective.problem import Problem
+from foldwise.solvers.curvature import Curvature, has_hessians
+from foldwise.solvers.descent import gradient_descent
+from foldwise.solvers.least_squares import least_squares
+from foldwise.solvers.newton import newton
+from foldwise.solvers.solution import Settings, Solution, Status
+from foldwise.solvers.stochastic import stochastic_descent
+from foldwise.solvers.working_set import working_sets
+
+# For a model that is kept, and for one that only starts others.
+TIGHT, LOOSE = 1e-11, 3e-4
+_DESCENT_FLOOR = 1e-10
+# Models are solved in waves of at most this many parameters, which bounds the memory.
+_PARAMETERS_AT_ONCE, _HESSIAN_ENTRIES_AT_ONCE = 1_200_000, 40_000_000
+_SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 200, 20_000
+
+
+def validation_tolerance(fit: Fit) -> float:
+    """Keeps a validation loss within about 1e-7 of its exact value, relatively.
+
+    The error is at most the decrement times the validation gradient, which grows as rows get few.
+    """
+    return 4e-7 if fit.rows >= 100 * fit.outputs * len(fit.sizes) else 2e-8
+
+
+def solve(
+    problem: Problem,
+    fits: Sequence[Fit],
+    stack: Stack,
+    start: Array,
+    settings: Settings,
+    tolerance: float,
+    curvature: Curvature | None = None,
+) -> Solution:
+    if settings.solver != "auto":
+        return _by_descent(problem, fits, stack, start, settings, tolerance)
+    if problem.narrow and not problem.classes:
+        return least_squares(fits, stack, start, problem)
+    cost = problem.cost(fits)
+    if settings.firth:
+        cost = FirthCost(cost.map, cost.source, cost.numbers_per_row)
+
+    def on_few_terms(small: RowCost, some: Stack, begin: Array) -> Solution:
+        if not problem.classes and small.fits[0].gram is not None:
+            return least_squares(small.fits, some, begin)
+        return newton(small, some, begin, None, tolerance, settings.max_iter)
+
+    solution, rest = Solution.pending(start), np.arange(len(stack))
+    if not has_hessians(fits[0]) and len(sparse := np.flatnonzero(stack.penalty.l1)):
+        found, left = working_sets(
+            problem, fits, stack[sparse], start[sparse], on_few_terms, tolerance
+        )
+        solution[sparse] = found
+        rest = np.r_[np.flatnonzero(stack.penalty.l1 == 0), sparse[left]]
+    size = start.shape[1]
+    at_once = _PARAMETERS_AT_ONCE // size
+    if has_hessians(fits[0]):
+        at_once = min(at_once, max(32, _HESSIAN_ENTRIES_AT_ONCE // size**2))
+    if len(rest) == len(stack) <= at_once:
+        return newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
+    for first in range(0, len(rest), max(1, at_once)):
+        wave = rest[first : first + max(1, at_once)]
+        known = None if curvature is None else curvature[wave]
+        solution[wave] = newton(
+            cost, stack[wave], solution.b[wave], known, tolerance, settings.max_iter
+        )
+    return solution
+
+
+def start_from_sample(problem: Problem, fit: Fit, stack: Stack, start: Array) -> Solution | None:
+    """Rough solutions on a small share of a long table; None where that would save nothing."""
+    enough = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * start.shape[1])
+    stride = int(fit.rows // enough)
+    if stride < 8 or not problem.classes or not has_hessians(fit):
+        return None
+    cost = problem.cost([fit]).on_sample(problem.sample(stride), 1 / stride)
+    found = newton(cost, stack, start, None, 10 * LOOSE, max_iter=12)
+    if not found.converged.all():  # the sample may lack a level or a class
+        found.b[~found.converged] = start[~found.converged]
+        return replace(found, curvature=None)
+    # A sample's exact Hessians would misjudge the levels that it lacks; its steps are safe.
+    found.curvature.hessians[:] = Curvature.at_null([fit], stack).hessians
+    return found
+
+
+def _by_descent(
+    problem: Problem,
+    fits: Sequence[Fit],
+    stack: Stack,
+    start: Array,
+    settings: Settings,
+    tolerance: float,
+) -> Solution:
+    solution, rows = Solution.pending(start), problem.cost(fits)
+    # A gradient also vanishes on the way to infinity, so descent cannot see separation itself.
+    unpenalised = (stack.strength == 0) | (problem.layout.penalty_factor[1:] == 0).any()
+    if problem.classes and unpenalised.any():
+        null = np.array([fits[position].null_model() for position in stack.fit[unpenalised]])
+        solution[unpenalised] = newton(rows, stack[unpenalised], null, None, 1e-8)
+    finite = solution.status != Status.SEPARATED
+    if finite.any():
+        limits = settings.learning_rate, settings.max_iter
+        if settings.solver == "sgd":
+            found = stochastic_descent(rows, stack[finite], start[finite], settings.seed, *limits)
+        else:
+            cost: Cost = QuadraticCost(fits) if problem.narrow and not problem.classes else rows
+            goal = max(min(tolerance, 1e-8), _DESCENT_FLOOR)
+            found = gradient_descent(cost, stack[finite], start[finite], goal, *limits)
+        solution[finite], solution.history = found, found.history
+    return solution

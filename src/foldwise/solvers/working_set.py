@@ -1,0 +1,120 @@
+"""L1 penalties on a wide design: solve on a few promising terms, then check all the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.maths.penalty import Penalty
+from foldwise.objective.costs import RowCost
+from foldwise.objective.fit import Fit, Stack, first_alike, runs
+from foldwise.objective.problem import NARROW, Problem
+from foldwise.solvers.solution import Solution, Status
+from foldwise.threads import parallel_map
+
+_FEWEST_TERMS = 150
+_PENALTIES_AT_ONCE = 12
+
+Solve = Callable[[RowCost, Stack, Array], Solution]
+
+
+@dataclass
+class _Path:
+    """One fit's models, from the strongest penalty down."""
+
+    fit: Fit
+    models: Array  # those still to solve
+    b: Array  # where the next one starts
+    priority: Array  # for each term, the penalty below which it would like to enter
+    required: Array  # terms that a check found missing
+
+    def working_set(self, stack: Stack) -> tuple[Array, int]:
+        """The terms to use, and how many penalties they should last for."""
+        free = stack.free[self.models[0]].reshape(self.fit.outputs, -1).any(axis=0)
+        chosen = self.required | self.b.reshape(self.fit.outputs, -1).any(axis=0)
+        chosen |= free & (stack.penalty.factor[: len(free)] == 0)
+        chosen[0] = True
+        priority = np.where(free & ~chosen, self.priority, -1)
+        order = np.argsort(-priority)[: (priority >= 0).sum()]
+        extra = max(_FEWEST_TERMS, int(chosen.sum() * 0.7))
+        chosen[order[:extra]] = True
+        first_left_out = priority[order[extra]] if len(order) > extra else 0.0
+        reach = (stack.penalty.l1[self.models] > first_left_out).sum()
+        return np.flatnonzero(chosen), int(np.clip(reach, 1, _PENALTIES_AT_ONCE))
+
+
+def working_sets(
+    problem: Problem,
+    fits: Sequence[Fit],
+    stack: Stack,
+    start: Array,
+    solve: Solve,
+    tolerance: float,
+) -> tuple[Solution, Array]:
+    """Also returns the models that need too many terms, each with a good start in the solution."""
+    solution, cost, factor = Solution.pending(start), problem.cost(fits), stack.penalty.factor
+    terms, outputs = problem.layout.terms, problem.loss.outputs
+
+    def priority(gradient: Array) -> Array:
+        return np.asarray(
+            (np.abs(gradient) / np.maximum(factor, 1e-300)).reshape(outputs, -1).max(0)
+        )
+
+    def advance(task: tuple[_Path, Array, int]) -> Solution:
+        path, chosen, count = task
+        models = path.models[:count]
+        places = (np.arange(outputs)[:, None] * terms + chosen).ravel()
+        penalty = Penalty(stack.penalty.l1[models], stack.penalty.l2[models], factor[places])
+        free = np.ascontiguousarray(stack.free[np.ix_(models, places)])
+        small = Stack(np.zeros(len(models), int), penalty, free)
+        found = solve(
+            problem.restricted(path.fit, chosen), small, np.tile(path.b[places], (len(models), 1))
+        )
+        b = np.zeros((len(models), len(factor)))
+        b[:, places] = found.b
+        return Solution(b, found.status, found.violation, found.iterations)
+
+    ratio = np.round(stack.penalty.l1 / stack.strength, 9)
+    paths, too_wide = [], []
+    for models in runs(first_alike(stack.fit, ratio, stack.free)):
+        fit, models = fits[stack.fit[models[0]]], models[np.argsort(-stack.penalty.l1[models])]
+        gradient = fit.null_gradient() * stack.free[models[0]]
+        paths.append(
+            _Path(fit, models, start[models[0]], priority(gradient), np.zeros(terms, bool))
+        )
+    while paths:
+        tasks = []
+        for path in paths:
+            chosen, count = path.working_set(stack)
+            if len(chosen) * outputs <= NARROW:
+                tasks.append((path, chosen, count))
+            else:
+                solution.b[path.models] = path.b
+                too_wide += list(path.models)
+        if not tasks:
+            break
+        tried = [path.models[:count] for path, _, count in tasks]
+        for models, found in zip(tried, parallel_map(advance, tasks), strict=True):
+            solution[models] = found
+        every = np.concatenate(tried)
+        gradient = cost.evaluate(solution.b[every], stack[every]).gradient * stack.free[every]
+        gradients = np.split(gradient, np.cumsum([len(models) for models in tried])[:-1])
+        for (path, chosen, _), models, own in zip(tasks, tried, gradients, strict=True):
+            excess = (
+                (np.abs(own) - stack.penalty[models].kinks).reshape(len(own), outputs, -1).max(1)
+            )
+            excess[:, chosen] = 0
+            worst = excess.max(axis=1) / path.fit.unit
+            solution.violation[models] = np.maximum(solution.violation[models], worst)
+            failed = (worst > tolerance) & (solution.status[models] == Status.CONVERGED)
+            solved = int(failed.argmax()) if failed.any() else len(models)
+            guide = min(solved, len(models) - 1)
+            if not solved:  # growing the set at every failure guarantees an end
+                path.required[chosen[path.priority[chosen] > stack.penalty.l1[models[0]]]] = True
+            else:
+                path.required[:] = False
+            path.b, path.priority = solution.b[models[guide]].copy(), priority(own[guide])
+            path.models = path.models[solved:]
+        paths = [path for path, _, _ in tasks if len(path.models)]
+    return solution, np.array(too_wide, int)

@@ -1,0 +1,96 @@
+"""Rows on this machine: held in memory if they fit the budget, else streamed from disk."""
+
+import functools
+import itertools
+import operator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from foldwise.sources.disk import Spilled, disk_errors
+from foldwise.sources.source import Kernel, Progress, S, Shard, Source, Transform, reported
+from foldwise.tables.blocks import Block, consolidate
+from foldwise.threads import parallel_map
+
+# A thread takes at least this many numbers at a time, and many times the size of a summary.
+_NUMBERS_PER_TASK, _NUMBERS_PER_COLUMN = 600_000, 40
+
+
+class Local(ExitStack):
+    """Its temporary files go when it is closed."""
+
+    def __init__(
+        self, progress: Progress | None = None, room: Callable[[], float] | None = None
+    ) -> None:
+        """`room` gives the bytes that blocks may still take; without it there is no limit."""
+        super().__init__()
+        self.progress, self.room, self.name = progress or Progress(), room, "in memory"
+
+    def map(self, function: Callable[[Any], S], partitions: Sequence[Any]) -> Iterable[S]:
+        return reported(parallel_map(function, partitions), len(partitions), self.progress)
+
+    def source(
+        self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
+    ) -> Source:
+        if self.room is not None and size > self.room():
+            self.name = "streamed from disk"
+        return LocalSource(self.keep(shards, width, size) if many_passes else shards, self, size)
+
+    def keep(self, shards: Sequence[Shard], width: int, size: float) -> Sequence[Shard]:
+        """Build the blocks once."""
+        if self.room is not None and size > self.room():
+            folder = self._folder
+            return list(self.map(lambda shard: Spilled(shard, width, folder), shards))
+        built = itertools.chain.from_iterable(self.map(lambda shard: list(shard()), shards))
+        return [task.copy for task in _tasks(consolidate(built, width), width)]
+
+    @cached_property
+    def _folder(self) -> Path:
+        with disk_errors(Path(tempfile.gettempdir())):
+            return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="foldwise-")))
+
+
+def _tasks(blocks: Iterable[Block], width: int) -> Iterator[list[Block]]:
+    """Cut by size alone, so that sums do not depend on the number of threads."""
+    task: list[Block] = []
+    size, enough = 0, max(_NUMBERS_PER_TASK, _NUMBERS_PER_COLUMN * width)
+    for block in sorted(blocks, key=lambda block: block.cell):
+        if size >= enough:
+            yield task
+            task, size = [], 0
+        task.append(block)
+        size += block.cost
+    yield task
+
+
+@dataclass(frozen=True)
+class LocalSource:
+    shards: Sequence[Shard]
+    place: Local
+    size: float
+    counted: bool = True  # whether a pass over it is a pass over the table
+
+    def __len__(self) -> int:
+        return len(self.shards)
+
+    def reduce(self, kernel: Kernel[S]) -> S:
+        progress = self.place.progress if self.counted else Progress()
+        progress.begin_pass()
+        summaries = parallel_map(lambda shard: kernel(shard()), self.shards)
+        return functools.reduce(operator.add, reported(summaries, len(self), progress))
+
+    def visit(self, shard: int, kernel: Kernel[S]) -> S:
+        return kernel(self.shards[shard]())
+
+    def derive(self, transform: Transform, width: int, share: float) -> Source:
+        shards = [functools.partial(_transformed, transform, shard) for shard in self.shards]
+        size = self.size * share
+        return LocalSource(self.place.keep(shards, width, size), self.place, size, counted=False)
+
+
+def _transformed(transform: Transform, shard: Shard) -> Iterable[Block]:
+    return transform(shard())

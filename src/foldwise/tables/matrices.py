@@ -1,0 +1,67 @@
+"""From a NumPy or SciPy matrix with no missing cells to blocks of the shared design."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from scipy import sparse
+
+from foldwise.maths.arrays import Array, Sparse
+from foldwise.tables.blocks import Block, block_rows, cut_by_cell, make_block
+from foldwise.tables.layout import choose_origin, plain_layout
+
+_SAMPLE_CELLS, _CELLS_PER_SHARD = 200_000, 1_000_000
+
+
+class MatrixRows:
+    """The matrix is never changed, and a sparse one stays sparse."""
+
+    def __init__(self, x: Array | Sparse, y: Array, w: Array, *, intercept: bool) -> None:
+        self.y, self.w, self.levels = y, w, None
+        precision = float(np.finfo(x.dtype if x.dtype.kind == "f" else float).eps)
+        order, count = np.arange(x.shape[1]), x.shape[1]
+        if isinstance(x, np.ndarray):
+            self.dense = x
+        else:
+            # A column that is mostly filled takes less room dense, and may need a shift.
+            matrix = sparse.csr_array(x, dtype=float)
+            filled = 2 * np.bincount(matrix.indices, minlength=count) > matrix.shape[0]
+            order = np.argsort(~filled, kind="stable")
+            self.dense = matrix[:, filled].toarray()
+            if not filled.all():
+                self.levels = matrix[:, ~filled]
+                self.levels.sum_duplicates()
+        used = np.flatnonzero(w)
+        stride = max(1, len(used) // max(16, min(512, _SAMPLE_CELLS // count)))
+        sample = np.sort(self.dense[used[::stride]].astype(float), axis=0)
+        spread = (sample[len(sample) * 5 // 6] - sample[len(sample) // 6]) / 2
+        spread = np.where(spread > 0, spread, (sample[-1] - sample[0]) / 2)
+        self.shift, self.scale = choose_origin(sample[len(sample) // 2], spread)
+        shift, scale = np.zeros(count), np.ones(count)
+        shift[order[: len(spread)]], scale[order[: len(spread)]] = self.shift, self.scale
+        self.layout = plain_layout(
+            shift, scale, order, len(spread), intercept=intercept, precision=precision
+        )
+
+    def shards(self, cells: Array) -> list[Callable[[], Iterable[Block]]]:
+        """Each builds some blocks. Rows in cell -1, or with no weight, are left out."""
+        most = block_rows(self.layout.dense, self.levels is not None)
+        pieces = list(cut_by_cell(np.where(self.w > 0, cells, -1), most))
+        numbers = self.dense.size + (0 if self.levels is None else self.levels.nnz)
+        size = max(1, -(-len(pieces) * _CELLS_PER_SHARD // max(numbers, 1)))
+        return [
+            functools.partial(self._blocks, pieces[start : start + size])
+            for start in range(0, len(pieces), size)
+        ]
+
+    def _blocks(self, pieces: list[tuple[int, Array]]) -> Iterator[Block]:
+        for cell, rows in pieces:
+            dense = np.empty((len(rows), self.layout.dense))
+            dense[:, 1:] = self.dense[rows]
+            dense[:, 0] = 1
+            if self.shift.any():
+                dense -= np.r_[0, self.shift]
+            if (self.scale != 1).any():
+                dense /= np.r_[1, self.scale]
+            levels = None if self.levels is None else self.levels[rows]
+            yield make_block(cell, dense, levels, self.y[rows], self.w[rows], rows, rows)

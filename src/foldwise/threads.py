@@ -1,0 +1,97 @@
+"""The threads of one fit. BLAS stays on one thread, so their number never changes a result."""
+
+import functools
+import itertools
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from foldwise.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Pool threads do not inherit this, so a map inside a map runs in line.
+_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+
+
+def available_cpus() -> int:
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    quota_file = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = quota_file.read_text().split() if quota_file.exists() else ("max", "")
+    return count if quota == "max" else max(1, min(count, round(int(quota) / int(period))))
+
+
+@functools.lru_cache(maxsize=1)
+def _controller(imported_modules: int) -> Any:
+    """Finding the BLAS libraries is slow, and only an import can add one."""
+    return ThreadpoolController()
+
+
+class _SerialBlas:
+    """The limit is process-wide: the first fit to start sets it and the last to end lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                limit = _controller(len(sys.modules)).limit(limits=1, user_api="blas")
+                self._limit.enter_context(limit)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+serial_blas = _SerialBlas()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None or -1 is every available CPU, -2 all but one, and so on."""
+    if n_jobs == 0:
+        raise InputError("n_jobs cannot be 0. Give a number of threads, or -1 for every CPU.")
+    cpus = available_cpus()
+    wanted = cpus if n_jobs is None else n_jobs if n_jobs > 0 else cpus + 1 + n_jobs
+    return max(1, min(cpus, wanted))
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Within the block, `parallel_map` runs on this many threads."""
+    with serial_blas:
+        pool = ThreadPoolExecutor(count, "foldwise")
+        token = _pool.set((pool, count) if count > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+            pool.shutdown(cancel_futures=True)
+
+
+def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> Iterable[R]:
+    """Results in order, with only a few computed ahead of the reader."""
+    active = _pool.get()
+    if active is None or len(items) < 2:
+        yield from map(function, items)
+        return
+    pool, count = active
+    futures = (pool.submit(function, item) for item in items)
+    ahead = deque(itertools.islice(futures, 2 * count))
+    while ahead:
+        result = ahead.popleft().result()
+        ahead.extend(itertools.islice(futures, 1))
+        yield result
