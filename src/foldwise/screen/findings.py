@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 
 from foldwise.formatting import number
+from foldwise.model.phrases import describe_candidate, title
 from foldwise.notes import counted
 from foldwise.protocol.result import Findings, Role
 from foldwise.screen.models import (
     coefficients_section,
-    describe_candidate,
     notes_section,
     scores_table,
-    title,
 )
 from foldwise.screen.output import grid, paragraph, text
 

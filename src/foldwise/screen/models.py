@@ -7,7 +7,8 @@ from rich.console import Group, RenderableType
 
 from foldwise.formatting import number, p_value
 from foldwise.model.coefficients import baseline_levels, coefficient_table
-from foldwise.model.data import Candidate, Caution, ModelData, Score
+from foldwise.model.data import Caution, ModelData, Score
+from foldwise.model.phrases import describe_candidate, title
 from foldwise.model.scores import score_names
 from foldwise.notes import Note, counted, listed
 from foldwise.screen.output import grid, paragraph, text
@@ -23,25 +24,6 @@ _STATISTICS = {
     "likelihood_ratio": "likelihood ratio",
     "wald": "Wald χ²",
 }
-
-
-def title(model: ModelData) -> str:
-    target = model.target
-    if target.positive is not None:
-        return f"Logistic regression: the chance that {target.column} is '{target.positive}'"
-    if target.classes:
-        return (
-            f"Logistic regression: whether {target.column} is {listed(target.classes, last='or')}"
-        )
-    return f"Linear regression of {target.name}"
-
-
-def describe_candidate(chosen: Candidate) -> str:
-    kind = {0: "ridge", 1: "lasso"}.get(
-        chosen.l1_ratio, f"elastic net, l1_ratio {chosen.l1_ratio:g}"
-    )
-    penalty = f"alpha {chosen.alpha:.3g} ({kind})" if chosen.alpha else "no penalty"
-    return penalty + f", degree {chosen.degree}" * (chosen.degree > 1)
 
 
 def scores_table(

@@ -1,0 +1,23 @@
+"""A model in a few words, for the terminal and the report."""
+
+from foldwise.model.data import Candidate, ModelData
+from foldwise.notes import listed
+
+
+def title(model: ModelData) -> str:
+    target = model.target
+    if target.positive is not None:
+        return f"Logistic regression: the chance that {target.column} is '{target.positive}'"
+    if target.classes:
+        return (
+            f"Logistic regression: whether {target.column} is {listed(target.classes, last='or')}"
+        )
+    return f"Linear regression of {target.name}"
+
+
+def describe_candidate(chosen: Candidate) -> str:
+    kind = {0: "ridge", 1: "lasso"}.get(
+        chosen.l1_ratio, f"elastic net, l1_ratio {chosen.l1_ratio:g}"
+    )
+    penalty = f"alpha {chosen.alpha:.3g} ({kind})" if chosen.alpha else "no penalty"
+    return penalty + f", degree {chosen.degree}" * (chosen.degree > 1)
