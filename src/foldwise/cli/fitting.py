@@ -138,9 +138,8 @@ def fit(
     from foldwise.screen.output import show
 
     show(findings_screen(result))
-    print(
-        f"\nWrote model.json{', report.html' * (not no_report)} and splits.csv in {printable(str(folder))}"
-    )
+    files = "model.json" if no_report else "model.json, report.html"
+    print(f"\nWrote {files} and splits.csv in {printable(str(folder))}")
 
 
 def _pairs(text: str) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Array types, and sums that can be merged."""
 
 from dataclasses import fields, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ EPSILON = float(np.finfo(float).eps)
 class Additive:
     """For a dataclass whose fields all add up."""
 
-    def __add__(self: Any, other: Self) -> Any:
+    def __add__(self: Any, other: Any) -> Any:
         sums = {f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)}
         return replace(self, **sums)
 

@@ -27,7 +27,7 @@ class Spectrum:
 
 
 def damped_cholesky(matrix: Array) -> Array:
-    """The lower factor of a positive semi-definite matrix, with the least damping that allows it."""
+    """The lower factor of a positive semi-definite matrix, damped as little as possible."""
     floor = np.diag(np.maximum(matrix.diagonal(), EPSILON * matrix.diagonal().max()) + 1e-300)
     for damping in [0, 1e-14, 1e-11, 1e-8, 1e-5]:
         try:
@@ -37,7 +37,11 @@ def damped_cholesky(matrix: Array) -> Array:
     return np.asarray(np.linalg.cholesky(matrix + floor))
 
 
+def qr_factor(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def triangular_root(matrix: Array) -> Array:
     """A square upper-triangular R with RᵀR = matrixᵀ matrix."""
-    root = np.linalg.qr(matrix, mode="r")
+    root = qr_factor(matrix)
     return np.asarray(np.pad(root, ((0, root.shape[1] - root.shape[0]), (0, 0))))

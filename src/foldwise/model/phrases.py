@@ -16,7 +16,7 @@ def title(model: ModelData) -> str:
 
 
 def describe_candidate(chosen: Candidate) -> str:
-    kind = {0: "ridge", 1: "lasso"}.get(
+    kind = {0.0: "ridge", 1.0: "lasso"}.get(
         chosen.l1_ratio, f"elastic net, l1_ratio {chosen.l1_ratio:g}"
     )
     penalty = f"alpha {chosen.alpha:.3g} ({kind})" if chosen.alpha else "no penalty"

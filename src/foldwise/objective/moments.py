@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.maths.arrays import Array, Sparse
-from foldwise.maths.spectrum import triangular_root
+from foldwise.maths.spectrum import qr_factor, triangular_root
 from foldwise.tables.blocks import Block
 
 T = TypeVar("T")
@@ -129,7 +129,7 @@ class Root:
     factor: Array
 
     def __add__(self, other: "Root") -> "Root":
-        return Root(np.linalg.qr(np.vstack([self.factor, other.factor]), mode="r"))
+        return Root(qr_factor(np.vstack([self.factor, other.factor])))
 
 
 @dataclass(frozen=True)

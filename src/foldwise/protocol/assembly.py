@@ -109,9 +109,9 @@ def assemble(
 
 def _rows(values: Array) -> list[Any]:
     """Each row as a tuple, with None for what is not known and no negative zero."""
-    return list(
-        map(tuple, np.where(np.isfinite(values), (values + 0.0).astype(object), None).tolist())
-    )
+    cells = (values + 0.0).astype(object)
+    cells[~np.isfinite(values)] = None
+    return list(map(tuple, cells.tolist()))
 
 
 def _standard_errors(units: Units, uncertainty: Uncertainty, shape: tuple[int, ...]) -> Array:

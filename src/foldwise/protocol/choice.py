@@ -83,7 +83,7 @@ class Choice:
         cause = (
             note.message
             if note
-            else f"The classes are separated in a part of the rows that is trained on, {_NO_ESTIMATE}."
+            else f"The classes are separated in some training rows, {_NO_ESTIMATE}."
         )
         advice = "Leave out --alpha to have a penalty chosen, or use --firth."
         if self.escaped.alpha:
@@ -103,8 +103,8 @@ def choose(study: Study, options: Options) -> Choice:
         and (options.firth or is_underdetermined(problem, fit, degrees[-1]))
     ):
         raise InputError(
-            f"With {counted(problem.layout.terms, 'term')} and {counted(fit.rows, 'row')}, this model "
-            "needs a ridge or lasso penalty. Leave out --alpha 0 and --firth."
+            f"With {counted(problem.layout.terms, 'term')} and {counted(fit.rows, 'row')}, "
+            "this model needs a ridge or lasso penalty. Leave out --alpha 0 and --firth."
         )
     if study.validated:
         candidates = make_candidates(problem, fit, alphas, l1_ratios, degrees)

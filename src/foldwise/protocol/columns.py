@@ -57,7 +57,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         raise InputError(f"No column is left to predict '{target}' from.")
 
     labels = {atom.column for term in formula.terms for atom in term if atom.as_label}
-    labels |= {*many(options.categorical), group, fold}
+    labels |= {*many(options.categorical), *filter(None, [group, fold])}
     kinds: dict[str, Kind | None] = {}
     for name in [target, *features, weights, group, time, fold]:
         if name is not None:

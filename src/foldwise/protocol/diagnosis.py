@@ -59,8 +59,9 @@ def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
             unexplained.append(term)
             continue
         remedy = "The penalty shares the effect among them" if penalised else "It is left out"
+        relation = _relation(design.names, units, direction, term)
         message = (
-            f"'{design.names[term]}' repeats other terms: {_relation(design.names, units, direction, term)}. "
+            f"'{design.names[term]}' repeats other terms: {relation}. "
             f"{remedy}, and their separate effects cannot be told apart."
         )
         notes.append(Note("aliased", message, tuple(design.term_columns[term])))

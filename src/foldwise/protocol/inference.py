@@ -21,7 +21,7 @@ from foldwise.solvers.curvature import has_hessians
 _EXPLANATIONS = {
     "classical": "Standard errors assume independent rows that follow the model.",
     "hc3": "Standard errors are HC3: they allow for unequal variance.",
-    "cluster": "Standard errors are clustered: they allow for dependence within each of {} clusters.",
+    "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
     "posterior": (
         "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
         "as a prior. They have no p-values; use --alpha 0 for those."
@@ -144,7 +144,7 @@ def _square_root(matrix: Array) -> Array:
 
 
 def _without_null_directions(trained: Trained, root: Array) -> Array:
-    """With a column for every level, only each level's difference from their average is identified."""
+    """With a column for every level, only differences from their average are identified."""
     fit = trained.fit
     assert fit.gram is not None
     terms = np.flatnonzero(trained.free.reshape(fit.outputs, -1).any(axis=0))
@@ -170,13 +170,13 @@ def _null_loss(trained: Trained) -> float:
 
 def _fit_statistics(trained: Trained, loss: float, parameters: float) -> dict[str, float]:
     problem, rows = trained.problem, trained.fit.weight
-    explained = 1 - np.float64(loss) / _null_loss(trained)
+    explained = float(1 - np.divide(loss, _null_loss(trained)))
     if problem.classes:
         log_likelihood, statistics = -rows * loss, {"pseudo_r2": explained}
     else:
         log_likelihood = -rows / 2 * (np.log(2 * np.pi * loss) + 1)
-        adjusted = 1 - (1 - explained) * (rows - problem.layout.intercept) / np.float64(
-            rows - parameters
+        adjusted = 1 - (1 - explained) * np.divide(
+            rows - problem.layout.intercept, rows - parameters
         )
         statistics = {"r2": explained, "adjusted_r2": adjusted if rows > parameters else np.nan}
     return {
@@ -200,11 +200,11 @@ def _overall_test(trained: Trained, loss: float, found: Uncertainty) -> dict[str
         solved, _, rank, _ = np.linalg.lstsq(found.root[tested], trained.b[tested])
         if rank < count:  # fewer clusters than coefficients
             return {}
-        chi_square, name = solved @ solved, "wald"
+        chi_square, name = float(solved @ solved), "wald"
     elif df is None:
         chi_square, name = 2 * fit.weight * gained, "likelihood_ratio"
     else:
-        chi_square, name = gained / np.float64(loss) * df, "f"
+        chi_square, name = np.divide(gained, loss) * df, "f"
     if df is None:
         return {
             name: chi_square,

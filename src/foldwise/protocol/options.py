@@ -158,12 +158,16 @@ def _flag(name: str) -> str:
 
 
 def numbers(
-    name: str, given: object, low: float = 0, high: float = math.inf, *, whole: bool = False
+    name: str, given: Any, low: float = 0, high: float = math.inf, *, whole: bool = False
 ) -> list[float]:
     """One number or several, each within its range."""
-    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    for value in values or ["nothing"]:
-        is_number = isinstance(value, Integral if whole else Real) and math.isfinite(value)
+    values: list[Any] = (
+        list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
+    kind: Any = Integral if whole else Real
+    values = values or ["nothing"]
+    for value in values:
+        is_number = isinstance(value, kind) and math.isfinite(value)
         if not is_number or not low <= float(value) <= high:
             span = f"from {low:g} to {high:,g}" if high < 1e9 else f"of {low:g} or more"
             raise InputError(f"{_flag(name)} takes a {'whole ' * whole}number {span}; got {value}.")

@@ -134,7 +134,7 @@ def _roles(
     raw: Untyped, columns: Columns, design: Design, profile: Profile, useless: list[Note]
 ) -> tuple[Role, ...]:
     chosen = columns.selection
-    special = {
+    special: dict[str | None, str] = {
         chosen.weights: "weights",
         chosen.group: "group",
         chosen.time: "time",

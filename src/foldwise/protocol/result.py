@@ -18,9 +18,8 @@ from foldwise.notes import Note
 
 @dataclass(frozen=True)
 class Role:
-    """number, date, category, target, weights, group, time, folds, constant, identifier, left out"""
-
     column: str
+    # number, date, category, target, weights, group, time, folds, constant, identifier or left out
     role: str
     missing: int = 0
     levels: int = 0

@@ -1,7 +1,7 @@
 """Fitting candidates on folds and retraining one. The estimators and the four steps share this."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -55,12 +55,12 @@ class Trained:
 class Validation:
     """Arrays are (folds, candidates)."""
 
+    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
+    models: list[tuple[Round, Array]]
     losses: Array
     status: Array
     weights: Array  # of each fold's held-out rows
     baselines: Array  # each fold's loss with no columns
-    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
-    models: list[tuple[Round, Array]] = field(default_factory=list)
 
     @property
     def fitted(self) -> Array:
@@ -130,8 +130,7 @@ class Search:
                 models.append((round_, np.concatenate(b)))
         if self._known is None:
             self._known = Solution.pending(models[0][1][-1])
-        losses, status, weights, baselines = map(np.concatenate, zip(*parts, strict=True))
-        return Validation(losses, status, weights, baselines, models)
+        return Validation(models, *map(np.concatenate, zip(*parts, strict=True)))
 
     def retrain(self, problem: Problem, fit: Fit, index: int) -> Trained:
         candidate = self.candidates[index]
@@ -229,7 +228,8 @@ def _require_finished(solution: Solution, settings: Settings) -> None:
         advice = "Raise --max-iter, or use a stronger penalty with --alpha."
         if settings.solver != "auto":
             advice = "Raise --max-iter, change or leave out --learning-rate, or use --solver auto."
+        iterations, breach = solution.iterations[unfinished], solution.violation[unfinished]
         raise ConvergenceError(
-            f"{name} did not converge in {solution.iterations[unfinished].max():,} iterations: the "
-            f"optimality conditions are still off by {solution.violation[unfinished].max():.1e}. {advice}"
+            f"{name} did not converge in {iterations.max():,} iterations: the optimality "
+            f"conditions are still off by {breach.max():.1e}. {advice}"
         )

@@ -17,17 +17,17 @@ def judge(
     if unseen is None or not baseline:
         return Verdict("unknown", "With no rows held out, under- and overfitting cannot be judged.")
     gap, gained = unseen - training, baseline - training
-    if gap > 0.2 * unseen and gap > 0.2 * gained:
+    if gap > 0.2 * unseen and gap > 0.2 * gained and unseen > 0:
         return Verdict(
             "overfit",
-            f"It overfits: the loss is {training:.3g} on its own rows and {unseen:.3g} on unseen "
+            f"It overfits: its loss is {gap / unseen:.0%} lower on its own rows than on unseen "
             "ones. More rows, fewer columns or a stronger penalty should help.",
         )
     if unseen > 0.95 * baseline:
         return Verdict(
             "underfit",
-            "It underfits, or these columns say little about the target: on unseen rows it is "
-            "hardly better than the baseline. Try --degree 1,2,3, a weaker penalty or other columns.",
+            "It underfits, or these columns say little: on unseen rows it is hardly better than "
+            "the baseline. Try --degree 1,2,3, a weaker penalty or other columns.",
         )
     simpler = [row.loss for row in cv if row.candidate.degree < chosen.degree]
     highest = all(row.candidate.degree <= chosen.degree for row in cv)
@@ -39,6 +39,6 @@ def judge(
         )
     return Verdict(
         "balanced",
-        f"No sign of under- or overfitting: it beats the baseline, and its loss is {training:.3g} "
-        f"on its own rows and {unseen:.3g} on unseen ones.",
+        "No sign of under- or overfitting: it beats the baseline, and keeps most of that lead on "
+        "unseen rows.",
     )

@@ -20,17 +20,19 @@ _SPLITS = {"group": " by group", "time": " forward in time", "column": " from th
 
 
 def findings_screen(found: Findings) -> RenderableType:
-    data, rows = found.data, found.rows
+    data, rows, solver = found.data, found.rows, found.solver
     where = "" if data.place == "in memory" else f", {data.place}"
     return Group(
         text(title(found.model), "bold"),
         paragraph(
-            f"Read {data.name} ({data.description}{where}): {counted(rows['read'], 'row')}, {rows['used']:,} used."
+            f"Read {data.name} ({data.description}{where}): "
+            f"{counted(rows['read'], 'row')}, {rows['used']:,} used."
         ),
         grid(_roles(data.roles)),
         text("\nThe four steps", "bold"),
         grid(_steps(found)),
         paragraph(found.verdict.message),
+        paragraph(f"Solved by {solver.method}, optimal to {solver.violation:.0e}.", "dim"),
         *_test_scores(found),
         *coefficients_section(found.model, _MOST_COEFFICIENTS),
         *notes_section(found.notes),
@@ -76,8 +78,7 @@ def _steps(found: Findings) -> Iterator[list[str]]:
             f"step 2's model on {rows['test']:,} unseen rows",
             loss(score.value, score.baseline),
         ]
-    solver = f"{found.solver.method}, optimal to {found.solver.violation:.0e}"
-    yield ["4. Retrain", f"all {rows['used']:,} rows ({solver})", loss(found.final_loss)]
+    yield ["4. Retrain", f"all {rows['used']:,} rows: the saved model", loss(found.final_loss)]
 
 
 def _test_scores(found: Findings) -> Iterator[RenderableType]:

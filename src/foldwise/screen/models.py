@@ -30,15 +30,15 @@ def scores_table(
     model: ModelData, scores: Mapping[str, Score], heading: str = ""
 ) -> RenderableType:
     rows = [
-        [name, number(score.value), _range(score.lower, score.upper, 3), number(score.baseline)]
+        [name, number(score.value), _range(score.lower, score.upper), number(score.baseline)]
         for key, name in score_names(model.task).items()
         if (score := scores.get(key))
     ]
     return grid(rows, [heading, "score", "95% interval", "baseline"], numeric=True)
 
 
-def _range(lower: float | None, upper: float | None, digits: int) -> str:
-    return "–" if lower is None else f"{number(lower, digits)} to {number(upper, digits)}"
+def _range(lower: float | None, upper: float | None) -> str:
+    return "–" if lower is None else f"{number(lower, 3)} to {number(upper, 3)}"
 
 
 def coefficients_section(model: ModelData, most: int | None) -> Iterator[RenderableType]:
@@ -61,12 +61,15 @@ def coefficients_section(model: ModelData, most: int | None) -> Iterator[Rendera
     if method != "none":
         columns["std. error"] = [number(value, 3) for value in shown["std_error"]]
         columns["95% interval"] = [
-            _range(*ends, 3) for ends in shown.select("lower", "upper").rows()
+            _range(low, high) for low, high in shown.select("lower", "upper").rows()
         ]
     if method not in ("none", "posterior"):
         columns["p"] = list(map(p_value, shown["p_value"]))
     if target.classes:
-        columns["odds ratio"] = [number(value, 3) for value in shown["odds_ratio"]]
+        columns["odds ratio"] = [
+            "" if term == "Intercept" else number(ratio)
+            for term, ratio in shown.select("term", "odds_ratio").rows()
+        ]
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
     remarks = []
     if len(shown) < len(table):
@@ -103,14 +106,16 @@ def model_screen(model: ModelData) -> RenderableType:
     parts: list[RenderableType] = [
         text(title(model), "bold"),
         paragraph(
-            f"Fitted on {counted(model.rows, 'row')} with {describe_candidate(model.chosen)}, by {model.made_by}."
+            f"Fitted on {counted(model.rows, 'row')} with {describe_candidate(model.chosen)}, "
+            f"by {model.made_by}."
         ),
         paragraph(f"It needs {listed(needed, 30) or 'no column'}."),
     ]
     if model.target.positive is not None:
         parts.append(
             paragraph(
-                f"It predicts '{model.target.positive}' from a probability of {model.target.threshold:.3g}."
+                f"It predicts '{model.target.positive}' from a probability of "
+                f"{model.target.threshold:.3g}."
             )
         )
     if model.test_scores:

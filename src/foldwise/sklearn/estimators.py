@@ -25,7 +25,7 @@ from foldwise.protocol.options import Options, numbers
 from foldwise.protocol.search import Round, Search, Trained
 from foldwise.protocol.units import final_coefficients
 from foldwise.sklearn.folds import Cells, rounds_of
-from foldwise.sklearn.inputs import FrameInput, MatrixInput, Response
+from foldwise.sklearn.inputs import FrameInput, Margins, MatrixInput, Response
 from foldwise.solvers.solution import Settings, Status
 from foldwise.tables.names import find_columns
 from foldwise.tables.reading import to_polars
@@ -45,6 +45,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     max_iter: int | None
     random_state: int | None
     n_jobs: int | None
+    _margins: Margins
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -94,7 +95,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _response(self, y: Array, sample_weight: Any) -> Response:
         w = np.ones(len(y))
-        if np.isscalar(sample_weight):
+        if isinstance(sample_weight, int | float):
             w *= sample_weight
         elif sample_weight is not None:
             w = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
@@ -309,7 +310,7 @@ class _Logistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 class LinearRegression(_Linear, _Single):
-    """Least squares, with an optional ridge, lasso or elastic-net penalty on standardised columns."""
+    """Least squares, with no penalty by default. A penalty acts on standardised columns."""
 
 
 class LogisticRegression(_Logistic, _Single):

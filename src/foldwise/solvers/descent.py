@@ -67,7 +67,7 @@ def gradient_descent(
 
 
 def _next_rate(step: Array, change: Array, rate: Array) -> Array:
-    """Barzilai and Borwein's long step where the gradient changed along the step, else the short."""
+    """Barzilai and Borwein's long step where the two nearly agree, else their short one."""
     measured = np.vecdot(step, change)
     with np.errstate(all="ignore"):
         long, short = np.vecdot(step, step) / measured, measured / np.vecdot(change, change)

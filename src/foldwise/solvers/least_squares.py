@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.maths.arrays import EPSILON, Array
-from foldwise.maths.spectrum import Spectrum
+from foldwise.maths.spectrum import Spectrum, qr_factor
 from foldwise.objective.costs import QuadraticCost
 from foldwise.objective.fit import Fit, Stack, first_alike, runs
 from foldwise.objective.problem import Problem
@@ -53,7 +53,7 @@ def _unpenalised(problem: Problem, fit: Fit, free: Array) -> Array:
         if identified.root is None:
             b[kept] = inverse_root @ (fit.cross[kept, 0] @ inverse_root)
         else:
-            triangle = np.linalg.qr(identified.root[:, [*kept, -1]], mode="r")[: len(kept)]
+            triangle = qr_factor(identified.root[:, [*kept, -1]])[: len(kept)]
             b[kept] = np.linalg.solve(triangle[:, :-1], triangle[:, -1])
     return b
 

@@ -4,6 +4,7 @@ Powers of a centred column are well conditioned, but expanding them in the user'
 digits. So the weights and both linear maps are kept as exact fractions until the end.
 """
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -17,7 +18,9 @@ from foldwise.tables.layout import Template
 _CHEAP_NUMBERS = 100_000
 _MOST_ROUNDS = 6
 
-_fractions = np.frompyfunc(Fraction, 1, 1)
+
+def _fractions(values: Array) -> Array:
+    return np.array([Fraction(value) for value in values], dtype=object)
 
 
 def _product(rows: Array, columns: Array, values: Array, vector: Array, size: int) -> Array:
@@ -27,14 +30,7 @@ def _product(rows: Array, columns: Array, values: Array, vector: Array, size: in
 
 
 def _exact_values(template: Template, bases: Array) -> Array:
-    exact = Template(
-        template.row,
-        template.column,
-        template.multiplier.astype(object),
-        template.base,
-        template.exponent,
-    )
-    return exact.values(bases)
+    return replace(template, multiplier=template.multiplier.astype(object)).values(bases)
 
 
 def refine(problem: Problem, fit: Fit, free: Array, b: Array) -> tuple[Array, Array] | None:

@@ -23,7 +23,7 @@ _HALF_LIFE = 300  # epochs until the step has fallen by √2
 
 @dataclass(frozen=True)
 class _Epoch:
-    """The state of an epoch. Calling it on a shard's blocks walks them and returns the new state."""
+    """The state of an epoch. Called on a shard's blocks, it returns the state after them."""
 
     map: StackMap
     stack: Stack

@@ -29,7 +29,7 @@ def memory_limit(given: str | int | None) -> int:
 
 
 def room_for_blocks(limit: int, threads: int) -> float:
-    """What is left after the process as it stands, each thread's scratch, and the solvers' share."""
+    """What is left after the process as it is, each thread's scratch and the solvers' share."""
     return 0.85 * limit - _in_use() - threads * min(_PER_THREAD, limit / 5)
 
 

@@ -91,7 +91,8 @@ class _Parser:
         before, after = line[max(0, start - 50) : start], line[start : start + 40]
         width = sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in before)
         raise InputError(
-            f"In the formula, at character {start + 1}: {message}\n  {before}{after}\n  {' ' * width}^"
+            f"In the formula, at character {start + 1}: {message}\n"
+            f"  {before}{after}\n  {' ' * width}^"
         )
 
     def _sum(self) -> Terms:

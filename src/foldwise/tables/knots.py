@@ -41,7 +41,7 @@ def _sample(
     rows = np.flatnonzero((w * train[cells] > 0) & ~np.isnan(x))
     some = rows[(partition.start + rows) % stride == 0]
     extremes = x[rows].min(initial=np.inf), x[rows].max(initial=-np.inf)
-    return _Values(w[rows] @ x[rows], w[rows].sum(), *extremes, (np.c_[x[some], w[some]],))
+    return _Values(float(w[rows] @ x[rows]), w[rows].sum(), *extremes, (np.c_[x[some], w[some]],))
 
 
 def with_knots(

@@ -69,8 +69,8 @@ def describe_outcome(
         )
     counts: dict[str | float, Array] = {}
     for partition in (profile.classes or {}).values():
-        for value, sizes in partition.items():
-            counts[value] = counts.get(value, 0) + np.array(sizes)
+        for value, rows_and_weight in partition.items():
+            counts[value] = counts.get(value, 0) + np.array(rows_and_weight)
     two_values = profile.classes is not None and len(counts) == 2 and not atom.transforms
     if (task or ("logistic" if kind != "number" or two_values else "linear")) == "linear":
         return _number(atom, kind, profile, positive), []
@@ -94,8 +94,8 @@ def describe_outcome(
     if single := [label for label, size in sizes.items() if np.max(size) <= 1]:
         other = " If the target is a quantity, use --task linear." * (kind == "number")
         raise InputError(
-            f"The target '{name}' has only one row of the class {listed(single)}: too rare to learn "
-            f"or to score. Add rows, merge the class with another, or remove its row.{other}"
+            f"The target '{name}' has only one row of the class {listed(single)}: too rare to "
+            f"learn or to score. Add rows, merge the class with another, or remove its row.{other}"
         )
     notes = []
     if merged := [str(value) for same in by_key.values() for value in same[1:]]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -180,7 +180,7 @@ def build_design(
     number_at = {key: position for position, key in enumerate(keys)}
     label_at = {name: position for position, name in enumerate(labels)}
 
-    def factors(atom: Atom) -> list[Part] | list[int]:
+    def factors(atom: Atom) -> Sequence[Part | int]:
         if atom.column in labels:
             return [label_at[atom.column]]
         position = number_at[replace(atom, power=1)]

@@ -55,7 +55,7 @@ class Deal:
 
 class Splitter(Protocol):
     def cells(self, frame: pl.DataFrame, strata: Array, start: int) -> Array:
-        """The cell of each row of `frame`: the used rows of the partition that begins at `start`."""
+        """The cells of `frame`, the used rows of the partition that begins at `start`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,146 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import threadpoolctl
+from pytest import approx
+from samples import TASKS, fit_once, flat, houses, outcome, predictions
+from scipy import sparse
+from sklearn import linear_model, metrics, model_selection
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from foldwise.sklearn import (
+    LinearRegression,
+    LinearRegressionCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+)
+
+
+def arrays(task, rows=200):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 4))
+    return x * [1, 10, 0.1, 1] + [0, 500, 0, 3], outcome(task, x[:, 0] - x[:, 1], rng)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "kind", [LinearRegression, LinearRegressionCV, LogisticRegression, LogisticRegressionCV]
+)
+def test_scikit_learns_own_checks(kind):
+    results = check_estimator(kind(), on_fail=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+SPLITTERS = [
+    model_selection.KFold(3, shuffle=True, random_state=0),
+    model_selection.ShuffleSplit(12, train_size=0.5, test_size=0.2, random_state=0),
+    model_selection.RepeatedKFold(n_splits=3, n_repeats=5, random_state=0),
+    model_selection.TimeSeriesSplit(3, gap=5),
+    model_selection.GroupKFold(4),
+    [(np.arange(150) // 2, np.arange(50, 200))],
+]
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+@pytest.mark.parametrize("cv", SPLITTERS, ids=lambda cv: type(cv).__name__)
+@pytest.mark.parametrize("task", TASKS)
+def test_any_splitter_gives_the_losses_of_separate_fits(task, cv):
+    (x, y), groups, alphas = arrays(task), np.arange(200) % 9, [0.01, 1.0]
+    w = 1 + np.arange(200) % 3
+    found = (LinearRegressionCV if task == "linear" else LogisticRegressionCV)(alphas, cv=cv).fit(
+        x, y, w, groups
+    )
+    splits = cv if isinstance(cv, list) else cv.split(x, y, groups)
+    for losses, (train, held) in zip(found.cv_loss_, splits, strict=True):
+        scaled = StandardScaler().fit(x[train], sample_weight=w[train]).transform(x)
+        for loss, alpha in zip(losses, alphas, strict=True):
+            strength = alpha * w[train].sum()
+            if task == "linear":
+                peer = linear_model.Ridge(strength).fit(scaled[train], y[train], w[train])
+                expected = metrics.mean_squared_error(
+                    y[held], peer.predict(scaled[held]), sample_weight=w[held]
+                )
+            else:
+                peer = linear_model.LogisticRegression(
+                    C=1 / strength, solver="newton-cholesky", tol=1e-11
+                )
+                peer.fit(scaled[train], y[train], w[train])
+                expected = metrics.log_loss(
+                    y[held], peer.predict_proba(scaled[held]), sample_weight=w[held]
+                )
+            assert loss == approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_frame_with_labels_and_gaps_gives_the_model_of_fit(task):
+    table = houses(task)
+    frame = table.drop("y").to_pandas().astype({"kind": "category"})
+    expected = fit_once(table, alpha=0.02).model
+    found = (LinearRegression if task == "linear" else LogisticRegression)(0.02).fit(
+        frame, table["y"]
+    )
+    assert found.feature_names_in_.tolist() == ["area", "age", "kind"]
+    assert found.term_names_.tolist() == [term.name for term in expected.terms[1:]]
+    predicted = found.predict(frame)[:, None] if task == "linear" else found.predict_proba(frame)
+    assert predicted == approx(predictions(expected, table))
+    if task == "linear":
+        assert [found.intercept_, *found.coef_] == approx(flat(expected.coefficients))
+
+
+def test_an_array_with_gaps_is_filled_as_a_table_is():
+    table = houses("linear").drop("kind")
+    x = table.drop("y").to_numpy()
+    assert LinearRegression().fit(x, table["y"]).predict(x) == approx(
+        fit_once(table).model.predict(table)
+    )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_sparse_input_gives_the_dense_answer(intercept):
+    x, y = arrays("linear")
+    x[:, ::2] *= np.random.default_rng(1).random((200, 2)) < 0.2
+    a, b = (
+        LinearRegression(0.1, l1_ratio=0.5, fit_intercept=intercept).fit(m, y)
+        for m in (x, sparse.csc_array(x))
+    )
+    assert (*b.coef_, b.intercept_) == approx((*a.coef_, a.intercept_))
+
+
+def test_pipelines_searches_and_joblib(tmp_path):
+    x, y = arrays("binary")
+    x = pd.DataFrame(x, columns=list("abcd"))
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    search = model_selection.GridSearchCV(
+        pipeline, {"logisticregression__alpha": [0.001, 10]}, scoring="neg_log_loss"
+    ).fit(x, y)
+    own = LogisticRegressionCV([0.001, 10]).fit(x, y)
+    assert -search.cv_results_["mean_test_score"] == approx(own.cv_loss_.mean(axis=0))
+    assert model_selection.cross_val_score(clone(own), x, y, scoring="roc_auc").min() > 0.6
+    joblib.dump(own, tmp_path / "model")
+    assert joblib.load(tmp_path / "model").predict_proba(x) == approx(own.predict_proba(x))
+
+
+def test_a_list_of_l1_ratios_adds_an_axis():
+    found = LinearRegressionCV([1, 0.1, 0.01], l1_ratio=[0, 1]).fit(*arrays("linear"))
+    ratio, alpha = np.unravel_index(found.cv_loss_.mean(axis=0).argmin(), (2, 3))
+    assert (found.l1_ratio_, found.alpha_) == ([0, 1][ratio], [1, 0.1, 0.01][alpha])
+
+
+def test_separation_warns_and_takes_a_mild_penalty():
+    x, _ = arrays("binary")
+    with pytest.warns(ConvergenceWarning, match="separated"):
+        found = LogisticRegression().fit(x, x[:, 0] > 0)
+    assert found.coef_ == approx(LogisticRegression(1e-4).fit(x, x[:, 0] > 0).coef_)
+
+
+def test_the_callers_blas_settings_and_arrays_are_left_alone():
+    x, y = arrays("binary")
+    before, copy = threadpoolctl.threadpool_info(), x.copy()
+    LogisticRegressionCV().fit(x, y)
+    assert threadpoolctl.threadpool_info() == before
+    assert (x == copy).all()
