@@ -69,12 +69,13 @@ def diagnose(
         influence = problem.sample(stride).reduce(kernel).rows
     sampled = round(fit.rows / stride) if stride > 1 else 0
     if validation is None:
-        return Diagnostics(sampled, (), (), np.zeros((0, 0, 0)), (), influence, None)
+        return Diagnostics(sampled, False, (), (), np.zeros((0, 0, 0)), (), influence, None)
 
     round_, b = validation.models[0]
-    b, small = b[-_FOLDS:, validation.fitted], round_.problem.on_sample(stride)
-    fits = round_.fits[-_FOLDS:]
-    scorer = round_.problem if problem.narrow and not problem.classes else small
+    b, fits = b[-_FOLDS:, validation.fitted], round_.fits[-_FOLDS:]
+    # Cross-products give a linear model's losses on every row, with no pass.
+    on_sample = stride > 1 and (bool(problem.classes) or not problem.narrow)
+    scorer = round_.problem.on_sample(stride if on_sample else 1)
     training = scorer.scores(fits, b, np.array([own.train for own in fits])).mean(axis=0)
     path = against_first_class(b.mean(axis=0).reshape(b.shape[1], fit.outputs, -1), 1)
     largest = np.abs(path[..., 1:]).max(axis=(0, 1), initial=0)
@@ -82,7 +83,14 @@ def diagnose(
     curve = _learning_curve(scorer, fits, round_.held[-_FOLDS:], final, search.settings)
     shown = tuple(names[term] for term in terms)
     return Diagnostics(
-        sampled, tuple(training.tolist()), shown, path[..., terms], curve, influence, folds_held_out
+        sampled,
+        on_sample,
+        tuple(training.tolist()),
+        shown,
+        path[..., terms],
+        curve,
+        influence,
+        folds_held_out,
     )
 
 

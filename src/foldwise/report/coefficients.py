@@ -1,0 +1,117 @@
+"""The saved model's coefficients, in the user's units and on a comparable scale."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from foldwise.formatting import number, p_value
+from foldwise.maths.arrays import Array
+from foldwise.maths.distributions import critical_value
+from foldwise.model.coefficients import baseline_levels, coefficient_table
+from foldwise.model.data import ModelData
+from foldwise.model.margins import weight_matrix
+from foldwise.notes import listed
+from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, between, shown_of
+
+_OPEN, _MOST = 25, 1000
+
+
+def coefficients_section(model: ModelData) -> Section:
+    table = coefficient_table(model).with_columns(reach=pl.Series(_comparable_reach(model)))
+    is_intercept = [not term.factors for term in model.terms] * model.margins
+    table = table.with_columns(
+        pl.when(~pl.Series(is_intercept)).then("standardised").alias("comparable")
+    )
+    blocks: list[Block] = [Text(" ".join(_reading(model)))]
+    if len(table) <= _OPEN:
+        blocks.append(_table(model, "Every term", table, _method(model)))
+    else:
+        size = pl.col("comparable").abs().fill_null(0)
+        largest = table.sort(size, descending=True, maintain_order=True).head(_OPEN)
+        zeros = (table["coefficient"] == 0).sum()
+        caption = _method(model) + shown_of(_OPEN, len(table), "largest")
+        caption += f" {zeros:,} are exactly 0." * bool(zeros)
+        blocks.append(_table(model, "The largest terms", largest, caption))
+        rank = pl.when(pl.Series(is_intercept)).then(np.inf).otherwise(size)
+        kept = table.filter(rank.rank("ordinal", descending=True) <= _MOST)
+        more = shown_of(len(kept), len(table), "largest; the command foldwise show lists them all")
+        blocks.append(_table(model, f"{len(kept):,} terms, in order", kept, more, "folded"))
+    return Section("coefficients", "The coefficients", blocks)
+
+
+def _comparable_reach(model: ModelData) -> Array:
+    """The half-width of each standardised coefficient's interval; NaN where there is none."""
+
+    def by_margin(field: str) -> Array:
+        return np.array([getattr(term, field) for term in model.terms], float).T.ravel()
+
+    value, error = by_margin("coefficient"), by_margin("std_error")
+    if root := model.inference.covariance_root:
+        # With powers and products only the weights are multiples of the standardised values.
+        value = weight_matrix(model).T.ravel()
+        error = np.where(np.isnan(error), np.nan, [np.linalg.norm(row) for row in root])
+    elif any(len(t.factors) > 1 for t in model.terms) or model.chosen.degree > 1:
+        return np.full(len(value), np.nan)
+    ratio = by_margin("standardised") / np.where(value == 0, np.nan, value)
+    return np.asarray(critical_value(0.95, model.inference.degrees_of_freedom) * error * abs(ratio))
+
+
+def _reading(model: ModelData) -> Iterator[str]:
+    target = model.target
+    if not target.classes:
+        yield (
+            f"A coefficient is the change in the predicted '{target.name}' when its term rises by "
+            "one and the others stay fixed."
+        )
+    else:
+        odds = f"'{target.positive}'" if target.positive is not None else "a class"
+        yield (
+            f"When a term rises by one and the others stay fixed, the odds of {odds} against "
+            f"'{target.modelled[0]}' are multiplied by its odds ratio: 2 doubles them, and 1 "
+            "changes nothing. The coefficient is the logarithm of that ratio."
+        )
+    yield (
+        "Columns have different units, so compare terms by the bars: they show the change for one "
+        "standard deviation of a number, or for being in a level."
+    )
+    if baselines := [f"{name}[{level}]" for name, level in baseline_levels(model).items()]:
+        yield f"Levels are measured against their baseline: {listed(baselines, 12)}."
+    elif any(factor.kind == "level" for term in model.terms for factor in term.factors):
+        yield "Every level has its own term, so read the differences between a column's levels."
+
+
+def _method(model: ModelData) -> str:
+    inference = model.inference
+    if inference.method == "none":
+        return inference.explanation
+    return f"A black line that crosses zero leaves the direction in doubt. {inference.explanation}"
+
+
+def _table(
+    model: ModelData, title: str, table: pl.DataFrame, caption: str, style: str = ""
+) -> Table:
+    def intervals(prefix: str) -> list[Cell]:
+        return [between(*ends) for ends in table.select(f"{prefix}lower", f"{prefix}upper").rows()]
+
+    method, comparable = model.inference.method, table["comparable"].to_numpy()
+    interval = "Approximate 95% posterior interval" if method == "posterior" else "95% interval"
+    names: list[Cell] = [
+        row["term"] + (f" ({row['class']})" if "class" in row else "") for row in table.to_dicts()
+    ]
+    columns: list[tuple[str, list[Cell]]] = [
+        ("Term (class)" if model.margins > 1 else "Term", names),
+        ("Comparable scale", bars(comparable, table["reach"].to_numpy())),
+        ("", ["" if np.isnan(value) else number(value, 3) for value in comparable]),
+        ("Coefficient", ["left out" if v is None else number(v) for v in table["coefficient"]]),
+    ]
+    if method != "none":
+        columns.append((interval, intervals("")))
+    if model.target.classes:
+        columns.append(("Odds ratio", [number(value, 4) for value in table["odds_ratio"]]))
+        if method != "none":
+            columns.append(("Its interval", intervals("odds_ratio_")))
+    if method not in ("none", "posterior"):
+        columns.append(("p", list(map(p_value, table["p_value"]))))
+    header, cells = zip(*columns, strict=True)
+    return Table(title, header, list(zip(*cells, strict=True)), caption, style)

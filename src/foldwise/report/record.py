@@ -1,0 +1,86 @@
+"""What was read, every note, how the solver ended, and how to repeat the run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.formatting import number
+from foldwise.notes import counted
+from foldwise.protocol.result import DescentHistory, Findings, Role
+from foldwise.report.axes import Axis
+from foldwise.report.blocks import Block, Code, Section, Table, Text, between, shown_of
+from foldwise.report.charts import Chart
+from foldwise.report.repeating import python_call, shell_command
+
+_OPEN, _MOST_COLUMNS, _POINTS = 15, 1000, 300
+
+
+def data_section(found: Findings) -> Section:
+    data = found.data
+    # In a very wide table, the columns that are not plain numbers are the ones to check.
+    roles = sorted(data.roles, key=lambda role: (role.role != "target", role.role == "number"))
+    rows = [
+        [role.column, role.role, _values(role), f"{role.missing:,}" if role.missing else ""]
+        for role in roles[:_MOST_COLUMNS]
+    ]
+    blocks: list[Block] = [
+        Text(
+            f"{data.name} ({data.description}, {data.place}) has {counted(data.read, 'row')} and "
+            f"{counted(len(roles), 'column')}. The model used {counted(found.rows['used'], 'row')}."
+        ),
+        Table(
+            "The columns",
+            ["Column", "Role", "Values", "Missing"],
+            rows,
+            shown_of(len(rows), len(roles), "first"),
+            "words" + " folded" * (len(rows) > _OPEN),
+        ),
+    ]
+    if notes := [[note.code.replace("_", " "), note.message] for note in found.notes]:
+        style = "words" + " folded" * (len(notes) > _OPEN)
+        blocks.append(Table(counted(len(notes), "note"), [], notes, style=style))
+    return Section("data", "What was read", blocks)
+
+
+def _values(role: Role) -> str:
+    if role.column not in role.spans:
+        return counted(role.levels, "level") if role.levels else ""
+    ends = role.spans[role.column]
+    if role.role == "date":
+        return " to ".join(str(np.datetime64(int(np.floor(days)), "D")) for days in ends)
+    return between(*ends)
+
+
+def repeat_section(found: Findings) -> Section:
+    return Section("repeat", "How to repeat it", list(_repeat_blocks(found)))
+
+
+def _repeat_blocks(found: Findings) -> Iterator[Block]:
+    yield Text("The same data, options and version give the same result.")
+    if command := shell_command(found):
+        yield Code("In a shell, from the folder that holds the data", command)
+    yield Code("In Python", python_call(found))
+    solver = found.solver
+    ending = f"Converged by {solver.method}"
+    ending += f" in {counted(solver.iterations, 'iteration')}" * (solver.iterations > 1)
+    facts = [
+        ["Version", found.model.made_by],
+        ["Seed", str(found.options.get("seed", 0))],
+        ["Data hash", found.data.fingerprint or "not taken, as the report was switched off"],
+        ["Solver", f"{ending}. The optimality conditions hold to {number(solver.violation, 1)}."],
+        ["Passes", f"{solver.passes:,} over the rows, for all four steps"],
+    ]
+    yield Table("The run", [], facts, style="words" + " half" * bool(found.history))
+    if found.history is not None:
+        yield _descent_chart(found.history)
+
+
+def _descent_chart(history: DescentHistory) -> Chart:
+    count = len(history.costs)
+    kept = np.unique(np.geomspace(1, count, _POINTS).round().astype(int)) - 1
+    kept = kept if count > _POINTS else np.arange(count)
+    caption = "The cost, with its penalty, while the saved model was trained."
+    caption += f" {len(kept)} of the iterations are drawn." * (len(kept) < count)
+    chart = Chart("The descent", Axis("iteration", style="whole"), Axis("cost"), caption)
+    chart.line(history.iterations[kept], history.costs[kept], "blue")
+    return chart

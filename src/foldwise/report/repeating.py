@@ -1,0 +1,66 @@
+"""The command and the Python call that repeat a fit."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from foldwise.protocol.result import Findings
+
+_IN_MEMORY, _PIPED = "table", "stdin"  # the names that data without a file is given
+
+
+def python_call(found: Findings) -> str:
+    data = "table" if found.data.name in (_IN_MEMORY, _PIPED) else repr(found.data.name)
+    arguments = [data, *(f"{name}={_plain(value)!r}" for name, value in found.options.items())]
+    joined = ", ".join(arguments)
+    if len(joined) > 66:
+        joined = "".join(f"\n    {argument}," for argument in arguments) + "\n"
+    return f"import foldwise\n\nresult = foldwise.fit({joined})"
+
+
+def shell_command(found: Findings) -> str | None:
+    """For a POSIX shell. None if the data has no file, or an option has no spelling as a flag."""
+    name = found.data.name
+    if name == _IN_MEMORY:
+        return None
+    words = ["foldwise", "fit", "-" if name == _PIPED else "./" * name.startswith("-") + name]
+    for option, given in found.options.items():
+        flag, value = "--" + option.replace("_", "-"), _plain(given)
+        if option in ("firth", "no_intercept"):
+            words.append(flag)
+        elif option == "na":
+            words += [word for spelling in _listed(value) for word in (flag, str(spelling))]
+        elif value != [] or option == "features":
+            text = "tab" if (option, value) == ("separator", "\t") else _flag_value(value)
+            if text is None:
+                return None
+            words += [flag, text]
+    return shlex.join(words) if all(word.isprintable() for word in words) else None
+
+
+def _flag_value(value: Any) -> str | None:
+    if isinstance(value, dict):
+        if any(isinstance(v, dict | None) or "=" in name for name, v in value.items()):
+            return None
+        value = [f"{name}={entry}" for name, entry in value.items()]
+    parts = [str(part) for part in _listed(value)]
+    if not parts or (len(parts) > 1 and any("," in part for part in parts)):
+        return None
+    return ",".join(parts)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _plain(value: Any) -> Any:
+    """With built-in types alone, whose repr is Python source."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return {_plain(name): _plain(entry) for name, entry in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain(entry) for entry in value]
+    return value

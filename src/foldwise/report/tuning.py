@@ -1,0 +1,186 @@
+"""How the penalty and the degree were chosen, and whether more rows would help."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from foldwise.formatting import number
+from foldwise.maths.arrays import Array
+from foldwise.model.phrases import describe_candidate
+from foldwise.protocol.result import Diagnostics, Findings
+from foldwise.report.axes import Axis, span
+from foldwise.report.blocks import Block, Section, Table, Text, percent, shown_of
+from foldwise.report.charts import COLOURS, Chart
+from foldwise.report.wording import loss_name, shown_loss
+
+_MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
+
+
+def tuning_section(found: Findings) -> Section:
+    return Section("tuning", "Too simple, or too flexible?", list(_blocks(found)))
+
+
+def _blocks(found: Findings) -> Iterator[Block]:
+    if not found.cv:
+        yield Text(f"Cross-validation was skipped. {found.verdict.message}")
+        return
+    yield Text(
+        "A model that is too simple underfits: it misses the pattern, and does badly everywhere. "
+        "One that is too flexible overfits: it learns the noise of its own rows, and does badly on "
+        "new ones. A penalty makes a model simpler by pulling its coefficients towards zero."
+    )
+    verdict = found.verdict.message
+    if not found.model.target.classes and found.verdict.code in ("overfit", "balanced"):
+        verdict += " That loss is the mean squared error; the charts show its root, the RMSE."
+    yield Text(verdict)
+    chosen, extra = found.chosen, found.diagnostics
+    alike = [
+        position
+        for position, row in enumerate(found.cv)
+        if (row.candidate.degree, row.candidate.l1_ratio) == (chosen.degree, chosen.l1_ratio)
+    ]
+    alike.sort(key=lambda position: found.cv[position].candidate.alpha)
+    if len(alike) > 1:
+        axis, x = _penalty_axis(np.array([found.cv[i].candidate.alpha for i in alike]))
+        sides = "← may overfit", "underfits →"
+        yield _loss_chart(found, "Loss against the penalty", axis, x, alike, sides)
+    if len({row.candidate.degree for row in found.cv}) > 1:
+        yield degree_chart(found)
+    if extra is not None and len(extra.learning_curve) > 1:
+        yield _learning_chart(found, extra)
+    if extra is not None and len(alike) > 1 and extra.path_terms:
+        yield _path_chart(found, extra, alike)
+    yield _candidates(found)
+
+
+def _penalty_axis(alphas: Array) -> tuple[Axis, Array]:
+    """A logarithmic axis for rising alphas, with a place of its own on the left for 0."""
+    x = np.log10(alphas[alphas > 0])
+    ticks = list(Axis("", style="power").scale([x]).ticks)
+    if len(ticks) < 2:
+        ticks = [(end, number(10**end, 2)) for end in {x[0], x[-1]}]
+    if not alphas[0]:
+        x = np.r_[x[0] - (np.ptp(x) or 1) / 6, x]
+        ticks.append((x[0], "0"))
+    return Axis("penalty (alpha)", ticks=ticks), x
+
+
+def degree_chart(found: Findings) -> Chart:
+    best: dict[int, int] = {}
+    for position in _preferred_first(found):
+        best.setdefault(found.cv[position].candidate.degree, position)
+    degrees = sorted(best)
+    axis, sides = Axis("polynomial degree", style="whole"), ("← underfits", "may overfit →")
+    positions = [best[degree] for degree in degrees]
+    chart = _loss_chart(found, "Loss against the degree", axis, np.array(degrees), positions, sides)
+    chart.caption += " Each degree has its best penalty." * (len(found.cv) > len(degrees))
+    return chart
+
+
+def _preferred_first(found: Findings) -> list[int]:
+    cv = found.cv
+    return sorted(range(len(cv)), key=lambda i: (cv[i].candidate != found.chosen, cv[i].loss))
+
+
+def _loss_chart(
+    found: Findings,
+    title: str,
+    axis: Axis,
+    x: Array,
+    positions: Sequence[int],
+    sides: tuple[str, str],
+) -> Chart:
+    target, rows, extra = found.model.target, [found.cv[i] for i in positions], found.diagnostics
+    losses = shown_loss(target, [row.loss for row in rows])
+    folds = shown_loss(target, [row.fold_losses for row in rows])
+    many = folds.shape[1] > _MANY_FOLDS
+    low, high = np.quantile(folds, [0.25, 0.75] if many else [0, 1], axis=1)
+    own = shown_loss(target, [extra.training_losses[i] for i in positions] if extra else [])
+    baseline = float(shown_loss(target, found.cv_baseline or 0))
+    # A wild candidate would flatten the part that matters.
+    ceiling = 1.5 * max(baseline, losses.min())
+    limits = span(np.r_[losses, low, high, own, baseline].clip(max=ceiling))
+    chart = Chart(title, axis, Axis(f"{loss_name(target)} (lower is better)", limits))
+    chart.caption = (
+        f"The band holds {'the middle half of the folds' if many else 'every fold'}."
+        + _sample_remark(extra, "The training loss is measured on")
+    )
+    chart.band(x, low, high, "orange")
+    chart.level(baseline, name="baseline")
+    if extra:
+        chart.line(x, own, "blue", "training rows")
+    chart.line(x, losses, "orange", "validation rows")
+    chosen = [row.candidate for row in rows].index(found.chosen)
+    chart.upright(x[chosen], "ink thin dashed")
+    chart.dots(x[chosen], losses[chosen], "ink large", "chosen")
+    chart.label(-np.inf, np.inf, sides[0], "start above")
+    chart.label(np.inf, np.inf, sides[1], "end above")
+    return chart
+
+
+def _sample_remark(extra: Diagnostics | None, opening: str) -> str:
+    if extra is None or not extra.curves_sampled:
+        return ""
+    return f" {opening} a sample of about {extra.sampled_rows:,} rows."
+
+
+def _learning_chart(found: Findings, extra: Diagnostics) -> Chart:
+    target = found.model.target
+    rows, own, unseen = np.array(extra.learning_curve).T
+    own, unseen = shown_loss(target, own), shown_loss(target, unseen)
+    # With endless rows the two losses would meet, about halfway between where they are.
+    room = (unseen[-1] - own[-1]) / 2 / unseen[-1] if unseen[-1] > 0 else 0.0
+    answer = "Hardly: the two losses have nearly met. Better columns would help more."
+    if room > 0.02:
+        answer = (
+            f"{'Probably' if room > 0.05 else 'A little'}: the lines would meet if more rows cut "
+            f"the validation loss by roughly {percent(room)}."
+        )
+    chart = Chart(
+        "Would more rows help?",
+        Axis("rows learned from", style="whole"),
+        Axis(f"{loss_name(target)} (lower is better)"),
+        answer + _sample_remark(extra, "The curve is made from"),
+    )
+    for losses, colour, name in ((own, "blue", "training"), (unseen, "orange", "validation")):
+        chart.line(rows, losses, colour, f"{name} rows")
+        chart.dots(rows, losses, colour)
+    return chart
+
+
+def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Chart:
+    candidates = [found.cv[i].candidate for i in positions]
+    axis, x = _penalty_axis(np.array([candidate.alpha for candidate in candidates]))
+    paths = extra.path[positions].reshape(len(positions), -1)
+    chosen, classes = candidates.index(found.chosen), found.model.target.classes
+    order = np.lexsort((-np.abs(paths).max(axis=0), -np.abs(paths[chosen])))
+    order = order[paths.any(axis=0)[order]]
+    chart = Chart(
+        "The coefficient path",
+        axis,
+        Axis("coefficient, on the comparable scale"),
+        "A stronger penalty pulls the coefficients towards zero. Each line is a term, averaged "
+        "over folds; the dashed line marks the chosen penalty."
+        + f" The {_MOST_PATHS} largest are drawn."
+        * (len(order) > _MOST_PATHS),
+    )
+    for line in order[len(COLOURS) : _MOST_PATHS]:
+        chart.line(x, paths[:, line], "grey thin faint")
+    for colour, line in zip(COLOURS, order, strict=False):
+        margin, term = divmod(int(line), len(extra.path_terms))
+        of_class = f" ({classes[margin + 1]})" if len(classes) > 2 else ""
+        chart.line(x, paths[:, line], colour, extra.path_terms[term] + of_class)
+    chart.upright(x[chosen], "ink thin dashed")
+    return chart
+
+
+def _candidates(found: Findings) -> Table:
+    target, rows = found.model.target, []
+    for row in (found.cv[i] for i in _preferred_first(found)[:_MOST_CANDIDATES]):
+        losses = shown_loss(target, [row.loss, min(row.fold_losses), max(row.fold_losses)])
+        name = describe_candidate(row.candidate) + " (chosen)" * (row.candidate == found.chosen)
+        rows.append([name, *map(number, losses)])
+    header = ["Candidate", f"Validation {loss_name(target)}", "Best fold", "Worst fold"]
+    return Table(
+        "The candidates", header, rows, shown_of(len(rows), len(found.cv), "best"), "folded"
+    )

@@ -1,0 +1,37 @@
+"""How the report names losses and the rows that they were measured on."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foldwise.maths.arrays import Array
+from foldwise.model.data import Target
+from foldwise.notes import counted
+from foldwise.protocol.result import Findings, HeldOut
+
+
+def loss_name(target: Target) -> str:
+    if target.classes:
+        return "log loss"
+    return f"RMSE of {target.name}" if target.transform else "RMSE"
+
+
+def shown_loss(target: Target, loss: ArrayLike) -> Array:
+    """A mean squared error is shown as its root, which has the target's units."""
+    values = np.asarray(loss, float)
+    return values if target.classes else np.asarray(np.sqrt(np.maximum(values, 0)))
+
+
+def held_out(found: Findings) -> HeldOut | None:
+    """The test rows' predictions, or else the folds'."""
+    return found.test or (found.diagnostics.validation if found.diagnostics else None)
+
+
+def held_out_count(found: Findings) -> int:
+    if found.test is not None:
+        return found.rows["test"]
+    sizes = dict(zip(found.splits.parts[:-1], found.splits.rows, strict=False))
+    return sum(sizes[part] for part in found.splits.validated)
+
+
+def held_out_rows(found: Findings) -> str:
+    return counted(held_out_count(found), "test row" if found.test else "validation row")
