@@ -1,0 +1,74 @@
+"""The subcommand that writes a saved model in another format."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from foldwise.cli import common
+from foldwise.errors import InputError
+from foldwise.files import replacing
+from foldwise.formatting import printable
+
+Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
+_DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
+
+
+def export(
+    model: common.ModelFile,
+    format: Annotated[
+        Format,
+        typer.Option(
+            metavar="NAME",
+            case_sensitive=False,
+            help="sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients.",
+        ),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Standard output by default, except ONNX.")
+    ] = None,
+    dialect: Annotated[str | None, common.option("SQL", _DIALECTS, "NAME")] = None,
+    table: Annotated[
+        str | None, common.option("SQL", "The table that holds the rows; data by default.", "NAME")
+    ] = None,
+    keep: Annotated[
+        str | None, common.option("SQL", "Columns to carry into the output.", "A,B")
+    ] = None,
+) -> None:
+    """Write a model as a SQL query or an ONNX graph, or write its coefficient table.
+
+    ```
+    foldwise export houses.foldwise --format sql --dialect postgres --table homes --keep id
+    foldwise export houses.foldwise --format onnx --out houses.onnx
+    ```
+    """
+    given = {"dialect": dialect, "table": table, "keep": keep}
+    for_sql = {name: value for name, value in given.items() if value is not None}
+    if for_sql and format != "sql":
+        raise InputError(f"--{next(iter(for_sql))} applies only to --format sql. Leave it out.")
+    if out is not None:
+        common.refuse_overwriting(out, model)
+    elif format == "onnx":
+        raise InputError("ONNX is not text. Name a file with --out, as in --out model.onnx.")
+
+    from foldwise.export import to_csv, to_latex, to_markdown, to_onnx, to_sql
+    from foldwise.model.model import load
+
+    fitted = load(model)
+    if format == "onnx":
+        content = to_onnx(fitted).SerializeToString()
+    elif format == "sql":
+        content = to_sql(fitted, **for_sql).encode()
+    else:
+        content = {"csv": to_csv, "markdown": to_markdown, "latex": to_latex}[format](
+            fitted
+        ).encode()
+
+    if out is not None:
+        with replacing(out) as scratch:
+            scratch.write_bytes(content)
+    elif sys.stdout.isatty():
+        print(printable(content.decode()), end="")
+    else:
+        sys.stdout.buffer.write(content)

@@ -1,0 +1,31 @@
+"""A model as SQL or ONNX, and its coefficients as a table. docs/export.md is the manual."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from foldwise.errors import import_extra
+from foldwise.export.coefficient_text import to_csv, to_latex, to_markdown
+from foldwise.model.data import ModelData
+
+if TYPE_CHECKING:
+    import onnx
+
+__all__ = ["to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
+
+
+def to_sql(
+    model: ModelData, dialect: str = "sqlite", table: str = "data", keep: Sequence[str] = ()
+) -> str:
+    """One SELECT that predicts each row of `table`, with the columns in `keep` in front."""
+    import_extra("sqlglot", "sql")
+    from foldwise.export.sql_query import write_query
+
+    return write_query(model, dialect, table, keep)
+
+
+def to_onnx(model: ModelData) -> "onnx.ModelProto":
+    """A float64 graph with an input for each column and the outputs of `predict_table`."""
+    import_extra("onnx", "onnx")
+    from foldwise.export.onnx_graph import build_graph
+
+    return build_graph(model)
