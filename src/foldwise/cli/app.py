@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import fitting, saved
+from foldwise.cli import exporting, fitting, saved
 from foldwise.errors import FoldwiseError
 from foldwise.formatting import printable
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fitting.fit, saved.predict, saved.score, saved.show):
+for command in (fitting.fit, saved.predict, saved.score, saved.show, exporting.export):
     app.command(no_args_is_help=True)(command)
 
 
