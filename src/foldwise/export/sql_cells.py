@@ -20,7 +20,7 @@ from foldwise.export.sql_syntax import (
 from foldwise.tables.reading.spellings import MISSING_VALUES
 
 _UNREADABLE = 1.5 * LARGEST
-_SECONDS_IN_DAY = 86_400
+_MICROSECONDS_IN_DAY = 86_400e6
 
 
 def read_number(cell: Node, is_date: bool, dialect: Dialect) -> Node:
@@ -29,8 +29,8 @@ def read_number(cell: Node, is_date: bool, dialect: Dialect) -> Node:
     missing = is_among(call("COALESCE", word, string("")), sorted(MISSING_VALUES), dialect)
     branches: list[tuple[Node, Node]] = [(missing, exp.Null())]
     if is_date:
-        seconds = as_double(fill(dialect.seconds, cell, dialect))
-        value = divide(seconds, double(_SECONDS_IN_DAY, dialect), dialect)
+        elapsed = as_double(fill(dialect.microseconds, cell, dialect))
+        value = divide(elapsed, double(_MICROSECONDS_IN_DAY, dialect), dialect)
     else:
         value = fill(dialect.number, cell, dialect)
         if dialect.is_number:

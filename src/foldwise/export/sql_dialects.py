@@ -1,4 +1,4 @@
-"""What differs between databases. In each template, `x` stands for the value."""
+"""What differs between databases. In a template, `x` is the value and `spaces` is SPACES."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,8 +12,8 @@ from foldwise.notes import listed
 class Dialect:
     name: str  # SQLGlot's
     text: str
-    number: str  # gives NULL, or an error, for what is no number
-    seconds: str  # since 1970 in UTC
+    number: str  # of a cell that `is_number` has not taken; NULL or an error if it is none
+    microseconds: str  # since 1970 in UTC; whole, so that the days round as in `predict`
     trim: str
     without_zero_decimals: str
     compose: str = ""
@@ -33,9 +33,9 @@ _SPACE_CALLS = " || ".join(f"CHR({ord(space)})" for space in SPACES)
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 _ZONE = "':[0-9.]+ ?(Z|UTC|[-+][0-9:]+) *$'"
 # Going through text makes a time without an offset UTC, whatever the connection's time zone.
-_EPOCH = """CASE WHEN {has_zone}
-    THEN EXTRACT(EPOCH FROM CAST(CAST(x AS TEXT) AS TIMESTAMPTZ))
-    ELSE EXTRACT(EPOCH FROM CAST(CAST(x AS TEXT) AS TIMESTAMP)) END"""
+_EPOCH = """ROUND(1000000 * CASE WHEN {has_zone}
+    THEN DATE_PART('epoch', CAST(CAST(x AS TEXT) AS TIMESTAMPTZ))
+    ELSE DATE_PART('epoch', CAST(CAST(x AS TEXT) AS TIMESTAMP)) END)"""
 
 _ALL = [
     Dialect(
@@ -45,10 +45,11 @@ _ALL = [
         # Text equals a number only if all of it reads as that number.
         is_number="TYPEOF(x) = 'integer' OR CAST(x AS REAL) = x",
         # SQLite rounds times to milliseconds, so the fraction of a second is read apart.
-        seconds="""CASE WHEN SUBSTR(x, 5, 1) <> '-' THEN NULL WHEN SUBSTR(x, 20, 1) = '.'
+        microseconds="""ROUND(1000000 * CASE WHEN SUBSTR(x, 5, 1) <> '-' THEN NULL
+            WHEN SUBSTR(x, 20, 1) = '.'
             THEN STRFTIME('%s', SUBSTR(x, 1, 19) || LTRIM(SUBSTR(x, 20), '.0123456789'))
                 + CAST(SUBSTR(x, 20) AS REAL)
-            ELSE STRFTIME('%s', x) END""",
+            ELSE STRFTIME('%s', x) END)""",
         trim=f"TRIM(x, CHAR({', '.join(str(ord(space)) for space in SPACES)}))",
         without_zero_decimals="""CASE WHEN RTRIM(x, '0') = CAST(x AS INTEGER) || '.'
             AND x LIKE '%0' AND NOT x LIKE '%.000'
@@ -62,7 +63,7 @@ _ALL = [
         text="CAST(x AS TEXT)",
         number="NULL",
         is_number="ISFINITE(TRY_CAST(x AS DOUBLE))",
-        seconds=_EPOCH.format(has_zone=f"REGEXP_MATCHES(CAST(x AS TEXT), {_ZONE})"),
+        microseconds=_EPOCH.format(has_zone=f"REGEXP_MATCHES(CAST(x AS TEXT), {_ZONE})"),
         trim=f"TRIM(x, {_SPACE_CALLS})",
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\1')",
         compose="NFC_NORMALIZE(x)",
@@ -71,7 +72,7 @@ _ALL = [
         "postgres",
         text="CAST(x AS TEXT)",
         number="CAST(x AS DOUBLE PRECISION)",
-        seconds=_EPOCH.format(has_zone=f"CAST(x AS TEXT) ~ {_ZONE}"),
+        microseconds=_EPOCH.format(has_zone=f"CAST(x AS TEXT) ~ {_ZONE}"),
         trim=f"TRIM(x, {_SPACE_CALLS})",
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\1')",
         compose="NORMALIZE(x, NFC)",
@@ -85,7 +86,7 @@ _ALL = [
         # The default collations would take e for é.
         text="CONVERT(x USING utf8mb4) COLLATE utf8mb4_bin",
         number=f"CASE WHEN REGEXP_LIKE(x, '{_NUMERAL}') THEN CAST(x AS DOUBLE) END",
-        seconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6",
+        microseconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x)",
         trim=f"REGEXP_REPLACE(x, '^[{SPACES}]+|[{SPACES}]+$', '')",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
         lower_case="unicode",
@@ -95,7 +96,7 @@ _ALL = [
         "bigquery",
         text="CAST(x AS STRING)",
         number="CAST(x AS FLOAT64)",
-        seconds="UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6",
+        microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(x, spaces)",
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\\1')",
         compose="NORMALIZE(x, NFC)",
@@ -105,7 +106,7 @@ _ALL = [
         "snowflake",
         text="CAST(x AS VARCHAR)",
         number="CAST(x AS DOUBLE)",
-        seconds="CAST(DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP_TZ)) AS DOUBLE) / 1e6",
+        microseconds="DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP_TZ))",
         trim="TRIM(x, spaces)",
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\\1')",
         casts_literals=True,
@@ -114,7 +115,7 @@ _ALL = [
         "spark",
         text="CAST(x AS STRING)",
         number="CAST(x AS DOUBLE)",
-        seconds="UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6",
+        microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(spaces FROM x)",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
     ),

@@ -44,7 +44,7 @@ def write_query(model: ModelData, dialect_name: str, table: str, keep: Sequence[
     query = _Query(dialect, _table(table), keep)
     predictions = Arithmetic(model, query).outputs()
     select = query.select([*query.kept, *predictions], [name(text) for text in names])
-    return select.sql(dialect.name, pretty=True) + "\n"
+    return select.sql(dialect.name, pretty=True, max_text_width=120) + "\n"
 
 
 def _table(text: str) -> Node:
@@ -101,7 +101,7 @@ class _Query:
                 f"{most:,}. Fit the model with fewer columns, or export it as ONNX."
             )
         aliased = [exp.Alias(this=v, alias=alias) for v, alias in zip(values, names, strict=True)]
-        return exp.Select(expressions=aliased, from_=exp.From(this=self.source))
+        return exp.Select(expressions=aliased).from_(self.source, copy=False)
 
     def step(self, name: str, values: Sequence[Node]) -> list[Node]:
         kept = len(self.kept)
@@ -142,7 +142,9 @@ class _Query:
         return exp.Is(this=value, expression=exp.Null())
 
     def operate(self, left: Node | float, operator: Operator, right: Node | float) -> Node:
-        this, other = _bracketed(self._node(left)), _bracketed(self._node(right))
+        this, other = self._node(left), self._node(right)
+        if operator in "+-*/":
+            this, other = _bracketed(this), _bracketed(other)
         if operator == "/":
             return divide(this, other, self.dialect)
         return _OPERATORS[operator](this=this, expression=other)

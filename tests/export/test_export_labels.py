@@ -1,0 +1,91 @@
+"""Labels are matched as `predict` matches them."""
+
+import unicodedata
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from export_support import assert_agrees, fit
+
+from foldwise.tables.reading.spellings import MISSING_LABELS
+
+WORDS = (
+    *("Flat", "O'Neil", "a\\b", '"q"', "50%", "a_b", "two\nlines", "x'); DROP TABLE data; --"),
+    *("École", "Ecole", "Ärger [1]*?", "Straße", "Йошкар-Ола", "ΟΔΟΣ", "İzmir", "izmir", "Việt"),
+    *("강남", "東京", "🙂", "v1.0", "v1", "None", "Na"),
+)
+
+
+@cache
+def model_of(*levels):
+    cells = list(levels) * 4
+    y = np.random.default_rng(0).normal(size=len(cells)) + np.arange(len(cells)) % len(levels)
+    return fit(pl.DataFrame({"g": cells, "y": y}), target="y", features="g", categorical="g")
+
+
+def rows(cells):
+    return pl.DataFrame({"g": cells})
+
+
+def test_case_spaces_and_composition(engine):
+    cased = [f(word) for word in WORDS for f in (str, str.upper, str.lower, str.swapcase)]
+    forms = [unicodedata.normalize(form, word) for word in cased for form in ("NFC", "NFD")]
+    padded = [f"{pad}{word}{pad}" for word in WORDS for pad in (" ", "\t\r\n", "\xa0\u3000\ufeff")]
+    unseen = ["never", "Fla", "Flats", "F lat", "Ècole", "axb", "Ärger 1xy", "STRAẞE", "v1.00"]
+    assert_agrees(engine, model_of(*WORDS), rows([*forms, *padded, *unseen]))
+
+
+@pytest.mark.parametrize(
+    "levels", [("a", "b"), ("a", "Nan", "na", None), ("EU", "APAC", "NA", None), ("+", "-", None)]
+)
+def test_spellings_of_missing(engine, levels):
+    cells = [*sorted(MISSING_LABELS), " NA ", "  ", "na", "NAN", "None", "missing", ".", None]
+    assert_agrees(engine, model_of(*levels), rows([*cells, *levels]))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [7, 10, 0, -3, 100, 1, 90210, None],
+        [7.0, 10.0, 0.0, -3.0, 2.5, 7.5, 90210.0, float("nan"), None],
+        ["7", "7.0", "7.00", "7.000", "7.0000", "7.", "07", "07.0", "10.0", "100", "2.5", "-3.0"],
+    ],
+    ids=["integers", "floats", "text"],
+)
+def test_codes(engine, cells):
+    assert_agrees(engine, model_of(7.0, 10.0, 0.0, -3.0, 2.5, 90210.0, None), rows(cells))
+
+
+@cache
+def boolean_model(*cells):
+    return fit(
+        {"g": list(cells) * 6, "y": np.arange(6.0 * len(cells)) % len(cells) ** 2}, target="y"
+    )
+
+
+@pytest.mark.parametrize("levels", [(True, False), (True, False, None)])
+def test_booleans(engine, levels):
+    words = ["TRUE", " false ", "1", "0.0", "", "None", "N/A", None]
+    for cells in [[True, False, None], [1, 0, None], [1.0, 0.0, None], words]:
+        assert_agrees(engine, boolean_model(*levels), rows(cells))
+
+
+def test_a_word_among_booleans_gives_nothing(engine):
+    found = engine.predict(boolean_model(True, False), rows(["maybe", "2"]))
+    assert found == {"prediction": [None, None]}
+
+
+def test_thousands_of_levels(engine):
+    levels = [f"{'Zone' if i % 3 else 'Зона'} {i}" for i in range(2500)]
+    cells = [*levels[::7], *(level.upper() for level in levels[::50]), "Zone 2500", None]
+    assert_agrees(engine, model_of(*levels), rows(cells))
+
+
+def test_columns_named_like_outputs_and_aliases(engine):
+    names = ["prediction", "probability", "cell_0", "input_1", "kept_0", "source", "_0", "__1"]
+    names += ["x", "spaces", "select", 'a"b', "a.b", "a`b", "면적"]
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.normal(size=(80, len(names))), schema=names)
+    table = table.with_columns(key_0=rng.choice(["a", "b"], 80), y=rng.integers(0, 2, 80))
+    assert_agrees(engine, fit(table, target="y"), table)
