@@ -63,7 +63,7 @@ class Scale:
 
     def share(self, values: ArrayLike) -> Array:
         """0 at the low end and 1 at the high end."""
-        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return np.asarray((np.asarray(values, float) - self.low) / (self.high - self.low))
 
     @property
     def placed(self) -> list[Tick]:

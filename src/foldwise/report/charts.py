@@ -43,13 +43,14 @@ class Drawing:
 
 @dataclass
 class Chart:
-    """A `style` is CSS classes from page.css, such as "blue dashed". A `name` joins the legend."""
+    """A `style` is classes of charts.css, such as "blue dashed". A `name` joins the legend."""
 
     kind: ClassVar[str] = "chart"
     title: str
     x: Axis
     y: Axis
     caption: str = ""
+    square: bool = False
     legend: dict[str, str] = field(default_factory=dict)
     _marks: list[_Mark] = field(default_factory=list)
     _labels: list[tuple[float, float, str, str, str]] = field(default_factory=list)
@@ -68,11 +69,14 @@ class Chart:
     def dots(self, x: ArrayLike, y: ArrayLike, style: str, name: str = "") -> None:
         self._add("dots", x, y, style, name)
 
+    def area(self, x: ArrayLike, y: ArrayLike, style: str, name: str = "") -> None:
+        self._add("area", x, y, style, name)
+
     def band(
         self, x: ArrayLike, low: ArrayLike, high: ArrayLike, style: str, name: str = ""
     ) -> None:
         x, low, high = np.broadcast_arrays(x, low, high)
-        self._add("area", np.r_[x, x[::-1]], np.r_[low, high[::-1]], style, name)
+        self.area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], style, name)
 
     def sticks(
         self, x: ArrayLike, start: ArrayLike, end: ArrayLike, style: str, name: str = ""

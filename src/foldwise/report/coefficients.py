@@ -14,7 +14,7 @@ from foldwise.model.margins import weight_matrix
 from foldwise.notes import listed
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, between, shown_of
 
-_OPEN, _MOST = 25, 1000
+_OPEN, _LARGEST, _MOST = 40, 25, 1000
 
 
 def coefficients_section(model: ModelData) -> Section:
@@ -28,9 +28,9 @@ def coefficients_section(model: ModelData) -> Section:
         blocks.append(_table(model, "Every term", table, _method(model)))
     else:
         size = pl.col("comparable").abs().fill_null(0)
-        largest = table.sort(size, descending=True, maintain_order=True).head(_OPEN)
+        largest = table.sort(size, descending=True, maintain_order=True).head(_LARGEST)
         zeros = (table["coefficient"] == 0).sum()
-        caption = _method(model) + shown_of(_OPEN, len(table), "largest")
+        caption = _method(model) + shown_of(_LARGEST, len(table), "largest")
         caption += f" {zeros:,} are exactly 0." * bool(zeros)
         blocks.append(_table(model, "The largest terms", largest, caption))
         rank = pl.when(pl.Series(is_intercept)).then(np.inf).otherwise(size)
@@ -101,8 +101,8 @@ def _table(
     ]
     columns: list[tuple[str, list[Cell]]] = [
         ("Term (class)" if model.margins > 1 else "Term", names),
-        ("Comparable scale", bars(comparable, table["reach"].to_numpy())),
-        ("", ["" if np.isnan(value) else number(value, 3) for value in comparable]),
+        ("", bars(comparable, table["reach"].to_numpy())),
+        ("Comparable scale", ["" if np.isnan(value) else number(value, 3) for value in comparable]),
         ("Coefficient", ["left out" if v is None else number(v) for v in table["coefficient"]]),
     ]
     if method != "none":

@@ -11,10 +11,11 @@ from scipy import special
 from foldwise.formatting import number
 from foldwise.maths.arrays import Array
 from foldwise.maths.losses import with_first_class
+from foldwise.model.data import Target
 from foldwise.model.margins import Evaluator, Rows, weight_matrix
 from foldwise.model.prediction import back_transform, probabilities
 from foldwise.protocol.result import Findings
-from foldwise.report.axes import Axis
+from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
 from foldwise.tables.encoding import LabelInput, NumberInput
@@ -62,13 +63,14 @@ class Effects:
         return np.asarray(self._centre + z[1:] - z[0])
 
     def predictions(self, position: int, values: Array) -> dict[str, Array]:
-        """By class, the one that moves most first; a linear model has one entry."""
+        """By class, for the most common ones; a linear model has one entry."""
         target, z = self.model.target, self.margins(position, values)
         if not target.classes:
             return {target.column: back_transform(target, z[:, 0])}
         chances = probabilities(z)
-        order = [1] if target.positive is not None else np.argsort(-np.ptp(chances, axis=0))
-        return {target.modelled[label]: chances[:, label] for label in order}
+        common = np.argsort(-np.array(self.model.baseline), kind="stable")[: len(COLOURS)]
+        labels = [1] if target.positive is not None else sorted(common)
+        return {target.modelled[label]: chances[:, label] for label in labels}
 
     def _importance(self, position: int) -> Importance:
         entry, groups = self.model.inputs[position], self._groups[position]
@@ -145,33 +147,42 @@ def _blocks(effects: Effects) -> Iterator[Block]:
         + shown_of(len(drawn), len(ranked), "columns that matter most"),
         "Each column's effect",
     )
-    for position in (entry.position for entry in drawn):
-        entry = effects.model.inputs[position]
-        if isinstance(entry, LabelInput):
-            yield _levels(effects, position, entry)
-        else:
-            yield _curve(effects, position, entry)
+    inputs = {entry.position: effects.model.inputs[entry.position] for entry in drawn}
+    numbers = {at: entry for at, entry in inputs.items() if isinstance(entry, NumberInput)}
+    grids = {at: np.linspace(*effects.spans[entry.name], _POINTS) for at, entry in numbers.items()}
+    lines = {at: effects.predictions(at, x) for at, x in grids.items()}
+    # One vertical scale, so that a small effect looks small.
+    limits = span(*(values for by_class in lines.values() for values in by_class.values()))
+    for position, entry in numbers.items():
+        yield _curve(target, entry, grids[position], lines[position], limits)
+    for position, label in inputs.items():
+        if isinstance(label, LabelInput):
+            yield _levels(effects, position, label)
 
 
-def _curve(effects: Effects, position: int, entry: NumberInput) -> Chart:
-    target, x = effects.model.target, np.linspace(*effects.spans[entry.name], _POINTS)
-    y = Axis(f"predicted {target.column}")
+def _curve(
+    target: Target,
+    entry: NumberInput,
+    x: Array,
+    lines: dict[str, Array],
+    limits: tuple[float, float],
+) -> Chart:
+    y = Axis(f"predicted {target.column}", limits)
     if target.classes:
         of = "each class" if target.positive is None else f"'{target.positive}'"
-        y = Axis(f"chance of {of}", style="percent")
+        y = Axis(f"chance of {of}", limits, "percent")
     is_date = entry.is_date and not entry.transforms
     chart = Chart(entry.name, Axis(entry.name, style="date" if is_date else "number"), y)
-    lines = effects.predictions(position, x)
     for colour, (name, values) in zip(COLOURS, lines.items(), strict=False):
         chart.line(x, values, colour, name if len(lines) > 1 else "")
-    chart.caption = shown_of(len(COLOURS), len(lines), "classes that move most")
+    chart.caption = shown_of(len(COLOURS), len(target.classes), "most common classes")
     return chart
 
 
 def _levels(effects: Effects, position: int, entry: LabelInput) -> Table:
     target, shares = effects.model.target, np.array(entry.shares)
     common = np.argsort(-shares, kind="stable")[:_MOST_LEVELS]
-    name, values = next(iter(effects.predictions(position, common).items()))
+    name, values = max(effects.predictions(position, common).items(), key=lambda c: np.ptp(c[1]))
     order = np.argsort(-values, kind="stable")
     show = percent if target.classes else number
     rows: list[list[Cell]] = [
@@ -179,6 +190,6 @@ def _levels(effects: Effects, position: int, entry: LabelInput) -> Table:
         for level, value, bar in zip(common[order], values[order], bars(values[order]), strict=True)
     ]
     header = ["Level", "Rows", "", f"Chance of '{name}'" if target.classes else "Predicted"]
-    caption = "This class moves most." * (len(target.classes) > 2)
+    caption = "Of the common classes, this one moves most." * (len(target.classes) > 2)
     caption += shown_of(len(common), len(shares), "most common levels")
     return Table(entry.name, header, rows, caption, "half")

@@ -22,8 +22,8 @@ _MEANINGS = {
     "loss": "how wrong the probabilities are; 0 is perfect",
     "auc": "how well rows are ranked; 0.5 is luck, 1 is perfect",
     "accuracy": "the share of rows given the right class",
-    "precision": "of rows predicted positive, the share that are",
-    "recall": "of positive rows, the share that are found",
+    "precision": "the share of positive predictions that are right",
+    "recall": "the share of positive rows that are found",
     "pr_auc": "precision, averaged over all thresholds",
     "brier": "the squared error of the probabilities; 0 is perfect",
 }
@@ -58,17 +58,13 @@ def _blocks(found: Findings) -> Iterator[Block]:
 
 
 def _scores(model: ModelData, scores: Mapping[str, Score], title: str) -> Table:
+    names = {key: name for key, name in score_names(model.task).items() if key in scores}
     rows = [
-        [
-            f"{name}: {_MEANINGS[key]}",
-            number(score.value, 3),
-            between(score.lower, score.upper),
-            number(score.baseline, 3),
-        ]
-        for key, name in score_names(model.task).items()
-        if (score := scores.get(key))
+        [name, number(s.value, 3), between(s.lower, s.upper), number(s.baseline, 3)]
+        for name, s in ((name, scores[key]) for key, name in names.items())
     ]
-    return Table(title, ["Score", "Model", "95% interval", "Baseline"], rows)
+    caption = " ".join(f"{name} is {_MEANINGS[key]}." for key, name in names.items())
+    return Table(title, ["Score", "Model", "95% interval", "Baseline"], rows, caption, "half")
 
 
 def _influence(model: ModelData, extra: Diagnostics) -> Table:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from foldwise.formatting import number
 from foldwise.model.data import Score
-from foldwise.model.phrases import describe_candidate
 from foldwise.notes import counted, listed
 from foldwise.protocol.result import Findings
 from foldwise.report.blocks import between, percent
@@ -52,7 +51,7 @@ def _predicted(found: Findings) -> str:
     columns = counted(len({entry.column for entry in found.model.inputs}), "column")
     return (
         f"The model predicts {what} from {columns}. It learned from "
-        f"{counted(found.rows['used'], 'row')}, with {describe_candidate(found.chosen)}."
+        f"{counted(found.rows['used'], 'row')}."
         + f" It was fitted to {target.name}."
         * bool(target.transform)
     )

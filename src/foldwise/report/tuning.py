@@ -29,10 +29,7 @@ def _blocks(found: Findings) -> Iterator[Block]:
         "One that is too flexible overfits: it learns the noise of its own rows, and does badly on "
         "new ones. A penalty makes a model simpler by pulling its coefficients towards zero."
     )
-    verdict = found.verdict.message
-    if not found.model.target.classes and found.verdict.code in ("overfit", "balanced"):
-        verdict += " That loss is the mean squared error; the charts show its root, the RMSE."
-    yield Text(verdict)
+    yield Text(found.verdict.message)
     chosen, extra = found.chosen, found.diagnostics
     alike = [
         position
@@ -154,7 +151,7 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
     paths = extra.path[positions].reshape(len(positions), -1)
     chosen, classes = candidates.index(found.chosen), found.model.target.classes
     order = np.lexsort((-np.abs(paths).max(axis=0), -np.abs(paths[chosen])))
-    order = order[paths.any(axis=0)[order]]
+    order = order[paths[:, order].any(axis=0)]
     chart = Chart(
         "The coefficient path",
         axis,

@@ -1,0 +1,81 @@
+"""The small tables that the lab works on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.learn import Cost, sigmoid
+from foldwise.maths.arrays import Array
+
+
+@dataclass(frozen=True)
+class Example:
+    source: str  # where the rows come from, for the reader
+    features: tuple[str, ...]
+    target: str
+    x: Array  # (rows, features)
+    y: Array
+    classes: tuple[str, ...] = ()  # what 0 and 1 stand for
+
+    def first(self, count: int) -> "Example":
+        return replace(self, features=self.features[:count], x=self.x[:, :count])
+
+    def cost(self, *, scaled: bool = False) -> Cost:
+        x = (self.x - self.x.mean(axis=0)) / self.x.std(axis=0) if scaled else self.x
+        return Cost(x, self.y, "cross_entropy" if self.classes else "squared_error")
+
+    def unscaled(self, w: Array, b: Array | float) -> tuple[Array, Array]:
+        """The same models in the columns' own units. `w` is (models, features) or (features,)."""
+        own = w / self.x.std(axis=0)
+        return own, np.asarray(b - own @ self.x.mean(axis=0))
+
+    def best(self) -> tuple[Array, float]:
+        """Where descent ends on the standardised columns."""
+        run = self.cost(scaled=True).descend()
+        return run.w[-1], float(run.b[-1])
+
+
+def three_points() -> Example:
+    x = np.array([1.0, 2.0, 3.0])
+    return Example("The points (1, 1), (2, 2) and (3, 3)", ("x",), "y", x[:, None], x)
+
+
+def seedlings() -> Example:
+    random = np.random.default_rng(3)
+    weeks = np.linspace(0.1, 2.6, 18)
+    height = 2 + 3 * weeks + random.normal(0, 0.8, len(weeks))
+    source = "Synthetic: the heights of 18 seedlings"
+    return Example(source, ("age in weeks",), "height in cm", weeks[:, None], height)
+
+
+def wave() -> Example:
+    random = np.random.default_rng(1)
+    x = np.linspace(0, 1, 30) + random.uniform(-0.01, 0.01, 30)
+    y = np.sin(2 * np.pi * x) + random.normal(0, 0.3, len(x))
+    return Example("Synthetic: 30 noisy points on a wave", ("x",), "y", x[:, None], y)
+
+
+def exam_scores() -> Example:
+    random = np.random.default_rng(5)
+    ability = random.normal(72, 9, (25, 1))
+    marks = (ability + random.normal(0, 7, (25, 3))).round().clip(0, 100)
+    final = (marks @ [0.2, 0.25, 0.5] + 5 + random.normal(0, 2.5, 25)).round().clip(0, 100)
+    source = "Synthetic: the scores of 25 imaginary students"
+    return Example(source, ("quiz 1", "quiz 2", "midterm"), "final exam", marks, final)
+
+
+def passes() -> Example:
+    random = np.random.default_rng(2)
+    hours = random.uniform([0, 4], [10, 9], (60, 2)).round(1)
+    passed = random.random(60) < sigmoid(hours @ [0.9, 1.3] - 13)
+    source, features = "Synthetic: 60 imaginary students", ("hours of study", "hours of sleep")
+    return Example(source, features, "result", hours, passed.astype(float), ("fail", "pass"))
+
+
+def two_valleys() -> Example:
+    """Giving up on the far row, or not: squared error through a sigmoid has a minimum for each."""
+    x = np.array([-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 0.8, -0.8, 14])
+    y = np.array([0.0, 0, 0, 0, 1, 1, 1, 1, 0, 1, 0])
+    return Example(
+        "Synthetic: 11 rows, one far from the rest", ("x",), "y", x[:, None], y, ("0", "1")
+    )

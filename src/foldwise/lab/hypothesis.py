@@ -1,0 +1,57 @@
+"""Part 1: a line, its errors and its cost."""
+
+import numpy as np
+
+from foldwise.lab.controls import Control, Part, Readout, data_chart, short
+from foldwise.lab.examples import Example, three_points
+from foldwise.report.axes import Axis, span
+from foldwise.report.charts import Chart
+
+_POSITIONS, _MOST_ERRORS = 31, 60
+
+
+def hypothesis_part(own: Example | None) -> Part:
+    classic = three_points()
+    example = own or classic
+    x, y, cost = example.x[:, 0], example.y, example.cost()
+    if own is None:
+        slopes, pivot = np.arange(-5, _POSITIONS - 5) / 10, np.zeros(2)
+    else:
+        # A line with no bias would miss most data, so this one turns about the mean row.
+        best = own.unscaled(*own.best())[0][0]
+        slopes = best + np.linspace(-1.5, 1.5, _POSITIONS) * y.std() / x.std()
+        pivot = np.array([x.mean(), y.mean()])
+    biases = pivot[1] - slopes * pivot[0]
+    errors = [2 * cost.value(w, b) for w, b in zip(slopes, biases, strict=True)]
+
+    line = data_chart("The line and its errors", example)
+    if own is None:
+        line.x, line.y = Axis("x", (0, 3.3), "whole"), Axis("y", (-1.6, 7.6))
+    line.caption = f"The errors of {_MOST_ERRORS} rows are drawn." * (len(x) > _MOST_ERRORS)
+    some = np.unique(np.linspace(0, len(x) - 1, _MOST_ERRORS).round().astype(int))
+    bowl = Chart("The cost of every w", Axis("w"), Axis("mean squared error"))
+    bowl.line(slopes, errors, "grey")
+    ends, readouts = np.array(span(x, pivot[0])), []
+    for position, (w, b, error) in enumerate(zip(slopes, biases, errors, strict=True)):
+        when, gradient = f"w={position}", cost.gradient(w, b)
+        slope = round((gradient.w[0] - pivot[0] * gradient.b) / (x.std() * y.std()), 9)
+        slope *= x.std() * y.std()
+        with line.frame(when), bowl.frame(when):
+            line.sticks(x[some], y[some], cost.predict(w, b)[some], "orange thin", "errors")
+            line.line(ends, w * ends + b, "blue", "hypothesis")
+            reach = np.ptp(slopes) / 10 * np.array([-1, 1])
+            bowl.line(w + reach, error + 2 * slope * reach, "orange", "slope here")
+            bowl.dots(w, error, "blue large")
+        values = {"mean squared error": error, "cost J": error / 2, "slope dJ/dw": slope}
+        readouts.append(Readout(when, {name: short(value) for name, value in values.items()}))
+    bowl.y = Axis(bowl.y.title, span(errors, 0))
+    bowl.x = Axis("w", span(slopes))
+    line.dots(x, y, "ink" + " small" * (len(x) > _MOST_ERRORS), "rows")
+    return {
+        "source": example.source,
+        "is_own": own is not None,
+        "slider": Control("w", "w", list(map(short, slopes)), 5),
+        "readouts": readouts,
+        "charts": [line, bowl],
+        "classic": [short(2 * classic.cost().value(w)) for w in range(3)],
+    }

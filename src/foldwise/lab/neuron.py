@@ -1,0 +1,101 @@
+"""Part 7: logistic regression as a network of one neuron."""
+
+import numpy as np
+
+from foldwise.lab.controls import Control, Part, Readout, milestones, short, step_slider
+from foldwise.lab.examples import Example
+from foldwise.learn import Cost, sigmoid
+from foldwise.maths.arrays import Array
+from foldwise.report.axes import Axis, span
+from foldwise.report.charts import Chart
+
+_STEPS = 300
+
+
+def neuron_part(example: Example) -> Part:
+    cost, (best, _) = example.cost(scaled=True), example.best()
+    # A poor start, so that there is a long way for the boundary to move.
+    start = -np.sign(best) * np.array([1, -0.5])[: len(best)]
+    run = cost.descend(start, 0.5, learning_rate=0.1 * cost.rate_limit(), steps=_STEPS)
+    steps, chart = milestones(run), _rows_chart(example)
+    weights, biases = example.unscaled(run.w, run.b)
+    followed = [int(np.argmax(example.y == y)) for y in (1, 0)]
+    frames, readouts = [], []
+    for position, step in enumerate(steps):
+        when, w, b = f"step={position}", run.w[step], run.b[step]
+        with chart.frame(when):
+            _draw_boundary(chart, example, weights[step], biases[step])
+        right = ((cost.predict(w, b) >= 0.5) == example.y).sum()
+        values = {"cost J": short(run.costs[step]), "rows right": f"{right} of {len(example.y)}"}
+        readouts.append(Readout(when, values))
+        frames += [
+            {"when": f"{when} row={choice}", **_one_row(cost.x[row], cost.y[row], w, b)}
+            for choice, row in enumerate(followed)
+        ]
+    height = _heights(example)
+    for choice, row in enumerate(followed):
+        with chart.frame(f"row={choice}"):
+            chart.dots(example.x[row, 0], height[row], "ink large", "the row followed")
+    for y, colour in enumerate(("orange", "blue")):
+        rows = example.y == y
+        chart.dots(example.x[rows, 0], height[rows], colour, f"{example.classes[y]} (y = {y})")
+    return {
+        "source": example.source,
+        "features": example.features,
+        "rows": Control("row", "Follow a row of", example.classes[::-1]),
+        "slider": step_slider(steps, 4),
+        "readouts": readouts,
+        "frames": frames,
+        "chart": chart,
+    }
+
+
+def _heights(example: Example) -> Array:
+    return example.x[:, 1] if len(example.features) > 1 else example.y
+
+
+def _rows_chart(example: Example) -> Chart:
+    upward = example.features[1] if len(example.features) > 1 else "y, and ŷ"
+    return Chart(
+        "The decision boundary",
+        Axis(example.features[0], span(example.x[:, 0])),
+        Axis(upward, span(_heights(example))),
+        f"On the boundary ŷ is 0.5. On its shaded side the neuron says '{example.classes[1]}'.",
+    )
+
+
+def _draw_boundary(chart: Chart, example: Example, w: Array, b: float) -> None:
+    (left, right), (bottom, top) = span(example.x[:, 0]), span(_heights(example))
+    corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
+    z = corners[:, : len(w)] @ w + b
+    # Walk round the plot, keeping the corners on the positive side and the places where z is 0.
+    side, crossings = [], []
+    for here, after in zip(range(4), [1, 2, 3, 0], strict=True):
+        if z[here] >= 0:
+            side.append(corners[here])
+        if (z[here] >= 0) != (z[after] >= 0):
+            share = z[here] / (z[here] - z[after])
+            crossings.append(corners[here] + share * (corners[after] - corners[here]))
+            side.append(crossings[-1])
+    chart.area([x for x, _ in side], [y for _, y in side], "blue")
+    chart.line([x for x, _ in crossings], [y for _, y in crossings], "ink")
+    if len(w) == 1:
+        grid = np.linspace(left, right, 80)
+        chart.line(grid, sigmoid(w[0] * grid + b), "green", "ŷ")
+
+
+def _one_row(x: Array, y: float, w: Array, b: float) -> dict[str, object]:
+    row = Cost([x], [y], "cross_entropy")
+    gradient = row.gradient(w, b)
+    values = {"b": b, "z": x @ w + b, "y_hat": row.predict(w, b)[0], "loss": row.value(w, b)}
+    vectors = {"x": x, "w": w, "dw": gradient.w}
+    return {
+        "y": f"{y:g}",
+        "dz": _fixed(gradient.b),
+        **{name: _fixed(value) for name, value in values.items()},
+        **{name: list(map(_fixed, vector)) for name, vector in vectors.items()},
+    }
+
+
+def _fixed(value: float) -> str:
+    return f"{round(value, 2) + 0.0:.2f}".replace("-", "−")

@@ -1,0 +1,109 @@
+"""Part 5: under- and overfitting, and the four steps fold by fold."""
+
+import numpy as np
+import polars as pl
+
+from foldwise.api import Result, fit
+from foldwise.lab.controls import Control, Part, Readout, data_chart, short
+from foldwise.lab.examples import Example
+from foldwise.maths.arrays import Array
+from foldwise.model.model import Model
+from foldwise.report.charts import Chart
+from foldwise.report.steps import steps_pictured
+from foldwise.report.tuning import degree_chart
+
+FEWEST_ROWS = 20
+_HIGHEST_DEGREE = 10
+
+
+class _Polynomials:
+    """The four steps on one column, and the models that they make along the way."""
+
+    def __init__(self, example: Example) -> None:
+        self.example, self.x, self.y = example, example.x[:, 0], example.y
+        self.grid = np.linspace(self.x.min(), self.x.max(), 120)
+        self.table = pl.DataFrame({"x": self.x, "y": self.y})
+        self.degrees = range(1, min(_HIGHEST_DEGREE, len(np.unique(self.x)) - 1) + 1)
+        self.result = _fit(self.table, degree=list(self.degrees), folds=5, test_size=0.2)
+        self.part = self.result.splits.table()["part"].to_numpy()
+        self.tested = self.part == self.result.splits.parts[-1]
+
+    def model(self, rows: Array, degree: int) -> Model:
+        return _fit(self.table.filter(rows), degree=degree, folds=0, test_size=0).model
+
+    def draw(self, chart: Chart, model: Model) -> None:
+        chart.line(self.grid, model.predict(pl.DataFrame({"x": self.grid})), "ink")
+
+    def rmse(self, model: Model, rows: Array) -> str:
+        return short(model.score(self.table.filter(rows))["rmse"].value)
+
+
+def _fit(table: pl.DataFrame, *, degree: int | list[int], folds: int, test_size: float) -> Result:
+    return fit(
+        table,
+        formula="y ~ x",
+        task="linear",
+        alpha=0,
+        degree=degree,
+        folds=folds,
+        test_size=test_size,
+        no_report=not folds,
+    )
+
+
+def can_overfit(example: Example) -> bool:
+    """Whether every fold is sure to have enough rows, and values of x, for a curve."""
+    commonest = max(np.unique(v, return_counts=True)[1].max() for v in (example.x, example.y))
+    return len(example.y) >= FEWEST_ROWS and bool(commonest < len(example.y) / 2)
+
+
+def overfitting_part(example: Example) -> Part:
+    study = _Polynomials(example)
+    result, training = study.result, ~study.tested
+    curve, losses = data_chart("The curve", example), degree_chart(result)
+    curve.dots(study.x[training], study.y[training], "blue faint", "training rows")
+    readouts = []
+    for position, row in enumerate(result.cv):
+        when, degree = f"degree={position}", row.candidate.degree
+        model = study.model(training, degree)
+        with curve.frame(when), losses.frame(when):
+            study.draw(curve, model)
+            losses.upright(degree, "purple", "this degree")
+        values = {"RMSE on its own rows": study.rmse(model, training)}
+        readouts.append(Readout(when, values | {"on validation rows": short(row.loss**0.5)}))
+    return {
+        "source": example.source,
+        "slider": Control("degree", "Degree", [str(row.candidate.degree) for row in result.cv]),
+        "readouts": readouts,
+        "charts": [curve, losses],
+        "chosen": result.chosen.degree,
+        "steps": steps_pictured(result),
+        "walk": _walk(study),
+    }
+
+
+def _walk(study: _Polynomials) -> Part:
+    result, training, nobody = study.result, ~study.tested, np.zeros(len(study.y), bool)
+    stages = {
+        f"1: fold {fold}": (training & (study.part != fold), study.part == fold, "orange")
+        for fold in result.splits.validated
+    }
+    stages["2: retrain"] = training, nobody, ""
+    stages["3: test"] = training, study.tested, "green"
+    stages["4: every row"] = ~nobody, nobody, ""
+    chart = data_chart(f"Degree {result.chosen.degree}, stage by stage", study.example)
+    readouts = []
+    for position, (learned, scored, colour) in enumerate(stages.values()):
+        when, model = f"stage={position}", study.model(learned, result.chosen.degree)
+        values = {"rows learned from": str(learned.sum())}
+        values["RMSE on them"] = study.rmse(model, learned)
+        with chart.frame(when):
+            chart.dots(study.x[learned], study.y[learned], "blue faint", "learned from")
+            study.draw(chart, model)
+            if scored.any():
+                x, y = study.x[scored], study.y[scored]
+                chart.sticks(x, y, model.predict(study.table.filter(scored)), f"{colour} thin")
+                chart.dots(x, y, colour, "tested on" if colour == "green" else "validated on")
+                values[f"on {scored.sum()} unseen rows"] = study.rmse(model, scored)
+        readouts.append(Readout(when, values))
+    return {"slider": Control("stage", "Step", list(stages)), "readouts": readouts, "chart": chart}

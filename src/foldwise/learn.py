@@ -1,0 +1,185 @@
+"""Costs, gradients and gradient descent in your own units, for learning how a fit works.
+
+Nothing is centred, scaled or penalised here. The losses and the descent are those of `fit`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, cast, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foldwise.errors import InputError
+from foldwise.maths.arrays import Array
+from foldwise.maths.losses import CrossEntropy, Loss, SquaredError, sigmoid
+from foldwise.maths.penalty import Penalty
+from foldwise.objective.costs import Evaluation
+from foldwise.objective.fit import Fit, Stack
+from foldwise.solvers.descent import gradient_descent
+from foldwise.solvers.solution import Status
+
+__all__ = ["Cost", "Descent", "Gradient", "sigmoid"]
+
+LossName = Literal["squared_error", "cross_entropy", "sigmoid_squared_error"]
+
+
+class Gradient(NamedTuple):
+    w: Array
+    b: float
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Step 0 is the start. A run of over 10,000 steps keeps evenly spaced ones, and the last."""
+
+    steps: Array
+    w: Array  # (steps, columns)
+    b: Array
+    costs: Array
+    status: str  # converged, out_of_iterations or diverged
+
+
+class Cost:
+    """J(w, b): the mean loss of the rows, each with the margin z = x·w + b.
+
+    `x` holds a number, or a row of numbers, for each value of `y`. The losses are
+    squared_error, ½ (z − y)²; cross_entropy, −y log σ(z) − (1 − y) log(1 − σ(z)); and
+    sigmoid_squared_error, ½ (σ(z) − y)². With `bias=False`, descent leaves b where it starts.
+    """
+
+    def __init__(
+        self, x: ArrayLike, y: ArrayLike, loss: LossName = "squared_error", *, bias: bool = True
+    ) -> None:
+        if loss not in get_args(LossName):
+            raise InputError(f"The loss must be {' or '.join(get_args(LossName))}; got {loss!r}.")
+        x, self.y = _finite("x", x), _finite("y", y)
+        if self.y.ndim != 1 or x.ndim not in (1, 2) or len(x) != len(self.y) or not x.size:
+            raise InputError(
+                f"x needs a number or a row for each value of y; their shapes are {x.shape} and "
+                f"{self.y.shape}."
+            )
+        if loss != "squared_error" and not np.isin(self.y, (0, 1)).all():
+            raise InputError(f"For {loss}, every y must be 0 or 1.")
+        self.x, self.loss, self.bias = x.reshape(len(x), -1), loss, bias
+        self._rows = _Rows(np.column_stack([self.x, np.ones(len(x))]), self.y, _LOSSES[loss])
+        self._free = np.r_[np.ones(self.x.shape[1], bool), bias]
+
+    def predict(self, w: ArrayLike, b: float = 0.0) -> Array:
+        """Each row's z, or its probability σ(z)."""
+        z = np.asarray(self._rows.design @ self._parameters(w, b))
+        return z if self.loss == "squared_error" else sigmoid(z)
+
+    def value(self, w: ArrayLike, b: float = 0.0) -> float:
+        return float(self._rows.at(self._parameters(w, b)[None]).loss[0])
+
+    def gradient(self, w: ArrayLike, b: float = 0.0) -> Gradient:
+        """∂J/∂w and ∂J/∂b."""
+        slopes = self._rows.at(self._parameters(w, b)[None]).gradient[0]
+        return Gradient(slopes[:-1], float(slopes[-1]))
+
+    def curvature(self, w: ArrayLike = 0.0, b: float = 0.0) -> Array:
+        """The second derivatives, in the order of w and then b, if there is a bias."""
+        design = self._rows.design
+        bend = self._rows.loss.curvature((design @ self._parameters(w, b))[:, None, None]).ravel()
+        if self.loss == "sigmoid_squared_error":
+            p = self.predict(w, b)
+            bend = bend + (p - self.y) * p * (1 - p) * (1 - 2 * p)
+        free = design[:, self._free]
+        return np.asarray(free.T * bend @ free / len(free))
+
+    def rate_limit(self, w: ArrayLike = 0.0, b: float = 0.0) -> float:
+        """2 / (the largest curvature here). On squared error, any larger rate diverges."""
+        steepest = float(np.linalg.eigvalsh(self.curvature(w, b))[-1])
+        return 2 / steepest if steepest > 0 else np.inf
+
+    def descend(
+        self,
+        w: ArrayLike = 0.0,
+        b: float = 0.0,
+        *,
+        learning_rate: float | None = None,
+        steps: int = 1000,
+        tolerance: float = 1e-9,
+    ) -> Descent:
+        """Descend from (w, b) until no slope exceeds `tolerance` times the spread of y.
+
+        With no learning rate, each step's length is chosen. Divergence is a status, not an error.
+        """
+        if not isinstance(steps, int | np.integer) or steps < 1:
+            raise InputError(f"steps must be a whole number of 1 or more; got {steps!r}.")
+        if learning_rate is not None and not 0 < learning_rate < np.inf:
+            raise InputError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
+        start, nothing = self._parameters(w, b)[None], np.zeros(1)
+        no_penalty = Penalty(nothing, nothing, np.zeros(start.size))
+        stack = Stack(np.zeros(1, int), no_penalty, self._free[None])
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = gradient_descent(self._rows, stack, start, tolerance, learning_rate, steps)
+        history, status = found.history, Status(found.status[0]).name.lower()
+        assert history is not None
+        path, costs = np.array(history.parameters), np.array(history.costs)
+        return Descent(np.array(history.iterations), path[:, :-1], path[:, -1], costs, status)
+
+    def _parameters(self, w: ArrayLike, b: float) -> Array:
+        weights, bias, columns = _finite("w", w).ravel(), _finite("b", b), self.x.shape[1]
+        if len(weights) not in (1, columns) or bias.size != 1:
+            raise InputError(f"w needs one number for each column of x ({columns}), and b one.")
+        return np.append(np.broadcast_to(weights, columns), bias)
+
+
+def _finite(name: str, values: ArrayLike) -> Array:
+    try:
+        array = np.array(values, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold only numbers, in rows of equal length.") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds a missing or infinite value.")
+    return array
+
+
+class _SigmoidSquaredError(SquaredError):
+    """½ (σ(z) − y)². It is not convex, so `fit` never uses it."""
+
+    def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        slope = CrossEntropy().curvature(z)[:, 0]  # σ′(z)
+        z[...] = sigmoid(z)
+        loss, _ = super().consume(z, y, w)
+        z *= slope
+        return loss, w @ slope[:, 0] ** 2
+
+    def curvature(self, z: Array) -> Array:
+        """Without the part that depends on y."""
+        return np.asarray(CrossEntropy().curvature(z) ** 2)
+
+
+_LOSSES: dict[str, Loss] = {
+    "squared_error": SquaredError(),
+    "cross_entropy": CrossEntropy(),
+    "sigmoid_squared_error": _SigmoidSquaredError(),
+}
+
+
+class _Spread(NamedTuple):
+    unit: float
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The solvers' `Cost`, on a design that is not standardised."""
+
+    design: Array
+    y: Array
+    loss: Loss
+
+    @property
+    def fits(self) -> Sequence[Fit]:
+        # Descent asks a fit only for the size of its target.
+        return [cast(Fit, _Spread(float(self.y.std()) or 1.0))]
+
+    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
+        return self.at(b)
+
+    def at(self, b: Array) -> Evaluation:
+        z, count = (self.design @ b.T)[:, None], len(self.y)
+        loss, curvature = self.loss.consume(z, self.y, np.ones(count))
+        return Evaluation(loss / count, z[:, 0].T @ self.design / count, curvature / count)
