@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import exporting, fitting, saved
+from foldwise.cli import exporting, fitting, lab, saved
 from foldwise.errors import FoldwiseError
 from foldwise.formatting import printable
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (fitting.fit, saved.predict, saved.score, saved.show, exporting.export):
     app.command(no_args_is_help=True)(command)
+app.command()(lab.lab)
 
 
 def _print_version(wanted: bool) -> None:
