@@ -5,10 +5,12 @@ Nothing is centred, scaled or penalised here. The losses and the descent are tho
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, cast, get_args
+from functools import cached_property
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array
@@ -16,6 +18,7 @@ from foldwise.maths.losses import CrossEntropy, Loss, SquaredError, sigmoid
 from foldwise.maths.penalty import Penalty
 from foldwise.objective.costs import Evaluation
 from foldwise.objective.fit import Fit, Stack
+from foldwise.objective.scaling import Scaling
 from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.solution import Status
 
@@ -62,8 +65,8 @@ class Cost:
         if loss != "squared_error" and not np.isin(self.y, (0, 1)).all():
             raise InputError(f"For {loss}, every y must be 0 or 1.")
         self.x, self.loss, self.bias = x.reshape(len(x), -1), loss, bias
-        self._rows = _Rows(np.column_stack([self.x, np.ones(len(x))]), self.y, _LOSSES[loss])
-        self._free = np.r_[np.ones(self.x.shape[1], bool), bias]
+        self._rows = _Rows(np.column_stack([np.ones(len(x)), self.x]), self.y, _LOSSES[loss])
+        self._free = np.r_[bias, np.ones(self.x.shape[1], bool)]
 
     def predict(self, w: ArrayLike, b: float = 0.0) -> Array:
         """Each row's z, or its probability σ(z)."""
@@ -76,7 +79,7 @@ class Cost:
     def gradient(self, w: ArrayLike, b: float = 0.0) -> Gradient:
         """∂J/∂w and ∂J/∂b."""
         slopes = self._rows.at(self._parameters(w, b)[None]).gradient[0]
-        return Gradient(slopes[:-1], float(slopes[-1]))
+        return Gradient(slopes[1:], float(slopes[0]))
 
     def curvature(self, w: ArrayLike = 0.0, b: float = 0.0) -> Array:
         """The second derivatives, in the order of w and then b, if there is a bias."""
@@ -85,7 +88,7 @@ class Cost:
         if self.loss == "sigmoid_squared_error":
             p = self.predict(w, b)
             bend = bend + (p - self.y) * p * (1 - p) * (1 - 2 * p)
-        free = design[:, self._free]
+        free = np.roll(design, -1, axis=1) if self.bias else self.x
         return np.asarray(free.T * bend @ free / len(free))
 
     def rate_limit(self, w: ArrayLike = 0.0, b: float = 0.0) -> float:
@@ -102,7 +105,7 @@ class Cost:
         steps: int = 1000,
         tolerance: float = 1e-9,
     ) -> Descent:
-        """Descend from (w, b) until no slope exceeds `tolerance` times the spread of y.
+        """Descend from (w, b) until every slope, relative to the size of the data, is tiny.
 
         With no learning rate, each step's length is chosen. Divergence is a status, not an error.
         """
@@ -118,13 +121,13 @@ class Cost:
         history, status = found.history, Status(found.status[0]).name.lower()
         assert history is not None
         path, costs = np.array(history.parameters), np.array(history.costs)
-        return Descent(np.array(history.iterations), path[:, :-1], path[:, -1], costs, status)
+        return Descent(np.array(history.iterations), path[:, 1:], path[:, 0], costs, status)
 
     def _parameters(self, w: ArrayLike, b: float) -> Array:
         weights, bias, columns = _finite("w", w).ravel(), _finite("b", b), self.x.shape[1]
         if len(weights) not in (1, columns) or bias.size != 1:
             raise InputError(f"w needs one number for each column of x ({columns}), and b one.")
-        return np.append(np.broadcast_to(weights, columns), bias)
+        return np.append(bias, np.broadcast_to(weights, columns))
 
 
 def _finite(name: str, values: ArrayLike) -> Array:
@@ -159,22 +162,22 @@ _LOSSES: dict[str, Loss] = {
 }
 
 
-class _Spread(NamedTuple):
-    unit: float
-
-
 @dataclass(frozen=True)
 class _Rows:
-    """The solvers' `Cost`, on a design that is not standardised."""
+    """The solvers' `Cost`, on a design that is not standardised. The bias comes first."""
 
     design: Array
     y: Array
     loss: Loss
 
-    @property
+    @cached_property
     def fits(self) -> Sequence[Fit]:
-        # Descent asks a fit only for the size of its target.
-        return [cast(Fit, _Spread(float(self.y.std()) or 1.0))]
+        """The summaries that descent measures its progress against."""
+        rows, terms = self.design.shape
+        ones, shifted = np.ones(terms), self.y - self.y.mean()
+        unchanged = Scaling(sparse.eye_array(terms), 0 * ones, ones, ones > 0, np.zeros(0), ())
+        sizes, cross = np.square(self.design).mean(axis=0), self.design.T @ shifted[:, None] / rows
+        return [Fit(ones[:1], unchanged, rows, rows, 1, sizes, None, cross, float(shifted.var()))]
 
     def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
         return self.at(b)

@@ -22,8 +22,9 @@ from foldwise.report.blocks import Table
 from foldwise.report.charts import COLOURS, Chart
 
 # As shares of the limit. Above a half, a step crosses the floor of the valley.
-RATES = {"crawls": 0.02, "is right": 0.42, "overshoots": 0.93, "diverges": 1.04}
+RATES = {"crawls": 0.007, "is right": 0.47, "overshoots": 0.98, "diverges": 1.04}
 _RATE_COLOURS = ("purple", "green", "orange", "red")
+_START = 235  # degrees round the minimum: up one side of the valley, and some way along it
 _STEPS, _PATIENCE, _NARROW_VALLEY = 40, 3000, 100
 
 
@@ -59,7 +60,7 @@ class Bowl:
     def contours(self) -> Chart:
         turn = np.linspace(0, 360, 91)
         w, b = self.around(2.3, turn)
-        caption = "Each ring joins lines of equal cost. The black dot is the minimum."
+        caption = "Each ring joins lines of equal cost. The minimum is at the centre."
         chart = Chart("The cost from above", Axis("w", span(w)), Axis("b", span(b)), caption)
         chart.square = True
         for radius in (0.25, 0.5, 1, 1.5, 2, 2.5, 3):
@@ -72,7 +73,7 @@ class Bowl:
 def descent_part(example: Example) -> Part:
     views, readouts, facts = [], [], []
     for units, bowl in enumerate(Bowl(example, scaled) for scaled in (False, True)):
-        runs = [bowl.descend(205, share, _STEPS, 0) for share in RATES.values()]
+        runs = [bowl.descend(_START, share, _STEPS, 0) for share in RATES.values()]
         contours, line = bowl.contours(), data_chart("The line so far", example)
         line.dots(example.x[:, 0], example.y, "ink faint small")
         falls = Chart(
@@ -104,20 +105,26 @@ def descent_part(example: Example) -> Part:
     caption = "Both start from the same line, with the rate that is right for each."
     return {
         "source": example.source,
-        "units": Control("units", "The column", ["as it is", "standardised"]),
+        "units": Control("units", "The column", ["as it is", "standardised"], _is_narrow(example)),
         "rates": Control("rate", "A rate that", list(RATES), 1),
         "slider": step_slider(range(_STEPS + 1), 12),
         "readouts": readouts,
         "views": views,
-        "limit": facts[0][0],
+        "limits": [limit for limit, _ in facts],
         "scaling": Table(
             "What scaling changes", ["", "As it is", "Standardised"], list(rows), caption, "half"
         ),
     }
 
 
+def _is_narrow(example: Example) -> bool:
+    """Whether, without scaling, descent would seem to stand still."""
+    least, most = np.linalg.eigvalsh(example.cost().curvature())
+    return bool(most > _NARROW_VALLEY * least)
+
+
 def _steps_needed(bowl: Bowl) -> str:
-    run = bowl.descend(205, RATES["is right"], _PATIENCE, 1e-6)
+    run = bowl.descend(_START, RATES["is right"], _PATIENCE, 1e-6)
     (w,), (b,) = bowl.around(0, 0)
     gap = run.costs - bowl.cost.value(w, b)
     close = run.steps[gap <= 1e-4 * gap[0]]
@@ -125,7 +132,7 @@ def _steps_needed(bowl: Bowl) -> str:
 
 
 def starts_part(example: Example) -> Part:
-    bowl = Bowl(example, scaled=np.linalg.cond(example.cost().curvature()) > _NARROW_VALLEY)
+    bowl = Bowl(example, scaled=_is_narrow(example))
     runs = [bowl.descend(angle, 0.2, 3 * _PATIENCE, 1e-7) for angle in range(25, 360, 60)]
     steps, contours = milestones(*runs), bowl.contours()
     for run, colour in zip(runs, COLOURS, strict=True):
@@ -146,7 +153,7 @@ def starts_part(example: Example) -> Part:
             rows.append([f"({short(run.w[0, 0])}, {short(run.b[0])})", *now])
         tables.append(Table("Six runs", ["Start (w, b)", "w", "b", "cost J"], rows, style="half"))
     return {
-        "source": example.source + ", standardised" * bool(bowl.scaled),
+        "source": example.source + ", standardised" * bowl.scaled,
         "slider": step_slider(steps, len(steps)),
         "contours": contours,
         "tables": tables,

@@ -49,7 +49,7 @@ def seedlings() -> Example:
 
 
 def wave() -> Example:
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(6)
     x = np.linspace(0, 1, 30) + random.uniform(-0.01, 0.01, 30)
     y = np.sin(2 * np.pi * x) + random.normal(0, 0.3, len(x))
     return Example("Synthetic: 30 noisy points on a wave", ("x",), "y", x[:, None], y)
@@ -67,15 +67,15 @@ def exam_scores() -> Example:
 def passes() -> Example:
     random = np.random.default_rng(2)
     hours = random.uniform([0, 4], [10, 9], (60, 2)).round(1)
-    passed = random.random(60) < sigmoid(hours @ [0.9, 1.3] - 13)
+    passed = random.random(60) < sigmoid(hours @ [0.6, 0.9] - 8.8)
     source, features = "Synthetic: 60 imaginary students", ("hours of study", "hours of sleep")
     return Example(source, features, "result", hours, passed.astype(float), ("fail", "pass"))
 
 
 def two_valleys() -> Example:
-    """Giving up on the far row, or not: squared error through a sigmoid has a minimum for each."""
-    x = np.array([-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 0.8, -0.8, 14])
-    y = np.array([0.0, 0, 0, 0, 1, 1, 1, 1, 0, 1, 0])
+    """Giving up on the far rows, or not: squared error through a sigmoid has a minimum for each."""
+    x = np.array([-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 0.8, -0.8, 6, 8])
+    y = np.array([0.0, 0, 0, 0, 1, 1, 1, 1, 0, 1, 0, 0])
     return Example(
-        "Synthetic: 11 rows, one far from the rest", ("x",), "y", x[:, None], y, ("0", "1")
+        "Synthetic: 12 rows, two far from the rest", ("x",), "y", x[:, None], y, ("0", "1")
     )

@@ -29,23 +29,23 @@ def hypothesis_part(own: Example | None) -> Part:
         line.x, line.y = Axis("x", (0, 3.3), "whole"), Axis("y", (-1.6, 7.6))
     line.caption = f"The errors of {_MOST_ERRORS} rows are drawn." * (len(x) > _MOST_ERRORS)
     some = np.unique(np.linspace(0, len(x) - 1, _MOST_ERRORS).round().astype(int))
-    bowl = Chart("The cost of every w", Axis("w"), Axis("mean squared error"))
-    bowl.line(slopes, errors, "grey")
+    bowl = Chart("The cost of every w", Axis("w", span(slopes)), Axis("cost", span(errors, 0)))
+    bowl.line(slopes, errors, "grey dashed", "mean squared error")
+    bowl.line(slopes, np.divide(errors, 2), "blue thin", "J, its half")
     ends, readouts = np.array(span(x, pivot[0])), []
     for position, (w, b, error) in enumerate(zip(slopes, biases, errors, strict=True)):
         when, gradient = f"w={position}", cost.gradient(w, b)
-        slope = round((gradient.w[0] - pivot[0] * gradient.b) / (x.std() * y.std()), 9)
-        slope *= x.std() * y.std()
+        slope = gradient.w[0] - pivot[0] * gradient.b
+        slope *= abs(slope) > 1e-6 * x.std() * y.std()  # at the bottom, only rounding is left
         with line.frame(when), bowl.frame(when):
             line.sticks(x[some], y[some], cost.predict(w, b)[some], "orange thin", "errors")
             line.line(ends, w * ends + b, "blue", "hypothesis")
             reach = np.ptp(slopes) / 10 * np.array([-1, 1])
-            bowl.line(w + reach, error + 2 * slope * reach, "orange", "slope here")
-            bowl.dots(w, error, "blue large")
+            bowl.line(w + reach, error / 2 + slope * reach, "orange", "slope here")
+            bowl.dots(w, error, "grey")
+            bowl.dots(w, error / 2, "blue large")
         values = {"mean squared error": error, "cost J": error / 2, "slope dJ/dw": slope}
         readouts.append(Readout(when, {name: short(value) for name, value in values.items()}))
-    bowl.y = Axis(bowl.y.title, span(errors, 0))
-    bowl.x = Axis("w", span(slopes))
     line.dots(x, y, "ink" + " small" * (len(x) > _MOST_ERRORS), "rows")
     return {
         "source": example.source,

@@ -41,7 +41,7 @@ def lab_html(
     script = resources.files("foldwise.lab").joinpath("templates", "lab.js").read_text("utf-8")
     return render(
         "lab/lab.html",
-        own=own,
+        own=own is not None,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         hypothesis=hypothesis_part(line),

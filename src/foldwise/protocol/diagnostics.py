@@ -1,6 +1,7 @@
 """The extra measurements that the report draws. On a long table they use a sample of the rows."""
 
 import heapq
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,10 +16,13 @@ from foldwise.protocol.assessment import against_first_class
 from foldwise.protocol.inference import Uncertainty, row_kernel_arguments
 from foldwise.protocol.result import Diagnostics, HeldOut, Influence
 from foldwise.protocol.search import Round, Search, Trained, Validation
+from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings
 from foldwise.tables.blocks import Block
 
 _MOST_ROWS, _MOST_WORK = 100_000, 1e9  # work is rows × parameters²
+_MOST_INFLUENCE_WORK, _FEWEST_SEARCHED = 1e10, 1000
+_MOST_CURVE_WORK = 1.02e9  # folds × parameters³: each fit factors a square matrix
 _INFLUENTIAL, _PATH_TERMS, _FOLDS, _SIZES = 10, 300, 5, 6
 
 
@@ -61,47 +65,62 @@ def diagnose(
     problem, fit = final.problem, final.fit
     size = min(len(final.b), 300) if problem.narrow else problem.layout.dense**0.5
     stride = max(1, int(fit.rows // np.clip(_MOST_WORK / size**2, 5000, _MOST_ROWS)))
-    influence: tuple[Influence, ...] = ()
-    if uncertainty.inverse_root is not None:
-        variance = 1 if problem.classes else (uncertainty.residual_sd or loss**0.5) ** 2
-        divisor = max(uncertainty.parameters * variance, 1e-300)
-        kernel = _InfluenceKernel(*row_kernel_arguments(final, uncertainty.inverse_root), divisor)
-        influence = problem.sample(stride).reduce(kernel).rows
-    sampled = round(fit.rows / stride) if stride > 1 else 0
+    influence, influence_rows = _influence(final, loss, uncertainty, stride)
     if validation is None:
-        return Diagnostics(sampled, False, (), (), np.zeros((0, 0, 0)), (), influence, None)
+        return Diagnostics(0, influence_rows, (), (), np.zeros((0, 0, 0)), (), influence, None)
 
     round_, b = validation.models[0]
     b, fits = b[-_FOLDS:, validation.fitted], round_.fits[-_FOLDS:]
-    # Cross-products give a linear model's losses on every row, with no pass.
-    on_sample = stride > 1 and (bool(problem.classes) or not problem.narrow)
-    scorer = round_.problem.on_sample(stride if on_sample else 1)
+    if problem.narrow and not problem.classes:
+        stride = 1  # cross-products give the losses on every row, with no pass
+    scorer = round_.problem.on_sample(stride)
     training = scorer.scores(fits, b, np.array([own.train for own in fits])).mean(axis=0)
     path = against_first_class(b.mean(axis=0).reshape(b.shape[1], fit.outputs, -1), 1)
     largest = np.abs(path[..., 1:]).max(axis=(0, 1), initial=0)
     terms = 1 + np.sort(np.argsort(-largest)[: min(_PATH_TERMS, np.count_nonzero(largest))])
-    curve = _learning_curve(scorer, fits, round_.held[-_FOLDS:], final, search.settings)
-    shown = tuple(names[term] for term in terms)
     return Diagnostics(
-        sampled,
-        on_sample,
-        tuple(training.tolist()),
-        shown,
-        path[..., terms],
-        curve,
-        influence,
-        folds_held_out,
+        curve_rows=_sample_size(fit, stride),
+        influence_rows=influence_rows,
+        training_losses=tuple(training.tolist()),
+        path_terms=tuple(names[term] for term in terms),
+        path=path[..., terms],
+        learning_curve=_learning_curve(scorer, fits, round_.held[-_FOLDS:], final, search.settings),
+        influence=influence,
+        validation=folds_held_out,
     )
+
+
+def _sample_size(fit: Fit, stride: int) -> int:
+    return round(fit.rows / stride) if stride > 1 else 0
+
+
+def _influence(
+    final: Trained, loss: float, uncertainty: Uncertainty, stride: int
+) -> tuple[tuple[Influence, ...], int]:
+    """The rows, and the size of the sample that they were found in."""
+    problem, fit, root = final.problem, final.fit, uncertainty.inverse_root
+    if root is None:
+        return (), 0
+    work_per_row = fit.outputs * root.shape[1] * (problem.layout.dense + 20 * fit.outputs)
+    stride = max(stride, math.ceil(fit.rows * work_per_row / _MOST_INFLUENCE_WORK))
+    if stride > 1 and fit.rows / stride < _FEWEST_SEARCHED:
+        return (), 0
+    variance = 1 if problem.classes else (uncertainty.residual_sd or loss**0.5) ** 2
+    divisor = max(uncertainty.parameters * variance, 1e-300)
+    kernel = _InfluenceKernel(*row_kernel_arguments(final, root), divisor)
+    return problem.sample(stride).reduce(kernel).rows, _sample_size(fit, stride)
 
 
 def _learning_curve(
     problem: Problem, fits: Sequence[Fit], held: Array, final: Trained, settings: Settings
 ) -> tuple[tuple[float, float, float], ...]:
     """The chosen candidate, trained on ever more of a fold's training cells."""
-    if len(held) > 1 and fits[0].train.sum() != fits[-1].train.sum():
-        fits, held = fits[-1:], held[-1:]  # forward folds: only the last has every earlier period
-    if not problem.narrow:
-        fits, held = fits[-2:], held[-2:]
+    folds = int(_MOST_CURVE_WORK / len(final.b) ** 3) if has_hessians(final.fit) else 1
+    if not folds:
+        return ()
+    if fits[0].train.sum() != fits[-1].train.sum():
+        folds = 1  # forward folds: only the last has every earlier period
+    fits, held = fits[-folds:], held[-folds:]
     orders = [np.roll(np.flatnonzero(fit.train), -i)[::-1] for i, fit in enumerate(fits)]
     points = []
     for count in np.unique(

@@ -117,8 +117,9 @@ class Influence:
 class Diagnostics:
     """What only the report needs."""
 
-    sampled_rows: int  # 0 if every row was used, else about how many were
-    curves_sampled: bool  # the training losses and the learning curve used that sample too
+    # About how many rows were sampled; 0 if every row was used.
+    curve_rows: int  # for the training losses and the learning curve
+    influence_rows: int
     training_losses: tuple[float, ...]  # for each of `cv`: the folds' own training rows
     path_terms: tuple[str, ...]
     path: Array  # (len(cv), margins, path_terms): standardised coefficients, averaged over folds

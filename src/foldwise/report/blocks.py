@@ -59,6 +59,9 @@ class Table:
     caption: str = ""
     style: str = ""
 
+    def draws_bars(self, column: int) -> bool:
+        return any(isinstance(row[column], Bar) for row in self.rows)
+
 
 Block = Text | Code | Table | Chart
 

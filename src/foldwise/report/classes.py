@@ -1,6 +1,7 @@
 """A logistic model's decisions and probabilities on held-out rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,23 +11,28 @@ from foldwise.maths.losses import sigmoid
 from foldwise.model.data import Target
 from foldwise.model.ranking import Curve
 from foldwise.protocol.result import HeldOut
-from foldwise.report.axes import Axis
+from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Cell, Shaded, Table, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
 
 _MOST_CONFUSED, _MOST_LISTED, _POINTS, _BINS, _ROWS_PER_BIN = 12, 200, 300, 10, 15
-_UNIT = (-0.03, 1.03)
+_UNIT, _HALF_WIDTH = (-0.03, 1.03), 4
 
 
 def class_blocks(target: Target, held: HeldOut) -> Iterator[Block]:
     common = np.argsort(-held.confusion.sum(axis=1), kind="stable")
-    yield _confusion(target, held.confusion, np.sort(common[:_MOST_CONFUSED]))
-    several = target.positive is None
+    several, fits_beside = target.positive is None, len(common) <= _HALF_WIDTH
+    confusion = _confusion(target, held.confusion, np.sort(common[:_MOST_CONFUSED]))
+    if fits_beside:
+        yield confusion
     curves = {target.modelled[1]: held.curves[0]}
     if several:
-        curves = {target.modelled[label]: held.curves[label] for label in common}
+        drawn = np.sort(common[: len(COLOURS)])
+        curves = {target.modelled[label]: held.curves[label] for label in drawn}
     if curves := {name: curve for name, curve in curves.items() if curve.defined}:
-        yield from _curve_charts(curves, several, len(held.rows))
+        yield from _curve_charts(curves, len(common), len(held.rows))
+    if not fits_beside:
+        yield confusion
     if several:
         yield _by_class(target, held, common[:_MOST_LISTED])
 
@@ -40,21 +46,29 @@ def _confusion(target: Target, counts: Array, kept: Array) -> Table:
         )
     caption += shown_of(len(kept), len(counts), "most common classes")
     rows: list[list[Cell]] = []
+    others = ["(others)"] * (len(kept) < len(counts))
     for name, actual in zip(names, kept, strict=True):
         shares = counts[actual] / (counts[actual].sum() or 1)
         cells = [
             Shaded(number(counts[actual, said]), shares[said], "blue" if said == actual else "red")
             for said in kept
         ]
+        if others:
+            rest = np.delete(counts[actual], kept).sum()
+            cells.append(Shaded(number(rest), np.delete(shares, kept).sum(), "red"))
         rows.append([name, *cells])
-    style = "matrix" + " half" * (len(kept) <= 4)
-    return Table("The confusion matrix", ["Actual ↓ Predicted →", *names], rows, caption, style)
+    style = "matrix" + " half" * (len(kept) <= _HALF_WIDTH)
+    return Table(
+        "The confusion matrix", ["Actual ↓ Predicted →", *names, *others], rows, caption, style
+    )
 
 
-def _curve_charts(curves: dict[str, Curve], several: bool, rows: int) -> list[Chart]:
+def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Chart]:
+    several = classes > 2
+
     def chart(title: str, x: str, y: str, caption: str) -> Chart:
         caption += " Each class is set against all the others." * several
-        caption += shown_of(len(COLOURS), len(curves), "most common")
+        caption += shown_of(len(curves), classes, "most common") * several
         return Chart(title, Axis(x, _UNIT, "percent"), Axis(y, _UNIT, "percent"), caption)
 
     of = "the class" if several else f"'{next(iter(curves))}'"
@@ -92,6 +106,9 @@ def _curve_charts(curves: dict[str, Curve], several: bool, rows: int) -> list[Ch
             precision.level(exact[-1], name="luck")
         honest.line(*calibration(curve, bins), f"{colour} thin", label)
         honest.dots(*calibration(curve, bins), colour)
+    # Rare classes never get a high chance, so close in on the corner.
+    reach = span(0, *(calibration(curve, bins) for curve in curves.values()))
+    honest.x, honest.y = replace(honest.x, limits=reach), replace(honest.y, limits=reach)
     return [roc, precision, honest]
 
 

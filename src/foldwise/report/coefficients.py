@@ -1,5 +1,6 @@
 """The saved model's coefficients, in the user's units and on a comparable scale."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,16 +10,16 @@ from foldwise.formatting import number, p_value
 from foldwise.maths.arrays import Array
 from foldwise.maths.distributions import critical_value
 from foldwise.model.coefficients import baseline_levels, coefficient_table
-from foldwise.model.data import ModelData
-from foldwise.model.margins import weight_matrix
+from foldwise.model.data import ModelData, Term
 from foldwise.notes import listed
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, between, shown_of
+from foldwise.tables.encoding import NumberInput
 
 _OPEN, _LARGEST, _MOST = 40, 25, 1000
 
 
 def coefficients_section(model: ModelData) -> Section:
-    table = coefficient_table(model).with_columns(reach=pl.Series(_comparable_reach(model)))
+    table = coefficient_table(model).with_columns(reach=pl.Series(comparable_reach(model)))
     is_intercept = [not term.factors for term in model.terms] * model.margins
     table = table.with_columns(
         pl.when(~pl.Series(is_intercept)).then("standardised").alias("comparable")
@@ -40,21 +41,33 @@ def coefficients_section(model: ModelData) -> Section:
     return Section("coefficients", "The coefficients", blocks)
 
 
-def _comparable_reach(model: ModelData) -> Array:
+def comparable_reach(model: ModelData) -> Array:
     """The half-width of each standardised coefficient's interval; NaN where there is none."""
 
     def by_margin(field: str) -> Array:
         return np.array([getattr(term, field) for term in model.terms], float).T.ravel()
 
-    value, error = by_margin("coefficient"), by_margin("std_error")
-    if root := model.inference.covariance_root:
-        # With powers and products only the weights are multiples of the standardised values.
-        value = weight_matrix(model).T.ravel()
-        error = np.where(np.isnan(error), np.nan, [np.linalg.norm(row) for row in root])
-    elif any(len(t.factors) > 1 for t in model.terms) or model.chosen.degree > 1:
-        return np.full(len(value), np.nan)
-    ratio = by_margin("standardised") / np.where(value == 0, np.nan, value)
-    return np.asarray(critical_value(0.95, model.inference.degrees_of_freedom) * error * abs(ratio))
+    inference, weight = model.inference, by_margin("weight")
+    divisor = np.tile([_divisor(model, term) for term in model.terms], model.margins)
+    error = by_margin("std_error") * divisor
+    # Multiplying out centred powers and products adds to the coefficients of the lower terms.
+    # The standardised value is then a multiple of the weight alone, which has its own error.
+    mixed = ~np.isclose(by_margin("coefficient") * divisor, weight, 1e-7, 0) & ~np.isnan(error)
+    own = np.array([np.linalg.norm(row) for row in inference.covariance_root] or np.nan)
+    if inference.method == "posterior":  # a level's weight is known only up to a shared shift
+        levels = [any(f.kind == "level" for f in term.factors) for term in model.terms]
+        own = np.where(levels * model.margins, np.nan, own)
+    ratio = abs(by_margin("standardised") / np.where(weight == 0, np.nan, weight))
+    critical = critical_value(0.95, inference.degrees_of_freedom)
+    return np.asarray(critical * np.where(mixed, own, error) * ratio)
+
+
+def _divisor(model: ModelData, term: Term) -> float:
+    return math.prod(
+        entry.scale**factor.index
+        for factor in term.factors
+        if factor.kind == "power" and isinstance(entry := model.inputs[factor.input], NumberInput)
+    )
 
 
 def _reading(model: ModelData) -> Iterator[str]:
@@ -75,6 +88,8 @@ def _reading(model: ModelData) -> Iterator[str]:
         "Columns have different units, so compare terms by the bars: they show the change for one "
         "standard deviation of a number, or for being in a level."
     )
+    if model.chosen.degree > 1 or any(len(term.factors) > 1 for term in model.terms):
+        yield "Powers and products move together, so their effect is easier to read above."
     if baselines := [f"{name}[{level}]" for name, level in baseline_levels(model).items()]:
         yield f"Levels are measured against their baseline: {listed(baselines, 12)}."
     elif any(factor.kind == "level" for term in model.terms for factor in term.factors):
@@ -101,8 +116,7 @@ def _table(
     ]
     columns: list[tuple[str, list[Cell]]] = [
         ("Term (class)" if model.margins > 1 else "Term", names),
-        ("", bars(comparable, table["reach"].to_numpy())),
-        ("Comparable scale", ["" if np.isnan(value) else number(value, 3) for value in comparable]),
+        ("Comparable scale", bars(comparable, table["reach"].to_numpy())),
         ("Coefficient", ["left out" if v is None else number(v) for v in table["coefficient"]]),
     ]
     if method != "none":
@@ -113,5 +127,6 @@ def _table(
             columns.append(("Its interval", intervals("odds_ratio_")))
     if method not in ("none", "posterior"):
         columns.append(("p", list(map(p_value, table["p_value"]))))
+    columns.append(("Bar", ["" if np.isnan(value) else number(value, 3) for value in comparable]))
     header, cells = zip(*columns, strict=True)
     return Table(title, header, list(zip(*cells, strict=True)), caption, style)

@@ -55,6 +55,8 @@ def _blocks(found: Findings) -> Iterator[Block]:
             yield from residual_charts(target, held, held_out_count(found))
     if found.diagnostics is not None and found.diagnostics.influence:
         yield _influence(model, found.diagnostics)
+    elif found.diagnostics is not None:
+        yield Text("Influential rows are not sought in a model that is very large, or empty.")
 
 
 def _scores(model: ModelData, scores: Mapping[str, Score], title: str) -> Table:
@@ -86,7 +88,7 @@ def _influence(model: ModelData, extra: Diagnostics) -> Table:
         "Cook's distance near 1 is large. Leverage says how unusual a row's columns are. Row 1 is "
         "the first row of data."
     )
-    if extra.sampled_rows:
-        caption += f" Only a sample of about {extra.sampled_rows:,} rows was searched."
+    if extra.influence_rows:
+        caption += f" Only a sample of about {extra.influence_rows:,} rows was searched."
     rows = list(zip(*columns.values(), strict=True))
     return Table("The most influential rows", list(columns), rows, caption, "half")

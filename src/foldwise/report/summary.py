@@ -11,7 +11,7 @@ from foldwise.report.blocks import between, percent
 from foldwise.report.effects import Effects
 from foldwise.report.wording import held_out, held_out_count, held_out_rows, loss_name, shown_loss
 
-_FEW_ROWS, _MOST_CAUTIONS = 100, 4
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,11 @@ def _matters(effects: Effects) -> str:
 def _cautions(found: Findings) -> Iterator[str]:
     if found.verdict.code != "balanced":
         yield found.verdict.message
-    # A leak makes every score meaningless, so it is never the one that is cut.
+    # A leak makes every score meaningless, so it comes first.
     cautions = sorted(found.model.cautions, key=lambda caution: caution.code != "leak")
-    yield from (caution.message for caution in cautions[:_MOST_CAUTIONS])
+    for code in dict.fromkeys(caution.code for caution in cautions):
+        first, *others = (caution.message for caution in cautions if caution.code == code)
+        yield first + f" See {counted(len(others), 'more note')} like this." * bool(others)
     if found.test is None and len(found.cv) > 1:
         yield "The scores come from the folds that chose the model, so they may be a little kind."
     if held_out(found) and held_out_count(found) < _FEW_ROWS:

@@ -12,6 +12,7 @@ from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Section, Table, Text, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
 from foldwise.report.wording import loss_name, shown_loss
+from foldwise.tables.encoding import LabelInput
 
 _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
 
@@ -45,8 +46,13 @@ def _blocks(found: Findings) -> Iterator[Block]:
         yield degree_chart(found)
     if extra is not None and len(extra.learning_curve) > 1:
         yield _learning_chart(found, extra)
+    if any(isinstance(entry, LabelInput) for entry in found.model.inputs):
+        # With no penalty, levels are measured against a baseline, which would look like a jump.
+        alike = [position for position in alike if found.cv[position].candidate.alpha]
     if extra is not None and len(alike) > 1 and extra.path_terms:
         yield _path_chart(found, extra, alike)
+    if extra is not None and len(extra.learning_curve) < 2:
+        yield Text("There is no learning curve: it needs more folds or rows, or fewer terms.")
     yield _candidates(found)
 
 
@@ -116,9 +122,9 @@ def _loss_chart(
 
 
 def _sample_remark(extra: Diagnostics | None, opening: str) -> str:
-    if extra is None or not extra.curves_sampled:
+    if extra is None or not extra.curve_rows:
         return ""
-    return f" {opening} a sample of about {extra.sampled_rows:,} rows."
+    return f" {opening} a sample of about {extra.curve_rows:,} rows."
 
 
 def _learning_chart(found: Findings, extra: Diagnostics) -> Chart:
@@ -136,7 +142,7 @@ def _learning_chart(found: Findings, extra: Diagnostics) -> Chart:
     chart = Chart(
         "Would more rows help?",
         Axis("rows learned from", style="whole"),
-        Axis(f"{loss_name(target)} (lower is better)"),
+        Axis(f"{loss_name(target)} (lower is better)", span(0, own, 1.1 * unseen)),
         answer + _sample_remark(extra, "The curve is made from"),
     )
     for losses, colour, name in ((own, "blue", "training"), (unseen, "orange", "validation")):
@@ -149,7 +155,8 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
     candidates = [found.cv[i].candidate for i in positions]
     axis, x = _penalty_axis(np.array([candidate.alpha for candidate in candidates]))
     paths = extra.path[positions].reshape(len(positions), -1)
-    chosen, classes = candidates.index(found.chosen), found.model.target.classes
+    is_drawn, classes = found.chosen in candidates, found.model.target.classes
+    chosen = candidates.index(found.chosen) if is_drawn else 0
     order = np.lexsort((-np.abs(paths).max(axis=0), -np.abs(paths[chosen])))
     order = order[paths[:, order].any(axis=0)]
     chart = Chart(
@@ -157,9 +164,7 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
         axis,
         Axis("coefficient, on the comparable scale"),
         "A stronger penalty pulls the coefficients towards zero. Each line is a term, averaged "
-        "over folds; the dashed line marks the chosen penalty."
-        + f" The {_MOST_PATHS} largest are drawn."
-        * (len(order) > _MOST_PATHS),
+        "over folds." + f" The {_MOST_PATHS} largest are drawn." * (len(order) > _MOST_PATHS),
     )
     for line in order[len(COLOURS) : _MOST_PATHS]:
         chart.line(x, paths[:, line], "grey thin faint")
@@ -167,7 +172,8 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
         margin, term = divmod(int(line), len(extra.path_terms))
         of_class = f" ({classes[margin + 1]})" if len(classes) > 2 else ""
         chart.line(x, paths[:, line], colour, extra.path_terms[term] + of_class)
-    chart.upright(x[chosen], "ink thin dashed")
+    if is_drawn:
+        chart.upright(x[chosen], "ink thin dashed", "chosen")
     return chart
 
 
