@@ -10,7 +10,7 @@ _SHOWN_ROWS = 5
 
 def matrix_part(example: Example) -> Part:
     cost, y = example.cost(scaled=True), example.y
-    run = cost.descend(b=y.mean(), learning_rate=0.1 * cost.rate_limit(), tolerance=1e-3)
+    run = cost.descend(b=y.mean(), learning_rate=0.1 * cost.rate_limit(), tolerance=1e-5)
     weights, biases = example.unscaled(run.w, run.b)
     limits, steps = span(y), milestones(run)
     fit = Chart(

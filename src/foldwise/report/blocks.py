@@ -1,7 +1,8 @@
 """What a section of a page is made of, beside charts. templates/blocks.html draws each kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
@@ -72,6 +73,17 @@ class Section:
     title: str
     blocks: Sequence[Block]
 
+    def laid_out(self) -> Iterator[tuple[Block, bool]]:
+        """Each block, and whether it is half-width with no neighbour, so should fill its line."""
+        for is_half, group in groupby(self.blocks, _is_half):
+            run = list(group)
+            for place, block in enumerate(run, 1):
+                yield block, is_half and place == len(run) and place % 2 == 1
+
+
+def _is_half(block: Block) -> bool:
+    return isinstance(block, Chart) or (isinstance(block, Table) and "half" in block.style)
+
 
 def bars(values: ArrayLike, reach: ArrayLike = np.nan) -> list[Cell]:
     """Bars on one scale. `reach` is the half-width of each interval, or NaN."""
@@ -87,8 +99,10 @@ def bars(values: ArrayLike, reach: ArrayLike = np.nan) -> list[Cell]:
     ]
 
 
-def between(lower: float | None, upper: float | None) -> str:
-    return "–" if lower is None or upper is None else f"{number(lower, 3)} to {number(upper, 3)}"
+def between(lower: float | None, upper: float | None, digits: int = 3) -> str:
+    if lower is None or upper is None:
+        return "–"
+    return f"{number(lower, digits)} to {number(upper, digits)}"
 
 
 def percent(share: float) -> str:

@@ -22,13 +22,16 @@ def coefficients_section(model: ModelData) -> Section:
     table = coefficient_table(model).with_columns(reach=pl.Series(comparable_reach(model)))
     is_intercept = [not term.factors for term in model.terms] * model.margins
     table = table.with_columns(
-        pl.when(~pl.Series(is_intercept)).then("standardised").alias("comparable")
+        # An intercept is no effect, so it has neither a bar nor an odds ratio.
+        pl.when(~pl.Series(is_intercept)).then(name).alias(name)
+        for name in table.columns
+        if name.startswith(("standardised", "odds_ratio"))
     )
     blocks: list[Block] = [Text(" ".join(_reading(model)))]
     if len(table) <= _OPEN:
         blocks.append(_table(model, "Every term", table, _method(model)))
     else:
-        size = pl.col("comparable").abs().fill_null(0)
+        size = pl.col("standardised").abs().fill_null(0)
         largest = table.sort(size, descending=True, maintain_order=True).head(_LARGEST)
         zeros = (table["coefficient"] == 0).sum()
         caption = _method(model) + shown_of(_LARGEST, len(table), "largest")
@@ -106,10 +109,11 @@ def _method(model: ModelData) -> str:
 def _table(
     model: ModelData, title: str, table: pl.DataFrame, caption: str, style: str = ""
 ) -> Table:
-    def intervals(prefix: str) -> list[Cell]:
-        return [between(*ends) for ends in table.select(f"{prefix}lower", f"{prefix}upper").rows()]
+    def intervals(prefix: str, digits: int) -> list[Cell]:
+        ends = table.select(f"{prefix}lower", f"{prefix}upper")
+        return [between(low, high, digits) for low, high in ends.rows()]
 
-    method, comparable = model.inference.method, table["comparable"].to_numpy()
+    method, comparable = model.inference.method, table["standardised"].to_numpy()
     interval = "Approximate 95% posterior interval" if method == "posterior" else "95% interval"
     names: list[Cell] = [
         row["term"] + (f" ({row['class']})" if "class" in row else "") for row in table.to_dicts()
@@ -120,11 +124,11 @@ def _table(
         ("Coefficient", ["left out" if v is None else number(v) for v in table["coefficient"]]),
     ]
     if method != "none":
-        columns.append((interval, intervals("")))
+        columns.append((interval, intervals("", 3)))
     if model.target.classes:
         columns.append(("Odds ratio", [number(value, 4) for value in table["odds_ratio"]]))
         if method != "none":
-            columns.append(("Its interval", intervals("odds_ratio_")))
+            columns.append(("Its interval", intervals("odds_ratio_", 4)))
     if method not in ("none", "posterior"):
         columns.append(("p", list(map(p_value, table["p_value"]))))
     columns.append(("Bar", ["" if np.isnan(value) else number(value, 3) for value in comparable]))

@@ -171,8 +171,10 @@ def _curve(
     if target.classes:
         of = "each class" if target.positive is None else f"'{target.positive}'"
         y = Axis(f"chance of {of}", limits, "percent")
-    is_date = entry.is_date and not entry.transforms
-    chart = Chart(entry.name, Axis(entry.name, style="date" if is_date else "number"), y)
+    across = Axis(entry.name, style="whole" if x[-1] - x[0] >= 2 else "number")
+    if entry.is_date and not entry.transforms:
+        across = Axis(entry.name, style="date")
+    chart = Chart(entry.name, across, y)
     for colour, (name, values) in zip(COLOURS, lines.items(), strict=False):
         chart.line(x, values, colour, name if len(lines) > 1 else "")
     chart.caption = shown_of(len(COLOURS), len(target.classes), "most common classes")

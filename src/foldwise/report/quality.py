@@ -13,7 +13,7 @@ from foldwise.protocol.result import Diagnostics, Findings
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, between, percent
 from foldwise.report.classes import class_blocks
 from foldwise.report.residuals import residual_charts
-from foldwise.report.wording import held_out, held_out_count, held_out_rows
+from foldwise.report.wording import held_out, held_out_count, held_out_rows, shown_baseline
 
 _MEANINGS = {
     "rmse": "the typical error, with large ones counting more",
@@ -61,10 +61,11 @@ def _blocks(found: Findings) -> Iterator[Block]:
 
 def _scores(model: ModelData, scores: Mapping[str, Score], title: str) -> Table:
     names = {key: name for key, name in score_names(model.task).items() if key in scores}
-    rows = [
-        [name, number(s.value, 3), between(s.lower, s.upper), number(s.baseline, 3)]
-        for name, s in ((name, scores[key]) for key, name in names.items())
-    ]
+    rows = []
+    for key, name in names.items():
+        score = scores[key]
+        interval, baseline = between(score.lower, score.upper), shown_baseline(key, score)
+        rows.append([name, number(score.value, 3), interval, number(baseline, 3)])
     caption = " ".join(f"{name} is {_MEANINGS[key]}." for key, name in names.items())
     return Table(title, ["Score", "Model", "95% interval", "Baseline"], rows, caption, "half")
 

@@ -12,7 +12,7 @@ from foldwise.report.blocks import Block, Code, Section, Table, Text, between, s
 from foldwise.report.charts import Chart
 from foldwise.report.repeating import python_call, shell_command
 
-_OPEN, _MOST_COLUMNS, _POINTS = 15, 1000, 300
+_OPEN, _MOST_LISTED, _POINTS = 15, 1000, 300
 
 
 def data_section(found: Findings) -> Section:
@@ -21,7 +21,7 @@ def data_section(found: Findings) -> Section:
     roles = sorted(data.roles, key=lambda role: (role.role != "target", role.role == "number"))
     rows = [
         [role.column, role.role, _values(role), f"{role.missing:,}" if role.missing else ""]
-        for role in roles[:_MOST_COLUMNS]
+        for role in roles[:_MOST_LISTED]
     ]
     blocks: list[Block] = [
         Text(
@@ -36,9 +36,12 @@ def data_section(found: Findings) -> Section:
             "words" + " folded" * (len(rows) > _OPEN),
         ),
     ]
-    if notes := [[note.code.replace("_", " "), note.message] for note in found.notes]:
+    if notes := [
+        [note.code.replace("_", " "), note.message] for note in found.notes[:_MOST_LISTED]
+    ]:
         style = "words" + " folded" * (len(notes) > _OPEN)
-        blocks.append(Table(counted(len(notes), "note"), [], notes, style=style))
+        caption = shown_of(len(notes), len(found.notes), "first; --json gives them all")
+        blocks.append(Table(counted(len(found.notes), "note"), [], notes, caption, style))
     return Section("data", "What was read", blocks)
 
 

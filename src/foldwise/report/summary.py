@@ -9,7 +9,14 @@ from foldwise.notes import counted, listed
 from foldwise.protocol.result import Findings
 from foldwise.report.blocks import between, percent
 from foldwise.report.effects import Effects
-from foldwise.report.wording import held_out, held_out_count, held_out_rows, loss_name, shown_loss
+from foldwise.report.wording import (
+    held_out,
+    held_out_count,
+    held_out_rows,
+    loss_name,
+    shown_baseline,
+    shown_loss,
+)
 
 _FEW_ROWS = 100
 
@@ -115,7 +122,7 @@ def _tiles(found: Findings) -> Iterator[Tile]:
             as_percent = key == "accuracy"
             value, baseline = (
                 percent(v) if as_percent and v is not None else number(v, 3)
-                for v in (score.value, score.baseline)
+                for v in (score.value, shown_baseline(key, score))
             )
             yield Tile(name, value, _ends(score, as_percent), baseline)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.maths.arrays import Array
-from foldwise.model.data import Target
+from foldwise.model.data import Score, Target
 from foldwise.notes import counted
 from foldwise.protocol.result import Findings, HeldOut
 
@@ -19,6 +19,11 @@ def shown_loss(target: Target, loss: ArrayLike) -> Array:
     """A mean squared error is shown as its root, which has the target's units."""
     values = np.asarray(loss, float)
     return values if target.classes else np.asarray(np.sqrt(np.maximum(values, 0)))
+
+
+def shown_baseline(key: str, score: Score) -> float | None:
+    """The baseline's R² misses 0 only by the luck of the split, so its last digits mean nothing."""
+    return round(score.baseline, 2) if key == "r2" and score.baseline else score.baseline
 
 
 def held_out(found: Findings) -> HeldOut | None:
