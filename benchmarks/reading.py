@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.tables.reading import open_table
+from foldwise.threads import available_cpus, threads
 
 REPEATS = 5
 BATCH_ROWS = 50_000
@@ -45,7 +46,7 @@ def orders(rng: np.random.Generator) -> pl.DataFrame:
 
 
 def read_typed(path: Path) -> None:
-    with open_table(path) as raw:
+    with threads(available_cpus()), open_table(path) as raw:
         for partition in raw.typed(dict.fromkeys(raw.columns)).partitions:
             partition.load(raw.columns)
 

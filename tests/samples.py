@@ -113,8 +113,10 @@ def obvious_margins(x, t, train, alpha, l1_ratio=0.0, factors=1.0):
 
     bounds = [(None, None)] * outputs + [(0, None)] * (2 * count * outputs)
     options = {"ftol": 0, "gtol": 1e-11, "maxiter": 20_000, "maxfun": 50_000, "maxcor": 30}
-    found = optimize.minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options)
-    intercept, up, down = unpack(found.x)
+    best = np.zeros(len(bounds))
+    for _ in range(3):  # it can stall at a bound, and a restart frees it
+        best = optimize.minimize(cost, best, jac=True, bounds=bounds, options=options).x
+    intercept, up, down = unpack(best)
     return x @ (up - down) + intercept
 
 

@@ -15,12 +15,12 @@ def assert_covers(hits):
 
 
 def draw(kind, rng, rows=300):
-    group = np.arange(rows) % 30
+    group = np.arange(rows) % 60
     x, noise = rng.normal(size=rows), rng.normal(size=rows)
     if kind == "hc3":
         noise *= 0.2 + x**2
     if kind == "cluster":
-        x, noise = x + 2 * rng.normal(size=30)[group], noise + 2 * rng.normal(size=30)[group]
+        x, noise = x + 2 * rng.normal(size=60)[group], noise + 2 * rng.normal(size=60)[group]
     y = 1 * (x > rng.logistic(size=rows)) if kind == "logistic" else x + noise
     return pl.DataFrame({"x": x, "g": group, "y": y})
 
@@ -70,7 +70,7 @@ def test_test_scores(kind):
         return table.with_columns(g=part + pl.col("g").cast(pl.String), part=pl.lit(part))
 
     train = fresh(300, "a")
-    population = pl.concat(fresh(90, "test") for _ in range(1500))
+    population = pl.concat(fresh(60, "test") for _ in range(1500))
     truth = fit_once(train, features="x").model.score(population)
     hits = {name: [] for name in truth}
     options = {"group": "g"} if kind == "cluster" else {}

@@ -63,7 +63,12 @@ def test_an_aliased_column_is_named_with_its_relation(task, dtype):
     expected = flat(fit_once(table.drop("total")).model.coefficients)
     assert [v for v in flat(result.model.coefficients) if v is not None] == approx(expected)
     shared = fit_once(table, alpha=0.01).model.coefficient_table()
-    assert set(shared.filter(pl.col("std_error").is_null())["term"]) == {"area", "age", "total"}
+    assert set(shared.filter(pl.col("std_error").is_null())["term"]) == {
+        "Intercept",
+        "area",
+        "age",
+        "total",
+    }
 
 
 def test_a_category_inside_another_is_aliased():

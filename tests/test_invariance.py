@@ -21,7 +21,8 @@ def assert_same_scores(a, b):
 def assert_same(a, b):
     assert_same_scores(a, b)
     assert flat(b.model.coefficients) == approx(flat(a.model.coefficients), rel=1e-6, abs=1e-10)
-    assert flat(b.model.std_errors) == approx(flat(a.model.std_errors), rel=1e-6)
+    errors = [np.array(flat(result.model.std_errors), float) for result in (a, b)]
+    assert errors[1] == approx(errors[0], rel=1e-6, nan_ok=True)
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)

@@ -53,7 +53,7 @@ def test_groups_take_the_flattery_out_of_a_panel():
     shuffled, grouped = fit(table), fit(table, group="person")
     assert noted(shuffled, "repeated_subject") == {"person"}
     assert grouped.cv_loss > 5 * shuffled.cv_loss
-    assert grouped.model.inference.method == "cluster"
+    assert "60 clusters" in grouped.model.inference.explanation
 
 
 def test_time_validates_only_on_later_rows():

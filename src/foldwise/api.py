@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from foldwise.errors import InputError
 from foldwise.files import PathLike, replacing, write_text
 from foldwise.model.storage import to_json
@@ -107,7 +109,8 @@ def fit(
             raw = stack.enter_context(open_table(data, reading))
         stack.enter_context(threads(count))
         findings = four_steps(raw, chosen, place)
-    result = Result(**{**vars(findings), "options": {**findings.options, **said}})
+    model = msgspec.structs.replace(findings.model, missing_words=reading.na)
+    result = Result(**{**vars(findings), "model": model, "options": {**findings.options, **said}})
     if out is not None:
         result.save(out, report=not chosen.no_report)
     return result

@@ -16,6 +16,13 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
+def odds_ratio(value: float | None) -> str:
+    """With enough digits to show how it differs from 1."""
+    if value is None or value == 1:
+        return number(value)
+    return number(value, min(8, max(4, 2 - math.floor(math.log10(abs(value - 1))))))
+
+
 def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, 2)
 

@@ -89,3 +89,15 @@ def test_columns_named_like_outputs_and_aliases(engine):
     table = pl.DataFrame(rng.normal(size=(80, len(names))), schema=names)
     table = table.with_columns(key_0=rng.choice(["a", "b"], 80), y=rng.integers(0, 2, 80))
     assert_agrees(engine, fit(table, target="y"), table)
+
+
+def test_what_training_declared_missing_stays_missing(engine):
+    rng = np.random.default_rng(0)
+    x, g = rng.choice([-999.0, 1, 2, 5], 60), rng.choice(["a", "b", "unknown"], 60)
+    table = pl.DataFrame({"x": x, "g": g, "y": rng.normal(size=60)})
+    model = fit(table, formula="y ~ log(x) + g", na=["-999", "unknown"])
+    blanked = table.with_columns(
+        pl.col("x").replace(-999, None), pl.col("g").replace("unknown", None)
+    )
+    assert model.predict(table).tolist() == model.predict(blanked).tolist()
+    assert_agrees(engine, model, table)

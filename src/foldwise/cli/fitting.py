@@ -1,5 +1,6 @@
 """`foldwise fit`"""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -121,6 +122,9 @@ def fit(
     given.pop("out", None)
     if out is not None and out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Name a folder.")
+
+    if n_jobs is not None and n_jobs > 0:  # Polars sizes its own pool when it is imported
+        os.environ.setdefault("POLARS_MAX_THREADS", str(n_jobs))
 
     from foldwise import api
     from foldwise.screen.progress import progress_bar

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Generic, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -11,7 +12,8 @@ from foldwise.maths.splines import NaturalSpline
 from foldwise.model.data import ModelData
 from foldwise.model.margins import TermGroup, term_groups, weight_matrix
 from foldwise.model.prediction import LOG_OF_BASE
-from foldwise.tables.encoding import Factor, NumberInput
+from foldwise.tables.encoding import Factor, Input, NumberInput
+from foldwise.tables.reading.converting import numeric_codes
 from foldwise.tables.terms import Transform
 
 V = TypeVar("V")
@@ -85,6 +87,10 @@ class Arithmetic(Generic[V]):
     def _inputs(self) -> list[V]:
         """The number of flawed cells, and then each input after its transforms."""
         inputs, values = self.model.inputs, self.backend.read(self.model)
+        for code in filter(math.isfinite, numeric_codes(self.model.missing_words)):
+            values = self.backend.step(
+                "known", list(map(partial(self._unless, code), inputs, values))
+            )
         chains = [entry.transforms if isinstance(entry, NumberInput) else () for entry in inputs]
         flaws = []
         for entry, x in zip(inputs, values, strict=True):
@@ -100,6 +106,13 @@ class Arithmetic(Generic[V]):
             count, *values = self.backend.step("input", [self.backend.total(flaws), *values])
             flaws = [count]
         return [*flaws, *values]
+
+    def _unless(self, code: float, entry: Input, x: V) -> V:
+        """Nothing for a number, such as -999, that was declared missing."""
+        if not isinstance(entry, NumberInput) or entry.is_date:
+            return x
+        differs = self.operate(self.call("abs", self.operate(x, "-", code)), ">", 0)
+        return self.where(differs, x, self.backend.nothing())
 
     def _indicator(self, condition: V) -> V:
         return self.where(condition, 1.0, 0.0)

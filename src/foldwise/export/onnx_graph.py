@@ -123,7 +123,7 @@ class _Graph:
 
     def read(self, model: ModelData) -> list[str]:
         return [
-            self._position(self.inputs[entry.column], Spellings(entry))
+            self._position(self.inputs[entry.column], Spellings(entry, model.missing_words))
             if isinstance(entry, LabelInput)
             else self.inputs[entry.column]
             for entry in model.inputs

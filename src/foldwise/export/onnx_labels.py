@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from foldwise.export.spellings import (
     DOTTED_CAPITAL,
     SPACES,
-    ZERO_DECIMALS,
     Spellings,
     cases,
     decomposed,
     is_code,
 )
+from foldwise.tables.reading.spellings import ZERO_DECIMALS
 
 # Keeps a pattern well within the memory that RE2 allows it.
 _MOST_CHARACTERS = 4_000

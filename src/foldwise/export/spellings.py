@@ -3,16 +3,14 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 
 from foldwise.tables.encoding import LabelInput, LevelLookup
-from foldwise.tables.reading.spellings import MISSING_LABELS, MISSING_VALUES, PADDING
+from foldwise.tables.reading.spellings import MISSING_LABELS, MISSING_VALUES, PADDING, WHOLE_NUMBER
 
 # What `predict` trims. SQL text cannot hold the null character.
 SPACES = "".join(sorted({*PADDING, *filter(str.isspace, map(chr, range(0x80, 0x3001)))} - {"\0"}))
-WHOLE_NUMBER = "-?(?:0|[1-9][0-9]*)"
-# After a whole number, these show a code that has been through a float. 125.000 may be thousands.
-ZERO_DECIMALS = "[.](?:0|00|00000*)"
 # The one capital whose lower case is two characters.
 DOTTED_CAPITAL = "İ"
 # Stands for the level of a cell that is neither true, false nor missing.
@@ -23,13 +21,13 @@ _LAST_CASED_CHARACTER = 0x1E943
 class Spellings:
     """A label column's keys, each with the position of its level."""
 
-    def __init__(self, entry: LabelInput) -> None:
+    def __init__(self, entry: LabelInput, declared: Sequence[str]) -> None:
         lookup = LevelLookup(entry.levels)
         self.keys, self.missing, self.other = lookup.positions, lookup.missing, lookup.unseen
         # Unlike the keys, these are matched in their own case.
-        self.missing_words = sorted(MISSING_LABELS.difference(entry.levels))
+        self.missing_words = sorted(MISSING_LABELS.union(declared).difference(entry.levels))
         if entry.is_boolean:
-            self.keys = dict.fromkeys(sorted(MISSING_VALUES), self.missing)
+            self.keys = dict.fromkeys(missing_values(declared), self.missing)
             for word, digit in [("false", "0"), ("true", "1")]:
                 position = lookup.positions.get(word, lookup.unseen)
                 self.keys |= dict.fromkeys([word, digit], position)
@@ -38,6 +36,11 @@ class Spellings:
     @property
     def has_codes(self) -> bool:
         return any(map(is_code, self.keys))
+
+
+def missing_values(declared: Sequence[str]) -> list[str]:
+    """The words, in lower case, that are missing in a column that holds no labels."""
+    return sorted(MISSING_VALUES.union(word.lower() for word in declared))
 
 
 def is_code(key: str) -> bool:

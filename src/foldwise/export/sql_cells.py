@@ -1,9 +1,11 @@
 """SQL that reads a cell as `predict` does."""
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from foldwise.export.arithmetic import LARGEST
-from foldwise.export.spellings import DOTTED_CAPITAL, Spellings, cases, decomposed
+from foldwise.export.spellings import DOTTED_CAPITAL, Spellings, cases, decomposed, missing_values
 from foldwise.export.sql_dialects import Dialect
 from foldwise.export.sql_syntax import (
     Node,
@@ -17,16 +19,15 @@ from foldwise.export.sql_syntax import (
     is_among,
     string,
 )
-from foldwise.tables.reading.spellings import MISSING_VALUES
 
 _UNREADABLE = 1.5 * LARGEST
 _MICROSECONDS_IN_DAY = 86_400e6
 
 
-def read_number(cell: Node, is_date: bool, dialect: Dialect) -> Node:
+def read_number(cell: Node, is_date: bool, declared: Sequence[str], dialect: Dialect) -> Node:
     """NULL for a missing cell. A NaN is one too, since its text is among the words."""
     word = call("LOWER", call("TRIM", fill(dialect.text, cell, dialect)))
-    missing = is_among(call("COALESCE", word, string("")), sorted(MISSING_VALUES), dialect)
+    missing = is_among(call("COALESCE", word, string("")), missing_values(declared), dialect)
     branches: list[tuple[Node, Node]] = [(missing, exp.Null())]
     if is_date:
         elapsed = as_double(fill(dialect.microseconds, cell, dialect))

@@ -121,10 +121,10 @@ class _Query:
         for position, entry in enumerate(model.inputs):
             cell = _column(_SOURCE, entry.column)
             if isinstance(entry, LabelInput):
-                labels[position] = LabelReader(Spellings(entry), self.dialect)
+                labels[position] = LabelReader(Spellings(entry, model.missing_words), self.dialect)
                 values.append(labels[position].text(cell))
             else:
-                values.append(read_number(cell, entry.is_date, self.dialect))
+                values.append(read_number(cell, entry.is_date, model.missing_words, self.dialect))
         if values:
             values = self.step("cell", values)
         if labels:

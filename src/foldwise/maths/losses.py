@@ -111,10 +111,11 @@ class SoftmaxCrossEntropy:
         return w @ (np.log(total) - margin), np.maximum(curvature, 0) / self.outputs
 
     def curvature(self, z: Array) -> Array:
-        p = np.exp(log_softmax(z))
-        return np.asarray(
-            p[:, :, None] * (np.eye(self.outputs, dtype=z.dtype)[..., None] - p[:, None])
-        )
+        p, own = np.exp(log_softmax(z)), np.arange(self.outputs)
+        second = -p[:, :, None] * p[:, None]
+        second[:, own, own] = 0
+        second[:, own, own] = -second.sum(axis=2)  # p(1 − p), without subtracting from 1
+        return np.asarray(second)
 
 
 def loss_for(classes: int) -> Loss:

@@ -38,11 +38,6 @@ class Penalty:
         pull = np.where(b == 0, np.clip(-smooth_gradient, -kinks, kinks), kinks * np.sign(b))
         return np.asarray(smooth_gradient + pull)
 
-    def violation(self, b: Array, loss_gradient: Array, free: Array) -> Array:
-        """Each model's largest breach of the optimality conditions."""
-        steepest = self.steepest(b, loss_gradient + self.ridge * b)
-        return np.asarray(np.abs(steepest * free).max(axis=1))
-
     def shrink(self, b: Array, step: Array) -> Array:
         """The proximal map: the minimiser of the penalty + |x − b|² / (2·step)."""
         if self.l1.any():

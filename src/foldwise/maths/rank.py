@@ -43,8 +43,11 @@ def rank_from_gram(gram: Array) -> Rank:
     return _rank(np.array(kept), relations, inverse[: len(kept), : len(kept)].T, sizes)
 
 
-def rank_from_root(root: Array, noise: Array) -> Rank:
-    """`root` has the columns' cross-products. `noise` is each column's rounding error."""
+def rank_from_root(root: Array, noise: Array, resolution: float) -> Rank:
+    """`root` has the columns' cross-products. `noise` is each column's rounding error.
+
+    A column counts as a repeat if it differs from one by no more than that, or by `resolution`.
+    """
     sizes = np.linalg.norm(root, axis=0)
     unit, noise = (root / sizes).T, noise / sizes
     basis, inverse = np.zeros_like(unit), np.zeros((len(unit), len(unit)))
@@ -57,7 +60,7 @@ def rank_from_root(root: Array, noise: Array) -> Rank:
             vector, projection = vector - overlap @ basis[:count], projection + overlap
         coefficients = projection @ inverse[:count, :count]
         left = float(np.linalg.norm(vector))
-        if left <= 1e-12 + noise[column] + np.abs(coefficients) @ noise[kept]:
+        if left <= resolution + noise[column] + np.abs(coefficients) @ noise[kept]:
             relations[column] = coefficients
         else:
             basis[count] = vector / left

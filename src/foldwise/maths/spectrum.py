@@ -34,7 +34,7 @@ def damped_cholesky(matrix: Array) -> Array:
             return np.asarray(np.linalg.cholesky(matrix + damping * floor))
         except np.linalg.LinAlgError:
             continue
-    return np.asarray(np.linalg.cholesky(matrix + floor))
+    return np.asarray(np.linalg.cholesky(matrix + floor + 2 * np.diag(np.abs(matrix).sum(axis=1))))
 
 
 def qr_factor(matrix: Array) -> Array:

@@ -44,6 +44,7 @@ class Term(Struct, frozen=True, omit_defaults=True):
     std_error: tuple[float | None, ...]
     standardised: tuple[float, ...]  # for one standard deviation of a number, or one level
     vif: float | None = None
+    spread: float = 1.0  # the standard deviation of what `standardised` multiplies
 
 
 class Candidate(Struct, frozen=True):
@@ -85,6 +86,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     test_scores: dict[str, Score]  # of the model fitted without the test rows
     cautions: tuple[Caution, ...]
     baseline: tuple[float, ...]  # the target's mean, or the share of each modelled class
+    missing_words: tuple[str, ...] = ()  # what the user declared missing in training
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     inference: Inference

@@ -59,7 +59,9 @@ class Predictor:
         levels = {
             self._found[name]: set(filter(None, known[name])) for name in known.keys() & kinds
         }
-        self.table = raw.typed({self._found[n]: kind for n, kind in kinds.items()}, levels=levels)
+        wanted = {self._found[name]: kind for name, kind in kinds.items()}
+        raw.declare_missing(model.missing_words)
+        self.table = raw.typed(wanted, levels=levels)
 
     def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
         loaded = partition.load(list(dict.fromkeys(self._found.values())))

@@ -1,5 +1,6 @@
 """One set of training rows, as a solver sees it: summaries on the standardised scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,6 +61,11 @@ class Fit:
         variance = max(self.target_square - centre**2, 1e-14 * self.target_square)
         return float(np.sqrt(variance)) or 1.0
 
+    @cached_property
+    def gradient_scale(self) -> Array:
+        """What each breach of optimality is divided by. Only an uncentred term is larger than 1."""
+        return np.tile(self.unit * np.sqrt(np.maximum(self.sizes, 1)), self.outputs)
+
     def null_model(self) -> Array:
         """The best parameters that use no column."""
         b = np.zeros((self.outputs, len(self.sizes)))
@@ -99,6 +105,13 @@ class Stack:
     @property
     def strength(self) -> Array:
         return np.asarray(self.penalty.l1 + self.penalty.l2)
+
+    def violation(self, fits: Sequence[Fit], b: Array, smooth_gradient: Array) -> Array:
+        """Each model's largest breach of the optimality conditions."""
+        scales = np.array([fit.gradient_scale for fit in fits])[self.fit]
+        return np.asarray(
+            (np.abs(self.penalty.steepest(b, smooth_gradient)) * self.free / scales).max(axis=1)
+        )
 
     def by_fit(self) -> list[tuple[int, Array]]:
         """Each fit with the positions of its models."""

@@ -87,6 +87,7 @@ class _LogDeterminantGradient(OneModel):
 class FirthCost(RowCost):
     """Cross-entropy less half the log determinant of the information, which is always finite."""
 
+    @np.errstate(all="ignore")  # a trial point may have no information at all; it is then rejected
     def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
         found, hessians = super().evaluate(b, stack), self.hessians(b, stack)
         loss, shared, _, _, shift = self.map.arguments(b, stack)

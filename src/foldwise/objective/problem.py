@@ -153,7 +153,9 @@ class Problem:
         shared = root_of(self.roots, fit.train) / np.sqrt(fit.weight)
         root = np.column_stack([fit.scaling.to_standard(shared[:, :-1].T).T, shared[:, -1]])
         noise = 2 * layout.precision * (1 + layout.offset / fit.scaling.scale) * layout.is_numeric
-        return Identified(terms, rank_from_root(root[:, terms], noise[terms]), root)
+        # Newton's method works with a Hessian, which squares the condition.
+        resolution = 1e-7 if self.classes else 1e-12
+        return Identified(terms, rank_from_root(root[:, terms], noise[terms], resolution), root)
 
     def free(self, fit: Fit, degree: int, *, penalised: bool) -> Array:
         """The parameters that a model may move."""

@@ -54,17 +54,11 @@ def bare_model(
     ]
     weight, coefficient, error, standardised, vif = (_rows(values[saved]) for values in columns)
     factors = list(_factors(design, fit.scaling.means))
+    spreads = np.sqrt(fit.sizes[saved]).round(6).tolist()
+    rows = zip(saved, weight, coefficient, error, standardised, vif, spreads, strict=True)
     terms = [
-        Term(
-            design.names[j],
-            factors[j],
-            weight[i],
-            coefficient[i],
-            error[i],
-            standardised[i],
-            vif[i][0],
-        )
-        for i, j in enumerate(saved)
+        Term(design.names[j], factors[j], *values, own_vif[0], spread)
+        for j, *values, own_vif, spread in rows
     ]
     return Model(
         made_by=f"foldwise {metadata.version('foldwise')}",

@@ -13,13 +13,13 @@ from foldwise.protocol.candidates import is_underdetermined, make_candidates, un
 from foldwise.protocol.diagnosis import explain_separation, separation_by_level
 from foldwise.protocol.options import Options
 from foldwise.protocol.result import CandidateScore
-from foldwise.protocol.search import Search, Trained, Validation
+from foldwise.protocol.search import Search, Trained, Validation, require_finished
 from foldwise.protocol.study import Rows, Study
 from foldwise.protocol.units import Units, starting_values
 from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings, Status
 
-_NO_ESTIMATE = "so the coefficients grow without end and no fit exists without a penalty"
+_NO_ESTIMATE = "so some coefficients would grow without end and no fit exists without a penalty"
 
 
 @dataclass
@@ -50,14 +50,22 @@ class Choice:
         return None if found is None else float(np.average(found.baselines, weights=found.weights))
 
     def retrain(self, rows: Rows) -> Trained | None:
-        """None if the preferred candidate is separated on these rows; the next takes its place."""
+        """None if the preferred candidate cannot be fitted to these rows; the next takes its place."""
         if not self.ranking:
             raise self._no_candidate()
         trained = self.search.retrain(rows.problem, rows.fit, self.ranking[0])
         if trained.status == Status.CONVERGED:
             return trained
-        self.escaped = self.escaped or trained.candidate
         del self.ranking[0]
+        if trained.status == Status.SEPARATED:
+            self.escaped = self.escaped or trained.candidate
+        elif self.ranking:
+            name = describe(trained.candidate, self.study.options)
+            self.notes.append(
+                Note("candidate", f"Not chosen, as it did not converge when retrained: {name}.")
+            )
+        else:
+            require_finished(trained.solution, self.search.settings)
         return None
 
     def separation(self) -> Note | None:

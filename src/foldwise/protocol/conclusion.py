@@ -106,7 +106,7 @@ def _fit_notes(choice: Choice, final: Trained) -> list[Note]:
     notes = list(choice.notes)
     if separation := choice.separation():
         remedy = "Firth's method" if choice.study.options.firth else "The penalty"
-        message = f"{separation.message} {remedy} keeps them finite, and decides their size."
+        message = f"{separation.message} {remedy} keeps them finite, so their size says little."
         notes.append(replace(separation, message=message))
     elif choice.escaped is not None and not notes:
         notes.append(

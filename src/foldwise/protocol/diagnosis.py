@@ -17,7 +17,7 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.newton import newton
 from foldwise.solvers.solution import Status
 
-_MOST_ALIAS_NOTES, _MOST_SUSPECTS = 8, 6
+_MOST_ALIAS_NOTES, _MOST_SUMMANDS, _MOST_SUSPECTS = 5, 6, 6
 
 
 @dataclass(frozen=True)
@@ -45,26 +45,24 @@ def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
             f"cannot identify them: {remedy}. Trust only the scores on held-out rows."
         )
         notes.append(Note("wide", message))
+        involved[0] = True
     identified = problem.identify(fit, terms)
     if identified is None:
         return Aliasing(tuple(notes), involved, inflation)
-    units, unexplained = Units(problem, fit), []
-    for place, coefficients in identified.rank.relations.items():
-        direction = np.zeros(count)
-        direction[identified.terms] = coefficients
-        term = int(identified.terms[place])
-        direction[term] = -1
-        involved |= direction != 0
-        if too_many or len(notes) >= _MOST_ALIAS_NOTES:
-            unexplained.append(term)
-            continue
-        remedy = "The penalty shares the effect among them" if penalised else "It is left out"
-        relation = _relation(design.names, units, direction, term)
-        message = (
-            f"'{design.names[term]}' repeats other terms: {relation}. "
-            f"{remedy}, and their separate effects cannot be told apart."
-        )
+    repeated = identified.terms[list(identified.rank.relations)].tolist()
+    directions = np.zeros((count, len(repeated)))
+    for column, coefficients in enumerate(identified.rank.relations.values()):
+        directions[identified.terms, column] = coefficients
+        directions[repeated[column], column] = -1
+    relations, sizes = Units(problem, fit).directions(directions)
+    relations[np.abs(relations) <= 1e-6 * sizes] = 0
+    involved |= relations.any(axis=1)
+    explained = 0 if too_many else _MOST_ALIAS_NOTES
+    remedy = "the penalty shares their effect" if penalised else "it is left out"
+    for term, relation in zip(repeated[:explained], relations.T, strict=False):
+        message = f"{_equation(design.names, relation, term)}. The rows cannot tell these apart, so {remedy}."
         notes.append(Note("aliased", message, tuple(design.term_columns[term])))
+    unexplained = repeated[explained:]
     if unexplained and not (too_many and penalised):
         names = listed(design.names[term] for term in unexplained)
         columns = dict.fromkeys(c for term in unexplained for c in design.term_columns[term])
@@ -77,24 +75,16 @@ def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
     return Aliasing(tuple(notes), involved, inflation)
 
 
-def _relation(names: list[str], units: Units, direction: Array, term: int) -> str:
+def _equation(names: list[str], relation: Array, term: int) -> str:
     """Such as `total = a + 2·b − 3`."""
-    lifted = np.zeros((units.fit.outputs, len(direction)))
-    lifted[-1] = direction
-    coefficients = units.coefficients(lifted.ravel(), shifted=False)[:, -1, 0]
-    magnitude = np.abs(
-        units.coefficients(np.diag(lifted.ravel())[:, lifted.ravel() != 0], shifted=False)[:, -1]
-    ).sum(1)
-    coefficients = (
-        np.where(np.abs(coefficients) > 1e-6 * magnitude, coefficients, 0) / -coefficients[term]
-    )
+    coefficients = relation / -relation[term]
     others = [j for j in [*range(1, len(names)), 0] if j != term and coefficients[j]]
     text = ""
-    for j in others[:8]:
+    for j in others[:_MOST_SUMMANDS]:
         size = f"{abs(coefficients[j]):.4g}"
         text += f" {'−' if coefficients[j] < 0 else '+'} "
         text += size if not j else names[j] if size == "1" else f"{size}·{names[j]}"
-    return f"{names[term]} = {text.removeprefix(' + ').strip() or 0}{' + …' * (len(others) > 8)}"
+    return f"{names[term]} = {text.removeprefix(' + ').strip() or 0}{' + …' * (len(others) > _MOST_SUMMANDS)}"
 
 
 @dataclass(frozen=True)
@@ -115,7 +105,7 @@ def separation_by_level(rows: Rows, classes: tuple[str, ...]) -> Separation | No
         f"with {rows.design.names[terms[0]]} is '{classes[lacking[0]]}'"
     )
     return Separation(
-        columns, description + f", and {counted(others, 'other level')} lack a class" * bool(others)
+        columns, description + f" (likewise for {counted(others, 'other level')})" * bool(others)
     )
 
 

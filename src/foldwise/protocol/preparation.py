@@ -42,7 +42,8 @@ def prepare(raw: Untyped, options: Options, place: Place) -> Prepared:
     profile = _profile(table, formula, selection, place)
     notes = [*table.notes, *_unused_rows(profile, table, selection)]
 
-    useless = useless_columns(formula, profile, table.rows, columns.named)
+    dates = {name for name, kind in table.kinds.items() if kind == "date"}
+    useless = useless_columns(formula, profile, table.rows, columns.named | dates)
     formula = _without(formula, useless)
     gaps = _with_gaps(formula, profile)
     if options.missing == "drop" and gaps:

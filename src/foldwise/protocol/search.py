@@ -191,8 +191,8 @@ class Search:
                 solution[rest], solution.history = found, found.history
                 if found.curvature:  # the others are never used again, so any stand-in will do
                     solution.curvature = found.curvature[np.maximum((~hopeless).cumsum() - 1, 0)]
-        if refit or self.settings.solver != "auto" or self.settings.max_iter:
-            _require_finished(solution, self.settings)
+        if self.settings.solver != "auto" or self.settings.max_iter:
+            require_finished(solution, self.settings)
         return solution
 
 
@@ -214,7 +214,7 @@ def _settle_ties(problem: Problem, fit: Fit, b: Array) -> None:
                     own[levels] -= own[min(order[(len(order) - 1) // 2], order[len(order) // 2])]
 
 
-def _require_finished(solution: Solution, settings: Settings) -> None:
+def require_finished(solution: Solution, settings: Settings) -> None:
     name = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}[
         settings.solver
     ]

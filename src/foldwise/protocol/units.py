@@ -46,6 +46,13 @@ class Units:
         weights = self.weights(vectors, shifted=shifted)
         return np.asarray(self._to_user @ weights.reshape(len(weights), -1)).reshape(weights.shape)
 
+    def directions(self, vectors: Array) -> tuple[Array, Array]:
+        """(terms, any) in the user's units; and the size of what was summed to give each."""
+        scaling = self.fit.scaling
+        sizes = np.abs(vectors) / scaling.scale[:, None]
+        sizes[0] += np.abs(scaling.mean) @ sizes
+        return self._to_user @ scaling.weights(vectors), abs(self._to_user.copy()) @ sizes
+
     def parameters(self, coefficients: Array) -> Array:
         """The inverse of `coefficients`, for one model given as (terms, margins)."""
         from scipy.sparse.linalg import spsolve

@@ -15,7 +15,7 @@ from foldwise.screen.models import (
 )
 from foldwise.screen.output import grid, paragraph, text
 
-_MOST_COEFFICIENTS, _MOST_NAMES = 25, 12
+_MOST_COEFFICIENTS, _MOST_NAMES = 36, 10
 _SPLITS = {"group": " by group", "time": " forward in time", "column": " from the fold column"}
 
 
@@ -68,7 +68,7 @@ def _steps(found: Findings) -> Iterator[list[str]]:
     else:
         yield ["1. Cross-validate", "skipped", ""]
     chosen = describe_candidate(found.chosen)
-    yield ["2. Retrain", f"{rows['train']:,} training rows, {chosen}", loss(found.training_loss)]
+    yield ["2. Retrain", f"{rows['train']:,} rows, {chosen}", loss(found.training_loss)]
     if found.test is None:
         yield ["3. Test", "skipped", ""]
     else:

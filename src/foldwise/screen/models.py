@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import polars as pl
 from rich.console import Group, RenderableType
 
-from foldwise.formatting import number, p_value
+from foldwise.formatting import number, odds_ratio, p_value
 from foldwise.model.coefficients import baseline_levels, coefficient_table
 from foldwise.model.data import Caution, ModelData, Score
 from foldwise.model.phrases import describe_candidate, title
@@ -48,10 +48,11 @@ def coefficients_section(model: ModelData, most: int | None) -> Iterator[Rendera
     yield text(f"\nCoefficients of the saved model, {unit}{against}", "bold")
     shown = table
     if most is not None and len(table) > most:
-        size = pl.when(term="Intercept").then(float("inf")).otherwise(pl.col("standardised").abs())
-        shown = table.filter(
-            size.fill_null(0).rank("ordinal", descending=True) <= most, pl.col("coefficient") != 0
+        effect = table["standardised"].abs() * pl.Series(
+            [t.spread for t in model.terms] * model.margins
         )
+        size = pl.when(term="Intercept").then(float("inf")).otherwise(effect).fill_null(0)
+        shown = table.filter(size.rank("ordinal", descending=True) <= most // 2, size > 0)
     columns = {
         "term": [
             " ".join(filter(None, [row.get("class"), row["term"]])) for row in shown.to_dicts()
@@ -67,7 +68,7 @@ def coefficients_section(model: ModelData, most: int | None) -> Iterator[Rendera
         columns["p"] = list(map(p_value, shown["p_value"]))
     if target.classes:
         columns["odds ratio"] = [
-            "" if term == "Intercept" else number(ratio)
+            "" if term == "Intercept" else odds_ratio(ratio)
             for term, ratio in shown.select("term", "odds_ratio").rows()
         ]
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
@@ -75,7 +76,7 @@ def coefficients_section(model: ModelData, most: int | None) -> Iterator[Rendera
     if len(shown) < len(table):
         zeros = (table["coefficient"] == 0).sum()
         remarks.append(
-            f"These are the {len(shown)} largest of {len(table):,}"
+            f"These are the {len(shown)} that matter most of {len(table):,}"
             f"{f' ({zeros:,} are exactly 0)' * bool(zeros)}; `foldwise show` lists them all."
         )
     if baselines := [f"{name}[{level}]" for name, level in baseline_levels(model).items()]:

@@ -22,7 +22,7 @@ from foldwise.model.data import Candidate
 from foldwise.objective.problem import NotFiniteError, Problem
 from foldwise.protocol.candidates import make_candidates
 from foldwise.protocol.options import Options, numbers
-from foldwise.protocol.search import Round, Search, Trained
+from foldwise.protocol.search import Round, Search, Trained, require_finished
 from foldwise.protocol.units import final_coefficients
 from foldwise.sklearn.folds import Cells, rounds_of
 from foldwise.sklearn.inputs import FrameInput, Margins, MatrixInput, Response
@@ -87,7 +87,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             data.predictor(trained, coefficients),
             kind is FrameInput,
         )
-        self.term_names_ = np.array(data.names or self._names(), dtype=object)
+        own = dict(zip(self._names(), self._given_names(), strict=True))
+        pieces = (name.partition("[") for name in data.names or own)
+        self.term_names_ = np.array([own[name] + "".join(rest) for name, *rest in pieces], object)
         self.n_iter_ = max(1, int(trained.solution.iterations[0]))
         self.violation_ = float(trained.solution.violation[0])
         self._store(coefficients)
@@ -134,10 +136,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _names(self) -> list[str]:
         return [f"x{i}" for i in range(self.n_features_in_)]
 
+    def _given_names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", self._names()))
+
     def _factors(self) -> Array:
         factors, given = np.ones(self.n_features_in_), self.penalty_factors
         if isinstance(given, Mapping):
-            names = list(getattr(self, "feature_names_in_", self._names()))
+            names = self._given_names()
             factors[[names.index(name) for name in find_columns(list(given), names)]] = list(
                 given.values()
             )
@@ -213,7 +218,8 @@ class _Single(_Estimator):
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
             trained = search.retrain(problem, fit, 1)
-        if trained.status != Status.CONVERGED:
+        require_finished(trained.solution, settings)
+        if trained.status == Status.SEPARATED:
             raise ConvergenceError("Columns with a penalty factor of 0 separate the classes.")
         return trained
 
@@ -282,9 +288,7 @@ class _CrossValidated(_Estimator):
             if trained.status == Status.CONVERGED:
                 self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio
                 return trained
-        raise ConvergenceError(
-            "No alpha could be fitted in every fold: the classes are separated. Add one above 0."
-        )
+        raise ConvergenceError("No alpha has a finite fit in every fold. Add a stronger penalty.")
 
 
 class _Linear(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -45,8 +45,8 @@ def _append(lower: Array, active: Array, count: int, matrix: Array, ridge: Array
     row = lower[count]
     for i in range(count):
         row[i] = (matrix[j, active[i]] - _dot(lower[i], row, i)) / lower[i, i]
-    diagonal = matrix[j, j] + ridge[j]
-    row[count] = np.sqrt(max(diagonal - _dot(row, row, count), 0.0) + _DAMPING * diagonal + 1e-300)
+    diagonal = abs(matrix[j, j] + ridge[j])
+    row[count] = np.sqrt(max(diagonal - _dot(row, row, count), 0.0) + _DAMPING * diagonal + 1e-40)
     active[count] = j
 
 

@@ -25,6 +25,7 @@ class Hessian:
     """Divided by the mean curvature where it was taken. A wide design has only the diagonal."""
 
     matrix: Array
+    shared: bool = True  # by enough models to be worth a decomposition for every penalty
     _spectra: dict[bytes, Spectrum] = field(default_factory=dict)
 
     @classmethod
@@ -75,8 +76,7 @@ class Curvature:
             self.steps = [*self.steps[1 - SECANTS :], step * usable[:, None]]
             self.changes = [*self.changes[1 - SECANTS :], change * usable[:, None]]
 
-    def replace(self, models: Array, hessians: Array) -> None:
-        self.hessians[models] = hessians
+    def forget(self, models: Array) -> None:
         if len(models) == len(self.hessians):
             self.steps, self.changes = [], []
         for pair in [*self.steps, *self.changes]:
@@ -137,27 +137,32 @@ class Curvature:
         return np.asarray(right * stack.free / diagonal)
 
     def _solve(self, right: Array, gain: Array, stack: Stack) -> Array:
-        size, penalty = right.shape[1], stack.penalty
-        if size <= SMALL:
-            matrices = np.array([hessian.matrix for hessian in self.hessians])
-            if not stack.free.all():
-                matrices *= stack.free[:, :, None] & stack.free[:, None, :]
-            diagonal = matrices.reshape(len(right), -1)[:, :: size + 1]
-            diagonal += (
-                penalty.ridge / gain[:, None] + ~stack.free + 4 * EPSILON * (diagonal + EPSILON)
-            )
-            return np.linalg.solve(matrices, (right / gain[:, None])[..., None])[..., 0]
+        def afresh(models: Array) -> None:
+            free = stack.free[models]
+            matrices = np.array([hessian.matrix for hessian in self.hessians[models]])
+            if not free.all():
+                matrices *= free[:, :, None] & free[:, None, :]
+            diagonal = matrices.reshape(len(models), -1)[:, :: right.shape[1] + 1]
+            diagonal += 16 * EPSILON * (np.abs(diagonal) + EPSILON) + ~free
+            diagonal += stack.penalty[models].ridge / gain[models, None]
+            scaled = right[models] / gain[models, None]
+            solved[models] = np.linalg.solve(matrices, scaled[..., None])[..., 0]
 
-        def solve(models: Array) -> None:
-            free = stack.free[models[0]]
-            if free.any():
-                spectrum = self.hessians[models[0]].spectrum(free, penalty.factor)
-                own = np.ix_(models, free)
-                solved[own] = spectrum.solve(right[own], gain[models], penalty.l2[models])
+        def together(models: Array) -> None:
+            hessian, free = self.hessians[models[0]], stack.free[models[0]]
+            if not hessian.shared:
+                for model in models:
+                    afresh(model[None])
+            elif free.any():
+                spectrum, own = hessian.spectrum(free, stack.penalty.factor), np.ix_(models, free)
+                solved[own] = spectrum.solve(right[own], gain[models], stack.penalty.l2[models])
 
         solved = np.zeros_like(right)
-        identities = np.array([id(hessian) for hessian in self.hessians])
-        list(parallel_map(solve, runs(first_alike(identities, stack.free))))
+        if right.shape[1] <= SMALL:
+            afresh(np.arange(len(right)))
+        else:
+            identities = np.array([id(hessian) for hessian in self.hessians])
+            list(parallel_map(together, runs(first_alike(identities, stack.free))))
         return solved
 
     def _orthant_step(
@@ -190,6 +195,8 @@ class Curvature:
             lower, active = np.empty((size, size)), np.empty(size, np.int64)
             for m in models:
                 matrix = self.hessians[m].matrix * gain[m]
+                # Where the loss is flat, this bounds the step. It fades as the optimum nears.
+                matrix.flat[:: size + 1] += tolerance[m]
                 add_secants(matrix, ridge[m], steps[m], changes[m])
                 quadratic = matrix, ridge[m], kinks[m], stack.free[m], target[m], slope[m]
                 descend(*quadratic, tolerance[m], lower, active, 0)

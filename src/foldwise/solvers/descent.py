@@ -33,7 +33,7 @@ def gradient_descent(
     for iteration in range(limit + 1):
         if position[0] == 0:
             history.record(iteration, value[0], b[0])
-        violation = stack.penalty.violation(b, gradient, stack.free) / unit
+        violation = stack.violation(cost.fits, b, gradient + stack.penalty.ridge * b)
         blown = ~(value <= ceiling)
         done = (violation <= tolerance) | blown | (iteration == limit)
         if done.any():

@@ -36,12 +36,15 @@ def least_squares(
     for models, solved in zip(groups, mapper(solve, groups), strict=True):
         b[models] = solved
     gradient = QuadraticCost(fits).evaluate(b, stack).gradient
-    units = np.array([fit.unit for fit in fits])[stack.fit]
-    violation = stack.penalty.violation(b, gradient, stack.free) / units
+    violation = stack.violation(fits, b, gradient + stack.penalty.ridge * b)
     # Huge coefficients that cancel make the gradient itself this uncertain.
-    rounding = 100 * EPSILON * np.abs(b).sum(axis=1) / units
+    sizes = np.array([np.sqrt(fit.sizes) / fit.unit for fit in fits])[stack.fit]
+    rounding = 100 * EPSILON * np.vecdot(np.abs(b), sizes)
+    solved_directly = (kinds == 0) & (problem is not None)
     status = np.where(
-        violation <= _TOLERANCE + rounding, Status.CONVERGED, Status.OUT_OF_ITERATIONS
+        solved_directly | (violation <= _TOLERANCE + rounding),
+        Status.CONVERGED,
+        Status.OUT_OF_ITERATIONS,
     )
     return Solution(b, status, violation, np.ones(len(b), int))
 

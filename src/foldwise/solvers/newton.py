@@ -39,12 +39,16 @@ class _Active:
     length: Array  # the share of the next step to try
     previous: Array  # the decrement before the last accepted step
     stalls: Array
+    escapes: Array  # steps in a row that looked like the way to infinity
 
     def __getitem__(self, models: Array) -> "_Active":
         return replace(self, **{f.name: getattr(self, f.name)[models] for f in fields(self)})
 
     def step(self) -> tuple[Array, Array]:
-        step, decrement = self.curvature.step(self.b, self.gradient, self.gain, self.stack)
+        with np.errstate(all="ignore"):
+            step, decrement = self.curvature.step(self.b, self.gradient, self.gain, self.stack)
+        lost = ~np.isfinite(decrement)  # the curvature is singular to working precision
+        step[lost], decrement[lost], self.length[lost] = 0, 1, 0
         return step, decrement / self.unit
 
 
@@ -88,6 +92,13 @@ class _Newton:
         can_separate = fit.classes > 0 and not isinstance(cost, FirthCost)
         rough = self.may_be_rough and np.abs(start).max() < 100
         loss, total, gradient, gain = self._evaluate(start, stack, rough)
+        # A neighbour's solution can be far off on other rows, where the loss is flat.
+        if fit.classes and (astray := loss > 2 * np.log(fit.classes)).any():
+            null = np.array([fit.null_model() for fit in cost.fits])[stack.fit]
+            start = np.where(astray[:, None], null, start)
+            curvature.forget(np.flatnonzero(astray))
+            curvature.hessians[astray] = Curvature.at_null(cost.fits, stack).hessians[astray]
+            loss, total, gradient, gain = self._evaluate(start, stack, rough)
         self.active = _Active(
             position=np.arange(count),
             stack=stack,
@@ -105,6 +116,7 @@ class _Newton:
             length=np.ones(count),
             previous=np.full(count, np.inf),
             stalls=np.zeros(count, int),
+            escapes=np.zeros(count, int),
         )
 
     def _evaluate(self, b: Array, stack: Stack, rough: bool) -> tuple[Array, Array, Array, Array]:
@@ -145,6 +157,8 @@ class _Newton:
         # Only an exact Hessian can tell a finite optimum from a slow escape to infinity.
         to_certify = ~unfinished & (self.tolerance < 1e-9) & (now.age > 1)
         insisting = now.open_ended & ((iteration >= _PATIENCE) | to_certify) & ~now.exact
+        if iteration >= _PATIENCE + 2:  # sharing has had its chance
+            insisting |= slow & ~now.exact
         leaders = self.budget.leaders(now.stack, slow & ~now.exact, insisting, decrement)
         takers = np.flatnonzero(leaders >= 0)
         if not len(takers):
@@ -153,15 +167,17 @@ class _Newton:
         hessians = np.empty(len(ratio), object)
         for some in np.array_split(own, -(-len(own) // self.budget.most)):
             matrices = self.cost.hessians(now.b[some], now.stack[some]) / now.gain[some, None, None]
-            hessians[some] = [Hessian(matrix) for matrix in matrices]
-        now.curvature.replace(takers, hessians[leaders[takers]])
+            shared = np.bincount(leaders[takers])[some] > 2
+            hessians[some] = list(map(Hessian, matrices, shared))
+        now.curvature.hessians[takers] = hessians[leaders[takers]]
+        if not isinstance(self.cost, FirthCost):  # only the steps know the curvature of its penalty
+            now.curvature.forget(takers)
         now.age[takers], now.exact[own] = 0, True
         return True
 
     def _retire(self, step: Array, decrement: Array, iteration: int, last: bool) -> Array:
         now = self.active
-        breach = np.abs(now.stack.penalty.steepest(now.b, now.gradient) * now.stack.free)
-        violation = breach.max(axis=1) / now.unit
+        violation = now.stack.violation(self.cost.fits, now.b, now.gradient)
         # A small loss must be known to the same relative accuracy as a large one.
         goal = self.tolerance * np.clip(2 * np.abs(now.loss) / now.unit**2, 1e-2, 1)
         error = np.maximum(violation, decrement)
@@ -173,15 +189,8 @@ class _Newton:
         optimal = trusted & ((error <= goal) | (now.stalls > 5))
         separated = np.zeros(len(step), bool)
         for m in np.flatnonzero(now.open_ended):
-            fit = self.cost.fits[now.stack.fit[m]]
-            spread = step[m].reshape(fit.outputs, -1)
-            moved = np.vdot(spread, spread * fit.sizes if fit.gram is None else spread @ fit.gram)
-            # If a Newton step moves no row's margin by as much as 1, a finite optimum exists.
-            escaping = moved * fit.rows > 0.01
-            optimal[m] &= not escaping
-            flat = now.exact[m] and decrement[m] ** 2 * fit.rows < 1e-9
-            all_right = now.loss[m] * fit.weight * self.cost.share < 0.5 * fit.lightest
-            separated[m] = (escaping and flat) or (all_right and not now.stack.strength[m])
+            may_be_finite, separated[m] = self._judge_escape(m, step[m], decrement[m], iteration)
+            optimal[m] &= may_be_finite
         done = optimal | separated | last | (now.length < 1e-12)
         if done.any():
             status = np.where(optimal, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
@@ -193,6 +202,30 @@ class _Newton:
             if not now.curvature.diagonal:
                 self.retired.append((now.position[done], now.curvature[done]))
         return np.asarray(~done)
+
+    def _judge_escape(
+        self, m: int, step: Array, decrement: float, iteration: int
+    ) -> tuple[bool, bool]:
+        """Whether a model that has stopped improving may be at an optimum; and whether it has none.
+
+        On the way to infinity each exact Newton step adds 1 to the margins of the rows that are
+        being separated, so the steps stay long while the decrement falls by √e each time.
+        """
+        now = self.active
+        fit = self.cost.fits[now.stack.fit[m]]
+        if (
+            not now.stack.strength[m]
+            and now.loss[m] * fit.weight * self.cost.share < fit.lightest / 2
+        ):
+            return False, True  # every row is on its own side
+        step = step.reshape(fit.outputs, -1)
+        moved = np.vdot(step, step * fit.sizes if fit.gram is None else step @ fit.gram)
+        if moved * fit.rows < 0.01:  # no row's margin moves by as much as 0.1
+            return True, False
+        steady = 0.3 < decrement / now.previous[m] < 0.9
+        now.escapes[m] = (now.escapes[m] + now.exact[m]) * steady
+        flat = decrement**2 < max(1e-9 / fit.rows, 1e-13)
+        return not steady and iteration > _PATIENCE + 1, bool(flat and now.escapes[m] >= 3)
 
     def _try(self, step: Array, decrement: Array) -> None:
         """Evaluate one trial point for each model, and keep it where the cost falls enough."""
@@ -209,12 +242,15 @@ class _Newton:
 
         blurred = now.rough | rough
         promised = length * (decrement * now.unit) ** 2
-        rounding = np.where(blurred, 1e-6, 1e-14) * (np.abs(now.cost) + now.unit**2 / 100)
-        accepted = cost <= now.cost - 1e-4 * promised + rounding * (
-            1 + np.abs(trial).max(axis=1) / now.unit
-        )
+        moved, change = trial - now.b, gradient - now.gradient
+        # Where rounding hides the fall in cost, the gradients still show whether the step overshot.
+        unclear = np.abs(cost - now.cost) < np.where(blurred, 1e-5, 1e-9) * now.unit**2
+        noise = 1e-15 * np.abs(moved).sum(axis=1) * (now.unit + np.abs(trial).max(axis=1))
+        fell = cost <= now.cost - 1e-4 * promised
+        accepted = np.where(unclear, np.vecdot(moved, change) <= 1.8 * promised + noise, fell)
+        accepted |= unclear & (decrement < np.where(blurred, 10 * _ROUGH_FLOOR, 1e-13))
         informative = accepted & ~(blurred & (decrement < 10 * _ROUGH_FLOOR))
-        now.curvature.learn(trial - now.b, gradient - now.gradient, informative)
+        now.curvature.learn(moved, change, informative)
         with np.errstate(all="ignore"):  # the minimum of the parabola through what is known
             shorter = np.nan_to_num(promised / (2 * (cost - now.cost + promised)))
         shortened = now.length * np.clip(shorter, 0.1, 0.5)

@@ -10,7 +10,6 @@ from foldwise.maths.arrays import Array
 from foldwise.objective.costs import RowCost
 from foldwise.objective.fit import Stack
 from foldwise.objective.kernels import FEW_COLUMNS
-from foldwise.solvers.curvature import SMALL
 
 # Costs are in floating-point operations, at the speed of a large matrix product.
 _ITERATION_OVERHEAD = 3e7
@@ -26,7 +25,7 @@ class Budget:
         products = (
             2 * numbers**2 + 150 if numbers <= FEW_COLUMNS else 1.5 * numbers**2 + 40 * numbers
         )
-        self.per_hessian = rows * pairs * products + size**3 * (3 if size <= SMALL else 40)
+        self.per_hessian = rows * pairs * products + 6 * size**3
         self.most = max(1, _MOST_STORED // size**2)
         self.credit = 0.0
 

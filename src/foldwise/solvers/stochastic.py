@@ -82,20 +82,21 @@ def stochastic_descent(
     rate = np.full(len(b), learning_rate or 1 / bound)
     found = cost.evaluate(b, stack)
     gradient, value = found.gradient, found.loss + stack.penalty.value(b)
-    ceiling, limit = 100 * (value + unit**2), max_iter or MOST_EPOCHS
+    first, limit = value, max_iter or MOST_EPOCHS
     for epoch in range(limit + 1):
         if position[0] == 0:
             history.record(epoch, value[0], b[0])
-        violation = stack.penalty.violation(b, gradient, stack.free) / unit
-        blown = ~(value <= ceiling)
+        violation = stack.violation(cost.fits, b, gradient + stack.penalty.ridge * b)
+        # A bounded gradient cannot blow up: too long a step ends above where it began.
+        blown = ~(value <= (100 * (first + unit**2) if epoch < limit else first))
         status = np.where(violation <= TOLERANCE, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
         status[blown] = Status.DIVERGED
         solution[position] = Solution(b, status, violation, np.full(len(b), epoch))
         moving = status == Status.OUT_OF_ITERATIONS
         if blown.any() or not moving.any() or epoch == limit:
             break
-        state = position, b, gradient, value, unit, ceiling, rate
-        position, b, gradient, value, unit, ceiling, rate = (a[moving] for a in state)
+        state = position, b, gradient, value, unit, first, rate
+        position, b, gradient, value, unit, first, rate = (a[moving] for a in state)
         stack = stack[moving]
 
         scheduled = rate / np.sqrt(1 + epoch / _HALF_LIFE)

@@ -29,8 +29,9 @@ class _Path:
     priority: Array  # for each term, the penalty below which it would like to enter
     required: Array  # terms that a check found missing
 
-    def working_set(self, stack: Stack) -> tuple[Array, int]:
-        """The terms to use, and how many penalties they should last for."""
+    stride: int = _PENALTIES_AT_ONCE  # how many penalties to try with one set of terms
+
+    def working_set(self, stack: Stack) -> Array:
         free = stack.free[self.models[0]].reshape(self.fit.outputs, -1).any(axis=0)
         chosen = self.required | self.b.reshape(self.fit.outputs, -1).any(axis=0)
         chosen |= free & (stack.penalty.factor[: len(free)] == 0)
@@ -39,9 +40,7 @@ class _Path:
         order = np.argsort(-priority)[: (priority >= 0).sum()]
         extra = max(_FEWEST_TERMS, int(chosen.sum() * 0.7))
         chosen[order[:extra]] = True
-        first_left_out = priority[order[extra]] if len(order) > extra else 0.0
-        reach = (stack.penalty.l1[self.models] > first_left_out).sum()
-        return np.flatnonzero(chosen), int(np.clip(reach, 1, _PENALTIES_AT_ONCE))
+        return np.flatnonzero(chosen)
 
 
 def working_sets(
@@ -86,9 +85,9 @@ def working_sets(
     while paths:
         tasks = []
         for path in paths:
-            chosen, count = path.working_set(stack)
+            chosen = path.working_set(stack)
             if len(chosen) * outputs <= NARROW:
-                tasks.append((path, chosen, count))
+                tasks.append((path, chosen, path.stride))
             else:
                 solution.b[path.models] = path.b
                 too_wide += list(path.models)
@@ -116,5 +115,6 @@ def working_sets(
                 path.required[:] = False
             path.b, path.priority = solution.b[models[guide]].copy(), priority(own[guide])
             path.models = path.models[solved:]
+            path.stride = min(_PENALTIES_AT_ONCE, max(2, solved + 2 * (solved == len(models))))
         paths = [path for path, _, _ in tasks if len(path.models)]
     return solution, np.array(too_wide, int)

@@ -72,6 +72,7 @@ def describe_outcome(
         for value, rows_and_weight in partition.items():
             counts[value] = counts.get(value, 0) + np.array(rows_and_weight)
     two_values = profile.classes is not None and len(counts) == 2 and not atom.transforms
+    two_values &= max(profile.used, profile.weight) > 2  # two points make a line
     if (task or ("logistic" if kind != "number" or two_values else "linear")) == "linear":
         return _number(atom, kind, profile, positive), []
     if atom.transforms:

@@ -36,9 +36,9 @@ def plain(atom: Atom) -> Atom:
 
 
 def useless_columns(
-    formula: Formula, profile: Profile, table_rows: int, named: Collection[str]
+    formula: Formula, profile: Profile, table_rows: int, trusted: Collection[str]
 ) -> list[Note]:
-    """A note for each feature to leave out. `named` columns are never taken for identifiers."""
+    """A note for each feature to leave out. `trusted` columns are never taken for identifiers."""
     constant, identifiers = {}, {}
     atoms = {atom.column: atom for term in formula.terms for atom in term}
     for name, atom in atoms.items():
@@ -48,7 +48,7 @@ def useless_columns(
             constant[name] = f"'{name}' is empty, and is left out."
         elif found.present == profile.used and _is_constant(found) and not stands_for_intercept:
             constant[name] = f"'{name}' has the same value in every row, and is left out."
-        elif name not in named and (reason := _identifies(name, found, profile, table_rows)):
+        elif name not in trusted and (reason := _identifies(name, found, profile, table_rows)):
             identifiers[name] = (
                 f"'{name}' {reason}, so it is left out as an identifier. "
                 "Name it in --features to use it."

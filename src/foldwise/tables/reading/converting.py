@@ -1,7 +1,7 @@
 """Turning stored cells into typed ones, once the way to read their column is settled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.tables.reading.dates import days_of, elapsed_days, read_dates, read_iso_dates
 from foldwise.tables.reading.numbers import read_numbers
-from foldwise.tables.reading.spellings import PADDING
+from foldwise.tables.reading.spellings import PADDING, WHOLE_NUMBER, ZERO_DECIMALS
 from foldwise.tables.reading.survey import is_missing
 from foldwise.tables.table import Kind
 
@@ -83,11 +83,16 @@ def _stored_numbers(cells: pl.Series, plan: Plan) -> pl.Series:
     return _without_codes(cells, plan)
 
 
+def numeric_codes(words: Sequence[str]) -> pl.Series:
+    """Those of the words that are numbers."""
+    return pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+
+
 def _without_codes(numbers: pl.Series, plan: Plan) -> pl.Series:
     """Blank the numbers, such as -999, that the user declared missing."""
     if not plan.missing:
         return numbers
-    codes = pl.Series(plan.missing).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+    codes = numeric_codes(plan.missing)
     if codes.is_empty():
         return numbers
     dtype = numbers.dtype if numbers.dtype.is_float() else pl.Float64()
@@ -142,8 +147,7 @@ def _labels(cells: pl.Series, plan: Plan) -> pl.Series:
         tidy = tidy.str.normalize("NFC")
     if plan.decimal == ",":
         tidy = tidy.str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
-    # A code that has been through a float; but 125.000 may be thousands.
-    tidy = tidy.str.replace(r"^(-?(?:0|[1-9][0-9]*))\.(?:0{1,2}|0{4,})$", "${1}")
+    tidy = tidy.str.replace(f"^({WHOLE_NUMBER}){ZERO_DECIMALS}$", "${1}")
     tidy = tidy.set(tidy.is_in(["", *plan.missing]), None)
     changed = tidy.ne_missing(distinct)
     return text.replace(distinct.filter(changed), tidy.filter(changed)) if changed.any() else text

@@ -1,7 +1,6 @@
 """An opened table, whose columns have names but no types yet."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -17,6 +16,7 @@ from foldwise.tables.reading.pieces import Piece, StoredPiece
 from foldwise.tables.reading.store import Store
 from foldwise.tables.reading.typed import Levels, TypedPartition, plan_columns
 from foldwise.tables.table import Kind, Mapper, Table
+from foldwise.threads import parallel_map
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,10 @@ class RawTable:
     def fingerprint(self) -> str:
         """A SHA-256 of the data; of its size and evenly spaced samples where it is huge."""
         return self._fingerprint()
+
+    def declare_missing(self, words: Sequence[str]) -> None:
+        """Add to the words given with `--na`."""
+        self._options = replace(self._options, na=(*self._options.na, *words))
 
     def typed(
         self,
@@ -112,11 +116,8 @@ class RawTable:
         if codes and all(piece.span.written for piece in pieces):
             schema |= dict.fromkeys(codes, pl.String())
             pieces = [self._overlaid(p, p.read_written(codes).get_columns()) for p in pieces]
-        # Polars works on one column with one thread. Each thread holds a partition.
-        threads = min(pl.thread_pool_size(), 2 if self._options.memory_limit else 8)
-        with ThreadPoolExecutor(threads) as pool:
-            plans, notes = self._plan(pieces, schema, wanted, pool.map, levels)
-            return plans, notes, list(pool.map(partial(self._converted, plans=plans), pieces))
+        plans, notes = self._plan(pieces, schema, wanted, parallel_map, levels)
+        return plans, notes, list(parallel_map(partial(self._converted, plans=plans), pieces))
 
     def _converted(self, piece: StoredPiece, plans: Mapping[str, Plan]) -> StoredPiece:
         covered = piece.overlay[1] if piece.overlay else frozenset()

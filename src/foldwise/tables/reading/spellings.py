@@ -20,6 +20,10 @@ MISSING_VALUES = frozenset(
     | {"---", "–", "—", "−", "－", "…", "결측", "없음"}
 )
 
+WHOLE_NUMBER = "-?(?:0|[1-9][0-9]*)"
+# After a whole number, these show a code that has been through a float. 125.000 may be thousands.
+ZERO_DECIMALS = "[.](?:0|00|00000*)"
+
 POINT_CURRENCIES = ("$", "US$", "£", "¥", "₩", "\\", "₹", "원", "円", "元", "USD", "GBP", "KRW")
 CURRENCIES = (*POINT_CURRENCIES, "€", "R$", "₽", "₺", "EUR", "JPY", "CNY", "CHF", "kr", "zł")
 SAME_UNIT = {"₩": "원", "\\": "원", "KRW": "원", "US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}

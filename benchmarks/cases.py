@@ -1,0 +1,80 @@
+"""The benchmark's tables. Each is made from its seed alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Case:
+    rows: int
+    columns: int
+    classes: int = 2  # 0 for a number
+    l1_ratio: float = 0.0
+    alphas: tuple[float, float, int] | None = (1, 1e-5, 20)  # None: one fit with no penalty
+    levels: tuple[int, ...] = ()
+    correlation: float = 0.7  # between neighbouring columns
+    signal: float = 2.0  # the standard deviation of the true margin
+    offset: float = -1.0
+    heavy_tails: bool = False
+    sorted_by_target: bool = False
+
+    @property
+    def path(self):
+        return np.zeros(1) if self.alphas is None else np.geomspace(*self.alphas)
+
+
+CASES = {
+    "linear ridge": Case(300_000, 100, 0, alphas=(10, 1e-4, 50)),
+    "linear lasso": Case(300_000, 100, 0, 1.0, (1, 1e-4, 50)),
+    "logistic ridge": Case(100_000, 100),
+    "logistic lasso": Case(100_000, 100, 2, 1.0, (0.1, 1e-4, 20)),
+    "500 levels": Case(
+        100_000, 10, alphas=(0.1, 1e-5, 20), levels=(5, 5, 10, 10, 20, 50, 100, 300)
+    ),
+    "wide lasso": Case(1_000, 10_000, 0, 1.0, (1, 0.05, 50)),
+    "1% positives": Case(50_000, 50, offset=-6.4),
+    "nearly separable": Case(50_000, 50, signal=40),
+    "correlated at 0.99": Case(50_000, 50, correlation=0.99),
+    "correlated, lasso": Case(50_000, 50, 2, 1.0, (0.1, 1e-4, 20), correlation=0.99),
+    "heavy tails": Case(50_000, 50, heavy_tails=True),
+    "sorted by target": Case(50_000, 50, sorted_by_target=True),
+    "five classes": Case(20_000, 30, 5),
+    "500 rows": Case(500, 20),
+    "one fit": Case(1_000_000, 50, alphas=None),
+}
+
+
+def make(case, seed=0):
+    """Standardised numbers, level codes and the target."""
+    rng = np.random.default_rng(seed)
+    shape = case.columns, case.rows
+    x = rng.standard_t(2.2, shape) if case.heavy_tails else rng.normal(size=shape)
+    for before, column in zip(x, x[1:], strict=False):
+        column *= np.sqrt(1 - case.correlation**2)
+        column += case.correlation * before
+    x = ((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)).T.copy()
+    effects = rng.normal(size=(case.columns, case.classes if case.classes > 2 else 1))
+    effects[rng.permutation(case.columns)[30:]] = 0
+    z = x @ effects
+    z *= case.signal / z.std(axis=0)
+    codes = np.zeros((case.rows, len(case.levels)), int)
+    for column, count in zip(codes.T, case.levels, strict=True):
+        popularity = np.cumsum(1 / np.arange(1, count + 1))
+        column[:] = np.searchsorted(popularity, rng.uniform(0, popularity[-1], case.rows))
+        z += rng.normal(0, 0.3, (count, 1))[column]
+    if case.classes > 2:
+        y = (z + rng.gumbel(size=z.shape)).argmax(axis=1)
+    elif case.classes:
+        y = z[:, 0] + case.offset > rng.logistic(size=case.rows)
+    else:
+        y = z[:, 0] + rng.normal(0, 2, case.rows)
+    order = np.argsort(y, kind="stable") if case.sorted_by_target else slice(None)
+    return x[order], codes[order], y[order].astype(float)
+
+
+def folds(rows):
+    position = np.arange(rows)
+    return [(position[position % FOLDS != k], position[k::FOLDS]) for k in range(FOLDS)]

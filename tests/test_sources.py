@@ -1,0 +1,215 @@
+"""One contract for every place that rows can live: the answer is that of memory."""
+
+import errno
+import os
+import socket
+import tempfile
+from pathlib import Path
+
+import dask.dataframe
+import numpy as np
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+from pytest import approx
+from samples import fit, flat, houses
+
+import foldwise
+from foldwise.sources.source import Progress
+
+ROWS, FILES = 2400, 3
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+def make_cluster():
+    return LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=60
+    )
+
+
+@pytest.fixture(scope="module")
+def client():
+    with make_cluster() as cluster, Client(cluster, set_as_default=False) as connected:
+        yield connected
+
+
+@pytest.fixture(params=["disk", "cluster"])
+def place(request):
+    return (
+        {"memory_limit": "1MB"}
+        if request.param == "disk"
+        else {"client": request.getfixturevalue("client")}
+    )
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    return tmp_path / "scratch"
+
+
+def table_for(task):
+    """A level, and missing values, first appear in the last file."""
+    row, late = pl.int_range(ROWS), pl.int_range(ROWS) > ROWS - 300
+    return houses(task, ROWS, gaps=False).with_columns(
+        kind=pl.when(late & (row % 3 == 0)).then(pl.lit("barn")).otherwise("kind"),
+        area=pl.when(~late | (row % 4 > 0)).then("area"),
+        person=row * 7 % 97,
+        day=row * 13 % 211,
+        w=row % 3,
+    )
+
+
+def write(table, folder):
+    folder.mkdir(exist_ok=True)
+    for number, part in enumerate(table.iter_slices(ROWS // FILES)):
+        part.write_parquet(folder / f"part-{number}.parquet")
+    return folder
+
+
+def assert_same(found, expected):
+    assert found.splits.table().equals(expected.splits.table())
+    assert [row.loss for row in found.cv] == approx([row.loss for row in expected.cv], rel=1e-6)
+    assert flat(found.model.coefficients) == approx(flat(expected.model.coefficients), abs=1e-7)
+    errors = [np.array(flat(result.model.std_errors), float) for result in (found, expected)]
+    assert errors[0] == approx(errors[1], nan_ok=True)
+    for name, score in expected.test.scores.items():
+        own = found.test.scores[name]
+        assert (own.value, own.lower, own.upper) == approx((score.value, score.lower, score.upper))
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("linear", {"degree": [1, 2], "weights": "w", "se": "hc3"}),
+        ("linear", {"formula": "y ~ ns(age, 3) + area * kind", "time": "day", "alpha": 0}),
+        ("linear", {"l1_ratio": 1, "repeats": 2, "solver": "gd"}),
+        ("binary", {"group": "person", "threshold": "cv"}),
+        ("binary", {"l1_ratio": 1, "missing": "drop"}),
+        ("binary", {"firth": True, "folds": 0}),
+        ("multinomial", {"l1_ratio": 0.5, "weights": "w"}),
+    ],
+)
+def test_same_answer(place, task, options, tmp_path):
+    table = table_for(task)
+    options = options if "formula" in options else {"features": "area,age,kind", **options}
+    found = fit(write(table, tmp_path / "data"), **options, **place)
+    assert_same(found, fit(table, **options))
+    assert found.data.place != "in memory"
+
+
+def test_wide_lasso_and_mini_batches(place, tmp_path, monkeypatch):
+    table = table_for("binary")
+    folder, options = (
+        write(table, tmp_path / "data"),
+        {"features": "area,age,kind", "alpha": 0.02, "folds": 0},
+    )
+    exact = fit(table, **options).final_loss
+    assert fit(folder, solver="sgd", **options, **place).final_loss == approx(exact, rel=1e-3)
+    expected = fit(table, l1_ratio=1, **options)
+    monkeypatch.setattr("foldwise.objective.problem._MOST_STORED_PRODUCTS", 0)
+    assert_same(fit(folder, l1_ratio=1, **options, **place), expected)
+
+
+def test_the_report_and_predictions(place, tmp_path):
+    table = table_for("binary")
+    result = foldwise.fit(write(table, tmp_path / "data"), "y", out=tmp_path / "out", **place)
+    assert "barn" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    streamed = result.model.predict_proba(tmp_path / "data", memory_limit=200_000)
+    assert streamed == approx(result.model.predict_proba(table))
+
+
+@pytest.mark.parametrize("form", ["csv", "glob", "lazy", "dask"])
+def test_every_form_of_input(place, form, tmp_path):
+    table = table_for("binary")
+    folder = write(table, tmp_path / "data")
+    table.write_csv(tmp_path / "t.csv")
+    forms = {
+        "csv": tmp_path / "t.csv",
+        "glob": folder / "*.parquet",
+        "lazy": pl.scan_parquet(folder),
+        "dask": dask.dataframe.read_parquet(folder),
+    }
+    assert_same(fit(forms[form], alpha=[0.1, 0], **place), fit(table, alpha=[0.1, 0]))
+
+
+def test_a_bad_value_is_located_wherever_it_is_read(place, tmp_path):
+    table = table_for("linear")
+    table[ROWS - 1, "age"] = float("inf")
+    with pytest.raises(foldwise.InputError, match=r"'age'.*part-2\.parquet"):
+        fit(write(table, tmp_path / "data"), **place)
+
+
+class AtPass(Progress):
+    def __init__(self, number, action):
+        super().__init__()
+        self.number, self.action = number, action
+
+    def begin_pass(self):
+        super().begin_pass()
+        if self.passes == self.number:
+            self.action()
+
+
+def test_temporary_files_go_after_an_interrupt(tmp_path, scratch):
+    def interrupt():
+        assert list(scratch.glob("*/*"))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(
+            write(table_for("binary"), tmp_path / "data"),
+            memory_limit="1MB",
+            progress=AtPass(4, interrupt),
+        )
+    assert not list(scratch.iterdir())
+
+
+def test_a_full_disk_is_a_clear_error(tmp_path, scratch, monkeypatch):
+    folder, opened = write(table_for("binary"), tmp_path / "data"), Path.open
+
+    def full(path, mode="r", *more, **named):
+        if scratch in path.parents:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return opened(path, mode, *more, **named)
+
+    monkeypatch.setattr(Path, "open", full)
+    with pytest.raises(foldwise.InputError, match=r"No space left.*TMPDIR"):
+        fit(folder, memory_limit="1MB")
+    assert not list(scratch.iterdir())
+
+
+def test_a_file_that_changes_between_passes_is_named(tmp_path):
+    folder = write(table_for("linear"), tmp_path / "data")
+    change = AtPass(3, lambda: table_for("linear")[:50].write_parquet(folder / "part-1.parquet"))
+    with pytest.raises(foldwise.InputError, match=r"part-1\.parquet.*changed"):
+        fit(folder, memory_limit="1MB", progress=change)
+
+
+def test_losing_a_worker_changes_nothing(client, tmp_path):
+    folder, before = write(table_for("binary"), tmp_path / "data"), client.run(os.getpid)
+
+    def kill():
+        holder = max(before, key=lambda worker: len(client.has_what()[worker]))
+        os.kill(before[holder], 9)
+
+    expected, found = (fit(folder, client=client, progress=p) for p in (None, AtPass(5, kill)))
+    assert_same(found, expected)
+    assert found.model.coefficients == approx(expected.model.coefficients, rel=1e-12)
+    client.wait_for_workers(2, timeout=60)
+    assert set(client.run(os.getpid).values()) != set(before.values())
+
+
+def test_a_worker_with_another_version_is_refused(client, monkeypatch):
+    monkeypatch.setattr("foldwise.sources.cluster.metadata.version", lambda _: "99.0")
+    with pytest.raises(foldwise.InputError, match="same version"):
+        fit(table_for("linear"), scheduler=client.scheduler.address)
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr("foldwise.sources.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))  # ours, and not listening
+        with pytest.raises(foldwise.InputError, match="Cannot reach"):
+            fit(table_for("linear"), scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
