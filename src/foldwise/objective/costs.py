@@ -100,9 +100,9 @@ class RowCost:
         kernel = GradientKernel(*self.map.arguments(b, stack), rough=rough)
         return self.map.evaluation(self.source.reduce(kernel), stack)
 
-    def hessians(self, b: Array, stack: Stack) -> Array:
+    def hessians(self, b: Array, stack: Stack, *, rough: bool = False) -> Array:
         """Shaped (models, parameters, parameters)."""
-        sums = self.source.reduce(HessianKernel(*self.map.arguments(b, stack)))
+        sums = self.source.reduce(HessianKernel(*self.map.arguments(b, stack), rough=rough))
         count, outputs, _, width, _ = sums.shape
         above = np.triu_indices(outputs, 1)
         sums[:, above[0], above[1]] *= -1

@@ -20,6 +20,12 @@ _MARGINS_PER_BLOCK = 2_000_000
 FEW_COLUMNS = 32
 
 
+def consecutive(numbers: Array) -> Iterator[slice]:
+    """The stretches of an array in which it counts up by one."""
+    edges = [0, *(np.flatnonzero(np.diff(numbers) != 1) + 1).tolist(), len(numbers)]
+    return itertools.starmap(slice, itertools.pairwise(edges))
+
+
 @dataclass
 class Totals(Additive):
     weight: Array
@@ -35,6 +41,7 @@ class Pass:
     copies: Array  # (fits, cells): how many times a fit counts each cell
     fit: Array  # for each model
     target_shift: float
+    rough: bool = False  # single precision, for points that are far from the optimum
 
     def by_cell(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array, Iterable[Block]]]:
         """The models that use a cell, how many times they count it, and its blocks."""
@@ -42,37 +49,47 @@ class Pass:
             copies = self.copies[self.fit, cell]
             if len(models := np.flatnonzero(copies)):
                 most = max(16, _MARGINS_PER_BLOCK // (len(models) * self.loss.outputs))
-                yield models, copies[models], (p for block in same for p in block.pieces(most))
+                pieces = (piece for block in same for piece in block.pieces(most))
+                yield (
+                    models,
+                    copies[models],
+                    map(Block.single_precision, pieces) if self.rough else pieces,
+                )
 
     def matrix(self, models: Array) -> Array:
         every = len(models) == len(self.fit)
         chosen = self.coefficients if every else self.coefficients.take(models, axis=2)
-        return chosen.reshape(len(chosen), -1)
+        return chosen.reshape(len(chosen), -1).astype(
+            np.float32 if self.rough else float, copy=False
+        )
 
 
 @dataclass(frozen=True)
 class GradientKernel(Pass):
-    rough: bool = False  # single precision, for points that are far from the optimum
     with_gradient: bool = True
 
     def __call__(self, blocks: Iterable[Block]) -> Totals:
         shape = self.coefficients.shape if self.with_gradient else (0,)
         sums, gradient = np.zeros((3, len(self.fit))), np.zeros(shape)
         for models, copies, same in self.by_cell(blocks):
-            matrix = self.matrix(models).astype(np.float32 if self.rough else float, copy=False)
+            matrix = self.matrix(models)
             cell_sums = np.zeros((3, len(models)))
             cell_gradient = np.zeros(matrix.shape if self.with_gradient else 0)
             for block in same:
                 self._add(block, matrix, cell_sums, cell_gradient)
             sums[:, models] += cell_sums * copies
             if self.with_gradient:
-                gradient[..., models] += cell_gradient.reshape(*shape[:2], -1) * copies
+                if (copies != 1).any():
+                    cell_gradient *= np.tile(copies, shape[1])
+                by_model = cell_gradient.reshape(*shape[:2], -1)
+                for run in consecutive(models):  # slices are many times faster than an index
+                    gradient[..., models[run.start] : models[run.stop - 1] + 1] += by_model[
+                        ..., run
+                    ]
         return Totals(sums[0], sums[1], sums[2], gradient)
 
     def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:
-        sums[0] += block.w.sum()
-        if self.rough:
-            block = block.single_precision()
+        sums[0] += block.w.sum(dtype=float)
         margins, y = block.times(matrix), block.y - self.target_shift
         shaped = margins.reshape(len(block), self.loss.outputs, -1)
         step = max(1, _MARGINS_AT_ONCE // margins.shape[1])
@@ -105,7 +122,7 @@ class HessianKernel(Pass):
                 for piece in block.pieces(512 if together else len(block)):
                     margins = piece.times(matrix).reshape(len(piece), outputs, -1)
                     weights = np.abs(self.loss.curvature(margins))
-                    weights *= (piece.w[:, None] * copies)[:, None, None]
+                    weights *= (piece.w[:, None] * copies).astype(weights.dtype)[:, None, None]
                     if together:
                         x = piece.expanded(width)
                         outer = np.einsum("ij,ik->ijk", x, x).reshape(len(x), -1)

@@ -56,25 +56,22 @@ class MomentKernel:
     classes: int
     target_shift: float
     narrow: bool
-    pooled: Array | None = None  # if given, how often each cell counts in a single cell 0
 
     def __call__(self, blocks: Iterable[Block]) -> Keyed[Moments]:
         found: Keyed[Moments] = Keyed()
         for block in blocks:
-            copies = 1.0 if self.pooled is None else self.pooled[block.cell]
-            if copies:
-                cell = block.cell if self.pooled is None else 0
-                if cell not in found:
-                    found[cell] = self.nothing()
-                with np.errstate(all="ignore"):  # the caller checks that the sums are finite
-                    self._add(found[cell], block, block.w * copies)
+            if block.cell not in found:
+                found[block.cell] = self.nothing()
+            with np.errstate(all="ignore"):  # the caller checks that the sums are finite
+                self._add(found[block.cell], block)
         return found
 
     def nothing(self) -> Moments:
         products = np.zeros((self.width,) * (1 + self.narrow))
         return Moments(products, np.zeros(self.width), np.zeros((self.width, self.classes or 1)))
 
-    def _add(self, moments: Moments, block: Block, w: Array) -> None:
+    def _add(self, moments: Moments, block: Block) -> None:
+        w = block.w
         if self.classes:
             targets = (block.y[:, None] == np.arange(self.classes)) * 1.0
         else:
@@ -82,7 +79,7 @@ class MomentKernel:
         weighted = w[:, None] * targets
         block.add_transposed(moments.targets, weighted)
         if self.narrow:
-            block.add_cross(moments.products, w if (w != 1).any() else None)
+            block.add_cross(moments.products, w if block.weighted else None)
             moments.sums = moments.products[0]
         else:
             block.add_transposed(moments.sums, w)
@@ -162,7 +159,7 @@ class SquareKernel:
         total = np.zeros(self.columns.shape[1])
         for block in blocks:
             if self.copies[block.cell]:
-                parts = [sparse.csr_array(block.dense)]
+                parts = [sparse.csr_array(np.c_[np.ones(len(block)), block.dense])]
                 parts += [] if block.sparse is None else [block.all_levels(self.columns.shape[0])]
                 values = sparse.hstack(parts, format="csr") @ self.columns
                 total += values.power(2).T @ block.w * self.copies[block.cell]

@@ -110,12 +110,15 @@ class Problem:
         select = functools.partial(_select, columns, self.layout.width, fit.train)
         dense = float((columns < self.layout.dense).sum())
         source = self.source.derive(select, len(columns), min(1, (dense + 8) / self.layout.dense))
-        smaller = replace(
-            fit, scaling=scaling, sizes=fit.sizes[terms], gram=None, cross=fit.cross[terms]
-        )
+        train, sizes = np.ones(1), fit.sizes[terms]
         if len(terms) * fit.outputs <= NARROW and len(columns) <= 2 * NARROW:
-            kernel = MomentKernel(len(columns), self.classes, self.target_shift, True, fit.train)
-            smaller = Fit.of(fit.train, scaling, smaller.sizes, source.reduce(kernel)[0])
+            kernel = MomentKernel(len(columns), self.classes, self.target_shift, narrow=True)
+            smaller = Fit.of(train, scaling, sizes, source.reduce(kernel)[0])
+        else:
+            cross = fit.cross[terms]
+            smaller = replace(
+                fit, train=train, scaling=scaling, sizes=sizes, gram=None, cross=cross
+            )
         return RowCost(StackMap([smaller], self.loss, self.target_shift), source, dense + 8)
 
     @cached_property
@@ -214,4 +217,7 @@ class Problem:
 
 
 def _select(columns: Array, width: int, train: Array, blocks: Iterable[Block]) -> Iterator[Block]:
-    return (block.select(columns, width) for block in blocks if train[block.cell])
+    """Some columns of the rows that a fit trains on, as a single cell."""
+    for block in blocks:
+        if copies := train[block.cell]:
+            yield replace(block.select(columns, width), cell=0, w=block.w * copies)

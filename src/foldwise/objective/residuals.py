@@ -36,7 +36,7 @@ class ResidualKernel:
         return PreciseSum(total)
 
     def _sum(self, block: Block, width: int) -> dd.Pair:
-        x = high, low = dd.exact(block.expanded(width).copy())
+        x = high, low = dd.exact(block.expanded(width))
         for column, base, exponent in self.powers:  # the stored powers were rounded
             power = factor = dd.exact(high[:, base])
             for _ in range(exponent - 1):

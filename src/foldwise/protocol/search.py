@@ -106,7 +106,9 @@ class Search:
         every = np.arange(len(self.candidates))
         if problem.classes and has_hessians(training) and self.settings.solver == "auto":
             # Each fold's solution lies next to that of all training rows, which costs 1/K as much.
-            self._known = self._solve(problem, [training], every, routes.LOOSE)
+            self._known = self._solve(
+                problem, [training], every, routes.starting_tolerance(training)
+            )
             self._known_terms = training.scaling.present
         parts, models = [], []
         for round_ in rounds:

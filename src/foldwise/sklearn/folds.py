@@ -1,5 +1,6 @@
 """Any splitter's folds as cells of rows, so that they can share passes."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -30,10 +31,11 @@ class Cells:
     def with_fold(self, train: Array, held: Array) -> "Cells":
         """`train` and `held` count each row."""
         sizes = self.count, int(train.max()) + 1, int(held.max()) + 1
-        key = (self.of_row.astype(np.intp) * sizes[1] + train) * sizes[2] + held
+        key = self.of_row.astype(np.min_scalar_type(math.prod(sizes)))
+        key = (key * sizes[1] + train) * sizes[2] + held
         occurs = np.bincount(key) > 0
         old, trained, validated = np.unravel_index(np.flatnonzero(occurs), sizes)
-        of_row = (occurs.cumsum() - 1).astype(np.int16)[key]
+        of_row = (occurs.cumsum() - 1).astype(np.int16).take(key)
         return Cells(
             of_row,
             np.vstack([self.train[:, old], trained]),
@@ -43,14 +45,16 @@ class Cells:
 
 def rounds_of(splits: Iterable[tuple[Array, Array]], rows: int) -> Iterator[Cells]:
     def counts(chosen: Array) -> Array:
-        chosen = np.asarray(chosen)
-        if chosen.dtype == bool or chosen.min(initial=0) < 0:
-            chosen = np.arange(rows)[chosen]
-        if not len(chosen) or chosen.max() >= rows:
-            raise ValueError(
-                f"Each split needs training and validation rows, numbered below {rows}."
-            )
-        return np.bincount(chosen, minlength=rows)
+        chosen, once = np.asarray(chosen), np.zeros(rows, np.uint8)
+        if len(chosen):
+            once[chosen] = 1
+        if not (distinct := np.count_nonzero(once)):
+            raise ValueError("Each split needs rows to train on and rows to validate on.")
+        return (
+            once
+            if chosen.dtype == bool or distinct == len(chosen)
+            else np.bincount(chosen % rows, minlength=rows)
+        )
 
     cells = Cells.single(rows)
     for train, held in splits:

@@ -14,7 +14,7 @@ from foldwise.solvers.solution import Solution, Status
 
 _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
 # Single precision resolves the decrement down to about this, and pays only on a large pass.
-_ROUGH_FLOOR, _ROUGH_WORK = 2e-6, 2e7
+_ROUGH_FLOOR, _ROUGH_WORK = 2e-6, 3e6
 # A model that may have no optimum gets exact Hessians once it has taken this many iterations.
 _PATIENCE = 10
 
@@ -84,6 +84,7 @@ class _Newton:
             fit.classes > 0
             and not isinstance(cost, FirthCost)
             and not curvature.diagonal
+            and count * fit.outputs > 2  # a pass for fewer waits on memory, not on arithmetic
             and self.budget.per_model > _ROUGH_WORK
             and not self.budget.is_cheap(count)
         )
@@ -163,16 +164,17 @@ class _Newton:
         takers = np.flatnonzero(leaders >= 0)
         if not len(takers):
             return False
-        own = np.unique(leaders[takers])
+        own, rough = np.unique(leaders[takers]), self.may_be_rough and not insisting.any()
         hessians = np.empty(len(ratio), object)
         for some in np.array_split(own, -(-len(own) // self.budget.most)):
-            matrices = self.cost.hessians(now.b[some], now.stack[some]) / now.gain[some, None, None]
+            matrices = self.cost.hessians(now.b[some], now.stack[some], rough=rough)
+            matrices /= now.gain[some, None, None]
             shared = np.bincount(leaders[takers])[some] > 2
             hessians[some] = list(map(Hessian, matrices, shared))
         now.curvature.hessians[takers] = hessians[leaders[takers]]
         if not isinstance(self.cost, FirthCost):  # only the steps know the curvature of its penalty
             now.curvature.forget(takers)
-        now.age[takers], now.exact[own] = 0, True
+        now.age[takers], now.exact[own] = 0, not rough
         return True
 
     def _retire(self, step: Array, decrement: Array, iteration: int, last: bool) -> Array:

@@ -18,12 +18,16 @@ from foldwise.solvers.solution import Settings, Solution, Status
 from foldwise.solvers.stochastic import stochastic_descent
 from foldwise.solvers.working_set import working_sets
 
-# For a model that is kept, and for one that only starts others.
-TIGHT, LOOSE = 1e-11, 3e-4
+TIGHT = 1e-11  # for a model that is kept
 _DESCENT_FLOOR = 1e-10
 # Models are solved in waves of at most this many parameters, which bounds the memory.
 _PARAMETERS_AT_ONCE, _HESSIAN_ENTRIES_AT_ONCE = 1_200_000, 40_000_000
-_SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 200, 20_000
+_SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 150, 10_000
+
+
+def starting_tolerance(fit: Fit) -> float:
+    """A tenth of the distance that chance puts between these rows' optimum and a fold's."""
+    return float(np.clip(0.05 * np.sqrt(fit.outputs * len(fit.sizes) / fit.rows), 1e-4, 1e-2))
 
 
 def validation_tolerance(fit: Fit) -> float:
@@ -82,10 +86,10 @@ def start_from_sample(problem: Problem, fit: Fit, stack: Stack, start: Array) ->
     """Rough solutions on a small share of a long table; None where that would save nothing."""
     enough = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * start.shape[1])
     stride = int(fit.rows // enough)
-    if stride < 8 or not problem.classes or not has_hessians(fit):
+    if stride < 4 or not problem.classes or not has_hessians(fit):
         return None
     cost = problem.cost([fit]).on_sample(problem.sample(stride), 1 / stride)
-    found = newton(cost, stack, start, None, 10 * LOOSE, max_iter=12)
+    found = newton(cost, stack, start, None, 1e-2, max_iter=12)
     if not found.converged.all():  # the sample may lack a level or a class
         found.b[~found.converged] = start[~found.converged]
         return replace(found, curvature=None)

@@ -13,7 +13,7 @@ from foldwise.objective.problem import NARROW, Problem
 from foldwise.solvers.solution import Solution, Status
 from foldwise.threads import parallel_map
 
-_FEWEST_TERMS = 150
+_FEWEST_TERMS, _GROWTH = 300, 0.5  # how many terms join those that are in use
 _PENALTIES_AT_ONCE = 12
 
 Solve = Callable[[RowCost, Stack, Array], Solution]
@@ -26,7 +26,7 @@ class _Path:
     fit: Fit
     models: Array  # those still to solve
     b: Array  # where the next one starts
-    priority: Array  # for each term, the penalty below which it would like to enter
+    priority: Array  # for each term, its gradient over the penalty: above 1 it wants to enter
     required: Array  # terms that a check found missing
 
     stride: int = _PENALTIES_AT_ONCE  # how many penalties to try with one set of terms
@@ -38,7 +38,7 @@ class _Path:
         chosen[0] = True
         priority = np.where(free & ~chosen, self.priority, -1)
         order = np.argsort(-priority)[: (priority >= 0).sum()]
-        extra = max(_FEWEST_TERMS, int(chosen.sum() * 0.7))
+        extra = max(_FEWEST_TERMS, int(chosen.sum() * _GROWTH))
         chosen[order[:extra]] = True
         return np.flatnonzero(chosen)
 
@@ -78,7 +78,7 @@ def working_sets(
     paths, too_wide = [], []
     for models in runs(first_alike(stack.fit, ratio, stack.free)):
         fit, models = fits[stack.fit[models[0]]], models[np.argsort(-stack.penalty.l1[models])]
-        gradient = fit.null_gradient() * stack.free[models[0]]
+        gradient = fit.null_gradient() * stack.free[models[0]] / stack.penalty.l1[models[0]]
         paths.append(
             _Path(fit, models, start[models[0]], priority(gradient), np.zeros(terms, bool))
         )
@@ -110,10 +110,13 @@ def working_sets(
             solved = int(failed.argmax()) if failed.any() else len(models)
             guide = min(solved, len(models) - 1)
             if not solved:  # growing the set at every failure guarantees an end
-                path.required[chosen[path.priority[chosen] > stack.penalty.l1[models[0]]]] = True
+                path.required[chosen[path.priority[chosen] > 1]] = True
             else:
                 path.required[:] = False
-            path.b, path.priority = solution.b[models[guide]].copy(), priority(own[guide])
+            path.b, path.priority = (
+                solution.b[models[guide]].copy(),
+                priority(np.abs(own[guide:] / stack.penalty.l1[models[guide:], None]).max(axis=0)),
+            )
             path.models = path.models[solved:]
             path.stride = min(_PENALTIES_AT_ONCE, max(2, solved + 2 * (solved == len(models))))
         paths = [path for path, _, _ in tasks if len(path.models)]

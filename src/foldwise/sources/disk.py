@@ -45,7 +45,7 @@ class Spilled:
         with disk_errors(folder.parent), self.path.open("xb") as file:
             for block in consolidate(shard(), width):
                 arrays = _arrays(block)
-                file.writelines(np.ascontiguousarray(array).data for array in arrays)
+                file.writelines(array.ravel().data for array in arrays)
                 shape = None if block.sparse is None else block.sparse.shape
                 self.entries.append(_Entry(block.cell, [(a.dtype, a.shape) for a in arrays], shape))
 
@@ -53,20 +53,21 @@ class Spilled:
         with disk_errors(self.path.parents[1]), self.path.open("rb") as file:
             for entry in self.entries:
                 arrays = [np.empty(shape, dtype) for dtype, shape in entry.arrays]
-                if any(file.readinto(array.data) != array.nbytes for array in arrays):
+                if any(file.readinto(array.ravel().data) != array.nbytes for array in arrays):
                     raise OSError(0, "one was cut short")
                 yield _block(entry, arrays)
 
 
 def _arrays(block: Block) -> list[Array]:
-    arrays = [block.dense, block.y, block.w, block.row, block.cluster]
+    arrays = [block.dense.T, block.y, block.w, block.row, block.cluster]
     if block.sparse is not None:
         arrays += [block.sparse.data, block.sparse.indices, block.sparse.indptr]
     return arrays if isinstance(block.columns, slice) else [*arrays, block.columns]
 
 
 def _block(entry: _Entry, arrays: list[Array]) -> Block:
-    dense, y, w, row, cluster, *rest = arrays
+    by_column, y, w, row, cluster, *rest = arrays
+    dense = by_column.T
     levels = sparse.csr_array(tuple(rest[:3]), entry.sparse_shape) if rest else None
-    columns = rest[3] if rest[3:] else slice(dense.shape[1], None)
+    columns = rest[3] if rest[3:] else slice(1 + dense.shape[1], None)
     return Block(entry.cell, dense, levels, columns, y, w, row, cluster)

@@ -26,7 +26,10 @@ class Local(ExitStack):
     def __init__(
         self, progress: Progress | None = None, room: Callable[[], float] | None = None
     ) -> None:
-        """`room` gives the bytes that blocks may still take; without it there is no limit."""
+        """`room` gives the bytes that blocks may still take; without it there is no limit.
+
+        Blocks are kept if they fit that room, or if many passes will read them.
+        """
         super().__init__()
         self.progress, self.room, self.name = progress or Progress(), room, "in memory"
 
@@ -36,9 +39,11 @@ class Local(ExitStack):
     def source(
         self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
     ) -> Source:
-        if self.room is not None and size > self.room():
+        fits = self.room is not None and size <= self.room()
+        if self.room is not None and not fits:
             self.name = "streamed from disk"
-        return LocalSource(self.keep(shards, width, size) if many_passes else shards, self, size)
+        kept = self.keep(shards, width, size) if many_passes or fits else shards
+        return LocalSource(kept, self, size)
 
     def keep(self, shards: Sequence[Shard], width: int, size: float) -> Sequence[Shard]:
         """Build the blocks once."""

@@ -11,6 +11,8 @@ from foldwise.maths.arrays import Array, Sparse, scramble
 _ROWS, _ROWS_WITH_LEVELS, _CELLS = 2048, 8192, 2_000_000
 # Past this many sparse columns, a block lists the ones that it uses.
 _LIST_COLUMNS_ABOVE = 4096
+# Past this many dense columns, a few are often picked out, so they are best stored one by one.
+BY_COLUMN_ABOVE = 2000
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Block:
     """Rows that belong to one cell: the same fits train on all of them, or hold all of them out."""
 
     cell: int
-    dense: Array  # the first shared columns
+    dense: Array  # the shared columns after the constant, which is not stored; may be a view
     sparse: Sparse | None  # the others, as CSR
     columns: Array | slice  # which shared columns `sparse` holds
     y: Array  # a number, or the position of a class
@@ -39,32 +41,46 @@ class Block:
     def weighted(self) -> bool:
         return bool((self.w != 1).any())
 
+    @property
+    def first_sparse(self) -> int:
+        return 1 + int(self.dense.shape[1])
+
     def times(self, matrix: Array) -> Array:
         """X @ matrix"""
-        product = self.dense @ matrix[: self.dense.shape[1]]
+        dense, slopes = self.dense, matrix[1 : self.first_sparse]
+        if len(slopes) > BY_COLUMN_ABOVE:  # under the lasso, most columns have no coefficient
+            used = np.flatnonzero(slopes.reshape(len(slopes), -1).any(axis=1))
+            if 3 * len(used) < len(slopes):
+                dense, slopes = dense.T[used].T, slopes[used]
+        product = dense @ slopes
+        product += matrix[0]
         if self.sparse is not None:
             product += self.sparse @ matrix[self.columns]
         return np.asarray(product)
 
     def add_transposed(self, out: Array, matrix: Array) -> None:
         """out += Xᵀ @ matrix"""
-        out[: self.dense.shape[1]] += self.dense.T @ matrix
+        out[0] += np.ones(len(matrix), matrix.dtype) @ matrix
+        out[1 : self.first_sparse] += self.dense.T @ matrix
         if self.sparse is not None:
             out[self.columns] += self.sparse.T @ matrix
 
     def add_cross(self, out: Array, w: Array | None) -> None:
         """out += Xᵀ diag(w) X, for weights that are not negative."""
-        count = self.dense.shape[1]
+        sums, own = np.zeros(len(out)), slice(1, self.first_sparse)
+        self.add_transposed(sums, np.ones(len(self)) if w is None else w)
+        out[0] += sums
+        out[1:, 0] += sums[1:]
         root = None if w is None else np.sqrt(w)[:, None]
         dense = self.dense if root is None else self.dense * root
-        out[:count, :count] += dense.T @ dense
+        out[own, own] += dense.T @ dense
         if self.sparse is not None:
             levels = self.sparse.copy()
             if root is not None:
                 levels.data *= np.repeat(root, np.diff(levels.indptr))
             mixed = levels.T @ dense
-            out[self.columns, :count] += mixed
-            out[:count, self.columns] += mixed.T
+            out[self.columns, own] += mixed
+            out[own, self.columns] += mixed.T
             pairs = (levels.T @ levels).tocoo()
             place = np.arange(len(out))[self.columns]
             out[place[pairs.row], place[pairs.col]] += pairs.data
@@ -80,16 +96,15 @@ class Block:
 
     def expanded(self, width: int) -> Array:
         """The rows as one dense matrix, for designs narrow enough to allow it."""
-        if self.sparse is None:
-            return self.dense
         matrix = np.zeros((len(self), width), self.dense.dtype)
-        matrix[:, : self.dense.shape[1]] = self.dense
-        matrix[:, self.columns] = self.sparse.toarray()
+        matrix[:, 0], matrix[:, 1 : self.first_sparse] = 1, self.dense
+        if self.sparse is not None:
+            matrix[:, self.columns] = self.sparse.toarray()
         return matrix
 
     def all_levels(self, width: int) -> Sparse:
         """`sparse` with a column for every sparse column of the design."""
-        count, levels = self.dense.shape[1], self.sparse
+        count, levels = self.first_sparse, self.sparse
         assert levels is not None
         indices = (np.arange(width)[self.columns] - count)[levels.indices]
         return sparse.csr_array((levels.data, indices, levels.indptr), (len(self), width - count))
@@ -108,20 +123,24 @@ class Block:
             )
 
     def select(self, columns: Array, width: int) -> "Block":
-        """Only these shared columns, which must be sorted."""
-        count = self.dense.shape[1]
-        dense, others = self.dense.take(columns[columns < count], axis=1), columns[columns >= count]
+        """Only these shared columns, which are sorted and begin with the constant."""
+        count = self.first_sparse
+        dense = self.dense.T[columns[columns < count][1:] - 1].T
+        others = columns[columns >= count]
         levels = self.all_levels(width)[:, others - count] if len(others) else None
         return make_block(self.cell, dense, levels, self.y, self.w, self.row, self.cluster)
 
 
 def make_block(cell: int, dense: Array, levels: Sparse | None, *per_row: Array) -> Block:
     """`levels` has every sparse column; `per_row` are y, w, row and cluster."""
-    columns: Array | slice = slice(dense.shape[1], None)
+    columns: Array | slice = slice(1 + dense.shape[1], None)
     if levels is not None and levels.shape[1] > _LIST_COLUMNS_ABOVE:
         used, indices = np.unique(levels.indices, return_inverse=True)
         parts = levels.data, indices.astype(np.int32), levels.indptr
-        levels, columns = sparse.csr_array(parts, (len(dense), len(used))), used + dense.shape[1]
+        levels, columns = (
+            sparse.csr_array(parts, (len(dense), len(used))),
+            used + 1 + dense.shape[1],
+        )
     return Block(cell, dense, levels, columns, *per_row)
 
 
@@ -129,7 +148,7 @@ def consolidate(blocks: Iterable[Block], width: int) -> Iterator[Block]:
     """The same rows, with small blocks of a cell joined."""
     waiting: dict[int, list[Block]] = {}
     for block in blocks:
-        enough = block_rows(block.dense.shape[1], block.sparse is not None) // 2
+        enough = block_rows(block.first_sparse, block.sparse is not None) // 2
         if len(block) >= enough:
             yield block
         elif len(block):
@@ -158,11 +177,10 @@ def block_rows(dense: int, has_levels: bool) -> int:
 
 def cut_by_cell(cells: Array, most: int) -> Iterator[tuple[int, Array]]:
     """The rows of each cell, in even pieces of at most `most`. Cell -1 is left out."""
-    order = np.argsort(cells, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
-        if len(rows) and cells[rows[0]] >= 0:
-            for piece in np.array_split(rows, -(-len(rows) // most)):
-                yield int(cells[rows[0]]), piece
+    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells + 1)
+    for cell, rows in enumerate(np.split(order, sizes.cumsum()[:-1])[1:]):
+        if len(rows):
+            yield from ((cell, piece) for piece in np.array_split(rows, -(-len(rows) // most)))
 
 
 def thin(stride: int, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -83,7 +83,7 @@ class Encoder:
                 rows = stretch[local]
                 levels = self._levels([code[rows] for code in codes], level_values, local)
                 per_row = y[rows], w[rows], row[rows], cluster[rows]
-                yield make_block(cell, np.ascontiguousarray(dense[local]), levels, *per_row)
+                yield make_block(cell, dense.T.take(local, axis=1).T, levels, *per_row)
 
     def _numeric(self, values: list[Array], count: int) -> tuple[Array, Array]:
         """The dense columns, and the number that each run of levels is multiplied by."""
@@ -116,7 +116,7 @@ class Encoder:
             return matrix.T
 
         with np.errstate(all="ignore"):  # rows that are not used may hold anything
-            return columns(self.dense), columns([product for product, _, _ in self.runs])
+            return columns(self.dense[1:]), columns([product for product, _, _ in self.runs])
 
     def _levels(self, codes: list[Array], values: Array, rows: Array) -> Sparse | None:
         if not self.runs:

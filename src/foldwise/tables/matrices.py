@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from foldwise.maths.arrays import Array, Sparse
-from foldwise.tables.blocks import Block, block_rows, cut_by_cell, make_block
+from foldwise.tables.blocks import BY_COLUMN_ABOVE, Block, block_rows, cut_by_cell, make_block
 from foldwise.tables.layout import choose_origin, plain_layout
 
 _SAMPLE_CELLS, _CELLS_PER_SHARD = 200_000, 1_000_000
@@ -46,7 +47,7 @@ class MatrixRows:
     def shards(self, cells: Array) -> list[Callable[[], Iterable[Block]]]:
         """Each builds some blocks. Rows in cell -1, or with no weight, are left out."""
         most = block_rows(self.layout.dense, self.levels is not None)
-        pieces = list(cut_by_cell(np.where(self.w > 0, cells, -1), most))
+        pieces = list(cut_by_cell(cells if self.w.all() else np.where(self.w > 0, cells, -1), most))
         numbers = self.dense.size + (0 if self.levels is None else self.levels.nnz)
         size = max(1, -(-len(pieces) * _CELLS_PER_SHARD // max(numbers, 1)))
         return [
@@ -56,12 +57,19 @@ class MatrixRows:
 
     def _blocks(self, pieces: list[tuple[int, Array]]) -> Iterator[Block]:
         for cell, rows in pieces:
-            dense = np.empty((len(rows), self.layout.dense))
-            dense[:, 1:] = self.dense[rows]
-            dense[:, 0] = 1
-            if self.shift.any():
-                dense -= np.r_[0, self.shift]
-            if (self.scale != 1).any():
-                dense /= np.r_[1, self.scale]
+            order: Literal["F", "K"] = "F" if self.layout.dense > BY_COLUMN_ABOVE else "K"
+            dense = _gather(self.dense, rows).astype(float, order, copy=False)
+            if self.shift.any() or (self.scale != 1).any():
+                dense = dense - self.shift
+                dense /= self.scale
             levels = None if self.levels is None else self.levels[rows]
             yield make_block(cell, dense, levels, self.y[rows], self.w[rows], rows, rows)
+
+
+def _gather(matrix: Array, rows: Array) -> Array:
+    """In the matrix's own memory order. Consecutive rows are not copied at all."""
+    if not matrix.flags.forc:
+        return np.asarray(matrix[rows])
+    if rows[-1] + 1 - rows[0] == len(rows):
+        return matrix[rows[0] : rows[-1] + 1]
+    return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
