@@ -14,10 +14,14 @@ from foldwise.maths.losses import Loss
 from foldwise.tables.blocks import Block
 
 # Margins are turned into losses this many at a time, to stay in the second-level cache.
-_MARGINS_AT_ONCE = 65_536
-_MARGINS_PER_BLOCK = 2_000_000
+_MARGINS_AT_ONCE = 100_000
+_MARGINS_PER_PIECE = 2_000_000
 # Up to this many columns, one product with the rows' outer products gives every Hessian.
 FEW_COLUMNS = 32
+
+# glibc gives each large array fresh pages, which can triple the time of a pass, until it has seen
+# a larger one freed. This one is never touched, so it takes no memory.
+np.empty(30_000_000, np.uint8)
 
 
 def consecutive(numbers: Array) -> Iterator[slice]:
@@ -48,13 +52,12 @@ class Pass:
         for cell, same in itertools.groupby(blocks, lambda block: block.cell):
             copies = self.copies[self.fit, cell]
             if len(models := np.flatnonzero(copies)):
-                most = max(16, _MARGINS_PER_BLOCK // (len(models) * self.loss.outputs))
-                pieces = (piece for block in same for piece in block.pieces(most))
-                yield (
-                    models,
-                    copies[models],
-                    map(Block.single_precision, pieces) if self.rough else pieces,
-                )
+                yield models, copies[models], self._pieces(same, len(models) * self.loss.outputs)
+
+    def _pieces(self, blocks: Iterable[Block], margins: int) -> Iterator[Block]:
+        for block in blocks:
+            for piece in block.pieces(max(16, _MARGINS_PER_PIECE // margins)):
+                yield piece.single_precision() if self.rough else piece
 
     def matrix(self, models: Array) -> Array:
         every = len(models) == len(self.fit)

@@ -158,6 +158,9 @@ class _Newton:
         # Only an exact Hessian can tell a finite optimum from a slow escape to infinity.
         to_certify = ~unfinished & (self.tolerance < 1e-9) & (now.age > 1)
         insisting = now.open_ended & ((iteration >= _PATIENCE) | to_certify) & ~now.exact
+        if len(ratio) == 1 and unfinished[0] and 0 < ratio[0] < 1 and not now.exact[0]:
+            passes_left = np.log(self.tolerance / decrement[0]) / np.log(ratio[0])
+            insisting |= self.budget.saves_passes(passes_left)
         if iteration >= _PATIENCE + 2:  # sharing has had its chance
             insisting |= slow & ~now.exact
         leaders = self.budget.leaders(now.stack, slow & ~now.exact, insisting, decrement)
@@ -222,7 +225,9 @@ class _Newton:
             return False, True  # every row is on its own side
         step = step.reshape(fit.outputs, -1)
         moved = np.vdot(step, step * fit.sizes if fit.gram is None else step @ fit.gram)
-        if moved * fit.rows < 0.01:  # no row's margin moves by as much as 0.1
+        # An exact Newton step that moves no row's margin by 1 proves that an optimum exists.
+        now.open_ended[m] = not (now.exact[m] and moved * fit.rows < 0.25)
+        if moved * fit.rows < 0.01 or not now.open_ended[m]:
             return True, False
         steady = 0.3 < decrement / now.previous[m] < 0.9
         now.escapes[m] = (now.escapes[m] + now.exact[m]) * steady

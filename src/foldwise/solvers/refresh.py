@@ -33,6 +33,10 @@ class Budget:
         """Whether Hessians for all cost no more than a couple of passes."""
         return self.per_hessian * models <= 2 * (self.per_model * models + self.per_pass)
 
+    def saves_passes(self, passes_left: float) -> bool:
+        """For a lone model, which an exact Hessian would finish in about two passes."""
+        return (passes_left - 2) * (self.per_model + self.per_pass) > self.per_hessian
+
     def leaders(self, stack: Stack, slow: Array, insisting: Array, decrement: Array) -> Array:
         """For each model, the one whose exact Hessian it should take; -1 to keep its own."""
         self.credit += slow.sum() * (self.per_model + self.per_pass / len(stack))

@@ -86,7 +86,7 @@ def start_from_sample(problem: Problem, fit: Fit, stack: Stack, start: Array) ->
     """Rough solutions on a small share of a long table; None where that would save nothing."""
     enough = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * start.shape[1])
     stride = int(fit.rows // enough)
-    if stride < 4 or not problem.classes or not has_hessians(fit):
+    if stride < 12 or not problem.classes or not has_hessians(fit):
         return None
     cost = problem.cost([fit]).on_sample(problem.sample(stride), 1 / stride)
     found = newton(cost, stack, start, None, 1e-2, max_iter=12)

@@ -17,7 +17,7 @@ from foldwise.tables.blocks import Block, consolidate
 from foldwise.threads import parallel_map
 
 # A thread takes at least this many numbers at a time, and many times the size of a summary.
-_NUMBERS_PER_TASK, _NUMBERS_PER_COLUMN = 600_000, 40
+_NUMBERS_PER_TASK, _NUMBERS_PER_COLUMN = 900_000, 40
 
 
 class Local(ExitStack):

@@ -17,7 +17,7 @@ from foldwise.tables.selection import Selection
 from foldwise.tables.splits import Groups, Periods, Splitter
 from foldwise.tables.table import Partition
 
-# Rows are turned from columns into blocks this many numbers at a time, which bounds the scratch.
+# Rows are sorted into cells this many numbers at a time.
 _CELLS_AT_ONCE = 2_500_000
 
 
@@ -37,11 +37,11 @@ class Assignment:
         w = self.selection.weigh(frame, partition.locate)
         used = w > 0
         y = self.outcome.encode(frame[self.outcome.atom.column], partition.locate, used)
-        strata = y[used] if self.outcome.classes else np.zeros(used.sum(), int)
+        strata = y[used].astype(np.int8) if self.outcome.classes else np.zeros(used.sum(), np.int8)
         splitting = pl.DataFrame([frame[name].filter(used) for name in self.selection.splitting])
         cells = np.full(len(w), -1, np.int16)
         cells[used] = self.splitter.cells(splitting, strata, partition.start)
-        return y.astype(float), w, cells
+        return y.astype(float, copy=False), w, cells
 
 
 class Encoder:
@@ -67,8 +67,7 @@ class Encoder:
         features = [*(number.column for number in self.numbers), *self.lookups]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
-        row = partition.start + np.arange(len(w))
-        cluster = row if self.clusters is None else self.clusters.positions(frame)
+        clusters = None if self.clusters is None else self.clusters.positions(frame)
         values = [
             transformed(frame[number.column], number.transforms, partition.locate, w > 0)
             for number in self.numbers
@@ -77,19 +76,26 @@ class Encoder:
         most = block_rows(len(self.dense), bool(self.runs))
         stretches = -(-len(w) // max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
         for stretch in np.array_split(np.arange(len(w)), max(1, stretches)):
-            span = slice(stretch[0], stretch[-1] + 1)
-            dense, level_values = self._numeric([x[span] for x in values], len(stretch))
-            for cell, local in cut_by_cell(cells[span], most):
-                rows = stretch[local]
-                levels = self._levels([code[rows] for code in codes], level_values, local)
-                per_row = y[rows], w[rows], row[rows], cluster[rows]
-                yield make_block(cell, dense.T.take(local, axis=1).T, levels, *per_row)
+            pieces = list(cut_by_cell(cells[stretch], most))
+            if not pieces:
+                continue
+            # Columns are built with their rows already in order, so a block is a view of them.
+            order = stretch[np.concatenate([local for _, local in pieces])]
+            dense, level_values = self._numeric(values, order)
+            end = 0
+            for cell, local in pieces:
+                span, end = slice(end, end + len(local)), end + len(local)
+                rows = order[span]
+                levels = self._levels([code[rows] for code in codes], level_values[span])
+                row = partition.start + rows
+                cluster = row if clusters is None else clusters[rows]
+                yield make_block(cell, dense[span], levels, y[rows], w[rows], row, cluster)
 
-    def _numeric(self, values: list[Array], count: int) -> tuple[Array, Array]:
+    def _numeric(self, values: list[Array], rows: Array) -> tuple[Array, Array]:
         """The dense columns, and the number that each run of levels is multiplied by."""
 
         def factor(part: Part, out: Array) -> Array:
-            number, x = self.numbers[part.number], values[part.number]
+            number, x = self.numbers[part.number], values[part.number].take(rows)
             if part.kind == "missing":
                 out[:] = np.isnan(x)
             elif part.kind == "spline":
@@ -105,20 +111,20 @@ class Encoder:
             return out
 
         def columns(products: list[Product]) -> Array:
-            matrix = np.empty((len(products), count))
+            matrix = np.empty((len(products), len(rows)))
             for out, product in zip(matrix, products, strict=True):
                 if not product.parts:
                     out[:] = 1
                     continue
                 factor(product.parts[0], out)
                 for part in product.parts[1:]:
-                    out *= factor(part, np.empty(count))
+                    out *= factor(part, np.empty(len(rows)))
             return matrix.T
 
-        with np.errstate(all="ignore"):  # rows that are not used may hold anything
+        with np.errstate(all="ignore"):  # the first pass reports a power that overflows
             return columns(self.dense[1:]), columns([product for product, _, _ in self.runs])
 
-    def _levels(self, codes: list[Array], values: Array, rows: Array) -> Sparse | None:
+    def _levels(self, codes: list[Array], values: Array) -> Sparse | None:
         if not self.runs:
             return None
         indices = np.column_stack(
@@ -128,5 +134,5 @@ class Encoder:
             ]
         ).astype(np.int32)
         starts = np.arange(0, indices.size + 1, len(self.runs), dtype=np.int32)
-        parts = values[rows].ravel(), indices.ravel(), starts
-        return sparse.csr_array(parts, (len(rows), self.sparse_width))
+        parts = values.ravel(), indices.ravel(), starts
+        return sparse.csr_array(parts, (len(values), self.sparse_width))

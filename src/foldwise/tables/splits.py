@@ -13,6 +13,8 @@ from foldwise.maths.arrays import Array, scramble
 from foldwise.tables.encoding import LevelLookup
 from foldwise.tables.names import label_keys
 
+_ROWS_AT_ONCE = 16_384  # keeps the shuffle's scratch in cache
+
 
 def shuffle(positions: Array, count: int, seed: int) -> Array:
     """Where a seeded permutation of range(count) sends `positions`, in constant memory.
@@ -64,10 +66,12 @@ class ByRow:
     before: dict[int, Array]  # for each partition, the used rows of each stratum that precede it
 
     def cells(self, frame: pl.DataFrame, strata: Array, start: int) -> Array:
-        cells = np.empty(len(strata), int)
+        cells = np.empty(len(strata), np.int16)
         for stratum, first in enumerate(self.before[start]):
             rows = np.flatnonzero(strata == stratum)
-            cells[rows] = self.deal.cells(stratum, first + np.arange(len(rows)))
+            for done in range(0, len(rows), _ROWS_AT_ONCE):
+                some = rows[done : done + _ROWS_AT_ONCE]
+                cells[some] = self.deal.cells(stratum, first + done + np.arange(len(some)))
         return cells
 
 
