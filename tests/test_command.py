@@ -135,6 +135,14 @@ def test_progress_shows_on_a_terminal(tmp_path):
     assert b"of 344 rows" in os.read(ours, 65536)
 
 
+def test_a_glob_is_repeated_as_a_glob(run):
+    Path("sales").mkdir()
+    for year in (2025, 2026):
+        houses("linear", seed=year).write_parquet(f"sales/{year}.parquet")
+    assert run("fit", "sales/202*.parquet", "--target", "y").returncode == 0
+    assert "sales/202*.parquet" in Path("sales.foldwise/report.html").read_text(encoding="utf-8")
+
+
 def test_version_and_help(run):
     assert run("--version").stdout.strip() == f"foldwise {foldwise.__version__}"
     assert "--install-completion" in run("--help").stdout

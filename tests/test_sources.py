@@ -180,6 +180,12 @@ def test_a_full_disk_is_a_clear_error(tmp_path, scratch, monkeypatch):
     assert not list(scratch.iterdir())
 
 
+def test_a_model_too_large_for_the_limit_is_refused_before_it_is_built():
+    table = pl.DataFrame({"shop": np.arange(8000) % 1900, "y": np.arange(8000.0)})
+    with pytest.raises(foldwise.InputError, match=r"1,901 terms.*--memory-limit"):
+        fit(table, categorical="shop", memory_limit="500MB")
+
+
 def test_a_file_that_changes_between_passes_is_named(tmp_path):
     folder = write(table_for("linear"), tmp_path / "data")
     change = AtPass(3, lambda: table_for("linear")[:50].write_parquet(folder / "part-1.parquet"))

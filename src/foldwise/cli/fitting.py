@@ -131,7 +131,9 @@ def fit(
 
     with progress_bar() as progress:
         result = api.fit(**given, progress=progress)
-    folder = out or Path(re.sub(r"(\.\w+)?(\.gz)?$", "", result.data.name, count=1) + ".foldwise")
+    folder = out or Path(
+        re.sub(r"[/\\].*|(\.\w+)?(\.gz)?$", "", result.data.name, count=1) + ".foldwise"
+    )
     common.refuse_overwriting(folder / "splits.csv", data)
     result.save(folder, report=not no_report)
     if as_json:

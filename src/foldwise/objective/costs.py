@@ -61,7 +61,7 @@ class StackMap:
         width = self.fits[0].scaling.expansion.shape[0]
         shared, place = np.empty((width, outputs, len(b))), np.empty(len(b), int)
         for i, (position, models) in enumerate(groups):
-            by_term = b[models].reshape(len(models), outputs, -1).T
+            by_term = b[models].reshape(-1, outputs, b.shape[1] // outputs).T
             mapped = self.fits[position].scaling.to_shared(by_term.reshape(len(by_term), -1))
             shared[..., models], place[models] = mapped.reshape(width, outputs, -1), i
         copies = np.array([self.fits[position].train for position, _ in groups])
@@ -71,11 +71,10 @@ class StackMap:
         weight = np.maximum(totals.weight, 1e-300)
         gradient = np.empty(stack.free.shape)
         for position, models in stack.by_fit():
-            sums = totals.gradient.take(models, axis=2).reshape(len(totals.gradient), -1)
+            sums = totals.gradient[..., models].reshape(len(totals.gradient), -1)
             by_term = self.fits[position].scaling.to_standard(sums)
-            gradient[models] = by_term.reshape(len(by_term), -1, len(models)).T.reshape(
-                len(models), -1
-            )
+            by_model = by_term.reshape(len(by_term), self.loss.outputs, -1).T
+            gradient[models] = by_model.reshape(len(by_model), -1)
         gradient /= weight[:, None]
         return Evaluation(totals.loss / weight, gradient, totals.curvature / weight)
 

@@ -1,5 +1,6 @@
 """One set of training rows, as a solver sees it: summaries on the standardised scale."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,9 +114,15 @@ class Stack:
             (np.abs(self.penalty.steepest(b, smooth_gradient)) * self.free / scales).max(axis=1)
         )
 
-    def by_fit(self) -> list[tuple[int, Array]]:
-        """Each fit with the positions of its models."""
-        return [(int(self.fit[models[0]]), models) for models in runs(self.fit)]
+    def by_fit(self) -> list[tuple[int, slice]]:
+        """Each stretch of models that share a fit, with that fit's position."""
+        return [(int(self.fit[models.start]), models) for models in stretches(self.fit, step=0)]
+
+
+def stretches(numbers: Array, step: int) -> list[slice]:
+    """Where an array goes on in equal steps. Slices are many times faster than an index."""
+    edges = [0, *(np.flatnonzero(numbers[1:] - numbers[:-1] != step) + 1).tolist(), len(numbers)]
+    return list(itertools.starmap(slice, itertools.pairwise(edges)))
 
 
 def runs(keys: Array) -> list[Array]:

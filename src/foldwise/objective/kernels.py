@@ -11,10 +11,11 @@ import numpy as np
 
 from foldwise.maths.arrays import Additive, Array
 from foldwise.maths.losses import Loss
+from foldwise.objective.fit import stretches
 from foldwise.tables.blocks import Block
 
 # Margins are turned into losses this many at a time, to stay in the second-level cache.
-_MARGINS_AT_ONCE = 100_000
+_MARGINS_AT_ONCE = 70_000
 _MARGINS_PER_PIECE = 2_000_000
 # Up to this many columns, one product with the rows' outer products gives every Hessian.
 FEW_COLUMNS = 32
@@ -24,10 +25,8 @@ FEW_COLUMNS = 32
 np.empty(30_000_000, np.uint8)
 
 
-def consecutive(numbers: Array) -> Iterator[slice]:
-    """The stretches of an array in which it counts up by one."""
-    edges = [0, *(np.flatnonzero(np.diff(numbers) != 1) + 1).tolist(), len(numbers)]
-    return itertools.starmap(slice, itertools.pairwise(edges))
+def _span(consecutive: Array) -> slice:
+    return slice(consecutive[0], consecutive[-1] + 1)
 
 
 @dataclass
@@ -60,8 +59,8 @@ class Pass:
                 yield piece.single_precision() if self.rough else piece
 
     def matrix(self, models: Array) -> Array:
-        every = len(models) == len(self.fit)
-        chosen = self.coefficients if every else self.coefficients.take(models, axis=2)
+        parts = [self.coefficients[..., _span(models[run])] for run in stretches(models, step=1)]
+        chosen = np.concatenate(parts, axis=2) if parts[1:] else parts[0]
         return chosen.reshape(len(chosen), -1).astype(
             np.float32 if self.rough else float, copy=False
         )
@@ -85,10 +84,8 @@ class GradientKernel(Pass):
                 if (copies != 1).any():
                     cell_gradient *= np.tile(copies, shape[1])
                 by_model = cell_gradient.reshape(*shape[:2], -1)
-                for run in consecutive(models):  # slices are many times faster than an index
-                    gradient[..., models[run.start] : models[run.stop - 1] + 1] += by_model[
-                        ..., run
-                    ]
+                for run in stretches(models, step=1):
+                    gradient[..., _span(models[run])] += by_model[..., run]
         return Totals(sums[0], sums[1], sums[2], gradient)
 
     def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:

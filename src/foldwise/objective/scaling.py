@@ -27,8 +27,15 @@ class Scaling:
     shares: tuple[Array, ...]
 
     @cached_property
-    def _contraction(self) -> Sparse:
-        return self.expansion.T
+    def _maps(self) -> tuple[Sparse, Sparse]:
+        """The expansion with the standardising folded in, and its transpose."""
+        expansion, terms = self.expansion, np.arange(len(self.scale) + 1)
+        ends = expansion.indptr[1:]
+        values = np.insert(expansion.data, ends, -self.mean)  # one more entry, for the constant
+        values /= np.repeat(self.scale, np.diff(expansion.indptr) + 1)
+        parts = values, np.insert(expansion.indices, ends, 0), expansion.indptr + terms
+        matrix = sparse.csc_array(parts, expansion.shape)
+        return matrix, matrix.T
 
     def weights(self, b: Array) -> Array:
         """From standardised coefficients (terms, any) to those of the terms themselves."""
@@ -43,14 +50,11 @@ class Scaling:
         return np.asarray(b)
 
     def to_shared(self, b: Array) -> Array:
-        return np.asarray(self.expansion @ self.weights(b))
+        return np.asarray(self._maps[0] @ b)
 
     def to_standard(self, sums: Array) -> Array:
         """The transpose of `to_shared`: from Xᵀ(anything) to the same for standardised terms."""
-        by_term = self._contraction @ sums
-        by_term -= self.mean[:, None] * by_term[0]
-        by_term /= self.scale[:, None]
-        return np.asarray(by_term)
+        return np.asarray(self._maps[1] @ sums)
 
     def sandwich(self, products: Array) -> Array:
         """From symmetric XᵀAX to the same for standardised terms.

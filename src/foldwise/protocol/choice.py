@@ -126,11 +126,17 @@ def choose(study: Study, options: Options) -> Choice:
     else:
         candidates = unvalidated_candidates(problem, fit, l1_ratios[0], degrees[0])
 
+    models = len(candidates) * max(1, len(study.validated))
+    study.place.require(
+        16 * models * fit.outputs * problem.layout.terms,
+        f"The coefficients of {counted(models, 'model')}",
+    )
+
     def given_start(own: Fit) -> Array:
         names, classes = study.training.design.names, study.prepared.outcome.modelled
         return Units(problem, own).parameters(starting_values(options.start or {}, names, classes))
 
-    search = Search(candidates, options.settings, given_start if options.start else Fit.null_model)
+    search = Search(candidates, options.settings, given_start if options.start else None)
     if not study.validated:
         if options.threshold == "cv":
             raise InputError("--threshold cv needs cross-validation, and there are no folds.")

@@ -8,11 +8,11 @@ import numpy as np
 from foldwise.errors import ConvergenceError
 from foldwise.maths.arrays import Array
 from foldwise.model.data import Candidate
-from foldwise.objective.fit import Fit
+from foldwise.objective.fit import Fit, Stack
 from foldwise.objective.problem import Problem
 from foldwise.protocol.candidates import make_stack, pure_terms
 from foldwise.solvers import routes
-from foldwise.solvers.curvature import has_hessians
+from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.solution import Settings, Solution, Status
 
 # Folds are solved together while their parameters number at most this.
@@ -94,7 +94,7 @@ class Search:
         self,
         candidates: Sequence[Candidate],
         settings: Settings,
-        first_start: Callable[[Fit], Array] = Fit.null_model,
+        first_start: Callable[[Fit], Array] | None = None,
     ) -> None:
         self.candidates, self.settings, self.first_start = candidates, settings, first_start
         self._known: Solution | None = None
@@ -129,14 +129,14 @@ class Search:
                     (losses, found.status.reshape(losses.shape), weights, np.array(baselines))
                 )
             if not round_.repeat:
-                models.append((round_, np.concatenate(b)))
+                models.append((round_, np.concatenate(b) if b[1:] else b[0]))
         if self._known is None:
-            self._known = Solution.pending(models[0][1][-1])
+            self._known = Solution.pending(models[0][1][-1].copy())
         return Validation(models, *map(np.concatenate, zip(*parts, strict=True)))
 
     def retrain(self, problem: Problem, fit: Fit, index: int) -> Trained:
         candidate = self.candidates[index]
-        found = self._solve(problem, [fit], np.array([index]), routes.TIGHT, refit=True)
+        found = self._solve(problem, [fit], np.array([index]), routes.TIGHT)
         if candidate.alpha and candidate.l1_ratio == 1:
             _settle_ties(problem, fit, found.b[0])
         if self._known is not None and found.converged[0]:
@@ -145,57 +145,57 @@ class Search:
         return Trained(problem, fit, candidate, free, found)
 
     def _solve(
-        self,
-        problem: Problem,
-        fits: Sequence[Fit],
-        chosen: Array,
-        tolerance: float,
-        *,
-        refit: bool = False,
+        self, problem: Problem, fits: Sequence[Fit], chosen: Array, tolerance: float
     ) -> Solution:
         stack = make_stack(problem, fits, [self.candidates[i] for i in chosen])
-        null = np.array([fit.null_model() for fit in fits])[stack.fit]
-        start, curvature = np.array([self.first_start(fit) for fit in fits])[stack.fit], None
-        hopeless = np.zeros(len(stack), bool)
-        if problem.classes and not self.settings.firth:
-            pure = np.array([pure_terms(problem, fit).any(axis=1) for fit in fits])[stack.fit]
-            exempt = problem.layout.penalty_factor == 0
-            hopeless = np.where(stack.strength == 0, pure.any(axis=1), pure[:, exempt].any(axis=1))
-        if self.settings.solver == "auto":
-            if self._known is not None:
-                known = self._known[np.tile(chosen, len(fits))]
-                escaped = known.status == Status.SEPARATED
-                hopeless |= escaped & (not refit)
-                start = np.where(escaped[:, None], null, known.b)
-                # A Hessian knows nothing of a level that its rows lacked.
-                if not any(
-                    (fit.scaling.present > self._known_terms).any()
-                    for fit in fits
-                    if known.curvature
-                ):
-                    curvature = known.curvature
-            elif len(fits) == 1 and not self.settings.firth:
-                rough = routes.start_from_sample(problem, fits[0], stack, null)
-                start, curvature = (rough.b, rough.curvature) if rough else (start, None)
-        start = np.where(stack.free, start, null)
+        hopeless = self._separated(problem, fits, stack)
+        known = None
+        if self._known is not None and self.settings.solver == "auto":
+            known = self._known[np.tile(chosen, len(fits))]
+            if tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
+                hopeless |= known.status == Status.SEPARATED
+        start, curvature = self._starts(problem, fits, stack, known)
+        how = self.settings, tolerance
         if not hopeless.any():
-            solution = routes.solve(
-                problem, fits, stack, start, self.settings, tolerance, curvature
-            )
+            solution = routes.solve(problem, fits, stack, start, *how, curvature)
         else:
             solution = Solution.pending(start)
             solution.status[hopeless] = Status.SEPARATED
             if len(rest := np.flatnonzero(~hopeless)):
                 curvature = curvature[rest] if curvature else None
-                found = routes.solve(
-                    problem, fits, stack[rest], start[rest], self.settings, tolerance, curvature
-                )
+                found = routes.solve(problem, fits, stack[rest], start[rest], *how, curvature)
                 solution[rest], solution.history = found, found.history
-                if found.curvature:  # the others are never used again, so any stand-in will do
+                if found.curvature:  # the separated never use theirs, so any stand-in will do
                     solution.curvature = found.curvature[np.maximum((~hopeless).cumsum() - 1, 0)]
         if self.settings.solver != "auto" or self.settings.max_iter:
             require_finished(solution, self.settings)
         return solution
+
+    def _separated(self, problem: Problem, fits: Sequence[Fit], stack: Stack) -> Array:
+        """The models that leave unpenalised a level at which some class never occurs."""
+        if not problem.classes or self.settings.firth:
+            return np.zeros(len(stack), bool)
+        pure = np.array([pure_terms(problem, fit).any(axis=1) for fit in fits])
+        anywhere, exempt = pure.any(axis=1), pure[:, problem.layout.penalty_factor == 0].any(axis=1)
+        return np.where(stack.strength == 0, anywhere[stack.fit], exempt[stack.fit])
+
+    def _starts(
+        self, problem: Problem, fits: Sequence[Fit], stack: Stack, known: Solution | None
+    ) -> tuple[Array, Curvature | None]:
+        start = np.array([fit.null_model() for fit in fits])[stack.fit]
+        if self.first_start is not None:
+            given = np.array([self.first_start(fit) for fit in fits])[stack.fit]
+            return np.where(stack.free, given, start), None
+        if known is None and len(fits) == 1 and self.settings.solver == "auto":
+            known = routes.start_from_sample(problem, fits[0], stack, start)
+        elif self._known_terms is not None and known is not None:
+            if any((fit.scaling.present > self._known_terms).any() for fit in fits):
+                known.curvature = None  # a Hessian knows nothing of a level that its rows lacked
+        if known is None:
+            return start, None
+        usable = known.status != Status.SEPARATED
+        np.copyto(start, known.b, where=stack.free & usable[:, None])
+        return start, known.curvature
 
 
 def _settle_ties(problem: Problem, fit: Fit, b: Array) -> None:

@@ -110,6 +110,10 @@ class Study:
         shards = [functools.partial(encoder, part) for part in table.partitions if part.rows]
         cells, classes = len(self.plan.parts), len(outcome.classes)
         many_passes = bool(classes) or self.options.solver == "sgd" or not is_narrow(layout, cells)
+        if is_narrow(layout, cells):  # each cell's, in a few summaries at once, and each fit's
+            self.place.require(
+                8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
+            )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         source = self.place.source(shards, layout.width, size, many_passes=many_passes)
         return design, Problem(source, layout, classes, outcome.shift, cells)

@@ -10,6 +10,7 @@ from foldwise.maths.arrays import Array
 
 # Overlapping folds multiply the cells. Past these limits the next folds start a new round.
 _SPARE_CELLS, _MOST_FOLDS = 32, 100
+_FOLDS_AT_ONCE = 5
 
 
 @dataclass(frozen=True)
@@ -28,42 +29,53 @@ class Cells:
     def count(self) -> int:
         return int(self.train.shape[1])
 
-    def with_fold(self, train: Array, held: Array) -> "Cells":
-        """`train` and `held` count each row."""
-        sizes = self.count, int(train.max()) + 1, int(held.max()) + 1
+    def with_folds(self, counts: list[Array]) -> "Cells":
+        """`counts` are how often each row is trained on, then held out, for one fold after another."""
+        sizes = [self.count, *(int(count.max()) + 1 for count in counts)]
         key = self.of_row.astype(np.min_scalar_type(math.prod(sizes)))
-        key = (key * sizes[1] + train) * sizes[2] + held
+        for size, count in zip(sizes[1:], counts, strict=True):
+            key = key * size + count
         occurs = np.bincount(key) > 0
-        old, trained, validated = np.unravel_index(np.flatnonzero(occurs), sizes)
-        of_row = (occurs.cumsum() - 1).astype(np.int16).take(key)
-        return Cells(
-            of_row,
-            np.vstack([self.train[:, old], trained]),
-            np.vstack([self.held[:, old], validated]),
+        old, *new = np.unravel_index(np.flatnonzero(occurs), sizes)
+        train, held = (
+            np.vstack([self.train[:, old], *new[::2]]),
+            np.vstack([self.held[:, old], *new[1::2]]),
         )
+        return Cells((occurs.cumsum() - 1).astype(np.int16).take(key), train, held)
 
 
 def rounds_of(splits: Iterable[tuple[Array, Array]], rows: int) -> Iterator[Cells]:
-    def counts(chosen: Array) -> Array:
-        chosen, once = np.asarray(chosen), np.zeros(rows, np.uint8)
-        if len(chosen):
-            once[chosen] = 1
-        if not (distinct := np.count_nonzero(once)):
-            raise ValueError("Each split needs rows to train on and rows to validate on.")
-        return (
-            once
-            if chosen.dtype == bool or distinct == len(chosen)
-            else np.bincount(chosen % rows, minlength=rows)
-        )
-
     cells = Cells.single(rows)
-    for train, held in splits:
-        fold = counts(train), counts(held)
-        grown, folds = cells.with_fold(*fold), len(cells.train)
-        if folds and (grown.count > folds + _SPARE_CELLS or folds == _MOST_FOLDS):
+    for counts in _batches(splits, rows):
+        grown = cells.with_folds(counts)
+        folds = len(grown.train)
+        if len(cells.train) and (grown.count > folds + _SPARE_CELLS or folds > _MOST_FOLDS):
             yield cells
-            grown = Cells.single(rows).with_fold(*fold)
+            grown = Cells.single(rows).with_folds(counts)
         cells = grown
     if not len(cells.train):
         raise ValueError("The splitter gave no splits.")
     yield cells
+
+
+def _batches(splits: Iterable[tuple[Array, Array]], rows: int) -> Iterator[list[Array]]:
+    """A few folds at a time, since renumbering the cells is the slow part."""
+    batch: list[Array] = []
+    for train, held in splits:
+        batch += [_counts(train, rows), _counts(held, rows)]
+        if len(batch) == 2 * _FOLDS_AT_ONCE or max(batch[-2].max(), batch[-1].max()) > 1:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _counts(chosen: Array, rows: int) -> Array:
+    chosen, once = np.asarray(chosen), np.zeros(rows, np.uint8)
+    if len(chosen):
+        once[chosen] = 1
+    if not (distinct := np.count_nonzero(once)):
+        raise ValueError("Each split needs rows to train on and rows to validate on.")
+    if chosen.dtype == bool or distinct == len(chosen):
+        return once
+    return np.bincount(chosen % rows, minlength=rows)

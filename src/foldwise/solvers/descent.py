@@ -21,7 +21,7 @@ def gradient_descent(
     max_iter: int | None = None,
 ) -> Solution:
     """With no learning rate, each step's length comes from the curvature that the last one met."""
-    solution, history = Solution.pending(start), History()
+    solution, history = Solution.pending(start.copy()), History()
     position, b = np.arange(len(stack)), start.copy()
     unit = np.array([fit.unit for fit in cost.fits])[stack.fit]
     found = cost.evaluate(b, stack)

@@ -14,7 +14,7 @@ from foldwise.solvers.solution import Solution, Status
 
 _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
 # Single precision resolves the decrement down to about this, and pays only on a large pass.
-_ROUGH_FLOOR, _ROUGH_WORK = 2e-6, 3e6
+_ROUGH_FLOOR, _ROUGH_WORK = 1e-6, 3e6
 # A model that may have no optimum gets exact Hessians once it has taken this many iterations.
 _PATIENCE = 10
 
@@ -73,7 +73,7 @@ class _Newton:
         curvature: Curvature | None,
         tolerance: float,
     ) -> None:
-        self.cost, self.tolerance, self.solution = cost, tolerance, Solution.pending(start)
+        self.cost, self.tolerance, self.solution = cost, tolerance, Solution.pending(start.copy())
         self.budget = Budget(cost, start.shape[1])
         self.retired: list[tuple[Array, Curvature]] = []
         count, fit = len(stack), cost.fits[0]

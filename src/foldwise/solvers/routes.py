@@ -47,6 +47,7 @@ def solve(
     tolerance: float,
     curvature: Curvature | None = None,
 ) -> Solution:
+    """`start` may be overwritten."""
     if settings.solver != "auto":
         return _by_descent(problem, fits, stack, start, settings, tolerance)
     if problem.narrow and not problem.classes:
@@ -61,12 +62,8 @@ def solve(
         return newton(small, some, begin, None, tolerance, settings.max_iter)
 
     solution, rest = Solution.pending(start), np.arange(len(stack))
-    if not has_hessians(fits[0]) and len(sparse := np.flatnonzero(stack.penalty.l1)):
-        found, left = working_sets(
-            problem, fits, stack[sparse], start[sparse], on_few_terms, tolerance
-        )
-        solution[sparse] = found
-        rest = np.r_[np.flatnonzero(stack.penalty.l1 == 0), sparse[left]]
+    if not has_hessians(fits[0]) and stack.penalty.l1.any():
+        rest = working_sets(problem, fits, stack, solution, on_few_terms, tolerance)
     size = start.shape[1]
     at_once = _PARAMETERS_AT_ONCE // size
     if has_hessians(fits[0]):
@@ -106,7 +103,7 @@ def _by_descent(
     settings: Settings,
     tolerance: float,
 ) -> Solution:
-    solution, rows = Solution.pending(start), problem.cost(fits)
+    solution, rows = Solution.pending(start.copy()), problem.cost(fits)
     # A gradient also vanishes on the way to infinity, so descent cannot see separation itself.
     unpenalised = (stack.strength == 0) | (problem.layout.penalty_factor[1:] == 0).any()
     if problem.classes and unpenalised.any():

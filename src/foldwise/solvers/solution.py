@@ -60,9 +60,10 @@ class Solution:
 
     @classmethod
     def pending(cls, start: Array) -> "Solution":
+        """It takes `start` over, and writes the solutions into it."""
         count = len(start)
         status = np.full(count, Status.OUT_OF_ITERATIONS)
-        return cls(start.copy(), status, np.full(count, np.inf), np.zeros(count, int))
+        return cls(start, status, np.full(count, np.inf), np.zeros(count, int))
 
     @property
     def converged(self) -> Array:

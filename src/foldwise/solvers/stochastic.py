@@ -73,7 +73,7 @@ def stochastic_descent(
     learning_rate: float | None = None,
     max_iter: int | None = None,
 ) -> Solution:
-    solution, history, rng = Solution.pending(start), History(), np.random.default_rng(seed)
+    solution, history, rng = Solution.pending(start.copy()), History(), np.random.default_rng(seed)
     position, b, fit = np.arange(len(stack)), start.copy(), cost.fits[0]
     unit = np.array([fit.unit for fit in cost.fits])[stack.fit]
     batch = int(np.clip(fit.rows // 64, 16, 1024))

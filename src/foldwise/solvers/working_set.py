@@ -47,12 +47,12 @@ def working_sets(
     problem: Problem,
     fits: Sequence[Fit],
     stack: Stack,
-    start: Array,
+    solution: Solution,
     solve: Solve,
     tolerance: float,
-) -> tuple[Solution, Array]:
-    """Also returns the models that need too many terms, each with a good start in the solution."""
-    solution, cost, factor = Solution.pending(start), problem.cost(fits), stack.penalty.factor
+) -> Array:
+    """Fill in `solution`, which holds the starts. Return the models that need too many terms."""
+    cost, factor = problem.cost(fits), stack.penalty.factor
     terms, outputs = problem.layout.terms, problem.loss.outputs
 
     def priority(gradient: Array) -> Array:
@@ -74,13 +74,18 @@ def working_sets(
         b[:, places] = found.b
         return Solution(b, found.status, found.violation, found.iterations)
 
-    ratio = np.round(stack.penalty.l1 / stack.strength, 9)
+    ratio = np.round(stack.penalty.l1 / np.maximum(stack.strength, 1e-300), 9)
     paths, too_wide = [], []
     for models in runs(first_alike(stack.fit, ratio, stack.free)):
+        if not stack.penalty.l1[models[0]]:
+            too_wide += list(models)
+            continue
         fit, models = fits[stack.fit[models[0]]], models[np.argsort(-stack.penalty.l1[models])]
         gradient = fit.null_gradient() * stack.free[models[0]] / stack.penalty.l1[models[0]]
         paths.append(
-            _Path(fit, models, start[models[0]], priority(gradient), np.zeros(terms, bool))
+            _Path(
+                fit, models, solution.b[models[0]].copy(), priority(gradient), np.zeros(terms, bool)
+            )
         )
     while paths:
         tasks = []
@@ -97,7 +102,8 @@ def working_sets(
         for models, found in zip(tried, parallel_map(advance, tasks), strict=True):
             solution[models] = found
         every = np.concatenate(tried)
-        gradient = cost.evaluate(solution.b[every], stack[every]).gradient * stack.free[every]
+        gradient = cost.evaluate(solution.b[every], stack[every]).gradient
+        gradient *= stack.free[every]
         gradients = np.split(gradient, np.cumsum([len(models) for models in tried])[:-1])
         for (path, chosen, _), models, own in zip(tasks, tried, gradients, strict=True):
             excess = (
@@ -120,4 +126,4 @@ def working_sets(
             path.models = path.models[solved:]
             path.stride = min(_PENALTIES_AT_ONCE, max(2, solved + 2 * (solved == len(models))))
         paths = [path for path, _, _ in tasks if len(path.models)]
-    return solution, np.array(too_wide, int)
+    return np.array(too_wide, int)

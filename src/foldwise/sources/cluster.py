@@ -15,8 +15,8 @@ from foldwise.sources.source import Kernel, Progress, S, Shard, Source, Transfor
 from foldwise.tables.blocks import Block, consolidate
 from foldwise.threads import serial_blas
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 5, 30
-_FAN_IN = 16
+_CONNECT_SECONDS, _WORKER_SECONDS, _POLL_SECONDS = 5, 30, 0.5
+_FAN_IN = 8
 
 
 @dataclass(frozen=True)
@@ -131,13 +131,14 @@ class Cluster(ExitStack):
         self._held |= {Remote(future.key): future for future in futures}
         return [Remote(future.key) for future in futures]
 
-    def result(self, future: Any) -> Any:
+    def result(self, future: Any, waiting: Callable[[], None] = lambda: None) -> Any:
         with self._failures():
             while True:
                 try:
-                    return future.result(timeout=_WORKER_SECONDS)
+                    return future.result(timeout=_POLL_SECONDS)
                 except TimeoutError:
                     self.client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+                    waiting()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -155,6 +156,9 @@ class Cluster(ExitStack):
         futures = deque(self.submit(function, partitions))
         results = (self.result(futures.popleft()) for _ in partitions)
         return reported(results, len(partitions), self.progress)
+
+    def require(self, size: float, purpose: str) -> None:
+        """Workers keep to the limits that they were started with."""
 
     def source(
         self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
@@ -186,10 +190,16 @@ class ClusterSource:
         progress = cluster.progress if self.counted else Progress()
         progress.begin_pass()
         level = cluster.submit(functools.partial(_summarise, kernel), self.shards)
+        watched: list[Any] = []
         while len(level) > 1:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
             level = [cluster.client.submit(_merge, *group, pure=False) for group in groups]
-        summary: S = cluster.result(level[0])
+            watched = watched or level  # holding the leaves would keep every summary in memory
+
+        def report() -> None:
+            progress.advance(sum(merge.done() for merge in watched) / max(1, len(watched)))
+
+        summary: S = cluster.result(level[0], report)
         progress.advance(1)
         return summary
 

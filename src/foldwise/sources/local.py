@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from foldwise.errors import InputError
 from foldwise.sources.disk import Spilled, disk_errors
 from foldwise.sources.source import Kernel, Progress, S, Shard, Source, Transform, reported
 from foldwise.tables.blocks import Block, consolidate
@@ -18,6 +19,7 @@ from foldwise.threads import parallel_map
 
 # A thread takes at least this many numbers at a time, and many times the size of a summary.
 _NUMBERS_PER_TASK, _NUMBERS_PER_COLUMN = 900_000, 40
+_ALWAYS_ALLOWED = 200e6  # the budget sets this much aside for scratch
 
 
 class Local(ExitStack):
@@ -35,6 +37,13 @@ class Local(ExitStack):
 
     def map(self, function: Callable[[Any], S], partitions: Sequence[Any]) -> Iterable[S]:
         return reported(parallel_map(function, partitions), len(partitions), self.progress)
+
+    def require(self, size: float, purpose: str) -> None:
+        if self.room is not None and size > max(self.room(), 0) + _ALWAYS_ALLOWED:
+            raise InputError(
+                f"{purpose} would take about {size / 1e6:,.0f} MB, more than the memory limit "
+                "leaves. Raise --memory-limit, or use fewer columns, folds or candidates."
+            )
 
     def source(
         self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool

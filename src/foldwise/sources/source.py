@@ -60,6 +60,9 @@ class Place(Protocol):
     def map(self, function: Callable[[Any], S], partitions: Sequence[Any]) -> Iterable[S]:
         """The function's results in order, each computed where its partition is read."""
 
+    def require(self, size: float, purpose: str) -> None:
+        """Refuse work that needs more bytes than the memory limit leaves."""
+
     def source(
         self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
     ) -> Source:

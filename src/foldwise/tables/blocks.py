@@ -49,7 +49,8 @@ class Block:
         """X @ matrix"""
         dense, slopes = self.dense, matrix[1 : self.first_sparse]
         if len(slopes) > BY_COLUMN_ABOVE:  # under the lasso, most columns have no coefficient
-            used = np.flatnonzero(slopes.reshape(len(slopes), -1).any(axis=1))
+            by_model = slopes.reshape(len(slopes), -1)
+            used = np.flatnonzero(np.vecdot(by_model, by_model))
             if 3 * len(used) < len(slopes):
                 dense, slopes = dense.T[used].T, slopes[used]
         product = dense @ slopes

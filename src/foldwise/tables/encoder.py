@@ -19,6 +19,7 @@ from foldwise.tables.table import Partition
 
 # Rows are sorted into cells this many numbers at a time.
 _CELLS_AT_ONCE = 2_500_000
+_ONES = np.ones(block_rows(1, has_levels=True))  # every unweighted block shares them
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,9 @@ class Encoder:
                 rows = order[span]
                 levels = self._levels([code[rows] for code in codes], level_values[span])
                 row = partition.start + rows
+                own_w = w[rows] if self.assignment.selection.weights else _ONES[: len(rows)]
                 cluster = row if clusters is None else clusters[rows]
-                yield make_block(cell, dense[span], levels, y[rows], w[rows], row, cluster)
+                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster)
 
     def _numeric(self, values: list[Array], rows: Array) -> tuple[Array, Array]:
         """The dense columns, and the number that each run of levels is multiplied by."""

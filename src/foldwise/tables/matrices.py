@@ -19,6 +19,7 @@ class MatrixRows:
 
     def __init__(self, x: Array | Sparse, y: Array, w: Array, *, intercept: bool) -> None:
         self.y, self.w, self.levels = y, w, None
+        self.weighted = bool((w != 1).any())
         precision = float(np.finfo(x.dtype if x.dtype.kind == "f" else float).eps)
         order, count = np.arange(x.shape[1]), x.shape[1]
         if isinstance(x, np.ndarray):
@@ -32,7 +33,7 @@ class MatrixRows:
             if not filled.all():
                 self.levels = matrix[:, ~filled]
                 self.levels.sum_duplicates()
-        used = np.flatnonzero(w)
+        used = np.flatnonzero(w > 0)
         stride = max(1, len(used) // max(16, min(512, _SAMPLE_CELLS // count)))
         sample = np.sort(self.dense[used[::stride]].astype(float), axis=0)
         spread = (sample[len(sample) * 5 // 6] - sample[len(sample) // 6]) / 2
@@ -47,7 +48,9 @@ class MatrixRows:
     def shards(self, cells: Array) -> list[Callable[[], Iterable[Block]]]:
         """Each builds some blocks. Rows in cell -1, or with no weight, are left out."""
         most = block_rows(self.layout.dense, self.levels is not None)
-        pieces = list(cut_by_cell(cells if self.w.all() else np.where(self.w > 0, cells, -1), most))
+        pieces = list(
+            cut_by_cell(np.where(self.w > 0, cells, -1) if self.weighted else cells, most)
+        )
         numbers = self.dense.size + (0 if self.levels is None else self.levels.nnz)
         size = max(1, -(-len(pieces) * _CELLS_PER_SHARD // max(numbers, 1)))
         return [
@@ -63,7 +66,8 @@ class MatrixRows:
                 dense = dense - self.shift
                 dense /= self.scale
             levels = None if self.levels is None else self.levels[rows]
-            yield make_block(cell, dense, levels, self.y[rows], self.w[rows], rows, rows)
+            w = self.w[rows] if self.weighted else self.w[: len(rows)]
+            yield make_block(cell, dense, levels, self.y[rows], w, rows, rows)
 
 
 def _gather(matrix: Array, rows: Array) -> Array:

@@ -1,7 +1,7 @@
 """Choosing the splits: how many folds and test rows the table allows, and which rows they get."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -61,9 +61,11 @@ def make_plan(selection: Selection, outcome: Outcome, profile: Profile, request:
     if table is not None and selection.group is not None:
         groups = Groups(selection.group, table["group"].unique().sort())
     if selection.fold is not None:
-        return _from_column(selection.fold, profile, request, groups, table)
+        plan = _from_column(selection.fold, profile, request, groups, table)
+        return _noting_rarity(plan, outcome, profile)
     if selection.time is not None:
-        return _forward(selection.time, np.sort(np.concatenate(profile.times)), request)
+        plan = _forward(selection.time, np.sort(np.concatenate(profile.times)), request)
+        return _noting_rarity(plan, outcome, profile)
     if table is not None and groups is not None:
         return _grouped(groups, table, outcome, request)
     counts = outcome.class_rows(profile) if outcome.classes else profile.used_by_partition
@@ -77,6 +79,23 @@ def make_plan(selection: Selection, outcome: Outcome, profile: Profile, request:
 
     kind = "stratified" if outcome.classes else "shuffled"
     return Plan(_parts(folds), tuple(range(folds)), splitter, kind, notes=notes)
+
+
+def _rare_class(outcome: Outcome, position: int, amount: str) -> Note:
+    name, label = outcome.atom.column, outcome.modelled[position]
+    message = f"'{name}' is '{label}' in only {amount}. Its scores are too noisy to trust."
+    return Note("rare_class", message, (name,))
+
+
+def _noting_rarity(plan: Plan, outcome: Outcome, profile: Profile) -> Plan:
+    """For splits that cannot be fitted around a rare class."""
+    if not outcome.classes:
+        return plan
+    sizes = np.sum(list(outcome.class_rows(profile).values()), axis=0)
+    if sizes.min() >= _RARE_BELOW:
+        return plan
+    note = _rare_class(outcome, int(sizes.argmin()), counted(sizes.min(), "row"))
+    return replace(plan, notes=(*plan.notes, note))
 
 
 def _parts(folds: int) -> tuple[str, ...]:
@@ -135,14 +154,9 @@ def _allowance(
         if request.folds != LEAVE_ONE_OUT or spare < 2:
             folds = min(folds, spare if spare > 1 else 0)
         if size < _RARE_BELOW and (noun == "row" or size < units):
-            name = outcome.atom.column
             steps = f"{folds} folds" if folds else "no cross-validation"
-            message = (
-                f"'{name}' is '{outcome.modelled[rarest]}' in only {counted(size, noun)}, with "
-                f"{tested[rarest]} of them in the test set and {steps}. The scores for this "
-                "class are too noisy to trust."
-            )
-            notes.append(Note("rare_class", message, (name,)))
+            amount = f"{counted(size, noun)}, with {tested[rarest]} in the test set and {steps}"
+            notes.append(_rare_class(outcome, rarest, amount))
     _check_folds(folds)
     return tested, folds, tuple(notes)
 

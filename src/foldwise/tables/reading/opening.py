@@ -69,7 +69,7 @@ def _read_path(text: str, options: ReadOptions, store: Store) -> tuple[str, Cont
         raise InputError(f"{text!r} is not the name of a file.")
     elif path.is_dir() or not path.exists():
         root, paths = _find_files(path)
-        name = root.absolute().name
+        name = str(root.absolute().name / path.relative_to(root))
         if len(paths) > 1 or _columnar_format(paths[0]):
             return name, _read_files(root, paths, options), [Stamp.of(file) for file in paths]
         name, path = paths[0].name, paths[0]
