@@ -1,5 +1,6 @@
 """The benchmark's tables. Each is made from its seed alone."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +53,7 @@ def make(case, seed=0):
     rng = np.random.default_rng(seed)
     shape = case.columns, case.rows
     x = rng.standard_t(2.2, shape) if case.heavy_tails else rng.normal(size=shape)
-    for before, column in zip(x, x[1:], strict=False):
+    for before, column in itertools.pairwise(x):
         column *= np.sqrt(1 - case.correlation**2)
         column += case.correlation * before
     x = ((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)).T.copy()

@@ -118,9 +118,7 @@ def report():
                 for skip in (True, False)
             )
             size = Path(folder, "report.html").stat().st_size
-        print(
-            f"report for {rows:,} × {columns}: {with_report - without:.1f} s more, {size / 1e3:.0f} KB"
-        )
+        print(f"report, {rows:,} × {columns}: +{with_report - without:.1f} s, {size / 1e3:.0f} KB")
 
 
 def interrupt():

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -61,7 +63,7 @@ def test_time_validates_only_on_later_rows():
     table = houses("linear", gaps=False).with_columns(day=day)
     result = fit(table, time="day", alpha=0)
     part, order = parts(result), ["train", "1", "2", "3", "4", "5", "test"]
-    for earlier, later in zip(order, order[1:], strict=False):
+    for earlier, later in itertools.pairwise(order):
         assert day[part == earlier].max() < day[part == later].min()
     for fold, loss in zip(order[1:-1], result.cv[0].fold_losses, strict=True):
         model = fit_once(table.filter(day < day[part == fold].min()), drop="day").model

@@ -3,6 +3,7 @@
 Linear and binary models have one output; a multinomial model has one for each class.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -101,14 +102,17 @@ class SoftmaxCrossEntropy:
 
     def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
         own = np.arange(len(y)), y.astype(np.intp)
-        z -= z.max(axis=1, keepdims=True)
+        by_class = z.swapaxes(0, 1)
+        z -= functools.reduce(np.maximum, by_class)[:, None]
         margin = z[own]
         np.exp(z, out=z)
-        total = z.sum(axis=1)
+        total = np.einsum("ikm->im", z)
         z /= total[:, None]
-        curvature = w @ (1 - np.einsum("ikm,ikm->im", z, z))
+        squares = (w @ np.square(z).reshape(len(z), -1)).reshape(self.outputs, -1).sum(axis=0)
         z[own] -= 1
-        return w @ (np.log(total) - margin), np.maximum(curvature, 0) / self.outputs
+        return w @ (np.log(total) - margin), np.maximum(
+            w.sum() - squares, 1e-6 * w.sum()
+        ) / self.outputs
 
     def curvature(self, z: Array) -> Array:
         p, own = np.exp(log_softmax(z)), np.arange(self.outputs)

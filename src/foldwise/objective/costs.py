@@ -12,7 +12,7 @@ import numpy as np
 from foldwise.maths.arrays import Array
 from foldwise.maths.losses import Loss
 from foldwise.objective.fit import Fit, Stack
-from foldwise.objective.kernels import GradientKernel, HessianKernel, Totals
+from foldwise.objective.kernels import GradientKernel, HessianKernel, Totals, class_pairs
 from foldwise.sources.source import Source
 
 
@@ -101,11 +101,14 @@ class RowCost:
 
     def hessians(self, b: Array, stack: Stack, *, rough: bool = False) -> Array:
         """Shaped (models, parameters, parameters)."""
-        sums = self.source.reduce(HessianKernel(*self.map.arguments(b, stack), rough=rough))
-        count, outputs, _, width, _ = sums.shape
-        above = np.triu_indices(outputs, 1)
-        sums[:, above[0], above[1]] *= -1
-        sums[:, above[1], above[0]] = sums[:, above[0], above[1]]
+        by_pair = self.source.reduce(HessianKernel(*self.map.arguments(b, stack), rough=rough))
+        count, outputs, width = len(b), self.map.loss.outputs, by_pair.shape[-1]
+        sums = by_pair[:, None]
+        if outputs > 1:
+            (first, second), own = class_pairs(outputs), np.arange(outputs)
+            sums = np.zeros((count, outputs, outputs, width, width))
+            sums[:, first, second] = sums[:, second, first] = -by_pair
+            sums[:, own, own] = -sums.sum(axis=2)
         sums = sums.transpose(0, 1, 3, 2, 4).reshape(count, outputs * width, -1)
         hessians = np.empty((count, b.shape[1], b.shape[1]))
         for position, models in stack.by_fit():

@@ -106,30 +106,32 @@ class GradientKernel(Pass):
 
 @dataclass(frozen=True)
 class HessianKernel(Pass):
-    """Shaped (models, outputs, outputs, columns, columns).
-
-    Only output pairs j ≤ k are filled, and those with j < k, which are negative, lack their sign.
-    """
+    """For each model and each of `class_pairs`, Xᵀ diag(|curvature|) X."""
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
         width, outputs, count = self.coefficients.shape
-        total = np.zeros((count, outputs, outputs, width, width))
-        pairs = list(itertools.combinations_with_replacement(range(outputs), 2))
+        first, second = class_pairs(outputs)
+        total = np.zeros((count, len(first), width, width))
         for models, copies, same in self.by_cell(blocks):
             matrix = self.matrix(models)
-            together = width <= FEW_COLUMNS and len(models) * len(pairs) >= 4
+            together = width <= FEW_COLUMNS and len(models) >= 8
             for block in same:
                 for piece in block.pieces(512 if together else len(block)):
                     margins = piece.times(matrix).reshape(len(piece), outputs, -1)
-                    weights = np.abs(self.loss.curvature(margins))
-                    weights *= (piece.w[:, None] * copies).astype(weights.dtype)[:, None, None]
+                    weights = np.abs(self.loss.curvature(margins)[:, first, second])
+                    weights *= (piece.w[:, None] * copies).astype(weights.dtype)[:, None]
                     if together:
                         x = piece.expanded(width)
                         outer = np.einsum("ij,ik->ijk", x, x).reshape(len(x), -1)
-                        for j, k in pairs:
-                            sums = weights[:, j, k].T @ outer
-                            total[models, j, k] += sums.reshape(-1, width, width)
-                        continue
-                    for (place, model), (j, k) in itertools.product(enumerate(models), pairs):
-                        piece.add_cross(total[model, j, k], weights[:, j, k, place])
+                        sums = weights.T.reshape(-1, len(x)) @ outer
+                        total[models] += sums.reshape(len(models), -1, width, width)
+                    else:
+                        for model, by_pair in zip(models, weights.T, strict=True):
+                            for out, w in zip(total[model], by_pair, strict=True):
+                                piece.add_cross(out, np.ascontiguousarray(w))
         return total
+
+
+def class_pairs(outputs: int) -> tuple[Array, ...]:
+    """A class's own curvature is the sum of those with the others, so only they are needed."""
+    return np.triu_indices(outputs, int(outputs > 1))

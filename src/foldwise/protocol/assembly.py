@@ -55,11 +55,12 @@ def bare_model(
     weight, coefficient, error, standardised, vif = (_rows(values[saved]) for values in columns)
     factors = list(_factors(design, fit.scaling.means))
     spreads = np.sqrt(fit.sizes[saved]).round(6).tolist()
-    rows = zip(saved, weight, coefficient, error, standardised, vif, spreads, strict=True)
-    terms = [
-        Term(design.names[j], factors[j], *values, own_vif[0], spread)
-        for j, *values, own_vif, spread in rows
-    ]
+    names, products, vifs = (
+        [design.names[j] for j in saved],
+        [factors[j] for j in saved],
+        [v for [v] in vif],
+    )
+    terms = map(Term, names, products, weight, coefficient, error, standardised, vifs, spreads)
     return Model(
         made_by=f"foldwise {metadata.version('foldwise')}",
         task="logistic" if target.classes else "linear",

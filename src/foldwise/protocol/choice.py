@@ -50,7 +50,7 @@ class Choice:
         return None if found is None else float(np.average(found.baselines, weights=found.weights))
 
     def retrain(self, rows: Rows) -> Trained | None:
-        """None if the preferred candidate cannot be fitted to these rows; the next takes its place."""
+        """None if the preferred candidate cannot be fitted to them; the next takes its place."""
         if not self.ranking:
             raise self._no_candidate()
         trained = self.search.retrain(rows.problem, rows.fit, self.ranking[0])
@@ -62,7 +62,7 @@ class Choice:
         elif self.ranking:
             name = describe(trained.candidate, self.study.options)
             self.notes.append(
-                Note("candidate", f"Not chosen, as it did not converge when retrained: {name}.")
+                Note("candidate", f"Not chosen, as retraining did not converge: {name}.")
             )
         else:
             require_finished(trained.solution, self.search.settings)

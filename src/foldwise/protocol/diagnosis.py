@@ -60,7 +60,8 @@ def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
     explained = 0 if too_many else _MOST_ALIAS_NOTES
     remedy = "the penalty shares their effect" if penalised else "it is left out"
     for term, relation in zip(repeated[:explained], relations.T, strict=False):
-        message = f"{_equation(design.names, relation, term)}. The rows cannot tell these apart, so {remedy}."
+        equation = _equation(design.names, relation, term)
+        message = f"{equation}. The rows cannot tell these apart, so {remedy}."
         notes.append(Note("aliased", message, tuple(design.term_columns[term])))
     unexplained = repeated[explained:]
     if unexplained and not (too_many and penalised):
@@ -84,7 +85,8 @@ def _equation(names: list[str], relation: Array, term: int) -> str:
         size = f"{abs(coefficients[j]):.4g}"
         text += f" {'−' if coefficients[j] < 0 else '+'} "
         text += size if not j else names[j] if size == "1" else f"{size}·{names[j]}"
-    return f"{names[term]} = {text.removeprefix(' + ').strip() or 0}{' + …' * (len(others) > _MOST_SUMMANDS)}"
+    text += " + …" * (len(others) > _MOST_SUMMANDS)
+    return f"{names[term]} = {text.removeprefix(' + ').strip() or 0}"
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def separation_by_level(rows: Rows, classes: tuple[str, ...]) -> Separation | No
     columns = tuple(dict.fromkeys(c for term in terms for c in rows.design.term_columns[term]))
     others = len(np.unique(terms)) - 1
     description = (
-        f"{listed(columns)} {'separates' if len(columns) == 1 else 'separate'} the classes: no row "
+        f"Levels or missing cells of {listed(columns)} separate the classes: no row "
         f"with {rows.design.names[terms[0]]} is '{classes[lacking[0]]}'"
     )
     return Separation(

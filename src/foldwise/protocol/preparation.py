@@ -141,7 +141,8 @@ def _roles(
         chosen.time: "time",
         chosen.fold: "folds",
     }
-    special |= {note.columns[0]: note.code for note in useless} | {chosen.target.column: "target"}
+    special |= {note.columns[0]: note.code for note in useless}
+    special[chosen.target.column] = "target"
     roles = {name: Role(name, special.get(name, "left out")) for name in raw.columns}
     for number in design.numbers:
         found = profile.numbers[Atom(number.column, number.transforms)]

@@ -98,7 +98,7 @@ class Search:
     ) -> None:
         self.candidates, self.settings, self.first_start = candidates, settings, first_start
         self._known: Solution | None = None
-        self._known_terms: Array | None = None
+        self._known_terms = np.array(True)
 
     def cross_validate(
         self, problem: Problem, training: Fit, rounds: Iterable[Round]
@@ -176,8 +176,8 @@ class Search:
         if not problem.classes or self.settings.firth:
             return np.zeros(len(stack), bool)
         pure = np.array([pure_terms(problem, fit).any(axis=1) for fit in fits])
-        anywhere, exempt = pure.any(axis=1), pure[:, problem.layout.penalty_factor == 0].any(axis=1)
-        return np.where(stack.strength == 0, anywhere[stack.fit], exempt[stack.fit])
+        unpenalised = (stack.strength == 0)[:, None] | (problem.layout.penalty_factor == 0)
+        return np.asarray((pure[stack.fit] & unpenalised).any(axis=1))
 
     def _starts(
         self, problem: Problem, fits: Sequence[Fit], stack: Stack, known: Solution | None
@@ -188,9 +188,12 @@ class Search:
             return np.where(stack.free, given, start), None
         if known is None and len(fits) == 1 and self.settings.solver == "auto":
             known = routes.start_from_sample(problem, fits[0], stack, start)
-        elif self._known_terms is not None and known is not None:
-            if any((fit.scaling.present > self._known_terms).any() for fit in fits):
-                known.curvature = None  # a Hessian knows nothing of a level that its rows lacked
+        elif (
+            known
+            and known.curvature
+            and any((fit.scaling.present > self._known_terms).any() for fit in fits)
+        ):
+            known.curvature = None  # a Hessian knows nothing of a level that its rows lacked
         if known is None:
             return start, None
         usable = known.status != Status.SEPARATED

@@ -30,7 +30,7 @@ class Cells:
         return int(self.train.shape[1])
 
     def with_folds(self, counts: list[Array]) -> "Cells":
-        """`counts` are how often each row is trained on, then held out, for one fold after another."""
+        """`counts`: how often each row is trained on, then held out, for each fold in turn."""
         sizes = [self.count, *(int(count.max()) + 1 for count in counts)]
         key = self.of_row.astype(np.min_scalar_type(math.prod(sizes)))
         for size, count in zip(sizes[1:], counts, strict=True):

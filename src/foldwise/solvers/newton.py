@@ -154,7 +154,7 @@ class _Newton:
             slow = unfinished & (ratio > 0.02)
         else:
             noise = now.rough & (decrement < 5 * _ROUGH_FLOOR)
-            slow = unfinished & ~noise & (((ratio > 0.25) & (now.age >= 2)) | (now.length < 1))
+            slow = unfinished & ~noise & (((ratio > 0.2) & (now.age >= 2)) | (now.length < 1))
         # Only an exact Hessian can tell a finite optimum from a slow escape to infinity.
         to_certify = ~unfinished & (self.tolerance < 1e-9) & (now.age > 1)
         insisting = now.open_ended & ((iteration >= _PATIENCE) | to_certify) & ~now.exact
@@ -193,7 +193,7 @@ class _Newton:
         )
         optimal = trusted & ((error <= goal) | (now.stalls > 5))
         separated = np.zeros(len(step), bool)
-        for m in np.flatnonzero(now.open_ended):
+        for m in np.flatnonzero(now.open_ended).tolist():
             may_be_finite, separated[m] = self._judge_escape(m, step[m], decrement[m], iteration)
             optimal[m] &= may_be_finite
         done = optimal | separated | last | (now.length < 1e-12)

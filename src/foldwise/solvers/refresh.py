@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.maths.arrays import Array
 from foldwise.objective.costs import RowCost
 from foldwise.objective.fit import Stack
-from foldwise.objective.kernels import FEW_COLUMNS
+from foldwise.objective.kernels import FEW_COLUMNS, class_pairs
 
 # Costs are in floating-point operations, at the speed of a large matrix product.
 _ITERATION_OVERHEAD = 3e7
@@ -19,12 +19,10 @@ _MOST_STORED = 16_000_000
 class Budget:
     def __init__(self, cost: RowCost, size: int) -> None:
         fit, numbers = cost.fits[0], cost.numbers_per_row
-        rows, pairs = fit.rows * cost.share, fit.outputs * (fit.outputs + 1) / 2
+        rows, pairs = fit.rows * cost.share, len(class_pairs(fit.outputs)[0])
         self.per_model = rows * fit.outputs * (4 * numbers + 150)
         self.per_pass = rows * 40 * numbers + _ITERATION_OVERHEAD
-        products = (
-            2 * numbers**2 + 150 if numbers <= FEW_COLUMNS else 1.5 * numbers**2 + 40 * numbers
-        )
+        products = 1.5 * numbers**2 + (150 if numbers <= FEW_COLUMNS else 40 * numbers)
         self.per_hessian = rows * pairs * products + 6 * size**3
         self.most = max(1, _MOST_STORED // size**2)
         self.credit = 0.0
