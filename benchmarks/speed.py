@@ -44,13 +44,15 @@ def compare(title):
     scikit_learn = min(peers["scikit-learn"], peers.get("scikit-learn lbfgs", float("inf")))
     cells = map(shown, [own, whole, scikit_learn, peers["glmnet"], peers["adelie"]])
     shape = f"{case.rows:,} × {case.columns + sum(case.levels):,}"
-    print(f"| {title} | {shape} | {' | '.join(cells)} | {peers[best] / own:.1f}× |", flush=True)
-    return peers[best] / own, best.split()[0]
+    gain = peers[best] / own
+    finished = peers[best] <= PATIENCE
+    print(f"| {title} | {shape} | {' | '.join(cells)} | {f'{gain:.1f}×' * finished} |", flush=True)
+    return (gain, best.split()[0]) if finished else None
 
 
 if __name__ == "__main__":
     print("| Case | Size | Estimator | `fit` | scikit-learn | glmnet | adelie | Gain |")
     print("|---|---|" + "--:|" * 6)
-    gains = {title: compare(title) for title in sys.argv[1:] or CASES}
+    gains = {title: gain for title in sys.argv[1:] or CASES if (gain := compare(title))}
     if not sys.argv[1:]:
         (HERE.parent / "docs/images/speed.svg").write_text(ratio_chart(gains), encoding="utf-8")

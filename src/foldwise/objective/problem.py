@@ -85,8 +85,8 @@ class Problem:
         return Fit.of(train, *learn_scaling(self.layout, moments, squares_of), moments)
 
     def cost(self, fits: Sequence[Fit]) -> RowCost:
-        sparse_sums = self.moments.of(np.ones(self.cells)).sums[self.layout.dense :]
-        entries = len(self.layout.shared_runs) or min(len(sparse_sums), 20)
+        # A sparse matrix's entries in a row are a guess; a table has one for each run of levels.
+        entries = len(self.layout.shared_runs) or min(self.layout.width - self.layout.dense, 20)
         work = self.layout.dense + 8.0 * entries
         return RowCost(StackMap(fits, self.loss, self.target_shift), self.source, work)
 

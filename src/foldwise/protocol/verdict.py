@@ -17,7 +17,7 @@ def judge(
     if unseen is None or not baseline:
         return Verdict("unknown", "With no rows held out, under- and overfitting cannot be judged.")
     gap, gained = unseen - training, baseline - training
-    if gap > 0.2 * unseen and gap > 0.2 * gained and unseen > 0:
+    if gap > 0.2 * unseen and gap > 0.2 * gained:
         return Verdict(
             "overfit",
             f"It overfits: its loss is {gap / unseen:.0%} lower on its own rows than on unseen "
