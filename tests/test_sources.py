@@ -1,9 +1,12 @@
 """One contract for every place that rows can live: the answer is that of memory."""
 
 import errno
+import gc
 import os
+import pickle
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 import dask.dataframe
@@ -16,6 +19,7 @@ from samples import fit, flat, houses
 
 import foldwise
 from foldwise.sources.source import Progress
+from foldwise.tables.reading import ReadOptions, open_table
 
 ROWS, FILES = 2400, 3
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -134,6 +138,56 @@ def test_every_form_of_input(place, form, tmp_path):
     assert_same(fit(forms[form], alpha=[0.1, 0], **place), fit(table, alpha=[0.1, 0]))
 
 
+def messy_csv(table, path):
+    """With a saved index, decimal commas, a last empty column and a total."""
+    text = table.with_row_index("").write_csv(
+        separator=";", decimal_comma=True, line_terminator=";\n"
+    )
+    total = ["Total" if name == "kind" else "" for name in ["", *table.columns, ""]]
+    path.write_text(text.replace('""', "") + ";".join(total) + "\n")
+    return path
+
+
+def test_workers_parse_a_csv_and_the_client_parses_none_of_it(client, tmp_path, monkeypatch):
+    table, options = table_for("binary"), {"alpha": [0.1, 0], "group": "person"}
+    path = messy_csv(table, tmp_path / "t.csv")
+    expected = fit(table, **options)
+    monkeypatch.delattr("foldwise.tables.reading.chunks.Chunk.parse")  # in this process alone
+    found = fit(path, client=client, memory_limit="1MB", **options)
+    assert_same(found, expected)
+    assert [note.code for note in found.notes].count("skipped") == 3
+
+
+def test_a_csv_that_workers_cannot_see_is_sent_to_them(client, tmp_path, monkeypatch):
+    table = table_for("linear")
+    monkeypatch.setattr("foldwise.sources.cluster.Cluster.agree", lambda *_: False)
+    assert_same(fit(messy_csv(table, tmp_path / "t.csv"), client=client), fit(table))
+
+
+def test_a_piece_of_a_frame_travels_without_the_other_rows():
+    table = pl.DataFrame({"x": np.arange(50_000.0)}).with_columns(
+        t="a long label " + pl.col("x").cast(str)
+    )
+    with open_table(table, ReadOptions(memory_limit=2_000_000)) as raw:
+        parts = raw.typed({"x": None, "t": None}).partitions
+        assert len(parts) > 10
+        assert sum(len(pickle.dumps(part)) for part in parts) < 2 * len(pickle.dumps(table))
+
+
+def test_a_model_predicts_a_dask_frame(tmp_path):
+    table = table_for("binary")
+    model, frame = fit(table).model, dask.dataframe.read_parquet(write(table, tmp_path / "data"))
+    assert model.predict_proba(frame) == approx(model.predict_proba(table))
+
+
+def test_a_bad_cell_of_a_csv_is_located(place, tmp_path):
+    table = table_for("linear").with_columns(pl.col("age").cast(str))
+    table[ROWS - 5, "age"] = "old"
+    table.write_csv(tmp_path / "t.csv")
+    with pytest.raises(foldwise.InputError, match=f"'age' has 'old' at line {ROWS - 3}"):
+        fit(tmp_path / "t.csv", **{"memory_limit": "1MB", **place})
+
+
 def test_a_bad_value_is_located_wherever_it_is_read(place, tmp_path):
     table = table_for("linear")
     table[ROWS - 1, "age"] = float("inf")
@@ -193,28 +247,42 @@ def test_a_file_that_changes_between_passes_is_named(tmp_path):
         fit(folder, memory_limit="1MB", progress=change)
 
 
-def test_losing_a_worker_changes_nothing(client, tmp_path):
-    folder, before = write(table_for("binary"), tmp_path / "data"), client.run(os.getpid)
+@pytest.mark.parametrize("save", [write, messy_csv])
+def test_losing_a_worker_changes_nothing(client, tmp_path, save):
+    data, before = save(table_for("binary"), tmp_path / "data"), client.run(os.getpid)
 
     def kill():
         holder = max(before, key=lambda worker: len(client.has_what()[worker]))
         os.kill(before[holder], 9)
 
-    expected, found = (fit(folder, client=client, progress=p) for p in (None, AtPass(5, kill)))
+    options = {"client": client, "memory_limit": "2MB"}  # cuts a CSV into several chunks
+    expected, found = (fit(data, progress=p, **options) for p in (None, AtPass(5, kill)))
     assert_same(found, expected)
     assert found.model.coefficients == approx(expected.model.coefficients, rel=1e-12)
     client.wait_for_workers(2, timeout=60)
     assert set(client.run(os.getpid).values()) != set(before.values())
 
 
+def test_workers_keep_nothing_after_a_fit(client, tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        fit(messy_csv(table_for("binary"), tmp_path / "t.csv"), client=client)
+        for _ in range(500):  # Dask releases a future on its own thread
+            time.sleep(0.01 * bool(client.futures))
+        assert not client.futures
+    finally:
+        gc.enable()
+
+
 def test_a_worker_with_another_version_is_refused(client, monkeypatch):
-    monkeypatch.setattr("foldwise.sources.cluster.metadata.version", lambda _: "99.0")
+    monkeypatch.setattr("foldwise.sources.scheduler.metadata.version", lambda _: "99.0")
     with pytest.raises(foldwise.InputError, match="same version"):
         fit(table_for("linear"), scheduler=client.scheduler.address)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr("foldwise.sources.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("foldwise.sources.scheduler._CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))  # ours, and not listening
         with pytest.raises(foldwise.InputError, match="Cannot reach"):

@@ -2,7 +2,7 @@
 
 import difflib
 import functools
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,10 @@ from foldwise.protocol.steps import four_steps
 from foldwise.sources.budget import memory_limit as limit_in_bytes
 from foldwise.sources.budget import room_for_blocks, threads_within
 from foldwise.sources.cluster import Cluster
-from foldwise.sources.dask_frames import DaskTable, is_dask_frame
 from foldwise.sources.local import Local
+from foldwise.sources.scheduler import Scheduler
 from foldwise.sources.source import Place, Progress
 from foldwise.tables.reading import ReadOptions, open_table
-from foldwise.tables.table import Untyped
 from foldwise.tables.writing import write_csv
 from foldwise.threads import thread_count, threads
 
@@ -88,25 +87,17 @@ def fit(
     """
     limit = limit_in_bytes(memory_limit)
     chosen, reading, said = _sort_options(target, options)
-    reading, count = (
-        replace(reading, memory_limit=limit),
-        threads_within(limit, thread_count(n_jobs)),
-    )
+    reading = replace(reading, memory_limit=limit)
+    count = threads_within(limit, thread_count(n_jobs))
     if scheduler is not None and client is not None:
         raise InputError("Give a scheduler's address or a client, not both.")
     with ExitStack() as stack:
-        place: Place
-        raw: Untyped
+        progress, cluster = progress or Progress(), None
         if scheduler is not None or client is not None:
-            place = stack.enter_context(Cluster(scheduler, client, progress or Progress()))
-        else:
-            place = stack.enter_context(
-                Local(progress, functools.partial(room_for_blocks, limit, count))
-            )
-        if is_dask_frame(data):
-            raw = DaskTable(data, reading, place)
-        else:
-            raw = stack.enter_context(open_table(data, reading))
+            cluster = Cluster(stack.enter_context(Scheduler(scheduler, client)), progress)
+        room = functools.partial(room_for_blocks, limit, count)
+        place: Place = cluster or stack.enter_context(closing(Local(progress, room)))
+        raw = stack.enter_context(open_table(data, reading, cluster))
         stack.enter_context(threads(count))
         findings = four_steps(raw, chosen, place)
     model = msgspec.structs.replace(findings.model, missing_words=reading.na)

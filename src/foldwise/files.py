@@ -1,7 +1,10 @@
-"""Writing files so that a failure leaves what was there."""
+"""Writing files so that a failure leaves what was there, and no temporary file behind."""
 
 import os
 import secrets
+import shutil
+import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,3 +37,28 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+class Scratch:
+    """A temporary folder, made when it is first needed."""
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def new_file(self, failure: type[Exception] = OSError) -> Iterator[Path]:
+        """Yield a path to write to, and explain an OSError or a library's own `failure`."""
+        try:
+            with self._lock:
+                self._folder = self._folder or Path(tempfile.mkdtemp(prefix="foldwise-")).resolve()
+            yield self._folder / secrets.token_hex(8)
+        except (OSError, failure) as error:
+            raise InputError(
+                f"Cannot write temporary files in {tempfile.gettempdir()}: {error}. If that disk "
+                "is full, free some space or set TMPDIR to a folder on a larger one."
+            ) from error
+
+    def close(self) -> None:
+        if self._folder is not None:
+            shutil.rmtree(self._folder, ignore_errors=True)

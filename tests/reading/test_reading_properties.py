@@ -58,6 +58,22 @@ def test_streamed_equals_in_memory(tmp_path, seed):
     assert streamed == held
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_chunks_cut_ahead_of_parsing_give_the_same_table(tmp_path, monkeypatch, seed):
+    """As a cluster cuts them. Stray quotes and lone carriage returns mislead the cuts."""
+    rng, cells = random.Random(seed), ["a", '5" nail', '"two\nlines, 3"', '"x\n\n""y"""', "b"]
+    lines = [f"{row * row},{rng.choice(cells)},{rng.choice(['1', '2', 'NA'])}" for row in range(44)]
+    lines[rng.randrange(44)] = "7,c,007"
+    path = save(
+        tmp_path, "n,text,code\n" + "".join(line + rng.choice("\n\n\n\r") for line in lines)
+    )
+    whole = load(path)
+    monkeypatch.setattr("foldwise.tables.reading.store.Store.at_once", 4)
+    ahead = load(path, memory_limit=4000)
+    assert ahead.partitions > 8
+    assert (ahead.columns, ahead.places) == (whole.columns, whole.places)
+
+
 def test_temporary_files_go_away_after_an_interrupt(tmp_path, monkeypatch):
     path = save(tmp_path, "x,y\n" + "1,a\n" * 50)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

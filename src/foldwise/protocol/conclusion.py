@@ -21,7 +21,7 @@ from foldwise.protocol.units import final_coefficients
 from foldwise.protocol.verdict import judge
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tables.outcome import Outcome
-from foldwise.tables.table import Untyped
+from foldwise.tables.reading import RawTable
 
 
 def describe_target(outcome: Outcome, threshold: float) -> Target:
@@ -33,7 +33,7 @@ def describe_target(outcome: Outcome, threshold: float) -> Target:
 
 
 def conclude(
-    raw: Untyped,
+    raw: RawTable,
     choice: Choice,
     trained: Trained,
     final: Trained,

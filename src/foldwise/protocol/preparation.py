@@ -14,9 +14,10 @@ from foldwise.tables.design import Design
 from foldwise.tables.outcome import Outcome, describe_outcome
 from foldwise.tables.plan import Plan, make_plan
 from foldwise.tables.profile import Profile, Profiler
+from foldwise.tables.reading import RawTable
 from foldwise.tables.roles import build_design, feature_notes, plain, useless_columns
 from foldwise.tables.selection import Selection
-from foldwise.tables.table import Table, Untyped
+from foldwise.tables.table import Table
 from foldwise.tables.terms import Atom, Formula
 
 
@@ -31,7 +32,7 @@ class Prepared:
     notes: tuple[Note, ...]
 
 
-def prepare(raw: Untyped, options: Options, place: Place) -> Prepared:
+def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if not raw.rows:
         raise InputError(f"{raw.name} is empty: it has no rows of data.")
     columns = resolve_columns(options, raw.columns)
@@ -132,7 +133,7 @@ def _check_task(options: Options, outcome: Outcome) -> None:
 
 
 def _roles(
-    raw: Untyped, columns: Columns, design: Design, profile: Profile, useless: list[Note]
+    raw: RawTable, columns: Columns, design: Design, profile: Profile, useless: list[Note]
 ) -> tuple[Role, ...]:
     chosen = columns.selection
     special: dict[str | None, str] = {

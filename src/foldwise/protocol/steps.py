@@ -8,10 +8,10 @@ from foldwise.protocol.preparation import prepare
 from foldwise.protocol.result import Findings
 from foldwise.protocol.study import Study
 from foldwise.sources.source import Place
-from foldwise.tables.table import Untyped
+from foldwise.tables.reading import RawTable
 
 
-def four_steps(raw: Untyped, options: Options, place: Place) -> Findings:
+def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
     def step(name: str) -> None:
         place.progress.step(name, raw.rows)
 

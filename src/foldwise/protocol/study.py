@@ -1,6 +1,5 @@
 """The sets of training rows that the four steps use."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,7 +106,7 @@ class Study:
         if self._learns:
             design = with_knots(design, table, self.place.map, assignment, train)
         encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
-        shards = [functools.partial(encoder, part) for part in table.partitions if part.rows]
+        parts = [part for part in table.partitions if part.rows]
         cells, classes = len(self.plan.parts), len(outcome.classes)
         many_passes = bool(classes) or self.options.solver == "sgd" or not is_narrow(layout, cells)
         if is_narrow(layout, cells):  # each cell's, in a few summaries at once, and each fit's
@@ -115,7 +114,7 @@ class Study:
                 8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
-        source = self.place.source(shards, layout.width, size, many_passes=many_passes)
+        source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
         return design, Problem(source, layout, classes, outcome.shift, cells)
 
     def _lacking(self, train: Array, problem: Problem) -> list[str]:

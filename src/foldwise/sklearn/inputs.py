@@ -53,7 +53,7 @@ class Response:
         self, shards: list[Shard], layout: Layout, cells: Cells, *, batches: bool
     ) -> Problem:
         many_passes = bool(self.classes) or batches or not is_narrow(layout, cells.count)
-        source = Local().source(shards, layout.width, 0, many_passes=many_passes)
+        source = Local().source(operator.call, shards, layout.width, 0, many_passes=many_passes)
         return Problem(source, layout, self.classes, self.shift, cells.count)
 
 

@@ -1,22 +1,23 @@
-"""Rows on a Dask cluster. Workers keep their blocks; only kernels and summaries travel."""
+"""Rows on a Dask cluster. Workers keep them; only kernels and summaries travel."""
 
 import functools
 import operator
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 
-from foldwise.errors import FoldwiseError, InputError, import_extra
-from foldwise.sources.source import Kernel, Progress, S, Shard, Source, Transform, reported
-from foldwise.tables.blocks import Block, consolidate
-from foldwise.threads import serial_blas
+import polars as pl
 
-_CONNECT_SECONDS, _WORKER_SECONDS, _POLL_SECONDS = 5, 30, 0.5
+from foldwise.notes import counted
+from foldwise.sources.scheduler import Scheduler, beside
+from foldwise.sources.source import Build, Kernel, Progress, S, Shard, Source, Transform, reported
+from foldwise.tables.blocks import Block, consolidate
+from foldwise.tables.reading import to_polars
+from foldwise.tables.reading.store import MemoryBlock, size_in_memory
+
 _FAN_IN = 8
+_CHUNKS_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
@@ -32,148 +33,101 @@ class _Blocks:
         return sum(8 * block.cost for block in self.blocks)
 
 
-def _keep(width: int, shard: Shard) -> _Blocks:
-    return _Blocks(sorted(consolidate(shard(), width), key=lambda block: block.cell))
+@dataclass(frozen=True)
+class _Frame:
+    """Likewise for rows that are not yet encoded."""
 
+    frame: pl.DataFrame
+    summary: Any = None
 
-def _derive(transform: Transform, width: int, shard: Shard) -> _Blocks:
-    return _keep(width, lambda: transform(shard()))
-
-
-def _summarise(kernel: Kernel[S], shard: Shard) -> S:
-    return kernel(shard())
+    def __sizeof__(self) -> int:
+        return size_in_memory(self.frame)
 
 
 @dataclass(frozen=True)
-class Remote:
-    """Stands for something on a worker. A task on an item that holds one runs beside it."""
+class _Remote:
+    """Stands for a frame on a worker."""
 
     key: Hashable
 
-    def get(self) -> Any:
-        return _beside.get()
+    def frame(self) -> pl.DataFrame:
+        kept: _Frame = beside(self.key)
+        return kept.frame
+
+    def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
+        return MemoryBlock(self.frame()).read(fields, offset, rows)
 
 
-_beside: ContextVar[Any] = ContextVar("beside")
+def _make(function: Callable[[Any], tuple[pl.DataFrame, Any]], item: Any) -> _Frame:
+    return _Frame(*function(item))
 
 
-def _call(function: "_Opaque", item: Any, beside: Any) -> Any:
-    token = _beside.set(beside)
-    try:
-        with serial_blas:
-            return function.value(item.value if isinstance(item, _Opaque) else item)
-    finally:
-        _beside.reset(token)
+def _convert(table: Any) -> _Frame:
+    return _Frame(to_polars(table))
 
 
-def _remote_in(item: Any) -> Remote | None:
-    """In a shard, a partition or a piece."""
-    item = item.args[0] if isinstance(item, functools.partial) else item
-    item = getattr(item, "piece", item)
-    item = getattr(item, "frame", item)
-    return item if isinstance(item, Remote) else None
+def _build(build: Build, width: int, part: Any) -> _Blocks:
+    return _Blocks(sorted(consolidate(build(part), width), key=lambda block: block.cell))
+
+
+def _apply(function: Callable[[Iterable[Block]], S], shard: Shard) -> S:
+    return function(shard())
 
 
 def _merge(*summaries: Any) -> Any:
     return functools.reduce(operator.add, summaries)
 
 
-class Cluster(ExitStack):
-    """Connects to `scheduler`, or uses a `client` that it leaves open."""
+class Cluster:
+    """A `Place` for the fit, and the `Workers` that keep a table while it is read."""
 
-    def __init__(self, scheduler: str | None, client: Any, progress: Progress) -> None:
-        super().__init__()
-        self.dask, self.progress = import_extra("distributed", "dask"), progress
-        self._held: dict[Remote | None, Any] = {}
-        try:
-            if client is None:
-                options = {"timeout": _CONNECT_SECONDS, "set_as_default": False}
-                client = self.enter_context(self.dask.Client(scheduler, **options))
-            self.client = client
-            self.workers = self._check_workers()
-        except (OSError, ValueError) as error:
-            self.close()
-            if isinstance(error, InputError):
-                raise
-            raise InputError(
-                f"Cannot reach a Dask scheduler with workers at {scheduler or 'the given client'}. "
-                "Check the address, and that `dask scheduler` and `dask worker` are running."
-            ) from error
-        self.name = f"on a cluster of {self.workers} worker{'s' * (self.workers != 1)}"
+    def __init__(self, scheduler: Scheduler, progress: Progress) -> None:
+        self.scheduler, self.progress = scheduler, progress
+        self.name = f"on a cluster of {counted(len(scheduler.threads), 'worker')}"
+        self.at_once = _CHUNKS_PER_THREAD * sum(scheduler.threads)
+        self._held: dict[Hashable, Any] = {}  # Dask makes one again if its worker is lost
 
-    def _check_workers(self) -> int:
-        def version() -> str:  # nested, so that it is sent whole to a worker that lacks foldwise
-            from importlib import metadata
+    def _submit(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        def needs(item: Any) -> list[Any]:
+            blocks = getattr(item, "blocks", ())
+            return [self._held[block.key] for block in blocks if isinstance(block, _Remote)]
 
-            found = metadata.distributions(name="foldwise")
-            return next((package.version for package in found), "not installed")
+        return self.scheduler.submit(function, items, needs)
 
-        self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        versions, own = self.client.run(version), metadata.version("foldwise")
-        for worker, theirs in versions.items():
-            if theirs != own:
-                raise InputError(
-                    f"foldwise is {own} here and {theirs} on the worker {worker}. "
-                    "Install the same version on every worker."
-                )
-        return len(versions)
+    def _hold(self, future: Any) -> _Remote:
+        self._held[future.key] = future
+        return _Remote(future.key)
 
-    def submit(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """The function is sent once, as a task, so it survives the loss of any worker."""
-        sent = self.client.submit(_Opaque(function).itself, pure=False)
-        wrapped = [item if isinstance(item, self.dask.Future) else _Opaque(item) for item in items]
-        beside = [self._held.get(_remote_in(item)) for item in items]
-        return list(self.client.map(_call, [sent] * len(items), wrapped, beside, pure=False))
+    def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
+        futures = deque(self._submit(function, items))
+        results = (self.scheduler.result(futures.popleft()) for _ in items)
+        return reported(results, len(items), self.progress)
 
-    def hold(self, delayed: Sequence[Any]) -> list[Remote]:
-        """Compute these on the workers, and keep them there."""
-        futures = self.client.compute(delayed)
-        self._held |= {Remote(future.key): future for future in futures}
-        return [Remote(future.key) for future in futures]
+    def make(
+        self, function: Callable[[Any], tuple[pl.DataFrame, S]], items: Sequence[Any]
+    ) -> Iterator[tuple[_Remote, S]]:
+        futures = self._submit(functools.partial(_make, function), items)
+        summaries = self.map(operator.attrgetter("summary"), futures)
+        for future, summary in zip(futures, summaries, strict=True):
+            yield self._hold(future), summary
 
-    def result(self, future: Any, waiting: Callable[[], None] = lambda: None) -> Any:
-        with self._failures():
-            while True:
-                try:
-                    return future.result(timeout=_POLL_SECONDS)
-                except TimeoutError:
-                    self.client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-                    waiting()
+    def compute(self, delayed: Sequence[Any]) -> list[_Remote]:
+        return list(map(self._hold, self._submit(_convert, self.scheduler.client.compute(delayed))))
 
-    @contextmanager
-    def _failures(self) -> Iterator[None]:
-        try:
-            yield
-        except FoldwiseError:
-            raise
-        except (OSError, self.dask.KilledWorker, self.dask.CancelledError) as error:
-            raise InputError(
-                f"The cluster could not finish the work ({str(error) or type(error).__name__}). "
-                "Check that the scheduler is up and that its workers have enough memory."
-            ) from error
+    def discard(self, block: object) -> None:
+        if isinstance(block, _Remote):
+            del self._held[block.key]
 
-    def map(self, function: Callable[[Any], S], partitions: Sequence[Any]) -> Iterable[S]:
-        futures = deque(self.submit(function, partitions))
-        results = (self.result(futures.popleft()) for _ in partitions)
-        return reported(results, len(partitions), self.progress)
+    def agree(self, test: Callable[[], bool]) -> bool:
+        return all(self.scheduler.client.run(test).values())
 
     def require(self, size: float, purpose: str) -> None:
         """Workers keep to the limits that they were started with."""
 
     def source(
-        self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
+        self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:
-        return ClusterSource(self.submit(functools.partial(_keep, width), shards), self)
-
-
-class _Opaque:
-    """Keeps Dask from searching a value for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def itself(self) -> "_Opaque":
-        return self
+        return ClusterSource(self._submit(functools.partial(_build, build, width), parts), self)
 
 
 @dataclass(frozen=True)
@@ -186,28 +140,31 @@ class ClusterSource:
         return len(self.shards)
 
     def reduce(self, kernel: Kernel[S]) -> S:
-        cluster = self.cluster
-        progress = cluster.progress if self.counted else Progress()
+        scheduler = self.cluster.scheduler
+        progress = self.cluster.progress if self.counted else Progress()
         progress.begin_pass()
-        level = cluster.submit(functools.partial(_summarise, kernel), self.shards)
+        level = scheduler.submit(functools.partial(_apply, kernel), self.shards)
         watched: list[Any] = []
         while len(level) > 1:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [cluster.client.submit(_merge, *group, pure=False) for group in groups]
+            level = [scheduler.client.submit(_merge, *group, pure=False) for group in groups]
             watched = watched or level  # holding the leaves would keep every summary in memory
 
         def report() -> None:
             progress.advance(sum(merge.done() for merge in watched) / max(1, len(watched)))
 
-        summary: S = cluster.result(level[0], report)
+        summary: S = scheduler.result(level[0], report)
         progress.advance(1)
         return summary
 
     def visit(self, shard: int, kernel: Kernel[S]) -> S:
-        [future] = self.cluster.submit(functools.partial(_summarise, kernel), [self.shards[shard]])
-        summary: S = self.cluster.result(future)
+        scheduler = self.cluster.scheduler
+        [future] = scheduler.submit(functools.partial(_apply, kernel), [self.shards[shard]])
+        summary: S = scheduler.result(future)
         return summary
 
     def derive(self, transform: Transform, width: int, share: float) -> Source:
-        shards = self.cluster.submit(functools.partial(_derive, transform, width), self.shards)
-        return ClusterSource(shards, self.cluster, counted=False)
+        build = functools.partial(_build, functools.partial(_apply, transform), width)
+        return ClusterSource(
+            self.cluster.scheduler.submit(build, self.shards), self.cluster, counted=False
+        )

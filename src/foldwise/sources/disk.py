@@ -1,30 +1,17 @@
 """Rows that do not fit in memory: each block is built once, and read back for every pass."""
 
-import secrets
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from foldwise.errors import InputError
+from foldwise.files import Scratch
 from foldwise.maths.arrays import Array
 from foldwise.sources.source import Shard
 from foldwise.tables.blocks import Block, consolidate
-
-
-@contextmanager
-def disk_errors(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot use temporary files in {folder}: {error.strerror}. Free some space there, "
-            "or set TMPDIR to a folder on a larger disk."
-        ) from error
 
 
 @dataclass(frozen=True)
@@ -39,10 +26,10 @@ class _Entry:
 class Spilled:
     """A shard's blocks as raw arrays in one file, which goes when the shard does."""
 
-    def __init__(self, shard: Shard, width: int, folder: Path) -> None:
-        self.path, self.entries = folder / secrets.token_hex(8), list[_Entry]()
-        weakref.finalize(self, self.path.unlink, missing_ok=True)
-        with disk_errors(folder.parent), self.path.open("xb") as file:
+    def __init__(self, shard: Shard, width: int, scratch: Scratch) -> None:
+        self.entries: list[_Entry] = []
+        with scratch.new_file() as self.path, self.path.open("xb") as file:
+            weakref.finalize(self, self.path.unlink, missing_ok=True)
             for block in consolidate(shard(), width):
                 arrays = _arrays(block)
                 file.writelines(array.ravel().data for array in arrays)
@@ -50,12 +37,15 @@ class Spilled:
                 self.entries.append(_Entry(block.cell, [(a.dtype, a.shape) for a in arrays], shape))
 
     def __call__(self) -> Iterator[Block]:
-        with disk_errors(self.path.parents[1]), self.path.open("rb") as file:
-            for entry in self.entries:
-                arrays = [np.empty(shape, dtype) for dtype, shape in entry.arrays]
-                if any(file.readinto(array.ravel().data) != array.nbytes for array in arrays):
-                    raise OSError(0, "one was cut short")
-                yield _block(entry, arrays)
+        try:
+            with self.path.open("rb") as file:
+                for entry in self.entries:
+                    arrays = [np.empty(shape, dtype) for dtype, shape in entry.arrays]
+                    if any(file.readinto(array.ravel().data) != array.nbytes for array in arrays):
+                        raise OSError("it was cut short")
+                    yield _block(entry, arrays)
+        except OSError as error:
+            raise InputError(f"Cannot read the temporary file {self.path}: {error}.") from error
 
 
 def _arrays(block: Block) -> list[Array]:

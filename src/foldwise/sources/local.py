@@ -3,17 +3,14 @@
 import functools
 import itertools
 import operator
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from foldwise.errors import InputError
-from foldwise.sources.disk import Spilled, disk_errors
-from foldwise.sources.source import Kernel, Progress, S, Shard, Source, Transform, reported
+from foldwise.files import Scratch
+from foldwise.sources.disk import Spilled
+from foldwise.sources.source import Build, Kernel, Progress, S, Shard, Source, Transform, reported
 from foldwise.tables.blocks import Block, consolidate
 from foldwise.threads import parallel_map
 
@@ -22,7 +19,7 @@ _NUMBERS_PER_TASK, _NUMBERS_PER_COLUMN = 900_000, 40
 _ALWAYS_ALLOWED = 200e6  # the budget sets this much aside for scratch
 
 
-class Local(ExitStack):
+class Local:
     """Its temporary files go when it is closed."""
 
     def __init__(
@@ -32,11 +29,14 @@ class Local(ExitStack):
 
         Blocks are kept if they fit that room, or if many passes will read them.
         """
-        super().__init__()
         self.progress, self.room, self.name = progress or Progress(), room, "in memory"
+        self._scratch = Scratch()
 
-    def map(self, function: Callable[[Any], S], partitions: Sequence[Any]) -> Iterable[S]:
-        return reported(parallel_map(function, partitions), len(partitions), self.progress)
+    def close(self) -> None:
+        self._scratch.close()
+
+    def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
+        return reported(parallel_map(function, items), len(items), self.progress)
 
     def require(self, size: float, purpose: str) -> None:
         if self.room is not None and size > max(self.room(), 0) + _ALWAYS_ALLOWED:
@@ -46,8 +46,9 @@ class Local(ExitStack):
             )
 
     def source(
-        self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
+        self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:
+        shards = [functools.partial(build, part) for part in parts]
         fits = self.room is not None and size <= self.room()
         if self.room is not None and not fits:
             self.name = "streamed from disk"
@@ -57,15 +58,9 @@ class Local(ExitStack):
     def keep(self, shards: Sequence[Shard], width: int, size: float) -> Sequence[Shard]:
         """Build the blocks once."""
         if self.room is not None and size > self.room():
-            folder = self._folder
-            return list(self.map(lambda shard: Spilled(shard, width, folder), shards))
+            return list(self.map(lambda shard: Spilled(shard, width, self._scratch), shards))
         built = itertools.chain.from_iterable(self.map(lambda shard: list(shard()), shards))
         return [task.copy for task in _tasks(consolidate(built, width), width)]
-
-    @cached_property
-    def _folder(self) -> Path:
-        with disk_errors(Path(tempfile.gettempdir())):
-            return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="foldwise-")))
 
 
 def _tasks(blocks: Iterable[Block], width: int) -> Iterator[list[Block]]:

@@ -8,6 +8,7 @@ from foldwise.tables.blocks import Block
 S = TypeVar("S")
 
 Shard = Callable[[], Iterable[Block]]  # builds or fetches some blocks
+Build = Callable[[Any], Iterable[Block]]
 Kernel = Callable[[Iterable[Block]], S]  # summarises some blocks; summaries add with +
 Transform = Callable[[Iterable[Block]], Iterable[Block]]
 
@@ -57,13 +58,13 @@ class Place(Protocol):
     @property
     def progress(self) -> Progress: ...
 
-    def map(self, function: Callable[[Any], S], partitions: Sequence[Any]) -> Iterable[S]:
+    def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
         """The function's results in order, each computed where its partition is read."""
 
     def require(self, size: float, purpose: str) -> None:
         """Refuse work that needs more bytes than the memory limit leaves."""
 
     def source(
-        self, shards: Sequence[Shard], width: int, size: int, *, many_passes: bool
+        self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:
-        """For blocks of `width` columns that take about `size` bytes in all."""
+        """The blocks built from each part: `width` columns, and about `size` bytes in all."""

@@ -1,6 +1,6 @@
 """A table whose columns have been given types, cut into partitions that load on demand."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -45,23 +45,3 @@ class Table:
     @property
     def rows(self) -> int:
         return sum(partition.rows for partition in self.partitions)
-
-
-class Untyped(Protocol):
-    """A table that has been opened, before its columns are given types."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def description(self) -> str: ...
-
-    @property
-    def columns(self) -> list[str]: ...
-
-    @property
-    def rows(self) -> int: ...
-
-    def fingerprint(self) -> str: ...
-
-    def typed(self, wanted: Mapping[str, Kind | None], mapper: Mapper) -> Table: ...

@@ -3,8 +3,6 @@
 from foldwise.tables.reading.frames import to_polars
 from foldwise.tables.reading.opening import open_table
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.pieces import Piece
 from foldwise.tables.reading.raw import RawTable
-from foldwise.tables.reading.typed import typed_table
 
-__all__ = ["Piece", "RawTable", "ReadOptions", "open_table", "to_polars", "typed_table"]
+__all__ = ["RawTable", "ReadOptions", "open_table", "to_polars"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -54,12 +54,22 @@ class Chunk:
         """Columns take the given types where every cell allows it, and are text otherwise."""
         self.file.stamp.check()
         data = self._bytes()
-        frame, end = (data and self._parse_quickly(data, dtypes)) or self._parse_slowly()
+        frame, end = (data and self._parse_quickly(data, dtypes)) or self._parse_slowly(
+            len(data) if data else self.size
+        )
         for cells in frame.get_columns()[self.file.header_width : self.file.width]:
             if len(filled := (~is_blank(cells)).arg_true()):
                 raise self._ragged(frame[LINE][filled[0]], self.file.width, self.file.header_width)
         kept = without_empty_rows(frame)
         return Parsed(kept, end, frame.height - kept.height)
+
+    def likely_next(self) -> "Chunk | None":
+        """From a count of quotes and line ends. Only parsing this chunk shows if it is right."""
+        data = self._bytes()
+        if not data or self.start.offset + len(data) >= self.file.end:
+            return None
+        start = Position(self.start.offset + len(data), self.start.line + _count(data, "\n"))
+        return replace(self, start=start)
 
     def _bytes(self) -> bytes | None:
         """Whole lines with every quote closed, if such an end comes soon."""
@@ -136,10 +146,10 @@ class Chunk:
             return True
         return lacking != _count(data, "\n\n") + _count(data, "\n\r\n")
 
-    def _parse_slowly(self) -> tuple[pl.DataFrame, Position]:
+    def _parse_slowly(self, size: int) -> tuple[pl.DataFrame, Position]:
         width, end = self.file.width, self.start
         schema = {**{str(position): pl.String() for position in range(width)}, LINE: pl.Int64()}
-        stop = min(self.start.offset + self.size, self.file.end)
+        stop = min(self.start.offset + size, self.file.end)
         frames: list[pl.DataFrame] = []
         rows: list[list[str | int | None]] = []
         with closing(read_records(self.file.stamp.path, self.file.separator, end)) as records:

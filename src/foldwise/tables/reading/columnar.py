@@ -63,6 +63,7 @@ class FilePiece:
     offset: int
     # The table's type, for the columns in which this file has another.
     casts: Mapping[str, pl.DataType]
+    blocks = ()
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         found = self.file.read(columns, self.offset, self.rows)

@@ -4,7 +4,6 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -21,12 +20,12 @@ from foldwise.tables.reading.inputs import Stamp
 from foldwise.tables.reading.layout import HEAD_ROWS, Layout, Row, find_layout
 from foldwise.tables.reading.numbers import EITHER_MARK
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.pieces import LINE, Span, spans_of
+from foldwise.tables.reading.parsing import parse_all
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.records import Position, Record, read_lines, read_records
-from foldwise.tables.reading.spellings import MISSING_VALUES, PADDING
-from foldwise.tables.reading.store import Store
-from foldwise.tables.reading.survey import decimal_marks, is_missing, survey_column
+from foldwise.tables.reading.spellings import MISSING_VALUES
+from foldwise.tables.reading.store import Keeper
+from foldwise.tables.reading.survey import decimal_marks, survey_column
 
 # Among equals the earlier wins: a comma is the likeliest to be inside a cell.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -38,23 +37,25 @@ _EITHER_MARK = re.compile(EITHER_MARK)
 _DRESSED = re.compile(r"[0-9][.,][0-9]")
 
 
-def read_delimited(path: Path, options: ReadOptions, store: Store) -> Contents:
+def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Contents:
+    path = stamp.path
     start, declared = _preamble(path)
     separator = options.separator or declared or _find_separator(path, start)
     head = _head(path, separator, start, options.header_row or 1)
     layout = find_layout([Row.trimmed(r.line, r.cells) for r in head], options.header_row, "line")
     check_width(layout.width - 1)
-    file = TextFile(Stamp.of(path), separator, layout.width, len(layout.header.cells), _end(path))
+    file = TextFile(stamp, separator, layout.width, len(layout.header.cells), _end(path))
     start = next(record.end for record in head if record.line == layout.last_above.line)
     dtypes, dialect = _expect(layout, separator, options)
 
     line_bytes = max(1, (head[-1].end.offset - start.offset) / max(1, len(layout.sample)))
     cell_bytes = sum(16 + line_bytes / file.width if d == pl.String else 8 for d in dtypes) + 8
     size = min(_MOST_CHUNK_BYTES, 0.8 * options.partition_bytes * min(1, line_bytes / cell_bytes))
-    spans, dtypes, empty_rows = _parse(file, start, max(1, int(size)), dtypes, options, store)
-    file.stamp.check()
+    first = Chunk(file, start, max(1, int(size)))
+    body, dtypes, empty_rows = parse_all(first, dtypes, options, keeper)
+    stamp.check()
     return grid_contents(
-        spans,
+        body,
         dtypes,
         layout,
         description=f"CSV, {_SEPARATORS.get(separator, f'separated by {separator!r}')}",
@@ -162,66 +163,3 @@ def _expect(
         for position in undecided:
             dtypes[position] = pl.String()
     return dtypes, Dialect(separator, frozenset(marks))
-
-
-def _parse(
-    file: TextFile,
-    start: Position,
-    size: int,
-    dtypes: Sequence[pl.DataType],
-    options: ReadOptions,
-    store: Store,
-) -> tuple[list[Span], list[pl.DataType], int]:
-    parsed: list[tuple[Chunk, list[pl.DataType], list[Span]]] = []
-    dtypes, empty_rows = list(dtypes), 0
-
-    with_words: set[int] = set()
-
-    def to_parse() -> list[pl.DataType]:
-        return [pl.String() if p in with_words else dtype for p, dtype in enumerate(dtypes)]
-
-    def kept(chunk: Chunk, frame: pl.DataFrame) -> list[Span]:
-        # Parsing as integers proved that no cell has a mark; the chunk can give their digits.
-        whole = [field for field, d in frame.schema.items() if d == pl.Int64 and field != LINE]
-        frame = frame.cast(dict.fromkeys(whole, pl.Float64)) if whole else frame
-        return spans_of(frame, store.keep(frame), options, chunk)
-
-    while start.offset < file.end:
-        chunk = Chunk(file, start, size)
-        found = chunk.parse(to_parse())
-        frame, more = _narrowed(found.frame, dtypes)
-        with_words |= more
-        dtypes = frame.dtypes[:-1]
-        start, empty_rows = found.end, empty_rows + found.empty_rows
-        if frame.height:
-            parsed.append((chunk, dtypes, kept(chunk, frame)))
-    spans = []
-    while parsed:
-        chunk, first_dtypes, chunk_spans = parsed.pop(0)
-        if first_dtypes != dtypes:
-            # A later chunk turned a column back into text, so this one needs its text too.
-            store.discard(chunk_spans[0].block)
-            chunk_spans = kept(chunk, _narrowed(chunk.parse(to_parse()).frame, dtypes)[0])
-        spans += chunk_spans
-    return spans, [pl.Float64() if d == pl.Int64 else d for d in dtypes], empty_rows
-
-
-def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> tuple[pl.DataFrame, set[int]]:
-    """Turn columns that were read as text into the numbers expected of them, where they are.
-
-    Also gives the positions in which a word such as NA stood for a missing number.
-    """
-    columns, with_words = frame.get_columns(), set()
-    for position, dtype in enumerate(dtypes):
-        text = columns[position]
-        if text.dtype == dtype:
-            continue
-        numbers = text.cast(dtype, strict=False)
-        if numbers.null_count() > text.null_count():
-            unread = text.filter(numbers.is_null()).unique().str.strip_chars(PADDING)
-            if not is_missing(unread, ()).all():
-                continue
-            with_words.add(position)
-        if dtype != pl.Int64 or not text.str.contains("^0[0-9]").any():
-            columns[position] = numbers
-    return pl.DataFrame(columns), with_words

@@ -17,7 +17,7 @@ from foldwise.tables.reading.inputs import check_expansion
 from foldwise.tables.reading.layout import HEAD_ROWS, Row, find_layout
 from foldwise.tables.reading.numbers import as_shown, unmistakable
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.pieces import LINE, spans_of
+from foldwise.tables.reading.pieces import LINE, Body, spans_of
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.store import MemoryBlock, Store
 
@@ -62,7 +62,7 @@ def read_excel(path: Path, name: str, options: ReadOptions, store: Store) -> Con
     frame = without_empty_rows(pl.DataFrame([*columns, lines]))
     written = text[above:].filter(lines.is_in(frame[LINE].implode()))
     return grid_contents(
-        spans_of(frame, store.keep(frame), options, MemoryBlock(written)),
+        Body(spans_of(frame, store.keep(frame), options, MemoryBlock(written)), store),
         frame.dtypes[:-1],
         layout,
         description=f"Excel, sheet '{sheet}'",

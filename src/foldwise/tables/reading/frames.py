@@ -15,7 +15,7 @@ from foldwise.errors import InputError
 from foldwise.tables.reading.headers import check_width, name_columns
 from foldwise.tables.reading.numbers import unmistakable
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.pieces import Piece, pieces_of, spans_of
+from foldwise.tables.reading.pieces import Piece, Span, cuts, pieces_of, row_bytes
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.store import MemoryBlock
 
@@ -37,9 +37,13 @@ def read_frame(data: Any, options: ReadOptions, description: str = "") -> Conten
     positions, notes = name_columns(enumerate(name for name, _ in columns))
     frame = pl.DataFrame({str(position): cells for position, (_, cells) in enumerate(columns)})
     fields = {name: str(position) for name, position in positions.items()}
-    pieces = pieces_of(spans_of(frame, MemoryBlock(frame), options), fields, None)
+    # A block for each piece, so that one which is sent to a worker takes only its own rows.
+    spans = [
+        Span(MemoryBlock(frame.slice(offset, rows)), 0, rows)
+        for offset, rows in cuts(frame.height, row_bytes(frame), options)
+    ]
     schema = dict(zip(positions, frame.dtypes, strict=True))
-    return Contents(description or "table in memory", schema, pieces, notes)
+    return Contents(description or "table in memory", schema, pieces_of(spans, fields, None), notes)
 
 
 def hash_pieces(pieces: Sequence[Piece], schema: Mapping[str, pl.DataType]) -> str:

@@ -8,7 +8,7 @@ from foldwise.notes import Note, counted
 from foldwise.tables.reading.deciding import Dialect
 from foldwise.tables.reading.headers import SAVED_INDEX, index_note, name_columns
 from foldwise.tables.reading.layout import Layout
-from foldwise.tables.reading.pieces import LINE, Span, pieces_of
+from foldwise.tables.reading.pieces import LINE, Body, pieces_of
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.spellings import PADDING
 from foldwise.tables.reading.totals import without_totals
@@ -34,7 +34,7 @@ def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def grid_contents(
-    spans: list[Span],
+    body: Body,
     dtypes: Sequence[pl.DataType],
     layout: Layout,
     *,
@@ -50,32 +50,31 @@ def grid_contents(
     headers = {
         position: layout.header.cell(position)
         for position in range(len(dtypes))
-        if layout.header.cell(position)
-        or not all(is_blank(span.column(str(position))).all() for span in spans)
+        if layout.header.cell(position) or not all(body.measure(str(position), _is_empty))
     }
     if empty_columns := len(dtypes) - len(headers):
         notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
-    spans, total_notes = without_totals(spans, [str(position) for position in headers], line_word)
+    body, total_notes = without_totals(body, [str(position) for position in headers], line_word)
     for position, header in list(headers.items())[:-1]:
-        if not (SAVED_INDEX.fullmatch(header) and _numbers_rows(spans, str(position))):
+        if not (SAVED_INDEX.fullmatch(header) and all(body.measure(str(position), _numbers_rows))):
             break
         del headers[position]
         notes.append(index_note())
     positions, name_notes = name_columns(headers.items())
     schema = {name: dtypes[position] for name, position in positions.items()}
     fields = {name: str(position) for name, position in positions.items()}
-    pieces = pieces_of(spans, fields, line_word)
-    return Contents(description, schema, pieces, [*notes, *total_notes, *name_notes], dialect)
+    pieces, notes = pieces_of(body.spans, fields, line_word), [*notes, *total_notes, *name_notes]
+    return Contents(description, schema, pieces, notes, dialect, keeper=body.keeper)
 
 
-def _numbers_rows(spans: Sequence[Span], field: str) -> bool:
+def _is_empty(cells: pl.Series) -> bool:
+    return is_blank(cells).all()
+
+
+def _numbers_rows(cells: pl.Series) -> bool:
     """Whole numbers from 0 up that differ, or that count up and restart as joined tables do."""
-    for span in spans:
-        cells = span.column(field)
-        cells = cells.str.strip_chars(PADDING) if cells.dtype == pl.String else cells
-        numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.has_nulls() or (numbers != numbers.abs().floor()).any():
-            return False
-        if (numbers.diff() == 1).sum() < 0.8 * span.rows and numbers.n_unique() < span.rows:
-            return False
-    return True
+    cells = cells.str.strip_chars(PADDING) if cells.dtype == pl.String else cells
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or (numbers != numbers.abs().floor()).any():
+        return False
+    return (numbers.diff() == 1).sum() >= 0.8 * len(cells) or numbers.n_unique() == len(cells)

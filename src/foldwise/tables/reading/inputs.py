@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from foldwise.errors import InputError
-from foldwise.tables.reading.store import Store
+from foldwise.files import Scratch
 
 MAX_LINE_LENGTH = 32_000_000
 # Real tables shrink up to a few hundredfold; only a run of one pattern nears deflate's 1,032.
@@ -37,6 +37,14 @@ class Stamp:
         status = path.stat()
         return cls(path.absolute(), status.st_size, status.st_mtime_ns)
 
+    def holds(self) -> bool:
+        """Whether this process sees the file as it was."""
+        try:
+            self.check()
+        except InputError:
+            return False
+        return True
+
     def check(self) -> None:
         try:
             unchanged = Stamp.of(self.path) == self
@@ -51,8 +59,8 @@ class Stamp:
             )
 
 
-def spool(stream: BinaryIO, store: Store) -> Path:
-    with store.new_file() as path, path.open("wb") as out:
+def spool(stream: BinaryIO, scratch: Scratch) -> Path:
+    with scratch.new_file() as path, path.open("wb") as out:
         shutil.copyfileobj(stream, out, _BLOCK_BYTES)
     return path
 
@@ -65,11 +73,11 @@ def check_expansion(name: str, packed: int, unpacked: int) -> None:
         )
 
 
-def gunzip(path: Path, name: str, store: Store) -> Path:
+def gunzip(path: Path, name: str, scratch: Scratch) -> Path:
     with (
         path.open("rb") as packed,
         gzip.open(packed) as source,
-        store.new_file() as plain,
+        scratch.new_file() as plain,
         plain.open("wb") as out,
     ):
         try:
@@ -81,7 +89,9 @@ def gunzip(path: Path, name: str, store: Store) -> Path:
     return plain
 
 
-def as_utf8(path: Path, name: str, encoding: str | None, store: Store) -> tuple[Path, str | None]:
+def as_utf8(
+    path: Path, name: str, encoding: str | None, scratch: Scratch
+) -> tuple[Path, str | None]:
     """A UTF-8 file with the same text, and the original's encoding if it was another."""
     encoding = codecs.lookup(encoding or _find_encoding(path, name)).name
     if encoding in ("utf-8", "utf-8-sig"):
@@ -90,7 +100,7 @@ def as_utf8(path: Path, name: str, encoding: str | None, store: Store) -> tuple[
     encoding = "cp949" if encoding == "euc_kr" else encoding
     with (
         path.open(encoding=encoding, newline="") as source,
-        store.new_file() as recoded,
+        scratch.new_file() as recoded,
         recoded.open("w", encoding="utf-8", newline="") as out,
     ):
         try:

@@ -15,8 +15,10 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.files import Scratch
 from foldwise.notes import Note
 from foldwise.tables.reading.columnar import Format, read_columnar
+from foldwise.tables.reading.dask_frames import hash_recipe, is_dask_frame, read_dask
 from foldwise.tables.reading.delimited import read_delimited
 from foldwise.tables.reading.excel import read_excel
 from foldwise.tables.reading.frames import hash_pieces, read_frame
@@ -24,8 +26,7 @@ from foldwise.tables.reading.inputs import Stamp, as_utf8, gunzip, hash_files, s
 from foldwise.tables.reading.json_lines import read_json
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.raw import Contents, RawTable
-from foldwise.tables.reading.store import Store
-from foldwise.tables.reading.typed import DEFAULT_OPTIONS
+from foldwise.tables.reading.store import Store, Workers
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_ARCHIVE = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x1f\x8b")
@@ -33,24 +34,30 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?://|#).*\n)*\s*(\[\s*)?\{\s*["}]')
 
 
 @contextmanager
-def open_table(data: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[RawTable]:
+def open_table(
+    data: Any, options: ReadOptions | None = None, workers: Workers | None = None
+) -> Iterator[RawTable]:
     """Open a file, folder, glob, "-" or table in memory. Temporary files last as long as this."""
-    with closing(Store(options.memory_limit)) as store:
+    options = options or ReadOptions()
+    with closing(Scratch()) as scratch:
+        name, store = "table", Store(options.memory_limit, scratch)
         if isinstance(data, str | os.PathLike):
             try:
-                name, contents, stamps = _read_path(os.fsdecode(data), options, store)
+                name, contents, stamps = _read_path(os.fsdecode(data), options, store, workers)
             except OSError as error:
                 raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
             fingerprint = partial(hash_files, stamps)
+        elif is_dask_frame(data):
+            contents, fingerprint = read_dask(data, workers), partial(hash_recipe, data)
         else:
             lazy = isinstance(data, pl.LazyFrame)
-            contents = _read_lazy(data, options, store) if lazy else read_frame(data, options)
-            name, fingerprint = "table", partial(hash_pieces, contents.pieces, contents.schema)
-        yield RawTable(name, contents, cache(fingerprint), options, store)
+            contents = _read_lazy(data, options, scratch) if lazy else read_frame(data, options)
+            fingerprint = partial(hash_pieces, contents.pieces, contents.schema)
+        yield RawTable(name, contents, cache(fingerprint), options, contents.keeper or store)
 
 
-def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, store: Store) -> Contents:
-    with store.new_file() as path:
+def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> Contents:
+    with scratch.new_file(pl.exceptions.ComputeError) as path:
         try:
             frame.sink_parquet(path, compression="lz4", statistics=False, row_group_size=32_768)
         except pl.exceptions.PolarsError as error:
@@ -60,11 +67,13 @@ def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, store: Store) -> Conte
     return replace(read_columnar({path: ""}, "Parquet", options), description="LazyFrame")
 
 
-def _read_path(text: str, options: ReadOptions, store: Store) -> tuple[str, Contents, list[Stamp]]:
+def _read_path(
+    text: str, options: ReadOptions, store: Store, workers: Workers | None
+) -> tuple[str, Contents, list[Stamp]]:
     path = Path(os.path.expanduser(text))  # noqa: PTH111  Path.expanduser raises on "~name.csv"
     name = path.absolute().name
     if text == "-":
-        name, path = "stdin", spool(sys.stdin.buffer, store)
+        name, path = "stdin", spool(sys.stdin.buffer, store.scratch)
     elif not text or "\0" in text:
         raise InputError(f"{text!r} is not the name of a file.")
     elif path.is_dir() or not path.exists():
@@ -75,9 +84,9 @@ def _read_path(text: str, options: ReadOptions, store: Store) -> tuple[str, Cont
         name, path = paths[0].name, paths[0]
     elif not path.is_file():
         with path.open("rb") as stream:
-            path = spool(stream, store)
+            path = spool(stream, store.scratch)
     stamp = Stamp.of(path)
-    return name, _read_file(path, name, options, store), [stamp]
+    return name, _read_file(path, name, options, store, workers), [stamp]
 
 
 def _find_files(path: Path) -> tuple[Path, list[Path]]:
@@ -136,10 +145,12 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents
     return read_columnar(names, _columnar_format(paths[0]) or "Parquet", options, root)
 
 
-def _read_file(path: Path, name: str, options: ReadOptions, store: Store) -> Contents:
+def _read_file(
+    path: Path, name: str, options: ReadOptions, store: Store, workers: Workers | None
+) -> Contents:
     details = []
     if _signature(path).startswith(b"\x1f\x8b"):
-        path, details = gunzip(path, name, store), ["gzipped"]
+        path, details = gunzip(path, name, store.scratch), ["gzipped"]
     start = _signature(path)
     if start.startswith(_WORKBOOK):
         return read_excel(path, name, options, store)
@@ -155,11 +166,13 @@ def _read_file(path: Path, name: str, options: ReadOptions, store: Store) -> Con
     if _OTHER_ARCHIVE.match(start):
         raise InputError(f"{name} is compressed in a way other than one gzip. Unpack it first.")
 
-    path, encoding = as_utf8(path, name, options.encoding, store)
+    path, encoding = as_utf8(path, name, options.encoding, store.scratch)
     if json := _JSON.match(_signature(path)):
         contents = read_json(path, bool(json[1]), options, store)
     else:
-        contents = read_delimited(path, options, store)
+        stamp = Stamp.of(path)
+        keeper = workers if workers and workers.agree(stamp.holds) else store
+        contents = read_delimited(stamp, options, keeper)
     notes = list(contents.notes)
     if encoding:
         details.append(encoding)

@@ -1,13 +1,14 @@
 """Runs of untyped rows, and how a table is cut into them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol
 
 import polars as pl
 
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.store import Block
+from foldwise.tables.reading.store import Block, Keeper, S
 
 # Blocks name their columns by position, so that no header can clash with this one.
 LINE = "line"
@@ -21,6 +22,10 @@ class Piece(Protocol):
 
     @property
     def rows(self) -> int: ...
+
+    @property
+    def blocks(self) -> Sequence[Block]:
+        """Those that it reads. A cluster runs its tasks beside the ones that workers keep."""
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame: ...
 
@@ -36,8 +41,42 @@ class Span:
     rows: int
     written: Block | None = None
 
-    def column(self, field: str) -> pl.Series:
-        return self.block.read([field], self.offset, self.rows)[0]
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return [self.block]
+
+    def row(self, position: int, fields: Sequence[str]) -> list[Any]:
+        return [cells[0] for cells in self.block.read(fields, self.offset + position, 1)]
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows of a sheet or text file, which are looked at where they are kept."""
+
+    spans: Sequence[Span]
+    keeper: Keeper
+
+    @property
+    def rows(self) -> int:
+        return sum(span.rows for span in self.spans)
+
+    def measure(self, field: str, function: Callable[[pl.Series], S]) -> Iterable[S]:
+        """The function's result on each span's part of one column."""
+        return self.keeper.map(partial(_measure, field, function), self.spans)
+
+    def last_row(self, fields: Sequence[str]) -> list[Any]:
+        last = self.spans[-1]
+        [cells] = self.keeper.map(partial(Span.row, position=last.rows - 1, fields=fields), [last])
+        return cells
+
+    def without_last(self) -> "Body":
+        *others, last = self.spans
+        shorter = [replace(last, rows=last.rows - 1)] if last.rows > 1 else []
+        return replace(self, spans=[*others, *shorter])
+
+
+def _measure(field: str, function: Callable[[pl.Series], S], span: Span) -> S:
+    return function(span.block.read([field], span.offset, span.rows)[0])
 
 
 @dataclass(frozen=True)
@@ -53,6 +92,10 @@ class StoredPiece:
     @property
     def rows(self) -> int:
         return self.span.rows
+
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return [self.span.block, self.overlay[0]] if self.overlay else [self.span.block]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         found: dict[str, pl.Series] = {}
@@ -71,7 +114,7 @@ class StoredPiece:
     def locate(self, row: int) -> str:
         if self.line_word is None:
             return f"row {self.start + row + 1}"
-        return f"{self.line_word} {self.span.column(LINE)[int(row)]}"
+        return f"{self.line_word} {self.span.row(int(row), [LINE])[0]}"
 
     def _read(self, block: Block, offset: int, columns: Sequence[str]) -> dict[str, pl.Series]:
         if not columns:

@@ -13,10 +13,11 @@ from foldwise.tables.reading.converting import Plan, convert, stored_kind
 from foldwise.tables.reading.deciding import Dialect
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import Piece, StoredPiece
-from foldwise.tables.reading.store import Store
+from foldwise.tables.reading.store import Keeper
 from foldwise.tables.reading.typed import Levels, TypedPartition, plan_columns
 from foldwise.tables.table import Kind, Mapper, Table
-from foldwise.threads import parallel_map
+
+_Overlay = tuple[pl.DataFrame, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Contents:
     dialect: Dialect = field(default_factory=Dialect)
     # Why a column cannot be used; an error only for those who want it.
     faults: Mapping[str, str] = field(default_factory=dict)
+    keeper: Keeper | None = None  # of its blocks, if not the table's own store
 
 
 class RawTable:
@@ -39,13 +41,13 @@ class RawTable:
         contents: Contents,
         fingerprint: Callable[[], str],
         options: ReadOptions,
-        store: Store,
+        keeper: Keeper,
     ) -> None:
         self.name = name
         self.columns = list(contents.schema)
         self.rows = sum(piece.rows for piece in contents.pieces)
         self.description = contents.description
-        self._contents, self._options, self._store = contents, options, store
+        self._contents, self._options, self._keeper = contents, options, keeper
         self._fingerprint = fingerprint
 
     def fingerprint(self) -> str:
@@ -109,25 +111,40 @@ class RawTable:
     def _convert_once(
         self, pieces: list[StoredPiece], wanted: Mapping[str, Kind | None], levels: Levels | None
     ) -> tuple[dict[str, Plan], list[Note], list[StoredPiece]]:
-        """Rows that this process holds are typed here and now, whatever the mapper."""
+        """Parsed rows are typed where they are kept, whatever the mapper."""
         schema = dict(self._contents.schema)
         # Parsing made one number of the codes 1.1 and 1.10.
         codes = [name for name in wanted if wanted[name] == "label" and schema[name].is_float()]
         if codes and all(piece.span.written for piece in pieces):
             schema |= dict.fromkeys(codes, pl.String())
-            pieces = [self._overlaid(p, p.read_written(codes).get_columns()) for p in pieces]
-        plans, notes = self._plan(pieces, schema, wanted, parallel_map, levels)
-        return plans, notes, list(parallel_map(partial(self._converted, plans=plans), pieces))
+            pieces = self._overlaid(pieces, partial(_written, codes))
+        plans, notes = self._plan(pieces, schema, wanted, self._keeper.map, levels)
+        return plans, notes, self._overlaid(pieces, partial(_converted, plans))
 
-    def _converted(self, piece: StoredPiece, plans: Mapping[str, Plan]) -> StoredPiece:
-        covered = piece.overlay[1] if piece.overlay else frozenset()
-        changed = []
-        for cells in piece.read(list(plans)):
-            typed = convert(cells, plans[cells.name], piece.locate)
-            if typed is not cells or cells.name in covered:
-                changed.append(typed)
-        return self._overlaid(piece, changed) if changed else piece
+    def _overlaid(
+        self, pieces: list[StoredPiece], make: Callable[[StoredPiece], _Overlay]
+    ) -> list[StoredPiece]:
+        overlays = list(self._keeper.make(make, pieces))
+        for piece in pieces:
+            if piece.overlay:
+                self._keeper.discard(piece.overlay[0])
+        return [replace(piece, overlay=new) for piece, new in zip(pieces, overlays, strict=True)]
 
-    def _overlaid(self, piece: StoredPiece, columns: Sequence[pl.Series]) -> StoredPiece:
-        block = self._store.keep(pl.DataFrame({piece.fields[c.name]: c for c in columns}))
-        return replace(piece, overlay=(block, frozenset(cells.name for cells in columns)))
+
+def _overlay(piece: StoredPiece, columns: Sequence[pl.Series]) -> _Overlay:
+    frame = pl.DataFrame({piece.fields[cells.name]: cells for cells in columns})
+    return frame, frozenset(cells.name for cells in columns)
+
+
+def _written(columns: Sequence[str], piece: StoredPiece) -> _Overlay:
+    return _overlay(piece, piece.read_written(columns).get_columns())
+
+
+def _converted(plans: Mapping[str, Plan], piece: StoredPiece) -> _Overlay:
+    covered = piece.overlay[1] if piece.overlay else frozenset()
+    changed = []
+    for cells in piece.read(list(plans)):
+        typed = convert(cells, plans[cells.name], piece.locate)
+        if typed is not cells or cells.name in covered:
+            changed.append(typed)
+    return _overlay(piece, changed)

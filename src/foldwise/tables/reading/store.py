@@ -1,18 +1,17 @@
-"""Where parsed rows wait: in memory while the budget lasts, then in temporary files."""
+"""Where parsed rows wait: in memory while the budget lasts, in temporary files, or on workers."""
 
-import shutil
-import tempfile
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.files import Scratch
+from foldwise.threads import parallel_map
+
+S = TypeVar("S")
 
 # The rest of the limit is for imports, for parsing and for the fit itself.
 _HELD_SHARE = 0.15
@@ -39,23 +38,65 @@ class DiskBlock:
             scan = pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
             return scan.select(fields).slice(offset, rows).collect().get_columns()
         except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"Cannot read the temporary file {self.path}: {error}") from error
+            raise InputError(
+                f"Cannot read the temporary file {self.path}: {error}. On a cluster, every worker "
+                "must see the data, or else TMPDIR, at the same path."
+            ) from error
+
+
+class Held(Block, Protocol):
+    def frame(self) -> pl.DataFrame:
+        """All of it."""
+
+
+class Keeper(Protocol):
+    """Holds blocks. Only the functions that it runs may read them."""
+
+    @property
+    def at_once(self) -> int:
+        """How many blocks it is worth making in one call."""
+
+    def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]: ...
+
+    def make(
+        self, function: Callable[[Any], tuple[pl.DataFrame, S]], items: Sequence[Any]
+    ) -> Iterator[tuple[Block, S]]:
+        """For each item in order, keep the function's frame and pass on its summary."""
+
+    def discard(self, block: Block) -> None: ...
+
+
+class Workers(Keeper, Protocol):
+    def agree(self, test: Callable[[], bool]) -> bool:
+        """Whether the test holds on every worker."""
+
+    def compute(self, delayed: Sequence[Any]) -> Sequence[Held]:
+        """Keep the frames that these Dask tasks give."""
 
 
 class Store:
-    def __init__(self, memory_limit: int | None) -> None:
+    """This process as a keeper."""
+
+    at_once = 1  # Polars parses one chunk on every thread
+
+    def __init__(self, memory_limit: int | None, scratch: Scratch) -> None:
         self._room = float("inf") if memory_limit is None else memory_limit * _HELD_SHARE
-        self._folder: Path | None = None
-        self._numbers = count()
-        self._lock = threading.Lock()
+        self.scratch = scratch
+
+    def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
+        return parallel_map(function, items)
+
+    def make(
+        self, function: Callable[[Any], tuple[pl.DataFrame, S]], items: Sequence[Any]
+    ) -> Iterator[tuple[Block, S]]:
+        return ((self.keep(frame), summary) for frame, summary in self.map(function, items))
 
     def keep(self, frame: pl.DataFrame) -> Block:
-        size = frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
-        with self._lock:
-            if size <= self._room:
-                self._room -= size
-                return MemoryBlock(frame)
-        with self.new_file() as path:
+        size = size_in_memory(frame)
+        if size <= self._room:
+            self._room -= size
+            return MemoryBlock(frame)
+        with self.scratch.new_file(pl.exceptions.ComputeError) as path:
             frame.write_ipc(path, compression="uncompressed")
         return DiskBlock(path)
 
@@ -63,22 +104,9 @@ class Store:
         if isinstance(block, DiskBlock):
             block.path.unlink()
         elif isinstance(block, MemoryBlock):
-            self._room += block.frame.estimated_size()
+            self._room += size_in_memory(block.frame)
 
-    @contextmanager
-    def new_file(self) -> Iterator[Path]:
-        """Yield a path to write to, and explain a failure to do so."""
-        try:
-            with self._lock:
-                if self._folder is None:
-                    self._folder = Path(tempfile.mkdtemp(prefix="foldwise-")).resolve()
-            yield self._folder / str(next(self._numbers))
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise InputError(
-                f"Cannot write temporary files in {tempfile.gettempdir()}: {error}. If that disk "
-                "is full, free some space or set TMPDIR to a folder on a larger one."
-            ) from error
 
-    def close(self) -> None:
-        if self._folder is not None:
-            shutil.rmtree(self._folder, ignore_errors=True)
+def size_in_memory(frame: pl.DataFrame) -> int:
+    """Polars leaves the 16 bytes that point to each text out of its estimate."""
+    return int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String())

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 
 import polars as pl
 
@@ -12,12 +13,11 @@ from foldwise.tables.reading.converting import Plan, convert, stored_kind
 from foldwise.tables.reading.deciding import Decision, Dialect
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import Piece, frame_of
+from foldwise.tables.reading.store import Block
 from foldwise.tables.reading.survey import Survey, decimal_marks, survey_piece
-from foldwise.tables.table import Kind, Mapper, Table
+from foldwise.tables.table import Kind, Mapper
 
 Levels = Mapping[str, Collection[str]]
-DEFAULT_OPTIONS = ReadOptions()
-NO_DIALECT = Dialect()
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class TypedPartition:
     def rows(self) -> int:
         return self.piece.rows
 
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return self.piece.blocks
+
     def load(self, columns: Sequence[str]) -> pl.DataFrame:
         stored = self.piece.read(columns)
         if not self.plans:
@@ -43,21 +47,6 @@ class TypedPartition:
 
     def locate(self, row: int) -> str:
         return self.piece.locate(row)
-
-
-def typed_table(
-    pieces: Sequence[Piece],
-    schema: Mapping[str, pl.DataType],
-    wanted: Mapping[str, Kind | None],
-    options: ReadOptions = DEFAULT_OPTIONS,
-    mapper: Mapper = map,
-    *,
-    levels: Levels | None = None,
-) -> Table:
-    """A table whose partitions read and convert their piece each time they load."""
-    plans, notes = plan_columns(pieces, schema, wanted, options, mapper, NO_DIALECT, levels)
-    kinds = {name: plan.kind for name, plan in plans.items()}
-    return Table(kinds, [TypedPartition(piece, plans) for piece in pieces], tuple(notes))
 
 
 def plan_columns(
@@ -84,7 +73,8 @@ def plan_columns(
 
     def locate(row: int) -> str:
         piece = pieces[bisect_right(pieces, row, key=lambda piece: piece.start) - 1]
-        return piece.locate(row - piece.start)
+        [place] = mapper(methodcaller("locate", row - piece.start), [piece])
+        return str(place)
 
     plans, notes = {}, []
     for name, kind in wanted.items():

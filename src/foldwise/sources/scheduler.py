@@ -1,0 +1,110 @@
+"""The connection to a Dask scheduler: sending tasks, and explaining its failures."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
+from contextvars import ContextVar
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from foldwise.errors import FoldwiseError, InputError, import_extra
+from foldwise.threads import serial_blas
+
+_CONNECT_SECONDS, _WORKER_SECONDS, _POLL_SECONDS = 5, 30, 0.5
+
+_beside: ContextVar[dict[Hashable, Any]] = ContextVar("beside")
+
+
+def beside(key: Hashable) -> Any:
+    """In a task: the value of a future that it was sent to run beside."""
+    return _beside.get()[key]
+
+
+@dataclass(frozen=True, eq=False)
+class _Opaque:
+    """Keeps Dask from searching a value for tasks."""
+
+    value: Any
+
+    def itself(self) -> "_Opaque":
+        return self
+
+
+def _call(function: _Opaque, item: Any, keys: _Opaque, values: list[Any]) -> Any:
+    token = _beside.set(dict(zip(keys.value, values, strict=True)))
+    try:
+        with serial_blas:
+            return function.value(item.value if isinstance(item, _Opaque) else item)
+    finally:
+        _beside.reset(token)
+
+
+class Scheduler(ExitStack):
+    """Connects to `address`, or uses a `client` that it leaves open."""
+
+    def __init__(self, address: str | None, client: Any) -> None:
+        super().__init__()
+        self._dask = import_extra("distributed", "dask")
+        try:
+            if client is None:
+                options = {"timeout": _CONNECT_SECONDS, "set_as_default": False}
+                client = self.enter_context(self._dask.Client(address, **options))
+            self.client = client
+            self._check_versions()
+            self.threads: list[int] = list(client.nthreads().values())  # of each worker
+        except (OSError, ValueError) as error:
+            self.close()
+            if isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"Cannot reach a Dask scheduler with workers at {address or 'the given client'}. "
+                "Check the address, and that `dask scheduler` and `dask worker` are running."
+            ) from error
+
+    def _check_versions(self) -> None:
+        def version() -> str:  # nested, so that it is sent whole to a worker that lacks foldwise
+            from importlib import metadata
+
+            found = metadata.distributions(name="foldwise")
+            return next((package.version for package in found), "not installed")
+
+        self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        own = metadata.version("foldwise")
+        for worker, theirs in self.client.run(version).items():
+            if theirs != own:
+                raise InputError(
+                    f"foldwise is {own} here and {theirs} on the worker {worker}. "
+                    "Install the same version on every worker."
+                )
+
+    def submit(
+        self,
+        function: Callable[[Any], Any],
+        items: Sequence[Any],
+        needs: Callable[[Any], list[Any]] = lambda item: [],
+    ) -> list[Any]:
+        """A future for each item, which may be one itself. `needs` lists those it runs beside."""
+        if not items:
+            return []
+        # Sent once, and as a task, so that it survives the loss of any worker.
+        sent = self.client.submit(_Opaque(function).itself, pure=False)
+        wrapped = [item if isinstance(item, self._dask.Future) else _Opaque(item) for item in items]
+        futures = list(map(needs, items))
+        keys = [_Opaque([future.key for future in own]) for own in futures]
+        return list(self.client.map(_call, [sent] * len(items), wrapped, keys, futures, pure=False))
+
+    def result(self, future: Any, waiting: Callable[[], None] = lambda: None) -> Any:
+        try:
+            while True:
+                try:
+                    return future.result(timeout=_POLL_SECONDS)
+                except TimeoutError:
+                    self.client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+                    waiting()
+        except FoldwiseError:
+            raise
+        except (OSError, self._dask.KilledWorker, self._dask.CancelledError) as error:
+            raise InputError(
+                f"The cluster could not finish the work ({str(error) or type(error).__name__}). "
+                "Check that the scheduler is up and that its workers have enough memory."
+            ) from error
