@@ -77,10 +77,9 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
         root[identified.kept] = identified.rank.inverse_root
         return root / np.sqrt(fit.weight), float(len(identified.kept))
     stack = make_stack(problem, [fit], [candidate])
-    hessian = (
-        problem.cost([fit]).hessians(trained.b[None], stack)[0] if problem.classes else fit.gram
-    )
-    assert hessian is not None
+    hessian = trained.solution.hessian if problem.classes else fit.gram
+    if hessian is None:
+        hessian = problem.cost([fit]).hessians(trained.b[None], stack)[0]
     ridge = stack.penalty.ridge[0]
     root[free] = np.linalg.inv(damped_cholesky((hessian + np.diag(ridge))[np.ix_(free, free)])).T
     return root / np.sqrt(fit.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))

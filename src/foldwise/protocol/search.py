@@ -46,9 +46,10 @@ class Trained:
         return Status(self.solution.status[0])
 
     def training_loss(self) -> float:
-        return float(
-            self.problem.scores([self.fit], self.b[None, None], self.fit.train[None])[0, 0]
-        )
+        if self.solution.loss is not None:
+            return self.problem.loss.score_factor * self.solution.loss
+        [[loss]] = self.problem.scores([self.fit], self.b[None, None], self.fit.train[None])
+        return float(loss)
 
 
 @dataclass
@@ -87,6 +88,17 @@ class Validation:
         return order
 
 
+@dataclass(frozen=True)
+class _Known:
+    """Solutions to start from, and the terms that their rows had."""
+
+    solution: Solution
+    terms: Array
+
+    def __getitem__(self, models: Array) -> "_Known":
+        return _Known(self.solution[models], self.terms)
+
+
 class Search:
     """Remembers the latest solution of each candidate, as the start for its next fit."""
 
@@ -97,8 +109,8 @@ class Search:
         first_start: Callable[[Fit], Array] | None = None,
     ) -> None:
         self.candidates, self.settings, self.first_start = candidates, settings, first_start
-        self._known: Solution | None = None
-        self._known_terms = np.array(True)
+        self._path: _Known | None = None  # of every candidate
+        self._retrained: dict[int, _Known] = {}
 
     def cross_validate(
         self, problem: Problem, training: Fit, rounds: Iterable[Round]
@@ -106,54 +118,52 @@ class Search:
         every = np.arange(len(self.candidates))
         if problem.classes and has_hessians(training) and self.settings.solver == "auto":
             # Each fold's solution lies next to that of all training rows, which costs 1/K as much.
-            self._known = self._solve(
-                problem, [training], every, routes.starting_tolerance(training)
-            )
-            self._known_terms = training.scaling.present
+            rough = self._solve(problem, [training], every, routes.starting_tolerance(training))
+            self._path = _Known(rough, training.scaling.present)
+        at_once = _PARAMETERS_AT_ONCE // (len(every) * training.outputs * len(training.sizes)) or 1
         parts, models = [], []
         for round_ in rounds:
-            size = len(every) * training.outputs * len(training.sizes)
-            step, b = max(1, _PARAMETERS_AT_ONCE // size), []
-            for first in range(0, len(round_.fits), step):
-                fits, held = round_.fits[first : first + step], round_.held[first : first + step]
-                found = self._solve(
-                    round_.problem, fits, every, routes.validation_tolerance(fits[0])
-                )
+            own, b = round_.problem, []
+            for first in range(0, len(round_.fits), at_once):
+                some = slice(first, first + at_once)
+                fits, held = round_.fits[some], round_.held[some]
+                known = self._path and self._path[np.tile(every, len(fits))]
+                found = self._solve(own, fits, every, routes.validation_tolerance(fits[0]), known)
                 b.append(found.b.reshape(len(fits), len(every), -1))
-                losses = round_.problem.scores(fits, b[-1], held)
-                weights = held @ round_.problem.moments.sums[:, 0]
-                baselines = [
-                    round_.problem.null_score(*pair) for pair in zip(fits, held, strict=True)
-                ]
-                parts.append(
-                    (losses, found.status.reshape(losses.shape), weights, np.array(baselines))
-                )
+                losses, weights = own.scores(fits, b[-1], held), held @ own.moments.sums[:, 0]
+                baselines = np.array(list(map(own.null_score, fits, held)))
+                parts.append((losses, found.status.reshape(losses.shape), weights, baselines))
             if not round_.repeat:
                 models.append((round_, np.concatenate(b) if b[1:] else b[0]))
-        if self._known is None:
-            self._known = Solution.pending(models[0][1][-1].copy())
+        if self._path is None:
+            last_fold = Solution.pending(models[0][1][-1].copy())
+            self._path = _Known(last_fold, training.scaling.present)
         return Validation(models, *map(np.concatenate, zip(*parts, strict=True)))
 
     def retrain(self, problem: Problem, fit: Fit, index: int) -> Trained:
-        candidate = self.candidates[index]
-        found = self._solve(problem, [fit], np.array([index]), routes.TIGHT)
+        candidate, chosen = self.candidates[index], np.array([index])
+        latest = self._retrained.get(index)
+        known = latest[np.array([0])] if latest else self._path and self._path[chosen]
+        found = self._solve(problem, [fit], chosen, routes.TIGHT, known)
         if candidate.alpha and candidate.l1_ratio == 1:
             _settle_ties(problem, fit, found.b[0])
-        if self._known is not None and found.converged[0]:
-            self._known.b[index] = found.b[0]
+        if found.converged[0]:
+            self._retrained[index] = _Known(found, fit.scaling.present)
         free = problem.free(fit, candidate.degree, penalised=candidate.alpha > 0)
         return Trained(problem, fit, candidate, free, found)
 
     def _solve(
-        self, problem: Problem, fits: Sequence[Fit], chosen: Array, tolerance: float
+        self,
+        problem: Problem,
+        fits: Sequence[Fit],
+        chosen: Array,
+        tolerance: float,
+        known: _Known | None = None,
     ) -> Solution:
         stack = make_stack(problem, fits, [self.candidates[i] for i in chosen])
         hopeless = self._separated(problem, fits, stack)
-        known = None
-        if self._known is not None and self.settings.solver == "auto":
-            known = self._known[np.tile(chosen, len(fits))]
-            if tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
-                hopeless |= known.status == Status.SEPARATED
+        if known and tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
+            hopeless |= known.solution.status == Status.SEPARATED
         start, curvature = self._starts(problem, fits, stack, known)
         how = self.settings, tolerance
         if not hopeless.any():
@@ -180,25 +190,23 @@ class Search:
         return np.asarray((pure[stack.fit] & unpenalised).any(axis=1))
 
     def _starts(
-        self, problem: Problem, fits: Sequence[Fit], stack: Stack, known: Solution | None
+        self, problem: Problem, fits: Sequence[Fit], stack: Stack, known: _Known | None
     ) -> tuple[Array, Curvature | None]:
         start = np.array([fit.null_model() for fit in fits])[stack.fit]
         if self.first_start is not None:
             given = np.array([self.first_start(fit) for fit in fits])[stack.fit]
             return np.where(stack.free, given, start), None
-        if known is None and len(fits) == 1 and self.settings.solver == "auto":
-            known = routes.start_from_sample(problem, fits[0], stack, start)
-        elif (
-            known
-            and known.curvature
-            and any((fit.scaling.present > self._known_terms).any() for fit in fits)
-        ):
-            known.curvature = None  # a Hessian knows nothing of a level that its rows lacked
-        if known is None:
+        if self.settings.solver != "auto":
             return start, None
-        usable = known.status != Status.SEPARATED
-        np.copyto(start, known.b, where=stack.free & usable[:, None])
-        return start, known.curvature
+        near = known.solution if known else None
+        if near is None and len(fits) == 1:
+            near = routes.start_from_sample(problem, fits[0], stack, start)
+        if near is None:
+            return start, None
+        np.copyto(start, near.b, where=stack.free & (near.status != Status.SEPARATED)[:, None])
+        # A Hessian knows nothing of a level that its rows lacked.
+        new_terms = known and any((fit.scaling.present > known.terms).any() for fit in fits)
+        return start, None if new_terms else near.curvature
 
 
 def _settle_ties(problem: Problem, fit: Fit, b: Array) -> None:
@@ -220,9 +228,8 @@ def _settle_ties(problem: Problem, fit: Fit, b: Array) -> None:
 
 
 def require_finished(solution: Solution, settings: Settings) -> None:
-    name = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}[
-        settings.solver
-    ]
+    names = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}
+    name = names[settings.solver]
     if (solution.status == Status.DIVERGED).any():
         rate = f" of {settings.learning_rate:g}" if settings.learning_rate else ""
         raise ConvergenceError(

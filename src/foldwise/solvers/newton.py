@@ -145,6 +145,11 @@ class _Newton:
             self._try(step, decrement)
         if not diagonal:
             self.solution.curvature = _gathered(self.retired, self.solution.b.shape)
+        now = self.active
+        if len(self.solution.b) == 1 and not now.rough[0] and not isinstance(self.cost, FirthCost):
+            self.solution.loss = float(now.loss[0])
+            if now.exact[0]:
+                self.solution.hessian = now.curvature.hessians[0].matrix * now.gain[0]
         return self.solution
 
     def _refresh(self, decrement: Array, iteration: int) -> bool:

@@ -57,6 +57,9 @@ class Solution:
     iterations: Array
     curvature: Any = None  # what Newton's method learned, for nearby models to start from
     history: History | None = None
+    # What the last passes measured at a lone model's `b`, so that nobody measures it again.
+    loss: float | None = None
+    hessian: Array | None = None
 
     @classmethod
     def pending(cls, start: Array) -> "Solution":
