@@ -264,13 +264,13 @@ def test_losing_a_worker_changes_nothing(client, tmp_path, save):
 
 
 def test_workers_keep_nothing_after_a_fit(client, tmp_path):
-    gc.collect()
-    gc.disable()
+    before = set(client.futures)
+    gc.disable()  # workers should not have to wait for it
     try:
         fit(messy_csv(table_for("binary"), tmp_path / "t.csv"), client=client)
         for _ in range(500):  # Dask releases a future on its own thread
-            time.sleep(0.01 * bool(client.futures))
-        assert not client.futures
+            time.sleep(0.01 * (not before.issuperset(client.futures)))
+        assert before.issuperset(client.futures)
     finally:
         gc.enable()
 

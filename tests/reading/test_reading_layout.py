@@ -64,6 +64,9 @@ KOREAN, WESTERN = "지역,가격\n강남,1\n마포,2\n", "région,prix\nGenève,
         (KOREAN, "utf-16", "UTF-16"),
         (WESTERN, "utf-16", "UTF-16"),
         (WESTERN, "cp1252", "Windows-1252"),
+        ("Temp (°C),Dose µg\n21,1\n22,2\n", "cp1252", "Windows-1252"),
+        ("price,y\n1200원,1\n900원,2\n", "cp949", "CP949"),
+        ("상호,가격\n더샾,1\n똠양꿍,2\n", "cp949", "CP949"),
     ],
 )
 def test_encodings(tmp_path, text, encoding, named):

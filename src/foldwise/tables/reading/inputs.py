@@ -21,7 +21,8 @@ ANY_EXPANSION_BYTES = 64_000_000
 
 _BLOCK_BYTES = 1 << 20
 _HASHED_BYTES = 64 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
+# Among equals the earlier wins. CP949 adds only rare syllables to EUC-KR, and °C spells one.
+_ENCODINGS = ["utf_8", "utf_16", "euc_kr", "cp1252", "cp949"]
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,12 @@ def _find_encoding(path: Path, name: str) -> str:
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10)
     if not matches:
         raise not_text(name, "UTF-8, UTF-16, CP949 or Windows-1252")
-    return max(matches, key=lambda match: match.encoding == "utf_8").encoding
+    ranked = [
+        (encoding != "utf_8", match.chaos, _ENCODINGS.index(encoding))
+        for match in matches
+        for encoding in match.could_be_from_charset
+    ]
+    return _ENCODINGS[min(ranked)[-1]]
 
 
 def _telling_bytes(path: Path) -> bytes:
