@@ -123,3 +123,22 @@ def test_every_kind_of_table(convert):
     assert found.coefficients == approx(expected.coefficients)
     assert found.predict(convert(table)).tolist() == expected.predict(table).tolist()
     assert found.predict(table).dtype == bool
+
+
+@pytest.mark.parametrize("task", ["linear", "binary", "multinomial"])
+def test_no_rows_give_the_usual_columns(task, tmp_path):
+    table, options = houses(task), {"interval": 0.9, "keep": ["kind"], "contributions": True}
+    model = fit(table, alpha=0.1).model
+    table.clear().write_csv(tmp_path / "none.csv")
+    for data in (table.clear(), tmp_path / "none.csv"):
+        assert model.predict_table(data, **options).equals(
+            model.predict_table(table, **options)[:0]
+        )
+        assert model.predict(data).shape == (0,)
+
+
+def test_predicting_takes_a_memory_limit_as_fit_does(tmp_path):
+    table = houses("linear", 3000)
+    table.write_csv(tmp_path / "t.csv")
+    model = fit(table).model
+    assert model.predict(tmp_path / "t.csv", memory_limit="200kB") == approx(model.predict(table))

@@ -3,20 +3,19 @@
 import difflib
 import functools
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from foldwise.budget import limit_in_bytes, room_for_blocks, threads_within
 from foldwise.errors import InputError
 from foldwise.files import PathLike, replacing, write_text
 from foldwise.model.storage import to_json
 from foldwise.protocol.options import Options
 from foldwise.protocol.result import Findings
 from foldwise.protocol.steps import four_steps
-from foldwise.sources.budget import memory_limit as limit_in_bytes
-from foldwise.sources.budget import room_for_blocks, threads_within
 from foldwise.sources.cluster import Cluster
 from foldwise.sources.local import Local
 from foldwise.sources.scheduler import Scheduler
@@ -86,8 +85,8 @@ def fit(
     that has no optimum or did not reach it.
     """
     limit = limit_in_bytes(memory_limit)
-    chosen, reading, said = _sort_options(target, options)
-    reading = replace(reading, memory_limit=limit)
+    chosen, said = _sort_options(target, options)
+    reading = ReadOptions(**said, memory_limit=limit)
     count = threads_within(limit, thread_count(n_jobs))
     if scheduler is not None and client is not None:
         raise InputError("Give a scheduler's address or a client, not both.")
@@ -107,9 +106,8 @@ def fit(
     return result
 
 
-def _sort_options(
-    target: str | None, options: dict[str, Any]
-) -> tuple[Options, ReadOptions, dict[str, Any]]:
+def _sort_options(target: str | None, options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """Those of the fit, and those of reading."""
     of_fit, of_reading = ({field.name for field in fields(kind)} for kind in (Options, ReadOptions))
     for name in options.keys() - of_fit - of_reading:
         near = difflib.get_close_matches(name, of_fit | of_reading, n=1)
@@ -119,4 +117,4 @@ def _sort_options(
     given = {name: value for name, value in options.items() if value is not None}
     said = {name: value for name, value in given.items() if name in of_reading and value != ()}
     chosen = Options(target, **{name: value for name, value in given.items() if name in of_fit})
-    return chosen, ReadOptions(**said), said
+    return chosen, said

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 
 # Control characters and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -14,6 +15,12 @@ def number(value: float | None, digits: int = 4) -> str:
     if 10**digits <= abs(value) < 1e10 or round(abs(value)) >= 1000 > abs(value) / 1e7:
         return f"{value:,.0f}"
     return f"{value + 0.0:.{digits}g}"
+
+
+def between(
+    lower: float | None, upper: float | None, show: Callable[[float], str] = lambda x: number(x, 3)
+) -> str:
+    return "–" if lower is None or upper is None else f"{show(lower)} to {show(upper)}"
 
 
 def odds_ratio(value: float | None) -> str:

@@ -4,7 +4,7 @@ import io
 import polars as pl
 import pytest
 
-from foldwise.tables.writing import spreadsheet_safe, write_csv
+from foldwise.tables.writing import write_csv
 
 
 def written(*frames):
@@ -15,14 +15,12 @@ def written(*frames):
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\tx", "\rx", " =1", "＝1"])
 def test_formulas_stay_text(text):
-    assert spreadsheet_safe(text) == f"'{text}"
     assert written(pl.DataFrame({text: [text]})) == [[f"'{text}"]] * 2
 
 
 @pytest.mark.parametrize("text", ["-5", "-1,234.5", "-1e-3", "-.5", "-3%", "a=b", "007", "서울"])
 def test_other_text_is_left_alone(text):
-    assert spreadsheet_safe(text) == text
-    assert written(pl.DataFrame({"x": [text]}))[1] == [text]
+    assert written(pl.DataFrame({text: [text]})) == [[text]] * 2
 
 
 def test_one_header_full_floats_and_a_line_for_every_row():

@@ -1,10 +1,11 @@
 """Options and small jobs that several subcommands share."""
 
+import inspect
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -33,32 +34,37 @@ AsJson = Annotated[
     bool, typer.Option("--json", help="Print the result as JSON, alone on standard output.")
 ]
 
-_READING = "Reading"
-Sheet = Annotated[str | None, option(_READING, "The Excel sheet.", "NAME")]
-Encoding = Annotated[str | None, option(_READING, "Such as cp949; detected by default.", "NAME")]
-Separator = Annotated[str | None, option(_READING, "Between fields; detected by default.", "CHAR")]
-Decimal = Annotated[str | None, option(_READING, "The decimal mark: . or ,", "MARK")]
-DateOrder = Annotated[
-    str | None, option(_READING, "dmy, mdy or ymd, for dates like 01/02/2024.", "ORDER")
-]
-Na = Annotated[
-    list[str] | None, option(_READING, "Another spelling of missing; may be repeated.", "TEXT")
-]
-HeaderRow = Annotated[int | None, option(_READING, "The line that holds the column names.", "N")]
-MemoryLimit = Annotated[
-    str | None, option("Resources", "Stream from disk to stay within this.", "SIZE")
-]
 
-READING_OPTIONS = ("sheet", "encoding", "separator", "decimal", "date_order", "na", "header_row")
+def _reading(help_text: str, metavar: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, option("Reading", help_text, metavar)]
 
 
-def read_options(given: dict[str, Any]) -> Any:
-    """From a subcommand's parameters."""
-    from foldwise.sources.budget import memory_limit
-    from foldwise.tables.reading import ReadOptions
+_READING = {
+    "sheet": _reading("The Excel sheet.", "NAME"),
+    "encoding": _reading("Such as cp949; detected by default.", "NAME"),
+    "separator": _reading("Between fields; detected by default.", "CHAR"),
+    "decimal": _reading("The decimal mark: . or ,", "MARK"),
+    "date_order": _reading("dmy, mdy or ymd, for dates like 01/02/2024.", "ORDER"),
+    "na": _reading("Another spelling of missing; may be repeated.", "TEXT", list[str]),
+    "header_row": _reading("The line that holds the column names.", "N", int),
+    "memory_limit": Annotated[
+        str | None, option("Resources", "Stream from disk to stay within this.", "SIZE")
+    ],
+}
+Command = TypeVar("Command", bound=Callable[..., None])
 
-    said = {name: given[name] for name in READING_OPTIONS if given.get(name) is not None}
-    return ReadOptions(**said, memory_limit=memory_limit(given.get("memory_limit")))
+
+def reads_a_table(command: Command) -> Command:
+    """Show Typer the options of reading in place of the command's `**reading`."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    more = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _READING.items()
+    ]
+    vars(command)["__signature__"] = signature.replace(parameters=[*own, *more])
+    command.__annotations__ |= _READING
+    return command
 
 
 def print_json(value: object) -> None:

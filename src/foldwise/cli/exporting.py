@@ -61,9 +61,8 @@ def export(
     elif format == "sql":
         content = to_sql(fitted, **for_sql).encode()
     else:
-        content = {"csv": to_csv, "markdown": to_markdown, "latex": to_latex}[format](
-            fitted
-        ).encode()
+        writers = {"csv": to_csv, "markdown": to_markdown, "latex": to_latex}
+        content = writers[format](fitted).encode()
 
     if out is not None:
         with replacing(out) as scratch:

@@ -16,6 +16,7 @@ RESOURCES, OUTPUT = "Resources", "Output"
 Text = str | None
 
 
+@common.reads_a_table
 def fit(
     data: common.Data,
     target: Annotated[Text, option(COLUMNS, "The column to predict.", "COLUMN")] = None,
@@ -82,14 +83,6 @@ def fit(
     start: Annotated[
         Text, option(SOLVER, "Starting values for gd or sgd.", "Intercept=0,x=1")
     ] = None,
-    sheet: common.Sheet = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    decimal: common.Decimal = None,
-    date_order: common.DateOrder = None,
-    na: common.Na = None,
-    header_row: common.HeaderRow = None,
-    memory_limit: common.MemoryLimit = None,
     n_jobs: Annotated[
         int | None, option(RESOURCES, "The most threads; every CPU by default.", "N")
     ] = None,
@@ -99,6 +92,7 @@ def fit(
     ] = None,
     no_report: Annotated[bool, option(OUTPUT, "Skip report.html.", None, "--no-report")] = False,
     as_json: common.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Cross-validate, retrain, score once on the test rows, and retrain on every row.
 
@@ -118,8 +112,8 @@ def fit(
                 raise InputError(
                     f"--{flag} cannot be '{given[name]}'. See foldwise fit --help."
                 ) from None
-    del given["as_json"]
-    given.pop("out", None)
+    for name in ("as_json", "out", "reading"):
+        given.pop(name, None)
     if out is not None and out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Name a folder.")
 
@@ -130,10 +124,9 @@ def fit(
     from foldwise.screen.progress import progress_bar
 
     with progress_bar() as progress:
-        result = api.fit(**given, progress=progress)
-    folder = out or Path(
-        re.sub(r"[/\\].*|(\.\w+)?(\.gz)?$", "", result.data.name, count=1) + ".foldwise"
-    )
+        result = api.fit(**given, **reading, progress=progress)
+    stem = re.sub(r"[/\\].*|(\.\w+)?(\.gz)?$", "", result.data.name, count=1)
+    folder = out or Path(f"{stem}.foldwise")
     common.refuse_overwriting(folder / "splits.csv", data)
     result.save(folder, report=not no_report)
     if as_json:

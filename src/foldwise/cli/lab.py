@@ -1,14 +1,17 @@
 """`foldwise lab`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from foldwise.cli import common
 from foldwise.formatting import printable
 
+_PAGE = Path("lab.html")
 
+
+@common.reads_a_table
 def lab(
     data: Annotated[
         str | None,
@@ -20,17 +23,8 @@ def lab(
     features: Annotated[
         str | None, typer.Option(metavar="A,B", help="Numeric columns to predict it from.")
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path(
-        "lab.html"
-    ),
-    sheet: common.Sheet = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    decimal: common.Decimal = None,
-    date_order: common.DateOrder = None,
-    na: common.Na = None,
-    header_row: common.HeaderRow = None,
-    memory_limit: common.MemoryLimit = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = _PAGE,
+    **reading: Any,
 ) -> None:
     """Write an interactive page that shows how a regression learns.
 
@@ -39,12 +33,11 @@ def lab(
     foldwise lab houses.csv --target price --features area
     ```
     """
-    reading = common.read_options(locals())
-
     from foldwise.files import write_text
     from foldwise.lab import lab_html
+    from foldwise.tables.reading import ReadOptions
 
     if data is not None and not Path(data).is_dir():
         common.refuse_overwriting(out, data)
-    write_text(out, lab_html(data, target, features, reading))
+    write_text(out, lab_html(data, target, features, ReadOptions.given(**reading)))
     print(f"Wrote {printable(str(out))}. Open it in a browser.")

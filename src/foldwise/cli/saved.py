@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@common.reads_a_table
 def predict(
     model: common.ModelFile,
     data: common.Data,
@@ -30,14 +31,7 @@ def predict(
     contributions: Annotated[
         bool, typer.Option("--contributions", help="Add each column's share of the prediction.")
     ] = False,
-    sheet: common.Sheet = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    decimal: common.Decimal = None,
-    date_order: common.DateOrder = None,
-    na: common.Na = None,
-    header_row: common.HeaderRow = None,
-    memory_limit: common.MemoryLimit = None,
+    **reading: Any,
 ) -> None:
     """Write CSV with a prediction for each row, in order. Columns are matched by name.
 
@@ -45,21 +39,18 @@ def predict(
     foldwise predict houses.foldwise new.csv --keep id --interval 0.95 --out prices.csv
     ```
     """
-    reading = common.read_options(locals())
-
     from foldwise.model.model import load
     from foldwise.model.prediction import Predictor
-    from foldwise.tables.reading import open_table
+    from foldwise.tables.reading import ReadOptions, open_table
     from foldwise.tables.writing import write_csv
 
     fitted = load(model)
-    with open_table(data, reading) as raw:
+    with open_table(data, ReadOptions.given(**reading)) as raw:
         predictor = Predictor(fitted, raw)
         frames = predictor.frames(interval, keep, contributions)
         if out is None:
-            write_csv(
-                map(_for_terminal, frames) if sys.stdout.isatty() else frames, sys.stdout.buffer
-            )
+            shown = map(_for_terminal, frames) if sys.stdout.isatty() else frames
+            write_csv(shown, sys.stdout.buffer)
         else:
             common.refuse_overwriting(out, data, model)
             with replacing(out) as scratch, scratch.open("wb") as file:
@@ -70,11 +61,11 @@ def predict(
 def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
-    return frame.with_columns(pl.col(pl.String).map_elements(printable, pl.String)).rename(
-        printable
-    )
+    cells = pl.col(pl.String).map_elements(printable, pl.String)
+    return frame.with_columns(cells).rename(printable)
 
 
+@common.reads_a_table
 def score(
     model: common.ModelFile,
     data: common.Data,
@@ -82,14 +73,7 @@ def score(
         str | None, typer.Option(metavar="COLUMN", help="How many times each row counts.")
     ] = None,
     as_json: common.AsJson = False,
-    sheet: common.Sheet = None,
-    encoding: common.Encoding = None,
-    separator: common.Separator = None,
-    decimal: common.Decimal = None,
-    date_order: common.DateOrder = None,
-    na: common.Na = None,
-    header_row: common.HeaderRow = None,
-    memory_limit: common.MemoryLimit = None,
+    **reading: Any,
 ) -> None:
     """Score a saved model on new rows whose target is known.
 
@@ -97,25 +81,20 @@ def score(
     foldwise score houses.foldwise sales_2027.csv
     ```
     """
-    reading = common.read_options(locals())
-
     from foldwise.model.model import load
     from foldwise.model.scores import scores_dict
     from foldwise.model.scoring import score_table
     from foldwise.screen import models, output
-    from foldwise.tables.reading import open_table
+    from foldwise.tables.reading import ReadOptions, open_table
 
     fitted = load(model)
-    with open_table(data, reading) as raw:
+    with open_table(data, ReadOptions.given(**reading)) as raw:
         scores, rows, notices = score_table(fitted, raw, weights)
     if as_json:
         common.print_json({"rows": rows, **scores_dict(scores)})
     else:
-        output.show(
-            output.text(
-                f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}", "bold"
-            )
-        )
+        heading = f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}"
+        output.show(output.text(heading, "bold"))
         output.show(models.scores_table(fitted, scores))
     common.print_notices(notices)
 

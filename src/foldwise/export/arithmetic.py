@@ -55,18 +55,6 @@ class Backend(Protocol[V]):
         """The label of the first condition that holds."""
 
 
-def input_name(column: str, outputs: Sequence[str]) -> str:
-    """What `predict` calls a column that stands beside the outputs."""
-    return f"{column} (input)" if column in outputs else column
-
-
-def output_names(model: ModelData) -> list[str]:
-    classes = model.target.classes
-    if len(classes) == 2:
-        return ["prediction", "probability"]
-    return ["prediction", *(f"probability[{label}]" for label in classes)]
-
-
 class Arithmetic(Generic[V]):
     """A row that `predict` would refuse gets nothing in every output."""
 

@@ -9,13 +9,14 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from foldwise.errors import InputError
-from foldwise.export.arithmetic import Arithmetic, Function, Operator, input_name, output_names
+from foldwise.export.arithmetic import Arithmetic, Function, Operator
 from foldwise.export.onnx_labels import level_patterns, missing_pattern
 from foldwise.export.spellings import Spellings
 from foldwise.maths.arrays import Array
 from foldwise.model.data import ModelData
 from foldwise.model.margins import input_kinds
 from foldwise.model.phrases import title
+from foldwise.model.prediction import input_name, output_names
 from foldwise.tables.encoding import LabelInput
 
 # The first versions with RegexFullMatch.

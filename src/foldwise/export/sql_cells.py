@@ -19,9 +19,9 @@ from foldwise.export.sql_syntax import (
     is_among,
     string,
 )
+from foldwise.tables.reading.dates import MICROSECONDS_A_DAY
 
 _UNREADABLE = 1.5 * LARGEST
-_MICROSECONDS_IN_DAY = 86_400e6
 
 
 def read_number(cell: Node, is_date: bool, declared: Sequence[str], dialect: Dialect) -> Node:
@@ -31,7 +31,7 @@ def read_number(cell: Node, is_date: bool, declared: Sequence[str], dialect: Dia
     branches: list[tuple[Node, Node]] = [(missing, exp.Null())]
     if is_date:
         elapsed = as_double(fill(dialect.microseconds, cell, dialect))
-        value = divide(elapsed, double(_MICROSECONDS_IN_DAY, dialect), dialect)
+        value = divide(elapsed, double(MICROSECONDS_A_DAY, dialect), dialect)
     else:
         value = fill(dialect.number, cell, dialect)
         if dialect.is_number:

@@ -28,6 +28,14 @@ def with_first_class(z: Array) -> Array:
     return np.column_stack([np.zeros(len(z)), z])
 
 
+def against_first_class(by_output: Array, axis: int) -> Array:
+    """Several classes are fitted alike and reported against the first."""
+    if by_output.shape[axis] == 1:
+        return by_output
+    first, others = np.split(by_output, [1], axis)
+    return np.asarray(others - first)
+
+
 class Loss(Protocol):
     @property
     def outputs(self) -> int: ...
@@ -110,9 +118,8 @@ class SoftmaxCrossEntropy:
         z /= total[:, None]
         squares = (w @ np.square(z).reshape(len(z), -1)).reshape(self.outputs, -1).sum(axis=0)
         z[own] -= 1
-        return w @ (np.log(total) - margin), np.maximum(
-            w.sum() - squares, 1e-6 * w.sum()
-        ) / self.outputs
+        curvature = np.maximum(w.sum() - squares, 1e-6 * w.sum()) / self.outputs
+        return w @ (np.log(total) - margin), curvature
 
     def curvature(self, z: Array) -> Array:
         p, own = np.exp(log_softmax(z)), np.arange(self.outputs)

@@ -10,6 +10,11 @@ from foldwise.model.data import ModelData
 from foldwise.tables.encoding import LabelInput
 
 
+def by_margin(model: ModelData, field: str) -> Array:
+    """One field of the terms, in the order of the coefficient table; NaN where it is not known."""
+    return np.array([getattr(term, field) for term in model.terms], dtype=float).T.ravel()
+
+
 def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     """One row for each term (and class, if there are several). Null marks what is not known.
 
@@ -19,10 +24,7 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     if not 0 < level < 1:
         raise InputError(f"The level must be between 0 and 1, as in 0.95; got {level:g}.")
 
-    def by_margin(field: str) -> Array:
-        return np.array([getattr(term, field) for term in model.terms], dtype=float).T.ravel()
-
-    value, error = by_margin("coefficient"), by_margin("std_error")
+    value, error = by_margin(model, "coefficient"), by_margin(model, "std_error")
     df = model.inference.degrees_of_freedom
     reach = critical_value(level, df) * error
     tested = (error > 0) & (model.inference.method != "posterior")
@@ -39,7 +41,7 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
             for name, log_odds in {"": value, **bounds}.items():
                 ratio = np.exp(log_odds)
                 columns[f"odds_ratio_{name}".rstrip("_")] = np.where(ratio < np.inf, ratio, np.nan)
-    columns["standardised"] = np.where(np.isnan(value), np.nan, by_margin("standardised"))
+    columns["standardised"] = np.where(np.isnan(value), np.nan, by_margin(model, "standardised"))
     columns["vif"] = np.array([term.vif for term in model.terms] * model.margins, dtype=float)
     return pl.DataFrame(columns).fill_nan(None)
 

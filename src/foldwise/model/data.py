@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from foldwise.tables.encoding import Factor, Input
+from foldwise.tables.encoding import Factor, Input, reference_first
 from foldwise.tables.terms import Transform
 
 FORMAT = "foldwise-model"
@@ -31,7 +31,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     @property
     def modelled(self) -> tuple[str, ...]:
         """The classes with the reference first. A model has one margin for each of the rest."""
-        return tuple(sorted(self.classes, key=lambda label: label == self.positive))
+        return reference_first(self.classes, self.positive)
 
 
 class Term(Struct, frozen=True, omit_defaults=True):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,11 +16,10 @@ from foldwise.tables.encoding import (
     Factor,
     LabelInput,
     LevelLookup,
-    Locate,
     NumberInput,
     transformed,
 )
-from foldwise.tables.table import Kind
+from foldwise.tables.table import Kind, Locate
 
 
 @dataclass
@@ -52,6 +51,9 @@ class TermGroup:
         """The name of the column or interaction that these terms belong to."""
         positions = sorted({*(factor.input for factor in self.numeric), *self.labels})
         return ":".join(model.inputs[i].column for i in positions) or "Intercept"
+
+
+Tables = list[tuple[TermGroup, Array]]
 
 
 def term_groups(model: ModelData) -> list[TermGroup]:
@@ -135,26 +137,26 @@ class Evaluator:
         self._missing.update({name: frame[name].null_count() for name in input_kinds(self.model)})
         return Rows(count, values)
 
-    def tables(self, values: Array) -> list[Array]:
-        return [group.table(self.model, values) for group in self.groups]
+    def tables(self, values: Array, groups: Iterable[TermGroup] | None = None) -> Tables:
+        """`values` has a row for each term. Only these `groups` count, or else all."""
+        return [
+            (g, g.table(self.model, values)) for g in (self.groups if groups is None else groups)
+        ]
 
-    def pieces(self, rows: Rows, tables: list[Array]) -> Iterator[Array]:
-        """Each group's share of (the rows' terms) @ values."""
-        for group, table in zip(self.groups, tables, strict=True):
-            looked_up = table[tuple(rows.values[position] for position in group.labels)]
-            yield self._product(rows, group)[:, None] * looked_up
+    def share(self, rows: Rows, group: TermGroup, table: Array) -> Array:
+        """One group's part of `combine`."""
+        looked_up = table[tuple(rows.values[position] for position in group.labels)]
+        return np.asarray(self._product(rows, group)[:, None] * looked_up)
 
-    def combine(self, rows: Rows, tables: list[Array]) -> Array:
+    def combine(self, rows: Rows, tables: Tables) -> Array:
         """(the rows' terms) @ values, for the values that `tables` were made from."""
-        plain = [i for i, group in enumerate(self.groups) if not group.labels]
-        total = np.zeros((rows.count, tables[0].shape[-1]))
-        if plain:
-            products = np.array([self._product(rows, self.groups[i]) for i in plain])
-            total += products.T @ np.array([tables[i] for i in plain])
-        for group, table in zip(self.groups, tables, strict=True):
+        total = np.zeros((rows.count, tables[0][1].shape[-1]))
+        if plain := [(group, table) for group, table in tables if not group.labels]:
+            products = np.array([self._product(rows, group) for group, _ in plain])
+            total += products.T @ np.array([table for _, table in plain])
+        for group, table in tables:
             if group.labels:
-                looked_up = table[tuple(rows.values[position] for position in group.labels)]
-                total += self._product(rows, group)[:, None] * looked_up
+                total += self.share(rows, group, table)
         return total
 
     def _product(self, rows: Rows, group: TermGroup) -> Array:

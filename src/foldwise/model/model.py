@@ -59,7 +59,7 @@ class Model(ModelData, frozen=True):
         **reading: Any,
     ) -> pl.DataFrame:
         """What `foldwise predict` writes."""
-        with open_table(data, ReadOptions(**reading)) as raw:
+        with open_table(data, ReadOptions.given(**reading)) as raw:
             predictor = Predictor(self, raw)
             frame = pl.concat(predictor.frames(interval, keep, contributions))
         _warn(predictor.evaluator.notices())
@@ -67,7 +67,7 @@ class Model(ModelData, frozen=True):
 
     def score(self, data: Any, *, weights: str | None = None, **reading: Any) -> dict[str, Score]:
         """Scores on rows whose target is known."""
-        with open_table(data, ReadOptions(**reading)) as raw:
+        with open_table(data, ReadOptions.given(**reading)) as raw:
             scores, _, notices = score_table(self, raw, weights)
         _warn(notice for notice in notices if notice.code in ("missing", "unseen"))
         return scores

@@ -1,6 +1,10 @@
 """A model in a few words, for the terminal and the report."""
 
-from foldwise.model.data import Candidate, ModelData
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foldwise.maths.arrays import Array
+from foldwise.model.data import Candidate, ModelData, Target
 from foldwise.notes import listed
 
 
@@ -21,3 +25,15 @@ def describe_candidate(chosen: Candidate) -> str:
     )
     penalty = f"alpha {chosen.alpha:.3g} ({kind})" if chosen.alpha else "no penalty"
     return penalty + f", degree {chosen.degree}" * (chosen.degree > 1)
+
+
+def loss_name(target: Target) -> str:
+    if target.classes:
+        return "log loss"
+    return f"RMSE of {target.name}" if target.transform else "RMSE"
+
+
+def shown_loss(target: Target, loss: ArrayLike) -> Array:
+    """A mean squared error is shown as its root, which has the target's units."""
+    values = np.asarray(loss, float)
+    return values if target.classes else np.asarray(np.sqrt(np.maximum(values, 0)))

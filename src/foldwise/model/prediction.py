@@ -1,6 +1,7 @@
 """Predictions, their intervals and each column's contribution."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from foldwise.maths.arrays import Array
 from foldwise.maths.distributions import critical_value
 from foldwise.maths.losses import log_softmax, sigmoid, with_first_class
 from foldwise.model.data import ModelData, Target
-from foldwise.model.margins import Evaluator, Rows, input_kinds, weight_matrix
+from foldwise.model.margins import Evaluator, Rows, Tables, input_kinds, weight_matrix
 from foldwise.notes import Note
 from foldwise.tables.encoding import LabelInput
 from foldwise.tables.names import find_columns
@@ -43,6 +44,20 @@ def decide(z: Array, threshold: float) -> Array:
     if z.shape[1] == 1:
         return (sigmoid(z[:, 0]) >= threshold).astype(np.intp)
     return np.asarray(with_first_class(z).argmax(axis=1))
+
+
+def input_name(column: str, outputs: Collection[str]) -> str:
+    """Of a column that stands beside the outputs."""
+    return f"{column} (input)" if column in outputs else column
+
+
+def output_names(model: ModelData) -> list[str]:
+    return ["prediction", *(f"probability{suffix}" for _, suffix in _reported_classes(model))]
+
+
+def _reported_classes(model: ModelData) -> list[tuple[int, str]]:
+    classes = model.target.classes
+    return [(1, "")] if len(classes) == 2 else [(i, f"[{c}]") for i, c in enumerate(classes)]
 
 
 class Predictor:
@@ -78,22 +93,26 @@ class Predictor:
         self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False
     ) -> Iterator[pl.DataFrame]:
         roots = [] if interval is None else self._roots(interval)
-        kept = self.raw.verbatim(list(dict.fromkeys(find_columns(keep, self.raw.columns))))
+        keep = list(dict.fromkeys(find_columns(keep, self.raw.columns)))
         step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if roots else 1)
         step = max(1, step // self.model.margins)
-        for partition in self.table.partitions:
-            _, rows = self.load(partition)
+        for rows, kept in self._rows_and_cells(keep):
             frame = pl.concat(
                 self._predict(rows[start : start + step], interval, roots, contributions)
                 for start in range(0, max(rows.count, 1), step)
             )
-            if keep:
-                carried = next(kept)
-                clashes = {name: f"{name} (input)" for name in carried.columns if name in frame}
-                frame = carried.rename(clashes).hstack(frame)
-            yield frame
+            kept = kept.rename(partial(input_name, outputs=frame.columns))
+            yield kept.hstack(frame) if keep else frame
 
-    def _roots(self, interval: float) -> list[list[Array]]:
+    def _rows_and_cells(self, keep: Sequence[str]) -> Iterator[tuple[Rows, pl.DataFrame]]:
+        written = self.raw.verbatim(keep)
+        for partition in self.table.partitions:
+            yield self.load(partition)[1], next(written) if keep else pl.DataFrame()
+        if not self.table.partitions:  # no rows still make a table, with its header
+            nothing = [np.zeros(0, np.intp)] * len(self.model.inputs)
+            yield Rows(0, nothing), pl.DataFrame(schema=dict.fromkeys(keep, pl.String))
+
+    def _roots(self, interval: float) -> list[Tables]:
         inference, count = self.model.inference, len(self.model.terms)
         if not 0 < interval < 1:
             raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
@@ -104,7 +123,7 @@ class Predictor:
         return [self.evaluator.tables(block) for block in root.reshape(-1, count, len(root))]
 
     def _predict(
-        self, rows: Rows, interval: float | None, roots: list[list[Array]], contributions: bool
+        self, rows: Rows, interval: float | None, roots: list[Tables], contributions: bool
     ) -> pl.DataFrame:
         target, z = self.model.target, self.margins(rows)
         columns: dict[str, Array | pl.Series] = {}
@@ -113,7 +132,7 @@ class Predictor:
         else:
             columns["prediction"] = pl.Series(target.modelled).gather(decide(z, target.threshold))
             chances = probabilities(z)
-            for position, suffix in self._reported_classes():
+            for position, suffix in _reported_classes(self.model):
                 columns[f"probability{suffix}"] = chances[:, position]
         if interval is not None:
             noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
@@ -121,10 +140,6 @@ class Predictor:
         if contributions:
             columns |= self._contributions(rows)
         return pl.DataFrame(columns)
-
-    def _reported_classes(self) -> list[tuple[int, str]]:
-        classes = self.model.target.classes
-        return [(1, "")] if len(classes) == 2 else [(i, f"[{c}]") for i, c in enumerate(classes)]
 
     def _bounds(self, z: Array, noise: Array, interval: float) -> dict[str, Array]:
         """`noise[i] @ noise[i].T` is the covariance of row i's margins."""
@@ -138,7 +153,7 @@ class Predictor:
                 for side, reach in sides.items()
             }
         bounds, margins = {}, with_first_class(z)
-        for position, suffix in self._reported_classes():
+        for position, suffix in _reported_classes(self.model):
             # The log odds of one class against the rest, by the delta method.
             others = np.where(np.arange(margins.shape[1]) == position, -np.inf, margins)
             log_odds = margins[:, position] - np.logaddexp.reduce(others, axis=1)
@@ -154,8 +169,8 @@ class Predictor:
         classes = self.model.target.classes
         suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
         columns: dict[str, Array] = {}
-        pieces = self.evaluator.pieces(rows, self.weights)
-        for group, piece in zip(self.evaluator.groups, pieces, strict=True):
+        for group, table in self.weights:
+            piece = self.evaluator.share(rows, group, table)
             for margin, suffix in enumerate(suffixes):
                 name = f"contribution[{group.effect(self.model)}]{suffix}"
                 columns[name] = columns.get(name, 0) + piece[:, margin]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.maths.arrays import Additive, Array
+from foldwise.maths.arrays import Additive, Array, scramble
 from foldwise.maths.distributions import critical_value
 from foldwise.maths.losses import log_softmax, with_first_class
 from foldwise.model.data import Score, Task
@@ -40,6 +40,11 @@ class Tally(Additive):
     sums: Array  # (buckets, quantities); the first two are Σw and Σw²
     confusion: Array  # (buckets, actual, predicted)
     rankings: Rankings
+
+
+def bucket_of(clusters: Array) -> Array:
+    """Rows that may depend on each other are left out together."""
+    return (scramble(clusters) % BUCKETS).astype(np.intp)
 
 
 def _by_bucket(bucket: Array, w: Array, *quantities: Array) -> Array:

@@ -3,13 +3,12 @@
 import numpy as np
 
 from foldwise.errors import InputError
-from foldwise.maths.arrays import scramble
 from foldwise.model.data import ModelData, Score
 from foldwise.model.prediction import Predictor, back_transform
 from foldwise.model.scores import (
-    BUCKETS,
     EXACT_RANKS_UP_TO,
     Tally,
+    bucket_of,
     summarise,
     tally_classes,
     tally_numbers,
@@ -43,7 +42,7 @@ def score_table(
         if not len(used):
             continue
         z = predictor.margins(rows)[used]
-        bucket = (scramble(partition.start + used) % BUCKETS).astype(np.intp)
+        bucket = bucket_of(partition.start + used)
         if target.classes:
             y = LevelLookup(target.modelled)(truth)[used]
             if y.max() == len(target.classes):

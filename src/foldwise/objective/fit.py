@@ -67,6 +67,10 @@ class Fit:
         """What each breach of optimality is divided by. Only an uncentred term is larger than 1."""
         return np.tile(self.unit * np.sqrt(np.maximum(self.sizes, 1)), self.outputs)
 
+    def parameters_of(self, terms: Array) -> Array:
+        """The positions of these terms' parameters."""
+        return np.asarray(np.arange(self.outputs)[:, None] * len(self.sizes) + terms).ravel()
+
     def null_model(self) -> Array:
         """The best parameters that use no column."""
         b = np.zeros((self.outputs, len(self.sizes)))
@@ -106,6 +110,12 @@ class Stack:
     @property
     def strength(self) -> Array:
         return np.asarray(self.penalty.l1 + self.penalty.l2)
+
+    def null_models(self, fits: Sequence[Fit]) -> Array:
+        return np.asarray(np.array([fit.null_model() for fit in fits])[self.fit])
+
+    def units(self, fits: Sequence[Fit]) -> Array:
+        return np.asarray(np.array([fit.unit for fit in fits])[self.fit])
 
     def violation(self, fits: Sequence[Fit], b: Array, smooth_gradient: Array) -> Array:
         """Each model's largest breach of the optimality conditions."""

@@ -55,11 +55,9 @@ def bare_model(
     weight, coefficient, error, standardised, vif = (_rows(values[saved]) for values in columns)
     factors = list(_factors(design, fit.scaling.means))
     spreads = np.sqrt(fit.sizes[saved]).round(6).tolist()
-    names, products, vifs = (
-        [design.names[j] for j in saved],
-        [factors[j] for j in saved],
-        [v for [v] in vif],
-    )
+    names = [design.names[j] for j in saved]
+    products = [factors[j] for j in saved]
+    vifs = [v for [v] in vif]
     terms = map(Term, names, products, weight, coefficient, error, standardised, vifs, spreads)
     return Model(
         made_by=f"foldwise {metadata.version('foldwise')}",

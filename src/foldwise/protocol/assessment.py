@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 
 from foldwise.maths.arrays import Array, scramble
-from foldwise.maths.losses import sigmoid
+from foldwise.maths.losses import against_first_class, sigmoid
 from foldwise.model.data import Target
 from foldwise.model.prediction import LOG_OF_BASE, back_transform
 from foldwise.model.scores import (
-    BUCKETS,
     EXACT_RANKS_UP_TO,
     Tally,
+    bucket_of,
     summarise,
     tally_classes,
     tally_numbers,
@@ -27,14 +27,6 @@ from foldwise.protocol.search import Trained, Validation
 from foldwise.tables.blocks import Block
 
 SAMPLE_ROWS = 2000
-
-
-def against_first_class(by_output: Array, axis: int) -> Array:
-    """Several classes are fitted alike and reported against the first."""
-    if by_output.shape[axis] == 1:
-        return by_output
-    first, others = np.split(by_output, [1], axis)
-    return np.asarray(others - first)
 
 
 def margin_coefficients(problem: Problem, fit: Fit, b: Array) -> Array:
@@ -77,16 +69,14 @@ class _HeldOutKernel:
     def _see(self, block: Block) -> _Seen:
         predictor, target = self.predictors[block.cell], self.target
         z = block.times(predictor.coefficients)
-        bucket = (scramble(block.cluster) % BUCKETS).astype(np.intp)
+        bucket = bucket_of(block.cluster)
         if target.classes:
             tallies = [tally_classes(z, block.y, block.w, bucket, target.threshold, self.spread)]
         else:
             tallies = [tally_numbers(z[:, 0], block.y, block.w, bucket, predictor.mean)]
         if self.original_mean is not None:
-            actual, predicted = (
-                back_transform(target, block.y, mean=False),
-                back_transform(target, z[:, 0]),
-            )
+            actual = back_transform(target, block.y, mean=False)
+            predicted = back_transform(target, z[:, 0])
             tallies.append(tally_numbers(predicted, actual, block.w, bucket, self.original_mean))
         shown = scramble(block.row, 2) % np.uint64(self.stride) == 0
         return _Seen(tuple(tallies), (np.column_stack([block.row, block.y, block.w, z])[shown],))

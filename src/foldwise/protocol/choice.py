@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.maths.arrays import Array
 from foldwise.model.data import Candidate
+from foldwise.model.phrases import describe_candidate
 from foldwise.notes import Note, counted
 from foldwise.objective.fit import Fit
 from foldwise.protocol.candidates import is_underdetermined, make_candidates, unvalidated_candidates
@@ -60,7 +61,7 @@ class Choice:
         if trained.status == Status.SEPARATED:
             self.escaped = self.escaped or trained.candidate
         elif self.ranking:
-            name = describe(trained.candidate, self.study.options)
+            name = describe_candidate(trained.candidate)
             self.notes.append(
                 Note("candidate", f"Not chosen, as retraining did not converge: {name}.")
             )
@@ -149,17 +150,10 @@ def choose(study: Study, options: Options) -> Choice:
     )
     reasons = {"has no finite fit": separated, "did not converge": ~found.fitted & ~separated}
     for reason, failed in reasons.items():
-        names = [describe(candidates[i], options) for i in np.flatnonzero(failed)]
+        names = [describe_candidate(candidates[i]) for i in np.flatnonzero(failed)]
         if names:
             shown = "; ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
             choice.notes.append(
                 Note("candidate", f"Not chosen, as it {reason} in some fold: {shown}.")
             )
     return choice
-
-
-def describe(candidate: Candidate, options: Options) -> str:
-    text = f"alpha {candidate.alpha:.3g}" + f", l1_ratio {candidate.l1_ratio:g}" * (
-        len(options.l1_ratios) > 1
-    )
-    return text + f", degree {candidate.degree}" * (len(options.degrees) > 1)

@@ -142,7 +142,7 @@ def _separates(problem: Problem, escaped: Trained, allowed: Array) -> Array:
     fit, terms = escaped.fit, np.flatnonzero(allowed.any(axis=0))
     cost = problem.restricted(fit, terms)
     whole = make_stack(problem, [fit], [escaped.candidate] * len(allowed))
-    places = (np.arange(fit.outputs)[:, None] * len(fit.sizes) + terms).ravel()
+    places = fit.parameters_of(terms)
     free = np.ascontiguousarray((whole.free & np.tile(allowed, fit.outputs))[:, places])
     penalty = Penalty(0 * whole.penalty.l1, whole.strength, whole.penalty.factor[places])
     start = np.tile(cost.fits[0].null_model(), (len(allowed), 1))

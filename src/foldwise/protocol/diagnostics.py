@@ -9,10 +9,10 @@ import numpy as np
 
 from foldwise.errors import FoldwiseError
 from foldwise.maths.arrays import Array
+from foldwise.maths.losses import against_first_class
 from foldwise.objective.fit import Fit
 from foldwise.objective.leverage import OneModel
 from foldwise.objective.problem import Problem
-from foldwise.protocol.assessment import against_first_class
 from foldwise.protocol.inference import Uncertainty, row_kernel_arguments
 from foldwise.protocol.result import Diagnostics, HeldOut, Influence
 from foldwise.protocol.search import Round, Search, Trained, Validation

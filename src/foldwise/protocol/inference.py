@@ -110,10 +110,8 @@ def _covariance(trained: Trained, loss: float, errors: Errors) -> Uncertainty:
             middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
         else:
             [(clusters, sums)] = problem.source.reduce(ClusterKernel(*arguments)).compact().pieces
-            df, explanation = (
-                max(len(clusters) - 1.0, 1.0),
-                explanation.format(f"{len(clusters):,}"),
-            )
+            df = max(len(clusters) - 1.0, 1.0)
+            explanation = explanation.format(f"{len(clusters):,}")
             middle = (
                 sums.T
                 @ sums

@@ -18,7 +18,7 @@ from foldwise.tables.reading import RawTable
 from foldwise.tables.roles import build_design, feature_notes, plain, useless_columns
 from foldwise.tables.selection import Selection
 from foldwise.tables.table import Table
-from foldwise.tables.terms import Atom, Formula
+from foldwise.tables.terms import Formula
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     useless = useless_columns(formula, profile, table.rows, columns.named | dates)
     formula = _without(formula, useless)
-    gaps = _with_gaps(formula, profile)
+    gaps = [name for name in features_of(formula) if profile.missing[name]]
     if options.missing == "drop" and gaps:
         selection, before = replace(selection, complete=tuple(gaps)), profile.used
         profile = _profile(table, formula, selection, place)
@@ -118,12 +118,6 @@ def _without(formula: Formula, notes: list[Note]) -> Formula:
     return replace(formula, terms=tuple(kept))
 
 
-def _with_gaps(formula: Formula, profile: Profile) -> list[str]:
-    present = {atom.column: found.present for atom, found in profile.numbers.items()}
-    present |= {name: found.present for name, found in profile.labels.items()}
-    return [name for name in features_of(formula) if present[name] < profile.used]
-
-
 def _check_task(options: Options, outcome: Outcome) -> None:
     name = outcome.atom.column
     if options.firth and not outcome.classes:
@@ -146,11 +140,11 @@ def _roles(
     special[chosen.target.column] = "target"
     roles = {name: Role(name, special.get(name, "left out")) for name in raw.columns}
     for number in design.numbers:
-        found = profile.numbers[Atom(number.column, number.transforms)]
-        role, missing = "date" if number.is_date else "number", profile.used - found.present
+        found = profile.numbers[number.atom]
+        role, missing = "date" if number.is_date else "number", profile.missing[number.column]
         spans = {**roles[number.column].spans, number.name: (found.low, found.high)}
         roles[number.column] = Role(number.column, role, missing, spans=spans)
     for label in design.labels:
-        missing = profile.used - profile.labels[label.column].present
+        missing = profile.missing[label.column]
         roles[label.column] = Role(label.column, "category", missing, len(label.levels))
     return tuple(roles.values())

@@ -192,7 +192,7 @@ class Search:
     def _starts(
         self, problem: Problem, fits: Sequence[Fit], stack: Stack, known: _Known | None
     ) -> tuple[Array, Curvature | None]:
-        start = np.array([fit.null_model() for fit in fits])[stack.fit]
+        start = stack.null_models(fits)
         if self.first_start is not None:
             given = np.array([self.first_start(fit) for fit in fits])[stack.fit]
             return np.where(stack.free, given, start), None

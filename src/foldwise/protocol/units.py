@@ -9,11 +9,11 @@ import numpy as np
 
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array, Sparse
+from foldwise.maths.losses import against_first_class
 from foldwise.notes import listed
 from foldwise.objective.fit import Fit
 from foldwise.objective.problem import Problem
 from foldwise.objective.scaling import as_matrix
-from foldwise.protocol.assessment import against_first_class
 from foldwise.protocol.search import Trained
 from foldwise.solvers.refinement import refine
 
@@ -82,10 +82,8 @@ def starting_values(start: Mapping[str, Any], terms: list[str], classes: tuple[s
                 f"Starting values go by class, for {listed(classes[1:])}; got {listed(strays)}."
             )
         tables = [start.get(label, {}) for label in classes[1:]]
-    values, position = (
-        np.zeros((len(terms), len(tables))),
-        {name: i for i, name in enumerate(terms)},
-    )
+    values = np.zeros((len(terms), len(tables)))
+    position = {name: i for i, name in enumerate(terms)}
     for margin, table in enumerate(tables):
         for name, value in table.items():
             if name not in position:

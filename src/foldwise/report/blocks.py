@@ -8,7 +8,6 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.formatting import number
 from foldwise.report.charts import Chart
 
 
@@ -97,12 +96,6 @@ def bars(values: ArrayLike, reach: ArrayLike = np.nan) -> list[Cell]:
         "" if np.isnan(value) else Bar(zero, value, None if np.isnan(lower) else (lower, upper))
         for zero, value, lower, upper in places
     ]
-
-
-def between(lower: float | None, upper: float | None, digits: int = 3) -> str:
-    if lower is None or upper is None:
-        return "–"
-    return f"{number(lower, digits)} to {number(upper, digits)}"
 
 
 def percent(share: float) -> str:

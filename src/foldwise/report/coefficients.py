@@ -1,18 +1,19 @@
 """The saved model's coefficients, in the user's units and on a comparable scale."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from foldwise.formatting import number, p_value
+from foldwise.formatting import between, number, odds_ratio, p_value
 from foldwise.maths.arrays import Array
 from foldwise.maths.distributions import critical_value
-from foldwise.model.coefficients import baseline_levels, coefficient_table
+from foldwise.model.coefficients import baseline_levels, by_margin, coefficient_table
 from foldwise.model.data import ModelData, Term
 from foldwise.notes import listed
-from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, between, shown_of
+from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, shown_of
 from foldwise.tables.encoding import NumberInput
 
 _OPEN, _LARGEST, _MOST = 40, 25, 1000
@@ -46,21 +47,19 @@ def coefficients_section(model: ModelData) -> Section:
 
 def comparable_reach(model: ModelData) -> Array:
     """The half-width of each standardised coefficient's interval; NaN where there is none."""
-
-    def by_margin(field: str) -> Array:
-        return np.array([getattr(term, field) for term in model.terms], float).T.ravel()
-
-    inference, weight = model.inference, by_margin("weight")
+    inference, weight = model.inference, by_margin(model, "weight")
     divisor = np.tile([_divisor(model, term) for term in model.terms], model.margins)
-    error = by_margin("std_error") * divisor
+    error = by_margin(model, "std_error") * divisor
     # Multiplying out centred powers and products adds to the coefficients of the lower terms.
     # The standardised value is then a multiple of the weight alone, which has its own error.
-    mixed = ~np.isclose(by_margin("coefficient") * divisor, weight, 1e-7, 0) & ~np.isnan(error)
+    mixed = ~np.isclose(by_margin(model, "coefficient") * divisor, weight, 1e-7, 0) & ~np.isnan(
+        error
+    )
     own = np.array([np.linalg.norm(row) for row in inference.covariance_root] or np.nan)
     if inference.method == "posterior":  # a level's weight is known only up to a shared shift
         levels = [any(f.kind == "level" for f in term.factors) for term in model.terms]
         own = np.where(levels * model.margins, np.nan, own)
-    ratio = abs(by_margin("standardised") / np.where(weight == 0, np.nan, weight))
+    ratio = abs(by_margin(model, "standardised") / np.where(weight == 0, np.nan, weight))
     critical = critical_value(0.95, inference.degrees_of_freedom)
     return np.asarray(critical * np.where(mixed, own, error) * ratio)
 
@@ -109,9 +108,9 @@ def _method(model: ModelData) -> str:
 def _table(
     model: ModelData, title: str, table: pl.DataFrame, caption: str, style: str = ""
 ) -> Table:
-    def intervals(prefix: str, digits: int) -> list[Cell]:
+    def intervals(prefix: str, show: Callable[[float], str]) -> list[Cell]:
         ends = table.select(f"{prefix}lower", f"{prefix}upper")
-        return [between(low, high, digits) for low, high in ends.rows()]
+        return [between(low, high, show) for low, high in ends.rows()]
 
     method, comparable = model.inference.method, table["standardised"].to_numpy()
     interval = "Approximate 95% posterior interval" if method == "posterior" else "95% interval"
@@ -124,11 +123,11 @@ def _table(
         ("Coefficient", ["left out" if v is None else number(v) for v in table["coefficient"]]),
     ]
     if method != "none":
-        columns.append((interval, intervals("", 3)))
+        columns.append((interval, intervals("", partial(number, digits=3))))
     if model.target.classes:
-        columns.append(("Odds ratio", [number(value, 4) for value in table["odds_ratio"]]))
+        columns.append(("Odds ratio", list(map(odds_ratio, table["odds_ratio"]))))
         if method != "none":
-            columns.append(("Its interval", intervals("odds_ratio_", 4)))
+            columns.append(("Its interval", intervals("odds_ratio_", odds_ratio)))
     if method not in ("none", "posterior"):
         columns.append(("p", list(map(p_value, table["p_value"]))))
     columns.append(("Bar", ["" if np.isnan(value) else number(value, 3) for value in comparable]))

@@ -1,6 +1,5 @@
 """How the prediction moves with each column, while the others stay at their averages."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,11 +54,10 @@ class Effects:
     def margins(self, position: int, values: Array) -> Array:
         """(values, margins), for a row that is average in every other input."""
         # Only the terms that hold this input change, and a model may have very many others.
-        part = copy.copy(self._evaluator)
-        part.groups = self._groups[position]
+        tables = self._evaluator.tables(self._weights, self._groups[position])
         columns = list(self._average)
         columns[position] = np.r_[self._average[position], values]
-        z = part.combine(Rows(len(values) + 1, columns), part.tables(self._weights))
+        z = self._evaluator.combine(Rows(len(values) + 1, columns), tables)
         return np.asarray(self._centre + z[1:] - z[0])
 
     def predictions(self, position: int, values: Array) -> dict[str, Array]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from foldwise.formatting import number
+from foldwise.formatting import between, number
 from foldwise.maths.losses import sigmoid
 from foldwise.model.data import ModelData, Score
 from foldwise.model.prediction import back_transform
 from foldwise.model.scores import score_names
 from foldwise.protocol.result import Diagnostics, Findings
-from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, between, percent
+from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, percent
 from foldwise.report.classes import class_blocks
 from foldwise.report.residuals import residual_charts
 from foldwise.report.wording import held_out, held_out_count, held_out_rows, shown_baseline

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.formatting import number
+from foldwise.formatting import between, number
 from foldwise.notes import counted
 from foldwise.protocol.result import DescentHistory, Findings, Role
 from foldwise.report.axes import Axis
-from foldwise.report.blocks import Block, Code, Section, Table, Text, between, shown_of
+from foldwise.report.blocks import Block, Code, Section, Table, Text, shown_of
 from foldwise.report.charts import Chart
 from foldwise.report.repeating import python_call, shell_command
 

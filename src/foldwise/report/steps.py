@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from foldwise.formatting import number
-from foldwise.model.phrases import describe_candidate
+from foldwise.model.phrases import describe_candidate, loss_name, shown_loss
 from foldwise.notes import counted
 from foldwise.protocol.result import Findings, Splits
-from foldwise.report.wording import loss_name, shown_loss
 
 _MOST_STRIPS = 10
 _DEALT = {

@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from foldwise.formatting import number
+from foldwise.formatting import between, number
 from foldwise.model.data import Score
+from foldwise.model.phrases import loss_name, shown_loss
 from foldwise.notes import counted, listed
 from foldwise.protocol.result import Findings
-from foldwise.report.blocks import between, percent
+from foldwise.report.blocks import percent
 from foldwise.report.effects import Effects
 from foldwise.report.wording import (
     held_out,
     held_out_count,
     held_out_rows,
-    loss_name,
     shown_baseline,
-    shown_loss,
 )
 
 _FEW_ROWS = 100
@@ -102,9 +101,8 @@ def _against_baseline(loss: Score, of_classes: bool) -> str:
 def _ends(score: Score, as_percent: bool) -> str:
     if score.lower is None or score.upper is None:
         return ""
-    if as_percent:
-        return f"95% interval {percent(score.lower)} to {percent(score.upper)}"
-    return f"95% interval {between(score.lower, score.upper)}"
+    ends = score.lower, score.upper
+    return f"95% interval {between(*ends, percent) if as_percent else between(*ends)}"
 
 
 def _interval(score: Score, *, as_percent: bool = False) -> str:

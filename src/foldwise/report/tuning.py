@@ -6,12 +6,11 @@ import numpy as np
 
 from foldwise.formatting import number
 from foldwise.maths.arrays import Array
-from foldwise.model.phrases import describe_candidate
+from foldwise.model.phrases import describe_candidate, loss_name, shown_loss
 from foldwise.protocol.result import Diagnostics, Findings
 from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Section, Table, Text, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
-from foldwise.report.wording import loss_name, shown_loss
 from foldwise.tables.encoding import LabelInput
 
 _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20

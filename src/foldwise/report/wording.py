@@ -1,24 +1,8 @@
-"""How the report names losses and the rows that they were measured on."""
+"""The held-out rows that the report draws on, and how it names them."""
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from foldwise.maths.arrays import Array
-from foldwise.model.data import Score, Target
+from foldwise.model.data import Score
 from foldwise.notes import counted
 from foldwise.protocol.result import Findings, HeldOut
-
-
-def loss_name(target: Target) -> str:
-    if target.classes:
-        return "log loss"
-    return f"RMSE of {target.name}" if target.transform else "RMSE"
-
-
-def shown_loss(target: Target, loss: ArrayLike) -> Array:
-    """A mean squared error is shown as its root, which has the target's units."""
-    values = np.asarray(loss, float)
-    return values if target.classes else np.asarray(np.sqrt(np.maximum(values, 0)))
 
 
 def shown_baseline(key: str, score: Score) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import polars as pl
 from rich.console import Group, RenderableType
 
-from foldwise.formatting import number, odds_ratio, p_value
+from foldwise.formatting import between, number, odds_ratio, p_value
 from foldwise.model.coefficients import baseline_levels, coefficient_table
 from foldwise.model.data import Caution, ModelData, Score
 from foldwise.model.phrases import describe_candidate, title
@@ -30,15 +30,11 @@ def scores_table(
     model: ModelData, scores: Mapping[str, Score], heading: str = ""
 ) -> RenderableType:
     rows = [
-        [name, number(score.value), _range(score.lower, score.upper), number(score.baseline)]
+        [name, number(score.value), between(score.lower, score.upper), number(score.baseline)]
         for key, name in score_names(model.task).items()
         if (score := scores.get(key))
     ]
     return grid(rows, [heading, "score", "95% interval", "baseline"], numeric=True)
-
-
-def _range(lower: float | None, upper: float | None) -> str:
-    return "–" if lower is None else f"{number(lower, 3)} to {number(upper, 3)}"
 
 
 def coefficients_section(model: ModelData, most: int | None) -> Iterator[RenderableType]:
@@ -62,7 +58,7 @@ def coefficients_section(model: ModelData, most: int | None) -> Iterator[Rendera
     if method != "none":
         columns["std. error"] = [number(value, 3) for value in shown["std_error"]]
         columns["95% interval"] = [
-            _range(low, high) for low, high in shown.select("lower", "upper").rows()
+            between(low, high) for low, high in shown.select("lower", "upper").rows()
         ]
     if method not in ("none", "posterior"):
         columns["p"] = list(map(p_value, shown["p_value"]))

@@ -2,180 +2,32 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_array, check_consistent_length
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.maths.arrays import Array
 from foldwise.maths.losses import log_softmax, with_first_class
 from foldwise.model.data import Candidate
-from foldwise.objective.problem import NotFiniteError, Problem
+from foldwise.objective.problem import Problem
 from foldwise.protocol.candidates import make_candidates
-from foldwise.protocol.options import Options, numbers
+from foldwise.protocol.options import numbers
 from foldwise.protocol.search import Round, Search, Trained, require_finished
-from foldwise.protocol.units import final_coefficients
+from foldwise.sklearn.base import Estimator, Input
 from foldwise.sklearn.folds import Cells, rounds_of
-from foldwise.sklearn.inputs import FrameInput, Margins, MatrixInput, Response
+from foldwise.sklearn.inputs import Response
 from foldwise.solvers.solution import Settings, Status
-from foldwise.tables.names import find_columns
-from foldwise.tables.reading import to_polars
-from foldwise.threads import thread_count, threads
 
-Input = MatrixInput | FrameInput
 # Stands in for alpha = 0 when the classes are separated.
 _MILD_PENALTY = 1e-4
 
 
-class _Estimator(BaseEstimator):  # type: ignore[misc]
-    fit_intercept: bool
-    l1_ratio: Any
-    penalty_factors: Any
-    solver: Any
-    learning_rate: float | None
-    max_iter: int | None
-    random_state: int | None
-    n_jobs: int | None
-    _margins: Margins
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
-    def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
-        raise NotImplementedError
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, splits: Any = None) -> Self:
-        descent = {
-            "solver": self.solver,
-            "learning_rate": self.learning_rate,
-            "max_iter": self.max_iter,
-        }
-        settings = Options(
-            "y", l1_ratio=self.l1_ratio, seed=self.random_state or 0, **descent
-        ).settings
-        response = self._response(
-            validate_data(self, y=y, y_numeric=not is_classifier(self)), sample_weight
-        )
-        x = self._features(X, as_frame=_has_labels(X), reset=True)
-        check_consistent_length(response.y, x)
-        factors = self._factors()
-        with threads(thread_count(self.n_jobs)):
-            for _ in range(2):
-                kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput
-                data = kind(x, response, factors, intercept=self.fit_intercept)
-                try:
-                    trained = self._train(data, response, settings, splits)
-                    break
-                except NotFiniteError:
-                    # Found by the first pass, so that clean input is never scanned for it.
-                    if not isinstance(x, np.ndarray) or not np.isnan(x).any():
-                        raise
-                    x = self._features(X, as_frame=True, reset=False)
-            _, coefficients = final_coefficients(trained, exact=self.solver == "auto")
-        self._margins, self._takes_frames = (
-            data.predictor(trained, coefficients),
-            kind is FrameInput,
-        )
-        own = dict(zip(self._names(), self._given_names(), strict=True))
-        pieces = (name.partition("[") for name in data.names or own)
-        self.term_names_ = np.array([own[name] + "".join(rest) for name, *rest in pieces], object)
-        self.n_iter_ = max(1, int(trained.solution.iterations[0]))
-        self.violation_ = float(trained.solution.violation[0])
-        self._store(coefficients)
-        return self
-
-    def _response(self, y: Array, sample_weight: Any) -> Response:
-        w = np.ones(len(y))
-        if isinstance(sample_weight, int | float):
-            w *= sample_weight
-        elif sample_weight is not None:
-            w = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-        if w.shape != y.shape or (w < 0).any():
-            raise InputError("sample_weight needs one number, 0 or more, for each row.")
-        if not w.any():
-            raise InputError("Every sample weight is zero.")
-        if not is_classifier(self):
-            return Response(y.astype(float), w, 0)
-        check_classification_targets(y)
-        self.classes_, positions = np.unique(y, return_inverse=True)
-        if np.count_nonzero(np.bincount(positions, w)) < 2:
-            raise InputError("y has one class. A classifier needs rows of at least two classes.")
-        return Response(positions.astype(float), w, len(self.classes_))
-
-    def _features(self, X: Any, *, as_frame: bool, reset: bool) -> Any:
-        if as_frame and _is_frame(X):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            frame = to_polars(X)
-            return frame.rename(dict(zip(frame.columns, self._names(), strict=True)))
-        finite = False if reset else "allow-nan"
-        x = validate_data(
-            self,
-            X,
-            reset=reset,
-            accept_sparse="csr",
-            dtype=[float, np.float32],
-            ensure_all_finite=finite,
-        )
-        if as_frame:
-            return pl.DataFrame(
-                x.toarray() if sparse.issparse(x) else x, self._names(), orient="row"
-            )
-        return x
-
-    def _names(self) -> list[str]:
-        return [f"x{i}" for i in range(self.n_features_in_)]
-
-    def _given_names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", self._names()))
-
-    def _factors(self) -> Array:
-        factors, given = np.ones(self.n_features_in_), self.penalty_factors
-        if isinstance(given, Mapping):
-            names = self._given_names()
-            factors[[names.index(name) for name in find_columns(list(given), names)]] = list(
-                given.values()
-            )
-        elif given is not None:
-            factors[:] = given
-        return factors if given is None else np.array(numbers("penalty_factors", factors))
-
-    def _store(self, coefficients: Array) -> None:
-        if not is_classifier(self):
-            self.intercept_, self.coef_ = float(coefficients[0, 0]), coefficients[1:, 0]
-            return
-        by_class = coefficients if coefficients.shape[1] == 1 else with_first_class(coefficients)
-        self.intercept_, self.coef_ = by_class[0], by_class[1:].T
-
-    def _predict_margins(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self._margins(self._features(X, as_frame=self._takes_frames, reset=False))
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
-
-
-def _has_labels(X: Any) -> bool:
-    if not _is_frame(X):
-        return False
-    types = X.dtypes if hasattr(X, "dtypes") else X.schema.types
-    return not all(
-        str(kind).lower().startswith(("int", "uint", "float", "double", "sparse")) for kind in types
-    )
-
-
-class _Single(_Estimator):
+class _Single(Estimator):
     def __init__(
         self,
         alpha: float = 0.0,
@@ -190,11 +42,9 @@ class _Single(_Estimator):
         n_jobs: int | None = None,
     ) -> None:
         self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
-        self.penalty_factors, self.solver, self.learning_rate = (
-            penalty_factors,
-            solver,
-            learning_rate,
-        )
+        self.penalty_factors = penalty_factors
+        self.solver = solver
+        self.learning_rate = learning_rate
         self.max_iter, self.random_state, self.n_jobs = max_iter, random_state, n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -224,7 +74,7 @@ class _Single(_Estimator):
         return trained
 
 
-class _CrossValidated(_Estimator):
+class _CrossValidated(Estimator):
     def __init__(
         self,
         alphas: Any = None,
@@ -241,11 +91,9 @@ class _CrossValidated(_Estimator):
         n_jobs: int | None = None,
     ) -> None:
         self.alphas, self.l1_ratio, self.cv, self.select = alphas, l1_ratio, cv, select
-        self.fit_intercept, self.penalty_factors, self.solver = (
-            fit_intercept,
-            penalty_factors,
-            solver,
-        )
+        self.fit_intercept = fit_intercept
+        self.penalty_factors = penalty_factors
+        self.solver = solver
         self.learning_rate, self.max_iter = learning_rate, max_iter
         self.random_state, self.n_jobs = random_state, n_jobs
 
@@ -291,12 +139,12 @@ class _CrossValidated(_Estimator):
         raise ConvergenceError("No alpha has a finite fit in every fold. Add a stronger penalty.")
 
 
-class _Linear(RegressorMixin, _Estimator):  # type: ignore[misc]
+class _Linear(RegressorMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         return self._predict_margins(X)[:, 0]
 
 
-class _Logistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
+class _Logistic(ClassifierMixin, Estimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """The log odds against the first class."""
         z = self._predict_margins(X)

@@ -37,10 +37,8 @@ class Cells:
             key = key * size + count
         occurs = np.bincount(key) > 0
         old, *new = np.unravel_index(np.flatnonzero(occurs), sizes)
-        train, held = (
-            np.vstack([self.train[:, old], *new[::2]]),
-            np.vstack([self.held[:, old], *new[1::2]]),
-        )
+        train = np.vstack([self.train[:, old], *new[::2]])
+        held = np.vstack([self.held[:, old], *new[1::2]])
         return Cells((occurs.cumsum() - 1).astype(np.int16).take(key), train, held)
 
 

@@ -1,11 +1,14 @@
 """Full-batch gradient descent. The penalty is applied by its proximal map after each step."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise.maths.arrays import Array
 from foldwise.objective.costs import Cost
 from foldwise.objective.fit import Stack
 from foldwise.solvers.solution import History, Solution, Status
+from foldwise.solvers.walk import Walk
 
 MOST_ITERATIONS = 100_000
 _BLOWN_UP = 1e8  # times the starting cost
@@ -21,48 +24,37 @@ def gradient_descent(
     max_iter: int | None = None,
 ) -> Solution:
     """With no learning rate, each step's length comes from the curvature that the last one met."""
-    solution, history = Solution.pending(start.copy()), History()
-    position, b = np.arange(len(stack)), start.copy()
-    unit = np.array([fit.unit for fit in cost.fits])[stack.fit]
-    found = cost.evaluate(b, stack)
-    gradient, value = found.gradient * stack.free, found.loss + stack.penalty.value(b)
-    ceiling = _BLOWN_UP * (np.abs(value) + unit**2)
-    recent = np.tile(value[:, None], _MEMORY)
-    rate = np.full(len(b), learning_rate or 1.0)
+    solution = replace(Solution.pending(start.copy()), history=History())
+    now = Walk.starting(cost, stack, start, learning_rate or 1.0)
     limit = max_iter or MOST_ITERATIONS
+    recent = np.tile(now.value[:, None], _MEMORY)
     for iteration in range(limit + 1):
-        if position[0] == 0:
-            history.record(iteration, value[0], b[0])
-        violation = stack.violation(cost.fits, b, gradient + stack.penalty.ridge * b)
-        blown = ~(value <= ceiling)
-        done = (violation <= tolerance) | blown | (iteration == limit)
-        if done.any():
-            status = np.where(violation <= tolerance, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
+        violation = now.violation(cost)
+        status = np.where(violation <= tolerance, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
+        moving = status == Status.OUT_OF_ITERATIONS
+        blown = ~(now.value <= _BLOWN_UP * (np.abs(now.first_value) + now.unit**2))
+        if iteration == limit and learning_rate is not None:
             # A bounded gradient cannot blow up: too long a step shows as a cost that rose.
-            rose = (status != Status.CONVERGED) & (value > recent.min(axis=1) + 1e-9 * unit**2)
-            status[blown | (rose & (learning_rate is not None))] = Status.DIVERGED
-            ended = Solution(b, status, violation, np.full(len(b), iteration))
-            solution[position[done]] = ended[done]
-            if done.all() or blown.any():
-                break
-            state = position, b, gradient, value, unit, ceiling, recent, rate
-            position, b, gradient, value, unit, ceiling, recent, rate = (a[~done] for a in state)
-            stack = stack[~done]
+            blown |= moving & (now.value > recent.min(axis=1) + 1e-9 * now.unit**2)
+        status[blown] = Status.DIVERGED
+        now.record(solution, status, violation, iteration)
+        if blown.any() or not moving.any() or iteration == limit:
+            break
+        if not moving.all():
+            now, recent = now[moving], recent[moving]
 
-        trial = np.where(stack.free, stack.penalty.shrink(b - rate[:, None] * gradient, rate), b)
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = cost.evaluate(trial, stack)
-            new_value = found.loss + stack.penalty.value(trial)
-        new_gradient, accepted = found.gradient * stack.free, np.ones(len(b), bool)
+        moved = now.stack.penalty.shrink(now.b - now.rate[:, None] * now.gradient, now.rate)
+        trial = np.where(now.stack.free, moved, now.b)
+        gradient, value = now.measure(cost, trial)
+        accepted = np.ones(len(trial), bool)
         if learning_rate is None:
-            step = trial - b
-            enough = 1e-4 * np.vecdot(step, step) / rate - 1e-14 * (unit**2 + np.abs(value))
-            accepted = new_value <= recent.max(axis=1) - enough
-            rate = np.where(accepted, _next_rate(step, new_gradient - gradient, rate), rate / 4)
-        b[accepted], gradient[accepted] = trial[accepted], new_gradient[accepted]
-        value[accepted] = new_value[accepted]
-        recent[:, iteration % _MEMORY] = value
-    solution.history = history
+            step, rounding = trial - now.b, 1e-14 * (now.unit**2 + np.abs(now.value))
+            enough = 1e-4 * np.vecdot(step, step) / now.rate - rounding
+            accepted = value <= recent.max(axis=1) - enough
+            following = _next_rate(step, gradient - now.gradient, now.rate)
+            now.rate = np.where(accepted, following, now.rate / 4)
+        now.move(accepted, trial, gradient, value)
+        recent[:, iteration % _MEMORY] = now.value
     return solution
 
 

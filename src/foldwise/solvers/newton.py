@@ -1,6 +1,6 @@
 """Newton's method for a stack of models. Each pass serves them all; each retires when optimal."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from foldwise.objective.fit import Stack
 from foldwise.objective.leverage import FirthCost
 from foldwise.solvers.curvature import Curvature, Hessian
 from foldwise.solvers.refresh import Budget
-from foldwise.solvers.solution import Solution, Status
+from foldwise.solvers.solution import PerModel, Solution, Status
 
 _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
 # Single precision resolves the decrement down to about this, and pays only on a large pass.
@@ -20,7 +20,7 @@ _PATIENCE = 10
 
 
 @dataclass
-class _Active:
+class _Active(PerModel):
     """The models that are still moving."""
 
     position: Array  # in the whole stack
@@ -40,9 +40,6 @@ class _Active:
     previous: Array  # the decrement before the last accepted step
     stalls: Array
     escapes: Array  # steps in a row that looked like the way to infinity
-
-    def __getitem__(self, models: Array) -> "_Active":
-        return replace(self, **{f.name: getattr(self, f.name)[models] for f in fields(self)})
 
     def step(self) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
@@ -74,7 +71,7 @@ class _Newton:
         tolerance: float,
     ) -> None:
         self.cost, self.tolerance, self.solution = cost, tolerance, Solution.pending(start.copy())
-        self.budget = Budget(cost, start.shape[1])
+        self.budget, self.firth = Budget(cost, start.shape[1]), isinstance(cost, FirthCost)
         self.retired: list[tuple[Array, Curvature]] = []
         count, fit = len(stack), cost.fits[0]
         curvature = curvature or Curvature.at_null(cost.fits, stack)
@@ -82,7 +79,7 @@ class _Newton:
             pair *= stack.free
         self.may_be_rough = (
             fit.classes > 0
-            and not isinstance(cost, FirthCost)
+            and not self.firth
             and not curvature.diagonal
             and count * fit.outputs > 2  # a pass for fewer waits on memory, not on arithmetic
             and self.budget.per_model > _ROUGH_WORK
@@ -90,13 +87,12 @@ class _Newton:
         )
         unpenalised = (stack.strength[:, None] * stack.penalty.factor == 0) & stack.free
         unpenalised[:, :: len(fit.sizes)] = False
-        can_separate = fit.classes > 0 and not isinstance(cost, FirthCost)
+        can_separate = fit.classes > 0 and not self.firth
         rough = self.may_be_rough and np.abs(start).max() < 100
         loss, total, gradient, gain = self._evaluate(start, stack, rough)
         # A neighbour's solution can be far off on other rows, where the loss is flat.
         if fit.classes and (astray := loss > 2 * np.log(fit.classes)).any():
-            null = np.array([fit.null_model() for fit in cost.fits])[stack.fit]
-            start = np.where(astray[:, None], null, start)
+            start = np.where(astray[:, None], stack.null_models(cost.fits), start)
             curvature.forget(np.flatnonzero(astray))
             curvature.hessians[astray] = Curvature.at_null(cost.fits, stack).hessians[astray]
             loss, total, gradient, gain = self._evaluate(start, stack, rough)
@@ -109,7 +105,7 @@ class _Newton:
             cost=total,
             gradient=gradient,
             gain=gain,
-            unit=np.array([fit.unit for fit in cost.fits])[stack.fit],
+            unit=stack.units(cost.fits),
             open_ended=unpenalised.any(axis=1) & can_separate,
             rough=np.full(count, rough),
             exact=np.zeros(count, bool),
@@ -146,7 +142,7 @@ class _Newton:
         if not diagonal:
             self.solution.curvature = _gathered(self.retired, self.solution.b.shape)
         now = self.active
-        if len(self.solution.b) == 1 and not now.rough[0] and not isinstance(self.cost, FirthCost):
+        if len(self.solution.b) == 1 and not now.rough[0] and not self.firth:
             self.solution.loss = float(now.loss[0])
             if now.exact[0]:
                 self.solution.hessian = now.curvature.hessians[0].matrix * now.gain[0]
@@ -180,7 +176,7 @@ class _Newton:
             shared = np.bincount(leaders[takers])[some] > 2
             hessians[some] = list(map(Hessian, matrices, shared))
         now.curvature.hessians[takers] = hessians[leaders[takers]]
-        if not isinstance(self.cost, FirthCost):  # only the steps know the curvature of its penalty
+        if not self.firth:  # only the steps know the curvature of its penalty
             now.curvature.forget(takers)
         now.age[takers], now.exact[own] = 0, not rough
         return True

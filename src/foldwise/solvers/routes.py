@@ -107,7 +107,7 @@ def _by_descent(
     # A gradient also vanishes on the way to infinity, so descent cannot see separation itself.
     unpenalised = (stack.strength == 0) | (problem.layout.penalty_factor[1:] == 0).any()
     if problem.classes and unpenalised.any():
-        null = np.array([fits[position].null_model() for position in stack.fit[unpenalised]])
+        null = stack[unpenalised].null_models(fits)
         solution[unpenalised] = newton(rows, stack[unpenalised], null, None, 1e-8)
     finite = solution.status != Status.SEPARATED
     if finite.any():

@@ -1,6 +1,6 @@
 """What a solver is asked for, and what it returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -25,6 +25,13 @@ class Settings:
     max_iter: int | None = None
     seed: int = 0
     firth: bool = False
+
+
+class PerModel:
+    """For a dataclass whose fields each have an entry for every model."""
+
+    def __getitem__(self: Any, models: Array) -> Any:
+        return replace(self, **{f.name: getattr(self, f.name)[models] for f in fields(self)})
 
 
 @dataclass

@@ -14,6 +14,7 @@ from foldwise.objective.costs import RowCost, StackMap
 from foldwise.objective.fit import Stack
 from foldwise.objective.kernels import GradientKernel
 from foldwise.solvers.solution import History, Solution, Status
+from foldwise.solvers.walk import Walk
 from foldwise.tables.blocks import Block
 
 TOLERANCE = 1e-4
@@ -73,48 +74,39 @@ def stochastic_descent(
     learning_rate: float | None = None,
     max_iter: int | None = None,
 ) -> Solution:
-    solution, history, rng = Solution.pending(start.copy()), History(), np.random.default_rng(seed)
-    position, b, fit = np.arange(len(stack)), start.copy(), cost.fits[0]
-    unit = np.array([fit.unit for fit in cost.fits])[stack.fit]
+    solution = replace(Solution.pending(start.copy()), history=History())
+    rng, fit = np.random.default_rng(seed), cost.fits[0]
     batch = int(np.clip(fit.rows // 64, 16, 1024))
     steepest = fit.sizes.sum() if fit.gram is None else np.linalg.eigvalsh(fit.gram)[-1]
     bound = (steepest + fit.sizes.sum() / batch) * (0.5 if fit.classes else 1)
-    rate = np.full(len(b), learning_rate or 1 / bound)
-    found = cost.evaluate(b, stack)
-    gradient, value = found.gradient, found.loss + stack.penalty.value(b)
-    first, limit = value, max_iter or MOST_EPOCHS
-    for epoch in range(limit + 1):
-        if position[0] == 0:
-            history.record(epoch, value[0], b[0])
-        violation = stack.violation(cost.fits, b, gradient + stack.penalty.ridge * b)
-        # A bounded gradient cannot blow up: too long a step ends above where it began.
-        blown = ~(value <= (100 * (first + unit**2) if epoch < limit else first))
+    now = Walk.starting(cost, stack, start, learning_rate or 1 / bound)
+    limit = max_iter or MOST_EPOCHS
+    for number in range(limit + 1):
+        violation = now.violation(cost)
         status = np.where(violation <= TOLERANCE, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
+        # A bounded gradient cannot blow up: too long a step ends above where it began.
+        ceiling = 100 * (now.first_value + now.unit**2) if number < limit else now.first_value
+        blown = ~(now.value <= ceiling)
         status[blown] = Status.DIVERGED
-        solution[position] = Solution(b, status, violation, np.full(len(b), epoch))
+        now.record(solution, status, violation, number)
         moving = status == Status.OUT_OF_ITERATIONS
-        if blown.any() or not moving.any() or epoch == limit:
+        if blown.any() or not moving.any() or number == limit:
             break
-        state = position, b, gradient, value, unit, first, rate
-        position, b, gradient, value, unit, first, rate = (a[moving] for a in state)
-        stack = stack[moving]
+        now = now[moving]
 
-        scheduled = rate / np.sqrt(1 + epoch / _HALF_LIFE)
-        fresh = b, np.zeros_like(b), np.zeros(len(b), int)
-        walk = _Epoch(cost.map, stack, b, gradient, scheduled, batch, (seed, epoch), *fresh)
+        rate = now.rate / np.sqrt(1 + number / _HALF_LIFE)
+        fresh = now.b, np.zeros_like(now.b), np.zeros(len(rate), int)
+        epoch = _Epoch(
+            cost.map, now.stack, now.b, now.gradient, rate, batch, (seed, number), *fresh
+        )
         with np.errstate(all="ignore"):
             for shard in rng.permutation(len(cost.source)):
-                walk = cost.source.visit(int(shard), walk)
-            trial = walk.average
-            found = cost.evaluate(trial, stack)
-            new_value = found.loss + stack.penalty.value(trial)
+                epoch = cost.source.visit(int(shard), epoch)
+            trial = epoch.average
+        gradient, value = now.measure(cost, trial)
         # Left to choose its own step, it undoes an epoch that raised the cost.
-        kept = (new_value <= value) | (learning_rate is not None)
+        kept = (value <= now.value) | (learning_rate is not None)
         if learning_rate is None:
-            rate *= np.where(kept, 1.1, 0.5)
-        b, gradient = (
-            np.where(kept[:, None], *pair) for pair in [(trial, b), (found.gradient, gradient)]
-        )
-        value = np.where(kept, new_value, value)
-    solution.history = history
+            now.rate *= np.where(kept, 1.1, 0.5)
+        now.move(kept, trial, gradient, value)
     return solution

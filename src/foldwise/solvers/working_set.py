@@ -63,7 +63,7 @@ def working_sets(
     def advance(task: tuple[_Path, Array, int]) -> Solution:
         path, chosen, count = task
         models = path.models[:count]
-        places = (np.arange(outputs)[:, None] * terms + chosen).ravel()
+        places = path.fit.parameters_of(chosen)
         penalty = Penalty(stack.penalty.l1[models], stack.penalty.l2[models], factor[places])
         free = np.ascontiguousarray(stack.free[np.ix_(models, places)])
         small = Stack(np.zeros(len(models), int), penalty, free)
@@ -119,9 +119,9 @@ def working_sets(
                 path.required[chosen[path.priority[chosen] > 1]] = True
             else:
                 path.required[:] = False
-            path.b, path.priority = (
-                solution.b[models[guide]].copy(),
-                priority(np.abs(own[guide:] / stack.penalty.l1[models[guide:], None]).max(axis=0)),
+            path.b = solution.b[models[guide]].copy()
+            path.priority = priority(
+                np.abs(own[guide:] / stack.penalty.l1[models[guide:], None]).max(axis=0)
             )
             path.models = path.models[solved:]
             path.stride = min(_PENALTIES_AT_ONCE, max(2, solved + 2 * (solved == len(models))))

@@ -138,10 +138,8 @@ def make_block(cell: int, dense: Array, levels: Sparse | None, *per_row: Array) 
     if levels is not None and levels.shape[1] > _LIST_COLUMNS_ABOVE:
         used, indices = np.unique(levels.indices, return_inverse=True)
         parts = levels.data, indices.astype(np.int32), levels.indptr
-        levels, columns = (
-            sparse.csr_array(parts, (len(dense), len(used))),
-            used + 1 + dense.shape[1],
-        )
+        levels = sparse.csr_array(parts, (len(dense), len(used)))
+        columns = used + 1 + dense.shape[1]
     return Block(cell, dense, levels, columns, *per_row)
 
 

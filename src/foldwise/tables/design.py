@@ -13,7 +13,7 @@ from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
 from foldwise.maths.arrays import EPSILON
 from foldwise.tables.layout import Base, Layout, LevelRun, Template
-from foldwise.tables.terms import Transform
+from foldwise.tables.terms import Atom, Transform
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Number:
     # A spline's knots and its stand-in for missing cells belong to one set of training rows.
     knots: tuple[float, ...] = ()
     fill: float = 0.0
+
+    @property
+    def atom(self) -> Atom:
+        """As the profile knows it."""
+        return Atom(self.column, self.transforms)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """How columns become the terms of a model. A model file stores these structures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,9 +10,8 @@ from msgspec import Struct
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array
 from foldwise.tables.names import label_key, label_keys
+from foldwise.tables.table import Locate
 from foldwise.tables.terms import Transform
-
-Locate = Callable[[int], str]
 
 
 class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True):
@@ -53,6 +52,10 @@ class Factor(Struct, frozen=True, omit_defaults=True):
     kind: Literal["power", "spline", "missing", "level"]
     index: int = 0
     centre: float = 0.0
+
+
+def reference_first(classes: Sequence[str], positive: str | None) -> tuple[str, ...]:
+    return tuple(sorted(classes, key=lambda label: label == positive))
 
 
 def transformed(

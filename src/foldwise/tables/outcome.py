@@ -9,11 +9,11 @@ from foldwise.errors import InputError
 from foldwise.limits import MAX_CLASSES
 from foldwise.maths.arrays import Array
 from foldwise.notes import Note, listed
-from foldwise.tables.encoding import LevelLookup, Locate, transformed
+from foldwise.tables.encoding import LevelLookup, reference_first, transformed
 from foldwise.tables.layout import choose_origin
 from foldwise.tables.names import label_key
 from foldwise.tables.profile import Profile
-from foldwise.tables.table import Kind
+from foldwise.tables.table import Kind, Locate
 from foldwise.tables.terms import Atom
 
 _LARGEST_TARGET = 1e100
@@ -29,7 +29,7 @@ class Outcome:
 
     @property
     def modelled(self) -> tuple[str, ...]:
-        return tuple(sorted(self.classes, key=lambda label: label == self.positive))
+        return reference_first(self.classes, self.positive)
 
     def encode(self, column: pl.Series, locate: Locate, used: Array | None = None) -> Array:
         """The number on the fitted scale, or the position among the modelled classes."""

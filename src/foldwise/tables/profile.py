@@ -102,6 +102,13 @@ class Profile:
     def used(self) -> int:
         return sum(self.used_by_partition.values())
 
+    @cached_property
+    def missing(self) -> dict[str, int]:
+        """The empty cells of each column, in the used rows."""
+        present = {atom.column: found.present for atom, found in self.numbers.items()}
+        present |= {name: found.present for name, found in self.labels.items()}
+        return {name: self.used - count for name, count in present.items()}
+
     def __add__(self, other: "Profile") -> "Profile":
         both = self.classes is not None and other.classes is not None
         return Profile(

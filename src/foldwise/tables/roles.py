@@ -93,18 +93,15 @@ def feature_notes(
 ) -> list[Note]:
     """What a user should know about the columns that are used."""
     notes = []
-    gaps = {n.column: profile.numbers[Atom(n.column, n.transforms)].present for n in design.numbers}
-    gaps |= {label.column: profile.labels[label.column].present for label in design.labels}
-    if missing := {
-        name: profile.used - count for name, count in gaps.items() if count < profile.used
-    }:
+    used = dict.fromkeys([*(n.column for n in design.numbers), *(x.column for x in design.labels)])
+    if missing := {name: profile.missing[name] for name in used if profile.missing[name]}:
         shown = [f"{count:,} in '{name}'" for name, count in list(missing.items())[:6]]
         message = (
             f"Missing cells: {', '.join(shown)}{', …' * (len(missing) > 6)}. A missing number gets "
             "the training mean and a 0/1 column; a missing label is a level."
         )
         notes.append(Note("missing", message, tuple(missing)))
-    for name in gaps:
+    for name in used:
         if profile.dependence[name].is_leak(classes=classes):
             message = (
                 f"'{name}' all but determines '{target}'. If it is not known when you predict, "
@@ -131,7 +128,7 @@ def _structure_notes(design: Design, profile: Profile) -> list[Note]:
         number.column
         for number in design.numbers
         if named_like_subject(number.column)
-        and (found := profile.numbers[Atom(number.column, number.transforms)]).counter is None
+        and (found := profile.numbers[number.atom]).counter is None
         and len(found.values) > 2
         and all(value.is_integer() for value in found.values)
     ]

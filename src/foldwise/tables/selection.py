@@ -7,7 +7,8 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array
-from foldwise.tables.encoding import Locate, row_weights
+from foldwise.tables.encoding import row_weights
+from foldwise.tables.table import Locate
 from foldwise.tables.terms import Atom
 
 

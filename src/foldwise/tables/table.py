@@ -12,6 +12,7 @@ Kind = Literal["number", "date", "label", "boolean"]
 
 # Runs a function on each item, wherever the rows live, and yields the results in order.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+Locate = Callable[[int], str]  # as `Partition.locate`
 
 
 class Partition(Protocol):

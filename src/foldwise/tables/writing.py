@@ -1,6 +1,5 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
-import re
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -11,16 +10,11 @@ _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _NUMBER = r"^ *[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%? *$"
 
 
-def spreadsheet_safe(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
-
-
 def write_csv(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
     """Write the frames as one UTF-8 table, with floats in full."""
     for index, frame in enumerate(frames):
         if index == 0:
-            header = pl.DataFrame([list(map(spreadsheet_safe, frame.columns))], orient="row")
+            header = _safe(pl.Series(frame.columns)).to_frame().transpose()
             out.write(header.write_csv(include_header=False).encode())
         safe = pl.DataFrame({str(position): _safe(cells) for position, cells in enumerate(frame)})
         # In one column, a missing cell would be an empty line, which other readers skip.
@@ -29,6 +23,7 @@ def write_csv(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
 
 
 def _safe(cells: pl.Series) -> pl.Series:
+    """With an apostrophe before text that a spreadsheet would run as a formula."""
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):

@@ -1,7 +1,7 @@
 """Turning stored cells into typed ones, once the way to read their column is settled."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,9 +11,8 @@ from foldwise.tables.reading.dates import days_of, elapsed_days, read_dates, rea
 from foldwise.tables.reading.numbers import read_numbers
 from foldwise.tables.reading.spellings import PADDING, WHOLE_NUMBER, ZERO_DECIMALS
 from foldwise.tables.reading.survey import is_missing
-from foldwise.tables.table import Kind
+from foldwise.tables.table import Kind, Locate
 
-Locate = Callable[[int], str]
 _BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
 

@@ -2,7 +2,9 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
+from foldwise.budget import limit_in_bytes
 from foldwise.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -20,6 +22,12 @@ class ReadOptions:
     na: tuple[str, ...] = ()
     header_row: int | None = None
     memory_limit: int | None = None
+
+    @classmethod
+    def given(cls, memory_limit: str | int | None = None, **options: Any) -> "ReadOptions":
+        """As a user gives them: None is the default, and the limit may be a size such as 2GB."""
+        said = {name: value for name, value in options.items() if value is not None}
+        return cls(**said, memory_limit=limit_in_bytes(memory_limit))
 
     def __post_init__(self) -> None:
         if self.separator is not None:

@@ -1,4 +1,4 @@
-"""How much memory a fit may use."""
+"""How much memory foldwise may use."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ _INTERPRETER, _PER_THREAD = 300e6, 200e6
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
-def memory_limit(given: str | int | None) -> int:
+def limit_in_bytes(given: str | int | None) -> int:
     """In bytes, for the whole process. By default, most of what is free within any container."""
     if given is None:
         limits = [_in_use() + psutil.virtual_memory().available]

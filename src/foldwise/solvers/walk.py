@@ -1,0 +1,55 @@
+"""What both kinds of gradient descent keep track of."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.maths.arrays import Array
+from foldwise.objective.costs import Cost
+from foldwise.objective.fit import Stack
+from foldwise.solvers.solution import PerModel, Solution
+
+
+@dataclass
+class Walk(PerModel):
+    """The models that are still moving."""
+
+    position: Array  # in the whole stack
+    stack: Stack
+    unit: Array
+    rate: Array
+    b: Array
+    gradient: Array  # of the loss alone
+    value: Array  # of the loss and the penalty
+    first_value: Array
+
+    @classmethod
+    def starting(cls, cost: Cost, stack: Stack, start: Array, rate: float) -> "Walk":
+        gradient, value = _measure(cost, stack, start)
+        positions, rates = np.arange(len(stack)), np.full(len(stack), rate)
+        units = stack.units(cost.fits)
+        return cls(positions, stack, units, rates, start.copy(), gradient, value, value.copy())
+
+    def measure(self, cost: Cost, trial: Array) -> tuple[Array, Array]:
+        """The gradient and the value there."""
+        with np.errstate(all="ignore"):  # too long a step is found by its value
+            return _measure(cost, self.stack, trial)
+
+    def move(self, accepted: Array, trial: Array, gradient: Array, value: Array) -> None:
+        self.b[accepted], self.gradient[accepted] = trial[accepted], gradient[accepted]
+        self.value[accepted] = value[accepted]
+
+    def violation(self, cost: Cost) -> Array:
+        smooth = self.gradient + self.stack.penalty.ridge * self.b
+        return self.stack.violation(cost.fits, self.b, smooth)
+
+    def record(self, solution: Solution, status: Array, violation: Array, iteration: int) -> None:
+        iterations = np.full(len(status), iteration)
+        solution[self.position] = Solution(self.b, status, violation, iterations)
+        if solution.history is not None and self.position[0] == 0:
+            solution.history.record(iteration, self.value[0], self.b[0])
+
+
+def _measure(cost: Cost, stack: Stack, b: Array) -> tuple[Array, Array]:
+    found = cost.evaluate(b, stack)
+    return found.gradient * stack.free, found.loss + stack.penalty.value(b)
