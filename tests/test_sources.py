@@ -240,6 +240,17 @@ def test_a_model_too_large_for_the_limit_is_refused_before_it_is_built():
         fit(table, categorical="shop", memory_limit="500MB")
 
 
+@pytest.mark.parametrize("task", ["linear", "multinomial"])
+def test_clustered_errors_in_batches_that_fit_the_memory(task, monkeypatch):
+    table, options = table_for(task), {"group": "person", "weights": "w", "alpha": 0}
+    expected = fit(table, drop="kind", **options)
+    monkeypatch.setattr("foldwise.sources.local.Local.spare", lambda _: 20_000)
+    monkeypatch.setattr("foldwise.sources.local.Local.require", lambda *_: None)
+    found = fit(table, drop="kind", **options)
+    assert_same(found, expected)
+    assert found.solver.passes > expected.solver.passes
+
+
 def test_a_file_that_changes_between_passes_is_named(tmp_path):
     folder = write(table_for("linear"), tmp_path / "data")
     change = AtPass(3, lambda: table_for("linear")[:50].write_parquet(folder / "part-1.parquet"))

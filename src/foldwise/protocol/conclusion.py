@@ -16,6 +16,7 @@ from foldwise.protocol.diagnostics import diagnose
 from foldwise.protocol.inference import infer
 from foldwise.protocol.options import Options
 from foldwise.protocol.result import Convergence, DataSummary, Findings, HeldOut, Splits
+from foldwise.protocol.sandwich import Clusters
 from foldwise.protocol.search import Trained
 from foldwise.protocol.units import final_coefficients
 from foldwise.protocol.verdict import judge
@@ -46,7 +47,8 @@ def conclude(
     final = replace(final, solution=replace(final.solution, b=b[None]))
     final_loss = final.training_loss()
     training_loss = trained.training_loss() if study.has_test else final_loss
-    uncertainty = infer(final, final_loss, options.errors, firth=options.firth)
+    clusters = Clusters(plan.clusters.count if plan.clusters else 0, study.place.spare())
+    uncertainty = infer(final, final_loss, options.errors, clusters, firth=options.firth)
     aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
     notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))
     test_scores = {} if test is None else test.original_scores or test.scores

@@ -10,11 +10,11 @@ from foldwise.maths.losses import Loss
 from foldwise.maths.rank import rank_from_gram
 from foldwise.maths.spectrum import damped_cholesky
 from foldwise.model.data import Method
-from foldwise.objective.leverage import shared_root
+from foldwise.objective.leverage import OneModel, shared_root
 from foldwise.objective.problem import NARROW
 from foldwise.protocol.candidates import make_stack
 from foldwise.protocol.options import Errors
-from foldwise.protocol.sandwich import ClusterKernel, Hc3Kernel
+from foldwise.protocol.sandwich import Clusters, Hc3Kernel
 from foldwise.protocol.search import Trained
 from foldwise.solvers.curvature import has_hessians
 
@@ -49,9 +49,11 @@ class Uncertainty:
     statistics: dict[str, float] = field(default_factory=dict)
 
 
-def infer(trained: Trained, loss: float, errors: Errors, *, firth: bool) -> Uncertainty:
+def infer(
+    trained: Trained, loss: float, errors: Errors, clusters: Clusters, *, firth: bool
+) -> Uncertainty:
     """`loss` is the model's score on its own rows."""
-    found = _covariance(trained, loss, errors)
+    found = _covariance(trained, loss, errors, clusters)
     with np.errstate(all="ignore"):
         statistics = _fit_statistics(trained, loss, found.parameters)
         if not trained.candidate.alpha and not firth and found.root is not None:
@@ -85,7 +87,7 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     return root / np.sqrt(fit.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 
-def _covariance(trained: Trained, loss: float, errors: Errors) -> Uncertainty:
+def _covariance(trained: Trained, loss: float, errors: Errors, clusters: Clusters) -> Uncertainty:
     problem, fit, candidate = trained.problem, trained.fit, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
     free = trained.free
@@ -109,16 +111,9 @@ def _covariance(trained: Trained, loss: float, errors: Errors) -> Uncertainty:
             spread = problem.source.reduce(Hc3Kernel(*arguments))
             middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
         else:
-            [(clusters, sums)] = problem.source.reduce(ClusterKernel(*arguments)).compact().pieces
-            df = max(len(clusters) - 1.0, 1.0)
-            explanation = explanation.format(f"{len(clusters):,}")
-            middle = (
-                sums.T
-                @ sums
-                * len(clusters)
-                / df
-                * (1 if problem.classes else (fit.weight - 1) / left)
-            )
+            middle, count = clusters.spread(problem.source, OneModel(*arguments))
+            df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
+            middle *= count / df * (1 if problem.classes else (fit.weight - 1) / left)
         ridge = candidate.alpha * fit.weight * np.tile(problem.layout.penalty_factor, fit.outputs)
         root = inverse_root @ _square_root(
             middle + variance * (inverse_root.T * ridge) @ inverse_root

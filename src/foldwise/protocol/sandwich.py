@@ -7,7 +7,10 @@ import numpy as np
 
 from foldwise.maths.arrays import Additive, Array
 from foldwise.objective.leverage import OneModel
+from foldwise.sources.source import Source
 from foldwise.tables.blocks import Block
+
+_COPIES = 14  # of the clusters' sums, while threads make them and they are merged
 
 
 @dataclass(frozen=True)
@@ -32,28 +35,56 @@ class Hc3Kernel(OneModel):
 
 
 @dataclass(frozen=True)
-class ClusterSums:
+class _ClusterSums:
     """Each cluster's summed gradient, in pieces of (clusters, sums)."""
 
     pieces: tuple[tuple[Array, Array], ...] = ()
 
-    def __add__(self, other: "ClusterSums") -> "ClusterSums":
-        merged = ClusterSums(self.pieces + other.pieces)
+    def __add__(self, other: "_ClusterSums") -> "_ClusterSums":
+        merged = _ClusterSums(self.pieces + other.pieces)
         sizes = [len(clusters) for clusters, _ in merged.pieces]
         return merged.compact() if sum(sizes[1:]) > sum(sizes[:1]) else merged
 
-    def compact(self) -> "ClusterSums":
+    def compact(self) -> "_ClusterSums":
         clusters, sums = map(np.concatenate, zip(*self.pieces, strict=True))
         order = np.argsort(clusters, kind="stable")
         distinct, starts = np.unique(clusters[order], return_index=True)
-        return ClusterSums(((distinct, np.add.reduceat(sums[order], starts)),))
+        return _ClusterSums(((distinct, np.add.reduceat(sums[order], starts)),))
 
 
 @dataclass(frozen=True)
-class ClusterKernel(OneModel):
-    def __call__(self, blocks: Iterable[Block]) -> ClusterSums:
-        total = ClusterSums()
-        for rows in self.effects(blocks):
+class _ClusterKernel:
+    model: OneModel
+    batch: int
+    batches: int
+
+    def __call__(self, blocks: Iterable[Block]) -> _ClusterSums:
+        if self.batches > 1:
+            blocks = (
+                b.take(np.flatnonzero(b.cluster % self.batches == self.batch)) for b in blocks
+            )
+        total = _ClusterSums()
+        for rows in self.model.effects(filter(len, blocks)):
             scores = rows.scores(rows.residual) * rows.block.w[:, None]
-            total += ClusterSums(((rows.block.cluster, scores),)).compact()
+            total += _ClusterSums(((rows.block.cluster, scores),)).compact()
         return total
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Their sums take a pass for each batch that fits the spare memory."""
+
+    most: int
+    spare_bytes: float
+
+    def spread(self, source: Source, model: OneModel) -> tuple[Array, int]:
+        """Σ g gᵀ over the clusters' gradients, in whitened coordinates; and their number."""
+        rank = model.root.shape[2]
+        middle, count = np.zeros((rank, rank)), 0
+        batches = 1 + int(_COPIES * 8 * rank * self.most / self.spare_bytes)
+        for batch in range(batches):
+            found = source.reduce(_ClusterKernel(model, batch, batches))
+            for clusters, sums in found.compact().pieces if found.pieces else ():
+                middle += sums.T @ sums
+                count += len(clusters)
+        return middle, count

@@ -18,6 +18,7 @@ from foldwise.tables.reading.store import MemoryBlock, size_in_memory
 
 _FAN_IN = 8
 _CHUNKS_PER_THREAD = 4
+_SPARE_BYTES = 1e9  # on the client and on any worker
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,9 @@ class Cluster:
 
     def agree(self, test: Callable[[], bool]) -> bool:
         return all(self.scheduler.client.run(test).values())
+
+    def spare(self) -> float:
+        return _SPARE_BYTES
 
     def require(self, size: float, purpose: str) -> None:
         """Workers keep to the limits that they were started with."""

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,8 +39,11 @@ class Local:
     def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
         return reported(parallel_map(function, items), len(items), self.progress)
 
+    def spare(self) -> float:
+        return math.inf if self.room is None else max(self.room(), 0) + _ALWAYS_ALLOWED
+
     def require(self, size: float, purpose: str) -> None:
-        if self.room is not None and size > max(self.room(), 0) + _ALWAYS_ALLOWED:
+        if size > self.spare():
             raise InputError(
                 f"{purpose} would take about {size / 1e6:,.0f} MB, more than the memory limit "
                 "leaves. Raise --memory-limit, or use fewer columns, folds or candidates."

@@ -61,6 +61,9 @@ class Place(Protocol):
     def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
         """The function's results in order, each computed where its partition is read."""
 
+    def spare(self) -> float:
+        """The bytes that summaries may take."""
+
     def require(self, size: float, purpose: str) -> None:
         """Refuse work that needs more bytes than the memory limit leaves."""
 

@@ -80,6 +80,10 @@ class Groups:
     column: str
     keys: pl.Series  # sorted
 
+    @property
+    def count(self) -> int:
+        return len(self.keys)
+
     def positions(self, frame: pl.DataFrame) -> Array:
         return self.keys.search_sorted(label_keys(frame[self.column])).to_numpy().astype(np.int64)
 
@@ -97,6 +101,10 @@ class ByGroup:
 class Periods:
     column: str
     starts: Array  # the first time of each period but the first
+
+    @property
+    def count(self) -> int:
+        return len(self.starts) + 1
 
     def positions(self, frame: pl.DataFrame) -> Array:
         return np.searchsorted(self.starts, frame[self.column].to_numpy(), side="right")

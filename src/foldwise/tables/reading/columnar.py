@@ -18,6 +18,7 @@ from foldwise.tables.reading.pieces import cuts, frame_of, row_bytes
 from foldwise.tables.reading.raw import Contents
 
 Format = Literal["Parquet", "Arrow"]
+_ROWS_IN_GROUP = 2**20  # as pandas and pyarrow write them; Polars does not tell
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,18 @@ class ColumnarFile:
     # The columns that its folders name, as in year=2024/part-0.parquet.
     constants: Mapping[str, str | None]
     schema: Mapping[str, pl.DataType]
+    columns_at_once: int
 
     def read(self, columns: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
         self.stamp.check()
         stored = [name for name in columns if name in self.positions]
         found: dict[str, pl.Series] = {}
-        if stored:
+        for first in range(0, len(stored), self.columns_at_once):
+            some = stored[first : first + self.columns_at_once]
             with _explained(self.name, self.format):
                 scan = _scan(self.stamp.path, self.format).slice(offset, rows)
-                frame = scan.select(pl.nth([self.positions[name] for name in stored])).collect()
-            found = dict(zip(stored, frame, strict=True))
+                frame = scan.select(pl.nth([self.positions[name] for name in some])).collect()
+            found.update(zip(some, frame, strict=True))
         for name in set(columns) - set(stored):
             found[name] = pl.repeat(self.constants[name], rows, dtype=pl.String, eager=True)
         return [found[name].alias(name) for name in columns]
@@ -85,7 +88,7 @@ def read_columnar(
     paths: Mapping[Path, str], file_format: Format, options: ReadOptions, root: Path | None = None
 ) -> Contents:
     """Read files, given with their names for messages, as one table."""
-    opened = [_open(path, name, file_format, root) for path, name in paths.items()]
+    opened = [_open(path, name, file_format, options, root) for path, name in paths.items()]
     files, notes = [file for file, _ in opened], opened[0][1]
     first = files[0]
     for file in files[1:]:
@@ -133,7 +136,7 @@ def _scan(path: Path, file_format: Format) -> pl.LazyFrame:
 
 
 def _open(
-    path: Path, name: str, file_format: Format, root: Path | None
+    path: Path, name: str, file_format: Format, options: ReadOptions, root: Path | None
 ) -> tuple[ColumnarFile, list[Note]]:
     stamp = Stamp.of(path)
     with _explained(name, file_format):
@@ -158,7 +161,11 @@ def _open(
     schema = {column: dtypes[position] for column, position in positions.items()}
     schema |= dict.fromkeys(constants, pl.String())
     notes += [index_note()] if len(headers) < len(stored) else []
-    return ColumnarFile(stamp, name, file_format, rows, positions, constants, schema), notes
+    # For any slice, Polars may fetch the whole row group of each column that it is asked for.
+    group_bytes = stamp.size * min(1, _ROWS_IN_GROUP / max(rows, 1))
+    at_once = max(1, int(len(stored) * options.partition_bytes / group_bytes))
+    file = ColumnarFile(stamp, name, file_format, rows, positions, constants, schema, at_once)
+    return file, notes
 
 
 def _family(dtype: pl.DataType) -> str:
