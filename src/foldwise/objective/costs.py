@@ -87,6 +87,7 @@ class RowCost:
     source: Source
     numbers_per_row: float  # a measure of the work for one row
     share: float = 1.0  # of the fits' rows that the source holds
+    allowance: float = 1.0  # as the problem's
 
     @property
     def fits(self) -> Sequence[Fit]:

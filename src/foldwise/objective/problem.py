@@ -33,6 +33,7 @@ NARROW = 2000
 _MOST_STORED_PRODUCTS = 100_000_000
 # Cross-products lose about this factor of accuracy; beyond it a second pass forms QR factors.
 CAREFUL_ABOVE = 1e5
+_USUAL_BYTES, _PARAMETERS_AT_ONCE = 1.2e9, 6_000_000
 
 
 class NotFiniteError(InputError):
@@ -60,8 +61,17 @@ class Problem:
     """Building one is the first pass."""
 
     def __init__(
-        self, source: Source, layout: Layout, classes: int, target_shift: float, cells: int
+        self,
+        source: Source,
+        layout: Layout,
+        classes: int,
+        target_shift: float,
+        cells: int,
+        spare_bytes: float = np.inf,
     ) -> None:
+        self.spare_bytes = spare_bytes
+        # Under a memory limit, every batch of models is this share of its usual size.
+        self.allowance = min(1.0, spare_bytes / _USUAL_BYTES)
         self.source, self.layout, self.classes = source, layout, classes
         self.target_shift, self.cells = target_shift * layout.intercept, cells
         self.loss, self.narrow = loss_for(classes), is_narrow(layout, cells)
@@ -88,7 +98,12 @@ class Problem:
         # A sparse matrix's entries in a row are a guess; a table has one for each run of levels.
         entries = len(self.layout.shared_runs) or min(self.layout.width - self.layout.dense, 20)
         work = self.layout.dense + 8.0 * entries
-        return RowCost(StackMap(fits, self.loss, self.target_shift), self.source, work)
+        return RowCost(
+            StackMap(fits, self.loss, self.target_shift),
+            self.source,
+            work,
+            allowance=self.allowance,
+        )
 
     def sample(self, stride: int) -> Source:
         """One row in `stride`."""
@@ -100,9 +115,8 @@ class Problem:
     def on_sample(self, stride: int) -> "Problem":
         if stride == 1:
             return self
-        return Problem(
-            self.sample(stride), self.layout, self.classes, self.target_shift, self.cells
-        )
+        same = self.layout, self.classes, self.target_shift, self.cells, self.spare_bytes
+        return Problem(self.sample(stride), *same)
 
     def restricted(self, fit: Fit, terms: Array) -> RowCost:
         """The cost of one fit that may use only these terms."""
@@ -183,13 +197,21 @@ class Problem:
         shared = fit.scaling.for_new_rows(self.layout, by_term.reshape(len(by_term), -1))
         return shared.reshape(len(shared), fit.outputs, -1)
 
+    def batches(self, fits: int, models_each: int) -> list[slice]:
+        """The fits whose models are solved, or scored, together."""
+        size = models_each * self.loss.outputs * self.layout.terms
+        step = max(1, int(self.allowance * _PARAMETERS_AT_ONCE / size))
+        return [slice(first, first + step) for first in range(0, fits, step)]
+
     def scores(self, fits: Sequence[Fit], b: Array, cells: Array) -> Array:
         """The score of b[f, m] on the rows that cells[f] counts, shaped (fits, models)."""
+        batches = self.batches(*b.shape[:2])
+        return np.concatenate([self._scores(fits[some], b[some], cells[some]) for some in batches])
+
+    def _scores(self, fits: Sequence[Fit], b: Array, cells: Array) -> Array:
         shared = [self.for_new_rows(fit, own) for fit, own in zip(fits, b, strict=True)]
         if self.narrow and not self.classes:
-            return np.array(
-                [self._squared_error(*pair) for pair in zip(shared, cells, strict=True)]
-            )
+            return np.array(list(map(self._squared_error, shared, cells)))
         place = np.repeat(np.arange(len(fits)), b.shape[1])
         stacked = self.loss, np.concatenate(shared, axis=2), cells, place, self.target_shift
         totals = self.source.reduce(GradientKernel(*stacked, with_gradient=False))

@@ -47,7 +47,7 @@ def conclude(
     final = replace(final, solution=replace(final.solution, b=b[None]))
     final_loss = final.training_loss()
     training_loss = trained.training_loss() if study.has_test else final_loss
-    clusters = Clusters(plan.clusters.count if plan.clusters else 0, study.place.spare())
+    clusters = Clusters(plan.clusters.count if plan.clusters else 0, final.problem.spare_bytes)
     uncertainty = infer(final, final_loss, options.errors, clusters, firth=options.firth)
     aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
     notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))

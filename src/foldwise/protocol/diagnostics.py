@@ -70,7 +70,8 @@ def diagnose(
         return Diagnostics(0, influence_rows, (), (), np.zeros((0, 0, 0)), (), influence, None)
 
     round_, b = validation.models[0]
-    b, fits = b[-_FOLDS:, validation.fitted], round_.fits[-_FOLDS:]
+    b, fits, fitted = b[-_FOLDS:], round_.fits[-_FOLDS:], validation.fitted
+    b = b if fitted.all() else b[:, fitted]
     if problem.narrow and not problem.classes:
         stride = 1  # cross-products give the losses on every row, with no pass
     scorer = round_.problem.on_sample(stride)

@@ -15,9 +15,6 @@ from foldwise.solvers import routes
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.solution import Settings, Solution, Status
 
-# Folds are solved together while their parameters number at most this.
-_PARAMETERS_AT_ONCE = 6_000_000
-
 
 @dataclass(frozen=True)
 class Round:
@@ -120,21 +117,20 @@ class Search:
             # Each fold's solution lies next to that of all training rows, which costs 1/K as much.
             rough = self._solve(problem, [training], every, routes.starting_tolerance(training))
             self._path = _Known(rough, training.scaling.present)
-        at_once = _PARAMETERS_AT_ONCE // (len(every) * training.outputs * len(training.sizes)) or 1
         parts, models = [], []
         for round_ in rounds:
-            own, b = round_.problem, []
-            for first in range(0, len(round_.fits), at_once):
-                some = slice(first, first + at_once)
+            own = round_.problem
+            b = np.empty((len(round_.fits), len(every), training.outputs * len(training.sizes)))
+            for some in own.batches(*b.shape[:2]):
                 fits, held = round_.fits[some], round_.held[some]
                 known = self._path and self._path[np.tile(every, len(fits))]
                 found = self._solve(own, fits, every, routes.validation_tolerance(fits[0]), known)
-                b.append(found.b.reshape(len(fits), len(every), -1))
-                losses, weights = own.scores(fits, b[-1], held), held @ own.moments.sums[:, 0]
+                b[some] = found.b.reshape(len(fits), len(every), -1)
+                losses, weights = own.scores(fits, b[some], held), held @ own.moments.sums[:, 0]
                 baselines = np.array(list(map(own.null_score, fits, held)))
                 parts.append((losses, found.status.reshape(losses.shape), weights, baselines))
             if not round_.repeat:
-                models.append((round_, np.concatenate(b) if b[1:] else b[0]))
+                models.append((round_, b))
         if self._path is None:
             last_fold = Solution.pending(models[0][1][-1].copy())
             self._path = _Known(last_fold, training.scaling.present)

@@ -115,7 +115,7 @@ class Study:
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
-        return design, Problem(source, layout, classes, outcome.shift, cells)
+        return design, Problem(source, layout, classes, outcome.shift, cells, self.place.spare())
 
     def _lacking(self, train: Array, problem: Problem) -> list[str]:
         weights = train @ problem.moments.targets[:, 0]

@@ -24,7 +24,7 @@ class Budget:
         self.per_pass = rows * 40 * numbers + _ITERATION_OVERHEAD
         products = 1.5 * numbers**2 + (150 if numbers <= FEW_COLUMNS else 40 * numbers)
         self.per_hessian = rows * pairs * products + 6 * size**3
-        self.most = max(1, _MOST_STORED // size**2)
+        self.most = max(1, int(cost.allowance * _MOST_STORED / size**2))
         self.credit = 0.0
 
     def is_cheap(self, models: int) -> bool:

@@ -54,7 +54,7 @@ def solve(
         return least_squares(fits, stack, start, problem)
     cost = problem.cost(fits)
     if settings.firth:
-        cost = FirthCost(cost.map, cost.source, cost.numbers_per_row)
+        cost = FirthCost(**vars(cost))
 
     def on_few_terms(small: RowCost, some: Stack, begin: Array) -> Solution:
         if not problem.classes and small.fits[0].gram is not None:
@@ -68,10 +68,11 @@ def solve(
     at_once = _PARAMETERS_AT_ONCE // size
     if has_hessians(fits[0]):
         at_once = min(at_once, max(32, _HESSIAN_ENTRIES_AT_ONCE // size**2))
+    at_once = max(1, int(problem.allowance * at_once))
     if len(rest) == len(stack) <= at_once:
         return newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
-    for first in range(0, len(rest), max(1, at_once)):
-        wave = rest[first : first + max(1, at_once)]
+    for first in range(0, len(rest), at_once):
+        wave = rest[first : first + at_once]
         known = None if curvature is None else curvature[wave]
         solution[wave] = newton(
             cost, stack[wave], solution.b[wave], known, tolerance, settings.max_iter

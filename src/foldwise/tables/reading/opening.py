@@ -167,10 +167,11 @@ def _read_file(
         raise InputError(f"{name} is compressed in a way other than one gzip. Unpack it first.")
 
     path, encoding = as_utf8(path, name, options.encoding, store.scratch)
+    stamp = Stamp.of(path)
+    store.expect(stamp.size)
     if json := _JSON.match(_signature(path)):
         contents = read_json(path, bool(json[1]), options, store)
     else:
-        stamp = Stamp.of(path)
         keeper = workers if workers and workers.agree(stamp.holds) else store
         contents = read_delimited(stamp, options, keeper)
     notes = list(contents.notes)

@@ -91,6 +91,11 @@ class Store:
     ) -> Iterator[tuple[Block, S]]:
         return ((self.keep(frame), summary) for frame, summary in self.map(function, items))
 
+    def expect(self, size: int) -> None:
+        """Holding the start of a file that is too large would only take the fit's memory."""
+        if size > self._room:
+            self._room = 0
+
     def keep(self, frame: pl.DataFrame) -> Block:
         size = size_in_memory(frame)
         if size <= self._room:
