@@ -89,9 +89,8 @@ if __name__ == "__main__":
         run(data, "linear, disk", "--memory-limit", "800MB", "--target", "column_0")
         traffic(data)
         for rows in others:
-            for file in sorted(data.iterdir(), key=lambda file: int(file.stem))[
-                rows // ROWS_IN_FILE :
-            ]:
-                file.unlink()
+            for file in list(data.iterdir()):
+                if int(file.stem) >= rows // ROWS_IN_FILE:
+                    file.unlink()
             add_files(data, rows)
             run(data, "disk", "--memory-limit", "800MB")

@@ -82,3 +82,8 @@ def test_limits_are_refusals(monkeypatch):
     monkeypatch.setattr("foldwise.tables.profile.MAX_LEVELS", 50)
     with pytest.raises(InputError, match="'shop' has more than"):
         fit(table, categorical="shop")
+
+
+def test_zeros_cannot_stand_in_for_the_intercept():
+    with pytest.raises(InputError, match=r"No column is left.*same value"):
+        fit({"x": [0.0] * 5, "y": [1.0, 2, 4, 3, 5]}, no_intercept=True)

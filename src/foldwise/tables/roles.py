@@ -43,7 +43,9 @@ def useless_columns(
     atoms = {atom.column: atom for term in formula.terms for atom in term}
     for name, atom in atoms.items():
         found = profile.labels.get(name) or profile.numbers[plain(atom)]
-        stands_for_intercept = not formula.intercept and isinstance(found, NumberProfile)
+        stands_for_intercept = (
+            not formula.intercept and isinstance(found, NumberProfile) and found.high != 0
+        )
         if not found.present:
             constant[name] = f"'{name}' is empty, and is left out."
         elif found.present == profile.used and _is_constant(found) and not stands_for_intercept:
