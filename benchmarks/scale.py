@@ -4,6 +4,7 @@ The first size runs all three ways, and the others only from disk.
 """
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -20,6 +21,8 @@ import foldwise
 from foldwise.sources.local import LocalSource
 
 ROWS_IN_FILE, COLUMNS, LEVELS = 250_000, 40, 50
+# A LocalCluster leaves MALLOC_TRIM_THRESHOLD_ set, which would triple the time of later runs.
+ENVIRONMENT = dict(os.environ)
 
 
 def add_files(folder, rows):
@@ -30,13 +33,16 @@ def add_files(folder, rows):
         y = x @ effects[:COLUMNS] + effects[COLUMNS + level] > rng.logistic(size=ROWS_IN_FILE)
         table = pl.DataFrame(x).with_columns(shop="s" + pl.Series(level).cast(pl.String), y=y)
         table.write_parquet(folder / f"{number}.parquet", compression="uncompressed")
+    os.sync()  # or the fit would compete with these files for the disk
 
 
 def run(folder, label, *options):
     words = ["foldwise", "fit", folder, "--target", "y", "--json", "--no-report", *options]
     with tempfile.TemporaryFile() as output:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen([*words, "--out", folder.parent / "out"], stdout=output)
+        process = psutil.Popen(
+            [*words, "--out", folder.parent / "out"], stdout=output, env=ENVIRONMENT
+        )
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
@@ -81,9 +87,8 @@ if __name__ == "__main__":
             run(data, "memory", "--memory-limit", "16GB"),
             run(data, "disk", "--memory-limit", "800MB"),
         ]
-        with LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster:
+        local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        with LocalCluster(n_workers=2, **local) as cluster:
             answers.append(run(data, "cluster", "--scheduler", cluster.scheduler_address))
         print(f"largest difference {np.ptp(answers, axis=0).max():.0e}")
         run(data, "linear, disk", "--memory-limit", "800MB", "--target", "column_0")
