@@ -87,3 +87,12 @@ def test_limits_are_refusals(monkeypatch):
 def test_zeros_cannot_stand_in_for_the_intercept():
     with pytest.raises(InputError, match=r"No column is left.*same value"):
         fit({"x": [0.0] * 5, "y": [1.0, 2, 4, 3, 5]}, no_intercept=True)
+
+
+@pytest.mark.parametrize(
+    ("label", "is_alike"), [("Ｓeoul", True), ("seoul.", True), ("Suwon", False)]
+)
+def test_labels_that_look_alike_are_named(label, is_alike):
+    result = fit({"city": ["Seoul", "Busan", label] * 10, "y": np.arange(30.0)})
+    named = [label in note.message for note in result.notes if note.code == "similar_labels"]
+    assert named == [True] * is_alike

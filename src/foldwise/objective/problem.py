@@ -33,7 +33,8 @@ NARROW = 2000
 _MOST_STORED_PRODUCTS = 100_000_000
 # Cross-products lose about this factor of accuracy; beyond it a second pass forms QR factors.
 CAREFUL_ABOVE = 1e5
-_USUAL_BYTES, _PARAMETERS_AT_ONCE = 1.2e9, 6_000_000
+_PARAMETERS_AT_ONCE = 6_000_000
+_USUAL_BYTES = 1.2e9  # what batches of models take with no memory limit
 
 
 class NotFiniteError(InputError):
@@ -98,12 +99,8 @@ class Problem:
         # A sparse matrix's entries in a row are a guess; a table has one for each run of levels.
         entries = len(self.layout.shared_runs) or min(self.layout.width - self.layout.dense, 20)
         work = self.layout.dense + 8.0 * entries
-        return RowCost(
-            StackMap(fits, self.loss, self.target_shift),
-            self.source,
-            work,
-            allowance=self.allowance,
-        )
+        stack_map = StackMap(fits, self.loss, self.target_shift)
+        return RowCost(stack_map, self.source, work, allowance=self.allowance)
 
     def sample(self, stride: int) -> Source:
         """One row in `stride`."""

@@ -47,17 +47,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, splits: Any = None) -> Self:
-        descent = {
-            "solver": self.solver,
-            "learning_rate": self.learning_rate,
-            "max_iter": self.max_iter,
-        }
         settings = Options(
-            "y", l1_ratio=self.l1_ratio, seed=self.random_state or 0, **descent
+            "y",
+            l1_ratio=self.l1_ratio,
+            seed=self.random_state or 0,
+            solver=self.solver,
+            learning_rate=self.learning_rate,
+            max_iter=self.max_iter,
         ).settings
-        response = self._response(
-            validate_data(self, y=y, y_numeric=not is_classifier(self)), sample_weight
-        )
+        y = validate_data(self, y=y, y_numeric=not is_classifier(self))
+        response = self._response(y, sample_weight)
         x = self._features(X, as_frame=_has_labels(X), reset=True)
         check_consistent_length(response.y, x)
         factors = self._factors()
@@ -132,9 +131,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         factors, given = np.ones(self.n_features_in_), self.penalty_factors
         if isinstance(given, Mapping):
             names = self._given_names()
-            factors[[names.index(name) for name in find_columns(list(given), names)]] = list(
-                given.values()
-            )
+            positions = [names.index(name) for name in find_columns(list(given), names)]
+            factors[positions] = list(given.values())
         elif given is not None:
             factors[:] = given
         return factors if given is None else np.array(numbers("penalty_factors", factors))

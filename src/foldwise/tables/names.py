@@ -20,6 +20,13 @@ def label_keys(labels: pl.Series) -> pl.Series:
     return labels.cast(pl.String).str.normalize("NFC").str.strip_chars().str.to_lowercase()
 
 
+def lookalikes(levels: Sequence[str | None]) -> list[str]:
+    """Levels that differ from another only in the width of their letters or a last full stop."""
+    labels = pl.Series(levels, dtype=pl.String).drop_nulls()
+    keys = label_keys(labels.str.normalize("NFKC")).str.strip_suffix(".")
+    return labels.filter(keys.is_duplicated()).to_list()
+
+
 def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
     """The table's own spelling of each wanted name. A single string lists them with commas."""
     if isinstance(wanted, str):

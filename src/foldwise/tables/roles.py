@@ -13,7 +13,7 @@ from foldwise.maths.arrays import EPSILON
 from foldwise.notes import Note, counted, listed
 from foldwise.tables.design import Design, Label, Number, Part, Product, Wanted
 from foldwise.tables.layout import choose_origin
-from foldwise.tables.names import label_key
+from foldwise.tables.names import label_key, lookalikes
 from foldwise.tables.outcome import merged_labels_note
 from foldwise.tables.profile import LabelProfile, NumberProfile, Profile
 from foldwise.tables.table import Kind
@@ -114,6 +114,12 @@ def feature_notes(
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
             notes.append(merged_labels_note(name, merged))
+        if alike := lookalikes(label.levels):
+            message = (
+                f"'{name}': {listed(alike)} look alike, and are separate levels. Where they mean "
+                "the same, spell them the same."
+            )
+            notes.append(Note("similar_labels", message, (name,)))
         if count > max(10, profile.used / 2):
             message = f"'{name}' has {count:,} levels in {profile.used:,} rows: nearly a row id."
             notes.append(Note("many_levels", message, (name,)))
