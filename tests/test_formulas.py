@@ -141,7 +141,7 @@ def test_scores_are_given_on_both_scales():
     expected = step_two.score(table.filter(part="test"))["mae"]
     assert result.test.original_scores["mae"].value == approx(expected.value)
     assert result.test.original_scores["mae"].baseline == approx(expected.baseline)
-    assert "RMSE of log(price)" in repr(result)
+    assert "on the scale of log(price)" in repr(result)
 
 
 def test_the_log_of_a_negative_number_names_its_line(tmp_path):

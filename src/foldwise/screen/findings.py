@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 
 from foldwise.formatting import number
-from foldwise.model.phrases import describe_candidate, loss_name, shown_loss, title
+from foldwise.model.phrases import describe_candidate, shown_loss, title
 from foldwise.notes import counted
 from foldwise.protocol.result import Findings, Role
 from foldwise.screen.models import (
@@ -54,7 +54,8 @@ def _steps(found: Findings) -> Iterator[list[str]]:
 
     def loss(value: float | None, baseline: float | None = None) -> str:
         shown, against = (number(float(shown_loss(target, v or 0))) for v in (value, baseline))
-        return f"{loss_name(target)} {shown}" + f", baseline {against}" * (baseline is not None)
+        name = "log loss" if target.classes else "RMSE"
+        return f"{name} {shown}" + f", baseline {against}" * (baseline is not None)
 
     if found.cv:
         repeats = f" × {splits.repeats}" * (splits.repeats > 1)
@@ -82,6 +83,8 @@ def _steps(found: Findings) -> Iterator[list[str]]:
 
 def _test_scores(found: Findings) -> Iterator[RenderableType]:
     model, test, target = found.model, found.test, found.model.target
+    if target.transform:
+        yield paragraph(f"These losses are on the scale of {target.name}.")
     if test is None:
         return
     yield text(
