@@ -1,13 +1,11 @@
 """Full-batch gradient descent. The penalty is applied by its proximal map after each step."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from foldwise.maths.arrays import Array
 from foldwise.objective.costs import Cost
 from foldwise.objective.fit import Stack
-from foldwise.solvers.solution import History, Solution, Status
+from foldwise.solvers.solution import History, Solution
 from foldwise.solvers.walk import Walk
 
 MOST_ITERATIONS = 100_000
@@ -24,23 +22,22 @@ def gradient_descent(
     max_iter: int | None = None,
 ) -> Solution:
     """With no learning rate, each step's length comes from the curvature that the last one met."""
-    solution = replace(Solution.pending(start.copy()), history=History())
+    solution, history = Solution.pending(start.copy()), History()
     now = Walk.starting(cost, stack, start, learning_rate or 1.0)
     limit = max_iter or MOST_ITERATIONS
     recent = np.tile(now.value[:, None], _MEMORY)
     for iteration in range(limit + 1):
+        now.record(history, iteration)
         violation = now.violation(cost)
-        status = np.where(violation <= tolerance, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
-        moving = status == Status.OUT_OF_ITERATIONS
+        moving = ~(violation <= tolerance)
         blown = ~(now.value <= _BLOWN_UP * (np.abs(now.first_value) + now.unit**2))
         if iteration == limit and learning_rate is not None:
             # A bounded gradient cannot blow up: too long a step shows as a cost that rose.
             blown |= moving & (now.value > recent.min(axis=1) + 1e-9 * now.unit**2)
-        status[blown] = Status.DIVERGED
-        now.record(solution, status, violation, iteration)
-        if blown.any() or not moving.any() or iteration == limit:
-            break
-        if not moving.all():
+        if blown.any() or not moving.all() or iteration == limit:
+            now.report(solution, moving, blown, violation, iteration)
+            if blown.any() or not moving.any() or iteration == limit:
+                break
             now, recent = now[moving], recent[moving]
 
         moved = now.stack.penalty.shrink(now.b - now.rate[:, None] * now.gradient, now.rate)
@@ -55,6 +52,7 @@ def gradient_descent(
             now.rate = np.where(accepted, following, now.rate / 4)
         now.move(accepted, trial, gradient, value)
         recent[:, iteration % _MEMORY] = now.value
+    solution.history = history
     return solution
 
 

@@ -13,7 +13,7 @@ from foldwise.maths.arrays import Array
 from foldwise.objective.costs import RowCost, StackMap
 from foldwise.objective.fit import Stack
 from foldwise.objective.kernels import GradientKernel
-from foldwise.solvers.solution import History, Solution, Status
+from foldwise.solvers.solution import History, Solution
 from foldwise.solvers.walk import Walk
 from foldwise.tables.blocks import Block
 
@@ -74,7 +74,7 @@ def stochastic_descent(
     learning_rate: float | None = None,
     max_iter: int | None = None,
 ) -> Solution:
-    solution = replace(Solution.pending(start.copy()), history=History())
+    solution, history = Solution.pending(start.copy()), History()
     rng, fit = np.random.default_rng(seed), cost.fits[0]
     batch = int(np.clip(fit.rows // 64, 16, 1024))
     steepest = fit.sizes.sum() if fit.gram is None else np.linalg.eigvalsh(fit.gram)[-1]
@@ -82,14 +82,13 @@ def stochastic_descent(
     now = Walk.starting(cost, stack, start, learning_rate or 1 / bound)
     limit = max_iter or MOST_EPOCHS
     for number in range(limit + 1):
+        now.record(history, number)
         violation = now.violation(cost)
-        status = np.where(violation <= TOLERANCE, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
+        moving = ~(violation <= TOLERANCE)
         # A bounded gradient cannot blow up: too long a step ends above where it began.
         ceiling = 100 * (now.first_value + now.unit**2) if number < limit else now.first_value
         blown = ~(now.value <= ceiling)
-        status[blown] = Status.DIVERGED
-        now.record(solution, status, violation, number)
-        moving = status == Status.OUT_OF_ITERATIONS
+        now.report(solution, moving, blown, violation, number)
         if blown.any() or not moving.any() or number == limit:
             break
         now = now[moving]
@@ -109,4 +108,5 @@ def stochastic_descent(
         if learning_rate is None:
             now.rate *= np.where(kept, 1.1, 0.5)
         now.move(kept, trial, gradient, value)
+    solution.history = history
     return solution

@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.maths.arrays import Array
 from foldwise.objective.costs import Cost
 from foldwise.objective.fit import Stack
-from foldwise.solvers.solution import PerModel, Solution
+from foldwise.solvers.solution import History, PerModel, Solution, Status
 
 
 @dataclass
@@ -43,11 +43,17 @@ class Walk(PerModel):
         smooth = self.gradient + self.stack.penalty.ridge * self.b
         return self.stack.violation(cost.fits, self.b, smooth)
 
-    def record(self, solution: Solution, status: Array, violation: Array, iteration: int) -> None:
+    def record(self, history: History, iteration: int) -> None:
+        if self.position[0] == 0:
+            history.record(iteration, self.value[0], self.b[0])
+
+    def report(
+        self, solution: Solution, moving: Array, blown: Array, violation: Array, iteration: int
+    ) -> None:
+        status = np.where(moving, Status.OUT_OF_ITERATIONS, Status.CONVERGED)
+        status[blown] = Status.DIVERGED
         iterations = np.full(len(status), iteration)
         solution[self.position] = Solution(self.b, status, violation, iterations)
-        if solution.history is not None and self.position[0] == 0:
-            solution.history.record(iteration, self.value[0], self.b[0])
 
 
 def _measure(cost: Cost, stack: Stack, b: Array) -> tuple[Array, Array]:
