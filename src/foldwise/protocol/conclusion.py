@@ -16,7 +16,6 @@ from foldwise.protocol.diagnostics import diagnose
 from foldwise.protocol.inference import infer
 from foldwise.protocol.options import Options
 from foldwise.protocol.result import Convergence, DataSummary, Findings, HeldOut, Splits
-from foldwise.protocol.sandwich import Clusters
 from foldwise.protocol.search import Trained
 from foldwise.protocol.units import final_coefficients
 from foldwise.protocol.verdict import judge
@@ -47,7 +46,7 @@ def conclude(
     final = replace(final, solution=replace(final.solution, b=b[None]))
     final_loss = final.training_loss()
     training_loss = trained.training_loss() if study.has_test else final_loss
-    clusters = Clusters(plan.clusters.count if plan.clusters else 0, final.problem.spare_bytes)
+    clusters = plan.clusters.count if plan.clusters else 0
     uncertainty = infer(final, final_loss, options.errors, clusters, firth=options.firth)
     aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
     notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))

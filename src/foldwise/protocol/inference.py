@@ -14,7 +14,7 @@ from foldwise.objective.leverage import OneModel, shared_root
 from foldwise.objective.problem import NARROW
 from foldwise.protocol.candidates import make_stack
 from foldwise.protocol.options import Errors
-from foldwise.protocol.sandwich import Clusters, Hc3Kernel
+from foldwise.protocol.sandwich import Hc3Kernel, cluster_spread
 from foldwise.protocol.search import Trained
 from foldwise.solvers.curvature import has_hessians
 
@@ -50,9 +50,9 @@ class Uncertainty:
 
 
 def infer(
-    trained: Trained, loss: float, errors: Errors, clusters: Clusters, *, firth: bool
+    trained: Trained, loss: float, errors: Errors, clusters: int, *, firth: bool
 ) -> Uncertainty:
-    """`loss` is the model's score on its own rows."""
+    """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
     found = _covariance(trained, loss, errors, clusters)
     with np.errstate(all="ignore"):
         statistics = _fit_statistics(trained, loss, found.parameters)
@@ -87,7 +87,7 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     return root / np.sqrt(fit.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 
-def _covariance(trained: Trained, loss: float, errors: Errors, clusters: Clusters) -> Uncertainty:
+def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) -> Uncertainty:
     problem, fit, candidate = trained.problem, trained.fit, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
     free = trained.free
@@ -111,7 +111,7 @@ def _covariance(trained: Trained, loss: float, errors: Errors, clusters: Cluster
             spread = problem.source.reduce(Hc3Kernel(*arguments))
             middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
         else:
-            middle, count = clusters.spread(problem.source, OneModel(*arguments))
+            middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
             df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
             middle *= count / df * (1 if problem.classes else (fit.weight - 1) / left)
         ridge = candidate.alpha * fit.weight * np.tile(problem.layout.penalty_factor, fit.outputs)

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.maths.arrays import Additive, Array
 from foldwise.objective.leverage import OneModel
-from foldwise.sources.source import Source
+from foldwise.objective.problem import Problem
 from foldwise.tables.blocks import Block
 
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
@@ -70,21 +70,18 @@ class _ClusterKernel:
         return total
 
 
-@dataclass(frozen=True)
-class Clusters:
-    """Their sums take a pass for each batch that fits the spare memory."""
+def cluster_spread(problem: Problem, model: OneModel, most: int) -> tuple[Array, int]:
+    """Σ g gᵀ over the gradients of at `most` so many clusters, whitened; and their number.
 
-    most: int
-    spare_bytes: float
-
-    def spread(self, source: Source, model: OneModel) -> tuple[Array, int]:
-        """Σ g gᵀ over the clusters' gradients, in whitened coordinates; and their number."""
-        rank = model.root.shape[2]
-        middle, count = np.zeros((rank, rank)), 0
-        batches = 1 + int(_COPIES * 8 * rank * self.most / self.spare_bytes)
-        for batch in range(batches):
-            found = source.reduce(_ClusterKernel(model, batch, batches))
-            for clusters, sums in found.compact().pieces if found.pieces else ():
-                middle += sums.T @ sums
-                count += len(clusters)
-        return middle, count
+    It takes a pass for each batch of clusters that fits the spare memory.
+    """
+    rank = model.root.shape[2]
+    middle, count = np.zeros((rank, rank)), 0
+    batches = 1 + int(_COPIES * 8 * rank * most / problem.spare_bytes)
+    for batch in range(batches):
+        found = problem.source.reduce(_ClusterKernel(model, batch, batches))
+        if found.pieces:
+            [(clusters, sums)] = found.compact().pieces
+            middle += sums.T @ sums
+            count += len(clusters)
+    return middle, count

@@ -52,10 +52,12 @@ def _roles(roles: tuple[Role, ...]) -> Iterator[list[str]]:
 def _steps(found: Findings) -> Iterator[list[str]]:
     rows, splits, target = found.rows, found.splits, found.model.target
 
+    def shown(value: float | None) -> str:
+        return number(None if value is None else float(shown_loss(target, value)))
+
     def loss(value: float | None, baseline: float | None = None) -> str:
-        shown, against = (number(float(shown_loss(target, v or 0))) for v in (value, baseline))
-        name = "log loss" if target.classes else "RMSE"
-        return f"{name} {shown}" + f", baseline {against}" * (baseline is not None)
+        beside = "" if baseline is None else f", baseline {shown(baseline)}"
+        return f"{'log loss' if target.classes else 'RMSE'} {shown(value)}{beside}"
 
     if found.cv:
         repeats = f" × {splits.repeats}" * (splits.repeats > 1)

@@ -171,9 +171,9 @@ def _check_folds(folds: int) -> None:
 
 def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Request) -> Plan:
     """Deal whole groups. A group's stratum is the rarest class that it holds."""
-    if len(groups.keys) < 2:
+    if groups.count < 2:
         raise InputError(f"--group '{groups.column}' has one value, so no group can be held out.")
-    strata = np.zeros(len(groups.keys), int)
+    strata = np.zeros(groups.count, int)
     if outcome.classes:
         group = groups.keys.search_sorted(table["group"]).to_numpy()
         label = outcome.encode(table["target"], str)

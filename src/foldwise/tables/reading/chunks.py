@@ -54,9 +54,8 @@ class Chunk:
         """Columns take the given types where every cell allows it, and are text otherwise."""
         self.file.stamp.check()
         data = self._bytes()
-        frame, end = (data and self._parse_quickly(data, dtypes)) or self._parse_slowly(
-            len(data) if data else self.size
-        )
+        size = len(data) if data else self.size
+        frame, end = (data and self._parse_quickly(data, dtypes)) or self._parse_slowly(size)
         for cells in frame.get_columns()[self.file.header_width : self.file.width]:
             if len(filled := (~is_blank(cells)).arg_true()):
                 raise self._ragged(frame[LINE][filled[0]], self.file.width, self.file.header_width)

@@ -48,18 +48,16 @@ def parse_all(
             dtypes = [own if own == pl.String else known for own, known in pairs]
 
     # Where another chunk turned a column back into text, these need its text too.
-    chunks = []
-    for chunk, block, found in parsed:
-        if found.dtypes != dtypes:
-            keeper.discard(block)
-            chunks.append(chunk)
-    parsed = [entry for entry in parsed if entry[2].dtypes == dtypes]
-    again = keeper.make(partial(_parse, dtypes, with_words), chunks)
-    parsed += [(chunk, *result) for chunk, result in zip(chunks, again, strict=True)]
+    stale = {place: chunk for place, (chunk, _, own) in enumerate(parsed) if own.dtypes != dtypes}
+    for place in stale:
+        keeper.discard(parsed[place][1])
+    again = keeper.make(partial(_parse, dtypes, with_words), list(stale.values()))
+    for (place, chunk), (block, found) in zip(stale.items(), again, strict=True):
+        parsed[place] = chunk, block, found
 
     spans = [
         Span(block, *cut, written=chunk)
-        for chunk, block, found in sorted(parsed, key=lambda entry: entry[0].start.offset)
+        for chunk, block, found in parsed
         for cut in cuts(found.rows, found.row_bytes, options)
     ]
     stored = [pl.Float64() if dtype == pl.Int64 else dtype for dtype in dtypes]
