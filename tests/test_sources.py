@@ -18,6 +18,7 @@ from pytest import approx
 from samples import fit, flat, houses
 
 import foldwise
+from foldwise.sources.scheduler import Scheduler
 from foldwise.sources.source import Progress
 from foldwise.tables.reading import ReadOptions, open_table
 
@@ -26,9 +27,8 @@ pytestmark = pytest.mark.xdist_group("cluster")
 
 
 def make_cluster():
-    return LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=60
-    )
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=60, **loopback)
 
 
 @pytest.fixture(scope="module")
@@ -274,16 +274,80 @@ def test_losing_a_worker_changes_nothing(client, tmp_path, save):
     assert set(client.run(os.getpid).values()) != set(before.values())
 
 
-def test_workers_keep_nothing_after_a_fit(client, tmp_path):
-    before = set(client.futures)
+def held_since(client, before):
+    """Dask releases a future on its own thread, so this waits for it."""
+    for _ in range(2000):
+        if before.issuperset(client.futures):
+            break
+        time.sleep(0.01)
+    return set(client.futures) - before
+
+
+@pytest.fixture
+def no_collector():
     gc.disable()  # workers should not have to wait for it
-    try:
-        fit(messy_csv(table_for("binary"), tmp_path / "t.csv"), client=client)
-        for _ in range(500):  # Dask releases a future on its own thread
-            time.sleep(0.01 * (not before.issuperset(client.futures)))
-        assert before.issuperset(client.futures)
-    finally:
-        gc.enable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_collector")
+@pytest.mark.parametrize("poll", [60, 0.001], ids=["quick tasks", "slow tasks"])
+def test_workers_keep_nothing_after_a_fit(client, tmp_path, monkeypatch, poll):
+    monkeypatch.setattr("foldwise.sources.scheduler._POLL_SECONDS", poll)
+    before = set(client.futures)
+    fit(messy_csv(table_for("binary"), tmp_path / "t.csv"), client=client)
+    assert not held_since(client, before)
+
+
+def test_workers_keep_nothing_after_an_interrupt(client, tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    path, before = messy_csv(table_for("binary"), tmp_path / "t.csv"), set(client.futures)
+    with pytest.raises(KeyboardInterrupt) as kept:  # a notebook keeps the traceback too
+        fit(path, client=client, progress=AtPass(4, interrupt))
+    assert kept.tb
+    assert not held_since(client, before)
+
+
+def test_a_persisted_frame_outlives_a_fit(client, tmp_path):
+    folder = write(table_for("linear"), tmp_path / "data")
+    frame = client.persist(dask.dataframe.read_parquet(folder))
+    fit(frame, client=client)
+    assert len(client.compute(frame).result(timeout=60)) == ROWS
+
+
+def test_a_summary_that_is_slow_to_send_arrives(client, monkeypatch):
+    class Slow:
+        def __reduce__(self):
+            time.sleep(0.2)
+            return str, ("arrived",)
+
+    monkeypatch.setattr("foldwise.sources.scheduler._POLL_SECONDS", 0.01)
+    polls = iter(range(2000))  # fails, where starting again at each poll would never end
+    with Scheduler(None, client) as scheduler:
+        [future] = scheduler.submit(lambda _: Slow(), [None])
+        assert scheduler.result(future, lambda: next(polls)) == "arrived"
+
+
+def test_losing_every_worker_is_a_clear_error(tmp_path, monkeypatch):
+    def stop_workers():
+        for worker in list(cluster.workers.values()):
+            cluster.sync(worker.close)
+
+    monkeypatch.setattr("foldwise.sources.scheduler._WORKER_SECONDS", 0.5)
+    folder = write(table_for("binary"), tmp_path / "data")
+    with make_cluster() as cluster, pytest.raises(foldwise.InputError, match="could not finish"):
+        fit(folder, scheduler=cluster.scheduler_address, progress=AtPass(3, stop_workers))
+
+
+def test_losing_the_connection_between_passes_is_a_clear_error(client, tmp_path):
+    folder = write(table_for("binary"), tmp_path / "data")
+    with (
+        Client(client.scheduler.address, set_as_default=False) as own,
+        pytest.raises(foldwise.InputError, match="could not finish"),
+    ):
+        fit(folder, client=own, progress=AtPass(3, own.close))
 
 
 def test_a_worker_with_another_version_is_refused(client, monkeypatch):

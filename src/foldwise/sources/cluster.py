@@ -113,7 +113,7 @@ class Cluster:
             yield self._hold(future), summary
 
     def compute(self, delayed: Sequence[Any]) -> list[_Remote]:
-        return list(map(self._hold, self._submit(_convert, self.scheduler.client.compute(delayed))))
+        return list(map(self._hold, self._submit(_convert, self.scheduler.compute(delayed))))
 
     def discard(self, block: object) -> None:
         if isinstance(block, _Remote):
@@ -151,7 +151,7 @@ class ClusterSource:
         watched: list[Any] = []
         while len(level) > 1:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [scheduler.client.submit(_merge, *group, pure=False) for group in groups]
+            level = scheduler.combine(_merge, groups)
             watched = watched or level  # holding the leaves would keep every summary in memory
 
         def report() -> None:

@@ -1,13 +1,16 @@
 """The connection to a Dask scheduler: sending tasks, and explaining its failures."""
 
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack
+import asyncio
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
-from foldwise.errors import FoldwiseError, InputError, import_extra
+from foldwise.errors import InputError, import_extra
 from foldwise.threads import serial_blas
 
 _CONNECT_SECONDS, _WORKER_SECONDS, _POLL_SECONDS = 5, 30, 0.5
@@ -40,7 +43,7 @@ def _call(function: _Opaque, item: Any, keys: _Opaque, values: list[Any]) -> Any
 
 
 class Scheduler(ExitStack):
-    """Connects to `address`, or uses a `client` that it leaves open."""
+    """Connects to `address`, or uses a `client` that it leaves open and as it found it."""
 
     def __init__(self, address: str | None, client: Any) -> None:
         super().__init__()
@@ -50,6 +53,8 @@ class Scheduler(ExitStack):
                 options = {"timeout": _CONNECT_SECONDS, "set_as_default": False}
                 client = self.enter_context(self._dask.Client(address, **options))
             self.client = client
+            self._live: weakref.WeakSet[Any] = weakref.WeakSet()
+            self.callback(self._release)
             self._check_versions()
             self.threads: list[int] = list(client.nthreads().values())  # of each worker
         except (OSError, ValueError) as error:
@@ -77,6 +82,41 @@ class Scheduler(ExitStack):
                     "Install the same version on every worker."
                 )
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        dask = self._dask
+        try:
+            yield
+        except (
+            OSError,
+            dask.KilledWorker,
+            dask.CancelledError,
+            dask.client.ClosedClientError,
+        ) as error:
+            raise InputError(
+                f"The cluster could not finish the work ({str(error) or type(error).__name__}). "
+                "Check that the scheduler is up and that its workers have enough memory."
+            ) from error
+
+    def _own(self, futures: Iterable[Any]) -> list[Any]:
+        owned = list(futures)
+        self._live.update(owned)
+        return owned
+
+    def _release(self) -> None:
+        """A traceback that someone keeps would otherwise keep the rows on the workers."""
+        for future in list(self._live):
+            future.release()
+
+    def compute(self, delayed: Sequence[Any]) -> list[Any]:
+        with self._explained():
+            return self._own(self.client.compute(delayed))
+
+    def combine(self, function: Callable[..., Any], groups: Iterable[Sequence[Any]]) -> list[Any]:
+        """A future for the function of each group of futures."""
+        with self._explained():
+            return self._own(self.client.submit(function, *group, pure=False) for group in groups)
+
     def submit(
         self,
         function: Callable[[Any], Any],
@@ -87,24 +127,19 @@ class Scheduler(ExitStack):
         if not items:
             return []
         # Sent once, and as a task, so that it survives the loss of any worker.
-        sent = self.client.submit(_Opaque(function).itself, pure=False)
+        sent = self.combine(_Opaque(function).itself, [()]) * len(items)
         wrapped = [item if isinstance(item, self._dask.Future) else _Opaque(item) for item in items]
         futures = list(map(needs, items))
         keys = [_Opaque([future.key for future in own]) for own in futures]
-        return list(self.client.map(_call, [sent] * len(items), wrapped, keys, futures, pure=False))
+        with self._explained():
+            return self._own(self.client.map(_call, sent, wrapped, keys, futures, pure=False))
 
     def result(self, future: Any, waiting: Callable[[], None] = lambda: None) -> Any:
-        try:
-            while True:
-                try:
-                    return future.result(timeout=_POLL_SECONDS)
-                except TimeoutError:
-                    self.client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-                    waiting()
-        except FoldwiseError:
-            raise
-        except (OSError, self._dask.KilledWorker, self._dask.CancelledError) as error:
-            raise InputError(
-                f"The cluster could not finish the work ({str(error) or type(error).__name__}). "
-                "Check that the scheduler is up and that its workers have enough memory."
-            ) from error
+        with self._explained():
+            # A timeout on the future itself would start a long transfer again at every poll.
+            gather = self.client.gather(future, asynchronous=True)
+            arrival = asyncio.run_coroutine_threadsafe(gather, self.client.loop.asyncio_loop)
+            while not wait([arrival], _POLL_SECONDS).done:
+                self.client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+                waiting()
+            return arrival.result()
