@@ -12,7 +12,6 @@ from foldwise.maths.spectrum import triangular_root
 from foldwise.model.data import Caution, Inference, Score, Target, Term
 from foldwise.model.model import Model
 from foldwise.notes import Note
-from foldwise.protocol.assessment import with_correction
 from foldwise.protocol.diagnosis import Aliasing
 from foldwise.protocol.inference import Uncertainty
 from foldwise.protocol.result import DescentHistory
@@ -79,6 +78,7 @@ def assemble(
     trained: Trained,
     coefficients: Array,
     target: Target,
+    target_mean: float,
     uncertainty: Uncertainty,
     aliasing: Aliasing,
     test_scores: dict[str, Score],
@@ -87,7 +87,6 @@ def assemble(
     units = Units(trained.problem, trained.fit)
     errors = _standard_errors(units, uncertainty, coefficients.shape)
     errors[aliasing.involved & (trained.candidate.alpha > 0)] = np.nan
-    target, mean = with_correction(trained, target)
     model = bare_model(design, trained, coefficients, target, errors, aliasing.inflation)
     return msgspec.structs.replace(
         model,
@@ -95,7 +94,7 @@ def assemble(
         cautions=tuple(
             Caution(note.code, note.message) for note in notes if note.code in _CAUTIONS
         ),
-        baseline=model.baseline if target.classes else (mean,),
+        baseline=model.baseline if target.classes else (target_mean,),
         inference=_inference(units, uncertainty, saved_terms(trained)),
     )
 

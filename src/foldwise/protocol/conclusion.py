@@ -9,7 +9,7 @@ from foldwise.model.data import Target
 from foldwise.notes import Note
 from foldwise.objective.problem import NARROW
 from foldwise.protocol.assembly import assemble, descent_history
-from foldwise.protocol.assessment import score_folds
+from foldwise.protocol.assessment import score_folds, with_correction
 from foldwise.protocol.choice import Choice
 from foldwise.protocol.diagnosis import find_aliasing
 from foldwise.protocol.diagnostics import diagnose
@@ -51,7 +51,7 @@ def conclude(
     aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
     notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))
     test_scores = {} if test is None else test.original_scores or test.scores
-    model = assemble(design, final, coefficients, target, uncertainty, aliasing, test_scores, notes)
+    corrected, mean = with_correction(final, target)
 
     unseen, baseline = None, choice.baseline
     if choice.validation is not None:
@@ -74,6 +74,10 @@ def conclude(
         diagnostics = diagnose(
             design.names, choice.search, choice.validation, final, final_loss, uncertainty, folds
         )
+    # Last, as the model's terms take memory that the report's measurements need.
+    model = assemble(
+        design, final, coefficients, corrected, mean, uncertainty, aliasing, test_scores, notes
+    )
     validated = tuple(plan.parts[cell] for cell in study.validated)
     fingerprint = "" if options.no_report else raw.fingerprint()
     return Findings(
