@@ -27,6 +27,16 @@ def describe_candidate(chosen: Candidate) -> str:
     return penalty + f", degree {chosen.degree}" * (chosen.degree > 1)
 
 
+def describe_errors(model: ModelData) -> str:
+    """How the standard errors were found, and why a coefficient may lack one."""
+    inference = model.inference
+    lacking = inference.method != "none" and any(
+        None in term.std_error and None not in term.coefficient for term in model.terms
+    )
+    dash = " A dash marks a term that the rows cannot pin down, as when others add up to it."
+    return inference.explanation + dash * lacking
+
+
 def loss_name(target: Target) -> str:
     if target.classes:
         return "log loss"

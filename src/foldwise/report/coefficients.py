@@ -12,6 +12,7 @@ from foldwise.maths.arrays import Array
 from foldwise.maths.distributions import critical_value
 from foldwise.model.coefficients import baseline_levels, by_margin, coefficient_table
 from foldwise.model.data import ModelData, Term
+from foldwise.model.phrases import describe_errors
 from foldwise.notes import listed
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, shown_of
 from foldwise.tables.encoding import NumberInput
@@ -99,10 +100,8 @@ def _reading(model: ModelData) -> Iterator[str]:
 
 
 def _method(model: ModelData) -> str:
-    inference = model.inference
-    if inference.method == "none":
-        return inference.explanation
-    return f"A black line that crosses zero leaves the direction in doubt. {inference.explanation}"
+    line = "A black line that crosses zero leaves the direction in doubt. "
+    return line * (model.inference.method != "none") + describe_errors(model)
 
 
 def _table(

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from foldwise.formatting import between, number, odds_ratio, p_value
 from foldwise.model.coefficients import baseline_levels, coefficient_table
 from foldwise.model.data import Caution, ModelData, Score
-from foldwise.model.phrases import describe_candidate, title
+from foldwise.model.phrases import describe_candidate, describe_errors, title
 from foldwise.model.scores import score_names
 from foldwise.notes import Note, counted, listed
 from foldwise.screen.output import grid, paragraph, text
@@ -77,7 +77,7 @@ def coefficients_section(model: ModelData, most: int | None) -> Iterator[Rendera
         )
     if baselines := [f"{name}[{level}]" for name, level in baseline_levels(model).items()]:
         remarks.append(f"Levels are measured against {listed(baselines)}.")
-    yield paragraph(" ".join([*remarks, model.inference.explanation]), "dim")
+    yield paragraph(" ".join([*remarks, describe_errors(model)]), "dim")
     if not model.chosen.alpha or most is None:
         yield paragraph(_statistics(model.inference.statistics), "dim")
 
