@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,27 +37,26 @@ def _controller(imported_modules: int) -> Any:
     return ThreadpoolController()
 
 
-class _SerialBlas:
-    """The limit is process-wide: the first fit to start sets it and the last to end lifts it."""
+class ProcessSetting:
+    """A process-wide setting: the first user to start makes it and the last to end undoes it."""
 
-    def __init__(self) -> None:
-        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+    def __init__(self, make: Callable[[], AbstractContextManager[object]]) -> None:
+        self._make, self._lock, self._users, self._made = make, threading.Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                limit = _controller(len(sys.modules)).limit(limits=1, user_api="blas")
-                self._limit.enter_context(limit)
+                self._made.enter_context(self._make())
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.close()
+                self._made.close()
 
 
-serial_blas = _SerialBlas()
+serial_blas = ProcessSetting(lambda: _controller(len(sys.modules)).limit(limits=1, user_api="blas"))
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.notes import counted
+from foldwise.sources.allocator import reused_pages
 from foldwise.sources.scheduler import Scheduler, beside
 from foldwise.sources.source import Build, Kernel, Progress, S, Shard, Source, Transform, reported
 from foldwise.tables.blocks import Block, consolidate
@@ -73,6 +74,11 @@ def _build(build: Build, width: int, part: Any) -> _Blocks:
 
 def _apply(function: Callable[[Iterable[Block]], S], shard: Shard) -> S:
     return function(shard())
+
+
+def _apply_in_reused_pages(kernel: Kernel[S], shard: Shard) -> S:
+    with reused_pages:
+        return kernel(shard())
 
 
 def _merge(*summaries: Any) -> Any:
@@ -147,7 +153,9 @@ class ClusterSource:
         scheduler = self.cluster.scheduler
         progress = self.cluster.progress if self.counted else Progress()
         progress.begin_pass()
-        level = scheduler.submit(functools.partial(_apply, kernel), self.shards)
+        # Blocks that another thread is still building need pages that can be given back.
+        apply = _apply_in_reused_pages if all(shard.done() for shard in self.shards) else _apply
+        level = scheduler.submit(functools.partial(apply, kernel), self.shards)
         watched: list[Any] = []
         while len(level) > 1:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
