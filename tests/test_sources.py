@@ -18,6 +18,7 @@ from pytest import approx
 from samples import fit, flat, houses
 
 import foldwise
+from foldwise.sources.cluster import Cluster
 from foldwise.sources.scheduler import Scheduler
 from foldwise.sources.source import Progress
 from foldwise.tables.reading import ReadOptions, open_table
@@ -348,6 +349,18 @@ def test_losing_the_connection_between_passes_is_a_clear_error(client, tmp_path)
         pytest.raises(foldwise.InputError, match="could not finish"),
     ):
         fit(folder, client=own, progress=AtPass(3, own.close))
+
+
+def test_losing_the_connection_before_a_csv_is_read_is_a_clear_error(client, tmp_path):
+    path = messy_csv(table_for("binary"), tmp_path / "t.csv")
+    with Scheduler(client.scheduler.address, None) as scheduler:
+        workers = Cluster(scheduler, Progress())
+        scheduler.client.close()
+        with (
+            pytest.raises(foldwise.InputError, match="could not finish"),
+            open_table(path, workers=workers),
+        ):
+            pass
 
 
 def test_a_worker_with_another_version_is_refused(client, monkeypatch):

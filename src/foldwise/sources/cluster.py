@@ -126,7 +126,7 @@ class Cluster:
             del self._held[block.key]
 
     def agree(self, test: Callable[[], bool]) -> bool:
-        return all(self.scheduler.client.run(test).values())
+        return all(self.scheduler.on_every_worker(test).values())
 
     def spare(self) -> float:
         return _SPARE_BYTES

@@ -84,17 +84,17 @@ class Scheduler(ExitStack):
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        dask = self._dask
         try:
             yield
-        except (
-            OSError,
-            dask.KilledWorker,
-            dask.CancelledError,
-            dask.client.ClosedClientError,
-        ) as error:
+        except Exception as error:
+            failures = OSError, self._dask.KilledWorker, self._dask.CancelledError
+            # Once a client has lost its scheduler, each of its methods fails in its own way.
+            connected = self.client.status == "running"
+            if connected and not isinstance(error, failures):
+                raise
+            cause = str(error) or type(error).__name__ if connected else "the connection was lost"
             raise InputError(
-                f"The cluster could not finish the work ({str(error) or type(error).__name__}). "
+                f"The cluster could not finish the work ({cause}). "
                 "Check that the scheduler is up and that its workers have enough memory."
             ) from error
 
@@ -107,6 +107,10 @@ class Scheduler(ExitStack):
         """A traceback that someone keeps would otherwise keep the rows on the workers."""
         for future in list(self._live):
             future.release()
+
+    def on_every_worker(self, function: Callable[[], Any]) -> dict[str, Any]:
+        with self._explained():
+            return dict(self.client.run(function))
 
     def compute(self, delayed: Sequence[Any]) -> list[Any]:
         with self._explained():
