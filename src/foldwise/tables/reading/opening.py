@@ -41,6 +41,7 @@ def open_table(
     options = options or ReadOptions()
     with closing(Scratch()) as scratch:
         name, store = "table", Store(options.memory_limit, scratch)
+        stamps: list[Stamp] = []
         if isinstance(data, str | os.PathLike):
             try:
                 name, contents, stamps = _read_path(os.fsdecode(data), options, store, workers)
@@ -53,7 +54,8 @@ def open_table(
             lazy = isinstance(data, pl.LazyFrame)
             contents = _read_lazy(data, options, scratch) if lazy else read_frame(data, options)
             fingerprint = partial(hash_pieces, contents.pieces, contents.schema)
-        yield RawTable(name, contents, cache(fingerprint), options, contents.keeper or store)
+        keeper, files = contents.keeper or store, [stamp.path for stamp in stamps]
+        yield RawTable(name, contents, cache(fingerprint), options, keeper, files)
 
 
 def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> Contents:

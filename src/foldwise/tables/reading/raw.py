@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
@@ -42,8 +43,9 @@ class RawTable:
         fingerprint: Callable[[], str],
         options: ReadOptions,
         keeper: Keeper,
+        files: Sequence[Path] = (),
     ) -> None:
-        self.name = name
+        self.name, self.files = name, tuple(files)
         self.columns = list(contents.schema)
         self.rows = sum(piece.rows for piece in contents.pieces)
         self.description = contents.description
