@@ -33,6 +33,8 @@ class Contents:
     # Why a column cannot be used; an error only for those who want it.
     faults: Mapping[str, str] = field(default_factory=dict)
     keeper: Keeper | None = None  # of its blocks, if not the table's own store
+    # The categorical columns whose categories were numbers or booleans before they became text.
+    category_kinds: Mapping[str, Kind] = field(default_factory=dict)
 
 
 class RawTable:
