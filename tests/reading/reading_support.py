@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from foldwise.errors import InputError
-from foldwise.tables.reading import ReadOptions, open_table
+from foldwise.tables.reading import ReadOptions, Remembered, open_table
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Loaded:
 def load(data, wanted=None, levels=None, **options):
     with open_table(data, ReadOptions(**options)) as raw:
         wanted = wanted or dict.fromkeys(raw.columns)
-        table = raw.typed(wanted, levels=levels)
+        table = raw.typed(wanted, remembered=Remembered(levels or {}))
         assert table.rows == raw.rows
         frames = [partition.load(list(wanted)) for partition in table.partitions]
         return Loaded(

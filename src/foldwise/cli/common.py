@@ -47,6 +47,10 @@ _READING = {
     "date_order": _reading("dmy, mdy or ymd, for dates like 01/02/2024.", "ORDER"),
     "na": _reading("Another spelling of missing; may be repeated.", "TEXT", list[str]),
     "header_row": _reading("The line that holds the column names.", "N", int),
+    "keep_case": Annotated[
+        bool | None,
+        option("Reading", "Labels that differ in case are different levels.", None, "--keep-case"),
+    ],
     "memory_limit": Annotated[
         str | None, option("Resources", "Stream from disk to stay within this.", "SIZE")
     ],

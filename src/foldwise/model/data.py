@@ -5,10 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from foldwise.tables.encoding import Factor, Input, reference_first
+from foldwise.tables.table import Notation
 from foldwise.tables.terms import Transform
 
 FORMAT = "foldwise-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Task = Literal["linear", "logistic"]
 Method = Literal["classical", "hc3", "cluster", "posterior", "none"]
@@ -17,7 +18,7 @@ Method = Literal["classical", "hc3", "cluster", "posterior", "none"]
 class Target(Struct, frozen=True, omit_defaults=True):
     column: str
     kind: Literal["number", "label", "boolean"]
-    classes: tuple[str, ...] = ()  # sorted; empty for a linear model
+    classes: tuple[str, ...] = ()  # in order; empty for a linear model
     positive: str | None = None  # with two classes
     threshold: float = 0.5  # the positive class is predicted at this probability and above
     transform: Transform | None = None
@@ -87,6 +88,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     cautions: tuple[Caution, ...]
     baseline: tuple[float, ...]  # the target's mean, or the share of each modelled class
     missing_words: tuple[str, ...] = ()  # what the user declared missing in training
+    notations: dict[str, Notation] = {}  # how training wrote each column of numbers or dates
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     inference: Inference

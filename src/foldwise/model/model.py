@@ -31,7 +31,7 @@ class Model(ModelData, frozen=True):
 
     def predict(self, data: Any, **reading: Any) -> Array:
         """The number or the class for each row. Classes have the type that the target had."""
-        predicted = self.predict_table(data, **reading)["prediction"]
+        predicted = self.predict_table(data, **_only_reading(reading))["prediction"]
         if self.target.kind == "boolean":
             return (predicted == "True").to_numpy()
         if self.target.classes and self.target.kind == "number":
@@ -43,7 +43,7 @@ class Model(ModelData, frozen=True):
         """Each row's probabilities, with a column for each of `target.classes`."""
         if not self.target.classes:
             raise InputError("A linear model gives no probabilities. Use predict.")
-        chances = self.predict_table(data, **reading).drop("prediction").to_numpy()
+        chances = self.predict_table(data, **_only_reading(reading)).drop("prediction").to_numpy()
         if self.target.positive is None:
             return chances
         both = np.column_stack([1 - chances, chances])
@@ -101,6 +101,12 @@ class Model(ModelData, frozen=True):
 def load(path: PathLike) -> Model:
     """Read a model file, or the `model.json` in a folder."""
     return read_model(path, Model)
+
+
+def _only_reading(options: dict[str, Any]) -> dict[str, Any]:
+    for name in options.keys() & {"interval", "keep", "contributions"}:
+        raise InputError(f"{name}= adds columns, which an array cannot name. Use predict_table.")
+    return options
 
 
 def _warn(notices: Iterable[Note]) -> None:

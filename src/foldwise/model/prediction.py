@@ -15,7 +15,7 @@ from foldwise.model.margins import Evaluator, Rows, Tables, input_kinds, weight_
 from foldwise.notes import Note
 from foldwise.tables.encoding import LabelInput
 from foldwise.tables.names import find_columns
-from foldwise.tables.reading import RawTable
+from foldwise.tables.reading import RawTable, Remembered
 from foldwise.tables.table import Kind, Partition
 
 LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
@@ -76,7 +76,8 @@ class Predictor:
         }
         wanted = {self._found[name]: kind for name, kind in kinds.items()}
         raw.declare_missing(model.missing_words)
-        self.table = raw.typed(wanted, levels=levels)
+        notations = {self._found[n]: was for n, was in model.notations.items() if n in kinds}
+        self.table = raw.typed(wanted, remembered=Remembered(levels, notations))
 
     def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
         loaded = partition.load(list(dict.fromkeys(self._found.values())))

@@ -58,6 +58,8 @@ def read_model(path: PathLike, kind: type[M]) -> M:
                 f"reads up to {FORMAT_VERSION}). Upgrade foldwise."
             )
         model = msgspec.json.decode(content, type=kind)
+        if model.format_version == 1:  # format 2 only adds fields
+            model = msgspec.structs.replace(model, format_version=2)
         _validate(model)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(

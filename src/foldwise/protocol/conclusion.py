@@ -3,6 +3,7 @@
 from dataclasses import fields, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from foldwise.model.data import Target
@@ -15,17 +16,19 @@ from foldwise.protocol.diagnosis import find_aliasing
 from foldwise.protocol.diagnostics import diagnose
 from foldwise.protocol.inference import infer
 from foldwise.protocol.options import Options
+from foldwise.protocol.preparation import Prepared
 from foldwise.protocol.result import Convergence, DataSummary, Findings, HeldOut, Splits
 from foldwise.protocol.search import Trained
 from foldwise.protocol.units import final_coefficients
 from foldwise.protocol.verdict import judge
 from foldwise.solvers.curvature import has_hessians
-from foldwise.tables.outcome import Outcome
 from foldwise.tables.reading import RawTable
 
 
-def describe_target(outcome: Outcome, threshold: float) -> Target:
-    kind = "number" if outcome.kind == "date" else outcome.kind
+def describe_target(prepared: Prepared, threshold: float) -> Target:
+    outcome = prepared.outcome
+    kind = prepared.table.category_kinds.get(outcome.atom.column, outcome.kind)
+    assert kind != "date"
     transform = outcome.atom.transforms[0] if outcome.atom.transforms else None
     return Target(
         outcome.atom.column, kind, outcome.classes, outcome.positive, float(threshold), transform
@@ -78,6 +81,9 @@ def conclude(
     model = assemble(
         design, final, coefficients, corrected, mean, uncertainty, aliasing, test_scores, notes
     )
+    read = {target.column, *(entry.column for entry in model.inputs)}
+    notations = {n: was for n, was in study.prepared.table.notations.items() if n in read}
+    model = msgspec.structs.replace(model, notations=notations)
     validated = tuple(plan.parts[cell] for cell in study.validated)
     fingerprint = "" if options.no_report else raw.fingerprint()
     return Findings(

@@ -60,9 +60,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         formula = _without(formula, useless)
 
     target = formula.target
-    outcome, more = describe_outcome(
-        target, table.kinds[target.column], profile, columns.task, options.positive
-    )
+    outcome, more = describe_outcome(target, table, profile, columns.task, options.positive)
     if columns.formula.terms and not formula.terms:
         reasons = " ".join(note.message for note in useless[:3])
         raise InputError(f"No column is left to predict '{target.column}' from. {reasons}")
@@ -70,7 +68,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     design = build_design(
         formula, table.kinds, profile, max(options.degrees), columns.penalty_factors
     )
-    plan = make_plan(selection, outcome, profile, options.request)
+    plan = make_plan(selection, outcome, profile, options.request, table.level_rules)
     notes += [*useless, *more, *plan.notes]
     by_hand = bool(selection.splitting)
     notes += feature_notes(
@@ -86,7 +84,9 @@ def _profile(table: Table, formula: Formula, selection: Selection, place: Place)
     numbers = [atom for atom in [*atoms, formula.target] if is_number[atom.column]]
     labels = [atom.column for atom in atoms if not is_number[atom.column]]
     labels += [] if selection.fold is None else [selection.fold]
-    profiler = Profiler(selection, numbers, list(dict.fromkeys(labels)), table.rows)
+    profiler = Profiler(
+        selection, numbers, list(dict.fromkeys(labels)), table.rows, table.level_rules
+    )
     place.progress.begin_pass()
     return functools.reduce(operator.add, place.map(profiler, table.partitions))
 

@@ -30,10 +30,10 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
             final = choice.retrain(study.everything)
 
     threshold = options.threshold
-    target = describe_target(study.prepared.outcome, 0.5 if threshold == "cv" else threshold)
+    target = describe_target(study.prepared, 0.5 if threshold == "cv" else threshold)
     if threshold == "cv" and choice.validation is not None:
         threshold = best_threshold(choice.validation, choice.ranking[0], target)
-        target = describe_target(study.prepared.outcome, threshold)
+        target = describe_target(study.prepared, threshold)
 
     # The score comes last so that it is taken once, for the candidate that is saved.
     step("3. Scoring the test rows")

@@ -116,7 +116,9 @@ class FrameInput:
         self.selection = Selection(Atom(target), weights)
         labels = [name for name in features if self.table.kinds[name] in ("label", "boolean")]
         numbers = [Atom(name) for name in features if name not in labels]
-        profiler = Profiler(self.selection, numbers, labels, self.table.rows, finds_leaks=False)
+        profiler = Profiler(
+            self.selection, numbers, labels, self.table.rows, self.table.level_rules
+        )
         profile = functools.reduce(operator.add, parallel_map(profiler, self.table.partitions))
         formula = Formula(Atom(target), tuple((Atom(name),) for name in features), intercept)
         by_column = dict(zip(features, factors.tolist(), strict=True))

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array
-from foldwise.tables.names import label_key, label_keys
+from foldwise.tables.levels import LevelLookup as LevelLookup
 from foldwise.tables.table import Locate
 from foldwise.tables.terms import Transform
 
@@ -90,20 +90,3 @@ def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
             "A weight counts rows, so it must be 0 or more."
         )
     return weights
-
-
-class LevelLookup:
-    """Finds each label's position among `levels`; len(levels) for one that is not there."""
-
-    def __init__(self, levels: Sequence[str | None]) -> None:
-        self.unseen = len(levels)
-        self.missing = levels.index(None) if None in levels else self.unseen
-        self.positions = {label_key(text): i for i, text in enumerate(levels) if text is not None}
-
-    def __call__(self, column: pl.Series) -> Array:
-        labels = column.cast(pl.String)
-        spellings = labels.unique().drop_nulls()
-        found = [self.positions.get(key, self.unseen) for key in label_keys(spellings)]
-        positions = np.array([*found, self.missing], dtype=np.int32)
-        codes = labels.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(-1)
-        return np.asarray(positions[codes.to_numpy()])

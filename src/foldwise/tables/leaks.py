@@ -4,41 +4,30 @@ Sort rows by the column. If it determines the target, neighbours have nearly the
 the mean squared step between them estimates the variance that the column leaves unexplained.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
-from foldwise.maths.arrays import Additive, Array
-
 _FEWEST_ROWS = 20
+# The share of the target's variation that a leak leaves unexplained, at most.
+_UNEXPLAINED_CLASSES, _UNEXPLAINED_NUMBER = 0.1, 0.015
 
 
-@dataclass(frozen=True)
-class Dependence(Additive):
-    unexplained: float
-    total: float
-    rows: int
+def find_leaks(
+    sample: pl.DataFrame, target: str, columns: list[str], *, classes: bool
+) -> list[str]:
+    """`sample` has rows in random order, so that ties carry no information."""
+    if sample.height < _FEWEST_ROWS:
+        return []
+    ranks = sample[target].rank("average").to_numpy()
+    if classes:
+        sizes = np.unique(ranks, return_counts=True)[1]
+        most = _UNEXPLAINED_CLASSES * (len(ranks) - sizes @ sizes / len(ranks))
+    else:
+        most = _UNEXPLAINED_NUMBER * ranks.var() * len(ranks)
 
-    def is_leak(self, *, classes: bool) -> bool:
-        most = 0.1 if classes else 0.015
-        return self.rows >= _FEWEST_ROWS and self.unexplained < most * self.total
+    def unexplained(cells: pl.Series) -> float:
+        values = cells if cells.dtype.is_numeric() else cells.rank("dense")
+        steps = np.diff(ranks[np.argsort(values.to_numpy(), kind="stable")])
+        return float(np.count_nonzero(steps) if classes else steps @ steps / 2)
 
-
-class LeakProbe:
-    """For a sample of rows in random order, so that ties carry no information."""
-
-    def __init__(self, target: pl.Series) -> None:
-        self.is_number = target.dtype.is_numeric()
-        self.ranks = target.rank("average").to_numpy()
-        count = len(self.ranks)
-        if self.is_number:
-            self.total = float(self.ranks.var() * count) if count else 0.0
-        else:
-            sizes = np.unique(self.ranks, return_counts=True)[1]
-            self.total = float(count - sizes @ sizes / max(count, 1))
-
-    def __call__(self, values: Array) -> Dependence:
-        steps = np.diff(self.ranks[np.argsort(values, kind="stable")])
-        unexplained = steps @ steps / 2 if self.is_number else np.count_nonzero(steps)
-        return Dependence(float(unexplained), self.total, len(self.ranks))
+    return [name for name in columns if unexplained(sample[name]) < most]

@@ -23,7 +23,9 @@ def label_keys(labels: pl.Series) -> pl.Series:
 def lookalikes(levels: Sequence[str | None]) -> list[str]:
     """Levels that differ from another only in the width of their letters or a last full stop."""
     labels = pl.Series(levels, dtype=pl.String).drop_nulls()
-    keys = label_keys(labels.str.normalize("NFKC")).str.strip_suffix(".")
+    keys = labels.str.normalize("NFKC").str.strip_suffix(".")
+    if label_keys(labels).is_unique().all():  # else their case is known to matter
+        keys = label_keys(keys)
     return labels.filter(keys.is_duplicated()).to_list()
 
 

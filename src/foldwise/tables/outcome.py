@@ -9,11 +9,11 @@ from foldwise.errors import InputError
 from foldwise.limits import MAX_CLASSES
 from foldwise.maths.arrays import Array
 from foldwise.notes import Note, listed
-from foldwise.tables.encoding import LevelLookup, reference_first, transformed
+from foldwise.tables.encoding import reference_first, transformed
 from foldwise.tables.layout import choose_origin
-from foldwise.tables.names import label_key
+from foldwise.tables.levels import LevelLookup
 from foldwise.tables.profile import Profile
-from foldwise.tables.table import Kind, Locate
+from foldwise.tables.table import Kind, Locate, Table
 from foldwise.tables.terms import Atom
 
 _LARGEST_TARGET = 1e100
@@ -23,7 +23,7 @@ _LARGEST_TARGET = 1e100
 class Outcome:
     atom: Atom
     kind: Kind
-    classes: tuple[str, ...] = ()  # sorted; none for a number
+    classes: tuple[str, ...] = ()  # in order; none for a number
     positive: str | None = None
     shift: float = 0.0  # taken off a number before any product is formed
 
@@ -46,10 +46,10 @@ class Outcome:
         """For each partition, its used rows in each modelled class."""
         assert profile.classes is not None
         rows = {start: np.zeros(len(self.classes), int) for start in profile.classes}
-        keys = [label_key(label) for label in self.modelled]
+        lookup = LevelLookup(self.modelled)
         for start, counts in profile.classes.items():
             for value, (count, _) in counts.items():
-                rows[start][keys.index(label_key(_as_label(value)))] += count
+                rows[start][lookup.position(_as_label(value))] += count
         return rows
 
 
@@ -60,9 +60,9 @@ def _as_label(value: str | float) -> str:
 
 
 def describe_outcome(
-    atom: Atom, kind: Kind, profile: Profile, task: str | None, positive: object
+    atom: Atom, table: Table, profile: Profile, task: str | None, positive: object
 ) -> tuple[Outcome, list[Note]]:
-    name = atom.column
+    name, kind = atom.column, table.kinds[atom.column]
     if kind == "date":
         raise InputError(
             f"The target '{name}' holds dates. Predict a duration or a number instead."
@@ -78,35 +78,35 @@ def describe_outcome(
     if atom.transforms:
         raise InputError(f"A logistic model's target is a class, so it cannot be {atom.name}.")
 
-    by_key: dict[str, list[str | float]] = {}
-    for value in sorted(counts, key=lambda value: (-counts[value][0], value)):
-        by_key.setdefault(label_key(_as_label(value)), []).append(value)
-    if profile.classes is None or len(by_key) > MAX_CLASSES:
+    rows = [(_as_label(value), int(size[0])) for value, size in counts.items()]
+    spellings = pl.DataFrame(rows, {"spelling": pl.String, "rows": pl.Int64}, orient="row")
+    levels, merged = table.level_rules[name].levels(spellings)
+    if profile.classes is None or len(levels) > MAX_CLASSES:
         raise InputError(
             f"The target '{name}' has more than {MAX_CLASSES} different values, the limit for "
             "classes. Choose another target, or for numbers use --task linear."
         )
-    sizes = {_as_label(same[0]): sum(counts[v] for v in same) for same in sorted(by_key.values())}
-    classes = tuple(sizes)
+    classes, lookup, sizes = tuple(levels), LevelLookup(levels), np.zeros((len(levels), 2))
+    for value, size in counts.items():
+        sizes[lookup.position(_as_label(value))] += size
     if len(classes) == 1:
         raise InputError(
             f"The target '{name}' has one class, '{classes[0]}'. A model needs rows of two or more."
         )
-    if single := [label for label, size in sizes.items() if np.max(size) <= 1]:
+    if single := [label for label, size in zip(classes, sizes, strict=True) if max(size) <= 1]:
         other = " If the target is a quantity, use --task linear." * (kind == "number")
         raise InputError(
             f"The target '{name}' has only one row of the class {listed(single)}: too rare to "
             f"learn or to score. Add rows, merge the class with another, or remove its row.{other}"
         )
-    notes = []
-    if merged := [str(value) for same in by_key.values() for value in same[1:]]:
-        notes.append(merged_labels_note(name, merged))
+    notes = [merged_labels_note(name, merged)] if merged else []
     return Outcome(atom, kind, classes, _positive(name, classes, positive)), notes
 
 
 def merged_labels_note(name: str, spellings: list[str]) -> Note:
     message = (
-        f"'{name}': {listed(spellings)} differ from a commoner label only in case, and join it."
+        f"'{name}': {listed(spellings)} differ from a commoner label only in case, and join it. "
+        "If case matters, pass --keep-case."
     )
     return Note("merged_labels", message, (name,))
 
@@ -116,10 +116,11 @@ def _positive(name: str, classes: tuple[str, ...], positive: object) -> str | No
         return classes[1] if len(classes) == 2 else None
     if len(classes) > 2:
         raise InputError(f"--positive needs two classes, and '{name}' has {len(classes)}.")
-    key = label_key(str(positive))
-    for label in classes:
-        if label_key(label) in (key, key.removesuffix(".0")):
-            return label
+    position = min(
+        map(LevelLookup(classes).position, [str(positive), str(positive).removesuffix(".0")])
+    )
+    if position < len(classes):
+        return classes[position]
     raise InputError(f"--positive '{positive}' is not a class of '{name}': {listed(classes)}.")
 
 

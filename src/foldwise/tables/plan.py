@@ -1,6 +1,6 @@
 """Choosing the splits: how many folds and test rows the table allows, and which rows they get."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from foldwise.errors import InputError
 from foldwise.limits import MAX_FOLDS
 from foldwise.maths.arrays import Array
 from foldwise.notes import Note, counted, listed
-from foldwise.tables.encoding import LevelLookup
+from foldwise.tables.levels import LevelLookup, LevelRule
 from foldwise.tables.names import label_key
 from foldwise.tables.outcome import Outcome
 from foldwise.tables.profile import Profile
@@ -55,11 +55,19 @@ class Plan:
         return self.training * seen, (cells == cell) * 1.0
 
 
-def make_plan(selection: Selection, outcome: Outcome, profile: Profile, request: Request) -> Plan:
+def make_plan(
+    selection: Selection,
+    outcome: Outcome,
+    profile: Profile,
+    request: Request,
+    level_rules: Mapping[str, LevelRule],
+) -> Plan:
     table = pl.concat(profile.groups).unique() if profile.groups else None
     groups = None
     if table is not None and selection.group is not None:
-        groups = Groups(selection.group, table["group"].unique().sort())
+        groups = Groups(
+            selection.group, table["group"].unique().sort(), level_rules[selection.group]
+        )
     if selection.fold is not None:
         plan = _from_column(selection.fold, profile, request, groups, table)
         return _noting_rarity(plan, outcome, profile)
@@ -234,11 +242,10 @@ def _from_column(
     table: pl.DataFrame | None,
 ) -> Plan:
     found = profile.labels[column]
-    _check_folds(found.distinct if found.counts is None else len(found.counts))
+    _check_folds(found.spellings)
     levels = found.levels()[0]
-    if all(level.isdecimal() for level in levels if label_key(level) != "test"):
-        levels.sort(key=lambda level: (len(level), level))
-    folds = [level for level in levels if label_key(level) != "test"]
+    named = [level for level in levels if label_key(level) != "test"]
+    folds = found.rule.in_order(pl.Series(named, dtype=pl.String))
     if not folds:
         raise InputError(f"--fold-column '{column}' marks every row as a test row.")
     if groups is not None and table is not None:

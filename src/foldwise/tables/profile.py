@@ -1,6 +1,6 @@
 """The first look at a table: small summaries of each column that merge across partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +9,9 @@ import polars as pl
 
 from foldwise.limits import MAX_CLASSES, MAX_LEVELS
 from foldwise.maths.arrays import EPSILON, Array, scramble
+from foldwise.tables.distinct import Distinct
 from foldwise.tables.encoding import transformed
-from foldwise.tables.leaks import Dependence, LeakProbe
+from foldwise.tables.levels import LevelRule
 from foldwise.tables.names import label_keys
 from foldwise.tables.selection import Selection
 from foldwise.tables.table import Partition
@@ -31,7 +32,7 @@ class NumberProfile:
     spread: float
     values: frozenset[float]  # up to three of them
     precision: float
-    counter: "Counter | None"  # None unless the column holds distinct whole numbers
+    counter: "Counter | None"  # None unless the column holds whole numbers that seldom repeat
 
     def __add__(self, other: "NumberProfile") -> "NumberProfile":
         typical = max(self, other, key=lambda profile: (profile.spread > 0, profile.present))
@@ -53,36 +54,62 @@ class Counter:
     low: float
     high: float
     offsets: frozenset[float]  # value − row position: one value if it counts the rows in order
+    distinct: Distinct
 
     def __add__(self, other: "Counter") -> "Counter":
         offsets = frozenset(sorted(self.offsets | other.offsets)[:2])
-        return Counter(min(self.low, other.low), max(self.high, other.high), offsets)
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Counter(low, high, offsets, self.distinct + other.distinct)
 
 
 @dataclass(frozen=True)
 class LabelProfile:
     present: int
-    distinct: int  # summed over partitions, so an upper bound
+    distinct: Distinct
     counts: pl.DataFrame | None  # spelling, rows; None if there are too many
+    rule: LevelRule
+
+    @classmethod
+    def of(cls, labels: pl.Series, rule: LevelRule) -> "LabelProfile":
+        counts = labels.drop_nulls().alias("spelling").value_counts(name="rows")
+        counts = counts.cast({"spelling": pl.String, "rows": pl.Int64})
+        distinct = Distinct.of(counts["spelling"].hash().to_numpy())
+        return cls(int(counts["rows"].sum()), distinct, _if_few(counts), rule)
 
     def __add__(self, other: "LabelProfile") -> "LabelProfile":
         counts = None
         if self.counts is not None and other.counts is not None:
-            counts = pl.concat([self.counts, other.counts]).group_by("spelling").sum()
-        return _label_profile(self.present + other.present, self.distinct + other.distinct, counts)
+            counts = _if_few(pl.concat([self.counts, other.counts]).group_by("spelling").sum())
+        present, distinct = self.present + other.present, self.distinct + other.distinct
+        return LabelProfile(present, distinct, counts, self.rule)
+
+    @property
+    def spellings(self) -> int:
+        return round(self.distinct.estimate) if self.counts is None else len(self.counts)
 
     def levels(self) -> tuple[list[str], list[str]]:
-        """Each label in its commonest spelling, sorted; and the spellings merged into those."""
+        """The levels in order, and the spellings that were merged into them."""
         assert self.counts is not None
-        ranked = self.counts.sort(["rows", "spelling"], descending=[True, False])["spelling"]
-        is_first = label_keys(ranked).is_first_distinct()
-        return sorted(ranked.filter(is_first)), sorted(ranked.filter(~is_first))
+        return self.rule.levels(self.counts)
 
 
-def _label_profile(present: int, distinct: int, counts: pl.DataFrame | None) -> LabelProfile:
-    return LabelProfile(
-        present, distinct, None if counts is None or len(counts) > MAX_LEVELS else counts
-    )
+def _if_few(counts: pl.DataFrame) -> pl.DataFrame | None:
+    return counts if len(counts) <= MAX_LEVELS else None
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """The used rows whose positions have the smallest hashes, in the order of those hashes."""
+
+    rows: pl.DataFrame
+    hashes: Array
+    size: int
+
+    def __add__(self, other: "RowSample") -> "RowSample":
+        hashes = np.r_[self.hashes, other.hashes]
+        first = np.argsort(hashes)[: self.size]
+        rows = pl.concat([self.rows, other.rows], how="vertical_relaxed")
+        return RowSample(rows[first], hashes[first], self.size)
 
 
 @dataclass(frozen=True)
@@ -92,7 +119,7 @@ class Profile:
     weight: float
     numbers: dict[Atom, NumberProfile]
     labels: dict[str, LabelProfile]
-    dependence: dict[str, Dependence]
+    sample: RowSample
     # For each partition: {target value: (rows, weight)}. None if there are many.
     classes: dict[int, dict[str | float, tuple[int, float]]] | None
     groups: tuple[pl.DataFrame, ...]  # distinct (group, target, fold) combinations
@@ -117,7 +144,7 @@ class Profile:
             self.weight + other.weight,
             {atom: mine + other.numbers[atom] for atom, mine in self.numbers.items()},
             {name: mine + other.labels[name] for name, mine in self.labels.items()},
-            {name: mine + other.dependence[name] for name, mine in self.dependence.items()},
+            self.sample + other.sample,
             {**(self.classes or {}), **(other.classes or {})} if both else None,
             _merged_groups(self.groups + other.groups),
             self.times + other.times,
@@ -139,7 +166,7 @@ class Profiler:
     numbers: Sequence[Atom]  # with no power or spline
     labels: Sequence[str]
     table_rows: int
-    finds_leaks: bool = True
+    level_rules: Mapping[str, LevelRule]
 
     def __call__(self, partition: Partition) -> Profile:
         chosen = self.selection
@@ -149,32 +176,26 @@ class Profiler:
         used = w > 0
         rows = np.flatnonzero(used)
         size = max(200, min(_SAMPLE_ROWS, _SAMPLE_CELLS // frame.width))
-        sample = rows[:: max(1, len(rows) // size)]
-        sample = sample[np.argsort(scramble(sample))]
+        hashes = scramble(partition.start + rows)
+        first = np.argpartition(hashes, size)[:size] if len(rows) > size else np.arange(len(rows))
+        first = first[np.argsort(hashes[first])]
+        sample = rows[first]
 
         def kept(name: str) -> pl.Series:
             return frame[name] if len(rows) == len(w) else frame[name].filter(used)
 
         target = kept(chosen.target.column)
         classes = _class_counts(target, w[rows])
-        probe = LeakProbe(frame[chosen.target.column].gather(sample))
-        numbers, labels, dependence = {}, {}, {}
+        numbers = {}
         for atom in self.numbers:
             column = frame[atom.column]
             values = transformed(column, atom.transforms, partition.locate, used)
             precision = float(np.finfo(np.float32).eps) if column.dtype == pl.Float32 else EPSILON
             numbers[atom] = _profile_number(values, used, sample, precision, partition.start)
-            if self.finds_leaks:
-                dependence[atom.column] = probe(values[sample])
-        for name in self.labels:
-            counts = kept(name).drop_nulls().alias("spelling").value_counts(name="rows")
-            counts = counts.cast({"spelling": pl.String, "rows": pl.Int64})
-            labels[name] = _label_profile(int(counts["rows"].sum()), len(counts), counts)
-            if self.finds_leaks:
-                dependence[name] = probe(frame[name].gather(sample).rank("dense").to_numpy())
+        labels = {name: LabelProfile.of(kept(name), self.level_rules[name]) for name in self.labels}
         groups: tuple[pl.DataFrame, ...] = ()
         if chosen.group is not None:
-            columns = {"group": label_keys(kept(chosen.group))}
+            columns = {"group": self.level_rules[chosen.group].keys(kept(chosen.group))}
             columns["target"] = target if classes is not None else target.clear(len(rows))
             columns |= {} if chosen.fold is None else {"fold": label_keys(kept(chosen.fold))}
             groups = (pl.DataFrame(columns).unique(),)
@@ -184,7 +205,8 @@ class Profiler:
             times = (kept(chosen.time).to_numpy()[picked].astype(float),)
         by_partition = None if classes is None else {partition.start: classes}
         absent = frame[chosen.target.column].null_count()
-        summaries = numbers, labels, dependence, by_partition, groups, times
+        drawn = RowSample(frame[sample], hashes[first], size)
+        summaries = numbers, labels, drawn, by_partition, groups, times
         return Profile({partition.start: len(rows)}, absent, float(w.sum()), *summaries)
 
 
@@ -217,8 +239,11 @@ def _profile_number(
 
 
 def _counter(values: Array, start: int) -> Counter | None:
-    for part in (values[:8], values[:256], values):  # most columns are ruled out by their head
-        if not len(part) or (part != np.round(part)).any() or len(np.unique(part)) < len(part):
-            return None
+    head = values[:256]  # it rules out most columns
+    if not len(head) or (head % 1).any() or len(np.unique(head)) < 0.9 * len(head):
+        return None
+    if (values != np.round(values)).any():
+        return None
     offsets = values - np.arange(start, start + len(values))
-    return Counter(values.min(), values.max(), frozenset([offsets.min(), offsets.max()]))
+    distinct = Distinct.of(scramble((values + 0.0).view(np.uint64)))
+    return Counter(values.min(), values.max(), frozenset([offsets.min(), offsets.max()]), distinct)

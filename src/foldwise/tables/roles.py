@@ -13,7 +13,9 @@ from foldwise.maths.arrays import EPSILON
 from foldwise.notes import Note, counted, listed
 from foldwise.tables.design import Design, Label, Number, Part, Product, Wanted
 from foldwise.tables.layout import choose_origin
-from foldwise.tables.names import label_key, lookalikes
+from foldwise.tables.leaks import find_leaks
+from foldwise.tables.levels import LevelLookup
+from foldwise.tables.names import lookalikes
 from foldwise.tables.outcome import merged_labels_note
 from foldwise.tables.profile import LabelProfile, NumberProfile, Profile
 from foldwise.tables.table import Kind
@@ -75,12 +77,16 @@ def _identifies(
     if profile.used <= 50 and profile.weight >= 2 * profile.used:
         return None  # a table of counts has one row for each label or dose
     if isinstance(found, LabelProfile):
-        distinct = found.distinct if found.counts is None else len(found.counts)
+        distinct = found.spellings
         if distinct >= max(3, 0.9 * found.present) and 2 * found.present > profile.used:
             return f"has different text in {'almost ' * (distinct < found.present)}every row"
         return None
     counter = found.counter
-    if counter is None or table_rows < _FEWEST_COUNTED_ROWS:
+    if (
+        not counter
+        or table_rows < _FEWEST_COUNTED_ROWS
+        or not counter.distinct.never_repeats(table_rows)
+    ):
         return None
     gapless = counter.high - counter.low + 1 == table_rows
     years = 1500 <= counter.low <= counter.high <= 2200
@@ -103,13 +109,12 @@ def feature_notes(
             "the training mean and a 0/1 column; a missing label is a level."
         )
         notes.append(Note("missing", message, tuple(missing)))
-    for name in used:
-        if profile.dependence[name].is_leak(classes=classes):
-            message = (
-                f"'{name}' all but determines '{target}'. If it is not known when you predict, "
-                "the scores are too good: leave it out with --drop."
-            )
-            notes.append(Note("leak", message, (name,)))
+    for name in find_leaks(profile.sample.rows, target, list(used), classes=classes):
+        message = (
+            f"'{name}' all but determines '{target}'. If it is not known when you predict, "
+            "the scores are too good: leave it out with --drop."
+        )
+        notes.append(Note("leak", message, (name,)))
     for label in design.labels:
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
@@ -136,8 +141,8 @@ def _structure_notes(design: Design, profile: Profile) -> list[Note]:
         number.column
         for number in design.numbers
         if named_like_subject(number.column)
-        and (found := profile.numbers[number.atom]).counter is None
-        and len(found.values) > 2
+        and len((found := profile.numbers[number.atom]).values) > 2
+        and not (found.counter and found.counter.distinct.never_repeats(profile.used))
         and all(value.is_integer() for value in found.values)
     ]
     for label in design.labels:
@@ -254,11 +259,11 @@ def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> Label:
         )
     levels = found.levels()[0]
     if atom.baseline is not None:
-        key = label_key(atom.baseline)
-        if key not in map(label_key, levels):
+        position = LevelLookup(levels).position(atom.baseline)
+        if position == len(levels):
             raise InputError(
                 f"The baseline '{atom.baseline}' is not a level of '{name}': {listed(levels)}."
             )
-        levels.sort(key=lambda level: label_key(level) != key)
+        levels.insert(0, levels.pop(position))
     missing = [None] * (found.present < profile.used)
     return Label(name, name, (*levels, *missing), kinds[name] == "boolean")

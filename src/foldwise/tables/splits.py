@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.maths.arrays import Array, scramble
-from foldwise.tables.encoding import LevelLookup
-from foldwise.tables.names import label_keys
+from foldwise.tables.levels import LevelLookup, LevelRule
 
 _ROWS_AT_ONCE = 16_384  # keeps the shuffle's scratch in cache
 
@@ -79,13 +78,15 @@ class ByRow:
 class Groups:
     column: str
     keys: pl.Series  # sorted
+    rule: LevelRule
 
     @property
     def count(self) -> int:
         return len(self.keys)
 
     def positions(self, frame: pl.DataFrame) -> Array:
-        return self.keys.search_sorted(label_keys(frame[self.column])).to_numpy().astype(np.int64)
+        keys = self.rule.keys(frame[self.column])
+        return self.keys.search_sorted(keys).to_numpy().astype(np.int64)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,28 @@
 """A table whose columns have been given types, cut into partitions that load on demand."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import polars as pl
+from msgspec import Struct
 
 from foldwise.notes import Note
+from foldwise.tables.levels import LevelRule
 
 Kind = Literal["number", "date", "label", "boolean"]
 
 # Runs a function on each item, wherever the rows live, and yields the results in order.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Locate = Callable[[int], str]  # as `Partition.locate`
+
+
+class Notation(Struct, frozen=True, omit_defaults=True):
+    """How a column's numbers or dates were written. None is what its cells did not show."""
+
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    unit: str | None = None
 
 
 class Partition(Protocol):
@@ -41,7 +51,11 @@ class Partition(Protocol):
 class Table:
     kinds: dict[str, Kind]
     partitions: Sequence[Partition]
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Note, ...]
+    notations: Mapping[str, Notation]  # of numbers and dates
+    level_rules: Mapping[str, LevelRule]  # of every column
+    # What the categories of a categorical column were before they became labels.
+    category_kinds: Mapping[str, Kind] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from foldwise.tables.reading.dates import days_of, elapsed_days, read_dates, rea
 from foldwise.tables.reading.numbers import read_numbers
 from foldwise.tables.reading.spellings import PADDING, WHOLE_NUMBER, ZERO_DECIMALS
 from foldwise.tables.reading.survey import is_missing
-from foldwise.tables.table import Kind, Locate
+from foldwise.tables.table import Kind, Locate, Notation
 
 _BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
@@ -26,6 +26,8 @@ class Plan:
     date_order: str = "ymd"
     # Labels that are known to need no change.
     tidy: bool = False
+    # What the cells or the user showed; `decimal` and `date_order` may be mere defaults.
+    notation: Notation = field(default_factory=Notation)
 
 
 def stored_kind(name: str, dtype: pl.DataType) -> Kind:
@@ -134,6 +136,13 @@ def _from_text(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
     if plan.kind == "number":
         typed = _without_codes(typed.fill_nan(None), plan)
     return typed.alias(cells.name)
+
+
+def declared_order(dtype: pl.DataType, plan: Plan) -> tuple[str, ...]:
+    """An Enum's categories, tidied as its cells are."""
+    if not isinstance(dtype, pl.Enum):
+        return ()
+    return tuple(_labels(dtype.categories, plan).drop_nulls().unique(maintain_order=True))
 
 
 def _labels(cells: pl.Series, plan: Plan) -> pl.Series:

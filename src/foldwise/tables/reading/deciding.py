@@ -3,14 +3,15 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Any
 
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
 from foldwise.tables.reading.converting import Plan
 from foldwise.tables.reading.options import DATE_ORDERS, ReadOptions
-from foldwise.tables.reading.spellings import MISSING_LABELS, POINT_CURRENCIES, SCALES
+from foldwise.tables.reading.spellings import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
 from foldwise.tables.reading.survey import MOST_EXAMPLES, Survey, Tally
-from foldwise.tables.table import Kind
+from foldwise.tables.table import Kind, Notation
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Dialect:
 
     separator: str | None = None
     decimal_marks: frozenset[str] = frozenset()
+
+    @property
+    def decimal(self) -> Any:
+        """The mark, if the file's columns show one and agree on it."""
+        return min(self.decimal_marks) if len(self.decimal_marks) == 1 else None
 
 
 @dataclass
@@ -30,20 +36,24 @@ class Decision:
     locate: Callable[[int], str]
     forced: Kind | None = None
     levels: Collection[str] | None = None
+    trained: Notation | None = None  # how a model's training table wrote this column
     notes: list[Note] = field(default_factory=list)
 
     def plan(self) -> Plan:
         kind = self.forced or self._kind()
         if kind == "number":
             self._refuse_strays("not_number", "a number")
-            self._check_units()
-            return Plan(kind, self.options.na, decimal=self._decimal())
+            unit, decimal = self._unit(), self._decimal()
+            notation = Notation(decimal or self.dialect.decimal, unit=unit)
+            return Plan(kind, self.options.na, decimal=decimal or ".", notation=notation)
         if kind == "date":
             self._refuse_strays("not_date", "a date")
-            return Plan(kind, self.options.na, date_order=self._date_order())
+            orders = self._date_orders()
+            notation = Notation(date_order=None if orders[1:] else orders[0])
+            return Plan(kind, self.options.na, date_order=orders[0], notation=notation)
         if kind == "boolean":
             return Plan(kind, self.options.na)
-        comma = self.options.decimal == "," or self.dialect.decimal_marks == {","}
+        comma = "," in (self.options.decimal, self.dialect.decimal)
         missing = (*self._missing_labels(), *self.options.na)
         return Plan(kind, missing, decimal="," if comma else ".", tidy=not self.survey["untidy"])
 
@@ -78,10 +88,11 @@ class Decision:
                 f"--na '{strays.first[0]}' if it means missing"
             )
 
-    def _check_units(self) -> None:
+    def _unit(self) -> str | None:
         units = self.survey.units
         if not units:
-            return
+            self.notes += lost_scale(self.column, self.trained) if self.survey["number"] else []
+            return None
         unit, *others = units
         clash = units[others[0]] if others else self.survey["no_unit"] if unit in SCALES else None
         if clash:
@@ -89,9 +100,20 @@ class Decision:
                 f"{self._cite(units[unit])} but {self._cite(clash)}. Write them in one unit"
             )
         scale = f", times {10.0 ** SCALES[unit]:,.10g}" if unit in SCALES else ""
-        self._note("unit", f"is read as numbers without their '{unit}'{scale}")
+        reading = f"is read as numbers without their '{unit}'{scale}"
+        if self.trained is None:
+            self._note("unit", reading)
+        elif self.trained.unit is None:
+            self._note("notation", f"{reading}. In training it had no unit: check that they agree")
+        elif measure_of(unit) != measure_of(self.trained.unit):
+            raise self._error(
+                f"{self._cite(units[unit])}, but the model was trained on '{self.trained.unit}'. "
+                f"Convert the column to {self.trained.unit}"
+            )
+        return unit
 
-    def _decimal(self) -> str:
+    def _decimal(self) -> Any:
+        """None if no cell has a mark, so that either will do."""
         point, comma, either = (self.survey[s] for s in ["point_only", "comma_only", "either_mark"])
         if self.options.decimal:
             if against := comma if self.options.decimal == "." else point:
@@ -105,12 +127,16 @@ class Decision:
                 f"{self._cite(point)} but {self._cite(comma)}. Write them with one decimal mark"
             )
         if comma or point or not either:
-            return "," if comma else "."
+            return "," if comma else "." if point else None
         example = either.first[0]
         if self.survey.units.keys() & set(POINT_CURRENCIES) and "," in example:
             return "."
-        if len(self.dialect.decimal_marks) == 1:
-            return min(self.dialect.decimal_marks)
+        if self.dialect.decimal:
+            return self.dialect.decimal
+        if self.trained and self.trained.decimal:
+            if self.trained.decimal == ",":
+                self._note("notation", f"has '{example}', read with the decimal comma of training")
+            return self.trained.decimal
         if self.dialect.separator in (None, ","):
             return "."
         if self.dialect.separator != ";" and "," not in example and not self.dialect.decimal_marks:
@@ -125,7 +151,8 @@ class Decision:
             "or thousands. Name the decimal mark with --decimal '.' or --decimal ','."
         )
 
-    def _date_order(self) -> str:
+    def _date_orders(self) -> list[Any]:
+        """The orders that fit. All of them give the same dates."""
         against = {order: self.survey[f"not {order}"] for order in DATE_ORDERS}
         if order := self.options.date_order:
             if against[order]:
@@ -133,7 +160,7 @@ class Decision:
                     f"{self._cite(against[order])}, which does not fit --date-order {order}. "
                     "Correct the cell or the option"
                 )
-            return order
+            return [order]
         possible = [order for order in DATE_ORDERS if not against[order]]
         if not possible:
             best = min(DATE_ORDERS, key=lambda order: against[order].count)
@@ -141,6 +168,8 @@ class Decision:
                 f"{self._cite(against[best])}, which is not in the {best} order of its other "
                 "dates. Write them in one order"
             )
+        if self.trained and self.trained.date_order in possible:
+            return [self.trained.date_order]
         for one, other in combinations(possible, 2):
             if differing := self.survey[f"{one} {other}"]:
                 choices = " or ".join(f"--date-order {order}" for order in possible)
@@ -148,7 +177,7 @@ class Decision:
                     f"{self._cite(differing)}, and none of its dates tells the day from the "
                     f"month or year. Pass {choices}"
                 )
-        return possible[0]
+        return possible
 
     def _missing_labels(self) -> list[str]:
         survey = self.survey
@@ -172,6 +201,18 @@ class Decision:
 
     def _note(self, code: str, finding: str) -> None:
         self.notes.append(Note(code, f"Column '{self.column}' {finding}.", (self.column,)))
+
+
+def lost_scale(column: str, trained: Notation | None) -> list[Note]:
+    """For bare numbers: a 7 where training had 7% may mean 0.07 or 7."""
+    if trained is None or trained.unit not in SCALES:
+        return []
+    message = (
+        f"Column '{column}' had '{trained.unit}' in training and has none now. Its numbers are "
+        f"taken as they are, so 7{trained.unit} must be written "
+        f"{7 * 10.0 ** SCALES[trained.unit]:.10g}. If they are not, put the '{trained.unit}' back."
+    )
+    return [Note("notation", message, (column,))]
 
 
 def _prevails(values: Tally, others: Tally) -> bool:

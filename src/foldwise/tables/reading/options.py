@@ -21,6 +21,7 @@ class ReadOptions:
     date_order: str | None = None
     na: tuple[str, ...] = ()
     header_row: int | None = None
+    keep_case: bool = False
     memory_limit: int | None = None
 
     @classmethod

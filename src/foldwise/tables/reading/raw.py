@@ -9,13 +9,14 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note
+from foldwise.tables.levels import LevelRule
 from foldwise.tables.names import find_columns
-from foldwise.tables.reading.converting import Plan, convert, stored_kind
+from foldwise.tables.reading.converting import Plan, convert, declared_order, stored_kind
 from foldwise.tables.reading.deciding import Dialect
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import Piece, StoredPiece
 from foldwise.tables.reading.store import Keeper
-from foldwise.tables.reading.typed import Levels, TypedPartition, plan_columns
+from foldwise.tables.reading.typed import Remembered, TypedPartition, plan_columns
 from foldwise.tables.table import Kind, Mapper, Table
 
 _Overlay = tuple[pl.DataFrame, frozenset[str]]
@@ -67,22 +68,29 @@ class RawTable:
         wanted: Mapping[str, Kind | None],
         mapper: Mapper = map,
         *,
-        levels: Levels | None = None,
+        remembered: Remembered | None = None,
     ) -> Table:
-        """Type the wanted columns; a kind of None is decided from the whole column.
-
-        `levels` gives a model's known labels, which settle whether a cell such as NA is one.
-        """
+        """Type the wanted columns; a kind of None is decided from the whole column."""
         self._check(wanted)
-        contents = self._contents
+        contents, remembered = self._contents, remembered or Remembered()
         if stored := [piece for piece in contents.pieces if isinstance(piece, StoredPiece)]:
-            plans, notes, converted = self._convert_once(stored, wanted, levels)
+            plans, notes, converted = self._convert_once(stored, wanted, remembered)
             partitions = [TypedPartition(piece, {}) for piece in converted]
         else:
-            plans, notes = self._plan(contents.pieces, contents.schema, wanted, mapper, levels)
+            plans, notes = self._plan(contents.pieces, contents.schema, wanted, mapper, remembered)
             partitions = [TypedPartition(piece, plans) for piece in contents.pieces]
         kinds = {name: plan.kind for name, plan in plans.items()}
-        return Table(kinds, partitions, (*contents.notes, *notes))
+        notations = {
+            n: plan.notation for n, plan in plans.items() if plan.kind in ("number", "date")
+        }
+        rules = {name: self._level_rule(name, plan) for name, plan in plans.items()}
+        notes = [*contents.notes, *notes]
+        return Table(kinds, partitions, tuple(notes), notations, rules, contents.category_kinds)
+
+    def _level_rule(self, name: str, plan: Plan) -> LevelRule:
+        dtype = self._contents.schema[name]
+        is_declared = dtype in (pl.Categorical, pl.Enum)
+        return LevelRule(declared_order(dtype, plan), self._options.keep_case or is_declared)
 
     def verbatim(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The cells as the user wrote them, one frame for each partition of `typed`."""
@@ -107,22 +115,30 @@ class RawTable:
         schema: Mapping[str, pl.DataType],
         wanted: Mapping[str, Kind | None],
         mapper: Mapper,
-        levels: Levels | None,
+        remembered: Remembered,
     ) -> tuple[dict[str, Plan], list[Note]]:
         dialect = self._contents.dialect
-        return plan_columns(pieces, schema, wanted, self._options, mapper, dialect, levels)
+        return plan_columns(pieces, schema, wanted, self._options, mapper, dialect, remembered)
 
     def _convert_once(
-        self, pieces: list[StoredPiece], wanted: Mapping[str, Kind | None], levels: Levels | None
+        self, pieces: list[StoredPiece], wanted: Mapping[str, Kind | None], remembered: Remembered
     ) -> tuple[dict[str, Plan], list[Note], list[StoredPiece]]:
         """Parsed rows are typed where they are kept, whatever the mapper."""
         schema = dict(self._contents.schema)
-        # Parsing made one number of the codes 1.1 and 1.10.
-        codes = [name for name in wanted if wanted[name] == "label" and schema[name].is_float()]
+        # Parsing made one number of the codes 1.1 and 1.10, and took the point of 250.000 for the
+        # decimal mark, which a model that was trained with a decimal comma must not.
+        dialect = self._contents.dialect
+        unsettled = dialect.separator and not (dialect.decimal or self._options.decimal)
+        commas = {n for n, was in remembered.notations.items() if unsettled and was.decimal == ","}
+        codes = [
+            name
+            for name, kind in wanted.items()
+            if (kind == "label" or name in commas) and schema[name].is_float()
+        ]
         if codes and all(piece.span.written for piece in pieces):
             schema |= dict.fromkeys(codes, pl.String())
             pieces = self._overlaid(pieces, partial(_written, codes))
-        plans, notes = self._plan(pieces, schema, wanted, self._keeper.map, levels)
+        plans, notes = self._plan(pieces, schema, wanted, self._keeper.map, remembered)
         return plans, notes, self._overlaid(pieces, partial(_converted, plans))
 
     def _overlaid(

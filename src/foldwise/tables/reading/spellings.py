@@ -27,6 +27,11 @@ ZERO_DECIMALS = "[.](?:0|00|00000*)"
 POINT_CURRENCIES = ("$", "US$", "£", "¥", "₩", "\\", "₹", "원", "円", "元", "USD", "GBP", "KRW")
 CURRENCIES = (*POINT_CURRENCIES, "€", "R$", "₽", "₺", "EUR", "JPY", "CNY", "CHF", "kr", "zł")
 SAME_UNIT = {"₩": "원", "\\": "원", "KRW": "원", "US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
+_SYNONYMS = """
+    lb=lbs mL=ml=cc L=l s=sec=초 min=분 h=hr=hrs=hours=시간 days=day months=개월 세=살
+    years=year=yr=yrs ft2=sqft
+"""
+SAME_UNIT |= {word: line.split("=")[0] for line in _SYNONYMS.split() for word in line.split("=")}
 # The power of ten that a suffix stands for.
 SCALES = {"%": -2, "‰": -3, "천원": 3, "만원": 4, "백만원": 6, "억원": 8, "억": 8}
 
@@ -37,6 +42,11 @@ _MEASURES = """
     mg/L mg/dL mmol/L g/L kg/m2 kg/m3 KB MB GB TB pcs 평 명 개 세 살 회 건 점 개월 시간 분 초
 """
 UNITS = (*CURRENCIES, *SCALES, *_MEASURES.split())
+
+
+def measure_of(unit: str) -> str:
+    """What a number counts once its scale is applied: 만원 gives 원, and ‰ the same as %."""
+    return ("%" if SCALES[unit] < 0 else "원") if unit in SCALES else unit
 
 
 def any_of(words: tuple[str, ...]) -> str:

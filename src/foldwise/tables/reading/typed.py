@@ -2,22 +2,29 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import methodcaller
+from typing import Any
 
 import polars as pl
 
 from foldwise.notes import Note
 from foldwise.tables.reading.converting import Plan, convert, stored_kind
-from foldwise.tables.reading.deciding import Decision, Dialect
+from foldwise.tables.reading.deciding import Decision, Dialect, lost_scale
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import Piece, frame_of
 from foldwise.tables.reading.store import Block
 from foldwise.tables.reading.survey import Survey, decimal_marks, survey_piece
-from foldwise.tables.table import Kind, Mapper
+from foldwise.tables.table import Kind, Mapper, Notation
 
-Levels = Mapping[str, Collection[str]]
+
+@dataclass(frozen=True)
+class Remembered:
+    """What a model knows of its training table. It settles what a new table leaves ambiguous."""
+
+    levels: Mapping[str, Collection[str]] = field(default_factory=dict)  # is NA one of them?
+    notations: Mapping[str, Notation] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ def plan_columns(
     options: ReadOptions,
     mapper: Mapper,
     dialect: Dialect,
-    levels: Levels | None,
+    remembered: Remembered,
 ) -> tuple[dict[str, Plan], list[Note]]:
     stored = {name: stored_kind(name, schema[name]) for name in wanted}
     surveys = {
@@ -78,11 +85,16 @@ def plan_columns(
 
     plans, notes = {}, []
     for name, kind in wanted.items():
+        levels, trained = remembered.levels.get(name), remembered.notations.get(name)
         if name in surveys:
-            known = (levels or {}).get(name)
-            decision = Decision(name, surveys[name], dialect, options, locate, kind, known)
+            decision = Decision(
+                name, surveys[name], dialect, options, locate, kind, levels, trained
+            )
             plans[name] = decision.plan()
             notes += decision.notes
         else:
-            plans[name] = Plan(kind or stored[name], options.na)
+            mark: Any = options.decimal or dialect.decimal
+            notation = Notation(mark)
+            plans[name] = Plan(kind or stored[name], options.na, notation=notation)
+            notes += lost_scale(name, trained)
     return plans, notes
