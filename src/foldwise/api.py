@@ -2,17 +2,22 @@
 
 import difflib
 import functools
+import os
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from foldwise.arguments import plain
 from foldwise.budget import limit_in_bytes, room_for_blocks, threads_within
 from foldwise.errors import InputError
-from foldwise.files import PathLike, replacing, write_text
+from foldwise.files import PathLike, Writer, write_file, write_together
+from foldwise.forking import refuse_broken_fork
 from foldwise.model.storage import to_json
+from foldwise.overwriting import MODEL, PAGE, SPLITS, Inputs, is_ours, refuse_foreign
 from foldwise.protocol.options import Options
 from foldwise.protocol.result import Findings
 from foldwise.protocol.steps import four_steps
@@ -21,15 +26,17 @@ from foldwise.sources.local import Local
 from foldwise.sources.scheduler import Scheduler
 from foldwise.sources.source import Place, Progress
 from foldwise.tables.reading import ReadOptions, open_table
-from foldwise.tables.writing import write_csv
+from foldwise.tables.writing import save_csv
 from foldwise.threads import thread_count, threads
 
-_OWN_REPORT = b'<meta name="generator" content="foldwise'
+_FILES = ("model.json", "splits.csv", "report.html")
 
 
 @dataclass(frozen=True, repr=False)
 class Result(Findings):
     """What `fit` found. `model` is step 4's; `test` scores step 2's."""
+
+    _inputs: Inputs = field(default_factory=Inputs, kw_only=True)
 
     def __repr__(self) -> str:
         from foldwise.screen.findings import findings_screen
@@ -43,30 +50,50 @@ class Result(Findings):
         return notebook_html(self)
 
     def report(self, path: PathLike = "report.html") -> None:
-        """Write the report: one file that opens offline."""
-        from foldwise.report import report_html
-
-        write_text(path, report_html(self))
+        """Write the report: one file that opens offline. It replaces only an earlier report."""
+        refuse_broken_fork()
+        self._inputs.protect(path)
+        refuse_foreign(path, PAGE)
+        write_file(path, self._write_report)
 
     def save(self, folder: PathLike, *, report: bool = True) -> None:
         """Write model.json, splits.csv and report.html. A failure replaces none of them."""
-        page = Path(folder, "report.html")
-        with ExitStack() as files:
-            model = files.enter_context(replacing(Path(folder, "model.json")))
-            model.write_text(to_json(self.model), encoding="utf-8")
-            with files.enter_context(replacing(Path(folder, "splits.csv"))).open("wb") as out:
-                write_csv(self.splits.frames(), out)
-            if report:
-                self.report(files.enter_context(replacing(page)))
-        if not report and page.is_file() and _OWN_REPORT in page.read_bytes()[:2000]:
-            page.unlink()  # it describes the model that was just replaced
+        refuse_broken_fork()
+        _check_folder(folder, self._inputs, report=report)
+        model, splits, page = (Path(folder, name) for name in _FILES)
+        writers: dict[Path, Writer | None] = {
+            model: lambda path: path.write_text(to_json(self.model), encoding="utf-8"),
+            splits: lambda path: save_csv(self.splits.frames(), path),
+        }
+        if report:
+            writers[page] = self._write_report
+        elif is_ours(page, PAGE):
+            writers[page] = None  # it describes the model that is being replaced
+        write_together(writers)
+
+    def _write_report(self, path: Path) -> None:
+        from foldwise.report import report_html
+
+        path.write_text(report_html(self), encoding="utf-8")
+
+
+def _check_folder(folder: PathLike, inputs: Inputs, *, report: bool) -> None:
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"out takes the path of a folder; got {folder!r}.")
+    model, splits, page = (Path(folder, name) for name in _FILES)
+    # Anyone's table can have the columns of splits.csv, so it is known by its neighbours too.
+    is_earlier_fit = is_ours(model, MODEL) or is_ours(page, PAGE)
+    kinds = {model: MODEL, splits: SPLITS if is_earlier_fit else None}
+    for path, kind in (kinds | {page: PAGE} if report else kinds).items():
+        inputs.protect(path)
+        refuse_foreign(path, kind)
 
 
 def fit(
     data: Any,
     target: str | None = None,
     *,
-    out: PathLike | None = None,
+    out: PathLike | Callable[[str], PathLike] | None = None,
     n_jobs: int | None = None,
     memory_limit: str | int | None = None,
     scheduler: str | None = None,
@@ -79,7 +106,8 @@ def fit(
     `data` is a file, folder or glob, or a pandas, Polars, Arrow or Dask table. The keywords are
     the options of `foldwise fit` with underscores: `formula`, `features`, `drop`, `alpha`,
     `l1_ratio`, `degree`, `folds`, `test_size`, `group`, `time`, `weights`, `seed`, `sheet` and
-    so on. docs/reference.md lists them all. Nothing is written unless `out` names a folder.
+    so on. docs/reference.md lists them all. Nothing is written unless `out` names a folder, or
+    is a function from the data's name to one.
 
     Raises InputError for data or options that must be mended, and ConvergenceError for a fit
     that has no optimum or did not reach it.
@@ -90,6 +118,9 @@ def fit(
     count = threads_within(limit, thread_count(n_jobs))
     if scheduler is not None and client is not None:
         raise InputError("Give a scheduler's address or a client, not both.")
+    report = not chosen.no_report
+    if out is not None and not callable(out):  # reading alone can take long
+        _check_folder(out, Inputs.of(data), report=report)
     with ExitStack() as stack:
         progress, cluster = progress or Progress(), None
         if scheduler is not None or client is not None:
@@ -97,24 +128,34 @@ def fit(
         room = functools.partial(room_for_blocks, limit, count)
         place: Place = cluster or stack.enter_context(closing(Local(progress, room)))
         raw = stack.enter_context(open_table(data, reading, cluster))
+        inputs, folder = Inputs.of(data, raw.files), out(raw.name) if callable(out) else out
+        if folder is not None:
+            _check_folder(folder, inputs, report=report)
         stack.enter_context(threads(count))
         findings = four_steps(raw, chosen, place)
     model = msgspec.structs.replace(findings.model, missing_words=reading.na)
-    result = Result(**{**vars(findings), "model": model, "options": {**findings.options, **said}})
-    if out is not None:
-        result.save(out, report=not chosen.no_report)
+    default = ReadOptions(memory_limit=limit)
+    changed = {
+        name: plain(getattr(reading, name))
+        for name in said
+        if getattr(reading, name) != getattr(default, name)
+    }
+    found = {**vars(findings), "model": model, "options": findings.options | changed}
+    result = Result(**found, _inputs=inputs)
+    if folder is not None:
+        result.save(folder, report=report)
     return result
 
 
 def _sort_options(target: str | None, options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     """Those of the fit, and those of reading."""
-    of_fit, of_reading = ({field.name for field in fields(kind)} for kind in (Options, ReadOptions))
+    of_fit, of_reading = ({entry.name for entry in fields(kind)} for kind in (Options, ReadOptions))
     for name in options.keys() - of_fit - of_reading:
         near = difflib.get_close_matches(name, of_fit | of_reading, n=1)
         raise TypeError(
             f"fit() has no option '{name}'." + (f" Did you mean '{near[0]}'?" if near else "")
         )
     given = {name: value for name, value in options.items() if value is not None}
-    said = {name: value for name, value in given.items() if name in of_reading and value != ()}
+    said = {name: value for name, value in given.items() if name in of_reading}
     chosen = Options(target, **{name: value for name, value in given.items() if name in of_fit})
     return chosen, said

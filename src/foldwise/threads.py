@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from foldwise import arguments, cgroups
 from foldwise.errors import InputError
 
 T = TypeVar("T")
@@ -26,9 +26,7 @@ _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", de
 
 def available_cpus() -> int:
     count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    quota_file = Path("/sys/fs/cgroup/cpu.max")
-    quota, period = quota_file.read_text().split() if quota_file.exists() else ("max", "")
-    return count if quota == "max" else max(1, min(count, round(int(quota) / int(period))))
+    return max(1, round(min(count, cgroups.cpu_limit())))
 
 
 @functools.lru_cache(maxsize=1)
@@ -61,6 +59,7 @@ serial_blas = ProcessSetting(lambda: _controller(len(sys.modules)).limit(limits=
 
 def thread_count(n_jobs: int | None) -> int:
     """None or -1 is every available CPU, -2 all but one, and so on."""
+    n_jobs = arguments.whole("n_jobs", n_jobs)
     if n_jobs == 0:
         raise InputError("n_jobs cannot be 0. Give a number of threads, or -1 for every CPU.")
     cpus = available_cpus()

@@ -1,16 +1,16 @@
 """The command's entry point: its subcommands, and how failures become exit statuses."""
 
-import io
-import signal
+import errno
 import sys
 from typing import Annotated
 
 import typer
 
 import foldwise
-from foldwise.cli import exporting, fitting, lab, saved
+from foldwise.cli import exporting, fitting, lab, process, saved
 from foldwise.errors import FoldwiseError
-from foldwise.formatting import printable
+
+_STREAM_FAILURES = {errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -48,16 +48,22 @@ def _root(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    # Ending by an exception lets temporary files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    process.prepare_streams()
+    process.end_tidily_on_signals()
     try:
-        app()
+        try:
+            app(windows_expand_args=False)  # a glob is one table, not several arguments
+        finally:
+            sys.stdout.flush()
     except FoldwiseError as error:
-        print(f"foldwise: {printable(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        process.fail(str(error), error.exit_status)
     except MemoryError:
-        print("foldwise: Out of memory. Set --memory-limit, or use fewer columns.", file=sys.stderr)
-        sys.exit(2)
+        process.fail("Out of memory. Set --memory-limit, or use fewer columns.", 2)
+    except OSError as error:
+        # Files explain their own failures, so one without a name is a standard stream's.
+        if error.filename is not None or error.errno not in _STREAM_FAILURES:
+            raise
+        process.discard(sys.stdout)
+        if error.errno == errno.EPIPE:  # the reader has seen enough, as `head` does
+            sys.exit(1)
+        process.fail(f"Cannot write to standard output: {error.strerror}.", 2)

@@ -9,7 +9,6 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from foldwise.errors import InputError
 from foldwise.formatting import printable
 from foldwise.notes import Note
 
@@ -81,10 +80,5 @@ def print_notices(notices: Iterable[Note]) -> None:
         print(f"Note: {printable(notice.message)}", file=sys.stderr)
 
 
-def refuse_overwriting(out: Path, *inputs: str | Path | None) -> None:
-    for given in filter(None, inputs):
-        path = Path(given, "model.json") if Path(given).is_dir() else Path(given)
-        if out.exists() and path.exists() and out.samefile(path):
-            raise InputError(
-                f"Writing {out} would replace a file that is being read. Choose another --out."
-            )
+def model_file(model: Path) -> Path:
+    return model / "model.json" if model.is_dir() else model

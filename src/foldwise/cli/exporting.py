@@ -8,8 +8,9 @@ import typer
 
 from foldwise.cli import common
 from foldwise.errors import InputError
-from foldwise.files import replacing
+from foldwise.files import write_file
 from foldwise.formatting import printable
+from foldwise.overwriting import Inputs
 
 Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
@@ -48,7 +49,7 @@ def export(
     if for_sql and format != "sql":
         raise InputError(f"--{next(iter(for_sql))} applies only to --format sql. Leave it out.")
     if out is not None:
-        common.refuse_overwriting(out, model)
+        Inputs.of(files=[common.model_file(model)]).protect(out)
     elif format == "onnx":
         raise InputError("ONNX is not text. Name a file with --out, as in --out model.onnx.")
 
@@ -65,8 +66,7 @@ def export(
         content = writers[format](fitted).encode()
 
     if out is not None:
-        with replacing(out) as scratch:
-            scratch.write_bytes(content)
+        write_file(out, lambda scratch: scratch.write_bytes(content))
     elif sys.stdout.isatty():
         print(printable(content.decode()), end="")
     else:

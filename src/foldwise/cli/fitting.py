@@ -114,8 +114,6 @@ def fit(
                 ) from None
     for name in ("as_json", "out", "reading"):
         given.pop(name, None)
-    if out is not None and out.exists() and not out.is_dir():
-        raise InputError(f"--out {out} is a file. Name a folder.")
 
     if n_jobs is not None and n_jobs > 0:  # Polars sizes its own pool when it is imported
         os.environ.setdefault("POLARS_MAX_THREADS", str(n_jobs))
@@ -124,11 +122,8 @@ def fit(
     from foldwise.screen.progress import progress_bar
 
     with progress_bar() as progress:
-        result = api.fit(**given, **reading, progress=progress)
-    stem = re.sub(r"[/\\].*|(\.\w+)?(\.gz)?$", "", result.data.name, count=1)
-    folder = out or Path(f"{stem}.foldwise")
-    common.refuse_overwriting(folder / "splits.csv", data)
-    result.save(folder, report=not no_report)
+        result = api.fit(**given, **reading, out=out or _default_folder, progress=progress)
+    folder = out or _default_folder(result.data.name)
     if as_json:
         common.print_json(result.to_dict())
         return
@@ -139,6 +134,11 @@ def fit(
     show(findings_screen(result))
     files = "model.json" if no_report else "model.json, report.html"
     print(f"\nWrote {files} and splits.csv in {printable(str(folder))}")
+
+
+def _default_folder(data_name: str) -> Path:
+    stem = re.sub(r"[/\\].*|(\.\w+)?(\.gz)?$", "", data_name, count=1)
+    return Path(f"{stem}.foldwise")
 
 
 def _pairs(text: str) -> dict[str, float]:

@@ -7,6 +7,7 @@ import typer
 
 from foldwise.cli import common
 from foldwise.formatting import printable
+from foldwise.overwriting import PAGE, Inputs, refuse_foreign
 
 _PAGE = Path("lab.html")
 
@@ -37,7 +38,8 @@ def lab(
     from foldwise.lab import lab_html
     from foldwise.tables.reading import ReadOptions
 
-    if data is not None and not Path(data).is_dir():
-        common.refuse_overwriting(out, data)
+    Inputs.of(data).protect(out)
+    if out == _PAGE:  # the user may not have chosen this name
+        refuse_foreign(out, PAGE)
     write_text(out, lab_html(data, target, features, ReadOptions.given(**reading)))
     print(f"Wrote {printable(str(out))}. Open it in a browser.")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from foldwise.cli import common
-from foldwise.files import replacing
+from foldwise.files import write_file
 from foldwise.formatting import printable
 from foldwise.notes import counted
+from foldwise.overwriting import Inputs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,9 +43,11 @@ def predict(
     from foldwise.model.model import load
     from foldwise.model.prediction import Predictor
     from foldwise.tables.reading import ReadOptions, open_table
-    from foldwise.tables.writing import write_csv
+    from foldwise.tables.writing import save_csv, write_csv
 
     fitted = load(model)
+    if out is not None:  # reading alone can take long
+        Inputs.of(data, [common.model_file(model)]).protect(out)
     with open_table(data, ReadOptions.given(**reading)) as raw:
         predictor = Predictor(fitted, raw)
         frames = predictor.frames(interval, keep, contributions)
@@ -52,9 +55,8 @@ def predict(
             shown = map(_for_terminal, frames) if sys.stdout.isatty() else frames
             write_csv(shown, sys.stdout.buffer)
         else:
-            common.refuse_overwriting(out, data, model)
-            with replacing(out) as scratch, scratch.open("wb") as file:
-                write_csv(frames, file)
+            Inputs.of(files=raw.files).protect(out)
+            write_file(out, lambda scratch: save_csv(frames, scratch))
     common.print_notices(predictor.notices())
 
 

@@ -1,11 +1,13 @@
 """The options of a fit, and their checks."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+from foldwise import arguments
+from foldwise.arguments import flag
 from foldwise.errors import InputError
 from foldwise.limits import MAX_CANDIDATES, MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
 from foldwise.model.data import Task
@@ -16,6 +18,33 @@ Names = str | Sequence[str]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
 Rule = Literal["best", "1se"]
+
+
+def _names_or_none(name: str, given: Any) -> Names:
+    return arguments.names(name, given) or ()
+
+
+def _label(name: str, given: Any) -> object:
+    value = arguments.one(name, given)
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _grid(_: str, given: Any) -> Any:
+    return arguments.plain(given)
+
+
+# Any other option takes one value.
+_NORMALISERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(
+        ["target", "formula", "fold_column", "group", "time", "weights"], arguments.text
+    ),
+    **dict.fromkeys(["drop", "categorical", "unpenalised"], _names_or_none),
+    **dict.fromkeys(["alpha", "l1_ratio", "degree"], _grid),
+    **dict.fromkeys(["no_intercept", "firth", "no_report"], arguments.switch),
+    **dict.fromkeys(["penalty_factors", "start"], arguments.by_name),
+    "features": arguments.names,
+    "positive": _label,
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +84,10 @@ class Options:
     no_report: bool = False
 
     def __post_init__(self) -> None:
+        for option in fields(self):
+            if (given := getattr(self, option.name)) is not None:
+                value = _NORMALISERS.get(option.name, arguments.one)(option.name, given)
+                object.__setattr__(self, option.name, value)
         self._check_each()
         self._check_together()
 
@@ -96,7 +129,7 @@ class Options:
         for name, allowed in choices.items():
             if getattr(self, name) not in (None, *get_args(allowed)):
                 either = " or ".join(get_args(allowed))
-                raise InputError(f"{_flag(name)} must be {either}; got {getattr(self, name)!r}.")
+                raise InputError(f"{flag(name)} must be {either}; got {getattr(self, name)!r}.")
         ranges = {
             "folds": (0, MAX_FOLDS, True),
             "repeats": (1, MAX_REPEATS, True),
@@ -111,6 +144,10 @@ class Options:
             if value is not None and (name, value) not in [("folds", "loo"), ("threshold", "cv")]:
                 numbers(name, [value], low, high, whole=whole)
         numbers("penalty_factors", [1, *self.penalty_factors.values()])
+        for entry in (self.start or {}).values():
+            for value in entry.values() if isinstance(entry, dict) else [entry]:
+                if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
+                    raise InputError(f"Starting values must be finite numbers; got {value!r}.")
         count = len(self.alphas or range(40)) * len(self.l1_ratios) * len(self.degrees)
         if count > MAX_CANDIDATES:
             raise InputError(f"That makes {count:,} candidates; the limit is {MAX_CANDIDATES:,}.")
@@ -153,22 +190,15 @@ class Options:
                 raise InputError(message)
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def numbers(
     name: str, given: Any, low: float = 0, high: float = math.inf, *, whole: bool = False
 ) -> list[float]:
     """One number or several, each within its range."""
-    values: list[Any] = (
-        list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    )
     kind: Any = Integral if whole else Real
-    values = values or ["nothing"]
+    values = arguments.several(name, given) or ["nothing"]
     for value in values:
         is_number = isinstance(value, kind) and math.isfinite(value)
         if not is_number or not low <= float(value) <= high:
             span = f"from {low:g} to {high:,g}" if high < 1e9 else f"of {low:g} or more"
-            raise InputError(f"{_flag(name)} takes a {'whole ' * whole}number {span}; got {value}.")
+            raise InputError(f"{flag(name)} takes a {'whole ' * whole}number {span}; got {value}.")
     return [float(value) for value in values]

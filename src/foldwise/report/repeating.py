@@ -1,11 +1,9 @@
 """The command and the Python call that repeat a fit."""
 
 import shlex
-from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
+from foldwise import arguments
 from foldwise.protocol.result import Findings
 
 _IN_MEMORY, _PIPED = "table", "stdin"  # the names that data without a file is given
@@ -13,10 +11,10 @@ _IN_MEMORY, _PIPED = "table", "stdin"  # the names that data without a file is g
 
 def python_call(found: Findings) -> str:
     data = "table" if found.data.name in (_IN_MEMORY, _PIPED) else repr(found.data.name)
-    arguments = [data, *(f"{name}={_plain(value)!r}" for name, value in found.options.items())]
-    joined = ", ".join(arguments)
+    given = [data, *(f"{name}={value!r}" for name, value in found.options.items())]
+    joined = ", ".join(given)
     if len(joined) > 66:
-        joined = "".join(f"\n    {argument}," for argument in arguments) + "\n"
+        joined = "".join(f"\n    {argument}," for argument in given) + "\n"
     return f"import foldwise\n\nresult = foldwise.fit({joined})"
 
 
@@ -26,9 +24,9 @@ def shell_command(found: Findings) -> str | None:
     if name == _IN_MEMORY:
         return None
     words = ["foldwise", "fit", "-" if name == _PIPED else "./" * name.startswith("-") + name]
-    for option, given in found.options.items():
-        flag, value = "--" + option.replace("_", "-"), _plain(given)
-        if option in ("firth", "no_intercept"):
+    for option, value in found.options.items():
+        flag = arguments.flag(option)
+        if value is True and option != "positive":
             words.append(flag)
         elif option == "na":
             words += [word for spelling in _listed(value) for word in (flag, str(spelling))]
@@ -53,14 +51,3 @@ def _flag_value(value: Any) -> str | None:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def _plain(value: Any) -> Any:
-    """With built-in types alone, whose repr is Python source."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Mapping):
-        return {_plain(name): _plain(entry) for name, entry in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return [_plain(entry) for entry in value]
-    return value

@@ -1,6 +1,7 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
@@ -20,6 +21,11 @@ def write_csv(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
         # In one column, a missing cell would be an empty line, which other readers skip.
         missing = '""' if frame.width == 1 else ""
         out.write(safe.write_csv(include_header=False, null_value=missing).encode())
+
+
+def save_csv(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as out:
+        write_csv(frames, out)
 
 
 def _safe(cells: pl.Series) -> pl.Series:

@@ -4,8 +4,10 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
+from foldwise import arguments
 from foldwise.budget import limit_in_bytes
 from foldwise.errors import InputError
+from foldwise.forking import refuse_broken_fork
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
@@ -31,12 +33,16 @@ class ReadOptions:
         return cls(**said, memory_limit=limit_in_bytes(memory_limit))
 
     def __post_init__(self) -> None:
+        refuse_broken_fork()  # every way of reading a table passes here
+        for name in ("encoding", "sheet", "separator", "decimal", "date_order"):
+            object.__setattr__(self, name, arguments.text(name, getattr(self, name)))
+        object.__setattr__(self, "header_row", arguments.whole("header_row", self.header_row))
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
                 raise InputError(f"--separator takes one character or 'tab', not '{separator}'.")
             object.__setattr__(self, "separator", separator)
-        spellings = [self.na] if isinstance(self.na, str) else self.na
+        spellings = (word for word in arguments.several("na", self.na) if word is not None)
         object.__setattr__(self, "na", tuple(str(spelling).strip() for spelling in spellings))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not '{self.decimal}'.")
