@@ -1,100 +1,128 @@
-"""Workbooks, whose cells each have a type of their own."""
+"""Workbooks: choose a sheet, and find the table among its cells."""
 
-import re
 import zipfile
 import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.notes import Note, listed
+from foldwise.notes import Note, counted, listed
 from foldwise.tables.names import label_key
 from foldwise.tables.reading.deciding import Dialect
-from foldwise.tables.reading.grid import grid_contents, is_blank, without_empty_rows
+from foldwise.tables.reading.grid import grid_contents, is_blank
 from foldwise.tables.reading.inputs import check_expansion
 from foldwise.tables.reading.layout import HEAD_ROWS, Row, find_layout
-from foldwise.tables.reading.numbers import as_shown, unmistakable
+from foldwise.tables.reading.numbers import unmistakable
 from foldwise.tables.reading.options import ReadOptions
-from foldwise.tables.reading.pieces import LINE, Body, spans_of
+from foldwise.tables.reading.pieces import LINE, Body, StoredPiece, spans_of
 from foldwise.tables.reading.raw import Contents
+from foldwise.tables.reading.sheet_cells import read_cells
+from foldwise.tables.reading.sheet_markup import (
+    Merge,
+    check_extent,
+    column_letters,
+    ods_merges,
+    uncomputed_formulas,
+)
 from foldwise.tables.reading.store import MemoryBlock, Store
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
-MAX_SHEET_CELLS = 100_000_000
+
+@dataclass(frozen=True)
+class _Sheet:
+    name: str
+    # The sheet's own number, from 0, for the first of `columns`.
+    left: int
+    lines: pl.Series
+    columns: list[pl.DataFrame]
+    merges: Sequence[Merge]
+    uncomputed: Mapping[int, list[int]]
 
 
 def read_excel(path: Path, name: str, options: ReadOptions, store: Store) -> Contents:
-    import fastexcel
+    sheet, notes = _read_sheet(path, name, options.sheet)
+    first = HEAD_ROWS + int((sheet.lines < (options.header_row or 0)).sum())
+    texts = [column["text"].head(first) for column in sheet.columns]
+    head = [Row.trimmed(line, cells) for line, *cells in zip(sheet.lines, *texts, strict=False)]
+    layout = find_layout(head, options.header_row, "row")
+
+    above = layout.last_above.line
+    lines, columns = _data_rows(sheet, above)
+    merged = _fill_merged(lines, columns, sheet, above)
+    if merged:
+        notes.append(Note("merged", f"Gave each row the value of its merged cell in {merged}."))
+    stored = {str(position): _stored(column) for position, column in enumerate(columns)}
+    written = {str(position): column["text"] for position, column in enumerate(columns)}
+    frame = pl.DataFrame({**stored, LINE: lines})
+    spans = spans_of(frame, store.keep(frame), options, MemoryBlock(pl.DataFrame(written)))
+    contents = grid_contents(
+        Body(spans, store),
+        frame.dtypes[:-1],
+        layout,
+        description=f"Excel, sheet '{sheet.name}'",
+        dialect=Dialect(),
+        line_word="row",
+        empty_rows=sheet.lines[-1] - above - len(lines),
+        notes=notes,
+    )
+    return replace(contents, faults={**contents.faults, **_formula_faults(contents, sheet)})
+
+
+def _read_sheet(path: Path, name: str, asked: str | None) -> tuple[_Sheet, list[Note]]:
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        _check_size(path, name)
-        # From bytes, so that the format is told by the content and not by the extension.
-        book = fastexcel.read_excel(path.read_bytes())
-        sheet, notes = _choose_sheet(book, options.sheet)
-        text, numbers, stored_as_number = _cells(book, sheet)
+        # From an open file, so that the format is told by the content and not by the extension.
+        with path.open("rb") as file:
+            zipped = file.read(2) == b"PK"
+            with zipfile.ZipFile(path) if zipped else nullcontext() as archive:
+                if archive:
+                    size = sum(member.file_size for member in archive.infolist())
+                    check_expansion(name, path.stat().st_size, size)
+                file.seek(0)
+                book = CalamineWorkbook.from_filelike(file)
+                chosen, notes = _choose_sheet(book, archive, asked)
+                return _cells_of(chosen, archive), notes
     except (
-        fastexcel.FastExcelError,
-        pl.exceptions.PanicException,
+        CalamineError,
         zipfile.BadZipFile,
         zlib.error,
+        ParseError,
+        KeyError,
         EOFError,
+        OverflowError,
         RuntimeError,
     ) as error:
         raise InputError(
-            f"{name} is not a workbook that can be read ({str(error).splitlines()[0]}). If it is "
-            "a zip archive, unpack it; if it has a password, save it without one."
+            f"{name} is not a workbook that can be read ({str(error).partition(chr(10))[0]}). If "
+            "it is a zip archive, unpack it; if it has a password, save it without one."
         ) from error
 
-    first_rows = text.head(HEAD_ROWS + (options.header_row or 0)).iter_rows()
-    head = [Row.trimmed(line, cells) for line, cells in enumerate(first_rows, 1)]
-    layout = find_layout(head, options.header_row, "row")
-    above = layout.last_above.line
-    lines = pl.int_range(above + 1, text.height + 1, eager=True).alias(LINE)
-    columns = []
-    for cells, values, is_number in zip(text, numbers, stored_as_number, strict=True):
-        all_numbers = (is_number | is_blank(cells))[above:].all()
-        stored = values if all_numbers else unmistakable(values).zip_with(is_number, cells)
-        columns.append(stored[above:].alias(cells.name))
-    frame = without_empty_rows(pl.DataFrame([*columns, lines]))
-    written = text[above:].filter(lines.is_in(frame[LINE].implode()))
-    return grid_contents(
-        Body(spans_of(frame, store.keep(frame), options, MemoryBlock(written)), store),
-        frame.dtypes[:-1],
-        layout,
-        description=f"Excel, sheet '{sheet}'",
-        dialect=Dialect(),
-        line_word="row",
-        empty_rows=len(lines) - frame.height,
-        notes=notes,
-    )
+
+def _is_ods(archive: zipfile.ZipFile | None) -> bool:
+    return archive is not None and "content.xml" in archive.namelist()
 
 
-def _check_size(path: Path, name: str) -> None:
-    """A sheet is loaded as one rectangle, however few of its cells are filled."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        check_expansion(name, path.stat().st_size, sum(member.file_size for member in members))
-        for member in members:
-            if not member.filename.startswith("xl/worksheets/"):
-                continue
-            with archive.open(member) as sheet:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
-            if corner:
-                width = sum(26**place * (c - 64) for place, c in enumerate(reversed(corner[1])))
-                if width * int(corner[2]) > MAX_SHEET_CELLS:
-                    raise InputError(
-                        f"A sheet of {name} reaches cell {(corner[1] + corner[2]).decode()}, past "
-                        f"the limit of {MAX_SHEET_CELLS:,} cells. Save the table as CSV."
-                    )
+def _choose_sheet(
+    book: "CalamineWorkbook", archive: zipfile.ZipFile | None, asked: str | None
+) -> tuple["CalamineSheet", list[Note]]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    def load(name: str) -> "CalamineSheet":
+        if archive:
+            check_extent(archive, name)
+        return book.get_sheet_by_name(name, load_merged_cells=not _is_ods(archive))
 
-def _choose_sheet(book: "ExcelReader", asked: str | None) -> tuple[str, list[Note]]:
     names = book.sheet_names
     if asked is not None:
         matches = [name for name in names if label_key(name) == label_key(str(asked))]
@@ -102,43 +130,105 @@ def _choose_sheet(book: "ExcelReader", asked: str | None) -> tuple[str, list[Not
             matches = [names[int(asked) - 1]]
         if not matches:
             raise InputError(f"There is no sheet '{asked}'. --sheet takes {listed(names, 12)}.")
-        return matches[0], []
+        return load(matches[0]), []
     if not names:
         raise InputError("The workbook has no sheets.")
     if len(names) == 1:
-        return names[0], []
+        return load(names[0]), []
     chosen = None
-    for name in names:
-        sheet = book.load_sheet(name, header_row=None, dtypes="string")
-        if sheet.visible == "visible" and sheet.height > 1:
+    for entry in book.sheets_metadata:
+        if entry.visible != SheetVisibleEnum.Visible or entry.typ != SheetTypeEnum.WorkSheet:
+            continue
+        sheet = load(entry.name)
+        if sheet.height > 1:
             # A single column is more likely a page of notes, if anything better follows.
             if sheet.width > 1:
-                chosen = name
+                chosen = sheet
                 break
-            chosen = chosen or name
-    chosen = chosen or names[0]
-    others = listed(name for name in names if name != chosen)
-    return chosen, [Note("sheet", f"Read the sheet '{chosen}', not {others}. See --sheet.")]
+            chosen = chosen or sheet
+    chosen = chosen or load(names[0])
+    others = listed(name for name in names if name != chosen.name)
+    return chosen, [Note("sheet", f"Read the sheet '{chosen.name}', not {others}. See --sheet.")]
 
 
-def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[pl.Series], pl.DataFrame]:
-    """Every cell as text, as a number, and whether it is stored as one."""
+def _cells_of(sheet: "CalamineSheet", archive: zipfile.ZipFile | None) -> _Sheet:
+    if sheet.start is None or sheet.end is None:
+        return _Sheet(sheet.name, 0, pl.Series(dtype=pl.Int64), [], [], {})
+    (_, left), (bottom, right) = sheet.start, sheet.end
+    formulas = uncomputed_formulas(archive, sheet.name) if archive else {}
+    uncomputed = {column: rows for column, rows in formulas.items() if left <= column <= right}
+    # A row of formulas alone is not empty, nor is a gap in a table of one column.
+    kept = set(chain(*uncomputed.values(), range(1, bottom + 2) if left == right else ()))
+    beyond = repeat([None] * sheet.width, max(kept, default=0) - bottom - 1)
+    rows = chain[Sequence[object]](sheet.iter_rows(empty_as_none=True), beyond)
+    lines, columns = read_cells(rows, sheet.width, kept)
+    for column, unknown in uncomputed.items():
+        known = ~pl.lit(lines).is_in(unknown)
+        columns[column - left] = columns[column - left].select(pl.when(known).then(pl.all()))
+    ods = archive and _is_ods(archive)
+    merges = ods_merges(archive, sheet.name) if archive and ods else sheet.merged_cell_ranges
+    return _Sheet(sheet.name, left, lines, columns, merges, uncomputed)
 
-    def view(dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
-        loaded = book.load_sheet(
-            sheet, header_row=None, skip_rows=0, schema_sample_rows=None, dtypes=dtype
+
+def _data_rows(sheet: _Sheet, above: int) -> tuple[pl.Series, list[pl.DataFrame]]:
+    """The rows below the header, without those that hold only white space."""
+    filled = sheet.lines.is_in(list(chain(*sheet.uncomputed.values()))) | (len(sheet.columns) == 1)
+    for column in sheet.columns:
+        if filled.all():
+            break
+        filled |= ~is_blank(column["text"])
+    data = filled & (sheet.lines > above)
+    return sheet.lines.filter(data), [column.filter(data) for column in sheet.columns]
+
+
+def _fill_merged(lines: pl.Series, columns: list[pl.DataFrame], sheet: _Sheet, above: int) -> str:
+    """Repeat each merged cell down its rows, and say where.
+
+    It stays in its first column, since the others measure something else. Empty rows are gone by
+    now, so a record or a total that is two rows high counts once.
+    """
+    ranges = defaultdict(list)
+    for (top, column), (bottom, _) in sheet.merges:
+        if above <= top < bottom and 0 <= column - sheet.left < len(columns):
+            ranges[column - sheet.left].append((top + 1, bottom + 1))
+    rows, changed = lines.to_frame("line").with_row_index("own"), []
+    for position, spans in sorted(ranges.items()):
+        merges = pl.DataFrame(sorted(spans), schema=["top", "bottom"], orient="row").join(
+            rows.select(top="line", source="own"), on="top", maintain_order="left"
         )
-        return loaded.to_polars() if loaded.width else pl.DataFrame()
+        inside = (pl.col("line") <= pl.col("bottom")) & is_blank(columns[position]["text"])
+        sources = rows.join_asof(merges, left_on="line", right_on="top").select(
+            pl.when(inside).then("source").otherwise("own")
+        )
+        filled = columns[position][sources.to_series()]
+        if not filled.equals(columns[position]):
+            columns[position] = filled
+            changed.append(column_letters(position + sheet.left))
+    return f"{counted(len(changed), 'column')} ({listed(changed)})" if changed else ""
 
-    texts, numbers, flags = {}, [], {}
-    # The text view rounds numbers and the float view parses text; only numbers and booleans
-    # have a value in the boolean view, which tells them apart.
-    views = zip(view("string"), view("float"), view("boolean"), strict=True)
-    for position, (text, values, truth) in enumerate(views):
-        is_number = truth.is_not_null() & values.is_not_null() & ~text.is_in(["true", "false"])
-        is_number = is_number.fill_null(False)
-        text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
-        texts[str(position)] = as_shown(values).zip_with(is_number, text)
-        numbers.append(values)
-        flags[str(position)] = is_number
-    return pl.DataFrame(texts), numbers, pl.DataFrame(flags)
+
+def _stored(column: pl.DataFrame) -> pl.Series:
+    text, numbers = column
+    is_number = numbers.is_not_null()
+    if is_blank(text.filter(~is_number)).all():
+        return numbers
+    return unmistakable(numbers).zip_with(is_number, text)
+
+
+def _formula_faults(contents: Contents, sheet: _Sheet) -> dict[str, str]:
+    """Formulas without a result matter only in the rows that are data, not in a skipped total."""
+    pieces = [piece for piece in contents.pieces if isinstance(piece, StoredPiece)]
+    if not sheet.uncomputed or not pieces:
+        return {}
+    lines = pl.concat(replace(piece, fields={LINE: LINE}).read([LINE])[LINE] for piece in pieces)
+    faults = {}
+    for name, field in pieces[0].fields.items():
+        column = int(field) + sheet.left
+        if len(rows := lines.filter(lines.is_in(sheet.uncomputed.get(column, [])))):
+            faults[name] = (
+                f"Column '{name}' has {counted(len(rows), 'formula')} with no stored value, first "
+                f"in cell {column_letters(column)}{rows[0]} of the sheet '{sheet.name}'. Open the "
+                "workbook in a spreadsheet, recalculate it and save it, or leave the column out "
+                "with --drop."
+            )
+    return faults
