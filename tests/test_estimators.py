@@ -6,9 +6,10 @@ import threadpoolctl
 from pytest import approx
 from samples import TASKS, fit_once, flat, houses, outcome, predictions
 from scipy import sparse
-from sklearn import linear_model, metrics, model_selection
+from sklearn import config_context, linear_model, metrics, model_selection
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -89,7 +90,7 @@ def test_a_frame_with_labels_and_gaps_gives_the_model_of_fit(task):
     predicted = found.predict(frame)[:, None] if task == "linear" else found.predict_proba(frame)
     assert predicted == approx(predictions(expected, table))
     if task == "linear":
-        assert [found.intercept_, *found.coef_] == approx(flat(expected.coefficients))
+        assert [found.intercept_, *found.term_coef_] == approx(flat(expected.coefficients))
 
 
 def test_an_array_with_gaps_is_filled_as_a_table_is():
@@ -144,3 +145,62 @@ def test_the_callers_blas_settings_and_arrays_are_left_alone():
     LogisticRegressionCV().fit(x, y)
     assert threadpoolctl.threadpool_info() == before
     assert (x == copy).all()
+
+
+@pytest.mark.parametrize(
+    ("cv", "folds"),
+    [
+        (model_selection.LeaveOneOut(), 200),
+        (model_selection.KFold(125), 125),
+        (model_selection.RepeatedKFold(n_splits=4, n_repeats=6, random_state=0), 4),
+    ],
+)
+def test_the_one_standard_error_rule_counts_the_folds_of_one_repeat(cv, folds):
+    (x, y), alphas = arrays("linear"), np.logspace(1, -2, 80)
+    found = LinearRegressionCV(alphas, cv=cv, select="1se").fit(x, y)
+    mean = np.average(found.cv_loss_, axis=0, weights=[len(held) for _, held in cv.split(x)])
+    bar = mean.min() + found.cv_loss_[:, mean.argmin()].std(ddof=1) / np.sqrt(folds)
+    assert found.alpha_ == alphas[mean <= bar].max()
+
+
+def test_coefficients_line_up_with_the_columns():
+    rng = np.random.default_rng(0)
+    kind, flag, x = rng.integers(0, 3, 90), rng.random(90) < 0.5, rng.normal(size=(90, 2))
+    frame = pd.DataFrame({"kind": np.array(list("abc"))[kind], "flag": flag, "x": x[:, 0]})
+    frame["noise"] = np.where(np.arange(90) % 7, x[:, 1], np.nan)
+    y = np.array([0, 3, -2])[kind] - 4 * flag + 6 * x[:, 0]
+    assert LinearRegression().fit(frame, y).coef_ == approx([-5, -4, 6, 0], abs=1e-9)
+    chosen = SelectFromModel(LinearRegression(0.01)).fit(frame, y).get_feature_names_out()
+    assert chosen.tolist() == ["kind", "flag", "x"]
+    kept = RFE(LinearRegression(), n_features_to_select=1).fit(frame[["noise", "x"]], y)
+    assert kept.support_.tolist() == [False, True]
+    assert LogisticRegression(0.1).fit(frame, np.digitize(y, [-4, 2])).coef_.shape == (3, 4)
+
+
+@pytest.mark.parametrize("cv", [3, model_selection.GroupKFold(3)])
+def test_groups_reach_the_folds(cv):
+    (x, y), groups = arrays("linear"), np.arange(200) % 9
+    model, outer = LinearRegressionCV([0.1, 1], cv=cv), model_selection.GroupKFold(2)
+
+    def losses(rows):
+        splits = list(model_selection.GroupKFold(3).split(x[rows], groups=groups[rows]))
+        return approx(LinearRegressionCV([0.1, 1], cv=splits).fit(x[rows], y[rows]).cv_loss_)
+
+    assert model.fit(x, y, groups=groups).cv_loss_ == losses(slice(None))
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), model)
+        grid = {"linearregressioncv__select": ["best", "1se"]}
+        search = model_selection.GridSearchCV(pipeline, grid, cv=outer).fit(x, y, groups=groups)
+        found = model_selection.cross_validate(
+            pipeline, x, y, cv=outer, params={"groups": groups}, return_estimator=True
+        )
+    assert search.best_estimator_[-1].cv_loss_ == losses(slice(None))
+    assert found["estimator"][0][-1].cv_loss_ == losses(next(outer.split(x, y, groups))[0])
+
+
+@pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng])
+def test_a_source_of_random_numbers_is_a_seed(source):
+    x, y = arrays("linear")
+    a, b = (LinearRegression(solver="sgd", random_state=source(1)).fit(x, y) for _ in range(2))
+    assert (a.coef_ == b.coef_).all()
+    assert a.coef_ == approx(LinearRegression().fit(x, y).coef_, abs=0.1)

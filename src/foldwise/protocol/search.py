@@ -72,12 +72,17 @@ class Validation:
         losses = np.where(self.fitted, self.losses, 0)
         return np.where(self.fitted, self.weights @ losses / self.weights.sum(), np.inf)
 
-    def ranking(self, candidates: Sequence[Candidate], *, one_se: bool = False) -> list[int]:
-        """The candidates that could be fitted, the preferred first."""
+    def ranking(
+        self, candidates: Sequence[Candidate], *, one_se: bool = False, folds: float | None = None
+    ) -> list[int]:
+        """The candidates that could be fitted, the preferred first.
+
+        Repeats add no independent rows, so the standard error counts the `folds` of one.
+        """
         pooled = self.pooled
         order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
         if one_se and order and len(self.losses) > 1:
-            folds = sum(len(b) for _, b in self.models)  # repeats add no independent rows
+            folds = folds or sum(len(b) for _, b in self.models)
             bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
             close = [i for i in order if pooled[i] <= bar]
             close.sort(key=lambda i: (candidates[i].degree, -candidates[i].alpha))

@@ -1,5 +1,6 @@
 """What the estimators share: checking their input, and storing what was fitted."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -34,7 +35,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     solver: Any
     learning_rate: float | None
     max_iter: int | None
-    random_state: int | None
+    random_state: Any
     n_jobs: int | None
     _margins: Margins
 
@@ -50,7 +51,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         settings = Options(
             "y",
             l1_ratio=self.l1_ratio,
-            seed=self.random_state or 0,
+            seed=_seed(self.random_state),
             solver=self.solver,
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
@@ -76,11 +77,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._margins = data.predictor(trained, coefficients)
         self._takes_frames = kind is FrameInput
         own = dict(zip(self._names(), self._given_names(), strict=True))
-        pieces = (name.partition("[") for name in data.names or own)
+        pieces = [name.partition("[") for name in data.names or own]
         self.term_names_ = np.array([own[name] + "".join(rest) for name, *rest in pieces], object)
         self.n_iter_ = max(1, int(trained.solution.iterations[0]))
         self.violation_ = float(trained.solution.violation[0])
-        self._store(coefficients)
+        self._store(coefficients, [(name, bool(bracket)) for name, bracket, _ in pieces])
         return self
 
     def _response(self, y: Array, sample_weight: Any) -> Response:
@@ -137,16 +138,43 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             factors[:] = given
         return factors if given is None else np.array(numbers("penalty_factors", factors))
 
-    def _store(self, coefficients: Array) -> None:
-        if not is_classifier(self):
-            self.intercept_, self.coef_ = float(coefficients[0, 0]), coefficients[1:, 0]
-            return
-        by_class = coefficients if coefficients.shape[1] == 1 else with_first_class(coefficients)
-        self.intercept_, self.coef_ = by_class[0], by_class[1:].T
+    def _store(self, coefficients: Array, terms: list[tuple[str, bool]]) -> None:
+        """`terms` has each one's column, and whether it is a 0/1 indicator."""
+        if coefficients.shape[1] > 1:
+            coefficients = with_first_class(coefficients)
+        by_term = by_column = coefficients[1:]
+        if any(is_indicator for _, is_indicator in terms):
+            by_column = _by_column(by_term, terms, self._names())
+        if is_classifier(self):
+            self.intercept_, self.coef_, self.term_coef_ = coefficients[0], by_column.T, by_term.T
+        else:
+            self.intercept_ = float(coefficients[0, 0])
+            self.coef_, self.term_coef_ = by_column[:, 0], by_term[:, 0]
 
     def _predict_margins(self, X: Any) -> Array:
         check_is_fitted(self)
         return self._margins(self._features(X, as_frame=self._takes_frames, reset=False))
+
+
+def _seed(random_state: Any) -> Any:
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4))
+    return random_state or 0
+
+
+def _by_column(by_term: Array, terms: list[tuple[str, bool]], columns: list[str]) -> Array:
+    """A number's slope; for a label, the step between the two levels that lie furthest apart."""
+    positions = defaultdict(list)
+    for position, term in enumerate(terms):
+        positions[term].append(position)
+    found, margins = np.zeros((len(columns), by_term.shape[1])), np.arange(by_term.shape[1])
+    for row, column in zip(found, columns, strict=True):
+        if slope := positions[column, False]:
+            row[:] = by_term[slope[0]]
+        elif len(levels := by_term[positions[column, True]]):
+            earlier, later = np.sort([levels.argmin(axis=0), levels.argmax(axis=0)], axis=0)
+            row[:] = levels[later, margins] - levels[earlier, margins]
+    return found
 
 
 def _is_frame(X: Any) -> bool:

@@ -3,12 +3,13 @@
 import itertools
 import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.maths.arrays import Array
@@ -38,7 +39,7 @@ class _Single(Estimator):
         solver: str = "auto",
         learning_rate: float | None = None,
         max_iter: int | None = None,
-        random_state: int | None = None,
+        random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
@@ -75,6 +76,9 @@ class _Single(Estimator):
 
 
 class _CrossValidated(Estimator):
+    # With metadata routing, groups arrive unasked, as they do at scikit-learn's group splitters.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         alphas: Any = None,
@@ -87,7 +91,7 @@ class _CrossValidated(Estimator):
         solver: str = "auto",
         learning_rate: float | None = None,
         max_iter: int | None = None,
-        random_state: int | None = None,
+        random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alphas, self.l1_ratio, self.cv, self.select = alphas, l1_ratio, cv, select
@@ -101,6 +105,9 @@ class _CrossValidated(Estimator):
         def splits(response: Response) -> Any:
             labels = response.y.astype(int) if response.classes else response.y
             splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
+            if groups is not None and isinstance(self.cv, Integral | None):
+                grouped = StratifiedGroupKFold if is_classifier(self) else GroupKFold
+                splitter = grouped(splitter.get_n_splits())
             return splitter.split(X if hasattr(X, "shape") else np.asarray(X), labels, groups)
 
         return self._fit(X, y, sample_weight, splits)
@@ -109,8 +116,11 @@ class _CrossValidated(Estimator):
         if self.select not in ("best", "1se"):
             raise InputError(f"select must be 'best' or '1se'; got {self.select!r}.")
 
+        times_held = np.zeros(len(response.y))
+
         def rounds() -> Iterator[Round]:
             for position, cells in enumerate(rounds_of(splits(response), len(response.y))):
+                times_held[:] += np.count_nonzero(cells.held, axis=0)[cells.of_row]
                 problem = response.problem(
                     data.shards(cells), data.layout, cells, batches=self.solver == "sgd"
                 )
@@ -131,7 +141,9 @@ class _CrossValidated(Estimator):
         self.alphas_ = np.reshape([candidate.alpha for candidate in candidates], shape)
         losses = np.where(found.status == Status.CONVERGED, found.losses, np.nan)
         self.cv_loss_ = losses.reshape(len(losses), *shape)
-        for index in found.ranking(candidates, one_se=self.select == "1se"):
+        repeats = times_held[times_held > 0].mean()
+        one_se, folds = self.select == "1se", len(losses) / repeats
+        for index in found.ranking(candidates, one_se=one_se, folds=folds):
             trained = search.retrain(problem, fit, index)
             if trained.status == Status.CONVERGED:
                 self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio
