@@ -1,5 +1,6 @@
 """The object that `foldwise.fit` and `foldwise.load` return."""
 
+import inspect
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -20,7 +21,7 @@ from foldwise.tables.reading import ReadOptions, open_table
 
 
 class DataWarning(UserWarning):
-    """New rows had missing cells or levels unseen in training."""
+    """New rows were skipped, or had missing cells or levels unseen in training."""
 
 
 class Model(ModelData, frozen=True):
@@ -62,13 +63,14 @@ class Model(ModelData, frozen=True):
         with open_table(data, ReadOptions.given(**reading)) as raw:
             predictor = Predictor(self, raw)
             frame = pl.concat(predictor.frames(interval, keep, contributions))
-        _warn(predictor.evaluator.notices())
+        _warn([*raw.skipped_rows, *predictor.evaluator.notices()])
         return frame
 
     def score(self, data: Any, *, weights: str | None = None, **reading: Any) -> dict[str, Score]:
         """Scores on rows whose target is known."""
         with open_table(data, ReadOptions.given(**reading)) as raw:
             scores, _, notices = score_table(self, raw, weights)
+        _warn(raw.skipped_rows)
         _warn(notice for notice in notices if notice.code in ("missing", "unseen"))
         return scores
 
@@ -110,5 +112,9 @@ def _only_reading(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _warn(notices: Iterable[Note]) -> None:
+    """Point at the caller's line, however many of the model's methods lie between."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals is globals():
+        frame, level = frame.f_back, level + 1
     for notice in notices:
-        warnings.warn(notice.message, DataWarning, stacklevel=3)
+        warnings.warn(notice.message, DataWarning, stacklevel=level)

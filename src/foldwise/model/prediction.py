@@ -12,6 +12,7 @@ from foldwise.maths.distributions import critical_value
 from foldwise.maths.losses import log_softmax, sigmoid, with_first_class
 from foldwise.model.data import ModelData, Target
 from foldwise.model.margins import Evaluator, Rows, Tables, input_kinds, weight_matrix
+from foldwise.model.totals import restore_data_rows
 from foldwise.notes import Note
 from foldwise.tables.encoding import LabelInput
 from foldwise.tables.names import find_columns
@@ -75,6 +76,7 @@ class Predictor:
             self._found[name]: set(filter(None, known[name])) for name in known.keys() & kinds
         }
         wanted = {self._found[name]: kind for name, kind in kinds.items()}
+        self._doubts = restore_data_rows(raw, wanted, levels, scoring=model.target.column in more)
         raw.declare_missing(model.missing_words)
         notations = {self._found[n]: was for n, was in model.notations.items() if n in kinds}
         self.table = raw.typed(wanted, remembered=Remembered(levels, notations))
@@ -88,7 +90,7 @@ class Predictor:
         return self.evaluator.combine(rows, self.weights)
 
     def notices(self) -> list[Note]:
-        return [*self.table.notes, *self.evaluator.notices()]
+        return [*self.table.notes, *self._doubts, *self.evaluator.notices()]
 
     def frames(
         self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False

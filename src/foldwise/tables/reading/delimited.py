@@ -5,6 +5,7 @@ import csv
 import re
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from foldwise.errors import InputError
 from foldwise.notes import Note
 from foldwise.tables.reading.chunks import Chunk, TextFile
 from foldwise.tables.reading.deciding import Dialect
+from foldwise.tables.reading.footnotes import TAIL_ROWS, count_footnotes, footnote_note
 from foldwise.tables.reading.grid import grid_contents
 from foldwise.tables.reading.headers import check_width
 from foldwise.tables.reading.inputs import Stamp
@@ -44,8 +46,12 @@ def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Conten
     head = _head(path, separator, start, options.header_row or 1)
     layout = find_layout([Row.trimmed(r.line, r.cells) for r in head], options.header_row, "line")
     check_width(layout.width - 1)
-    file = TextFile(stamp, separator, layout.width, len(layout.header.cells), _end(path))
     start = next(record.end for record in head if record.line == layout.last_above.line)
+    end, footnotes = _before_footnotes(path, separator, layout.width, start.offset)
+    file = TextFile(stamp, separator, layout.width, len(layout.header.cells), end)
+    if footnotes:
+        data_lines = {record.line for record in head if record.end.offset <= end}
+        layout = replace(layout, sample=[row for row in layout.sample if row.line in data_lines])
     dtypes, dialect = _expect(layout, separator, options)
 
     line_bytes = max(1, (head[-1].end.offset - start.offset) / max(1, len(layout.sample)))
@@ -63,6 +69,7 @@ def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Conten
         line_word="line",
         empty_rows=empty_rows,
         notes=[Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else [],
+        footnotes=footnotes,
     )
 
 
@@ -84,6 +91,27 @@ def _end(path: Path) -> int:
     length = len(tail.rstrip(b"\r\n\x1a"))
     line_end = re.match(rb"\r?\n", tail[length:])
     return start + length + (line_end.end() if line_end else 0)
+
+
+def _before_footnotes(path: Path, separator: str, width: int, start: int) -> tuple[int, list[Note]]:
+    """Where the data ends. Notes are cut off before parsing, since they have too few fields."""
+    end = _end(path)
+    with path.open("rb") as file:
+        start = file.seek(min(end, max(start, end - _HEAD_BYTES)))
+        lines = file.read(end - start).splitlines(keepends=True)[-TAIL_ROWS:]
+    # A line with a lone quote may be part of a cell, so nothing up to it is judged here.
+    lines = lines[max((i + 1 for i, line in enumerate(lines) if line.count(b'"') % 2), default=0) :]
+    texts = [line.decode(errors="replace") for line in lines]
+    try:
+        rows = [next(csv.reader([t], delimiter=separator, skipinitialspace=True)) for t in texts]
+    except csv.Error:
+        return end, []
+    if not (count := count_footnotes(rows, width)):
+        return end, []
+    notes = rows[-count:]
+    while not rows[-count - 1]:
+        count += 1
+    return end - sum(map(len, lines[-count:])), [footnote_note(notes)]
 
 
 def _find_separator(path: Path, start: Position) -> str:

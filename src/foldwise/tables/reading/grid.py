@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 from foldwise.notes import Note, counted
 from foldwise.tables.reading.deciding import Dialect
+from foldwise.tables.reading.footnotes import TAIL_ROWS, count_footnotes, footnote_note
 from foldwise.tables.reading.headers import SAVED_INDEX, index_note, name_columns
 from foldwise.tables.reading.layout import Layout
-from foldwise.tables.reading.pieces import LINE, Body, pieces_of
+from foldwise.tables.reading.pieces import LINE, Body
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.spellings import PADDING
-from foldwise.tables.reading.totals import without_totals
+from foldwise.tables.reading.totals import Totals, find_totals
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
@@ -43,10 +45,13 @@ def grid_contents(
     line_word: str,
     empty_rows: int,
     notes: Iterable[Note],
+    footnotes: Sequence[Note] = (),
 ) -> Contents:
     notes = [*notes, *layout.notes]
+    body, more_footnotes = _without_footnotes(body, len(dtypes))
+    skipped = [*more_footnotes, *footnotes]
     if empty_rows:
-        notes.append(Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
+        skipped.insert(0, Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
     headers = {
         position: layout.header.cell(position)
         for position in range(len(dtypes))
@@ -54,17 +59,41 @@ def grid_contents(
     }
     if empty_columns := len(dtypes) - len(headers):
         notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
-    body, total_notes = without_totals(body, [str(position) for position in headers], line_word)
+    found, doubts = find_totals(body, [str(position) for position in headers], line_word)
+    data = body.without(np.array([total.row for total in found], int))
     for position, header in list(headers.items())[:-1]:
-        if not (SAVED_INDEX.fullmatch(header) and all(body.measure(str(position), _numbers_rows))):
+        if not (SAVED_INDEX.fullmatch(header) and all(data.measure(str(position), _numbers_rows))):
             break
         del headers[position]
         notes.append(index_note())
     positions, name_notes = name_columns(headers.items())
     schema = {name: dtypes[position] for name, position in positions.items()}
     fields = {name: str(position) for name, position in positions.items()}
-    pieces, notes = pieces_of(body.spans, fields, line_word), [*notes, *total_notes, *name_notes]
-    return Contents(description, schema, pieces, notes, dialect, keeper=body.keeper)
+    totals = Totals(body, fields, line_word, found)
+    return Contents(
+        description,
+        schema,
+        totals.pieces(),
+        [*notes, *doubts, *name_notes],
+        dialect,
+        keeper=body.keeper,
+        skipped_rows=skipped,
+        totals=totals,
+    )
+
+
+def _without_footnotes(body: Body, width: int) -> tuple[Body, list[Note]]:
+    last = np.arange(max(0, body.rows - TAIL_ROWS), body.rows)
+    if not len(last):
+        return body, []
+    tail = body.take(last, [LINE, *map(str, range(width))]).cast(pl.String).fill_null("")
+    rows: list[Sequence[str]] = []
+    for step, cells in zip(tail[LINE].cast(int).diff(), tail.drop(LINE).rows(), strict=True):
+        rows += [(), cells] if step and step > 1 else [cells]
+    if not (count := count_footnotes(rows, width)):
+        return body, []
+    notes = list(filter(None, rows[-count:]))
+    return body.without(last[-len(notes) :]), [footnote_note(notes)]
 
 
 def _is_empty(cells: pl.Series) -> bool:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
 
+from foldwise.maths.arrays import Array
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.store import Block, Keeper, S
 
@@ -40,13 +43,32 @@ class Span:
     offset: int
     rows: int
     written: Block | None = None
+    # The positions, from the offset on, of stored rows that are left out and not counted.
+    holes: tuple[int, ...] = ()
 
     @property
     def blocks(self) -> Sequence[Block]:
         return [self.block]
 
+    def read(self, fields: Sequence[str]) -> list[pl.Series]:
+        found = self.block.read(fields, self.offset, self.rows + len(self.holes))
+        if not self.holes:
+            return found
+        kept = self._stored()
+        return [cells.gather(kept) for cells in found]
+
     def row(self, position: int, fields: Sequence[str]) -> list[Any]:
+        position = int(self._stored()[position]) if self.holes else position
         return [cells[0] for cells in self.block.read(fields, self.offset + position, 1)]
+
+    def without(self, positions: Array) -> "Span":
+        if not len(positions):
+            return self
+        holes = sorted([*self.holes, *self._stored()[positions].tolist()])
+        return replace(self, rows=self.rows - len(positions), holes=tuple(holes))
+
+    def _stored(self) -> Array:
+        return np.delete(np.arange(self.rows + len(self.holes)), list(self.holes))
 
 
 @dataclass(frozen=True)
@@ -64,19 +86,36 @@ class Body:
         """The function's result on each span's part of one column."""
         return self.keeper.map(partial(_measure, field, function), self.spans)
 
-    def last_row(self, fields: Sequence[str]) -> list[Any]:
-        last = self.spans[-1]
-        [cells] = self.keeper.map(partial(Span.row, position=last.rows - 1, fields=fields), [last])
-        return cells
+    @property
+    def starts(self) -> list[int]:
+        return list(accumulate((span.rows for span in self.spans), initial=0))[:-1]
 
-    def without_last(self) -> "Body":
-        *others, last = self.spans
-        shorter = [replace(last, rows=last.rows - 1)] if last.rows > 1 else []
-        return replace(self, spans=[*others, *shorter])
+    def locate(self, rows: Array) -> list[tuple[Span, Array]]:
+        """Each span, with the positions in it of these rows, which are in rising order."""
+        starts = self.starts
+        parts = np.split(rows, np.searchsorted(rows, starts))[1:]
+        return [(s, part - at) for s, part, at in zip(self.spans, parts, starts, strict=True)]
+
+    def take(self, rows: Array, fields: Sequence[str]) -> pl.DataFrame:
+        places = [place for place in self.locate(rows) if len(place[1])]
+        return pl.concat(self.keeper.map(partial(_take, fields), places))
+
+    def without(self, rows: Array) -> "Body":
+        spans = [span.without(positions) for span, positions in self.locate(rows)]
+        return replace(self, spans=[span for span in spans if span.rows])
 
 
 def _measure(field: str, function: Callable[[pl.Series], S], span: Span) -> S:
-    return function(span.block.read([field], span.offset, span.rows)[0])
+    return function(span.read([field])[0])
+
+
+def _take(fields: Sequence[str], place: tuple[Span, Array]) -> pl.DataFrame:
+    span, positions = place
+    if not span.holes:  # so only the stretch that holds them need be read
+        first, last = int(positions[0]), int(positions[-1])
+        span = replace(span, offset=span.offset + first, rows=last - first + 1)
+        positions = positions - first
+    return frame_of(span.read(fields), span.rows)[positions]
 
 
 @dataclass(frozen=True)
@@ -101,14 +140,15 @@ class StoredPiece:
         found: dict[str, pl.Series] = {}
         if self.overlay:
             block, covered = self.overlay
-            found = self._read(block, 0, [name for name in columns if name in covered])
+            found = self._read(
+                Span(block, 0, self.rows), [name for name in columns if name in covered]
+            )
         others = [name for name in columns if name not in found]
-        found |= self._read(self.span.block, self.span.offset, others)
+        found |= self._read(self.span, others)
         return frame_of([found[name] for name in columns], self.rows)
 
     def read_written(self, columns: Sequence[str]) -> pl.DataFrame:
-        block = self.span.written or self.span.block
-        found = self._read(block, self.span.offset, columns)
+        found = self._read(replace(self.span, block=self.span.written or self.span.block), columns)
         return frame_of(list(found.values()), self.rows)
 
     def locate(self, row: int) -> str:
@@ -116,10 +156,10 @@ class StoredPiece:
             return f"row {self.start + row + 1}"
         return f"{self.line_word} {self.span.row(int(row), [LINE])[0]}"
 
-    def _read(self, block: Block, offset: int, columns: Sequence[str]) -> dict[str, pl.Series]:
+    def _read(self, span: Span, columns: Sequence[str]) -> dict[str, pl.Series]:
         if not columns:
             return {}
-        found = block.read([self.fields[name] for name in columns], offset, self.rows)
+        found = span.read([self.fields[name] for name in columns])
         return {name: cells.alias(name) for name, cells in zip(columns, found, strict=True)}
 
 

@@ -16,6 +16,7 @@ from foldwise.tables.reading.deciding import Dialect
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import Piece, StoredPiece
 from foldwise.tables.reading.store import Keeper
+from foldwise.tables.reading.totals import Total, Totals
 from foldwise.tables.reading.typed import Remembered, TypedPartition, plan_columns
 from foldwise.tables.table import Kind, Mapper, Table
 
@@ -34,6 +35,8 @@ class Contents:
     # Why a column cannot be used; an error only for those who want it.
     faults: Mapping[str, str] = field(default_factory=dict)
     keeper: Keeper | None = None  # of its blocks, if not the table's own store
+    skipped_rows: Sequence[Note] = ()  # on empty rows and footnotes
+    totals: Totals | None = None
     # The categorical columns whose categories were numbers or booleans before they became text.
     category_kinds: Mapping[str, Kind] = field(default_factory=dict)
 
@@ -63,6 +66,22 @@ class RawTable:
         """Add to the words given with `--na`."""
         self._options = replace(self._options, na=(*self._options.na, *words))
 
+    @property
+    def totals(self) -> Totals | None:
+        return self._contents.totals
+
+    @property
+    def skipped_rows(self) -> list[Note]:
+        """Notes on the rows below the header that were left out."""
+        return [*self._contents.skipped_rows, *(self.totals.notes() if self.totals else [])]
+
+    def skip_only(self, skipped: Sequence[Total]) -> None:
+        """Take the other totals for data after all."""
+        if self.totals:
+            totals = replace(self.totals, skipped=skipped)
+            self._contents = replace(self._contents, pieces=totals.pieces(), totals=totals)
+            self.rows = sum(piece.rows for piece in self._contents.pieces)
+
     def typed(
         self,
         wanted: Mapping[str, Kind | None],
@@ -84,7 +103,7 @@ class RawTable:
             n: plan.notation for n, plan in plans.items() if plan.kind in ("number", "date")
         }
         rules = {name: self._level_rule(name, plan) for name, plan in plans.items()}
-        notes = [*contents.notes, *notes]
+        notes = [*contents.notes, *self.skipped_rows, *notes]
         return Table(kinds, partitions, tuple(notes), notations, rules, contents.category_kinds)
 
     def _level_rule(self, name: str, plan: Plan) -> LevelRule:
