@@ -34,9 +34,10 @@ class _Scan:
     largest: list[list[tuple[float, int]]]  # of each watched column, two sizes with their rows
 
 
-def find_suspects(body: Body, fields: Sequence[str], numeric: Sequence[str]) -> pl.DataFrame:
+def find_suspects(body: Body, texts: Sequence[str], numeric: Sequence[str]) -> pl.DataFrame:
     """Each one's `row`, in order; and the `field`, `cell` and `word` that mark it, if any do."""
     watched = numeric[:: -(-len(numeric) // _COLUMNS_WATCHED)]
+    fields = list(dict.fromkeys([*texts, *watched]))
     places = list(zip(body.spans, body.starts, strict=True))
     scans = list(body.keeper.map(partial(_scan, fields, watched), places))
     marks = pl.concat(scan.marks for scan in scans)

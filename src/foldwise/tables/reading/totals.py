@@ -73,7 +73,8 @@ def find_totals(
     numeric = [cells.name for cells in sample if _is_mostly_numbers(cells)]
     if not numeric:
         return [], []
-    suspects = find_suspects(body, fields, numeric)
+    texts = [cells.name for cells in sample if cells.dtype == pl.String]
+    suspects = find_suspects(body, texts, numeric)
     if suspects.is_empty():
         return [], []
     plain = pl.col("cell").str.contains(_PLAIN_WORD) & (pl.len().over("field", "cell") == 1)
@@ -203,4 +204,4 @@ def _leaves_gap(body: Body, row: int, fields: Sequence[str]) -> bool:
 
 
 def _empty_cells(fields: Sequence[str], span: Span) -> list[int]:
-    return [cells.null_count() for cells in span.read(fields)]
+    return [int((c.cast(pl.String) == "").fill_null(True).sum()) for c in span.read(fields)]
