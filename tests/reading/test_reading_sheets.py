@@ -192,6 +192,8 @@ def test_titles_name_nothing_and_respondents_are_not_headers(saved):
         assert list(load(saved(title, "k|a|a|b|c", *BODY)).columns) == ["k", "a", "a_2", "b", "c"]
     refused = "|".join(["d", *["did not say"] * 4])
     assert "did not say" in refusal(saved("k|a|a|b|c", refused, *BODY))
+    quiz = ["Legs of a cat?|four", "Days a week?|7", "Sides of a die?|6"]
+    assert "'four'" in refusal(saved("question|answer", *quiz))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])

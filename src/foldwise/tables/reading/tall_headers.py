@@ -95,7 +95,9 @@ def _is_questions(names: Row, row: Row, below: Sequence[Row]) -> bool:
     # The same words in several columns, such as "not asked", are a respondent's.
     if not all(map(is_word, over_numbers)) or 2 * len(set(over_numbers)) <= len(over_numbers):
         return False
-    asks = any(cell.endswith("?") and " " in cell for cell in cells)
+    # One word among numbers may be a slip in a real row, even beside a question.
+    asking = cells if len(over_numbers) > 1 else over_numbers
+    asks = any(cell.endswith("?") and " " in cell for cell in asking)
     phrases = sum(len(cell.split()) > 2 for cell in over_numbers)
     return echoes > 1 or asks or phrases > max(1, len(over_numbers) / 2)
 
