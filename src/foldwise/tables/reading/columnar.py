@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
@@ -11,14 +12,26 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
+from foldwise.tables.reading.arrow_types import (
+    SAMPLED_VALUES,
+    Decoder,
+    admit_every_type,
+    decoder_of,
+    dictionary_of,
+    pandas_categoricals,
+)
+from foldwise.tables.reading.categories import category_kind, enum_of, level_text, merge_enums
+from foldwise.tables.reading.frames import read_frame
 from foldwise.tables.reading.headers import index_note, name_columns
 from foldwise.tables.reading.inputs import Stamp
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import cuts, frame_of, row_bytes
 from foldwise.tables.reading.raw import Contents
+from foldwise.tables.table import Kind
 
 Format = Literal["Parquet", "Arrow"]
 _ROWS_IN_GROUP = 2**20  # as pandas and pyarrow write them; Polars does not tell
+_MOST_SCHEMA_BYTES = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,18 @@ class ColumnarFile:
     constants: Mapping[str, str | None]
     schema: Mapping[str, pl.DataType]
     columns_at_once: int
+    # The types to ask Polars for, where its own choice would lose values.
+    requested: Mapping[str, pl.DataType] | None
+    decoders: Mapping[str, Decoder]
+    category_kinds: Mapping[str, Kind]
+
+    def scan(self) -> pl.LazyFrame:
+        return _scan(self.stamp.path, self.format, self.requested)
+
+    def decode(self, name: str, cells: pl.Series) -> pl.Series:
+        cells = self.decoders[name](cells) if name in self.decoders else cells
+        dtype = self.schema[name]
+        return level_text(cells).cast(dtype) if dtype == pl.Enum and cells.dtype != dtype else cells
 
     def read(self, columns: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
         self.stamp.check()
@@ -40,9 +65,9 @@ class ColumnarFile:
         for first in range(0, len(stored), self.columns_at_once):
             some = stored[first : first + self.columns_at_once]
             with _explained(self.name, self.format):
-                scan = _scan(self.stamp.path, self.format).slice(offset, rows)
+                scan = self.scan().slice(offset, rows)
                 frame = scan.select(pl.nth([self.positions[name] for name in some])).collect()
-            found.update(zip(some, frame, strict=True))
+            found.update(zip(some, map(self.decode, some, frame), strict=True))
         for name in set(columns) - set(stored):
             found[name] = pl.repeat(self.constants[name], rows, dtype=pl.String, eager=True)
         return [found[name].alias(name) for name in columns]
@@ -53,9 +78,10 @@ class ColumnarFile:
         if column not in self.positions:
             return self.constants[column] is None
         cells = pl.nth(self.positions[column])
-        count = (cells.fill_nan(None) if self.schema[column].is_float() else cells).count()
+        as_floats = self.schema[column].is_float() and column not in self.decoders
+        count = (cells.fill_nan(None) if as_floats else cells).count()
         with _explained(self.name, self.format):
-            return not _scan(self.stamp.path, self.format).select(count).collect().item()
+            return not self.scan().select(count).collect().item()
 
 
 @dataclass(frozen=True)
@@ -81,7 +107,7 @@ class FilePiece:
             return cells
         if _family(dtype) != _family(cells.dtype):
             return pl.Series(cells.name, dtype=dtype).extend_constant(None, len(cells))
-        return cells.cast(dtype)
+        return (cells.cast(pl.String) if cells.dtype == pl.Enum else cells).cast(dtype)
 
 
 def read_columnar(
@@ -115,23 +141,54 @@ def read_columnar(
             pieces.append(FilePiece(start, rows, file, offset, casts))
             start += rows
     description = file_format + (f", {counted(len(files), 'file')}" if len(files) > 1 else "")
-    return Contents(description, schema, pieces, notes, faults=faults)
+    kinds = {name: kind for file in files for name, kind in file.category_kinds.items()}
+    return Contents(description, schema, pieces, notes, faults=faults, category_kinds=kinds)
+
+
+def has_pandas_categories(path: Path) -> bool:
+    """Of an Arrow file or stream, whose schema comes first, after a marker and its length."""
+    with path.open("rb") as file:
+        file.seek(file.read(128).find(b"\xff" * 4) + 4)
+        schema = file.read(min(int.from_bytes(file.read(4), "little"), _MOST_SCHEMA_BYTES))
+    return b'"categorical"' in schema
+
+
+def load_arrow(path: Path, name: str, options: ReadOptions, *, stream: bool) -> Contents:
+    """Whole. Polars loses the order of pandas' categories, and fails on a missing one."""
+    from arro3.io import read_ipc, read_ipc_stream
+
+    admit_every_type()
+    with _explained(name, "Arrow", Exception):
+        if has_pandas_categories(path):
+            table: object = (read_ipc_stream if stream else read_ipc)(path).read_all()
+        else:
+            table = pl.read_ipc_stream(path)
+    return read_frame(table, options, "Arrow")
 
 
 @contextmanager
-def _explained(name: str, file_format: Format) -> Iterator[None]:
+def _explained(
+    name: str, file_format: Format, failure: type[Exception] = OSError
+) -> Iterator[None]:
+    """arro3 has no class of errors: its `failure` is a bare Exception."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, failure) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(
             f"Cannot read {name} as {file_format}: {reason}. Check that the file is complete."
         ) from error
 
 
-def _scan(path: Path, file_format: Format) -> pl.LazyFrame:
+def _scan(
+    path: Path, file_format: Format, schema: Mapping[str, pl.DataType] | None = None
+) -> pl.LazyFrame:
+    admit_every_type()
     if file_format == "Parquet":
-        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
+        return pl.scan_parquet(
+            path, glob=False, hive_partitioning=False, schema=schema, cast_options=casts
+        )
     return pl.scan_ipc(path, glob=False, hive_partitioning=False)
 
 
@@ -157,15 +214,80 @@ def _open(
         key, equals, value = map(unquote, folder.partition("="))
         if key and equals and key not in positions:
             constants[key] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-    dtypes = stored.dtypes()
-    schema = {column: dtypes[position] for column, position in positions.items()}
+    # An INT96 time comes as nanoseconds, which reach only from 1677 to 2262.
+    narrow = [header for header, dtype in stored.items() if dtype == pl.Datetime("ns")]
+    widened = narrow and file_format == "Parquet"
+    requested = {**stored, **dict.fromkeys(narrow, pl.Datetime("us"))} if widened else None
+    dtypes = list((requested or stored).values())
+    schema, decoders = {}, {}
+    for column, position in positions.items():
+        schema[column] = dtype = dtypes[position]
+        with _explained(name, file_format):
+            decode = decoder_of(dtype, partial(_sample, scan, position))
+        # Polars types Parquet's intervals as structs, but cannot read them.
+        if decode and not (file_format == "Parquet" and dtype == pl.Struct):
+            decoders[column], schema[column] = decode, decode(pl.Series(dtype=dtype)).dtype
     schema |= dict.fromkeys(constants, pl.String())
     notes += [index_note()] if len(headers) < len(stored) else []
     # For any slice, Polars may fetch the whole row group of each column that it is asked for.
     group_bytes = stamp.size * min(1, _ROWS_IN_GROUP / max(rows, 1))
     at_once = max(1, int(len(stored) * options.partition_bytes / group_bytes))
-    file = ColumnarFile(stamp, name, file_format, rows, positions, constants, schema, at_once)
+    file = ColumnarFile(
+        stamp,
+        name,
+        file_format,
+        rows,
+        positions,
+        constants,
+        schema,
+        at_once,
+        requested,
+        decoders,
+        {},
+    )
+    if file_format == "Parquet" and rows:
+        with _explained(name, file_format, Exception):
+            file, lost = _with_categories(file, stored.names())
+        notes += lost
     return file, notes
+
+
+def _sample(scan: pl.LazyFrame, position: int) -> pl.Series:
+    return scan.select(pl.nth(position)).drop_nulls().head(SAMPLED_VALUES).collect().to_series()
+
+
+def _with_categories(file: ColumnarFile, headers: Sequence[str]) -> tuple[ColumnarFile, list[Note]]:
+    """Give the columns that were categorical in pandas their categories again."""
+    declared = pandas_categoricals(pl.read_parquet_metadata(file.stamp.path).get("pandas"))
+    dtypes = {
+        name: file.schema[name] for name, at in file.positions.items() if headers[at] in declared
+    }
+    # Parquet keeps the order of texts only; other categories are sorted.
+    texts = [name for name, dtype in dtypes.items() if dtype == pl.Categorical]
+    dictionaries, notes = {}, []
+    # arro3 reads every column, and crashes on a dictionary of booleans or decimals.
+    if texts and any(dtype in (pl.Boolean, pl.Decimal) for dtype in dtypes.values()):
+        message = (
+            f"The categories of {listed(texts)} are sorted: their order cannot be read beside a "
+            "categorical of booleans or decimals. Save that one as a plain column."
+        )
+        notes.append(Note("category_order", message, tuple(texts)))
+    elif texts:
+        from arro3.io import read_parquet
+
+        first = read_parquet(file.stamp.path, batch_size=1).read_next_batch()
+        dictionaries = {name: [dictionary_of(first.column(file.positions[name]))] for name in texts}
+    schema, kinds = dict(file.schema), {}
+    for name, dtype in dtypes.items():
+        if dtype.is_nested() or dtype == pl.Binary:
+            continue
+        # Later row groups may have values that the first dictionary lacks.
+        distinct = file.scan().select(pl.nth(file.positions[name])).unique()
+        values = file.decode(name, distinct.collect(engine="streaming").to_series().sort())
+        schema[name] = enum_of(*dictionaries.get(name, []), values)
+        if kind := category_kind(dtype):
+            kinds[name] = kind
+    return replace(file, schema=schema, category_kinds=kinds), notes
 
 
 def _family(dtype: pl.DataType) -> str:
@@ -189,6 +311,9 @@ def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataTyp
             )
     if all(file.schema[column] == dtype for file in files):
         return dtype, None
+    enums = [enum for file in files if isinstance(enum := file.schema[column], pl.Enum)]
+    if len(enums) == len(files):
+        return merge_enums(enums), None
     if all(file.schema[column].is_integer() for file in files):
         return pl.Int128(), None
     widest: dict[str, pl.DataType] = {

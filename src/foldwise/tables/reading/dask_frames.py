@@ -2,14 +2,17 @@
 
 import hashlib
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.tables.reading.frames import to_polars
+from foldwise.tables.reading.categories import merge_enums
+from foldwise.tables.reading.frames import read_frame, to_polars
+from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import frame_of
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.store import Block, Held, Workers
@@ -30,20 +33,36 @@ class _Computed:
 
 
 @dataclass(frozen=True)
+class _Fetched:
+    """The user's default client computes a partition once, and sends it each time it is read."""
+
+    future: Any
+
+    def frame(self) -> pl.DataFrame:
+        return to_polars(self.future.result())
+
+
+@dataclass(frozen=True)
 class _Piece:
     start: int
     rows: int
-    source: _Computed | Held
+    source: _Computed | _Fetched | Held
+    # Each partition may have categories of its own.
+    enums: Mapping[str, pl.Enum] = field(default_factory=dict)
 
     @property
     def blocks(self) -> Sequence[Block]:
-        return [] if isinstance(self.source, _Computed) else [self.source]
+        return [] if isinstance(self.source, _Computed | _Fetched) else [self.source]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         frame = self.source.frame()
         if len(frame) != self.rows:
             raise InputError("The Dask data frame changed between passes. Persist it first.")
-        return frame_of([frame.get_column(name) for name in columns], self.rows)
+        return frame_of([self._cast(frame.get_column(name)) for name in columns], self.rows)
+
+    def _cast(self, cells: pl.Series) -> pl.Series:
+        dtype = self.enums.get(cells.name, cells.dtype)
+        return cells if cells.dtype == dtype else cells.cast(pl.String).cast(dtype)
 
     def locate(self, row: int) -> str:
         return f"row {self.start + row + 1}"
@@ -55,18 +74,48 @@ def _shape(piece: _Piece) -> tuple[int, dict[str, pl.DataType]]:
     return len(frame), {c.name: c.dtype for c in frame if c.null_count() < len(c)}
 
 
+def _default_client() -> Any:
+    distributed = sys.modules.get("distributed")
+    try:
+        return distributed.default_client() if distributed else None
+    except ValueError:
+        return None
+
+
+def _sources(data: Any, workers: Workers | None) -> Sequence[_Computed | _Fetched | Held]:
+    import dask.config
+
+    # With a default client, Dask plans shuffles that only a cluster can run. Without one it plans
+    # them on one machine's disk, in an order of rows that may change between passes.
+    client = _default_client()
+    with dask.config.set({} if client else {"dataframe.shuffle.method": "tasks"}):
+        parts = data.to_delayed()
+    if workers:
+        return workers.compute(parts)
+    return list(map(_Fetched, client.compute(parts))) if client else list(map(_Computed, parts))
+
+
 def read_dask(data: Any, workers: Workers | None) -> Contents:
-    parts = data.to_delayed()
-    sources = workers.compute(parts) if workers else [_Computed(part) for part in parts]
+    sources = _sources(data, workers)
     unmeasured = [_Piece(0, 0, source) for source in sources]
     shapes = list((workers.map if workers else map)(_shape, unmeasured))
-    schema = dict(to_polars(data._meta).schema)
+    described = read_frame(data._meta, ReadOptions())
+    schema = dict(described.schema)
     for _, types in reversed(shapes):
         schema |= types
+    enums = {}
+    for name in schema:
+        found = [types[name] for _, types in shapes if name in types]
+        declared = [dtype for dtype in found if isinstance(dtype, pl.Enum)]
+        if declared and len(declared) == len(found):
+            schema[name] = enums[name] = merge_enums(declared)
+        elif declared:
+            schema[name] = pl.Categorical()
     sizes = [rows for rows, _ in shapes]
     starts = itertools.accumulate(sizes, initial=0)
-    pieces = [piece for piece in map(_Piece, starts, sizes, sources) if piece.rows]
-    return Contents("Dask data frame", schema, pieces)
+    pieces = map(_Piece, starts, sizes, sources, itertools.repeat(enums))
+    filled = [piece for piece in pieces if piece.rows]
+    return Contents("Dask data frame", schema, filled, category_kinds=described.category_kinds)
 
 
 def hash_recipe(data: Any) -> str:

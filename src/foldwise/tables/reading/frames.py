@@ -6,36 +6,50 @@ import hashlib
 import numbers
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.tables.reading.arrow_types import (
+    admit_every_type,
+    dictionary_of,
+    pandas_categoricals,
+    plain,
+)
+from foldwise.tables.reading.categories import category_kind, enum_of, level_text
 from foldwise.tables.reading.headers import check_width, name_columns
 from foldwise.tables.reading.numbers import unmistakable
 from foldwise.tables.reading.options import ReadOptions
 from foldwise.tables.reading.pieces import Piece, Span, cuts, pieces_of, row_bytes
 from foldwise.tables.reading.raw import Contents
 from foldwise.tables.reading.store import MemoryBlock
+from foldwise.tables.table import Kind
 
 _HASHED_CELLS = 2_000_000
 _NUMBERS = (numbers.Real, decimal.Decimal)
 
 
+class _Column(NamedTuple):
+    name: str
+    cells: pl.Series
+    category_kind: Kind | None = None
+
+
 def to_polars(frame: Any) -> pl.DataFrame:
     """Any table in memory as a Polars frame, with the names that `open_table` would give."""
     columns = _columns(frame)
-    positions, _ = name_columns(enumerate(name for name, _ in columns))
-    return pl.DataFrame({name: columns[position][1] for name, position in positions.items()})
+    positions, _ = name_columns(enumerate(column.name for column in columns))
+    return pl.DataFrame({name: columns[position].cells for name, position in positions.items()})
 
 
 def read_frame(data: Any, options: ReadOptions, description: str = "") -> Contents:
     columns = _columns(data)
     if not columns:
         raise InputError("The table is empty: it has no columns.")
-    positions, notes = name_columns(enumerate(name for name, _ in columns))
-    frame = pl.DataFrame({str(position): cells for position, (_, cells) in enumerate(columns)})
+    positions, notes = name_columns(enumerate(column.name for column in columns))
+    frame = pl.DataFrame({str(position): column.cells for position, column in enumerate(columns)})
     fields = {name: str(position) for name, position in positions.items()}
     # A block for each piece, so that one which is sent to a worker takes only its own rows.
     spans = [
@@ -43,20 +57,22 @@ def read_frame(data: Any, options: ReadOptions, description: str = "") -> Conten
         for offset, rows in cuts(frame.height, row_bytes(frame), options)
     ]
     schema = dict(zip(positions, frame.dtypes, strict=True))
-    return Contents(description or "table in memory", schema, pieces_of(spans, fields, None), notes)
+    kinds = {name: kind for name, at in positions.items() if (kind := columns[at].category_kind)}
+    pieces = pieces_of(spans, fields, None)
+    return Contents(description or "table in memory", schema, pieces, notes, category_kinds=kinds)
 
 
 def hash_pieces(pieces: Sequence[Piece], schema: Mapping[str, pl.DataType]) -> str:
     """Of every cell up to two million; beyond that, of the shape and evenly spaced rows."""
-    plain = [
+    simple = [
         name for name, d in schema.items() if not (d.is_nested() or d in (pl.Object, pl.Binary))
     ]
     rows = sum(piece.rows for piece in pieces)
     digest = hashlib.sha256(repr((list(schema), rows)).encode())
-    step = max(1, -(-rows * len(plain) // _HASHED_CELLS))
+    step = max(1, -(-rows * len(simple) // _HASHED_CELLS))
     stride = max(1, len(pieces) // 8) if step > 1 else 1
-    for piece in pieces[::stride] if plain else []:
-        sample = piece.read(plain).gather_every(step, -piece.start % step)
+    for piece in pieces[::stride] if simple else []:
+        sample = piece.read(simple).gather_every(step, -piece.start % step)
         numbered = pl.DataFrame({str(i): cells.to_physical() for i, cells in enumerate(sample)})
         labels = [
             cells.cast(pl.String).alias(str(i))
@@ -73,16 +89,16 @@ def columns_of_rows(rows: Sequence[Mapping[Any, Any]]) -> list[tuple[str, pl.Ser
     return [(str(key), _series_of_values([row.get(key) for row in rows])) for key in keys]
 
 
-def _columns(data: Any) -> list[tuple[str, pl.Series]]:
+def _columns(data: Any) -> list[_Column]:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame):
         # Column by column, which needs neither pyarrow nor unique names.
         check_width(data.shape[1])
-        return [(_pandas_name(name), _series(cells)) for name, cells in data.items()]
+        return [_column(_pandas_name(name), cells) for name, cells in data.items()]
     if isinstance(data, Mapping):
         check_width(len(data))
-        columns = [(str(name), _series(cells)) for name, cells in data.items()]
-        for name, cells in columns:
+        columns = [_column(str(name), cells) for name, cells in data.items()]
+        for name, cells, _ in columns:
             if len(cells) != len(columns[0][1]):
                 raise InputError(
                     f"Column '{name}' has {len(cells):,} values but '{columns[0][0]}' has "
@@ -90,7 +106,12 @@ def _columns(data: Any) -> list[tuple[str, pl.Series]]:
                 )
         return columns
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        return columns_of_rows(data)
+        return [_Column(*column) for column in columns_of_rows(data)]
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "column_names"):
+        check_width(len(data.column_names))
+        declared = pandas_categoricals((data.schema.metadata or {}).get(b"pandas"))
+        named = zip(data.column_names, data.columns, strict=True)
+        return [_column(name, cells, declared=name in declared) for name, cells in named]
     if not isinstance(data, pl.DataFrame):
         import narwhals
 
@@ -101,7 +122,29 @@ def _columns(data: Any) -> list[tuple[str, pl.Series]]:
                 "or Arrow table, a dict of columns or a list of rows as dicts."
             )
         data = frame.to_polars()
-    return [(cells.name, _series(cells)) for cells in data]
+    return [_column(cells.name, cells) for cells in data]
+
+
+def _column(name: str, cells: Any, *, declared: bool = False) -> _Column:
+    """`declared` says that an Arrow dictionary lists categories, and is no mere compression."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(getattr(cells, "dtype", None), pandas.CategoricalDtype):
+        categorical = pandas.Categorical(cells)
+        levels = _series(categorical.categories)
+        if levels.dtype.is_nested() or levels.dtype in (pl.Binary, pl.Duration):
+            levels = pl.Series([str(level) for level in categorical.categories])
+        codes = pl.Series(categorical.codes).cast(pl.Int64).replace(-1, None)
+        labels = level_text(levels).cast(enum_of(levels)).gather(codes)
+        return _Column(name, labels, category_kind(levels.dtype))
+    values = _series(cells)
+    ordered = getattr(getattr(cells, "type", None), "ordered", False)
+    if not (declared or ordered) or values.dtype.is_nested() or values.dtype == pl.Binary:
+        return _Column(name, values)
+    from arro3.core import ChunkedArray
+
+    chunks = ChunkedArray.from_arrow(cells)
+    dtype = enum_of(*map(dictionary_of, chunks.chunks), plain(pl.Series(cells).unique().sort()))
+    return _Column(name, level_text(values).cast(dtype), category_kind(values.dtype))
 
 
 def _pandas_name(name: object) -> str:
@@ -111,7 +154,7 @@ def _pandas_name(name: object) -> str:
 def _series(cells: Any) -> pl.Series:
     pandas = sys.modules.get("pandas")
     if isinstance(cells, pl.Series):
-        return _series_of_values(cells.to_list()) if cells.dtype == pl.Object else cells
+        return _series_of_values(cells.to_list()) if cells.dtype == pl.Object else plain(cells)
     if pandas and isinstance(cells, pandas.Series | pandas.Index | pandas.Categorical):
         return _series_of_pandas(pandas.Series(cells))
     if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biufMm":
@@ -120,18 +163,19 @@ def _series(cells: Any) -> pl.Series:
         native = np.float64 if cells.itemsize > 8 else cells.dtype.newbyteorder("=")
         return pl.Series(cells.astype(native, copy=False))
     if hasattr(cells, "__arrow_c_stream__") or hasattr(cells, "__arrow_c_array__"):
-        return pl.Series(cells)
+        return _series_of_arrow(cells)
     single = isinstance(cells, str | bytes) or not isinstance(cells, Iterable)
     return _series_of_values([cells] if single else list(cells))
 
 
+def _series_of_arrow(cells: Any) -> pl.Series:
+    admit_every_type()
+    if "decimal256" in str(getattr(cells, "type", "")).lower():  # wider than Polars holds
+        return _series_of_values(cells.to_pylist())
+    return plain(pl.Series(cells))
+
+
 def _series_of_pandas(cells: Any) -> pl.Series:
-    if cells.dtype.name == "category":
-        levels = _series(cells.cat.categories)
-        if levels.dtype == pl.Boolean or levels.dtype.is_temporal() or levels.dtype.is_nested():
-            levels = pl.Series([str(level) for level in cells.cat.categories])
-        codes = pl.Series(cells.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
-        return levels.cast(pl.String).gather(codes).cast(pl.Categorical)
     if cells.dtype.name.startswith("period"):
         cells = cells.dt.to_timestamp()
     if getattr(cells.dtype, "tz", None) is not None:
@@ -139,7 +183,7 @@ def _series_of_pandas(cells: Any) -> pl.Series:
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "O":
         return _series(cells.to_numpy())
     if getattr(cells.dtype, "storage", None) == "pyarrow":
-        return pl.Series(cells.array.__arrow_array__())
+        return _series_of_arrow(cells.array.__arrow_array__())
     return _series_of_values(cells.astype(object).where(cells.notna(), None).tolist())
 
 
@@ -169,6 +213,8 @@ def _series_of_values(values: list[Any]) -> pl.Series:
         return each(lambda value: float(str(value) if type(value) is int else value), pl.Float64)
     if all_are(datetime.timedelta):
         return each(lambda value: value / datetime.timedelta(days=1), pl.Float64)
+    if all_are(bytes):
+        return plain(each(bytes, pl.Binary))
     if any(issubclass(sort, list | tuple | set | dict | bytes | np.ndarray) for sort in types):
         return each(lambda value: [], pl.List(pl.Null))
     text = each(lambda value: str(value).encode(errors="replace").decode(), pl.String)

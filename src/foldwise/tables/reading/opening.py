@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
@@ -17,7 +17,13 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.files import Scratch
 from foldwise.notes import Note
-from foldwise.tables.reading.columnar import Format, read_columnar
+from foldwise.tables.reading.arrow_types import admit_every_type
+from foldwise.tables.reading.columnar import (
+    Format,
+    has_pandas_categories,
+    load_arrow,
+    read_columnar,
+)
 from foldwise.tables.reading.dask_frames import hash_recipe, is_dask_frame, read_dask
 from foldwise.tables.reading.delimited import read_delimited
 from foldwise.tables.reading.excel import read_excel
@@ -25,11 +31,17 @@ from foldwise.tables.reading.frames import hash_pieces, read_frame
 from foldwise.tables.reading.inputs import Stamp, as_utf8, gunzip, hash_files, spool
 from foldwise.tables.reading.json_lines import read_json
 from foldwise.tables.reading.options import ReadOptions
+from foldwise.tables.reading.other_files import (
+    COMPOUND,
+    ZIP,
+    refuse_logged_tables,
+    refuse_markup,
+    refuse_other_binary,
+)
 from foldwise.tables.reading.raw import Contents, RawTable
+from foldwise.tables.reading.statistical import find_catalog, read_statistical, statistical_format
 from foldwise.tables.reading.store import Store, Workers
 
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_OTHER_ARCHIVE = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x1f\x8b")
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?://|#).*\n)*\s*(\[\s*)?\{\s*["}]')
 
 
@@ -41,24 +53,48 @@ def open_table(
     options = options or ReadOptions()
     with closing(Scratch()) as scratch:
         name, store = "table", Store(options.memory_limit, scratch)
-        stamps: list[Stamp] = []
+        files: list[Path] = []
         if isinstance(data, str | os.PathLike):
             try:
                 name, contents, stamps = _read_path(os.fsdecode(data), options, store, workers)
             except OSError as error:
                 raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
             fingerprint = partial(hash_files, stamps)
+            files = [stamp.path for stamp in stamps] + (_behind_stdin() if data == "-" else [])
         elif is_dask_frame(data):
             contents, fingerprint = read_dask(data, workers), partial(hash_recipe, data)
         else:
             lazy = isinstance(data, pl.LazyFrame)
             contents = _read_lazy(data, options, scratch) if lazy else read_frame(data, options)
             fingerprint = partial(hash_pieces, contents.pieces, contents.schema)
-        keeper, files = contents.keeper or store, [stamp.path for stamp in stamps]
-        yield RawTable(name, contents, cache(fingerprint), options, keeper, files)
+            files = _scanned_by(data) if lazy else []
+        yield RawTable(name, contents, cache(fingerprint), options, contents.keeper or store, files)
+
+
+def _behind_stdin() -> list[Path]:
+    """A name for the file that standard input is redirected from, where the system has one."""
+    with suppress(OSError):
+        if (path := Path(f"/dev/fd/{sys.stdin.fileno()}")).is_file():
+            return [path]
+    return []
+
+
+def _scanned_by(frame: pl.LazyFrame) -> list[Path]:
+    """The files in its plan, as far as Polars tells: it has no public way to list them."""
+    files: list[Path] = []
+    with suppress(AttributeError, pl.exceptions.PolarsError):
+        plan: Any = frame._ldf.visit()
+        waiting = [plan.get_node()]
+        while waiting:
+            plan.set_node(waiting.pop())
+            waiting += plan.get_inputs()
+            with suppress(NotImplementedError, ValueError):
+                files += map(Path, getattr(plan.view_current_node(), "paths", []))
+    return [file.absolute() for file in files if file.is_file()]
 
 
 def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> Contents:
+    admit_every_type()
     with scratch.new_file(pl.exceptions.ComputeError) as path:
         try:
             frame.sink_parquet(path, compression="lz4", statistics=False, row_group_size=32_768)
@@ -87,8 +123,9 @@ def _read_path(
     elif not path.is_file():
         with path.open("rb") as stream:
             path = spool(stream, store.scratch)
-    stamp = Stamp.of(path)
-    return name, _read_file(path, name, options, store, workers), [stamp]
+    catalog = find_catalog(path) if statistical_format(_signature(path)) == "SAS" else None
+    stamps = [Stamp.of(file) for file in (path, catalog) if file]
+    return name, _read_file(path, name, options, store, workers, catalog), stamps
 
 
 def _find_files(path: Path) -> tuple[Path, list[Path]]:
@@ -106,6 +143,7 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
         for file in (match.rglob("*") if match.is_dir() else [match])
         if file.is_file() and not any(map(_is_bookkeeping, file.relative_to(root).parts))
     }
+    refuse_logged_tables(files)
     tables = {file for file in files if file.suffix == ".parquet" or _columnar_format(file)}
     # Beside Parquet, a README is no part of the data; a damaged part must not pass unseen.
     notes = {file for file in files - tables if file.suffix in (".md", ".txt", ".json", ".crc")}
@@ -148,27 +186,35 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents
 
 
 def _read_file(
-    path: Path, name: str, options: ReadOptions, store: Store, workers: Workers | None
+    path: Path,
+    name: str,
+    options: ReadOptions,
+    store: Store,
+    workers: Workers | None,
+    catalog: Path | None,
 ) -> Contents:
     details = []
     if _signature(path).startswith(b"\x1f\x8b"):
         path, details = gunzip(path, name, store.scratch), ["gzipped"]
     start = _signature(path)
-    if start.startswith(_WORKBOOK):
+    refuse_other_binary(path, name, start)
+    refuse_markup(name, start)
+    if start.startswith((ZIP, COMPOUND)):
         return read_excel(path, name, options, store)
     if options.sheet is not None:
         raise InputError(f"--sheet is for Excel workbooks, and {name} is not one.")
-    if file_format := _columnar_format(path):
-        return read_columnar({path: name}, file_format, options)
+    file_format = _columnar_format(path)
     if start.startswith(b"\xff\xff\xff\xff"):
-        try:
-            return read_frame(pl.read_ipc_stream(path), options, "Arrow")
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"Cannot read {name} as an Arrow stream: {error}") from error
-    if _OTHER_ARCHIVE.match(start):
-        raise InputError(f"{name} is compressed in a way other than one gzip. Unpack it first.")
+        return load_arrow(path, name, options, stream=True)
+    if file_format == "Arrow" and has_pandas_categories(path):
+        return load_arrow(path, name, options, stream=False)
+    if file_format:
+        return read_columnar({path: name}, file_format, options)
+    if program := statistical_format(start):
+        return read_statistical(path, name, program, options, catalog)
 
     path, encoding = as_utf8(path, name, options.encoding, store.scratch)
+    refuse_markup(name, _signature(path))
     stamp = Stamp.of(path)
     store.expect(stamp.size)
     if json := _JSON.match(_signature(path)):

@@ -1,0 +1,126 @@
+"""Files and folders that cannot be read as a table: what they are, and what to do."""
+
+import mmap
+import re
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from foldwise.errors import InputError
+
+ZIP, COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+_COPY = "Copy its table into a spreadsheet, and save that as .xlsx or CSV"
+_EXPORT = "Export the table as CSV or Parquet"
+_RESAVE = "If a spreadsheet opens it, save it from there as .xlsx or CSV"
+_UNPACK = "Unpack it, and pass the table inside"
+_BINARY = {
+    rb"%PDF-\d": ("a PDF document", _COPY),
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,8}\0|II\*\0|MM\0\*|RIFF....WEBP|BM....\0{4}"
+    rb"|\0...ftyp(hei|avif)": ("an image", "Pass the data as CSV, Excel or Parquet"),
+    rb"\{\\rtf": ("an RTF document", _COPY),
+    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
+    rb".{8}DUCK.\0": ("a DuckDB database", _EXPORT),
+    rb"\0\x01\0\0Standard (Jet|ACE)": ("an Access database", _EXPORT),
+    rb"\x80[\x02-\x05]": ("a Python pickle", f"Opening one can run code. {_EXPORT}"),
+    rb"RD[ABX][23]\n|[BX]\n\0\0\0[\x02\x03]": ("an R data file (RDS or RData)", _EXPORT),
+    rb"\x93NUMPY": ("a NumPy array", _EXPORT),
+    rb"\x89HDF\r\n": ("an HDF5 file", _EXPORT),
+    rb"MATLAB \d\.\d MAT-file": ("a MATLAB file", _EXPORT),
+    rb"Obj\x01": ("an Avro file", _EXPORT),
+    rb"ORC.{0,16}[\0-\x08]": ("an ORC file", _EXPORT),
+    rb"FEA1\0": ("a Feather file of version 1", _EXPORT),
+    rb"\0{12}\xc2\xea\x81\x63": ("a SAS catalog", "Pass the .sas7bdat file"),
+    rb"\*\*COMPRESSED\*\* ": ("a SAS CPORT file", "Save it as .sas7bdat"),
+    rb"Rar!\x1a\x07|7z\xbc\xaf|.{257}ustar[\0 ]": ("an archive", _UNPACK),
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b": (
+        "compressed in a way other than one gzip",
+        "Unpack it first",
+    ),
+}
+_MARKUP = {
+    rb"(<\?xml[^>]*>\s*)?<(!doctype html|html|head|meta|body|table|div|style)[\s>]"
+    rb"|MIME-Version:": ("an HTML page", _RESAVE),
+    rb"<\?xml|<\w+(:\w+)?\s+xmlns": ("an XML document", _RESAVE),
+}
+_ZIP_MEMBERS = {
+    "word/document.xml": ("a Word document", _COPY),
+    "ppt/presentation.xml": ("a PowerPoint presentation", _COPY),
+    "Contents/content.hpf": ("an HWP document", _COPY),
+    "Index/Document.iwa": ("a Numbers, Pages or Keynote document", "Export it as .xlsx or CSV"),
+}
+_COMPOUND_STREAMS = {
+    "EncryptedPackage": ("protected by a password", "Save a copy without one"),
+    "WordDocument": ("a Word document", _COPY),
+    "PowerPoint Document": ("a PowerPoint presentation", _COPY),
+    "HwpSummaryInformation": ("an HWP document", _COPY),
+}
+_TABLE_LOGS = {
+    "_delta_log": ("a Delta", "polars.scan_delta"),
+    "metadata/*.metadata.json": ("an Iceberg", "polars.scan_iceberg"),
+    ".hoodie": ("a Hudi", "a Hudi reader"),
+}
+
+
+def refuse_other_binary(path: Path, name: str, start: bytes) -> None:
+    if start.startswith(ZIP):
+        _refuse(name, _other_zip(path))
+    elif start.startswith(COMPOUND):
+        _refuse(name, _other_compound(path))
+    for signature, found in _BINARY.items():
+        if re.match(signature, start, re.DOTALL):
+            _refuse(name, found)
+
+
+def refuse_markup(name: str, start: bytes) -> None:
+    """Web sites often serve HTML or XML under the name of a workbook."""
+    start = re.sub(rb"(?s)<!--.*?-->", b"", start).removeprefix(b"\xef\xbb\xbf").lstrip()
+    for signature, found in _MARKUP.items():
+        if re.match(signature, start, re.IGNORECASE):
+            _refuse(name, found)
+
+
+def refuse_logged_tables(files: Iterable[Path]) -> None:
+    """Such a table keeps its deleted and replaced rows on disk, and only its log tells which."""
+    folders = {folder.resolve() for folder in {file.parent for file in files}}
+    for folder in sorted(folders.union(*(folder.parents for folder in folders))):
+        for log, (kind, reader) in _TABLE_LOGS.items():
+            if any(folder.glob(log)):
+                raise InputError(
+                    f"{folder} is {kind} table, whose files may still hold rows that were deleted "
+                    f"or replaced. Read it with {reader} and pass the frame, or save that frame "
+                    "as Parquet in another folder."
+                )
+
+
+def _refuse(name: str, found: tuple[str, str] | None) -> None:
+    if found:
+        raise InputError(f"{name} is {found[0]}, so foldwise cannot read it. {found[1]}.")
+
+
+def _other_zip(path: Path) -> tuple[str, str] | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return None  # The workbook reader explains the damage.
+    if "content.xml" in members:
+        with path.open("rb") as file:
+            other = re.search(rb"opendocument\.(text|presentation)", file.read(128))
+        return ("an OpenDocument text or presentation", _COPY) if other else None
+    for member, found in _ZIP_MEMBERS.items():
+        if member in members:
+            return found
+    workbook = any(member.lower().startswith(("xl/", "xl\\")) for member in members)
+    return None if workbook else ("a zip archive", _UNPACK)
+
+
+def _other_compound(path: Path) -> tuple[str, str] | None:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+
+        def has(stream: str) -> bool:
+            return content.find(f"{stream}\0".encode("utf-16-le")) >= 0
+
+        if has("Workbook"):
+            return None
+        return next((found for stream, found in _COMPOUND_STREAMS.items() if has(stream)), None)

@@ -1,0 +1,86 @@
+import datetime as dt
+import gzip
+from functools import partial
+
+import pandas as pd
+import pyreadstat
+import pytest
+from reading_support import load, refusal, save
+
+from foldwise.tables.reading import open_table
+
+LABELLED = [
+    pyreadstat.write_dta,
+    pyreadstat.write_sav,
+    partial(pyreadstat.write_sav, compress=True),
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "설문"
+
+
+@pytest.mark.parametrize("write", [*LABELLED, pyreadstat.write_xport])
+def test_values_and_dates(path, write):
+    columns = {
+        "x": [1.5, None],
+        "town": ["서울", ""],
+        "day": [dt.date(1970, 1, 11), None],
+        "moment": pd.to_datetime([None, "1969-12-30 12:00"]),
+    }
+    write(pd.DataFrame(columns), path)
+    expected = {"x": [1.5, None], "town": ["서울", None], "day": [10, None], "moment": [None, -1.5]}
+    assert load(path).columns == expected
+    assert load(save(path.parent, gzip.compress(path.read_bytes()))).columns == expected
+    assert "table.csv" in refusal(save(path.parent, path.read_bytes()[:250]))
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_periods(path, version):
+    units = ["tc", "td", "tw", "tm", "tq", "th"]
+    frame = pd.DataFrame({f"at_{u}": pd.to_datetime(["1958-11-20", "2024-08-15"]) for u in units})
+    formats = dict(zip(frame, units, strict=True))
+    frame.to_stata(path, convert_dates=formats, write_index=False, version=version)
+    assert load(path).columns == load(pd.read_stata(path)).columns
+
+
+@pytest.mark.parametrize("write", LABELLED)
+def test_value_labels_are_categories_in_code_order(path, write):
+    labels = {10: "high", 1: "placebo", 2: "low", 3: "low"}
+    write(pd.DataFrame({"dose": [10, 1, 2, 3, 4]}), path, variable_value_labels={"dose": labels})
+    with open_table(path) as raw:
+        cells = next(raw.verbatim(["dose"]))["dose"]
+    assert list(cells.dtype.categories) == ["placebo", "low (2)", "low (3)", "4", "high"]
+    assert list(cells) == ["high", "placebo", "low (2)", "low (3)", "4"]
+
+
+@pytest.mark.parametrize("write", LABELLED)
+@pytest.mark.parametrize(
+    ("values", "labels", "absent"),
+    [
+        ([30, 41, 99, 101], {99: "Refused"}, [99]),
+        ([30, 41, 999, -1], {999: "ei vastausta", -1: "Don't know"}, [999, -1]),
+        ([30, 41, 99], {99: "99 or older"}, []),
+        ([1, 2, 3, 4, 5, 9], {1: "never", 3: "at times", 5: "always", 9: "no answer"}, [9]),
+        ([-3, 0, 1, 2, 3], {-3: "against", 3: "for"}, []),
+    ],
+)
+def test_partly_labelled_numbers(path, write, values, labels, absent):
+    write(pd.DataFrame({"x": values}), path, variable_value_labels={"x": labels})
+    found = load(path)
+    assert found.columns == {"x": [None if value in absent else value for value in values]}
+    assert all(label in found.notes for label in labels.values())
+
+
+def test_declared_missing_codes(path):
+    frame = pd.DataFrame({"x": [1, 2, 95], "sex": [1, 2, 9], "town": ["a", "b", "?x"]})
+    missing = {"x": [{"lo": 90, "hi": 99}], "sex": [9], "town": ["?x"]}
+    labels = {"sex": {1: "m", 2: "f", 9: "other"}, "town": {"a": "Ayr"}}
+    pyreadstat.write_sav(frame, path, missing_ranges=missing, variable_value_labels=labels)
+    expected = {"x": [1, 2, None], "sex": ["m", "f", None], "town": ["Ayr", "b", None]}
+    assert load(path).columns == expected
+    tagged = {"variable_value_labels": {"sex": {1: "m", 2: "f", "a": "other"}}}
+    frame = pd.DataFrame({"sex": [1, 2, "a"]})
+    pyreadstat.write_dta(frame, path, missing_user_values={"sex": ["a"]}, **tagged)
+    assert load(path).columns == {"sex": ["m", "f", None]}
