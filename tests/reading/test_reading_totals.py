@@ -103,6 +103,11 @@ def test_a_row_cut_short_is_no_footnote(tmp_path, last):
     assert "line 26" in refusal(save(tmp_path, text(ROWS) + last))
 
 
+@pytest.mark.parametrize("last", ["Exported,,12,0.5", "Notes,a,b,c", "Note: new,1,2,3", "Ayr,,,"])
+def test_a_sparse_or_oddly_named_row_is_no_footnote(tmp_path, last):
+    assert len(load(save(tmp_path, text(ROWS) + last), {"shop": None}).columns["shop"]) == 25
+
+
 DRAWS = {
     "small integers": lambda rng, shape: rng.integers(0, 6, shape),
     "zero or one": lambda rng, shape: rng.integers(0, 2, shape),

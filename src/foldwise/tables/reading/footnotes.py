@@ -54,7 +54,8 @@ def _is_loose(row: Sequence[str], width: int) -> bool:
     """Whether a row lacks the shape of data."""
     filled = [cell for cell in row if cell]
     if filled and _OPENING.match(filled[0]):
-        return len(row) != width or len(filled) < width or not _has_number(row)
+        captioned = len(filled) == 2 and ":" in filled[0] and (width > 2 or not _has_number(row))
+        return len(row) != width or len(filled) == 1 or captioned
     return not _has_number(row) and (len(filled) < 2 or len(row) != width)
 
 

@@ -86,7 +86,7 @@ def find_totals(
         ["row", "field"]
     ].rows():
         is_last = row >= body.rows - _LAST_ROWS
-        if field in numeric or (is_last and _leaves_gap(body, row, sample.columns)):
+        if is_last and (field in numeric or _leaves_gap(body, row, fields)):
             proven.append(row)
         elif is_last or row == 0:
             doubts.append(row)
