@@ -73,6 +73,11 @@ def test_partly_labelled_numbers(path, write, values, labels, absent):
     assert all(label in found.notes for label in labels.values())
 
 
+def test_a_single_precision_code(path):
+    pd.DataFrame({"x": [1.5, 99.9]}, dtype="float32").to_stata(path, write_index=False)
+    assert load(path, na=("99.9",)).columns == {"x": [1.5, None]}
+
+
 def test_declared_missing_codes(path):
     frame = pd.DataFrame({"x": [1, 2, 95], "sex": [1, 2, 9], "town": ["a", "b", "?x"]})
     missing = {"x": [{"lo": 90, "hi": 99}], "sex": [9], "town": ["?x"]}

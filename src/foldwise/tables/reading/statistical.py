@@ -86,7 +86,9 @@ def read_statistical(
         if text:
             cells = cells.replace("", None)
         elif cells.dtype.is_float():
-            cells = cells.fill_nan(None)
+            # Widened, Stata's float 99.9 would no longer match --na 99.9.
+            single = header.readstat_variable_types[column] == "float"
+            cells = cells.fill_nan(None).cast(pl.Float32 if single else pl.Float64)
         own = {
             code: label
             for code, label in labels.get(column, {}).items()
