@@ -72,6 +72,19 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Selected:
+    """Some rows of a span, as a task that a cluster runs beside the span's block."""
+
+    span: Span
+    start: int  # of the span, in its body
+    positions: Array
+
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return self.span.blocks
+
+
+@dataclass(frozen=True)
 class Body:
     """The rows of a sheet or text file, which are looked at where they are kept."""
 
@@ -86,22 +99,20 @@ class Body:
         """The function's result on each span's part of one column."""
         return self.keeper.map(partial(_measure, field, function), self.spans)
 
-    @property
-    def starts(self) -> list[int]:
-        return list(accumulate((span.rows for span in self.spans), initial=0))[:-1]
-
-    def locate(self, rows: Array) -> list[tuple[Span, Array]]:
-        """Each span, with the positions in it of these rows, which are in rising order."""
-        starts = self.starts
-        parts = np.split(rows, np.searchsorted(rows, starts))[1:]
-        return [(s, part - at) for s, part, at in zip(self.spans, parts, starts, strict=True)]
+    def select(self, rows: Array) -> list[Selected]:
+        """Each span's share of these rows, which are in rising order."""
+        starts = list(accumulate((span.rows for span in self.spans), initial=0))[:-1]
+        parts = zip(
+            self.spans, starts, np.split(rows, np.searchsorted(rows, starts))[1:], strict=True
+        )
+        return [Selected(span, start, part - start) for span, start, part in parts]
 
     def take(self, rows: Array, fields: Sequence[str]) -> pl.DataFrame:
-        places = [place for place in self.locate(rows) if len(place[1])]
-        return pl.concat(self.keeper.map(partial(_take, fields), places))
+        parts = [part for part in self.select(rows) if len(part.positions)]
+        return pl.concat(self.keeper.map(partial(_take, fields), parts))
 
     def without(self, rows: Array) -> "Body":
-        spans = [span.without(positions) for span, positions in self.locate(rows)]
+        spans = [part.span.without(part.positions) for part in self.select(rows)]
         return replace(self, spans=[span for span in spans if span.rows])
 
 
@@ -109,8 +120,8 @@ def _measure(field: str, function: Callable[[pl.Series], S], span: Span) -> S:
     return function(span.read([field])[0])
 
 
-def _take(fields: Sequence[str], place: tuple[Span, Array]) -> pl.DataFrame:
-    span, positions = place
+def _take(fields: Sequence[str], part: Selected) -> pl.DataFrame:
+    span, positions = part.span, part.positions
     if not span.holes:  # so only the stretch that holds them need be read
         first, last = int(positions[0]), int(positions[-1])
         span = replace(span, offset=span.offset + first, rows=last - first + 1)

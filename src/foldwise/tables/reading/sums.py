@@ -9,7 +9,7 @@ import polars as pl
 
 from foldwise.maths.arrays import Array
 from foldwise.tables.reading.numbers import read_numbers
-from foldwise.tables.reading.pieces import Body, Span
+from foldwise.tables.reading.pieces import Body, Selected
 from foldwise.tables.reading.spellings import PADDING
 
 # The cells above a total are often shown rounded, so it may be off by this share.
@@ -49,7 +49,7 @@ class Sums:
     @classmethod
     def of(cls, body: Body, fields: Sequence[str], suspects: Array) -> "Sums":
         """One pass over the rows. `suspects` are positions in rising order."""
-        parts = list(body.keeper.map(partial(_sums_in, fields), body.locate(suspects)))
+        parts = list(body.keeper.map(partial(_sums_in, fields), body.select(suspects)))
         running, so_far = [], np.zeros_like(parts[0].running[-1:])
         for part in parts:
             running.append(so_far + part.running[:-1])
@@ -127,8 +127,8 @@ def _tallies(numbers: Array) -> Array:
     return np.stack([filled, ~np.isnan(numbers), filled != 0], axis=1)
 
 
-def _sums_in(fields: Sequence[str], place: tuple[Span, Array]) -> Sums:
-    span, suspects = place
+def _sums_in(fields: Sequence[str], part: Selected) -> Sums:
+    span, suspects = part.span, part.positions
     ordinary_before = np.r_[suspects, span.rows] - np.arange(len(suspects) + 1)
     columns = []
     for cells in span.read(fields):
@@ -139,4 +139,4 @@ def _sums_in(fields: Sequence[str], place: tuple[Span, Array]) -> Sums:
         high = np.fmax.reduce(ordinary, initial=-np.inf)
         step = np.gcd.reduce(_in_steps(ordinary[:1000]))
         columns.append((numbers[suspects], running[ordinary_before], low, high, step))
-    return Sums(*(np.stack(part, axis=-2) for part in zip(*columns, strict=True)))
+    return Sums(*(np.stack(own, axis=-2) for own in zip(*columns, strict=True)))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.maths.arrays import Array
-from foldwise.tables.reading.pieces import Body, Span
+from foldwise.tables.reading.pieces import Body, Selected
 from foldwise.tables.reading.spellings import PADDING
 from foldwise.tables.reading.sums import readings
 
@@ -38,8 +38,7 @@ def find_suspects(body: Body, texts: Sequence[str], numeric: Sequence[str]) -> p
     """Each one's `row`, in order; and the `field`, `cell` and `word` that mark it, if any do."""
     watched = numeric[:: -(-len(numeric) // _COLUMNS_WATCHED)]
     fields = list(dict.fromkeys([*texts, *watched]))
-    places = list(zip(body.spans, body.starts, strict=True))
-    scans = list(body.keeper.map(partial(_scan, fields, watched), places))
+    scans = list(body.keeper.map(partial(_scan, fields, watched), body.select(np.arange(0))))
     marks = pl.concat(scan.marks for scan in scans)
     for field, word in set().union(*(scan.levels for scan in scans)):
         marks = marks.filter((pl.col("field") != field) | (pl.col("word") != word))
@@ -52,8 +51,8 @@ def find_suspects(body: Body, texts: Sequence[str], numeric: Sequence[str]) -> p
     return pl.concat([marks, unmarked], how="diagonal").unique("row", keep="first").sort("row")
 
 
-def _scan(fields: Sequence[str], watched: Sequence[str], place: tuple[Span, int]) -> _Scan:
-    span, start = place
+def _scan(fields: Sequence[str], watched: Sequence[str], part: Selected) -> _Scan:
+    span, start = part.span, part.start
     columns = dict(zip(fields, span.read(fields), strict=True))
     texts = [cells for cells in columns.values() if cells.dtype == pl.String]
     marks = pl.concat([_MARKS.to_frame(), *map(_marks, texts)])
