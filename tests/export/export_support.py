@@ -1,12 +1,16 @@
 """Running an export on a frame, and comparing the result with `predict_table`."""
 
+import sys
 import warnings
 from datetime import date
+from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import onnx
 import onnxruntime
 import polars as pl
+import polars.selectors as cs
 
 import foldwise
 from foldwise.export import to_onnx, to_sql
@@ -23,8 +27,8 @@ TYPES = {
 }
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
+def quoted(name, mark='"'):
+    return mark + name.replace(mark, mark * 2) + mark
 
 
 def fit(table, **options):
@@ -57,16 +61,61 @@ class Database:
             for row in rows:
                 copy.write_row(row)
 
+    def execute(self, sql):
+        return self.connection.execute(sql)
+
     def query(self, sql):
-        cursor = self.connection.execute(sql)
+        cursor = self.execute(sql)
         names, rows = [column[0] for column in cursor.description], cursor.fetchall()
         return {name: [row[i] for row in rows] for i, name in enumerate(names)}
 
     def predict(self, model, frame):
         self.load(frame)
-        found = self.query(to_sql(model, self.name))
-        self.connection.execute("DROP TABLE data")
-        return found
+        try:
+            return self.query(to_sql(model, self.name))
+        finally:
+            self.execute("DROP TABLE data")
+
+
+class MySql(Database):
+    def __init__(self, connection):
+        super().__init__("mysql", connection)
+
+    def execute(self, sql):
+        cursor = self.connection.cursor()
+        cursor.execute(sql)
+        return cursor
+
+    def load(self, frame, table="data"):
+        types = TYPES | {pl.Float32: "FLOAT", pl.Datetime: "DATETIME(6)"}
+        columns = [
+            f"{quoted(name, '`')} {types[t.base_type()]}" for name, t in frame.schema.items()
+        ]
+        self.execute(f"CREATE TEMPORARY TABLE {quoted(table, '`')} ({', '.join(columns)})")
+        # MySQL can store neither NaN nor infinity.
+        frame = frame.fill_nan(None).with_columns(cs.float().replace(np.inf, sys.float_info.max))
+        insert = f"INSERT INTO {quoted(table, '`')} VALUES ({', '.join(['%s'] * frame.width)})"
+        self.connection.cursor().executemany(insert, frame.rows())
+
+
+class Spark(Database):
+    def __init__(self, session):
+        super().__init__("spark", session)
+
+    def execute(self, sql):
+        return self.connection.sql(sql)
+
+    def load(self, frame, table="data"):
+        # From a file, the query is compiled as it would be for a real table.
+        folder = Path(self.connection.conf.get("spark.sql.warehouse.dir").removeprefix("file:"))
+        path = folder / f"{uuid4()}.parquet"
+        frame.write_parquet(path)
+        self.connection.read.parquet(str(path)).createOrReplaceTempView(quoted(table, "`"))
+
+    def query(self, sql):
+        result = self.execute(sql)
+        rows = result.collect()
+        return {name: [row[i] for row in rows] for i, name in enumerate(result.columns)}
 
 
 class Onnx:

@@ -120,11 +120,7 @@ def test_numbers_stored_as_text(database):
 
 def test_a_word_among_numbers_gives_no_number(database):
     model, rows = model_of("price ~ area"), pl.DataFrame({"area": ["large", "12 or so"]})
-    if database.name == "postgres":
-        with pytest.raises(Exception, match="large"):
-            database.predict(model, rows)
-    else:
-        assert database.predict(model, rows) == {"prediction": [None, None]}
+    assert database.predict(model, rows) == {"prediction": [None, None]}
 
 
 START = datetime(2024, 3, 14, 9, 30)

@@ -31,15 +31,17 @@ def read_number(cell: Node, is_date: bool, declared: Sequence[str], dialect: Dia
     branches: list[tuple[Node, Node]] = [(missing, exp.Null())]
     if is_date:
         elapsed = as_double(fill(dialect.microseconds, cell, dialect))
-        value = divide(elapsed, double(MICROSECONDS_A_DAY, dialect), dialect)
+        readable, value = (
+            dialect.is_moment,
+            divide(elapsed, double(MICROSECONDS_A_DAY, dialect), dialect),
+        )
     else:
-        value = fill(dialect.number, cell, dialect)
+        readable, value = dialect.is_numeral, fill(dialect.number, cell, dialect)
         if dialect.is_number:
             branches.insert(0, (fill(dialect.is_number, cell, dialect), as_double(cell)))
     unreadable = double(_UNREADABLE, dialect)
-    if isinstance(value, exp.Null):
-        return case(branches, unreadable)
-    return case(branches, call("COALESCE", value, unreadable))
+    branches.append((fill(readable, cell, dialect), call("COALESCE", value, unreadable.copy())))
+    return case(branches, unreadable)
 
 
 class LabelReader:

@@ -13,10 +13,12 @@ from foldwise.tables.reading.spellings import WHOLE_NUMBER, ZERO_DECIMALS
 class Dialect:
     name: str  # SQLGlot's
     text: str
-    number: str  # of a cell that `is_number` has not taken; NULL or an error if it is none
+    is_numeral: str  # whether the cell's text is a plain number
+    is_moment: str  # whether the database would read the cell as the date that `predict` reads
     microseconds: str  # since 1970 in UTC; whole, so that the days round as in `predict`
     trim: str
     without_zero_decimals: str
+    number: str = "CAST(x AS DOUBLE)"  # of a numeral
     compose: str = ""
     is_number: str = ""  # a quick test that spares a number the comparison with words
     # translate: by a list of letters, whatever the locale. ascii: LOWER knows only A to Z.
@@ -26,28 +28,46 @@ class Dialect:
     fence: str = ""
     most_columns: int | None = None
     longest_name: int | None = None  # in bytes
-    not_in_names: str = ""
+    not_in_names: str = ""  # a pattern
+    longest_query: int | None = None  # in bytes
+    expands_variables: bool = False  # replaces ${name} before parsing, even inside quotes
 
 
 _CODE = f"^({WHOLE_NUMBER}){ZERO_DECIMALS}$".replace("(?:", "(")
 _SPACE_CALLS = " || ".join(f"CHR({ord(space)})" for space in SPACES)
+# A column's own collation may ignore case or accents.
+_TRIM_AND_COMPARE_BYTES = f'TRIM(x COLLATE "C", {_SPACE_CALLS})'
+# Databases cast more than `predict` reads (1_000, 0x10, today) and guess at 14/03/24, so a cast
+# gets only the text that matches one of these patterns.
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+_DAY = "[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
+_COMPACT_DAY = "(1[5-9]|2[0-2])[0-9]{6}"
+_CLOCK = "[ T]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
+_OFFSET = " ?(Z|UTC|[-+][01][0-9](:?[0-5][0-9])?)"
+_MOMENT = f"^ *{_DAY}({_CLOCK}({_OFFSET})?)? *$"
 _ZONE = "':[0-9.]+ ?(Z|UTC|[-+][0-9:]+) *$'"
 # Going through text makes a time without an offset UTC, whatever the connection's time zone.
 _EPOCH = """ROUND(1000000 * CASE WHEN {has_zone}
     THEN DATE_PART('epoch', CAST(CAST(x AS TEXT) AS TIMESTAMPTZ))
     ELSE DATE_PART('epoch', CAST(CAST(x AS TEXT) AS TIMESTAMP)) END)"""
+_MYSQL_TYPE = "JSON_TYPE(JSON_EXTRACT(JSON_ARRAY(x), '$[0]'))"
+# The default collations would take e for é, and a for A.
+_MYSQL_TEXT = "CONVERT(x USING utf8mb4) COLLATE utf8mb4_bin"
 
 _ALL = [
     Dialect(
         "sqlite",
         text="CAST(x AS TEXT)",
-        number="NULL",
         # Text equals a number only if all of it reads as that number.
-        is_number="TYPEOF(x) = 'integer' OR CAST(x AS REAL) = x",
+        is_numeral="CAST(x AS REAL) = x",
+        is_number="TYPEOF(x) IN ('integer', 'real')",
+        # SQLite takes 30 February and 24:30, and moves them to a later day.
+        is_moment="""x GLOB '[0-9]*' AND JULIANDAY(x) > 0
+            AND DATE(SUBSTR(x, 1, 10), '+0 days') = SUBSTR(x, 1, 10)
+            AND (RTRIM(SUBSTR(x, 11)) = '' OR SUBSTR(x, 11) GLOB '[ T][01]*'
+                OR SUBSTR(x, 11) GLOB '[ T]2[0-3]*')""",
         # SQLite rounds times to milliseconds, so the fraction of a second is read apart.
-        microseconds="""ROUND(1000000 * CASE WHEN SUBSTR(x, 5, 1) <> '-' THEN NULL
-            WHEN SUBSTR(x, 20, 1) = '.'
+        microseconds="""ROUND(1000000 * CASE WHEN SUBSTR(x, 20, 1) = '.'
             THEN STRFTIME('%s', SUBSTR(x, 1, 19) || LTRIM(SUBSTR(x, 20), '.0123456789'))
                 + CAST(SUBSTR(x, 20) AS REAL)
             ELSE STRFTIME('%s', x) END)""",
@@ -62,19 +82,24 @@ _ALL = [
     Dialect(
         "duckdb",
         text="CAST(x AS TEXT)",
-        number="NULL",
-        is_number="ISFINITE(TRY_CAST(x AS DOUBLE))",
+        is_numeral=f"REGEXP_MATCHES(CAST(x AS TEXT), '{_NUMERAL}')",
+        is_number="""REGEXP_MATCHES(TYPEOF(x), '^([A-Z]*INT|FLOAT|DOUBLE|DECIMAL|BOOLEAN)')
+            AND ISFINITE(TRY_CAST(x AS DOUBLE))""",
+        is_moment=f"""TYPEOF(x) = 'DATE' OR TYPEOF(x) LIKE 'TIMESTAMP%'
+            OR REGEXP_MATCHES(CAST(x AS TEXT), '{_MOMENT}')""",
         microseconds=_EPOCH.format(has_zone=f"REGEXP_MATCHES(CAST(x AS TEXT), {_ZONE})"),
-        trim=f"TRIM(x, {_SPACE_CALLS})",
+        trim=_TRIM_AND_COMPARE_BYTES,
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\1')",
         compose="NFC_NORMALIZE(x)",
     ),
     Dialect(
         "postgres",
         text="CAST(x AS TEXT)",
-        number="CAST(x AS DOUBLE PRECISION)",
+        is_numeral=f"CAST(x AS TEXT) ~ '{_NUMERAL}'",
+        is_moment=f"""CAST(PG_TYPEOF(x) AS TEXT) ~ '^(date$|timestamp)'
+            OR CAST(x AS TEXT) ~ '{_MOMENT}|^{_COMPACT_DAY}$'""",
         microseconds=_EPOCH.format(has_zone=f"CAST(x AS TEXT) ~ {_ZONE}"),
-        trim=f"TRIM(x, {_SPACE_CALLS})",
+        trim=_TRIM_AND_COMPARE_BYTES,
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\1')",
         compose="NORMALIZE(x, NFC)",
         casts_literals=True,
@@ -84,10 +109,17 @@ _ALL = [
     ),
     Dialect(
         "mysql",
-        # The default collations would take e for é.
-        text="CONVERT(x USING utf8mb4) COLLATE utf8mb4_bin",
-        number=f"CASE WHEN REGEXP_LIKE(x, '{_NUMERAL}') THEN CAST(x AS DOUBLE) END",
-        microseconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x)",
+        # A BIT would be converted to its bytes, not its digits.
+        text=f"""CONVERT(CASE WHEN {_MYSQL_TYPE} = 'BIT' THEN CAST(x AS UNSIGNED)
+            ELSE CONVERT(x USING utf8mb4) END USING utf8mb4) COLLATE utf8mb4_bin""",
+        is_numeral=f"REGEXP_LIKE({_MYSQL_TEXT}, '{_NUMERAL}')",
+        is_number=f"{_MYSQL_TYPE} IN ('INTEGER', 'DOUBLE', 'DECIMAL', 'BIT')",
+        # Cast directly, an ENUM gives its position.
+        number=f"CAST({_MYSQL_TEXT} AS DOUBLE)",
+        # MySQL drops an offset that is written in any other way, and has no 29 February 0000.
+        is_moment=f"""REGEXP_LIKE({_MYSQL_TEXT},
+            '^ *(?!0000){_DAY}({_CLOCK}(Z| UTC|[-+][0-9]{{2}}:[0-9]{{2}})?)? *$|^{_COMPACT_DAY}$')""",
+        microseconds=f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {_MYSQL_TEXT})",
         trim=f"REGEXP_REPLACE(x, '^[{SPACES}]+|[{SPACES}]+$', '')",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
         lower_case="unicode",
@@ -96,17 +128,21 @@ _ALL = [
     Dialect(
         "bigquery",
         text="CAST(x AS STRING)",
-        number="CAST(x AS FLOAT64)",
+        is_numeral=f"REGEXP_CONTAINS(CAST(x AS STRING), '{_NUMERAL}')",
+        is_moment=f"REGEXP_CONTAINS(CAST(x AS STRING), '{_MOMENT}')",
         microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(x, spaces)",
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\\1')",
         compose="NORMALIZE(x, NFC)",
-        not_in_names='!"$()*,./;?@[\\]^`{}~',
+        not_in_names=r'[!"$()*,./;?@[\\\]^`{}~]+',
+        most_columns=10_000,
+        longest_query=1_000_000,
     ),
     Dialect(
         "snowflake",
         text="CAST(x AS VARCHAR)",
-        number="CAST(x AS DOUBLE)",
+        is_numeral=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{_NUMERAL}')",
+        is_moment=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{_MOMENT}')",
         microseconds="DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP_TZ))",
         trim="TRIM(x, spaces)",
         without_zero_decimals=rf"REGEXP_REPLACE(x, '{_CODE}', '\\1')",
@@ -115,10 +151,14 @@ _ALL = [
     Dialect(
         "spark",
         text="CAST(x AS STRING)",
-        number="CAST(x AS DOUBLE)",
+        is_numeral=f"CAST(x AS STRING) RLIKE '{_NUMERAL}'",
+        is_number="TYPEOF(x) = 'boolean'",
+        is_moment=f"CAST(x AS STRING) RLIKE '{_MOMENT}'",
         microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(spaces FROM x)",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
+        not_in_names="[$](?=[{])",
+        expands_variables=True,
     ),
 ]
 DIALECTS = {dialect.name: dialect for dialect in _ALL}

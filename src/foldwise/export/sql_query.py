@@ -45,7 +45,32 @@ def write_query(model: ModelData, dialect_name: str, table: str, keep: Sequence[
     query = _Query(dialect, _table(table), keep)
     predictions = Arithmetic(model, query).outputs()
     select = query.select([*query.kept, *predictions], [name(text) for text in names])
-    return select.sql(dialect.name, pretty=True, max_text_width=120) + "\n"
+    sql = _within_limit(select, dialect)
+    return _without_variables(sql, select) if dialect.expands_variables else sql
+
+
+def _within_limit(select: exp.Select, dialect: Dialect) -> str:
+    """The query's text, on one line if the indents would take it past the limit."""
+    for pretty in (True, False):
+        sql = select.sql(dialect.name, pretty=pretty, max_text_width=120) + "\n"
+        size = len(sql.encode())
+        if dialect.longest_query is None or size <= dialect.longest_query:
+            return sql
+    raise InputError(
+        f"The query takes {size:,} bytes, and {dialect.name} allows {dialect.longest_query:,}. "
+        "Fit the model with fewer columns or levels, or export it as ONNX."
+    )
+
+
+def _without_variables(sql: str, select: exp.Select) -> str:
+    """A string can be cut in two at `${`, since adjacent strings are joined. A name cannot."""
+    for identifier in select.find_all(exp.Identifier):
+        if "${" in identifier.name:
+            raise InputError(
+                f"Spark would take the '${{' in the name '{identifier.name}' for a variable. "
+                "Rename the column or table, and fit again if the model uses it."
+            )
+    return sql.replace("${", "$' '{")
 
 
 def _table(text: str) -> Node:
@@ -63,7 +88,7 @@ def _table(text: str) -> Node:
 def _allowed_names(names: list[str], dialect: Dialect) -> list[str]:
     allowed = names
     if banned := dialect.not_in_names:
-        allowed = [re.sub(f"[{re.escape(banned)}]+", "_", text.rstrip(banned)) for text in names]
+        allowed = [re.sub(banned, "_", re.sub(f"{banned}$", "", text)) for text in names]
     seen = [text.encode()[: dialect.longest_name] for text in allowed]
     counts = Counter(seen)
     if clashing := [text for text, short in zip(names, seen, strict=True) if counts[short] > 1]:
