@@ -91,6 +91,15 @@ def test_text_gives_the_same_number_or_none(database, kind, cells):
     assert [c for c in read if read[c] != pytest.approx(predicted(kind, c), rel=1e-10)] == []
 
 
+def test_a_point_that_may_set_off_thousands(database):
+    cells = [f"{i},5" for i in range(40)]
+    model = fit({"x": cells, "y": np.arange(40.0) % 37}, target="y")
+    found = database.predict(model, pl.DataFrame({"x": ["250.000", " -1.250"]}))
+    assert found == {"prediction": [None, None]}
+    assert_agrees(database, model, pl.DataFrame({"x": ["12.5", "0.125", "250"]}))
+    assert_agrees(database, model, pl.DataFrame({"x": [250.125, None]}))
+
+
 def test_a_number_is_no_date(database):
     assert results(database, "date", [45365, 240314, 1710408600]) == [None] * 3
 

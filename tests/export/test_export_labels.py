@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from export_support import assert_agrees, fit
 
+from foldwise.export import to_sql
 from foldwise.tables.reading.spellings import MISSING_LABELS
 
 WORDS = (
@@ -55,6 +56,59 @@ def test_spellings_of_missing(engine, levels):
 )
 def test_codes(engine, cells):
     assert_agrees(engine, model_of(7.0, 10.0, 0.0, -3.0, 2.5, 90210.0, None), rows(cells))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [("AA", "Aa", "aa"), ("AA", "aa", "École", "école", "Flat", "Зона", "7", None), ("Na", "NA")],
+)
+def test_levels_that_differ_only_in_case(engine, levels):
+    named = [level for level in levels if level]
+    cells = pl.Series(list(levels) * 4, dtype=pl.Enum(named))
+    model = fit(
+        pl.DataFrame({"g": cells, "y": np.arange(len(cells)) % len(levels)}),
+        formula="y ~ g",
+        task="linear",
+    )
+    assert set(model.inputs[0].levels) == set(levels)
+    cased = [f(word) for word in named for f in (str, str.upper, str.lower, str.swapcase)]
+    forms = [unicodedata.normalize(form, word) for word in cased for form in ("NFC", "NFD")]
+    assert_agrees(engine, model, rows([*forms, " Aa\t", "0", " 1", "7.0", "Ecole", None]))
+
+
+@pytest.mark.parametrize("database", ["sqlite", "duckdb", "mysql"], indirect=True)
+def test_a_column_whose_collation_ignores_case(database):
+    model, cells = model_of("AA", "Aa", "aa"), ["AA", "Aa", "aa", "aA"]
+    collation = "utf8mb4_0900_ai_ci" if database.name == "mysql" else "NOCASE"
+    database.execute(f"CREATE TEMPORARY TABLE data (g VARCHAR(9) COLLATE {collation})")
+    database.execute("INSERT INTO data VALUES " + ", ".join(f"('{cell}')" for cell in cells))
+    found = database.query(to_sql(model, database.name))["prediction"]
+    assert len(set(found)) == 4
+    assert found == pytest.approx(model.predict(rows(cells)).tolist())
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [2134, 7, 90210, 501, 0],
+        [2134.0, 501.0],
+        ["2134", "02134", "002134", "2134.0", "00501", "07"],
+    ],
+    ids=["integers", "floats", "text"],
+)
+def test_codes_that_lost_their_leading_zeros(engine, cells):
+    model = model_of("02134", "90210", "007", "07", "501", "00000")
+    assert model.predict(rows([2134])) == model.predict(rows(["02134"]))
+    assert_agrees(engine, model, rows(cells))
+
+
+def test_a_label_that_looks_like_a_variable(engine):
+    levels = ("${x}", "a${system:java.version}b", "\\${x}", "$${x}'", "ab")
+    assert_agrees(engine, model_of(*levels), rows([*levels, "$"]))
+    table = pl.DataFrame(
+        {"x": np.arange(20.0), "y": ["${no}"] * 9 + ["${yes}", "${no}"] + ["${yes}"] * 9}
+    )
+    assert_agrees(engine, fit(table, target="y"), table)
 
 
 @cache

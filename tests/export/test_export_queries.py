@@ -63,8 +63,21 @@ def test_no_literal_is_a_decimal(dialect):
         assert is_cast or ("e" in literal.this and dialect not in ("postgres", "snowflake"))
 
 
+def test_spark_finds_no_variable_in_the_name_of_an_output():
+    sql = to_sql(with_classes("a", "b", "${x}"), "spark")
+    assert "${" not in sql
+    assert "`probability[_{x}]`" in sql
+
+
+def test_indents_give_way_to_the_limit_of_bigquery():
+    spare = 1_000_000 - len(to_sql(model(), "bigquery").encode())
+    sql = to_sql(model(), "bigquery", table="t" * (spare + 100))
+    assert len(sql.encode()) <= 1_000_000
+    assert sql.count("\n") == 1
+
+
 def test_mysql_tells_accents_apart():
-    assert "utf8mb4_bin" in to_sql(model(), "mysql")
+    assert "utf8mb4_0900_bin" in to_sql(model(), "mysql")
 
 
 def test_kept_columns_come_first(database):
@@ -92,6 +105,12 @@ def test_an_absent_column_is_an_error(database):
         (lambda: to_sql(with_classes("a", "b", "c\0d")), "null character"),
         (lambda: to_sql(with_classes("a", "b" * 60 + "1", "b" * 60 + "2"), "postgres"), "bbb"),
         (lambda: to_sql(with_classes("a", "b/c", "b.c"), "bigquery"), "b/c"),
+        (lambda: to_sql(model(), "spark", keep=["a${x}"]), r"'a\$\{x\}' for a variable"),
+        (lambda: to_sql(model(), "spark", "${x}"), "for a variable"),
+        (
+            lambda: to_sql(with_classes("a", "b", "é" * 250_000), "bigquery"),
+            "bigquery allows 1,000,000",
+        ),
         (lambda: to_onnx(fit(ROWS, formula="y ~ 1")), "'y' uses no column"),
     ],
 )

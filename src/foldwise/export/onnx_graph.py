@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic, Function, Operator
-from foldwise.export.onnx_labels import level_patterns, missing_pattern
+from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
 from foldwise.export.spellings import Spellings
 from foldwise.maths.arrays import Array
 from foldwise.model.data import ModelData
@@ -134,7 +134,9 @@ class _Graph:
         def matches(pattern: str) -> str:
             return self.node("RegexFullMatch", text, pattern=pattern)
 
-        amounts = [self.where(matches(p), amount, 0.0) for p, amount in level_patterns(spellings)]
+        # No cell matches both an exact level and a key.
+        patterns = [*exact_patterns(spellings), *key_patterns(spellings)]
+        amounts = [self.where(matches(pattern), amount, 0.0) for pattern, amount in patterns]
         found = self.total([spellings.other, *amounts])
         return self.where(matches(missing_pattern(spellings)), spellings.missing, found)
 

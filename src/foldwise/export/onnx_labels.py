@@ -1,6 +1,6 @@
 """Labels matched by regular expressions: ONNX cannot trim text, and needs a locale for case."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from foldwise.export.spellings import (
     DOTTED_CAPITAL,
@@ -16,15 +16,25 @@ from foldwise.tables.reading.spellings import ZERO_DECIMALS
 _MOST_CHARACTERS = 4_000
 
 
-def level_patterns(spellings: Spellings) -> Iterator[tuple[str, int]]:
+def key_patterns(spellings: Spellings) -> Iterator[tuple[str, int]]:
+    return _patterns(spellings.keys, spellings.other, _key)
+
+
+def exact_patterns(spellings: Spellings) -> Iterator[tuple[str, int]]:
+    return _patterns(spellings.exact, spellings.other, _letters)
+
+
+def _patterns(
+    positions: dict[str, int], other: int, spell: Callable[[str], str]
+) -> Iterator[tuple[str, int]]:
     """Patterns with amounts. Those that match a cell add up to its position, less `other`.
 
     Each pattern covers many levels: those in a batch whose distance from `other` has one bit set.
     """
-    for batch in _batches(spellings.keys):
-        patterns = [(_key(key), spellings.keys[key] - spellings.other) for key in batch]
+    for batch in _batches(positions):
+        patterns = [(spell(key), positions[key] - other) for key in batch]
         distances = [abs(distance) for _, distance in patterns]
-        sign = 1 if spellings.other < 0 else -1
+        sign = 1 if other < 0 else -1
         least = min(distances)
         yield _padded(pattern for pattern, _ in patterns), sign * least
         for bit in range((max(distances) - least).bit_length()):
@@ -67,11 +77,13 @@ def _key(key: str) -> str:
     if is_code(key):
         return f"{key}(?:{ZERO_DECIMALS})?"
     dotted = DOTTED_CAPITAL.lower()
-    return _either([_letters(dotted), DOTTED_CAPITAL]).join(map(_letters, key.split(dotted)))
+    letters = [_letters(cases(part)) for part in key.split(dotted)]
+    return _either([_letters(cases(dotted)), DOTTED_CAPITAL]).join(letters)
 
 
-def _letters(text: str) -> str:
+def _letters(places: Iterable[str]) -> str:
+    """One of the characters of each place, composed or not."""
     return "".join(
         _either(_literal(form) for char in choices for form in (char, decomposed(char)))
-        for choices in cases(text)
+        for choices in places
     )

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from foldwise.tables.encoding import LabelInput, LevelLookup
+from foldwise.tables.encoding import LabelInput
+from foldwise.tables.levels import LevelLookup
 from foldwise.tables.reading.spellings import MISSING_LABELS, MISSING_VALUES, PADDING, WHOLE_NUMBER
 
 # What `predict` trims. SQL text cannot hold the null character.
@@ -25,6 +26,7 @@ class Spellings:
         lookup = LevelLookup(entry.levels)
         self.keys, self.missing, self.other = lookup.positions, lookup.missing, lookup.unseen
         # Unlike the keys, these are matched in their own case.
+        self.exact = lookup.exact
         self.missing_words = sorted(MISSING_LABELS.union(declared).difference(entry.levels))
         if entry.is_boolean:
             self.keys = dict.fromkeys(missing_values(declared), self.missing)

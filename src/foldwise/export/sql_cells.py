@@ -1,7 +1,5 @@
 """SQL that reads a cell as `predict` does."""
 
-from collections.abc import Sequence
-
 from sqlglot import exp
 
 from foldwise.export.arithmetic import LARGEST
@@ -19,28 +17,36 @@ from foldwise.export.sql_syntax import (
     is_among,
     string,
 )
+from foldwise.model.data import ModelData
+from foldwise.tables.encoding import NumberInput
 from foldwise.tables.reading.dates import MICROSECONDS_A_DAY
+from foldwise.tables.table import Notation
 
 _UNREADABLE = 1.5 * LARGEST
+# After training with a decimal comma, the point in the text 250.000 may set off thousands.
+_GROUPED = "x LIKE '%.___' AND NOT x LIKE '0.%' AND NOT x LIKE '-0.%'"
 
 
-def read_number(cell: Node, is_date: bool, declared: Sequence[str], dialect: Dialect) -> Node:
+def read_number(cell: Node, entry: NumberInput, model: ModelData, dialect: Dialect) -> Node:
     """NULL for a missing cell. A NaN is one too, since its text is among the words."""
     word = call("LOWER", call("TRIM", fill(dialect.text, cell, dialect)))
-    missing = is_among(call("COALESCE", word, string("")), missing_values(declared), dialect)
+    words = missing_values(model.missing_words)
+    missing = is_among(call("COALESCE", word, string("")), words, dialect)
     branches: list[tuple[Node, Node]] = [(missing, exp.Null())]
-    if is_date:
+    unreadable = double(_UNREADABLE, dialect)
+    if entry.is_date:
         elapsed = as_double(fill(dialect.microseconds, cell, dialect))
-        readable, value = (
-            dialect.is_moment,
-            divide(elapsed, double(MICROSECONDS_A_DAY, dialect), dialect),
-        )
+        readable = dialect.is_moment
+        value = divide(elapsed, double(MICROSECONDS_A_DAY, dialect), dialect)
     else:
         readable, value = dialect.is_numeral, fill(dialect.number, cell, dialect)
         if dialect.is_number:
             branches.insert(0, (fill(dialect.is_number, cell, dialect), as_double(cell)))
-    unreadable = double(_UNREADABLE, dialect)
-    branches.append((fill(readable, cell, dialect), call("COALESCE", value, unreadable.copy())))
+        if model.notations.get(entry.column, Notation()).decimal == ",":
+            is_text = fill(dialect.is_text, cell, dialect)
+            grouped = exp.And(this=is_text, expression=fill(_GROUPED, word, dialect))
+            branches.append((grouped, unreadable))
+    branches.append((fill(readable, cell, dialect), call("COALESCE", value, unreadable)))
     return case(branches, unreadable)
 
 
@@ -49,15 +55,17 @@ class LabelReader:
 
     def __init__(self, spellings: Spellings, dialect: Dialect) -> None:
         self.spellings, self.dialect = spellings, dialect
-        self.positions = dict(spellings.keys)
-        if not dialect.compose:
-            for key, position in spellings.keys.items():
-                self.positions.setdefault(decomposed(key), position)
+        self.positions, self.exact = self._forms(spellings.keys), self._forms(spellings.exact)
+
+    def _forms(self, positions: dict[str, int]) -> dict[str, int]:
+        if self.dialect.compose:
+            return positions
+        return {decomposed(key): position for key, position in positions.items()} | positions
 
     def text(self, cell: Node) -> Node:
         dialect = self.dialect
         text = fill(dialect.trim, fill(dialect.text, cell, dialect), dialect)
-        if dialect.compose and not all(key.isascii() for key in self.positions):
+        if dialect.compose and not all(key.isascii() for key in self.positions | self.exact):
             return fill(dialect.compose, text, dialect)
         return text
 
@@ -69,6 +77,11 @@ class LabelReader:
         if any(DOTTED_CAPITAL.lower() in known for known in self.positions):
             key = call("REPLACE", key, string(DOTTED_CAPITAL), string(DOTTED_CAPITAL.lower()))
         key = self._translate(key) if dialect.lower_case == "translate" else call("LOWER", key)
+        key = case(
+            [(string(label), _exact_key(position)) for label, position in self.exact.items()],
+            key,
+            of=text,
+        )
         if not spellings.missing_words:
             return key
         return case([(is_among(text, spellings.missing_words, dialect), exp.Null())], key)
@@ -100,8 +113,14 @@ class LabelReader:
                 for known, position in self.positions.items()
                 if (pattern := _any_case_glob(known))
             ]
-        exact = [(string(known), integer(position)) for known, position in positions.items()]
-        return case(exact, case(otherwise, integer(self.spellings.other)), of=key)
+        equal = [(string(known), integer(position)) for known, position in positions.items()]
+        equal += [(_exact_key(i), integer(i)) for i in self.spellings.exact.values()]
+        return case(equal, case(otherwise, integer(self.spellings.other)), of=key)
+
+
+def _exact_key(position: int) -> Node:
+    """The key of a level that is matched in its own case. No trimmed cell starts with a space."""
+    return string(f" {position}")
 
 
 def _any_case_glob(key: str) -> str | None:

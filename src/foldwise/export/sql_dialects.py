@@ -21,6 +21,7 @@ class Dialect:
     number: str = "CAST(x AS DOUBLE)"  # of a numeral
     compose: str = ""
     is_number: str = ""  # a quick test that spares a number the comparison with words
+    is_text: str = "TRUE"  # of a cell that `is_number` has not taken
     # translate: by a list of letters, whatever the locale. ascii: LOWER knows only A to Z.
     lower_case: Literal["translate", "ascii", "unicode"] = "translate"
     casts_literals: bool = False  # 1.5e0 would be a decimal
@@ -50,9 +51,12 @@ _ZONE = "':[0-9.]+ ?(Z|UTC|[-+][0-9:]+) *$'"
 _EPOCH = """ROUND(1000000 * CASE WHEN {has_zone}
     THEN DATE_PART('epoch', CAST(CAST(x AS TEXT) AS TIMESTAMPTZ))
     ELSE DATE_PART('epoch', CAST(CAST(x AS TEXT) AS TIMESTAMP)) END)"""
+# MySQL drops any offset but a full one after seconds, and counts no leap day in the year 0.
+_MYSQL_MOMENT = f"^ *(?!0000){_DAY}({_CLOCK}(Z| UTC)?|(?=[^-+]*:..:){_CLOCK}[-+]..:..)? *$"
 _MYSQL_TYPE = "JSON_TYPE(JSON_EXTRACT(JSON_ARRAY(x), '$[0]'))"
-# The default collations would take e for é, and a for A.
-_MYSQL_TEXT = "CONVERT(x USING utf8mb4) COLLATE utf8mb4_bin"
+# The default collations would take e for é, and a for A. utf8mb4_bin lacks newer capitals.
+_MYSQL_COLLATION = "COLLATE utf8mb4_0900_bin"
+_MYSQL_TEXT = f"CONVERT(x USING utf8mb4) {_MYSQL_COLLATION}"
 
 _ALL = [
     Dialect(
@@ -95,6 +99,7 @@ _ALL = [
     Dialect(
         "postgres",
         text="CAST(x AS TEXT)",
+        is_text="CAST(PG_TYPEOF(x) AS TEXT) NOT IN ('double precision', 'real', 'numeric')",
         is_numeral=f"CAST(x AS TEXT) ~ '{_NUMERAL}'",
         is_moment=f"""CAST(PG_TYPEOF(x) AS TEXT) ~ '^(date$|timestamp)'
             OR CAST(x AS TEXT) ~ '{_MOMENT}|^{_COMPACT_DAY}$'""",
@@ -111,14 +116,12 @@ _ALL = [
         "mysql",
         # A BIT would be converted to its bytes, not its digits.
         text=f"""CONVERT(CASE WHEN {_MYSQL_TYPE} = 'BIT' THEN CAST(x AS UNSIGNED)
-            ELSE CONVERT(x USING utf8mb4) END USING utf8mb4) COLLATE utf8mb4_bin""",
+            ELSE CONVERT(x USING utf8mb4) END USING utf8mb4) {_MYSQL_COLLATION}""",
         is_numeral=f"REGEXP_LIKE({_MYSQL_TEXT}, '{_NUMERAL}')",
         is_number=f"{_MYSQL_TYPE} IN ('INTEGER', 'DOUBLE', 'DECIMAL', 'BIT')",
         # Cast directly, an ENUM gives its position.
         number=f"CAST({_MYSQL_TEXT} AS DOUBLE)",
-        # MySQL drops an offset that is written in any other way, and has no 29 February 0000.
-        is_moment=f"""REGEXP_LIKE({_MYSQL_TEXT},
-            '^ *(?!0000){_DAY}({_CLOCK}(Z| UTC|[-+][0-9]{{2}}:[0-9]{{2}})?)? *$|^{_COMPACT_DAY}$')""",
+        is_moment=f"REGEXP_LIKE({_MYSQL_TEXT}, '{_MYSQL_MOMENT}|^{_COMPACT_DAY}$')",
         microseconds=f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {_MYSQL_TEXT})",
         trim=f"REGEXP_REPLACE(x, '^[{SPACES}]+|[{SPACES}]+$', '')",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
@@ -128,6 +131,7 @@ _ALL = [
     Dialect(
         "bigquery",
         text="CAST(x AS STRING)",
+        is_text="""FORMAT('%T', x) LIKE '"%'""",
         is_numeral=f"REGEXP_CONTAINS(CAST(x AS STRING), '{_NUMERAL}')",
         is_moment=f"REGEXP_CONTAINS(CAST(x AS STRING), '{_MOMENT}')",
         microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
@@ -141,6 +145,7 @@ _ALL = [
     Dialect(
         "snowflake",
         text="CAST(x AS VARCHAR)",
+        is_text="IS_VARCHAR(TO_VARIANT(x))",
         is_numeral=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{_NUMERAL}')",
         is_moment=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{_MOMENT}')",
         microseconds="DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP_TZ))",
@@ -153,6 +158,7 @@ _ALL = [
         text="CAST(x AS STRING)",
         is_numeral=f"CAST(x AS STRING) RLIKE '{_NUMERAL}'",
         is_number="TYPEOF(x) = 'boolean'",
+        is_text="TYPEOF(x) RLIKE 'string|char'",
         is_moment=f"CAST(x AS STRING) RLIKE '{_MOMENT}'",
         microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(spaces FROM x)",

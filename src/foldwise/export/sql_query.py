@@ -150,7 +150,7 @@ class _Query:
                 labels[position] = LabelReader(Spellings(entry, model.missing_words), self.dialect)
                 values.append(labels[position].text(cell))
             else:
-                values.append(read_number(cell, entry.is_date, model.missing_words, self.dialect))
+                values.append(read_number(cell, entry, model, self.dialect))
         if values:
             values = self.step("cell", values)
         if labels:
