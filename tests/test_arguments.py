@@ -12,6 +12,7 @@ from samples import houses
 
 import foldwise
 from foldwise import api
+from foldwise.export import to_sql
 from foldwise.report.repeating import python_call, shell_command
 
 
@@ -48,6 +49,13 @@ def test_any_scalar(path):
         "foldwise fit t.csv --target y --drop kind --alpha 0.5 --no-intercept "
         "--penalty-factors age=2 --seed 3 --na -999 --header-row 1"
     )
+
+
+@pytest.mark.parametrize("keep", [np.array(["age"]), pl.Series(["age"]), {"age"}, Path("age")])
+def test_kept_columns(path, keep):
+    model = foldwise.fit(path, "y", alpha=0, folds=0, no_report=True).model
+    assert model.predict_table(path, keep=keep).columns == ["age", "prediction"]
+    assert to_sql(model, keep=keep) == to_sql(model, keep=["age"])
 
 
 def test_a_number_can_stand_for_missing():

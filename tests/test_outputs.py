@@ -89,6 +89,12 @@ def test_a_users_own_file_is_kept(run, files, result, monkeypatch, name, text):
     assert tree() == before
 
 
+def test_a_model_replaces_only_a_model(files, result):
+    result.model.save("m/model.json")
+    with pytest.raises(foldwise.InputError, match="did not write"):
+        result.model.save("t.csv")
+
+
 def test_no_report_leaves_a_users_report(files, result):
     Path("m/report.html").write_text("mine")
     result.save("m", report=False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from foldwise import arguments
 from foldwise.errors import import_extra
 from foldwise.export.coefficient_text import to_csv, to_latex, to_markdown
 from foldwise.model.data import ModelData
@@ -20,7 +21,7 @@ def to_sql(
     import_extra("sqlglot", "sql")
     from foldwise.export.sql_query import write_query
 
-    return write_query(model, dialect, table, keep)
+    return write_query(model, dialect, table, arguments.names("keep", keep))
 
 
 def to_onnx(model: ModelData) -> "onnx.ModelProto":

@@ -12,13 +12,8 @@ from foldwise.maths.arrays import Array
 from foldwise.maths.splines import NaturalSpline
 from foldwise.model.data import ModelData
 from foldwise.notes import Note, counted
-from foldwise.tables.encoding import (
-    Factor,
-    LabelInput,
-    LevelLookup,
-    NumberInput,
-    transformed,
-)
+from foldwise.tables.encoding import Factor, LabelInput, NumberInput, transformed
+from foldwise.tables.levels import LevelLookup
 from foldwise.tables.table import Kind, Locate
 
 

@@ -17,6 +17,7 @@ from foldwise.model.prediction import Predictor
 from foldwise.model.scoring import score_table
 from foldwise.model.storage import read_model, to_json
 from foldwise.notes import Note
+from foldwise.overwriting import MODEL, refuse_foreign
 from foldwise.tables.reading import ReadOptions, open_table
 
 
@@ -63,15 +64,14 @@ class Model(ModelData, frozen=True):
         with open_table(data, ReadOptions.given(**reading)) as raw:
             predictor = Predictor(self, raw)
             frame = pl.concat(predictor.frames(interval, keep, contributions))
-        _warn([*raw.skipped_rows, *predictor.evaluator.notices()])
+        _warn([*raw.skipped_rows, *filter(_changes_results, predictor.notices())])
         return frame
 
     def score(self, data: Any, *, weights: str | None = None, **reading: Any) -> dict[str, Score]:
         """Scores on rows whose target is known."""
         with open_table(data, ReadOptions.given(**reading)) as raw:
             scores, _, notices = score_table(self, raw, weights)
-        _warn(raw.skipped_rows)
-        _warn(notice for notice in notices if notice.code in ("missing", "unseen"))
+        _warn([*raw.skipped_rows, *filter(_changes_results, notices)])
         return scores
 
     @property
@@ -88,6 +88,7 @@ class Model(ModelData, frozen=True):
         return coefficient_table(self, level)
 
     def save(self, path: PathLike) -> None:
+        refuse_foreign(path, MODEL)
         write_text(path, to_json(self))
 
     def by_term(self, values: Sequence[Any]) -> dict[str, Any]:
@@ -109,6 +110,10 @@ def _only_reading(options: dict[str, Any]) -> dict[str, Any]:
     for name in options.keys() & {"interval", "keep", "contributions"}:
         raise InputError(f"{name}= adds columns, which an array cannot name. Use predict_table.")
     return options
+
+
+def _changes_results(notice: Note) -> bool:
+    return notice.code in ("missing", "unseen", "notation")
 
 
 def _warn(notices: Iterable[Note]) -> None:

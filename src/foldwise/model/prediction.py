@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from foldwise import arguments
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array
 from foldwise.maths.distributions import critical_value
@@ -96,7 +97,7 @@ class Predictor:
         self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False
     ) -> Iterator[pl.DataFrame]:
         roots = [] if interval is None else self._roots(interval)
-        keep = list(dict.fromkeys(find_columns(keep, self.raw.columns)))
+        keep = list(dict.fromkeys(find_columns(arguments.names("keep", keep), self.raw.columns)))
         step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if roots else 1)
         step = max(1, step // self.model.margins)
         for rows, kept in self._rows_and_cells(keep):

@@ -14,7 +14,8 @@ from foldwise.model.scores import (
     tally_numbers,
 )
 from foldwise.notes import Note, counted, listed
-from foldwise.tables.encoding import LevelLookup, row_weights
+from foldwise.tables.encoding import row_weights
+from foldwise.tables.levels import LevelLookup
 from foldwise.tables.reading import RawTable
 from foldwise.tables.table import Kind
 

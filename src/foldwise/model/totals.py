@@ -8,7 +8,7 @@ import polars as pl
 
 from foldwise.maths.arrays import Array
 from foldwise.notes import Note, counted
-from foldwise.tables.encoding import LevelLookup
+from foldwise.tables.levels import LevelLookup
 from foldwise.tables.reading import RawTable
 from foldwise.tables.reading.totals import Total
 from foldwise.tables.table import Kind

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.errors import InputError
+from foldwise.forking import refuse_broken_fork
 from foldwise.maths.arrays import Array
 from foldwise.maths.losses import with_first_class
 from foldwise.objective.problem import NotFiniteError
@@ -103,6 +104,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return Response(positions.astype(float), w, len(self.classes_))
 
     def _features(self, X: Any, *, as_frame: bool, reset: bool) -> Any:
+        if as_frame:
+            refuse_broken_fork()
         if as_frame and _is_frame(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame = to_polars(X)

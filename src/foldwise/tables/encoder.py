@@ -11,7 +11,8 @@ from foldwise.maths.arrays import Array, Sparse
 from foldwise.maths.splines import NaturalSpline
 from foldwise.tables.blocks import Block, block_rows, cut_by_cell, make_block
 from foldwise.tables.design import Design, Part, Product
-from foldwise.tables.encoding import LevelLookup, transformed
+from foldwise.tables.encoding import transformed
+from foldwise.tables.levels import LevelLookup
 from foldwise.tables.outcome import Outcome
 from foldwise.tables.selection import Selection
 from foldwise.tables.splits import Groups, Periods, Splitter

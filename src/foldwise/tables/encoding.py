@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from foldwise.errors import InputError
 from foldwise.maths.arrays import Array
-from foldwise.tables.levels import LevelLookup as LevelLookup
 from foldwise.tables.table import Locate
 from foldwise.tables.terms import Transform
 

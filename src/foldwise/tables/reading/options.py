@@ -37,6 +37,7 @@ class ReadOptions:
         for name in ("encoding", "sheet", "separator", "decimal", "date_order"):
             object.__setattr__(self, name, arguments.text(name, getattr(self, name)))
         object.__setattr__(self, "header_row", arguments.whole("header_row", self.header_row))
+        object.__setattr__(self, "keep_case", arguments.switch("keep_case", self.keep_case))
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
