@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from foldwise.tables.reading import open_table
-from foldwise.threads import available_cpus, threads
+from foldwise.reading import open_table
+from foldwise.system.threads import available_cpus, threads
 
 REPEATS = 5
 BATCH_ROWS = 50_000

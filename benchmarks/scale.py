@@ -18,7 +18,7 @@ import psutil
 from distributed import LocalCluster
 
 import foldwise
-from foldwise.sources.local import LocalSource
+from foldwise.engine.places.local import LocalSource
 
 ROWS_IN_FILE, COLUMNS, LEVELS = 250_000, 40, 50
 # A LocalCluster leaves MALLOC_TRIM_THRESHOLD_ set, which would triple the time of later runs.

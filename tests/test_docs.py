@@ -9,8 +9,8 @@ import pytest
 import typer
 
 from foldwise.cli.app import app
-from foldwise.model import data
-from foldwise.tables import encoding
+from foldwise.columns import inputs as encoding
+from foldwise.model import schema as data
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

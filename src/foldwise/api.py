@@ -12,22 +12,22 @@ from typing import Any
 import msgspec
 
 from foldwise.arguments import plain
-from foldwise.budget import limit_in_bytes, room_for_blocks, threads_within
+from foldwise.engine.places.cluster import Cluster
+from foldwise.engine.places.local import Local
+from foldwise.engine.places.scheduler import Scheduler
+from foldwise.engine.places.source import Place, Progress
 from foldwise.errors import InputError
-from foldwise.files import PathLike, Writer, write_file, write_together
-from foldwise.forking import refuse_broken_fork
 from foldwise.model.storage import to_json
-from foldwise.overwriting import MODEL, PAGE, SPLITS, Inputs, is_ours, refuse_foreign
-from foldwise.protocol.options import Options
-from foldwise.protocol.result import Findings
-from foldwise.protocol.steps import four_steps
-from foldwise.sources.cluster import Cluster
-from foldwise.sources.local import Local
-from foldwise.sources.scheduler import Scheduler
-from foldwise.sources.source import Place, Progress
-from foldwise.tables.reading import ReadOptions, open_table
-from foldwise.tables.writing import save_csv
-from foldwise.threads import thread_count, threads
+from foldwise.options import Options
+from foldwise.reading import ReadOptions, open_table
+from foldwise.system.budget import limit_in_bytes, room_for_blocks, threads_within
+from foldwise.system.files import PathLike, Writer, write_file, write_together
+from foldwise.system.forking import refuse_broken_fork
+from foldwise.system.overwriting import MODEL, PAGE, SPLITS, Inputs, is_ours, refuse_foreign
+from foldwise.system.safe_csv import save_csv
+from foldwise.system.threads import thread_count, threads
+from foldwise.workflow.findings import Findings
+from foldwise.workflow.steps import four_steps
 
 _FILES = ("model.json", "splits.csv", "report.html")
 
@@ -39,8 +39,8 @@ class Result(Findings):
     _inputs: Inputs = field(default_factory=Inputs, kw_only=True)
 
     def __repr__(self) -> str:
-        from foldwise.screen.findings import findings_screen
-        from foldwise.screen.output import as_text
+        from foldwise.terminal.findings import findings_screen
+        from foldwise.terminal.output import as_text
 
         return as_text(findings_screen(self))
 

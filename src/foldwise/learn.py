@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from foldwise.engine.costs import Evaluation
+from foldwise.engine.fold_map import FoldMap
+from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import InputError
-from foldwise.maths.arrays import Array
-from foldwise.maths.losses import CrossEntropy, Loss, SquaredError, sigmoid
-from foldwise.maths.penalty import Penalty
-from foldwise.objective.costs import Evaluation
-from foldwise.objective.fit import Fit, Stack
-from foldwise.objective.scaling import Scaling
+from foldwise.families.losses import CrossEntropy, Loss, SquaredError
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import sigmoid
+from foldwise.penalties.penalty import Penalty
 from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.solution import Status
 
@@ -171,13 +172,17 @@ class _Rows:
     loss: Loss
 
     @cached_property
-    def fits(self) -> Sequence[Fit]:
+    def trains(self) -> Sequence[TrainingSet]:
         """The summaries that descent measures its progress against."""
         rows, terms = self.design.shape
         ones, shifted = np.ones(terms), self.y - self.y.mean()
-        unchanged = Scaling(sparse.eye_array(terms), 0 * ones, ones, ones > 0, np.zeros(0), ())
+        unchanged = FoldMap(sparse.eye_array(terms), 0 * ones, ones, ones > 0, np.zeros(0), ())
         sizes, cross = np.square(self.design).mean(axis=0), self.design.T @ shifted[:, None] / rows
-        return [Fit(ones[:1], unchanged, rows, rows, 1, sizes, None, cross, float(shifted.var()))]
+        return [
+            TrainingSet(
+                ones[:1], unchanged, rows, rows, 1, sizes, None, cross, float(shifted.var())
+            )
+        ]
 
     def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
         return self.at(b)

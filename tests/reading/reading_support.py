@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from foldwise.errors import InputError
-from foldwise.tables.reading import ReadOptions, Remembered, open_table
+from foldwise.reading import ReadOptions, Remembered, open_table
 
 
 @dataclass

@@ -4,7 +4,7 @@ import io
 import polars as pl
 import pytest
 
-from foldwise.tables.writing import write_csv
+from foldwise.system.safe_csv import write_csv
 
 
 def written(*frames):

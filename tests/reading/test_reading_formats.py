@@ -13,7 +13,7 @@ import xlsxwriter
 from reading_support import load, refusal, save
 
 from foldwise.errors import InputError
-from foldwise.tables.reading import open_table, to_polars
+from foldwise.reading import open_table, to_polars
 
 DATA = {
     "x": [1.2345678901234e-8, None, 1.234],
@@ -64,7 +64,7 @@ def test_file_formats_are_told_by_content(tmp_path, writer):
 def test_pandas_needs_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None\n"
-        "import pandas as pd; from foldwise.tables.reading import to_polars\n"
+        "import pandas as pd; from foldwise.reading import to_polars\n"
         "frame = pd.DataFrame({0: ['a', None], 'c': pd.Categorical([1, 2])})\n"
         "assert to_polars(frame).rows() == [('a', '1'), (None, '2')]"
     )

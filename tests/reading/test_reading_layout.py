@@ -7,7 +7,7 @@ import pytest
 from reading_support import load, refusal, save
 
 from foldwise.limits import MAX_COLUMNS, MAX_FIELD_BYTES
-from foldwise.tables.reading import open_table
+from foldwise.reading import open_table
 
 HEADER, BODY = "area,town,price\n", "10,Ayr,1.5\n20,Ely,2.25\n35,Ayr,4\n"
 CLEAN = HEADER + BODY

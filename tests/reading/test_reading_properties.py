@@ -10,7 +10,7 @@ import pytest
 from reading_support import load, refusal, save
 
 from foldwise.errors import InputError
-from foldwise.tables.reading import ReadOptions, open_table
+from foldwise.reading import ReadOptions, open_table
 
 FRAGMENTS = [
     *[",", ",", ";", "\t", "|", "\n", "\n", "\r\n", "\r", '"', " ", "\0", "\ufeff", "{", '{"a":'],
@@ -68,7 +68,7 @@ def test_chunks_cut_ahead_of_parsing_give_the_same_table(tmp_path, monkeypatch, 
         tmp_path, "n,text,code\n" + "".join(line + rng.choice("\n\n\n\r") for line in lines)
     )
     whole = load(path)
-    monkeypatch.setattr("foldwise.tables.reading.store.Store.at_once", 4)
+    monkeypatch.setattr("foldwise.reading.storage.store.Store.at_once", 4)
     ahead = load(path, memory_limit=4000)
     assert ahead.partitions > 8
     assert (ahead.columns, ahead.places) == (whole.columns, whole.places)

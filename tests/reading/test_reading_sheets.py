@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 from reading_support import load, refusal
 
-from foldwise.tables.reading import open_table
+from foldwise.reading import open_table
 
 
 @contextmanager

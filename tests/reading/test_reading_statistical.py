@@ -7,7 +7,7 @@ import pyreadstat
 import pytest
 from reading_support import load, refusal, save
 
-from foldwise.tables.reading import open_table
+from foldwise.reading import open_table
 
 LABELLED = [
     pyreadstat.write_dta,

@@ -14,7 +14,7 @@ import pytest
 from distributed import Client
 from reading_support import load, refusal
 
-from foldwise.tables.reading import open_table
+from foldwise.reading import open_table
 
 EPOCH = pd.Timestamp("1970-01-01")
 

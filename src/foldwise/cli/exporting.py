@@ -8,9 +8,9 @@ import typer
 
 from foldwise.cli import common
 from foldwise.errors import InputError
-from foldwise.files import write_file
 from foldwise.formatting import printable
-from foldwise.overwriting import Inputs
+from foldwise.system.files import write_file
+from foldwise.system.overwriting import Inputs
 
 Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."

@@ -119,7 +119,7 @@ def fit(
         os.environ.setdefault("POLARS_MAX_THREADS", str(n_jobs))
 
     from foldwise import api
-    from foldwise.screen.progress import progress_bar
+    from foldwise.terminal.progress import progress_bar
 
     with progress_bar() as progress:
         result = api.fit(**given, **reading, out=out or _default_folder, progress=progress)
@@ -128,8 +128,8 @@ def fit(
         common.print_json(result.to_dict())
         return
 
-    from foldwise.screen.findings import findings_screen
-    from foldwise.screen.output import show
+    from foldwise.terminal.findings import findings_screen
+    from foldwise.terminal.output import show
 
     show(findings_screen(result))
     files = "model.json" if no_report else "model.json, report.html"

@@ -7,7 +7,7 @@ import typer
 
 from foldwise.cli import common
 from foldwise.formatting import printable
-from foldwise.overwriting import PAGE, Inputs, refuse_foreign
+from foldwise.system.overwriting import PAGE, Inputs, refuse_foreign
 
 _PAGE = Path("lab.html")
 
@@ -34,9 +34,9 @@ def lab(
     foldwise lab houses.csv --target price --features area
     ```
     """
-    from foldwise.files import write_text
     from foldwise.lab import lab_html
-    from foldwise.tables.reading import ReadOptions
+    from foldwise.reading import ReadOptions
+    from foldwise.system.files import write_text
 
     Inputs.of(data).protect(out)
     if out == _PAGE:  # the user may not have chosen this name

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from foldwise.cli import common
-from foldwise.files import write_file
 from foldwise.formatting import printable
 from foldwise.notes import counted
-from foldwise.overwriting import Inputs
+from foldwise.system.files import write_file
+from foldwise.system.overwriting import Inputs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,8 +42,8 @@ def predict(
     """
     from foldwise.model.model import load
     from foldwise.model.prediction import Predictor
-    from foldwise.tables.reading import ReadOptions, open_table
-    from foldwise.tables.writing import save_csv, write_csv
+    from foldwise.reading import ReadOptions, open_table
+    from foldwise.system.safe_csv import save_csv, write_csv
 
     fitted = load(model)
     if out is not None:  # reading alone can take long
@@ -83,11 +83,11 @@ def score(
     foldwise score houses.foldwise sales_2027.csv
     ```
     """
+    from foldwise.metrics.scores import scores_dict
     from foldwise.model.model import load
-    from foldwise.model.scores import scores_dict
-    from foldwise.model.scoring import score_table
-    from foldwise.screen import models, output
-    from foldwise.tables.reading import ReadOptions, open_table
+    from foldwise.model.new_scores import score_table
+    from foldwise.reading import ReadOptions, open_table
+    from foldwise.terminal import models, output
 
     fitted = load(model)
     with open_table(data, ReadOptions.given(**reading)) as raw:
@@ -109,6 +109,6 @@ def show(model: common.ModelFile) -> None:
     ```
     """
     from foldwise.model.model import load
-    from foldwise.screen import models, output
+    from foldwise.terminal import models, output
 
     output.show(models.model_screen(load(model)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from foldwise import arguments
 from foldwise.errors import import_extra
 from foldwise.export.coefficient_text import to_csv, to_latex, to_markdown
-from foldwise.model.data import ModelData
+from foldwise.model.schema import ModelData
 
 if TYPE_CHECKING:
     import onnx

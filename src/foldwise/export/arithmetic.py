@@ -7,14 +7,14 @@ from typing import Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.maths.splines import NaturalSpline
-from foldwise.model.data import ModelData
-from foldwise.model.margins import TermGroup, term_groups, weight_matrix
+from foldwise.columns.atoms import Transform
+from foldwise.columns.inputs import Factor, Input, NumberInput
+from foldwise.model.evaluator import TermGroup, term_groups, weight_matrix
 from foldwise.model.prediction import LOG_OF_BASE
-from foldwise.tables.encoding import Factor, Input, NumberInput
-from foldwise.tables.reading.converting import numeric_codes
-from foldwise.tables.terms import Transform
+from foldwise.model.schema import ModelData
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.splines import NaturalSpline
+from foldwise.reading.cells.converting import numeric_codes
 
 V = TypeVar("V")
 Operator = Literal["+", "-", "*", "/", "<", "<=", ">", ">="]

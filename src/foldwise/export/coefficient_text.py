@@ -8,8 +8,8 @@ import polars as pl
 
 from foldwise.formatting import number, p_value, printable
 from foldwise.model.coefficients import coefficient_table
-from foldwise.model.data import ModelData
-from foldwise.tables.writing import write_csv
+from foldwise.model.schema import ModelData
+from foldwise.system.safe_csv import write_csv
 
 # An underscore inside a word means nothing in Markdown, and a colon only before //.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~^$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

@@ -8,16 +8,16 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic, Function, Operator
 from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
 from foldwise.export.spellings import Spellings
-from foldwise.maths.arrays import Array
-from foldwise.model.data import ModelData
-from foldwise.model.margins import input_kinds
+from foldwise.model.evaluator import input_kinds
 from foldwise.model.phrases import title
 from foldwise.model.prediction import input_name, output_names
-from foldwise.tables.encoding import LabelInput
+from foldwise.model.schema import ModelData
+from foldwise.numerics.arrays import Array
 
 # The first versions with RegexFullMatch.
 _OPSET, _IR_VERSION = 20, 9

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from foldwise.tables.encoding import LabelInput
-from foldwise.tables.levels import LevelLookup
-from foldwise.tables.reading.spellings import MISSING_LABELS, MISSING_VALUES, PADDING, WHOLE_NUMBER
+from foldwise.columns.inputs import LabelInput
+from foldwise.reading.cells.spellings import MISSING_LABELS, MISSING_VALUES, PADDING, WHOLE_NUMBER
+from foldwise.reading.levels import LevelLookup
 
 # What `predict` trims. SQL text cannot hold the null character.
 SPACES = "".join(sorted({*PADDING, *filter(str.isspace, map(chr, range(0x80, 0x3001)))} - {"\0"}))

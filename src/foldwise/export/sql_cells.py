@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from foldwise.columns.inputs import NumberInput
 from foldwise.export.arithmetic import LARGEST
 from foldwise.export.spellings import DOTTED_CAPITAL, Spellings, cases, decomposed, missing_values
 from foldwise.export.sql_dialects import Dialect
@@ -17,10 +18,9 @@ from foldwise.export.sql_syntax import (
     is_among,
     string,
 )
-from foldwise.model.data import ModelData
-from foldwise.tables.encoding import NumberInput
-from foldwise.tables.reading.dates import MICROSECONDS_A_DAY
-from foldwise.tables.table import Notation
+from foldwise.model.schema import ModelData
+from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
+from foldwise.reading.table import Notation
 
 _UNREADABLE = 1.5 * LARGEST
 # After training with a decimal comma, the point in the text 250.000 may set off thousands.

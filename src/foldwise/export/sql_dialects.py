@@ -6,7 +6,7 @@ from typing import Literal
 from foldwise.errors import InputError
 from foldwise.export.spellings import SPACES
 from foldwise.notes import listed
-from foldwise.tables.reading.spellings import WHOLE_NUMBER, ZERO_DECIMALS
+from foldwise.reading.cells.spellings import WHOLE_NUMBER, ZERO_DECIMALS
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ import numpy as np
 import sqlglot
 from sqlglot import exp
 
+from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic, Function, Operator
 from foldwise.export.spellings import Spellings
 from foldwise.export.sql_cells import LabelReader, read_number
 from foldwise.export.sql_dialects import Dialect, find_dialect
 from foldwise.export.sql_syntax import Node, call, case, divide, double, integer, name, string
-from foldwise.maths.arrays import Array
-from foldwise.model.data import ModelData
 from foldwise.model.prediction import input_name, output_names
+from foldwise.model.schema import ModelData
 from foldwise.notes import listed
-from foldwise.tables.encoding import LabelInput
+from foldwise.numerics.arrays import Array
 
 _OPERATORS: dict[Operator, type[Node]] = {
     "+": exp.Add,

@@ -16,7 +16,7 @@ from foldwise.lab.controls import (
 )
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, Descent
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Table
 from foldwise.report.charts import COLOURS, Chart

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.learn import Cost, sigmoid
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 
 
 @dataclass(frozen=True)

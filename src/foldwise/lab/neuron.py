@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.lab.controls import Control, Part, Readout, milestones, short, step_slider
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, sigmoid
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 from foldwise.report.axes import Axis, span
 from foldwise.report.charts import Chart
 

@@ -6,8 +6,8 @@ import polars as pl
 from foldwise.api import Result, fit
 from foldwise.lab.controls import Control, Part, Readout, data_chart, short
 from foldwise.lab.examples import Example
-from foldwise.maths.arrays import Array
 from foldwise.model.model import Model
+from foldwise.numerics.arrays import Array
 from foldwise.report.charts import Chart
 from foldwise.report.steps import steps_pictured
 from foldwise.report.tuning import degree_chart

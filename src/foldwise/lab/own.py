@@ -8,11 +8,11 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.lab.examples import Example
-from foldwise.maths.arrays import Array, scramble
 from foldwise.notes import counted, listed
-from foldwise.tables.names import find_columns
-from foldwise.tables.reading import ReadOptions, open_table
-from foldwise.tables.table import Table
+from foldwise.numerics.arrays import Array, scramble
+from foldwise.reading import ReadOptions, open_table
+from foldwise.reading.names import find_columns
+from foldwise.reading.table import Table
 
 FEWEST_ROWS, MOST_ROWS, MOST_FEATURES = 3, 200, 6
 _LARGEST = 1e30  # high powers and squared costs must stay finite

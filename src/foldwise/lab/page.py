@@ -15,8 +15,8 @@ from foldwise.lab.matrix import matrix_part
 from foldwise.lab.neuron import neuron_part
 from foldwise.lab.overfitting import can_overfit, overfitting_part
 from foldwise.lab.own import read_example
+from foldwise.reading import ReadOptions
 from foldwise.report.rendering import render
-from foldwise.tables.reading import ReadOptions
 
 
 def lab_html(

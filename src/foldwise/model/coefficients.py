@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.maths.arrays import Array
-from foldwise.maths.distributions import critical_value, two_sided_p
-from foldwise.model.data import ModelData
-from foldwise.tables.encoding import LabelInput
+from foldwise.model.schema import ModelData
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import critical_value, two_sided_p
 
 
 def by_margin(model: ModelData, field: str) -> Array:

@@ -9,16 +9,17 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.files import PathLike, write_text
-from foldwise.maths.arrays import Array
+from foldwise.metrics.scores import Score
 from foldwise.model.coefficients import coefficient_table
-from foldwise.model.data import ModelData, Score
+from foldwise.model.new_scores import score_table
 from foldwise.model.prediction import Predictor
-from foldwise.model.scoring import score_table
+from foldwise.model.schema import ModelData
 from foldwise.model.storage import read_model, to_json
 from foldwise.notes import Note
-from foldwise.overwriting import MODEL, refuse_foreign
-from foldwise.tables.reading import ReadOptions, open_table
+from foldwise.numerics.arrays import Array
+from foldwise.reading import ReadOptions, open_table
+from foldwise.system.files import PathLike, write_text
+from foldwise.system.overwriting import MODEL, refuse_foreign
 
 
 class DataWarning(UserWarning):

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.maths.arrays import Array
-from foldwise.model.data import Candidate, ModelData, Target
+from foldwise.model.schema import Candidate, ModelData, Target
 from foldwise.notes import listed
+from foldwise.numerics.arrays import Array
 
 
 def title(model: ModelData) -> str:

@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from foldwise import arguments
+from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.maths.arrays import Array
-from foldwise.maths.distributions import critical_value
-from foldwise.maths.losses import log_softmax, sigmoid, with_first_class
-from foldwise.model.data import ModelData, Target
-from foldwise.model.margins import Evaluator, Rows, Tables, input_kinds, weight_matrix
+from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds, weight_matrix
+from foldwise.model.schema import ModelData, Target
 from foldwise.model.totals import restore_data_rows
 from foldwise.notes import Note
-from foldwise.tables.encoding import LabelInput
-from foldwise.tables.names import find_columns
-from foldwise.tables.reading import RawTable, Remembered
-from foldwise.tables.table import Kind, Partition
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import critical_value
+from foldwise.numerics.logits import decide, log_softmax, sigmoid, with_first_class
+from foldwise.reading import RawTable, Remembered
+from foldwise.reading.names import find_columns
+from foldwise.reading.table import Kind, Partition
 
 LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
 _CELLS_AT_ONCE = 2_000_000
@@ -39,13 +39,6 @@ def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:
 def probabilities(z: Array) -> Array:
     """Of each modelled class, from the margins against the first."""
     return np.asarray(np.exp(log_softmax(with_first_class(z))))
-
-
-def decide(z: Array, threshold: float) -> Array:
-    """The position of the predicted class among the modelled ones."""
-    if z.shape[1] == 1:
-        return (sigmoid(z[:, 0]) >= threshold).astype(np.intp)
-    return np.asarray(with_first_class(z).argmax(axis=1))
 
 
 def input_name(column: str, outputs: Collection[str]) -> str:

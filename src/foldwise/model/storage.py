@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import msgspec
 
+from foldwise.columns.inputs import Factor, LabelInput, NumberInput
 from foldwise.errors import InputError
-from foldwise.files import PathLike
 from foldwise.limits import MAX_DEGREE, MAX_TERMS
-from foldwise.model.data import FORMAT, FORMAT_VERSION, ModelData
-from foldwise.model.margins import table_shapes
-from foldwise.tables.encoding import Factor, LabelInput, NumberInput
+from foldwise.model.evaluator import table_shapes
+from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData
+from foldwise.system.files import PathLike
 
 M = TypeVar("M", bound=ModelData)
 

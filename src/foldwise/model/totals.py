@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from foldwise.maths.arrays import Array
 from foldwise.notes import Note, counted
-from foldwise.tables.levels import LevelLookup
-from foldwise.tables.reading import RawTable
-from foldwise.tables.reading.totals import Total
-from foldwise.tables.table import Kind
+from foldwise.numerics.arrays import Array
+from foldwise.reading import RawTable
+from foldwise.reading.grids.totals import Total
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.table import Kind
 
 
 def restore_data_rows(

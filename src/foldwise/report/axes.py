@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 
 Tick = tuple[float, str]
 _MARGIN = 0.04

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 from foldwise.report.axes import Axis, Scale
 
 COLOURS = ("blue", "orange", "green", "purple", "red", "brown")

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.formatting import number
-from foldwise.maths.arrays import Array
-from foldwise.maths.losses import sigmoid
-from foldwise.model.data import Target
-from foldwise.model.ranking import Curve
-from foldwise.protocol.result import HeldOut
+from foldwise.metrics.ranking import Curve
+from foldwise.model.schema import Target
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import sigmoid
 from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Cell, Shaded, Table, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
+from foldwise.workflow.findings import HeldOut
 
 _MOST_CONFUSED, _MOST_LISTED, _POINTS, _BINS, _ROWS_PER_BIN = 12, 200, 300, 10, 15
 _UNIT, _HALF_WIDTH = (-0.03, 1.03), 4

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from foldwise.columns.inputs import NumberInput
 from foldwise.formatting import between, number, odds_ratio, p_value
-from foldwise.maths.arrays import Array
-from foldwise.maths.distributions import critical_value
 from foldwise.model.coefficients import baseline_levels, by_margin, coefficient_table
-from foldwise.model.data import ModelData, Term
 from foldwise.model.phrases import describe_errors
+from foldwise.model.schema import ModelData, Term
 from foldwise.notes import listed
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import critical_value
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, shown_of
-from foldwise.tables.encoding import NumberInput
 
 _OPEN, _LARGEST, _MOST = 40, 25, 1000
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.formatting import number
-from foldwise.maths.arrays import Array
-from foldwise.maths.losses import with_first_class
-from foldwise.model.data import Target
-from foldwise.model.margins import Evaluator, Rows, weight_matrix
+from foldwise.model.evaluator import Evaluator, Rows, weight_matrix
 from foldwise.model.prediction import back_transform, probabilities
-from foldwise.protocol.result import Findings
+from foldwise.model.schema import Target
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import with_first_class
 from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
-from foldwise.tables.encoding import LabelInput, NumberInput
+from foldwise.workflow.findings import Findings
 
 _MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS, _POINTS = 15, 8, 10, 60
 _BELL = special.ndtri((np.arange(25) + 0.5) / 25)

@@ -2,7 +2,6 @@
 
 import html
 
-from foldwise.protocol.result import Findings
 from foldwise.report.coefficients import coefficients_section
 from foldwise.report.effects import Effects, effects_section
 from foldwise.report.quality import quality_section
@@ -11,6 +10,7 @@ from foldwise.report.rendering import render
 from foldwise.report.steps import dealing, steps_pictured
 from foldwise.report.summary import summary_of
 from foldwise.report.tuning import tuning_section
+from foldwise.workflow.findings import Findings
 
 
 def report_html(findings: Findings, *, framed: bool = False) -> str:

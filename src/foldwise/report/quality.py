@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from foldwise.formatting import between, number
-from foldwise.maths.losses import sigmoid
-from foldwise.model.data import ModelData, Score
+from foldwise.metrics.scores import Score, score_names
 from foldwise.model.prediction import back_transform
-from foldwise.model.scores import score_names
-from foldwise.protocol.result import Diagnostics, Findings
+from foldwise.model.schema import ModelData
+from foldwise.numerics.logits import sigmoid
 from foldwise.report.blocks import Block, Cell, Section, Table, Text, bars, percent
 from foldwise.report.classes import class_blocks
 from foldwise.report.residuals import residual_charts
 from foldwise.report.wording import held_out, held_out_count, held_out_rows, shown_baseline
+from foldwise.workflow.findings import Diagnostics, Findings
 
 _MEANINGS = {
     "rmse": "the typical error, with large ones counting more",

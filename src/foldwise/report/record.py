@@ -6,11 +6,11 @@ import numpy as np
 
 from foldwise.formatting import between, number
 from foldwise.notes import counted
-from foldwise.protocol.result import DescentHistory, Findings, Role
 from foldwise.report.axes import Axis
 from foldwise.report.blocks import Block, Code, Section, Table, Text, shown_of
 from foldwise.report.charts import Chart
 from foldwise.report.repeating import python_call, shell_command
+from foldwise.workflow.findings import DescentHistory, Findings, Role
 
 _OPEN, _MOST_LISTED, _POINTS = 15, 1000, 300
 

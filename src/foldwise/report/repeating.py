@@ -4,7 +4,7 @@ import shlex
 from typing import Any
 
 from foldwise import arguments
-from foldwise.protocol.result import Findings
+from foldwise.workflow.findings import Findings
 
 _IN_MEMORY, _PIPED = "table", "stdin"  # the names that data without a file is given
 

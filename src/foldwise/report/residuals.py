@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from foldwise.maths.arrays import Array
-from foldwise.model.data import Target
-from foldwise.protocol.result import HeldOut
+from foldwise.model.schema import Target
+from foldwise.numerics.arrays import Array
 from foldwise.report.axes import Axis, span
 from foldwise.report.charts import Chart
+from foldwise.workflow.findings import HeldOut
 
 _TREND_BINS, _ROWS_PER_BIN = 12, 15
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from foldwise.formatting import number
 from foldwise.model.phrases import describe_candidate, loss_name, shown_loss
 from foldwise.notes import counted
-from foldwise.protocol.result import Findings, Splits
+from foldwise.workflow.findings import Findings, Splits
 
 _MOST_STRIPS = 10
 _DEALT = {

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from foldwise.formatting import between, number
-from foldwise.model.data import Score
+from foldwise.metrics.scores import Score
 from foldwise.model.phrases import loss_name, shown_loss
 from foldwise.notes import counted, listed
-from foldwise.protocol.result import Findings
 from foldwise.report.blocks import percent
 from foldwise.report.effects import Effects
 from foldwise.report.wording import (
@@ -16,6 +15,7 @@ from foldwise.report.wording import (
     held_out_rows,
     shown_baseline,
 )
+from foldwise.workflow.findings import Findings
 
 _FEW_ROWS = 100
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from foldwise.columns.inputs import LabelInput
 from foldwise.formatting import number
-from foldwise.maths.arrays import Array
 from foldwise.model.phrases import describe_candidate, loss_name, shown_loss
-from foldwise.protocol.result import Diagnostics, Findings
+from foldwise.numerics.arrays import Array
 from foldwise.report.axes import Axis, span
 from foldwise.report.blocks import Block, Section, Table, Text, percent, shown_of
 from foldwise.report.charts import COLOURS, Chart
-from foldwise.tables.encoding import LabelInput
+from foldwise.workflow.findings import Diagnostics, Findings
 
 _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
 

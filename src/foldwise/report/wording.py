@@ -1,8 +1,8 @@
 """The held-out rows that the report draws on, and how it names them."""
 
-from foldwise.model.data import Score
+from foldwise.metrics.scores import Score
 from foldwise.notes import counted
-from foldwise.protocol.result import Findings, HeldOut
+from foldwise.workflow.findings import Findings, HeldOut
 
 
 def shown_baseline(key: str, score: Score) -> float | None:

@@ -12,19 +12,19 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from foldwise.engine.problem import NotFiniteError
 from foldwise.errors import InputError
-from foldwise.forking import refuse_broken_fork
-from foldwise.maths.arrays import Array
-from foldwise.maths.losses import with_first_class
-from foldwise.objective.problem import NotFiniteError
-from foldwise.protocol.options import Options, numbers
-from foldwise.protocol.search import Trained
-from foldwise.protocol.units import final_coefficients
+from foldwise.inference.units import final_coefficients
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import with_first_class
+from foldwise.options import Options, numbers
+from foldwise.reading import to_polars
+from foldwise.reading.names import find_columns
 from foldwise.sklearn.inputs import FrameInput, Margins, MatrixInput, Response
 from foldwise.solvers.solution import Settings
-from foldwise.tables.names import find_columns
-from foldwise.tables.reading import to_polars
-from foldwise.threads import thread_count, threads
+from foldwise.system.forking import refuse_broken_fork
+from foldwise.system.threads import thread_count, threads
+from foldwise.tuning.search import Trained
 
 Input = MatrixInput | FrameInput
 

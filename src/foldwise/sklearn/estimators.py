@@ -11,18 +11,18 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
+from foldwise.engine.problem import Problem
 from foldwise.errors import ConvergenceError, InputError
-from foldwise.maths.arrays import Array
-from foldwise.maths.losses import log_softmax, with_first_class
-from foldwise.model.data import Candidate
-from foldwise.objective.problem import Problem
-from foldwise.protocol.candidates import make_candidates
-from foldwise.protocol.options import numbers
-from foldwise.protocol.search import Round, Search, Trained, require_finished
+from foldwise.model.schema import Candidate
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import log_softmax, with_first_class
+from foldwise.options import numbers
 from foldwise.sklearn.base import Estimator, Input
 from foldwise.sklearn.folds import Cells, rounds_of
 from foldwise.sklearn.inputs import Response
 from foldwise.solvers.solution import Settings, Status
+from foldwise.tuning.candidates import make_candidates
+from foldwise.tuning.search import Round, Search, Trained, require_finished
 
 # Stands in for alpha = 0 when the classes are separated.
 _MILD_PENALTY = 1e-4
@@ -57,7 +57,7 @@ class _Single(Estimator):
         problem = response.problem(
             data.shards(cells), data.layout, cells, batches=self.solver == "sgd"
         )
-        fit = problem.fit(np.ones(1))
+        fit = problem.training_set(np.ones(1))
         search = Search(
             [Candidate(alpha, l1_ratio, 1), Candidate(alpha or _MILD_PENALTY, 0.0, 1)], settings
         )
@@ -125,13 +125,16 @@ class _CrossValidated(Estimator):
                     data.shards(cells), data.layout, cells, batches=self.solver == "sgd"
                 )
                 yield Round(
-                    problem, [problem.fit(train) for train in cells.train], cells.held, position
+                    problem,
+                    [problem.training_set(train) for train in cells.train],
+                    cells.held,
+                    position,
                 )
 
         later = rounds()
         first = next(later)
         problem: Problem = first.problem
-        fit = problem.fit(np.ones(problem.cells))
+        fit = problem.training_set(np.ones(problem.cells))
         alphas = None if self.alphas is None else numbers("alphas", self.alphas)
         l1_ratios = numbers("l1_ratio", self.l1_ratio)
         candidates = make_candidates(problem, fit, alphas, l1_ratios, [1])

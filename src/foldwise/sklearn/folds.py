@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 
 # Overlapping folds multiply the cells. Past these limits the next folds start a new round.
 _SPARE_CELLS, _MOST_FOLDS = 32, 100

@@ -8,26 +8,27 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from foldwise.maths.arrays import Array, Sparse
-from foldwise.model.data import ModelData, Target
+from foldwise.columns.atoms import Atom, Formula
+from foldwise.columns.outcome import Outcome
+from foldwise.columns.profile import Profiler
+from foldwise.columns.selection import Selection
+from foldwise.design.layout import Layout
+from foldwise.design.roles import build_design
+from foldwise.engine.places.local import Local
+from foldwise.engine.places.source import Shard
+from foldwise.engine.problem import Problem, is_narrow
+from foldwise.engine.rows.from_matrix import MatrixRows
+from foldwise.engine.rows.from_table import Assignment, Encoder
 from foldwise.model.prediction import Predictor
-from foldwise.objective.problem import Problem, is_narrow
-from foldwise.protocol.assembly import bare_model
-from foldwise.protocol.search import Trained
+from foldwise.model.schema import ModelData, Target
+from foldwise.numerics.arrays import Array, Sparse
+from foldwise.numerics.origin import choose_origin
+from foldwise.reading import open_table
+from foldwise.reading.table import Kind
 from foldwise.sklearn.folds import Cells
-from foldwise.sources.local import Local
-from foldwise.sources.source import Shard
-from foldwise.tables.encoder import Assignment, Encoder
-from foldwise.tables.layout import Layout, choose_origin
-from foldwise.tables.matrices import MatrixRows
-from foldwise.tables.outcome import Outcome
-from foldwise.tables.profile import Profiler
-from foldwise.tables.reading import open_table
-from foldwise.tables.roles import build_design
-from foldwise.tables.selection import Selection
-from foldwise.tables.table import Kind
-from foldwise.tables.terms import Atom, Formula
-from foldwise.threads import parallel_map
+from foldwise.system.threads import parallel_map
+from foldwise.tuning.search import Trained
+from foldwise.workflow.saved_model import bare_model
 
 
 class Margins(Protocol):
@@ -70,7 +71,7 @@ class MatrixInput:
         return self.rows.shards(cells.of_row)
 
     def predictor(self, trained: Trained, coefficients: Array) -> Margins:
-        return _MatrixMargins(coefficients, trained.fit.scaling.means)
+        return _MatrixMargins(coefficients, trained.train.fold_map.means)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 

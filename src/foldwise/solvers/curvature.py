@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldwise.maths.arrays import EPSILON, Array
-from foldwise.maths.spectrum import Spectrum
-from foldwise.objective.fit import Fit, Stack, first_alike, runs
-from foldwise.objective.problem import NARROW
-from foldwise.threads import parallel_map
+from foldwise.engine.problem import NARROW
+from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
+from foldwise.numerics.arrays import EPSILON, Array
+from foldwise.numerics.spectrum import Spectrum
+from foldwise.system.threads import parallel_map
 
 SECANTS = 6
 # Up to this many parameters, solving each model's system afresh beats sharing a decomposition.
@@ -29,15 +29,15 @@ class Hessian:
     _spectra: dict[bytes, Spectrum] = field(default_factory=dict)
 
     @classmethod
-    def at_null(cls, fit: Fit) -> "Hessian":
+    def at_null(cls, train: TrainingSet) -> "Hessian":
         mixing = np.ones((1, 1))
-        if fit.classes > 2:
-            mixing = np.diag(fit.shares) - np.outer(fit.shares, fit.shares)
+        if train.classes > 2:
+            mixing = np.diag(train.shares) - np.outer(train.shares, train.shares)
             mixing /= max(mixing.diagonal().mean(), EPSILON)
-        if has_hessians(fit):
-            assert fit.gram is not None
-            return cls(np.kron(mixing, fit.gram))
-        return cls(np.kron(mixing.diagonal(), fit.sizes))
+        if has_hessians(train):
+            assert train.gram is not None
+            return cls(np.kron(mixing, train.gram))
+        return cls(np.kron(mixing.diagonal(), train.sizes))
 
     def spectrum(self, free: Array, factor: Array) -> Spectrum:
         key = free.tobytes()
@@ -46,8 +46,8 @@ class Hessian:
         return self._spectra[key]
 
 
-def has_hessians(fit: Fit) -> bool:
-    return fit.gram is not None and fit.outputs * len(fit.sizes) <= NARROW
+def has_hessians(train: TrainingSet) -> bool:
+    return train.gram is not None and train.outputs * len(train.sizes) <= NARROW
 
 
 @dataclass
@@ -57,10 +57,10 @@ class Curvature:
     changes: list[Array] = field(default_factory=list)  # of the gradient, over those steps
 
     @classmethod
-    def at_null(cls, fits: Sequence[Fit], stack: Stack) -> "Curvature":
+    def at_null(cls, trains: Sequence[TrainingSet], stack: Stack) -> "Curvature":
         hessians = np.empty(len(stack), object)
-        for position, models in stack.by_fit():
-            hessians[models] = Hessian.at_null(fits[position])
+        for position, models in stack.by_train():
+            hessians[models] = Hessian.at_null(trains[position])
         return cls(hessians)
 
     def __getitem__(self, models: Array) -> "Curvature":

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.objective.costs import Cost
-from foldwise.objective.fit import Stack
+from foldwise.engine.costs import Cost
+from foldwise.engine.training_set import Stack
+from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import History, Solution
 from foldwise.solvers.walk import Walk
 

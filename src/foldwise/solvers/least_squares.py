@@ -4,41 +4,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.maths.arrays import EPSILON, Array
-from foldwise.maths.spectrum import Spectrum, qr_factor
-from foldwise.objective.costs import QuadraticCost
-from foldwise.objective.fit import Fit, Stack, first_alike, runs
-from foldwise.objective.problem import Problem
+from foldwise.engine.costs import QuadraticCost
+from foldwise.engine.problem import Problem
+from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
+from foldwise.numerics.arrays import EPSILON, Array
+from foldwise.numerics.spectrum import Spectrum, qr_factor
 from foldwise.solvers.solution import Solution, Status
-from foldwise.threads import parallel_map
+from foldwise.system.threads import parallel_map
 
 _TOLERANCE = 1e-9
 
 
 def least_squares(
-    fits: Sequence[Fit], stack: Stack, start: Array, problem: Problem | None = None
+    trains: Sequence[TrainingSet], stack: Stack, start: Array, problem: Problem | None = None
 ) -> Solution:
     """`problem` supplies the careful factors for models with no penalty."""
     kinds = np.where(stack.penalty.l1 > 0, 2, stack.penalty.l2 > 0)
-    groups = runs(first_alike(stack.fit, kinds, stack.free))
+    groups = runs(first_alike(stack.train, kinds, stack.free))
 
     def solve(models: Array) -> Array:
         first = models[0]
-        fit = fits[stack.fit[first]]
+        train = trains[stack.train[first]]
         if kinds[first] == 2:
-            return _lasso_path(fit, stack[models], start[models])
+            return _lasso_path(train, stack[models], start[models])
         if kinds[first] == 0 and problem is not None:
-            return _unpenalised(problem, fit, stack.free[first])[None]
-        return _ridge_path(fit, stack[models])
+            return _unpenalised(problem, train, stack.free[first])[None]
+        return _ridge_path(train, stack[models])
 
     b = np.zeros_like(start)
     mapper = parallel_map if start.shape[1] > 40 else map
     for models, solved in zip(groups, mapper(solve, groups), strict=True):
         b[models] = solved
-    gradient = QuadraticCost(fits).evaluate(b, stack).gradient
-    violation = stack.violation(fits, b, gradient + stack.penalty.ridge * b)
+    gradient = QuadraticCost(trains).evaluate(b, stack).gradient
+    violation = stack.violation(trains, b, gradient + stack.penalty.ridge * b)
     # Huge coefficients that cancel make the gradient itself this uncertain.
-    sizes = np.array([np.sqrt(fit.sizes) / fit.unit for fit in fits])[stack.fit]
+    sizes = np.array([np.sqrt(train.sizes) / train.unit for train in trains])[stack.train]
     rounding = 100 * EPSILON * np.vecdot(np.abs(b), sizes)
     solved_directly = (kinds == 0) & (problem is not None)
     status = np.where(
@@ -49,48 +49,48 @@ def least_squares(
     return Solution(b, status, violation, np.ones(len(b), int))
 
 
-def _unpenalised(problem: Problem, fit: Fit, free: Array) -> Array:
+def _unpenalised(problem: Problem, train: TrainingSet, free: Array) -> Array:
     b = np.zeros(len(free))
-    if identified := problem.identify(fit, free):
+    if identified := problem.identify(train, free):
         kept, inverse_root = identified.kept, identified.rank.inverse_root
         if identified.root is None:
-            b[kept] = inverse_root @ (fit.cross[kept, 0] @ inverse_root)
+            b[kept] = inverse_root @ (train.cross[kept, 0] @ inverse_root)
         else:
             triangle = qr_factor(identified.root[:, [*kept, -1]])[: len(kept)]
             b[kept] = np.linalg.solve(triangle[:, :-1], triangle[:, -1])
     return b
 
 
-def _ridge_path(fit: Fit, stack: Stack) -> Array:
-    assert fit.gram is not None
+def _ridge_path(train: TrainingSet, stack: Stack) -> Array:
+    assert train.gram is not None
     free, ridge = stack.free[0], stack.penalty.l2
     b = np.zeros(stack.free.shape)
     if free.any():
-        gram, factor = fit.gram[np.ix_(free, free)], stack.penalty.factor[free]
+        gram, factor = train.gram[np.ix_(free, free)], stack.penalty.factor[free]
         spectrum, solved = Spectrum.of(gram, factor), b[:, free]
         for _ in range(2):  # the second round corrects the first one's rounding
-            remaining = fit.cross[free, 0] - solved @ gram - ridge[:, None] * factor * solved
+            remaining = train.cross[free, 0] - solved @ gram - ridge[:, None] * factor * solved
             solved += spectrum.solve(remaining, np.ones(len(b)), ridge)
         b[:, free] = solved
     return b
 
 
-def _lasso_path(fit: Fit, stack: Stack, start: Array) -> Array:
+def _lasso_path(train: TrainingSet, stack: Stack, start: Array) -> Array:
     """From the strongest penalty down, each solution starting the next."""
     from foldwise.solvers.active_set import descend
 
-    assert fit.gram is not None
+    assert train.gram is not None
     order = np.argsort(-stack.penalty.l1, kind="stable")
     free, ridges, kinks = stack.free[0], stack.penalty.ridge, stack.penalty.kinks
     x, b = start[order[0]] * free, np.empty_like(start)
-    lower, active, count = np.empty_like(fit.gram), np.empty(len(x), np.int64), 0
-    loss_gradient = fit.gram @ x - fit.cross[:, 0]
-    factored_for, tolerance = -1.0, 1e-13 * fit.unit
+    lower, active, count = np.empty_like(train.gram), np.empty(len(x), np.int64), 0
+    loss_gradient = train.gram @ x - train.cross[:, 0]
+    factored_for, tolerance = -1.0, 1e-13 * train.unit
     for model in order:
         ridge = ridges[model]
         count *= stack.penalty.l2[model] == factored_for
         gradient = loss_gradient + ridge * x
-        arguments = fit.gram, ridge, kinks[model], free, x, gradient, tolerance
+        arguments = train.gram, ridge, kinks[model], free, x, gradient, tolerance
         count = descend(*arguments, lower, active, int(count))
         b[model], factored_for = x, stack.penalty.l2[model]
         loss_gradient = gradient - ridge * x

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.objective.costs import RowCost
-from foldwise.objective.fit import Stack
-from foldwise.objective.leverage import FirthCost
+from foldwise.engine.costs import RowCost
+from foldwise.engine.leverage import FirthCost
+from foldwise.engine.training_set import Stack
+from foldwise.numerics.arrays import Array
 from foldwise.solvers.curvature import Curvature, Hessian
 from foldwise.solvers.refresh import Budget
 from foldwise.solvers.solution import PerModel, Solution, Status
@@ -73,28 +73,28 @@ class _Newton:
         self.cost, self.tolerance, self.solution = cost, tolerance, Solution.pending(start.copy())
         self.budget, self.firth = Budget(cost, start.shape[1]), isinstance(cost, FirthCost)
         self.retired: list[tuple[Array, Curvature]] = []
-        count, fit = len(stack), cost.fits[0]
-        curvature = curvature or Curvature.at_null(cost.fits, stack)
+        count, train = len(stack), cost.trains[0]
+        curvature = curvature or Curvature.at_null(cost.trains, stack)
         for pair in [*curvature.steps, *curvature.changes]:
             pair *= stack.free
         self.may_be_rough = (
-            fit.classes > 0
+            train.classes > 0
             and not self.firth
             and not curvature.diagonal
-            and count * fit.outputs > 2  # a pass for fewer waits on memory, not on arithmetic
+            and count * train.outputs > 2  # a pass for fewer waits on memory, not on arithmetic
             and self.budget.per_model > _ROUGH_WORK
             and not self.budget.is_cheap(count)
         )
         unpenalised = (stack.strength[:, None] * stack.penalty.factor == 0) & stack.free
-        unpenalised[:, :: len(fit.sizes)] = False
-        can_separate = fit.classes > 0 and not self.firth
+        unpenalised[:, :: len(train.sizes)] = False
+        can_separate = train.classes > 0 and not self.firth
         rough = self.may_be_rough and np.abs(start).max() < 100
         loss, total, gradient, gain = self._evaluate(start, stack, rough)
         # A neighbour's solution can be far off on other rows, where the loss is flat.
-        if fit.classes and (astray := loss > 2 * np.log(fit.classes)).any():
-            start = np.where(astray[:, None], stack.null_models(cost.fits), start)
+        if train.classes and (astray := loss > 2 * np.log(train.classes)).any():
+            start = np.where(astray[:, None], stack.null_models(cost.trains), start)
             curvature.forget(np.flatnonzero(astray))
-            curvature.hessians[astray] = Curvature.at_null(cost.fits, stack).hessians[astray]
+            curvature.hessians[astray] = Curvature.at_null(cost.trains, stack).hessians[astray]
             loss, total, gradient, gain = self._evaluate(start, stack, rough)
         self.active = _Active(
             position=np.arange(count),
@@ -105,7 +105,7 @@ class _Newton:
             cost=total,
             gradient=gradient,
             gain=gain,
-            unit=stack.units(cost.fits),
+            unit=stack.units(cost.trains),
             open_ended=unpenalised.any(axis=1) & can_separate,
             rough=np.full(count, rough),
             exact=np.zeros(count, bool),
@@ -183,7 +183,7 @@ class _Newton:
 
     def _retire(self, step: Array, decrement: Array, iteration: int, last: bool) -> Array:
         now = self.active
-        violation = now.stack.violation(self.cost.fits, now.b, now.gradient)
+        violation = now.stack.violation(self.cost.trains, now.b, now.gradient)
         # A small loss must be known to the same relative accuracy as a large one.
         goal = self.tolerance * np.clip(2 * np.abs(now.loss) / now.unit**2, 1e-2, 1)
         error = np.maximum(violation, decrement)
@@ -218,21 +218,21 @@ class _Newton:
         being separated, so the steps stay long while the decrement falls by √e each time.
         """
         now = self.active
-        fit = self.cost.fits[now.stack.fit[m]]
+        train = self.cost.trains[now.stack.train[m]]
         if (
             not now.stack.strength[m]
-            and now.loss[m] * fit.weight * self.cost.share < fit.lightest / 2
+            and now.loss[m] * train.weight * self.cost.share < train.lightest / 2
         ):
             return False, True  # every row is on its own side
-        step = step.reshape(fit.outputs, -1)
-        moved = np.vdot(step, step * fit.sizes if fit.gram is None else step @ fit.gram)
+        step = step.reshape(train.outputs, -1)
+        moved = np.vdot(step, step * train.sizes if train.gram is None else step @ train.gram)
         # An exact Newton step that moves no row's margin by 1 proves that an optimum exists.
-        now.open_ended[m] = not (now.exact[m] and moved * fit.rows < 0.25)
-        if moved * fit.rows < 0.01 or not now.open_ended[m]:
+        now.open_ended[m] = not (now.exact[m] and moved * train.rows < 0.25)
+        if moved * train.rows < 0.01 or not now.open_ended[m]:
             return True, False
         steady = 0.3 < decrement / now.previous[m] < 0.9
         now.escapes[m] = (now.escapes[m] + now.exact[m]) * steady
-        flat = decrement**2 < max(1e-9 / fit.rows, 1e-13)
+        flat = decrement**2 < max(1e-9 / train.rows, 1e-13)
         return not steady and iteration > _PATIENCE + 1, bool(flat and now.escapes[m] >= 3)
 
     def _try(self, step: Array, decrement: Array) -> None:

@@ -9,11 +9,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from foldwise.maths.arrays import EPSILON, Array
-from foldwise.objective.fit import Fit
-from foldwise.objective.problem import CAREFUL_ABOVE, Problem
-from foldwise.objective.residuals import ResidualKernel
-from foldwise.tables.layout import Template
+from foldwise.design.layout import Template
+from foldwise.engine.problem import CAREFUL_ABOVE, Problem
+from foldwise.engine.residuals import ResidualKernel
+from foldwise.engine.training_set import TrainingSet
+from foldwise.numerics.arrays import EPSILON, Array
 
 _CHEAP_NUMBERS = 100_000
 _MOST_ROUNDS = 6
@@ -33,18 +33,20 @@ def _exact_values(template: Template, bases: Array) -> Array:
     return replace(template, multiplier=template.multiplier.astype(object)).values(bases)
 
 
-def refine(problem: Problem, fit: Fit, free: Array, b: Array) -> tuple[Array, Array] | None:
+def refine(
+    problem: Problem, train: TrainingSet, free: Array, b: Array
+) -> tuple[Array, Array] | None:
     """Better standardised coefficients and those in the user's units; None if not worth a pass."""
-    layout, scaling, identified = problem.layout, fit.scaling, problem.identify(fit, free)
+    layout, fold_map, identified = problem.layout, train.fold_map, problem.identify(train, free)
     if identified is None:
         return None
-    cheap = fit.rows * layout.width <= _CHEAP_NUMBERS
+    cheap = train.rows * layout.width <= _CHEAP_NUMBERS
     if not cheap and identified.rank.inflation <= CAREFUL_ABOVE:
         return None
-    bases = layout.bases(*map(_fractions, (scaling.means, layout.shift, layout.scale)))
+    bases = layout.bases(*map(_fractions, (fold_map.means, layout.shift, layout.scale)))
     to_shared, to_user = layout.to_shared, layout.to_user
     expansion = _exact_values(to_shared, bases)
-    weights = _fractions(scaling.weights(b[:, None])[:, 0])
+    weights = _fractions(fold_map.weights(b[:, None])[:, 0])
     weights[0] += Fraction(problem.target_shift)
     kept, inverse_root, b = identified.kept, identified.rank.inverse_root, b.copy()
     previous = np.inf
@@ -52,16 +54,16 @@ def refine(problem: Problem, fit: Fit, free: Array, b: Array) -> tuple[Array, Ar
         shared = _product(to_shared.row, to_shared.column, expansion, weights, layout.width)
         high = shared.astype(float)
         pair = high, (shared - _fractions(high)).astype(float)
-        sums = problem.source.reduce(ResidualKernel(pair, layout.powers, fit.train)).value
+        sums = problem.source.reduce(ResidualKernel(pair, layout.powers, train.mix)).value
         precise = _fractions(sums[0]) + _fractions(sums[1])
         by_term = _product(to_shared.column, to_shared.row, expansion, precise, layout.terms)
-        descent = (by_term - _fractions(scaling.mean) * by_term[0]).astype(float) / scaling.scale
+        descent = (by_term - _fractions(fold_map.mean) * by_term[0]).astype(float) / fold_map.scale
         step = np.zeros(layout.terms)
-        step[kept] = inverse_root @ (descent[kept] / fit.weight @ inverse_root)
+        step[kept] = inverse_root @ (descent[kept] / train.weight @ inverse_root)
         size = np.abs(step).max()
         if size >= previous:
             break
-        weights += _fractions(scaling.weights(step[:, None])[:, 0])
+        weights += _fractions(fold_map.weights(step[:, None])[:, 0])
         b += step
         # What is left after a step is about its size times the relative error of the solve.
         left = size * min(1.0, 100 * EPSILON * identified.rank.inflation)

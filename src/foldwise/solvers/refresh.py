@@ -6,10 +6,10 @@ covers it, so neither passes nor Hessians can take much more than half of the ti
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.objective.costs import RowCost
-from foldwise.objective.fit import Stack
-from foldwise.objective.kernels import FEW_COLUMNS, class_pairs
+from foldwise.engine.costs import RowCost
+from foldwise.engine.derivatives import FEW_COLUMNS, class_pairs
+from foldwise.engine.training_set import Stack
+from foldwise.numerics.arrays import Array
 
 # Costs are in floating-point operations, at the speed of a large matrix product.
 _ITERATION_OVERHEAD = 3e7
@@ -18,9 +18,9 @@ _MOST_STORED = 16_000_000
 
 class Budget:
     def __init__(self, cost: RowCost, size: int) -> None:
-        fit, numbers = cost.fits[0], cost.numbers_per_row
-        rows, pairs = fit.rows * cost.share, len(class_pairs(fit.outputs)[0])
-        self.per_model = rows * fit.outputs * (4 * numbers + 150)
+        train, numbers = cost.trains[0], cost.numbers_per_row
+        rows, pairs = train.rows * cost.share, len(class_pairs(train.outputs)[0])
+        self.per_model = rows * train.outputs * (4 * numbers + 150)
         self.per_pass = rows * 40 * numbers + _ITERATION_OVERHEAD
         products = 1.5 * numbers**2 + (150 if numbers <= FEW_COLUMNS else 40 * numbers)
         self.per_hessian = rows * pairs * products + 6 * size**3

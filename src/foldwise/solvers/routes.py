@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.objective.costs import Cost, QuadraticCost, RowCost
-from foldwise.objective.fit import Fit, Stack
-from foldwise.objective.leverage import FirthCost
-from foldwise.objective.problem import Problem
+from foldwise.engine.costs import Cost, QuadraticCost, RowCost
+from foldwise.engine.leverage import FirthCost
+from foldwise.engine.problem import Problem
+from foldwise.engine.training_set import Stack, TrainingSet
+from foldwise.numerics.arrays import Array
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.least_squares import least_squares
@@ -25,22 +25,22 @@ _PARAMETERS_AT_ONCE, _HESSIAN_ENTRIES_AT_ONCE = 1_200_000, 40_000_000
 _SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 150, 10_000
 
 
-def starting_tolerance(fit: Fit) -> float:
+def starting_tolerance(train: TrainingSet) -> float:
     """A tenth of the distance that chance puts between these rows' optimum and a fold's."""
-    return float(np.clip(0.05 * np.sqrt(fit.outputs * len(fit.sizes) / fit.rows), 1e-4, 1e-2))
+    return float(np.clip(0.05 * np.sqrt(train.outputs * len(train.sizes) / train.rows), 1e-4, 1e-2))
 
 
-def validation_tolerance(fit: Fit) -> float:
+def validation_tolerance(train: TrainingSet) -> float:
     """Keeps a validation loss within about 1e-7 of its exact value, relatively.
 
     The error is at most the decrement times the validation gradient, which grows as rows get few.
     """
-    return 4e-7 if fit.rows >= 100 * fit.outputs * len(fit.sizes) else 2e-8
+    return 4e-7 if train.rows >= 100 * train.outputs * len(train.sizes) else 2e-8
 
 
 def solve(
     problem: Problem,
-    fits: Sequence[Fit],
+    trains: Sequence[TrainingSet],
     stack: Stack,
     start: Array,
     settings: Settings,
@@ -49,24 +49,24 @@ def solve(
 ) -> Solution:
     """`start` may be overwritten."""
     if settings.solver != "auto":
-        return _by_descent(problem, fits, stack, start, settings, tolerance)
+        return _by_descent(problem, trains, stack, start, settings, tolerance)
     if problem.narrow and not problem.classes:
-        return least_squares(fits, stack, start, problem)
-    cost = problem.cost(fits)
+        return least_squares(trains, stack, start, problem)
+    cost = problem.cost(trains)
     if settings.firth:
         cost = FirthCost(**vars(cost))
 
     def on_few_terms(small: RowCost, some: Stack, begin: Array) -> Solution:
-        if not problem.classes and small.fits[0].gram is not None:
-            return least_squares(small.fits, some, begin)
+        if not problem.classes and small.trains[0].gram is not None:
+            return least_squares(small.trains, some, begin)
         return newton(small, some, begin, None, tolerance, settings.max_iter)
 
     solution, rest = Solution.pending(start), np.arange(len(stack))
-    if not has_hessians(fits[0]) and stack.penalty.l1.any():
-        rest = working_sets(problem, fits, stack, solution, on_few_terms, tolerance)
+    if not has_hessians(trains[0]) and stack.penalty.l1.any():
+        rest = working_sets(problem, trains, stack, solution, on_few_terms, tolerance)
     size = start.shape[1]
     at_once = _PARAMETERS_AT_ONCE // size
-    if has_hessians(fits[0]):
+    if has_hessians(trains[0]):
         at_once = min(at_once, max(32, _HESSIAN_ENTRIES_AT_ONCE // size**2))
     at_once = max(1, int(problem.allowance * at_once))
     if len(rest) == len(stack) <= at_once:
@@ -80,35 +80,37 @@ def solve(
     return solution
 
 
-def start_from_sample(problem: Problem, fit: Fit, stack: Stack, start: Array) -> Solution | None:
+def start_from_sample(
+    problem: Problem, train: TrainingSet, stack: Stack, start: Array
+) -> Solution | None:
     """Rough solutions on a small share of a long table; None where that would save nothing."""
     enough = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * start.shape[1])
-    stride = int(fit.rows // enough)
-    if stride < 12 or not problem.classes or not has_hessians(fit):
+    stride = int(train.rows // enough)
+    if stride < 12 or not problem.classes or not has_hessians(train):
         return None
-    cost = problem.cost([fit]).on_sample(problem.sample(stride), 1 / stride)
+    cost = problem.cost([train]).on_sample(problem.sample(stride), 1 / stride)
     found = newton(cost, stack, start, None, 1e-2, max_iter=12)
     if not found.converged.all():  # the sample may lack a level or a class
         found.b[~found.converged] = start[~found.converged]
         return replace(found, curvature=None)
     # A sample's exact Hessians would misjudge the levels that it lacks; its steps are safe.
-    found.curvature.hessians[:] = Curvature.at_null([fit], stack).hessians
+    found.curvature.hessians[:] = Curvature.at_null([train], stack).hessians
     return found
 
 
 def _by_descent(
     problem: Problem,
-    fits: Sequence[Fit],
+    trains: Sequence[TrainingSet],
     stack: Stack,
     start: Array,
     settings: Settings,
     tolerance: float,
 ) -> Solution:
-    solution, rows = Solution.pending(start.copy()), problem.cost(fits)
+    solution, rows = Solution.pending(start.copy()), problem.cost(trains)
     # A gradient also vanishes on the way to infinity, so descent cannot see separation itself.
     unpenalised = (stack.strength == 0) | (problem.layout.penalty_factor[1:] == 0).any()
     if problem.classes and unpenalised.any():
-        null = stack[unpenalised].null_models(fits)
+        null = stack[unpenalised].null_models(trains)
         solution[unpenalised] = newton(rows, stack[unpenalised], null, None, 1e-8)
     finite = solution.status != Status.SEPARATED
     if finite.any():
@@ -116,7 +118,7 @@ def _by_descent(
         if settings.solver == "sgd":
             found = stochastic_descent(rows, stack[finite], start[finite], settings.seed, *limits)
         else:
-            cost: Cost = QuadraticCost(fits) if problem.narrow and not problem.classes else rows
+            cost: Cost = QuadraticCost(trains) if problem.narrow and not problem.classes else rows
             goal = max(min(tolerance, 1e-8), _DESCENT_FLOOR)
             found = gradient_descent(cost, stack[finite], start[finite], goal, *limits)
         solution[finite], solution.history = found, found.history

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
+from foldwise.numerics.arrays import Array
 
 SolverName = Literal["auto", "gd", "sgd"]
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.objective.costs import RowCost, StackMap
-from foldwise.objective.fit import Stack
-from foldwise.objective.kernels import GradientKernel
+from foldwise.engine.costs import RowCost, StackMap
+from foldwise.engine.derivatives import GradientKernel
+from foldwise.engine.rows.blocks import Block
+from foldwise.engine.training_set import Stack
+from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import History, Solution
 from foldwise.solvers.walk import Walk
-from foldwise.tables.blocks import Block
 
 TOLERANCE = 1e-4
 MOST_EPOCHS = 5000
@@ -47,7 +47,9 @@ class _Epoch:
         b, total, steps = self.b.copy(), self.total.copy(), self.steps.copy()
         count, stack = len(b), self.stack
         twice = stack[np.tile(np.arange(count), 2)]
-        usual = np.array([self.batch * fit.weight / fit.rows for fit in self.map.fits])[stack.fit]
+        usual = np.array([self.batch * train.weight / train.rows for train in self.map.trains])[
+            stack.train
+        ]
         for pick in rng.permutation(len(batches)):
             block, rows = batches[pick]
             kernel = GradientKernel(*self.map.arguments(np.vstack([b, self.anchor]), twice))
@@ -75,10 +77,10 @@ def stochastic_descent(
     max_iter: int | None = None,
 ) -> Solution:
     solution, history = Solution.pending(start.copy()), History()
-    rng, fit = np.random.default_rng(seed), cost.fits[0]
-    batch = int(np.clip(fit.rows // 64, 16, 1024))
-    steepest = fit.sizes.sum() if fit.gram is None else np.linalg.eigvalsh(fit.gram)[-1]
-    bound = (steepest + fit.sizes.sum() / batch) * (0.5 if fit.classes else 1)
+    rng, train = np.random.default_rng(seed), cost.trains[0]
+    batch = int(np.clip(train.rows // 64, 16, 1024))
+    steepest = train.sizes.sum() if train.gram is None else np.linalg.eigvalsh(train.gram)[-1]
+    bound = (steepest + train.sizes.sum() / batch) * (0.5 if train.classes else 1)
     now = Walk.starting(cost, stack, start, learning_rate or 1 / bound)
     limit = max_iter or MOST_EPOCHS
     for number in range(limit + 1):

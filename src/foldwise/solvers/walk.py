@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.objective.costs import Cost
-from foldwise.objective.fit import Stack
+from foldwise.engine.costs import Cost
+from foldwise.engine.training_set import Stack
+from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import History, PerModel, Solution, Status
 
 
@@ -27,7 +27,7 @@ class Walk(PerModel):
     def starting(cls, cost: Cost, stack: Stack, start: Array, rate: float) -> "Walk":
         gradient, value = _measure(cost, stack, start)
         positions, rates = np.arange(len(stack)), np.full(len(stack), rate)
-        units = stack.units(cost.fits)
+        units = stack.units(cost.trains)
         return cls(positions, stack, units, rates, start.copy(), gradient, value, value.copy())
 
     def measure(self, cost: Cost, trial: Array) -> tuple[Array, Array]:
@@ -41,7 +41,7 @@ class Walk(PerModel):
 
     def violation(self, cost: Cost) -> Array:
         smooth = self.gradient + self.stack.penalty.ridge * self.b
-        return self.stack.violation(cost.fits, self.b, smooth)
+        return self.stack.violation(cost.trains, self.b, smooth)
 
     def record(self, history: History, iteration: int) -> None:
         if self.position[0] == 0:

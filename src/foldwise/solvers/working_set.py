@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.maths.arrays import Array
-from foldwise.maths.penalty import Penalty
-from foldwise.objective.costs import RowCost
-from foldwise.objective.fit import Fit, Stack, first_alike, runs
-from foldwise.objective.problem import NARROW, Problem
+from foldwise.engine.costs import RowCost
+from foldwise.engine.problem import NARROW, Problem
+from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
+from foldwise.numerics.arrays import Array
+from foldwise.penalties.penalty import Penalty
 from foldwise.solvers.solution import Solution, Status
-from foldwise.threads import parallel_map
+from foldwise.system.threads import parallel_map
 
 _FEWEST_TERMS, _GROWTH = 300, 0.5  # how many terms join those that are in use
 _PENALTIES_AT_ONCE = 12
@@ -23,7 +23,7 @@ Solve = Callable[[RowCost, Stack, Array], Solution]
 class _Path:
     """One fit's models, from the strongest penalty down."""
 
-    fit: Fit
+    train: TrainingSet
     models: Array  # those still to solve
     b: Array  # where the next one starts
     priority: Array  # for each term, its gradient over the penalty: above 1 it wants to enter
@@ -32,8 +32,8 @@ class _Path:
     stride: int = _PENALTIES_AT_ONCE  # how many penalties to try with one set of terms
 
     def working_set(self, stack: Stack) -> Array:
-        free = stack.free[self.models[0]].reshape(self.fit.outputs, -1).any(axis=0)
-        chosen = self.required | self.b.reshape(self.fit.outputs, -1).any(axis=0)
+        free = stack.free[self.models[0]].reshape(self.train.outputs, -1).any(axis=0)
+        chosen = self.required | self.b.reshape(self.train.outputs, -1).any(axis=0)
         chosen |= free & (stack.penalty.factor[: len(free)] == 0)
         chosen[0] = True
         priority = np.where(free & ~chosen, self.priority, -1)
@@ -45,14 +45,14 @@ class _Path:
 
 def working_sets(
     problem: Problem,
-    fits: Sequence[Fit],
+    trains: Sequence[TrainingSet],
     stack: Stack,
     solution: Solution,
     solve: Solve,
     tolerance: float,
 ) -> Array:
     """Fill in `solution`, which holds the starts. Return the models that need too many terms."""
-    cost, factor = problem.cost(fits), stack.penalty.factor
+    cost, factor = problem.cost(trains), stack.penalty.factor
     terms, outputs = problem.layout.terms, problem.loss.outputs
 
     def priority(gradient: Array) -> Array:
@@ -63,12 +63,12 @@ def working_sets(
     def advance(task: tuple[_Path, Array, int]) -> Solution:
         path, chosen, count = task
         models = path.models[:count]
-        places = path.fit.parameters_of(chosen)
+        places = path.train.parameters_of(chosen)
         penalty = Penalty(stack.penalty.l1[models], stack.penalty.l2[models], factor[places])
         free = np.ascontiguousarray(stack.free[np.ix_(models, places)])
         small = Stack(np.zeros(len(models), int), penalty, free)
         found = solve(
-            problem.restricted(path.fit, chosen), small, np.tile(path.b[places], (len(models), 1))
+            problem.restricted(path.train, chosen), small, np.tile(path.b[places], (len(models), 1))
         )
         b = np.zeros((len(models), len(factor)))
         b[:, places] = found.b
@@ -76,15 +76,22 @@ def working_sets(
 
     ratio = np.round(stack.penalty.l1 / np.maximum(stack.strength, 1e-300), 9)
     paths, too_wide = [], []
-    for models in runs(first_alike(stack.fit, ratio, stack.free)):
+    for models in runs(first_alike(stack.train, ratio, stack.free)):
         if not stack.penalty.l1[models[0]]:
             too_wide += list(models)
             continue
-        fit, models = fits[stack.fit[models[0]]], models[np.argsort(-stack.penalty.l1[models])]
-        gradient = fit.null_gradient() * stack.free[models[0]] / stack.penalty.l1[models[0]]
+        train, models = (
+            trains[stack.train[models[0]]],
+            models[np.argsort(-stack.penalty.l1[models])],
+        )
+        gradient = train.null_gradient() * stack.free[models[0]] / stack.penalty.l1[models[0]]
         paths.append(
             _Path(
-                fit, models, solution.b[models[0]].copy(), priority(gradient), np.zeros(terms, bool)
+                train,
+                models,
+                solution.b[models[0]].copy(),
+                priority(gradient),
+                np.zeros(terms, bool),
             )
         )
     while paths:
@@ -110,7 +117,7 @@ def working_sets(
                 (np.abs(own) - stack.penalty[models].kinks).reshape(len(own), outputs, -1).max(1)
             )
             excess[:, chosen] = 0
-            worst = excess.max(axis=1) / path.fit.unit
+            worst = excess.max(axis=1) / path.train.unit
             solution.violation[models] = np.maximum(solution.violation[models], worst)
             failed = (worst > tolerance) & (solution.status[models] == Status.CONVERGED)
             solved = int(failed.argmax()) if failed.any() else len(models)

@@ -1,0 +1,91 @@
+"""How columns become the terms of a model. A model file stores these structures."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from foldwise.columns.atoms import Transform
+from foldwise.errors import InputError
+from foldwise.numerics.arrays import Array
+from foldwise.reading.table import Locate
+
+
+class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True):
+    """A column read as a number (a date as days since 1970) and put through `transforms`."""
+
+    name: str
+    column: str
+    mean: float  # stands in for a missing value, after the transforms
+    scale: float
+    is_date: bool = False
+    transforms: tuple[Transform, ...] = ()
+    knots: tuple[float, ...] = ()
+
+
+class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
+    """A column read as labels. An unseen one counts as `shares` of each level."""
+
+    name: str
+    column: str
+    levels: tuple[str | None, ...]  # None is the level of missing cells
+    shares: tuple[float, ...]
+    is_boolean: bool = False
+
+
+Input = NumberInput | LabelInput
+
+
+class Factor(Struct, frozen=True, omit_defaults=True):
+    """A function of the input at position `input`.
+
+    power: ((x − centre) / scale) ** index
+    spline: column `index` (from 0) of the natural spline through the input's knots
+    missing: 1 where the cell is missing
+    level: 1 where the label is the input's level `index`
+    """
+
+    input: int
+    kind: Literal["power", "spline", "missing", "level"]
+    index: int = 0
+    centre: float = 0.0
+
+
+def reference_first(classes: Sequence[str], positive: str | None) -> tuple[str, ...]:
+    return tuple(sorted(classes, key=lambda label: label == positive))
+
+
+def transformed(
+    column: pl.Series, transforms: Sequence[Transform], locate: Locate, used: Array | None = None
+) -> Array:
+    """A numeric column's values after the transforms, with NaN where they are missing."""
+    original = values = column.cast(pl.Float64).to_numpy()
+    for transform in transforms:
+        with np.errstate(all="ignore"):
+            values = getattr(np, transform)(values)
+        undefined = ~np.isfinite(values) & ~np.isnan(original)
+        if used is not None:
+            undefined &= used
+        if undefined.any():
+            row = int(undefined.argmax())
+            advice = " For counts with zeros, use log1p." if original[row] == 0 else ""
+            raise InputError(
+                f"Column '{column.name}', {locate(row)}: {transform} is not defined for the value "
+                f"{original[row]:g}. Mend the value or change the formula.{advice}"
+            )
+    return values
+
+
+def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
+    """How many times each row counts; 0 for one that is not `used`."""
+    weights = np.where(used, column.cast(pl.Float64).to_numpy(), 0.0)
+    if not (weights >= 0).all():
+        row = int(np.argmin(weights >= 0))
+        value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise InputError(
+            f"Column '{column.name}', {locate(row)}: the weight is {value}. "
+            "A weight counts rows, so it must be 0 or more."
+        )
+    return weights

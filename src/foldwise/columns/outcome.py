@@ -1,0 +1,145 @@
+"""The target: a number or a class, and which classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.atoms import Atom
+from foldwise.columns.inputs import reference_first, transformed
+from foldwise.columns.profile import Profile
+from foldwise.errors import InputError
+from foldwise.limits import MAX_CLASSES
+from foldwise.notes import Note, listed
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.origin import choose_origin
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.table import Kind, Locate, Table
+
+_LARGEST_TARGET = 1e100
+
+
+@dataclass(frozen=True)
+class Outcome:
+    atom: Atom
+    kind: Kind
+    classes: tuple[str, ...] = ()  # in order; none for a number
+    positive: str | None = None
+    shift: float = 0.0  # taken off a number before any product is formed
+
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        return reference_first(self.classes, self.positive)
+
+    def encode(self, column: pl.Series, locate: Locate, used: Array | None = None) -> Array:
+        """The number on the fitted scale, or the position among the modelled classes."""
+        if not self.classes:
+            return transformed(column, self.atom.transforms, locate, used)
+        if self.kind != "number":
+            return LevelLookup(self.modelled)(column)
+        values = np.array(self.modelled, dtype=float)
+        order = np.argsort(values)
+        found = np.searchsorted(values[order], column.cast(pl.Float64).to_numpy())
+        return np.asarray(order[np.minimum(found, len(order) - 1)])
+
+    def class_rows(self, profile: Profile) -> dict[int, Array]:
+        """For each partition, its used rows in each modelled class."""
+        assert profile.classes is not None
+        rows = {start: np.zeros(len(self.classes), int) for start in profile.classes}
+        lookup = LevelLookup(self.modelled)
+        for start, counts in profile.classes.items():
+            for value, (count, _) in counts.items():
+                rows[start][lookup.position(_as_label(value))] += count
+        return rows
+
+
+def _as_label(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return str(int(value)) if value == int(value) and abs(value) < 1e15 else repr(value)
+
+
+def describe_outcome(
+    atom: Atom, table: Table, profile: Profile, task: str | None, positive: object
+) -> tuple[Outcome, list[Note]]:
+    name, kind = atom.column, table.kinds[atom.column]
+    if kind == "date":
+        raise InputError(
+            f"The target '{name}' holds dates. Predict a duration or a number instead."
+        )
+    counts: dict[str | float, Array] = {}
+    for partition in (profile.classes or {}).values():
+        for value, rows_and_weight in partition.items():
+            counts[value] = counts.get(value, 0) + np.array(rows_and_weight)
+    two_values = profile.classes is not None and len(counts) == 2 and not atom.transforms
+    two_values &= max(profile.used, profile.weight) > 2  # two points make a line
+    if (task or ("logistic" if kind != "number" or two_values else "linear")) == "linear":
+        return _number(atom, kind, profile, positive), []
+    if atom.transforms:
+        raise InputError(f"A logistic model's target is a class, so it cannot be {atom.name}.")
+
+    rows = [(_as_label(value), int(size[0])) for value, size in counts.items()]
+    spellings = pl.DataFrame(rows, {"spelling": pl.String, "rows": pl.Int64}, orient="row")
+    levels, merged = table.level_rules[name].levels(spellings)
+    if profile.classes is None or len(levels) > MAX_CLASSES:
+        raise InputError(
+            f"The target '{name}' has more than {MAX_CLASSES} different values, the limit for "
+            "classes. Choose another target, or for numbers use --task linear."
+        )
+    classes, lookup, sizes = tuple(levels), LevelLookup(levels), np.zeros((len(levels), 2))
+    for value, size in counts.items():
+        sizes[lookup.position(_as_label(value))] += size
+    if len(classes) == 1:
+        raise InputError(
+            f"The target '{name}' has one class, '{classes[0]}'. A model needs rows of two or more."
+        )
+    if single := [label for label, size in zip(classes, sizes, strict=True) if max(size) <= 1]:
+        other = " If the target is a quantity, use --task linear." * (kind == "number")
+        raise InputError(
+            f"The target '{name}' has only one row of the class {listed(single)}: too rare to "
+            f"learn or to score. Add rows, merge the class with another, or remove its row.{other}"
+        )
+    notes = [merged_labels_note(name, merged)] if merged else []
+    return Outcome(atom, kind, classes, _positive(name, classes, positive)), notes
+
+
+def merged_labels_note(name: str, spellings: list[str]) -> Note:
+    message = (
+        f"'{name}': {listed(spellings)} differ from a commoner label only in case, and join it. "
+        "If case matters, pass --keep-case."
+    )
+    return Note("merged_labels", message, (name,))
+
+
+def _positive(name: str, classes: tuple[str, ...], positive: object) -> str | None:
+    if positive is None:
+        return classes[1] if len(classes) == 2 else None
+    if len(classes) > 2:
+        raise InputError(f"--positive needs two classes, and '{name}' has {len(classes)}.")
+    position = min(
+        map(LevelLookup(classes).position, [str(positive), str(positive).removesuffix(".0")])
+    )
+    if position < len(classes):
+        return classes[position]
+    raise InputError(f"--positive '{positive}' is not a class of '{name}': {listed(classes)}.")
+
+
+def _number(atom: Atom, kind: Kind, profile: Profile, positive: object) -> Outcome:
+    name = atom.column
+    if kind != "number":
+        raise InputError(f"The target '{name}' holds labels, not numbers. Use --task logistic.")
+    if positive is not None:
+        raise InputError(f"--positive is for classes, and '{name}' is modelled as a number.")
+    found = profile.numbers[atom]
+    if found.low == found.high:
+        raise InputError(
+            f"The target '{name}' is {found.low:g} in every used row: with one value, or one "
+            "class, there is nothing to predict."
+        )
+    if not 1 / _LARGEST_TARGET < found.high - found.low < _LARGEST_TARGET:
+        raise InputError(
+            f"The target '{name}' runs from {found.low:g} to {found.high:g}, too extreme to be "
+            "squared. Change its units."
+        )
+    shift, _ = choose_origin(np.array(found.centre), np.array(found.spread))
+    return Outcome(atom, kind, shift=float(shift))

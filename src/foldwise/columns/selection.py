@@ -1,0 +1,50 @@
+"""Which rows of a partition are used, with what weight."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.atoms import Atom
+from foldwise.columns.inputs import row_weights
+from foldwise.errors import InputError
+from foldwise.numerics.arrays import Array
+from foldwise.reading.table import Locate
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns that are not features, and the features that may not be missing."""
+
+    target: Atom
+    weights: str | None = None
+    group: str | None = None
+    time: str | None = None
+    fold: str | None = None
+    complete: tuple[str, ...] = ()
+
+    @property
+    def splitting(self) -> dict[str, str]:
+        """{column: its option}"""
+        options = {"--group": self.group, "--time": self.time, "--fold-column": self.fold}
+        return {column: option for option, column in options.items() if column is not None}
+
+    @property
+    def columns(self) -> list[str]:
+        names = [self.target.column, self.weights, *self.splitting, *self.complete]
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+    def weigh(self, frame: pl.DataFrame, locate: Locate) -> Array:
+        """Each row's weight: 0 for one that is not used."""
+        used = frame[self.target.column].is_not_null().to_numpy(writable=True)
+        for name in self.complete:
+            if frame[name].has_nulls():
+                used &= frame[name].is_not_null().to_numpy()
+        w = used * 1.0 if self.weights is None else row_weights(frame[self.weights], used, locate)
+        for name, option in self.splitting.items():
+            if (absent := frame[name].is_null().to_numpy() & (w > 0)).any():
+                raise InputError(
+                    f"Column '{name}', {locate(int(np.argmax(absent)))}: the cell is empty, and "
+                    f"{option} needs a value in every row. Fill it in or remove the row."
+                )
+        return w

@@ -1,0 +1,137 @@
+"""What one pass computes for a whole stack of models.
+
+Coefficients are on the shared columns, shaped (columns, outputs, models).
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.engine.rows.blocks import Block
+from foldwise.engine.training_set import stretches
+from foldwise.families.losses import Loss
+from foldwise.numerics.arrays import Additive, Array
+
+# Margins are turned into losses this many at a time, to stay in the second-level cache.
+_MARGINS_AT_ONCE = 70_000
+_MARGINS_PER_PIECE = 2_000_000
+# Up to this many columns, one product with the rows' outer products gives every Hessian.
+FEW_COLUMNS = 32
+
+# glibc gives each large array fresh pages, which can triple the time of a pass, until it has seen
+# a larger one freed. This one is never touched, so it takes no memory.
+np.empty(30_000_000, np.uint8)
+
+
+def _span(consecutive: Array) -> slice:
+    return slice(consecutive[0], consecutive[-1] + 1)
+
+
+@dataclass
+class Totals(Additive):
+    weight: Array
+    loss: Array
+    curvature: Array
+    gradient: Array
+
+
+@dataclass(frozen=True)
+class Pass:
+    loss: Loss
+    coefficients: Array
+    copies: Array  # (fits, cells): how many times a fit counts each cell
+    train: Array  # for each model
+    target_shift: float
+    rough: bool = False  # single precision, for points that are far from the optimum
+
+    def by_cell(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array, Iterable[Block]]]:
+        """The models that use a cell, how many times they count it, and its blocks."""
+        for cell, same in itertools.groupby(blocks, lambda block: block.cell):
+            copies = self.copies[self.train, cell]
+            if len(models := np.flatnonzero(copies)):
+                yield models, copies[models], self._pieces(same, len(models) * self.loss.outputs)
+
+    def _pieces(self, blocks: Iterable[Block], margins: int) -> Iterator[Block]:
+        for block in blocks:
+            for piece in block.pieces(max(16, _MARGINS_PER_PIECE // margins)):
+                yield piece.single_precision() if self.rough else piece
+
+    def matrix(self, models: Array) -> Array:
+        parts = [self.coefficients[..., _span(models[run])] for run in stretches(models, step=1)]
+        chosen = np.concatenate(parts, axis=2) if parts[1:] else parts[0]
+        return chosen.reshape(len(chosen), -1).astype(
+            np.float32 if self.rough else float, copy=False
+        )
+
+
+@dataclass(frozen=True)
+class GradientKernel(Pass):
+    with_gradient: bool = True
+
+    def __call__(self, blocks: Iterable[Block]) -> Totals:
+        shape = self.coefficients.shape if self.with_gradient else (0,)
+        sums, gradient = np.zeros((3, len(self.train))), np.zeros(shape)
+        for models, copies, same in self.by_cell(blocks):
+            matrix = self.matrix(models)
+            cell_sums = np.zeros((3, len(models)))
+            cell_gradient = np.zeros(matrix.shape if self.with_gradient else 0)
+            for block in same:
+                self._add(block, matrix, cell_sums, cell_gradient)
+            sums[:, models] += cell_sums * copies
+            if self.with_gradient:
+                if (copies != 1).any():
+                    cell_gradient *= np.tile(copies, shape[1])
+                by_model = cell_gradient.reshape(*shape[:2], -1)
+                for run in stretches(models, step=1):
+                    gradient[..., _span(models[run])] += by_model[..., run]
+        return Totals(sums[0], sums[1], sums[2], gradient)
+
+    def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:
+        sums[0] += block.w.sum(dtype=float)
+        margins, y = block.times(matrix), block.y - self.target_shift
+        shaped = margins.reshape(len(block), self.loss.outputs, -1)
+        step = max(1, _MARGINS_AT_ONCE // margins.shape[1])
+        for start in range(0, len(block), step):
+            rows = slice(start, start + step)
+            loss, curvature = self.loss.consume(shaped[rows], y[rows], block.w[rows])
+            sums[1] += loss
+            sums[2] += curvature
+        if self.with_gradient:
+            if block.weighted:
+                margins *= block.w[:, None]
+            block.add_transposed(gradient, margins)
+
+
+@dataclass(frozen=True)
+class HessianKernel(Pass):
+    """For each model and each of `class_pairs`, Xᵀ diag(|curvature|) X."""
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        width, outputs, count = self.coefficients.shape
+        first, second = class_pairs(outputs)
+        total = np.zeros((count, len(first), width, width))
+        for models, copies, same in self.by_cell(blocks):
+            matrix = self.matrix(models)
+            together = width <= FEW_COLUMNS and len(models) >= 8
+            for block in same:
+                for piece in block.pieces(512 if together else len(block)):
+                    margins = piece.times(matrix).reshape(len(piece), outputs, -1)
+                    weights = np.abs(self.loss.curvature(margins)[:, first, second])
+                    weights *= (piece.w[:, None] * copies).astype(weights.dtype)[:, None]
+                    if together:
+                        x = piece.expanded(width)
+                        outer = np.einsum("ij,ik->ijk", x, x).reshape(len(x), -1)
+                        sums = weights.T.reshape(-1, len(x)) @ outer
+                        total[models] += sums.reshape(len(models), -1, width, width)
+                    else:
+                        for model, by_pair in zip(models, weights.T, strict=True):
+                            for out, w in zip(total[model], by_pair, strict=True):
+                                piece.add_cross(out, np.ascontiguousarray(w))
+        return total
+
+
+def class_pairs(outputs: int) -> tuple[Array, ...]:
+    """A class's own curvature is the sum of those with the others, so only they are needed."""
+    return np.triu_indices(outputs, int(outputs > 1))

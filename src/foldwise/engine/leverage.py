@@ -1,0 +1,105 @@
+"""Kernels that need each row's leverage: robust standard errors, influence and Firth's method."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.engine.costs import Evaluation, RowCost
+from foldwise.engine.fold_map import FoldMap
+from foldwise.engine.rows.blocks import Block
+from foldwise.engine.training_set import Stack
+from foldwise.families.losses import Loss
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import log_softmax, sigmoid
+from foldwise.numerics.spectrum import damped_cholesky
+
+_NUMBERS_AT_ONCE = 1_000_000
+
+
+def shared_root(fold_map: FoldMap, root: Array, outputs: int) -> Array:
+    """A root L (parameters, rank) of a covariance, as (shared columns, outputs, rank)."""
+    by_term = root.reshape(outputs, -1, root.shape[1]).transpose(1, 0, 2)
+    return fold_map.to_shared(by_term.reshape(len(by_term), -1)).reshape(-1, outputs, root.shape[1])
+
+
+@dataclass(frozen=True)
+class RowEffects:
+    """For each row of a block, under one model."""
+
+    block: Block
+    margins: Array  # (rows, outputs)
+    residual: Array  # ∂loss/∂z, (rows, outputs)
+    curvature: Array  # (rows, outputs, outputs)
+    whitened: Array  # x L, (rows, outputs, rank), where L Lᵀ is the inverse information
+
+    @property
+    def spread(self) -> Array:
+        """x (information)⁻¹ xᵀ, (rows, outputs, outputs). Times the curvature, it is leverage."""
+        return np.asarray(np.einsum("ijr,ikr->ijk", self.whitened, self.whitened))
+
+    def scores(self, residual: Array) -> Array:
+        """Each row's gradient in whitened coordinates, (rows, rank)."""
+        return np.asarray(np.einsum("ik,ikr->ir", residual, self.whitened))
+
+    def deleted(self) -> tuple[Array, Array]:
+        """The residual if one copy of the row were left out; and which rows alone fix a term."""
+        remaining = np.eye(self.residual.shape[1]) - self.curvature @ self.spread
+        alone = np.linalg.det(remaining) < 1e-9
+        remaining[alone] = np.eye(self.residual.shape[1])
+        return np.linalg.solve(remaining, self.residual[..., None])[..., 0], alone
+
+
+@dataclass(frozen=True)
+class OneModel:
+    loss: Loss
+    coefficients: Array  # (shared columns, outputs)
+    root: Array  # (shared columns, outputs, rank)
+    mix: Array
+    target_shift: float
+
+    def effects(self, blocks: Iterable[Block]) -> Iterator[RowEffects]:
+        root = self.root.reshape(len(self.root), -1)
+        for block in blocks:
+            if self.mix[block.cell]:
+                for piece in block.pieces(max(16, _NUMBERS_AT_ONCE // root.shape[1])):
+                    margins = piece.times(self.coefficients)
+                    residual = margins[..., None].copy()
+                    curvature = self.loss.curvature(residual)[..., 0]
+                    self.loss.consume(residual, piece.y - self.target_shift, piece.w)
+                    whitened = piece.times(root).reshape(len(piece), *self.root.shape[1:])
+                    yield RowEffects(piece, margins, residual[..., 0], curvature, whitened)
+
+
+@dataclass(frozen=True)
+class _LogDeterminantGradient(OneModel):
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        gradient = np.zeros(self.coefficients.shape)
+        for rows in self.effects(blocks):
+            binary, spread = self.loss.outputs == 1, rows.spread
+            p = sigmoid(rows.margins) if binary else np.exp(log_softmax(rows.margins))
+            pull = np.einsum("ikk->ik", spread) - 2 * np.einsum("ijk,ik->ij", spread, p)
+            w = rows.block.w * self.mix[rows.block.cell]
+            rows.block.add_transposed(gradient, np.einsum("ijk,ik,i->ij", rows.curvature, pull, w))
+        return gradient
+
+
+@dataclass(frozen=True)
+class FirthCost(RowCost):
+    """Cross-entropy less half the log determinant of the information, which is always finite."""
+
+    @np.errstate(all="ignore")  # a trial point may have no information at all; it is then rejected
+    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
+        found, hessians = super().evaluate(b, stack), self.hessians(b, stack)
+        loss, shared, _, _, shift = self.map.arguments(b, stack)
+        for model, free in enumerate(stack.free):
+            train = self.trains[stack.train[model]]
+            lower = damped_cholesky(hessians[model][np.ix_(free, free)] * train.weight)
+            root = np.zeros((len(free), len(lower)))
+            root[free] = np.linalg.inv(lower).T
+            root = shared_root(train.fold_map, root, loss.outputs)
+            kernel = _LogDeterminantGradient(loss, shared[..., model], root, train.mix, shift)
+            gradient = train.fold_map.to_standard(self.source.reduce(kernel)).T.ravel()
+            found.loss[model] -= np.log(lower.diagonal()).sum() / train.weight
+            found.gradient[model] -= gradient / (2 * train.weight)
+        return found

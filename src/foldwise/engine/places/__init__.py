@@ -1,0 +1,1 @@
+"""Where blocks live: in memory, on disk or on a Dask cluster."""

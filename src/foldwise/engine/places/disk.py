@@ -1,0 +1,63 @@
+"""Rows that do not fit in memory: each block is built once, and read back for every pass."""
+
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from foldwise.engine.places.source import Shard
+from foldwise.engine.rows.blocks import Block, consolidate
+from foldwise.errors import InputError
+from foldwise.numerics.arrays import Array
+from foldwise.system.files import Scratch
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """What it takes to read one block back."""
+
+    cell: int
+    arrays: list[tuple[np.dtype[np.generic], tuple[int, ...]]]
+    sparse_shape: tuple[int, int] | None
+
+
+class Spilled:
+    """A shard's blocks as raw arrays in one file, which goes when the shard does."""
+
+    def __init__(self, shard: Shard, width: int, scratch: Scratch) -> None:
+        self.entries: list[_Entry] = []
+        with scratch.new_file() as self.path, self.path.open("xb") as file:
+            weakref.finalize(self, self.path.unlink, missing_ok=True)
+            for block in consolidate(shard(), width):
+                arrays = _arrays(block)
+                file.writelines(array.ravel().data for array in arrays)
+                shape = None if block.sparse is None else block.sparse.shape
+                self.entries.append(_Entry(block.cell, [(a.dtype, a.shape) for a in arrays], shape))
+
+    def __call__(self) -> Iterator[Block]:
+        try:
+            with self.path.open("rb") as file:
+                for entry in self.entries:
+                    arrays = [np.empty(shape, dtype) for dtype, shape in entry.arrays]
+                    if any(file.readinto(array.ravel().data) != array.nbytes for array in arrays):
+                        raise OSError("it was cut short")
+                    yield _block(entry, arrays)
+        except OSError as error:
+            raise InputError(f"Cannot read the temporary file {self.path}: {error}.") from error
+
+
+def _arrays(block: Block) -> list[Array]:
+    arrays = [block.dense.T, block.y, block.w, block.row, block.cluster]
+    if block.sparse is not None:
+        arrays += [block.sparse.data, block.sparse.indices, block.sparse.indptr]
+    return arrays if isinstance(block.columns, slice) else [*arrays, block.columns]
+
+
+def _block(entry: _Entry, arrays: list[Array]) -> Block:
+    by_column, y, w, row, cluster, *rest = arrays
+    dense = by_column.T
+    levels = sparse.csr_array(tuple(rest[:3]), entry.sparse_shape) if rest else None
+    columns = rest[3] if rest[3:] else slice(1 + dense.shape[1], None)
+    return Block(entry.cell, dense, levels, columns, y, w, row, cluster)

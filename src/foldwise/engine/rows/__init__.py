@@ -1,0 +1,1 @@
+"""Blocks of rows, and how tables and matrices become them."""

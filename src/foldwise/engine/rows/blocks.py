@@ -1,0 +1,188 @@
+"""A few thousand rows of the shared design, small enough to stay in cache."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from foldwise.numerics.arrays import Array, Sparse, scramble
+
+_ROWS, _ROWS_WITH_LEVELS, _CELLS = 2048, 8192, 2_000_000
+# Past this many sparse columns, a block lists the ones that it uses.
+_LIST_COLUMNS_ABOVE = 4096
+# Past this many dense columns, a few are often picked out, so they are best stored one by one.
+BY_COLUMN_ABOVE = 2000
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows that belong to one cell: the same fits train on all of them, or hold all of them out."""
+
+    cell: int
+    dense: Array  # the shared columns after the constant, which is not stored; may be a view
+    sparse: Sparse | None  # the others, as CSR
+    columns: Array | slice  # which shared columns `sparse` holds
+    y: Array  # a number, or the position of a class
+    w: Array
+    row: Array  # position in the table
+    cluster: Array  # rows with the same value may depend on each other
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def cost(self) -> int:
+        """The work of a pass over it, in dense numbers."""
+        levels = 0 if self.sparse is None else 4 * self.sparse.nnz
+        return int(self.dense.size + levels + 16 * len(self))
+
+    @property
+    def weighted(self) -> bool:
+        return bool((self.w != 1).any())
+
+    @property
+    def first_sparse(self) -> int:
+        return 1 + int(self.dense.shape[1])
+
+    def times(self, matrix: Array) -> Array:
+        """X @ matrix"""
+        dense, slopes = self.dense, matrix[1 : self.first_sparse]
+        if len(slopes) > BY_COLUMN_ABOVE:  # under the lasso, most columns have no coefficient
+            by_model = slopes.reshape(len(slopes), -1)
+            used = np.flatnonzero(np.vecdot(by_model, by_model))
+            if 3 * len(used) < len(slopes):
+                dense, slopes = dense.T[used].T, slopes[used]
+        product = dense @ slopes
+        product += matrix[0]
+        if self.sparse is not None:
+            product += self.sparse @ matrix[self.columns]
+        return np.asarray(product)
+
+    def add_transposed(self, out: Array, matrix: Array) -> None:
+        """out += Xᵀ @ matrix"""
+        out[0] += np.ones(len(matrix), matrix.dtype) @ matrix
+        out[1 : self.first_sparse] += self.dense.T @ matrix
+        if self.sparse is not None:
+            out[self.columns] += self.sparse.T @ matrix
+
+    def add_cross(self, out: Array, w: Array | None) -> None:
+        """out += Xᵀ diag(w) X, for weights that are not negative."""
+        sums, own = np.zeros(len(out)), slice(1, self.first_sparse)
+        self.add_transposed(sums, np.ones(len(self)) if w is None else w)
+        out[0] += sums
+        out[1:, 0] += sums[1:]
+        root = None if w is None else np.sqrt(w)[:, None]
+        dense = self.dense if root is None else self.dense * root
+        out[own, own] += dense.T @ dense
+        if self.sparse is not None:
+            levels = self.sparse.copy()
+            if root is not None:
+                levels.data *= np.repeat(root, np.diff(levels.indptr))
+            mixed = levels.T @ dense
+            out[self.columns, own] += mixed
+            out[own, self.columns] += mixed.T
+            pairs = (levels.T @ levels).tocoo()
+            place = np.arange(len(out))[self.columns]
+            out[place[pairs.row], place[pairs.col]] += pairs.data
+
+    def squared(self) -> "Block":
+        squares = None if self.sparse is None else self.sparse.power(2)
+        return replace(self, dense=np.square(self.dense), sparse=squares)
+
+    def single_precision(self) -> "Block":
+        levels = None if self.sparse is None else self.sparse.astype(np.float32)
+        dense, w = self.dense.astype(np.float32), self.w.astype(np.float32)
+        return replace(self, dense=dense, sparse=levels, w=w)
+
+    def expanded(self, width: int) -> Array:
+        """The rows as one dense matrix, for designs narrow enough to allow it."""
+        matrix = np.zeros((len(self), width), self.dense.dtype)
+        matrix[:, 0], matrix[:, 1 : self.first_sparse] = 1, self.dense
+        if self.sparse is not None:
+            matrix[:, self.columns] = self.sparse.toarray()
+        return matrix
+
+    def all_levels(self, width: int) -> Sparse:
+        """`sparse` with a column for every sparse column of the design."""
+        count, levels = self.first_sparse, self.sparse
+        assert levels is not None
+        indices = (np.arange(width)[self.columns] - count)[levels.indices]
+        return sparse.csr_array((levels.data, indices, levels.indptr), (len(self), width - count))
+
+    def take(self, rows: Array | slice) -> "Block":
+        levels = None if self.sparse is None else self.sparse[rows]
+        per_row = self.y[rows], self.w[rows], self.row[rows], self.cluster[rows]
+        return Block(self.cell, self.dense[rows], levels, self.columns, *per_row)
+
+    def pieces(self, rows: int) -> Iterator["Block"]:
+        if len(self) <= rows:
+            yield self
+        else:
+            yield from (
+                self.take(slice(start, start + rows)) for start in range(0, len(self), rows)
+            )
+
+    def select(self, columns: Array, width: int) -> "Block":
+        """Only these shared columns, which are sorted and begin with the constant."""
+        count = self.first_sparse
+        dense = self.dense.T[columns[columns < count][1:] - 1].T
+        others = columns[columns >= count]
+        levels = self.all_levels(width)[:, others - count] if len(others) else None
+        return make_block(self.cell, dense, levels, self.y, self.w, self.row, self.cluster)
+
+
+def make_block(cell: int, dense: Array, levels: Sparse | None, *per_row: Array) -> Block:
+    """`levels` has every sparse column; `per_row` are y, w, row and cluster."""
+    columns: Array | slice = slice(1 + dense.shape[1], None)
+    if levels is not None and levels.shape[1] > _LIST_COLUMNS_ABOVE:
+        used, indices = np.unique(levels.indices, return_inverse=True)
+        parts = levels.data, indices.astype(np.int32), levels.indptr
+        levels = sparse.csr_array(parts, (len(dense), len(used)))
+        columns = used + 1 + dense.shape[1]
+    return Block(cell, dense, levels, columns, *per_row)
+
+
+def consolidate(blocks: Iterable[Block], width: int) -> Iterator[Block]:
+    """The same rows, with small blocks of a cell joined."""
+    waiting: dict[int, list[Block]] = {}
+    for block in blocks:
+        enough = block_rows(block.first_sparse, block.sparse is not None) // 2
+        if len(block) >= enough:
+            yield block
+        elif len(block):
+            waiting.setdefault(block.cell, []).append(block)
+            if sum(map(len, waiting[block.cell])) >= enough:
+                yield _join(waiting.pop(block.cell), width)
+    yield from (_join(small, width) for small in waiting.values())
+
+
+def _join(blocks: Sequence[Block], width: int) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    levels = None
+    if blocks[0].sparse is not None:
+        levels = sparse.vstack([block.all_levels(width) for block in blocks], format="csr")
+    dense, *per_row = (
+        np.concatenate([getattr(block, name) for block in blocks])
+        for name in ["dense", "y", "w", "row", "cluster"]
+    )
+    return make_block(blocks[0].cell, dense, levels, *per_row)
+
+
+def block_rows(dense: int, has_levels: bool) -> int:
+    return max(16, min(_ROWS_WITH_LEVELS if has_levels else _ROWS, _CELLS // dense))
+
+
+def cut_by_cell(cells: Array, most: int) -> Iterator[tuple[int, Array]]:
+    """The rows of each cell, in even pieces of at most `most`. Cell -1 is left out."""
+    order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells + 1)
+    for cell, rows in enumerate(np.split(order, sizes.cumsum()[:-1])[1:]):
+        if len(rows):
+            yield from ((cell, piece) for piece in np.array_split(rows, -(-len(rows) // most)))
+
+
+def thin(stride: int, blocks: Iterable[Block]) -> Iterator[Block]:
+    """One row in `stride`: the same rows however the table is cut."""
+    for block in blocks:
+        yield block.take(np.flatnonzero(scramble(block.row, 1) % np.uint64(stride) == 0))

@@ -1,0 +1,141 @@
+"""From a partition of a table to blocks of the shared design."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from foldwise.columns.inputs import transformed
+from foldwise.columns.outcome import Outcome
+from foldwise.columns.selection import Selection
+from foldwise.design.design import Design, Part, Product
+from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_block
+from foldwise.numerics.arrays import Array, Sparse
+from foldwise.numerics.splines import NaturalSpline
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.table import Partition
+from foldwise.splits.dealing import Groups, Periods, Splitter
+
+# Rows are sorted into cells this many numbers at a time.
+_CELLS_AT_ONCE = 2_500_000
+_ONES = np.ones(block_rows(1, has_levels=True))  # every unweighted block shares them
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Gives each row of a partition its target, weight and cell."""
+
+    selection: Selection
+    outcome: Outcome
+    splitter: Splitter
+
+    def __call__(self, partition: Partition) -> Array:
+        """Each row's cell; -1 for one that is not used."""
+        return self.assign(partition.load(self.selection.columns), partition)[2]
+
+    def assign(self, frame: pl.DataFrame, partition: Partition) -> tuple[Array, Array, Array]:
+        w = self.selection.weigh(frame, partition.locate)
+        used = w > 0
+        y = self.outcome.encode(frame[self.outcome.atom.column], partition.locate, used)
+        strata = y[used].astype(np.int8) if self.outcome.classes else np.zeros(used.sum(), np.int8)
+        splitting = pl.DataFrame([frame[name].filter(used) for name in self.selection.splitting])
+        cells = np.full(len(w), -1, np.int16)
+        cells[used] = self.splitter.cells(splitting, strata, partition.start)
+        return y.astype(float, copy=False), w, cells
+
+
+class Encoder:
+    def __init__(
+        self, design: Design, assignment: Assignment, clusters: Groups | Periods | None
+    ) -> None:
+        self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
+        self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
+        self.dense = [product for product in design.shared if not product.labels]
+        self.runs = [
+            (product, start - len(self.dense), design.shape(product))
+            for product, start in design.shared.items()
+            if product.labels
+        ]
+        self.sparse_width = design.layout.width - len(self.dense)
+        self.splines = {
+            position: NaturalSpline.through(number.knots)
+            for position, number in enumerate(design.numbers)
+            if number.knots
+        }
+
+    def __call__(self, partition: Partition) -> Iterator[Block]:
+        features = [*(number.column for number in self.numbers), *self.lookups]
+        frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
+        y, w, cells = self.assignment.assign(frame, partition)
+        clusters = None if self.clusters is None else self.clusters.positions(frame)
+        values = [
+            transformed(frame[number.column], number.transforms, partition.locate, w > 0)
+            for number in self.numbers
+        ]
+        codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
+        most = block_rows(len(self.dense), bool(self.runs))
+        stretches = -(-len(w) // max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
+        for stretch in np.array_split(np.arange(len(w)), max(1, stretches)):
+            pieces = list(cut_by_cell(cells[stretch], most))
+            if not pieces:
+                continue
+            # Columns are built with their rows already in order, so a block is a view of them.
+            order = stretch[np.concatenate([local for _, local in pieces])]
+            dense, level_values = self._numeric(values, order)
+            end = 0
+            for cell, local in pieces:
+                span, end = slice(end, end + len(local)), end + len(local)
+                rows = order[span]
+                levels = self._levels([code[rows] for code in codes], level_values[span])
+                row = partition.start + rows
+                own_w = w[rows] if self.assignment.selection.weights else _ONES[: len(rows)]
+                cluster = row if clusters is None else clusters[rows]
+                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster)
+
+    def _numeric(self, values: list[Array], rows: Array) -> tuple[Array, Array]:
+        """The dense columns, and the number that each run of levels is multiplied by."""
+
+        def factor(part: Part, out: Array) -> Array:
+            number, x = self.numbers[part.number], values[part.number].take(rows)
+            if part.kind == "missing":
+                out[:] = np.isnan(x)
+            elif part.kind == "spline":
+                out[:] = self.splines[part.number](np.nan_to_num(x, nan=number.fill))[:, part.order]
+            else:
+                np.subtract(x, number.shift, out=out)
+                if number.scale != 1:
+                    out /= number.scale
+                if number.has_missing:
+                    out[np.isnan(x)] = 0
+                if part.order > 1:
+                    out **= part.order
+            return out
+
+        def columns(products: list[Product]) -> Array:
+            matrix = np.empty((len(products), len(rows)))
+            for out, product in zip(matrix, products, strict=True):
+                if not product.parts:
+                    out[:] = 1
+                    continue
+                factor(product.parts[0], out)
+                for part in product.parts[1:]:
+                    out *= factor(part, np.empty(len(rows)))
+            return matrix.T
+
+        with np.errstate(all="ignore"):  # the first pass reports a power that overflows
+            return columns(self.dense[1:]), columns([product for product, _, _ in self.runs])
+
+    def _levels(self, codes: list[Array], values: Array) -> Sparse | None:
+        if not self.runs:
+            return None
+        indices = np.column_stack(
+            [
+                start + np.ravel_multi_index([codes[label] for label in product.labels], shape)
+                for product, start, shape in self.runs
+            ]
+        ).astype(np.int32)
+        starts = np.arange(0, indices.size + 1, len(self.runs), dtype=np.int32)
+        parts = values.ravel(), indices.ravel(), starts
+        return sparse.csr_array(parts, (len(values), self.sparse_width))

@@ -1,0 +1,150 @@
+"""One set of training rows, as a solver sees it: summaries on the standardised scale."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.engine.fold_map import FoldMap
+from foldwise.engine.moments import Moments
+from foldwise.numerics.arrays import Array
+from foldwise.penalties.penalty import Penalty
+
+# The intercept of a class that the training rows lack: a probability of 1e-13.
+_ABSENT_CLASS = -30.0
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Averages are over the training rows. Parameters run output by output, then term by term."""
+
+    mix: Array  # how many times each cell counts
+    fold_map: FoldMap
+    weight: float
+    rows: float
+    lightest: float  # the smallest weight of a row
+    sizes: Array  # each term's mean square
+    gram: Array | None  # the mean of x xᵀ; None for a wide design
+    cross: Array  # the mean of x tᵀ, for t the shifted target or the 0/1 class columns
+    target_square: float
+
+    @classmethod
+    def of(cls, mix: Array, fold_map: FoldMap, sizes: Array, moments: Moments) -> "TrainingSet":
+        weight = float(moments.sums[0])
+        gram = None
+        if moments.products.ndim == 2:
+            gram = fold_map.sandwich(moments.products / weight)
+        cross = fold_map.to_standard(moments.targets / weight)
+        counts = weight, moments.rows, moments.lightest
+        return cls(mix, fold_map, *counts, sizes, gram, cross, moments.target_squares / weight)
+
+    @property
+    def classes(self) -> int:
+        return 0 if self.cross.shape[1] == 1 else int(self.cross.shape[1])
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+    @property
+    def shares(self) -> Array:
+        """Of each class; for a number, its shifted mean."""
+        return np.asarray(self.cross[0])
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of the target, which optimality is measured against."""
+        if self.classes:
+            return 1.0
+        centre = self.shares[0] * self.fold_map.present[0]
+        variance = max(self.target_square - centre**2, 1e-14 * self.target_square)
+        return float(np.sqrt(variance)) or 1.0
+
+    @cached_property
+    def gradient_scale(self) -> Array:
+        """What each breach of optimality is divided by. Only an uncentred term is larger than 1."""
+        return np.tile(self.unit * np.sqrt(np.maximum(self.sizes, 1)), self.outputs)
+
+    def parameters_of(self, terms: Array) -> Array:
+        """The positions of these terms' parameters."""
+        return np.asarray(np.arange(self.outputs)[:, None] * len(self.sizes) + terms).ravel()
+
+    def null_model(self) -> Array:
+        """The best parameters that use no column."""
+        b = np.zeros((self.outputs, len(self.sizes)))
+        if self.fold_map.present[0]:
+            if self.classes:
+                logs = np.log(np.where(self.shares > 0, self.shares, np.exp(_ABSENT_CLASS)))
+                reference = logs[np.argmax(self.shares > 0)] if self.classes > 2 else logs[0]
+                b[:, 0] = (logs - reference)[-self.outputs :]
+            else:
+                b[:, 0] = self.shares
+        return b.ravel()
+
+    def null_gradient(self) -> Array:
+        """The gradient at the null model."""
+        gradient = -self.cross.T[-self.outputs :].copy()
+        if self.fold_map.present[0]:
+            gradient[:, 0] = 0
+        elif self.classes:
+            gradient += self.cross.sum(axis=1) / self.classes
+        return np.asarray(gradient.ravel())
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Models that are solved together."""
+
+    train: Array  # each model's position among the objective's fits
+    penalty: Penalty
+    free: Array  # (models, parameters); the others keep their starting values
+
+    def __len__(self) -> int:
+        return len(self.train)
+
+    def __getitem__(self, models: Array | slice) -> "Stack":
+        return Stack(self.train[models], self.penalty[models], self.free[models])
+
+    @property
+    def strength(self) -> Array:
+        return np.asarray(self.penalty.l1 + self.penalty.l2)
+
+    def null_models(self, trains: Sequence[TrainingSet]) -> Array:
+        return np.asarray(np.array([train.null_model() for train in trains])[self.train])
+
+    def units(self, trains: Sequence[TrainingSet]) -> Array:
+        return np.asarray(np.array([train.unit for train in trains])[self.train])
+
+    def violation(self, trains: Sequence[TrainingSet], b: Array, smooth_gradient: Array) -> Array:
+        """Each model's largest breach of the optimality conditions."""
+        scales = np.array([train.gradient_scale for train in trains])[self.train]
+        return np.asarray(
+            (np.abs(self.penalty.steepest(b, smooth_gradient)) * self.free / scales).max(axis=1)
+        )
+
+    def by_train(self) -> list[tuple[int, slice]]:
+        """Each stretch of models that share a fit, with that fit's position."""
+        return [(int(self.train[models.start]), models) for models in stretches(self.train, step=0)]
+
+
+def stretches(numbers: Array, step: int) -> list[slice]:
+    """Where an array goes on in equal steps. Slices are many times faster than an index."""
+    edges = [0, *(np.flatnonzero(numbers[1:] - numbers[:-1] != step) + 1).tolist(), len(numbers)]
+    return list(itertools.starmap(slice, itertools.pairwise(edges)))
+
+
+def runs(keys: Array) -> list[Array]:
+    """The positions of each distinct key."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+def first_alike(*keys: Array) -> Array:
+    """For each model, the first one that has the same row in every one of `keys`."""
+    seen: dict[tuple[bytes, ...], int] = {}
+    rows = zip(*keys, strict=True)
+    return np.array(
+        [seen.setdefault(tuple(k.tobytes() for k in row), m) for m, row in enumerate(rows)]
+    )

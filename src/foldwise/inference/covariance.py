@@ -1,0 +1,218 @@
+"""The uncertainty of the saved model's parameters, on the standardised scale."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from foldwise.engine.leverage import OneModel, shared_root
+from foldwise.engine.problem import NARROW
+from foldwise.families.losses import Loss
+from foldwise.inference.sandwich import Hc3Kernel, cluster_spread
+from foldwise.model.schema import Method
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import chi_square_tail, f_tail
+from foldwise.numerics.rank import rank_from_gram
+from foldwise.numerics.spectrum import damped_cholesky
+from foldwise.options import Errors
+from foldwise.solvers.curvature import has_hessians
+from foldwise.tuning.candidates import make_stack
+from foldwise.tuning.search import Trained
+
+_EXPLANATIONS = {
+    "classical": "Standard errors assume independent rows that follow the model.",
+    "hc3": "Standard errors are HC3: they allow for unequal variance.",
+    "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
+    "posterior": (
+        "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
+        "as a prior. They have no p-values; use --alpha 0 for those."
+    ),
+    "lasso": (
+        "The lasso chose its terms from the same rows, so the usual standard errors would be too "
+        "small, and none are given. Use a ridge penalty or --alpha 0 for them."
+    ),
+    "wide": f"Standard errors need a square matrix of the parameters, so they stop at {NARROW:,}.",
+    "exact": "The terms fit every row exactly, so nothing is left to estimate the noise from.",
+}
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    method: Method
+    explanation: str
+    parameters: float  # their number; under a ridge penalty, their effective number
+    inverse_root: Array | None = None  # (parameters, rank): a root of the inverse information
+    root: Array | None = None  # likewise, of the covariance
+    identified_root: Array | None = None  # without the directions that only the penalty fixes
+    blind: Array | None = None  # likewise, of the directions that a robust estimate cannot see
+    degrees_of_freedom: float | None = None
+    residual_sd: float | None = None
+    statistics: dict[str, float] = field(default_factory=dict)
+
+
+def infer(
+    trained: Trained, loss: float, errors: Errors, clusters: int, *, firth: bool
+) -> Uncertainty:
+    """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
+    found = _covariance(trained, loss, errors, clusters)
+    with np.errstate(all="ignore"):
+        statistics = _fit_statistics(trained, loss, found.parameters)
+        if not trained.candidate.alpha and not firth and found.root is not None:
+            statistics |= _overall_test(trained, loss, found)
+    return replace(found, statistics={k: float(v) for k, v in statistics.items() if np.isfinite(v)})
+
+
+def row_kernel_arguments(
+    trained: Trained, inverse_root: Array
+) -> tuple[Loss, Array, Array, Array, float]:
+    problem, train = trained.problem, trained.train
+    coefficients = problem.for_new_rows(train, trained.b[None])[..., 0]
+    root = shared_root(train.fold_map, inverse_root, train.outputs)
+    return problem.loss, coefficients, root, train.mix, problem.target_shift
+
+
+def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
+    """Its root over the `free` parameters, and their effective number."""
+    problem, train, candidate = trained.problem, trained.train, trained.candidate
+    root = np.zeros((len(free), free.sum()))
+    if (
+        not problem.classes
+        and not candidate.alpha
+        and (identified := problem.identify(train, free))
+    ):
+        root = root[:, : len(identified.kept)]
+        root[identified.kept] = identified.rank.inverse_root
+        return root / np.sqrt(train.weight), float(len(identified.kept))
+    stack = make_stack(problem, [train], [candidate])
+    hessian = trained.solution.hessian if problem.classes else train.gram
+    if hessian is None:
+        hessian = problem.cost([train]).hessians(trained.b[None], stack)[0]
+    ridge = stack.penalty.ridge[0]
+    root[free] = np.linalg.inv(damped_cholesky((hessian + np.diag(ridge))[np.ix_(free, free)])).T
+    return root / np.sqrt(train.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
+
+
+def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) -> Uncertainty:
+    problem, train, candidate = trained.problem, trained.train, trained.candidate
+    lasso = bool(candidate.alpha and candidate.l1_ratio)
+    free = trained.free
+    if lasso:
+        free = free & (
+            (trained.b != 0) | np.tile(problem.layout.penalty_factor == 0, train.outputs)
+        )
+    if not has_hessians(train) or not free.any():
+        count = free.sum() if lasso or not candidate.alpha else np.nan
+        return Uncertainty("none", _EXPLANATIONS["lasso" if lasso else "wide"], float(count))
+    inverse_root, parameters = _inverse_information(trained, free)
+    left = train.weight - parameters
+    if lasso or (not problem.classes and left < 1e-6):
+        return Uncertainty(
+            "none", _EXPLANATIONS["lasso" if lasso else "exact"], parameters, inverse_root
+        )
+    variance, df = (1.0, None) if problem.classes else (max(loss, 0) * train.weight / left, left)
+    root, blind, explanation = inverse_root * np.sqrt(variance), None, _EXPLANATIONS[errors]
+
+    if errors != "classical":
+        arguments = row_kernel_arguments(trained, inverse_root)
+        if errors == "hc3":
+            spread = problem.source.reduce(Hc3Kernel(*arguments))
+            middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
+        else:
+            middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
+            df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
+            middle *= count / df * (1 if problem.classes else (train.weight - 1) / left)
+        ridge = (
+            candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)
+        )
+        root = inverse_root @ _square_root(
+            middle + variance * (inverse_root.T * ridge) @ inverse_root
+        )
+
+    method: Method = errors
+    identified_root = root
+    if candidate.alpha:
+        explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")
+        method, identified_root = "posterior", _without_null_directions(trained, root)
+    sd = None if problem.classes else float(np.sqrt(variance))
+    return Uncertainty(
+        method, explanation, parameters, inverse_root, root, identified_root, blind, df, sd
+    )
+
+
+def _square_root(matrix: Array) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.sqrt(values * (values > 1e-14 * values[-1])))
+
+
+def _without_null_directions(trained: Trained, root: Array) -> Array:
+    """With a column for every level, only differences from their average are identified."""
+    train = trained.train
+    assert train.gram is not None
+    terms = np.flatnonzero(trained.free.reshape(train.outputs, -1).any(axis=0))
+    relations = rank_from_gram(train.gram[np.ix_(terms, terms)]).relations
+    if not relations:
+        return root
+    null = np.zeros((len(train.sizes), len(relations)))
+    null[terms] = np.transpose(list(relations.values()))
+    null[terms[list(relations)], np.arange(len(relations))] = -1
+    weighted = null.T * trained.problem.layout.penalty_factor
+    by_output = root.reshape(train.outputs, len(null), -1)
+    projector = null @ np.linalg.pinv(weighted @ null, hermitian=True) @ weighted
+    return np.asarray((by_output - projector @ by_output).reshape(root.shape))
+
+
+def _null_loss(trained: Trained) -> float:
+    """With no intercept, the null model predicts a margin of zero."""
+    problem, train = trained.problem, trained.train
+    if problem.layout.intercept:
+        return problem.null_score(train, train.mix)
+    return float(np.log(problem.classes)) if problem.classes else train.target_square
+
+
+def _fit_statistics(trained: Trained, loss: float, parameters: float) -> dict[str, float]:
+    problem, rows = trained.problem, trained.train.weight
+    explained = float(1 - np.divide(loss, _null_loss(trained)))
+    if problem.classes:
+        log_likelihood, statistics = -rows * loss, {"pseudo_r2": explained}
+    else:
+        log_likelihood = -rows / 2 * (np.log(2 * np.pi * loss) + 1)
+        adjusted = 1 - (1 - explained) * np.divide(
+            rows - problem.layout.intercept, rows - parameters
+        )
+        statistics = {"r2": explained, "adjusted_r2": adjusted if rows > parameters else np.nan}
+    return {
+        **statistics,
+        "parameters": parameters,
+        "log_likelihood": log_likelihood,
+        "aic": 2 * parameters - 2 * log_likelihood,
+        "bic": np.log(rows) * parameters - 2 * log_likelihood,
+    }
+
+
+def _overall_test(trained: Trained, loss: float, found: Uncertainty) -> dict[str, float]:
+    """Of the hypothesis that every coefficient but the intercept is zero."""
+    train, tested = trained.train, trained.free.copy()
+    tested[:: len(train.sizes)] = False
+    count, df, gained = int(tested.sum()), found.degrees_of_freedom, _null_loss(trained) - loss
+    if not count:
+        return {}
+    if found.method != "classical":
+        assert found.root is not None
+        solved, _, rank, _ = np.linalg.lstsq(found.root[tested], trained.b[tested])
+        if rank < count:  # fewer clusters than coefficients
+            return {}
+        chi_square, name = float(solved @ solved), "wald"
+    elif df is None:
+        chi_square, name = 2 * train.weight * gained, "likelihood_ratio"
+    else:
+        chi_square, name = np.divide(gained, loss) * df, "f"
+    if df is None:
+        return {
+            name: chi_square,
+            "test_df": count,
+            "test_p_value": chi_square_tail(chi_square, count),
+        }
+    return {
+        "f": chi_square / count,
+        "test_df": count,
+        "test_p_value": f_tail(chi_square / count, count, df),
+    }

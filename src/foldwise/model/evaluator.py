@@ -1,0 +1,186 @@
+"""Evaluating a model's terms on rows, with no rows × levels array."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.inputs import Factor, LabelInput, NumberInput, transformed
+from foldwise.model.schema import ModelData
+from foldwise.notes import Note, counted
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.splines import NaturalSpline
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.table import Kind, Locate
+
+
+@dataclass
+class TermGroup:
+    """Terms that share their numeric factors and differ only in their levels."""
+
+    numeric: tuple[Factor, ...]
+    labels: tuple[int, ...]  # positions among the inputs
+    terms: list[int] = field(default_factory=list)
+    levels: list[list[int]] = field(default_factory=list)
+
+    def table(self, model: ModelData, values: Array) -> Array:
+        """`values` (a row for each term) by level, with one axis for each label input.
+
+        A baseline level holds zeros. One more place on each axis holds the training average,
+        which is what an unseen level gets.
+        """
+        shares = [_label(model, position).shares for position in self.labels]
+        table = np.zeros([*map(len, shares), values.shape[1]])
+        if not self.labels:
+            return np.asarray(values[self.terms].sum(axis=0))
+        table[tuple(np.transpose(self.levels))] = values[self.terms]
+        for axis, share in enumerate(shares):
+            average = np.expand_dims(np.tensordot(share, table, (0, axis)), axis)
+            table = np.concatenate([table, average], axis)
+        return table
+
+    def effect(self, model: ModelData) -> str:
+        """The name of the column or interaction that these terms belong to."""
+        positions = sorted({*(factor.input for factor in self.numeric), *self.labels})
+        return ":".join(model.inputs[i].column for i in positions) or "Intercept"
+
+
+Tables = list[tuple[TermGroup, Array]]
+
+
+def term_groups(model: ModelData) -> list[TermGroup]:
+    groups: dict[object, TermGroup] = {}
+    for position, term in enumerate(model.terms):
+        numeric = tuple(factor for factor in term.factors if factor.kind != "level")
+        levels = [factor for factor in term.factors if factor.kind == "level"]
+        labels = tuple(factor.input for factor in levels)
+        if (numeric, labels) not in groups:
+            groups[numeric, labels] = TermGroup(numeric, labels)
+        groups[numeric, labels].terms.append(position)
+        groups[numeric, labels].levels.append([factor.index for factor in levels])
+    return list(groups.values())
+
+
+def table_shapes(model: ModelData) -> Iterator[int]:
+    for group in term_groups(model):
+        yield math.prod(len(_label(model, position).levels) for position in group.labels)
+
+
+def input_kinds(model: ModelData) -> dict[str, Kind]:
+    """How each column must be read: as it was in training."""
+    kinds: dict[str, Kind] = {}
+    for entry in model.inputs:
+        if isinstance(entry, LabelInput):
+            kinds[entry.column] = "boolean" if entry.is_boolean else "label"
+        else:
+            kinds[entry.column] = "date" if entry.is_date else "number"
+    return kinds
+
+
+def weight_matrix(model: ModelData) -> Array:
+    """(terms, margins)"""
+    return np.array([term.weight for term in model.terms])
+
+
+def _label(model: ModelData, position: int) -> LabelInput:
+    entry = model.inputs[position]
+    assert isinstance(entry, LabelInput)
+    return entry
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each input: numbers with NaN where missing, or level positions."""
+
+    count: int
+    values: list[Array]
+
+    def __getitem__(self, rows: slice) -> "Rows":
+        return Rows(len(range(self.count)[rows]), [column[rows] for column in self.values])
+
+
+class Evaluator:
+    """Applies a model to frames, and counts the cells that it had to fill in."""
+
+    def __init__(self, model: ModelData) -> None:
+        self.model = model
+        self.groups = term_groups(model)
+        self._lookups = {
+            entry.column: LevelLookup(entry.levels)
+            for entry in model.inputs
+            if isinstance(entry, LabelInput)
+        }
+        self._missing: Counter[str] = Counter()
+        self._unseen: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def encode(self, frame: pl.DataFrame, count: int, locate: Locate) -> Rows:
+        values = []
+        for entry in self.model.inputs:
+            column = frame[entry.column]
+            if isinstance(entry, NumberInput):
+                values.append(transformed(column, entry.transforms, locate))
+                continue
+            values.append(self._lookups[entry.column](column))
+            unseen = column.filter(values[-1] == len(entry.levels)).drop_nulls()
+            if len(unseen):
+                self._unseen[entry.column] += len(unseen)
+                self._examples.setdefault(entry.column, unseen[0])
+        self._missing.update({name: frame[name].null_count() for name in input_kinds(self.model)})
+        return Rows(count, values)
+
+    def tables(self, values: Array, groups: Iterable[TermGroup] | None = None) -> Tables:
+        """`values` has a row for each term. Only these `groups` count, or else all."""
+        return [
+            (g, g.table(self.model, values)) for g in (self.groups if groups is None else groups)
+        ]
+
+    def share(self, rows: Rows, group: TermGroup, table: Array) -> Array:
+        """One group's part of `combine`."""
+        looked_up = table[tuple(rows.values[position] for position in group.labels)]
+        return np.asarray(self._product(rows, group)[:, None] * looked_up)
+
+    def combine(self, rows: Rows, tables: Tables) -> Array:
+        """(the rows' terms) @ values, for the values that `tables` were made from."""
+        total = np.zeros((rows.count, tables[0][1].shape[-1]))
+        if plain := [(group, table) for group, table in tables if not group.labels]:
+            products = np.array([self._product(rows, group) for group, _ in plain])
+            total += products.T @ np.array([table for _, table in plain])
+        for group, table in tables:
+            if group.labels:
+                total += self.share(rows, group, table)
+        return total
+
+    def _product(self, rows: Rows, group: TermGroup) -> Array:
+        product = np.ones(rows.count)
+        for factor in group.numeric:
+            entry, x = self.model.inputs[factor.input], rows.values[factor.input]
+            assert isinstance(entry, NumberInput)
+            missing = np.isnan(x)
+            filled = np.where(missing, entry.mean, x)
+            if factor.kind == "missing":
+                product *= missing
+            elif factor.kind == "spline":
+                product *= NaturalSpline.through(entry.knots)(filled)[:, factor.index]
+            else:
+                product *= ((filled - factor.centre) / entry.scale) ** factor.index
+        return product
+
+    def notices(self) -> list[Note]:
+        notices = []
+        for column, count in (+self._missing).items():
+            cells = counted(count, "missing cell")
+            rule = (
+                "treated as in training" if column in self._lookups else "given the training mean"
+            )
+            notices.append(Note("missing", f"'{column}': {cells}, {rule}.", (column,)))
+        for column, count in self._unseen.items():
+            message = (
+                f"'{column}': {counted(count, 'row')} with a level unseen in training, such as "
+                f"'{self._examples[column]}', given the average effect."
+            )
+            notices.append(Note("unseen", message, (column,)))
+        return notices

@@ -1,0 +1,92 @@
+"""Everything that a model file holds. docs/model-format.md describes each field."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from foldwise.columns.atoms import Transform
+from foldwise.columns.inputs import Factor, Input, reference_first
+from foldwise.metrics.scores import Score
+from foldwise.reading.table import Notation
+
+FORMAT = "foldwise-model"
+FORMAT_VERSION = 2
+
+Task = Literal["linear", "logistic"]
+Method = Literal["classical", "hc3", "cluster", "posterior", "none"]
+
+
+class Target(Struct, frozen=True, omit_defaults=True):
+    column: str
+    kind: Literal["number", "label", "boolean"]
+    classes: tuple[str, ...] = ()  # in order; empty for a linear model
+    positive: str | None = None  # with two classes
+    threshold: float = 0.5  # the positive class is predicted at this probability and above
+    transform: Transform | None = None
+    correction: float = 0.0  # for the bias of transforming back; see `back_transform`
+
+    @property
+    def name(self) -> str:
+        """What is fitted, such as `log(price)`."""
+        return f"{self.transform}({self.column})" if self.transform else self.column
+
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        """The classes with the reference first. A model has one margin for each of the rest."""
+        return reference_first(self.classes, self.positive)
+
+
+class Term(Struct, frozen=True, omit_defaults=True):
+    """A product of factors; the intercept has none. Each tuple has one entry for each margin."""
+
+    name: str
+    factors: tuple[Factor, ...]
+    weight: tuple[float, ...]  # multiplies the factors; predictions use this
+    coefficient: tuple[float | None, ...]  # the same model in the user's units
+    std_error: tuple[float | None, ...]
+    standardised: tuple[float, ...]  # for one standard deviation of a number, or one level
+    vif: float | None = None
+    spread: float = 1.0  # the standard deviation of what `standardised` multiplies
+
+
+class Candidate(Struct, frozen=True):
+    alpha: float
+    l1_ratio: float
+    degree: int
+
+
+class Inference(Struct, frozen=True, omit_defaults=True):
+    method: Method
+    explanation: str
+    degrees_of_freedom: float | None = None  # None: intervals use the normal distribution
+    residual_sd: float | None = None
+    statistics: dict[str, float] = {}
+    # Rows of a lower-triangular L: the weights, margin by margin, have covariance L Lᵀ.
+    covariance_root: tuple[tuple[float, ...], ...] = ()
+
+
+class Caution(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class ModelData(Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    made_by: str
+    task: Task
+    target: Target
+    chosen: Candidate
+    rows: int
+    test_scores: dict[str, Score]  # of the model fitted without the test rows
+    cautions: tuple[Caution, ...]
+    baseline: tuple[float, ...]  # the target's mean, or the share of each modelled class
+    missing_words: tuple[str, ...] = ()  # what the user declared missing in training
+    notations: dict[str, Notation] = {}  # how training wrote each column of numbers or dates
+    inputs: tuple[Input, ...]
+    terms: tuple[Term, ...]
+    inference: Inference
+
+    @property
+    def margins(self) -> int:
+        return max(1, len(self.target.classes) - 1)

@@ -1,0 +1,47 @@
+"""One decomposition that solves a ridge system for every penalty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.numerics.arrays import EPSILON, Array
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Vectors V that make both H and D = diag(factor) diagonal: VᵀHV = Λ and VᵀDV = I − Λ."""
+
+    vectors: Array
+    values: Array
+
+    @classmethod
+    def of(cls, hessian: Array, factor: Array) -> "Spectrum":
+        whitener = np.linalg.inv(damped_cholesky(hessian + np.diag(factor)))
+        values, vectors = np.linalg.eigh(whitener @ hessian @ whitener.T)
+        return cls(whitener.T @ vectors, np.clip(values, EPSILON, 1))
+
+    def solve(self, right: Array, gain: Array, ridge: Array) -> Array:
+        """Row m of the result is (gain[m]·H + ridge[m]·D)⁻¹ right[m]."""
+        diagonal = gain[:, None] * self.values + ridge[:, None] * (1 - self.values)
+        return np.asarray((right @ self.vectors / diagonal) @ self.vectors.T)
+
+
+def damped_cholesky(matrix: Array) -> Array:
+    """The lower factor of a positive semi-definite matrix, damped as little as possible."""
+    floor = np.diag(np.maximum(matrix.diagonal(), EPSILON * matrix.diagonal().max()) + 1e-300)
+    for damping in [0, 1e-14, 1e-11, 1e-8, 1e-5]:
+        try:
+            return np.asarray(np.linalg.cholesky(matrix + damping * floor))
+        except np.linalg.LinAlgError:
+            continue
+    return np.asarray(np.linalg.cholesky(matrix + floor + 2 * np.diag(np.abs(matrix).sum(axis=1))))
+
+
+def qr_factor(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def triangular_root(matrix: Array) -> Array:
+    """A square upper-triangular R with RᵀR = matrixᵀ matrix."""
+    root = qr_factor(matrix)
+    return np.asarray(np.pad(root, ((0, root.shape[1] - root.shape[0]), (0, 0))))

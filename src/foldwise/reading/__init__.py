@@ -1,0 +1,9 @@
+"""Reading tables as people really save them. docs/files.md states the rules."""
+
+from foldwise.reading.formats.frames import to_polars
+from foldwise.reading.opening import open_table
+from foldwise.reading.options import ReadOptions
+from foldwise.reading.raw import RawTable
+from foldwise.reading.typed import Remembered
+
+__all__ = ["RawTable", "ReadOptions", "Remembered", "open_table", "to_polars"]

@@ -1,0 +1,223 @@
+"""From the survey of a whole column of text to the one way in which it is read."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from foldwise.errors import InputError
+from foldwise.notes import Note, counted, listed
+from foldwise.reading.cells.converting import Plan
+from foldwise.reading.cells.spellings import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
+from foldwise.reading.cells.survey import MOST_EXAMPLES, Survey, Tally
+from foldwise.reading.options import DATE_ORDERS, ReadOptions
+from foldwise.reading.table import Kind, Notation
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the rest of a file says about its numbers."""
+
+    separator: str | None = None
+    decimal_marks: frozenset[str] = frozenset()
+
+    @property
+    def decimal(self) -> Any:
+        """The mark, if the file's columns show one and agree on it."""
+        return min(self.decimal_marks) if len(self.decimal_marks) == 1 else None
+
+
+@dataclass
+class Decision:
+    column: str
+    survey: Survey
+    dialect: Dialect
+    options: ReadOptions
+    locate: Callable[[int], str]
+    forced: Kind | None = None
+    levels: Collection[str] | None = None
+    trained: Notation | None = None  # how a model's training table wrote this column
+    notes: list[Note] = field(default_factory=list)
+
+    def plan(self) -> Plan:
+        kind = self.forced or self._kind()
+        if kind == "number":
+            self._refuse_strays("not_number", "a number")
+            unit, decimal = self._unit(), self._decimal()
+            notation = Notation(decimal or self.dialect.decimal, unit=unit)
+            return Plan(kind, self.options.na, decimal=decimal or ".", notation=notation)
+        if kind == "date":
+            self._refuse_strays("not_date", "a date")
+            orders = self._date_orders()
+            notation = Notation(date_order=None if orders[1:] else orders[0])
+            return Plan(kind, self.options.na, date_order=orders[0], notation=notation)
+        if kind == "boolean":
+            return Plan(kind, self.options.na)
+        comma = "," in (self.options.decimal, self.dialect.decimal)
+        missing = (*self._missing_labels(), *self.options.na)
+        return Plan(kind, missing, decimal="," if comma else ".", tidy=not self.survey["untidy"])
+
+    def _kind(self) -> Kind:
+        survey = self.survey
+        present, numbers, words = survey["present"], survey["number"], survey["not_number"]
+        if not present:
+            return "number"
+        if survey["boolean"].count == present.count:
+            return "boolean"
+        if survey["zero_led"] and not (survey["point_only"] or survey["comma_only"]):
+            self._note("codes", f"holds codes like '{survey['zero_led'].first[0]}', read as labels")
+            return "label"
+        if survey["date"].count > numbers.count and _prevails(survey["date"], survey["not_date"]):
+            return "date"
+        if _prevails(numbers, words):
+            return "number"
+        if numbers.count >= 0.1 * present.count:
+            self._note(
+                "mixed",
+                f"mixes numbers like '{numbers.first[0]}' with text like '{words.first[0]}', "
+                "and is read as labels. If the text means missing, name it with --na",
+            )
+        return "label"
+
+    def _refuse_strays(self, sort: str, noun: str) -> None:
+        strays = self.survey[sort]
+        if strays:
+            more = f" ({counted(strays.count, 'cell')} like it)" if strays.count > 1 else ""
+            raise self._error(
+                f"{self._cite(strays)}, which is not {noun}{more}. Correct it, or pass "
+                f"--na '{strays.first[0]}' if it means missing"
+            )
+
+    def _unit(self) -> str | None:
+        units = self.survey.units
+        if not units:
+            self.notes += lost_scale(self.column, self.trained) if self.survey["number"] else []
+            return None
+        unit, *others = units
+        clash = units[others[0]] if others else self.survey["no_unit"] if unit in SCALES else None
+        if clash:
+            raise self._error(
+                f"{self._cite(units[unit])} but {self._cite(clash)}. Write them in one unit"
+            )
+        scale = f", times {10.0 ** SCALES[unit]:,.10g}" if unit in SCALES else ""
+        reading = f"is read as numbers without their '{unit}'{scale}"
+        if self.trained is None:
+            self._note("unit", reading)
+        elif self.trained.unit is None:
+            self._note("notation", f"{reading}. In training it had no unit: check that they agree")
+        elif measure_of(unit) != measure_of(self.trained.unit):
+            raise self._error(
+                f"{self._cite(units[unit])}, but the model was trained on '{self.trained.unit}'. "
+                f"Convert the column to {self.trained.unit}"
+            )
+        return unit
+
+    def _decimal(self) -> Any:
+        """None if no cell has a mark, so that either will do."""
+        point, comma, either = (self.survey[s] for s in ["point_only", "comma_only", "either_mark"])
+        if self.options.decimal:
+            if against := comma if self.options.decimal == "." else point:
+                raise self._error(
+                    f"{self._cite(against)}, which does not fit --decimal "
+                    f"'{self.options.decimal}'. Correct the cell or the option"
+                )
+            return self.options.decimal
+        if point and comma:
+            raise self._error(
+                f"{self._cite(point)} but {self._cite(comma)}. Write them with one decimal mark"
+            )
+        if comma or point or not either:
+            return "," if comma else "." if point else None
+        example = either.first[0]
+        if self.survey.units.keys() & set(POINT_CURRENCIES) and "," in example:
+            return "."
+        if self.dialect.decimal:
+            return self.dialect.decimal
+        if self.trained and self.trained.decimal:
+            if self.trained.decimal == ",":
+                self._note("notation", f"has '{example}', read with the decimal comma of training")
+            return self.trained.decimal
+        if self.dialect.separator in (None, ","):
+            return "."
+        if self.dialect.separator != ";" and "," not in example and not self.dialect.decimal_marks:
+            self._note(
+                "decimal",
+                f"has numbers like '{example}', read as decimals. If the point groups "
+                "thousands, pass --decimal ','",
+            )
+            return "."
+        raise InputError(
+            f"Column '{self.column}' has {self._cite(either)}, whose mark could set off decimals "
+            "or thousands. Name the decimal mark with --decimal '.' or --decimal ','."
+        )
+
+    def _date_orders(self) -> list[Any]:
+        """The orders that fit. All of them give the same dates."""
+        against = {order: self.survey[f"not {order}"] for order in DATE_ORDERS}
+        if order := self.options.date_order:
+            if against[order]:
+                raise self._error(
+                    f"{self._cite(against[order])}, which does not fit --date-order {order}. "
+                    "Correct the cell or the option"
+                )
+            return [order]
+        possible = [order for order in DATE_ORDERS if not against[order]]
+        if not possible:
+            best = min(DATE_ORDERS, key=lambda order: against[order].count)
+            raise self._error(
+                f"{self._cite(against[best])}, which is not in the {best} order of its other "
+                "dates. Write them in one order"
+            )
+        if self.trained and self.trained.date_order in possible:
+            return [self.trained.date_order]
+        for one, other in combinations(possible, 2):
+            if differing := self.survey[f"{one} {other}"]:
+                choices = " or ".join(f"--date-order {order}" for order in possible)
+                raise self._error(
+                    f"{self._cite(differing)}, and none of its dates tells the day from the "
+                    f"month or year. Pass {choices}"
+                )
+        return possible
+
+    def _missing_labels(self) -> list[str]:
+        survey = self.survey
+        if self.levels is not None:
+            real = set(self.levels)
+        else:
+            real = {"NA"} if 2 * survey["region"].count > survey["present"].count else set()
+            real |= {"-"} if survey["plus"] else set()
+        missing = MISSING_LABELS - real
+        if seen := [word for word in survey["spelled_missing"].examples if word in missing]:
+            self._note("missing_text", f"has {listed(seen)}, read as missing")
+        return sorted(missing)
+
+    def _cite(self, tally: Tally) -> str:
+        value, row = tally.first
+        return f"'{value}' at {self.locate(row)}"
+
+    def _error(self, finding: str) -> InputError:
+        way_out = "" if self.forced else " To read the column as labels, name it in --categorical."
+        return InputError(f"Column '{self.column}' has {finding}.{way_out}")
+
+    def _note(self, code: str, finding: str) -> None:
+        self.notes.append(Note(code, f"Column '{self.column}' {finding}.", (self.column,)))
+
+
+def lost_scale(column: str, trained: Notation | None) -> list[Note]:
+    """For bare numbers: a 7 where training had 7% may mean 0.07 or 7."""
+    if trained is None or trained.unit not in SCALES:
+        return []
+    message = (
+        f"Column '{column}' had '{trained.unit}' in training and has none now. Its numbers are "
+        f"taken as they are, so 7{trained.unit} must be written "
+        f"{7 * 10.0 ** SCALES[trained.unit]:.10g}. If they are not, put the '{trained.unit}' back."
+    )
+    return [Note("notation", message, (column,))]
+
+
+def _prevails(values: Tally, others: Tally) -> bool:
+    """Whether a column is one of `values` with stray `others`, rather than one of labels."""
+    if len(others.examples) >= MOST_EXAMPLES:
+        return values.count >= 9 * others.count
+    many_values_few_words = len(values.examples) >= 10 and len(others.examples) <= 3
+    return values.count >= others.count or many_values_few_words

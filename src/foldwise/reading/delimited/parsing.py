@@ -1,0 +1,97 @@
+"""Parsing every chunk of a text file, here or on workers, to one type for each column."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from foldwise.reading.cells.spellings import PADDING
+from foldwise.reading.cells.survey import is_missing
+from foldwise.reading.delimited.chunks import Chunk
+from foldwise.reading.delimited.records import Position
+from foldwise.reading.options import ReadOptions
+from foldwise.reading.storage.pieces import LINE, Body, Span, cuts, row_bytes
+from foldwise.reading.storage.store import Block, Keeper
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What parsing one chunk showed."""
+
+    end: Position
+    rows: int
+    empty_rows: int
+    row_bytes: float
+    dtypes: list[pl.DataType]
+    with_words: set[int]
+
+
+def parse_all(
+    first: Chunk, expected: Sequence[pl.DataType], options: ReadOptions, keeper: Keeper
+) -> tuple[Body, list[pl.DataType], int]:
+    """The rows, each column's type, and the number of empty rows that were skipped."""
+    parsed: list[tuple[Chunk, Block, _Found]] = []
+    start, dtypes, with_words = first.start, list(expected), frozenset[int]()
+    while start.offset < first.file.end:
+        chunks = [replace(first, start=start)]
+        while len(chunks) < keeper.at_once and (following := chunks[-1].likely_next()):
+            chunks.append(following)
+        results = keeper.make(partial(_parse, dtypes, with_words), chunks)
+        for chunk in chunks:
+            if chunk.start != start:
+                break  # a stray quote misled the count, so its rows and errors mean nothing
+            block, found = next(results)
+            parsed.append((chunk, block, found))
+            start, with_words = found.end, with_words | found.with_words
+            pairs = zip(found.dtypes, dtypes, strict=True)
+            dtypes = [own if own == pl.String else known for own, known in pairs]
+
+    # Where another chunk turned a column back into text, these need its text too.
+    stale = {place: chunk for place, (chunk, _, own) in enumerate(parsed) if own.dtypes != dtypes}
+    for place in stale:
+        keeper.discard(parsed[place][1])
+    again = keeper.make(partial(_parse, dtypes, with_words), list(stale.values()))
+    for (place, chunk), (block, found) in zip(stale.items(), again, strict=True):
+        parsed[place] = chunk, block, found
+
+    spans = [
+        Span(block, *cut, written=chunk)
+        for chunk, block, found in parsed
+        for cut in cuts(found.rows, found.row_bytes, options)
+    ]
+    stored = [pl.Float64() if dtype == pl.Int64 else dtype for dtype in dtypes]
+    return Body(spans, keeper), stored, sum(found.empty_rows for _, _, found in parsed)
+
+
+def _parse(
+    dtypes: Sequence[pl.DataType], with_words: Collection[int], chunk: Chunk
+) -> tuple[pl.DataFrame, _Found]:
+    parsed = chunk.parse([pl.String() if p in with_words else d for p, d in enumerate(dtypes)])
+    frame, more_words = _narrowed(parsed.frame, dtypes)
+    sizes = frame.height, parsed.empty_rows, row_bytes(frame)
+    found = _Found(parsed.end, *sizes, frame.dtypes[:-1], more_words)
+    # Parsing as integers proved that no cell has a mark; the chunk can give their digits.
+    whole = [field for field, dtype in frame.schema.items() if dtype == pl.Int64 and field != LINE]
+    return frame.cast(dict.fromkeys(whole, pl.Float64)) if whole else frame, found
+
+
+def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> tuple[pl.DataFrame, set[int]]:
+    """Turn columns that were read as text into the numbers expected of them, where they are.
+
+    Also gives the positions in which a word such as NA stood for a missing number.
+    """
+    columns, with_words = frame.get_columns(), set()
+    for position, dtype in enumerate(dtypes):
+        text = columns[position]
+        if text.dtype == dtype:
+            continue
+        numbers = text.cast(dtype, strict=False)
+        if numbers.null_count() > text.null_count():
+            unread = text.filter(numbers.is_null()).unique().str.strip_chars(PADDING)
+            if not is_missing(unread, ()).all():
+                continue
+            with_words.add(position)
+        if dtype != pl.Int64 or not text.str.contains("^0[0-9]").any():
+            columns[position] = numbers
+    return pl.DataFrame(columns), with_words

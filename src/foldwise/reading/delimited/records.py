@@ -1,0 +1,87 @@
+"""Reading delimited text one record at a time: slow, but forgiving and exact about lines."""
+
+import csv
+import io
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from foldwise.errors import InputError
+from foldwise.limits import MAX_FIELD_BYTES
+from foldwise.reading.storage.unpacking import MAX_LINE_LENGTH, not_text
+
+
+@dataclass(frozen=True)
+class Position:
+    """The start of a line."""
+
+    offset: int
+    line: int
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    cells: list[str]
+    end: Position
+
+
+def field_too_long(line: int) -> InputError:
+    return InputError(
+        f"A field on line {line} is longer than the limit of {MAX_FIELD_BYTES:,} bytes. "
+        "Look for a quote that is never closed, or remove the column."
+    )
+
+
+def read_lines(path: Path, start: Position) -> Generator[str, None, None]:
+    with path.open("rb") as file:
+        file.seek(start.offset)
+        # Bad bytes are let through here so that they can be reported with their line.
+        with io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), "")):
+                if len(line) == MAX_LINE_LENGTH:
+                    raise InputError(
+                        f"Line {start.line + number} is longer than the limit of "
+                        f"{MAX_LINE_LENGTH:,} characters. Check that the file is a table."
+                    )
+                yield line
+
+
+def read_records(path: Path, separator: str, start: Position) -> Generator[Record, None, None]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_BYTES))
+    offset, line = start.offset, start.line
+    pending: list[str] = []
+
+    def counted_lines() -> Iterator[str]:
+        nonlocal offset
+        for text in read_lines(path, start):
+            try:
+                offset += len(text.encode())
+            except UnicodeError:
+                raise not_text(f"Line {line + len(pending)}", "UTF-8") from None
+            pending.append(text)
+            yield text
+
+    try:
+        for cells in csv.reader(counted_lines(), delimiter=separator, skipinitialspace=True):
+            if len(pending) > 1:
+                _check_quotes(pending, separator, line)
+            if sum(map(len, pending)) > MAX_FIELD_BYTES / 4 and any(
+                len(cell.encode()) > MAX_FIELD_BYTES for cell in cells
+            ):
+                raise field_too_long(line)
+            yield Record(line, cells, Position(offset, line + len(pending)))
+            line += len(pending)
+            pending.clear()
+    except csv.Error:
+        raise field_too_long(line) from None
+
+
+def _check_quotes(lines: list[str], separator: str, line: int) -> None:
+    """A stray quote would swallow the rows after it, so one that spans lines must be exact."""
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise InputError(
+            f'A quote (") opens on line {line} and is not closed properly. Close or remove it.'
+        ) from None

@@ -1,0 +1,123 @@
+"""A Dask data frame as a table. On a cluster its partitions stay on the workers."""
+
+import hashlib
+import itertools
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.reading.cells.categories import merge_enums
+from foldwise.reading.formats.frames import read_frame, to_polars
+from foldwise.reading.options import ReadOptions
+from foldwise.reading.raw import Contents
+from foldwise.reading.storage.pieces import frame_of
+from foldwise.reading.storage.store import Block, Held, Workers
+
+
+def is_dask_frame(data: object) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
+
+
+@dataclass(frozen=True)
+class _Computed:
+    """With no cluster, a partition is computed here each time it is read."""
+
+    delayed: Any
+
+    def frame(self) -> pl.DataFrame:
+        return to_polars(self.delayed.compute(scheduler="synchronous"))
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """The user's default client computes a partition once, and sends it each time it is read."""
+
+    future: Any
+
+    def frame(self) -> pl.DataFrame:
+        return to_polars(self.future.result())
+
+
+@dataclass(frozen=True)
+class _Piece:
+    start: int
+    rows: int
+    source: _Computed | _Fetched | Held
+    # Each partition may have categories of its own.
+    enums: Mapping[str, pl.Enum] = field(default_factory=dict)
+
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return [] if isinstance(self.source, _Computed | _Fetched) else [self.source]
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        frame = self.source.frame()
+        if len(frame) != self.rows:
+            raise InputError("The Dask data frame changed between passes. Persist it first.")
+        return frame_of([self._cast(frame.get_column(name)) for name in columns], self.rows)
+
+    def _cast(self, cells: pl.Series) -> pl.Series:
+        dtype = self.enums.get(cells.name, cells.dtype)
+        return cells if cells.dtype == dtype else cells.cast(pl.String).cast(dtype)
+
+    def locate(self, row: int) -> str:
+        return f"row {self.start + row + 1}"
+
+
+def _shape(piece: _Piece) -> tuple[int, dict[str, pl.DataType]]:
+    """Its rows, and the type of each column that has a value."""
+    frame = piece.source.frame()
+    return len(frame), {c.name: c.dtype for c in frame if c.null_count() < len(c)}
+
+
+def _default_client() -> Any:
+    distributed = sys.modules.get("distributed")
+    try:
+        return distributed.default_client() if distributed else None
+    except ValueError:
+        return None
+
+
+def _sources(data: Any, workers: Workers | None) -> Sequence[_Computed | _Fetched | Held]:
+    import dask.config
+
+    # With a default client, Dask plans shuffles that only a cluster can run. Without one it plans
+    # them on one machine's disk, in an order of rows that may change between passes.
+    client = _default_client()
+    with dask.config.set({} if client else {"dataframe.shuffle.method": "tasks"}):
+        parts = data.to_delayed()
+    if workers:
+        return workers.compute(parts)
+    return list(map(_Fetched, client.compute(parts))) if client else list(map(_Computed, parts))
+
+
+def read_dask(data: Any, workers: Workers | None) -> Contents:
+    sources = _sources(data, workers)
+    unmeasured = [_Piece(0, 0, source) for source in sources]
+    shapes = list((workers.map if workers else map)(_shape, unmeasured))
+    described = read_frame(data._meta, ReadOptions())
+    schema = dict(described.schema)
+    for _, types in reversed(shapes):
+        schema |= types
+    enums = {}
+    for name in schema:
+        found = [types[name] for _, types in shapes if name in types]
+        declared = [dtype for dtype in found if isinstance(dtype, pl.Enum)]
+        if declared and len(declared) == len(found):
+            schema[name] = enums[name] = merge_enums(declared)
+        elif declared:
+            schema[name] = pl.Categorical()
+    sizes = [rows for rows, _ in shapes]
+    starts = itertools.accumulate(sizes, initial=0)
+    pieces = map(_Piece, starts, sizes, sources, itertools.repeat(enums))
+    filled = [piece for piece in pieces if piece.rows]
+    return Contents("Dask data frame", schema, filled, category_kinds=described.category_kinds)
+
+
+def hash_recipe(data: Any) -> str:
+    """Of how the frame is made, since its rows stay where they are."""
+    return hashlib.sha256(str(data.__dask_tokenize__()).encode()).hexdigest()

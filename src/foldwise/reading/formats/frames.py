@@ -1,0 +1,230 @@
+"""Tables that are already in memory: data frames, dicts of columns and lists of rows."""
+
+import datetime
+import decimal
+import hashlib
+import numbers
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.reading.cells.categories import category_kind, enum_of, level_text
+from foldwise.reading.cells.numbers import unmistakable
+from foldwise.reading.formats.arrow_types import (
+    admit_every_type,
+    dictionary_of,
+    pandas_categoricals,
+    plain,
+)
+from foldwise.reading.grids.column_names import check_width, name_columns
+from foldwise.reading.options import ReadOptions
+from foldwise.reading.raw import Contents
+from foldwise.reading.storage.pieces import Piece, Span, cuts, pieces_of, row_bytes
+from foldwise.reading.storage.store import MemoryBlock
+from foldwise.reading.table import Kind
+
+_HASHED_CELLS = 2_000_000
+_NUMBERS = (numbers.Real, decimal.Decimal)
+
+
+class _Column(NamedTuple):
+    name: str
+    cells: pl.Series
+    category_kind: Kind | None = None
+
+
+def to_polars(frame: Any) -> pl.DataFrame:
+    """Any table in memory as a Polars frame, with the names that `open_table` would give."""
+    columns = _columns(frame)
+    positions, _ = name_columns(enumerate(column.name for column in columns))
+    return pl.DataFrame({name: columns[position].cells for name, position in positions.items()})
+
+
+def read_frame(data: Any, options: ReadOptions, description: str = "") -> Contents:
+    columns = _columns(data)
+    if not columns:
+        raise InputError("The table is empty: it has no columns.")
+    positions, notes = name_columns(enumerate(column.name for column in columns))
+    frame = pl.DataFrame({str(position): column.cells for position, column in enumerate(columns)})
+    fields = {name: str(position) for name, position in positions.items()}
+    # A block for each piece, so that one which is sent to a worker takes only its own rows.
+    spans = [
+        Span(MemoryBlock(frame.slice(offset, rows)), 0, rows)
+        for offset, rows in cuts(frame.height, row_bytes(frame), options)
+    ]
+    schema = dict(zip(positions, frame.dtypes, strict=True))
+    kinds = {name: kind for name, at in positions.items() if (kind := columns[at].category_kind)}
+    pieces = pieces_of(spans, fields, None)
+    return Contents(description or "table in memory", schema, pieces, notes, category_kinds=kinds)
+
+
+def hash_pieces(pieces: Sequence[Piece], schema: Mapping[str, pl.DataType]) -> str:
+    """Of every cell up to two million; beyond that, of the shape and evenly spaced rows."""
+    simple = [
+        name for name, d in schema.items() if not (d.is_nested() or d in (pl.Object, pl.Binary))
+    ]
+    rows = sum(piece.rows for piece in pieces)
+    digest = hashlib.sha256(repr((list(schema), rows)).encode())
+    step = max(1, -(-rows * len(simple) // _HASHED_CELLS))
+    stride = max(1, len(pieces) // 8) if step > 1 else 1
+    for piece in pieces[::stride] if simple else []:
+        sample = piece.read(simple).gather_every(step, -piece.start % step)
+        numbered = pl.DataFrame({str(i): cells.to_physical() for i, cells in enumerate(sample)})
+        labels = [
+            cells.cast(pl.String).alias(str(i))
+            for i, cells in enumerate(sample)
+            if cells.dtype in (pl.Categorical, pl.Enum)
+        ]
+        digest.update(numbered.with_columns(labels).write_csv(include_header=False).encode())
+    return digest.hexdigest()
+
+
+def columns_of_rows(rows: Sequence[Mapping[Any, Any]]) -> list[tuple[str, pl.Series]]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    check_width(len(keys))
+    return [(str(key), _series_of_values([row.get(key) for row in rows])) for key in keys]
+
+
+def _columns(data: Any) -> list[_Column]:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame):
+        # Column by column, which needs neither pyarrow nor unique names.
+        check_width(data.shape[1])
+        return [_column(_pandas_name(name), cells) for name, cells in data.items()]
+    if isinstance(data, Mapping):
+        check_width(len(data))
+        columns = [_column(str(name), cells) for name, cells in data.items()]
+        for name, cells, _ in columns:
+            if len(cells) != len(columns[0][1]):
+                raise InputError(
+                    f"Column '{name}' has {len(cells):,} values but '{columns[0][0]}' has "
+                    f"{len(columns[0][1]):,}. Give every column one value for each row."
+                )
+        return columns
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        return [_Column(*column) for column in columns_of_rows(data)]
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "column_names"):
+        check_width(len(data.column_names))
+        declared = pandas_categoricals((data.schema.metadata or {}).get(b"pandas"))
+        named = zip(data.column_names, data.columns, strict=True)
+        return [_column(name, cells, declared=name in declared) for name, cells in named]
+    if not isinstance(data, pl.DataFrame):
+        import narwhals
+
+        frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(frame, narwhals.DataFrame):
+            raise InputError(
+                f"Cannot read a table from a {type(data).__name__}. Pass a path, a pandas, Polars "
+                "or Arrow table, a dict of columns or a list of rows as dicts."
+            )
+        data = frame.to_polars()
+    return [_column(cells.name, cells) for cells in data]
+
+
+def _column(name: str, cells: Any, *, declared: bool = False) -> _Column:
+    """`declared` says that an Arrow dictionary lists categories, and is no mere compression."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(getattr(cells, "dtype", None), pandas.CategoricalDtype):
+        categorical = pandas.Categorical(cells)
+        levels = _series(categorical.categories)
+        if levels.dtype.is_nested() or levels.dtype in (pl.Binary, pl.Duration):
+            levels = pl.Series([str(level) for level in categorical.categories])
+        codes = pl.Series(categorical.codes).cast(pl.Int64).replace(-1, None)
+        labels = level_text(levels).cast(enum_of(levels)).gather(codes)
+        return _Column(name, labels, category_kind(levels.dtype))
+    values = _series(cells)
+    ordered = getattr(getattr(cells, "type", None), "ordered", False)
+    if not (declared or ordered) or values.dtype.is_nested() or values.dtype == pl.Binary:
+        return _Column(name, values)
+    from arro3.core import ChunkedArray
+
+    chunks = ChunkedArray.from_arrow(cells)
+    dtype = enum_of(*map(dictionary_of, chunks.chunks), plain(pl.Series(cells).unique().sort()))
+    return _Column(name, level_text(values).cast(dtype), category_kind(values.dtype))
+
+
+def _pandas_name(name: object) -> str:
+    return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _series(cells: Any) -> pl.Series:
+    pandas = sys.modules.get("pandas")
+    if isinstance(cells, pl.Series):
+        return _series_of_values(cells.to_list()) if cells.dtype == pl.Object else plain(cells)
+    if pandas and isinstance(cells, pandas.Series | pandas.Index | pandas.Categorical):
+        return _series_of_pandas(pandas.Series(cells))
+    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biufMm":
+        if cells.dtype.kind in "Mm":
+            return pl.Series(cells.astype(f"{cells.dtype.kind}8[us]"))
+        native = np.float64 if cells.itemsize > 8 else cells.dtype.newbyteorder("=")
+        return pl.Series(cells.astype(native, copy=False))
+    if hasattr(cells, "__arrow_c_stream__") or hasattr(cells, "__arrow_c_array__"):
+        return _series_of_arrow(cells)
+    single = isinstance(cells, str | bytes) or not isinstance(cells, Iterable)
+    return _series_of_values([cells] if single else list(cells))
+
+
+def _series_of_arrow(cells: Any) -> pl.Series:
+    admit_every_type()
+    if "decimal256" in str(getattr(cells, "type", "")).lower():  # wider than Polars holds
+        return _series_of_values(cells.to_pylist())
+    return plain(pl.Series(cells))
+
+
+def _series_of_pandas(cells: Any) -> pl.Series:
+    if cells.dtype.name.startswith("period"):
+        cells = cells.dt.to_timestamp()
+    if getattr(cells.dtype, "tz", None) is not None:
+        cells = cells.dt.tz_convert(None)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "O":
+        return _series(cells.to_numpy())
+    if getattr(cells.dtype, "storage", None) == "pyarrow":
+        return _series_of_arrow(cells.array.__arrow_array__())
+    return _series_of_values(cells.astype(object).where(cells.notna(), None).tolist())
+
+
+def _series_of_values(values: list[Any]) -> pl.Series:
+    """Python values of one sort keep it; a mixture becomes text, to be read like a file's."""
+    types = set(map(type, values)) - {type(None)}
+    if types - {str, int, bool}:
+        values = [None if _is_absent(value) else value for value in values]
+        types = set(map(type, values)) - {type(None)}
+
+    def all_are(*sorts: type) -> bool:
+        return all(issubclass(sort, sorts) for sort in types)
+
+    def each(change: Any, dtype: Any) -> pl.Series:
+        return pl.Series(
+            [None if value is None else change(value) for value in values], dtype=dtype
+        )
+
+    if not types:
+        return pl.Series(values, dtype=pl.Null)
+    if all_are(bool, np.bool_):
+        return each(bool, pl.Boolean)
+    if all_are(numbers.Integral):
+        fits = all(value is None or -(2**63) <= value < 2**63 for value in values)
+        return each(int, pl.Int64) if fits else each(str, pl.String)
+    if all_are(*_NUMBERS):
+        return each(lambda value: float(str(value) if type(value) is int else value), pl.Float64)
+    if all_are(datetime.timedelta):
+        return each(lambda value: value / datetime.timedelta(days=1), pl.Float64)
+    if all_are(bytes):
+        return plain(each(bytes, pl.Binary))
+    if any(issubclass(sort, list | tuple | set | dict | bytes | np.ndarray) for sort in types):
+        return each(lambda value: [], pl.List(pl.Null))
+    text = each(lambda value: str(value).encode(errors="replace").decode(), pl.String)
+    if any(issubclass(sort, float) for sort in types):
+        floats = pl.Series([v if isinstance(v, float) else None for v in values], dtype=pl.Float64)
+        return unmistakable(floats).fill_null(text)
+    return text
+
+
+def _is_absent(value: object) -> bool:
+    if isinstance(value, float | np.floating | np.datetime64 | decimal.Decimal):
+        return bool(value != value)
+    return type(value).__name__ in ("NAType", "NaTType")

@@ -1,0 +1,134 @@
+"""The data files of Stata, SPSS and SAS, which are loaded whole."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.errors import InputError, import_extra
+from foldwise.reading.formats.arrow_types import month_starts
+from foldwise.reading.formats.frames import read_frame
+from foldwise.reading.formats.value_labels import apply_labels
+from foldwise.reading.options import ReadOptions
+from foldwise.reading.raw import Contents
+
+_SIGNATURES = {
+    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\0\x01]",
+    "SPSS": rb"\$FL[23]@\(#\)",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+}
+_READERS = {
+    "Stata": "read_dta",
+    "SPSS": "read_sav",
+    "SAS": "read_sas7bdat",
+    "SAS transport": "read_xport",
+}
+_TRANSPORT_RECORD_BYTES = 80
+
+_SECOND, _DAY = 10**6, 86_400 * 10**6
+_FROM_1960, _FROM_1582 = -3653 * _DAY, -141_428 * _DAY
+# Only its display format marks a number as a time. For each: the microseconds in its unit, and
+# its origin, which a duration lacks.
+_SAS_CLOCKS = {
+    r"(DATEAMPM|DATETIME|MDYAMPM|DT[A-Z]+|NLDATM[A-Z]*|(E|B|IS)8601D[NTXZ])[\d.]*": (
+        _SECOND,
+        _FROM_1960,
+    ),
+    r"(TIME|TIMEAMPM|TOD|HHMM|MMSS|HOUR|(E|B|IS)8601T[MZ])[\d.]*": (_SECOND, None),
+    r"(DATE|DAY|DOWNAME|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|JULIAN|MONNAME|MONTH|MONYY"
+    r"|QTRR?|WEEKDAT[EX]|WEEKDAY|WORDDAT[EX]|YEAR|YYMON|NLDATE[A-Z]*|(E|B|IS)8601DA)[\d.]*": (
+        _DAY,
+        _FROM_1960,
+    ),
+}
+_CLOCKS: dict[str, dict[str, tuple[int, int | None]]] = {
+    "Stata": {r"%-?t[cC].*": (1000, _FROM_1960), r"%-?t?d.*": (_DAY, _FROM_1960)},
+    "SPSS": {
+        r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*": (_SECOND, _FROM_1582),
+        r"[DM]?TIME[\d.]*": (_SECOND, None),
+    },
+    "SAS": _SAS_CLOCKS,
+    "SAS transport": _SAS_CLOCKS,
+}
+_STATA_MONTHS_IN = {"m": 1, "q": 3, "h": 6}
+
+
+def statistical_format(start: bytes) -> str | None:
+    return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
+
+
+def find_catalog(path: Path) -> Path | None:
+    """SAS keeps value labels in a file of their own."""
+    beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
+    return next(filter(Path.is_file, beside), None)
+
+
+def read_statistical(
+    path: Path, name: str, file_format: str, options: ReadOptions, catalog: Path | None
+) -> Contents:
+    if file_format == "SAS transport" and path.stat().st_size % _TRANSPORT_RECORD_BYTES:
+        raise InputError(f"{name} is a SAS transport file that was cut short. Copy it again.")
+    # The library blanks the codes that the file declares missing, and tagged ones such as .a.
+    reader = _READERS[file_format]
+    frame, header = _read(reader, path, name, options, disable_datetime_conversion=True)
+    labels = header.variable_value_labels
+    if catalog:
+        formats = _read("read_sas7bcat", catalog, catalog.name, options)[1].value_labels
+        labels = {
+            column: formats.get(used, {}) for column, used in header.variable_to_label.items()
+        }
+    columns, notes = {}, []
+    for cells in frame:
+        column, text = cells.name, cells.dtype == pl.String
+        if text:
+            cells = cells.replace("", None)
+        elif cells.dtype.is_float():
+            # Widened, Stata's float 99.9 would no longer match --na 99.9.
+            single = header.readstat_variable_types[column] == "float"
+            cells = cells.fill_nan(None).cast(pl.Float32 if single else pl.Float64)
+        own = {
+            code: label
+            for code, label in labels.get(column, {}).items()
+            if isinstance(code, str) == text and code == code
+        }
+        cells, found = apply_labels(cells, own)
+        if cells.dtype.is_numeric():
+            cells = _timed(cells, header.original_variable_types.get(column) or "", file_format)
+        columns[column] = cells
+        notes += found
+    contents = read_frame(columns, options, file_format)
+    return replace(contents, notes=[*contents.notes, *notes])
+
+
+def _read(reader: str, path: Path, name: str, options: ReadOptions, **settings: bool) -> Any:
+    library = import_extra("pyreadstat", "readstat")
+    try:
+        with path.open("rb") as file:
+            read = getattr(library, reader)
+            return read(file, encoding=options.encoding, output_format="polars", **settings)
+    except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot read {name}: {error}. Check that the file is complete; if its text is at "
+            "fault, name the encoding with --encoding."
+        ) from error
+
+
+def _timed(cells: pl.Series, display: str, file_format: str) -> pl.Series:
+    """The dates or durations that the numbers stand for, if they do."""
+    if period := re.match(r"%-?t([wmqh])", display):
+        count = cells.cast(pl.Int64, strict=False)
+        if period[1] != "w":
+            return month_starts(1960, count * _STATA_MONTHS_IN[period[1]])
+        # Stata gives every year 52 weeks, from 1 January.
+        new_year = month_starts(1960, count // 52 * 12)
+        return (new_year.to_physical() + count % 52 * 7).cast(pl.Date)
+    for pattern, (unit, origin) in _CLOCKS[file_format].items():
+        if re.fullmatch(pattern, display):
+            elapsed = (cells.cast(pl.Float64) * unit).round().cast(pl.Int64, strict=False)
+            if origin is None:
+                return elapsed.cast(pl.Duration("us"))
+            return (elapsed + origin).cast(pl.Datetime("us"))
+    return cells

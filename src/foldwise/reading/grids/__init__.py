@@ -1,0 +1,1 @@
+"""Finding the table among the cells of a sheet or text file."""

@@ -1,0 +1,74 @@
+"""The first rows of a sheet or text file, and what sort of cells they hold."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from foldwise.reading.cells.spellings import MISSING_VALUES, PADDING, UNITS, any_of
+
+_VALUE = re.compile(rf"[-+−(\s$€£¥₩]*[.,]?\d[-+\d.,:/'\sTZeE]*{any_of(UNITS)}?\)?")
+_UNIT = re.compile(rf"\(\D.*\)|\[.*\]|{any_of(UNITS)}(/\w+)?|units?|단위", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+
+    @classmethod
+    def trimmed(cls, line: int, cells: Sequence[str | None]) -> "Row":
+        return cls(line, [(cell or "").strip(PADDING) for cell in cells])
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    def cell(self, position: int) -> str:
+        return self.cells[position] if position < len(self.cells) else ""
+
+
+def is_value(cell: str) -> bool:
+    return len(cell) < 64 and _VALUE.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING_VALUES and not is_value(cell)
+
+
+def numeric_columns(rows: Sequence[Row]) -> list[int]:
+    """The positions whose cells are mostly numbers or dates."""
+    width = max(len(row.cells) for row in rows)
+    rows = rows[: max(5, min(25, 2000 // width))]
+    return [
+        position
+        for position in range(width)
+        if sum(
+            1 if is_value(cell) else -1
+            for row in rows
+            if (cell := row.cell(position)).lower() not in MISSING_VALUES
+        )
+        > 0
+    ]
+
+
+def is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isdecimal() and 1800 <= int(cell) <= 2200
+
+
+def is_unit(cell: str) -> bool:
+    return _UNIT.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
+
+
+def is_units(row: Row, numeric: list[int]) -> bool:
+    cells = [unicodedata.normalize("NFKC", cell) for cell in row.cells]
+    if row.filled > 1 and not "".join(cells).strip("-–—"):
+        # Dashes stand for "no unit", or underline the names.
+        return bool(numeric)
+    words = {position for position, cell in enumerate(cells) if is_word(cell)}
+    over_numbers = words.intersection(numeric)
+    if not over_numbers or any(map(is_value, row.cells)):
+        return False
+    known = {position for position in words if is_unit(cells[position])}
+    # One unknown word may be a slip in a real row, which must be reported and not dropped.
+    return known == words or (len(over_numbers) > 1 and 2 * len(known) >= len(over_numbers))

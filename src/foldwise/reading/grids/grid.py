@@ -1,0 +1,109 @@
+"""What sheets and text files share once their cells are parsed: empty rows and columns."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from foldwise.notes import Note, counted
+from foldwise.reading.cells.deciding import Dialect
+from foldwise.reading.cells.spellings import PADDING
+from foldwise.reading.grids.column_names import SAVED_INDEX, index_note, name_columns
+from foldwise.reading.grids.footnotes import TAIL_ROWS, count_footnotes, footnote_note
+from foldwise.reading.grids.header_search import Layout
+from foldwise.reading.grids.totals import Totals, find_totals
+from foldwise.reading.raw import Contents
+from foldwise.reading.storage.pieces import LINE, Body
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return (cells.str.strip_chars(PADDING) == "").fill_null(True)
+    return cells.is_null()
+
+
+def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """In a table of one column an empty row is a missing cell, and stays."""
+    columns = [cells for cells in frame if cells.name != LINE]
+    if len(columns) < 2 or any(c.dtype != pl.String and not c.has_nulls() for c in columns):
+        return frame
+    empty = None
+    for cells in sorted(columns, key=lambda cells: cells.dtype == pl.String):
+        empty = is_blank(cells) if empty is None else empty & is_blank(cells)
+        if not empty.any():
+            return frame
+    return frame if empty is None else frame.filter(~empty)
+
+
+def grid_contents(
+    body: Body,
+    dtypes: Sequence[pl.DataType],
+    layout: Layout,
+    *,
+    description: str,
+    dialect: Dialect,
+    line_word: str,
+    empty_rows: int,
+    notes: Iterable[Note],
+    footnotes: Sequence[Note] = (),
+) -> Contents:
+    notes = [*notes, *layout.notes]
+    body, more_footnotes = _without_footnotes(body, len(dtypes))
+    skipped = [*more_footnotes, *footnotes]
+    if empty_rows:
+        skipped.insert(0, Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
+    headers = {
+        position: layout.header.cell(position)
+        for position in range(len(dtypes))
+        if layout.header.cell(position) or not all(body.measure(str(position), _is_empty))
+    }
+    if empty_columns := len(dtypes) - len(headers):
+        notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
+    found, doubts = find_totals(body, [str(position) for position in headers], line_word)
+    data = body.without(np.array([total.row for total in found], int))
+    for position, header in list(headers.items())[:-1]:
+        if not (SAVED_INDEX.fullmatch(header) and all(data.measure(str(position), _numbers_rows))):
+            break
+        del headers[position]
+        notes.append(index_note())
+    positions, name_notes = name_columns(headers.items())
+    schema = {name: dtypes[position] for name, position in positions.items()}
+    fields = {name: str(position) for name, position in positions.items()}
+    totals = Totals(body, fields, line_word, found)
+    return Contents(
+        description,
+        schema,
+        totals.pieces(),
+        [*notes, *doubts, *name_notes],
+        dialect,
+        keeper=body.keeper,
+        skipped_rows=skipped,
+        totals=totals,
+    )
+
+
+def _without_footnotes(body: Body, width: int) -> tuple[Body, list[Note]]:
+    last = np.arange(max(0, body.rows - TAIL_ROWS), body.rows)
+    if not len(last):
+        return body, []
+    tail = body.take(last, [LINE, *map(str, range(width))]).cast(pl.String).fill_null("")
+    rows: list[Sequence[str]] = []
+    for step, cells in zip(tail[LINE].cast(int).diff(), tail.drop(LINE).rows(), strict=True):
+        rows += [(), cells] if step and step > 1 else [cells]
+    if not (count := count_footnotes(rows, width)):
+        return body, []
+    notes = list(filter(None, rows[-count:]))
+    return body.without(last[-len(notes) :]), [footnote_note(notes)]
+
+
+def _is_empty(cells: pl.Series) -> bool:
+    return is_blank(cells).all()
+
+
+def _numbers_rows(cells: pl.Series) -> bool:
+    """Whole numbers from 0 up that differ, or that count up and restart as joined tables do."""
+    cells = cells.str.strip_chars(PADDING) if cells.dtype == pl.String else cells
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or (numbers != numbers.abs().floor()).any():
+        return False
+    return (numbers.diff() == 1).sum() >= 0.8 * len(cells) or numbers.n_unique() == len(cells)

@@ -1,0 +1,128 @@
+"""Finding the header, and what surrounds it, among the first rows of a sheet or text file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from foldwise.errors import InputError
+from foldwise.notes import Note, counted
+from foldwise.reading.grids.column_names import check_width
+from foldwise.reading.grids.first_rows import (
+    Row,
+    is_units,
+    is_value,
+    is_word,
+    is_year,
+    numeric_columns,
+)
+from foldwise.reading.grids.tall_headers import find_survey_header, read_header
+
+__all__ = ["HEAD_ROWS", "Layout", "Row", "find_layout"]
+
+HEAD_ROWS = 200
+_MOST_TITLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Row
+    # The last row that is not data: the header's last, or the units below it.
+    last_above: Row
+    # The first data rows that are not empty.
+    sample: list[Row]
+    notes: list[Note]
+
+    @property
+    def width(self) -> int:
+        """The fields in a data row. A trailing separator may be on one side of the header only."""
+        named = len(self.header.cells)
+        if not self.sample:
+            return named
+        usual = Counter(len(row.cells) for row in self.sample).most_common(1)[0][0]
+        longer = self.sample if usual > named else [self.header]
+        return named if any(any(row.cells[min(named, usual) :]) for row in longer) else usual
+
+
+def find_layout(head: Sequence[Row], header_row: int | None, line_word: str) -> Layout:
+    rows = [row for row in head if row.filled]
+    if not rows:
+        raise InputError("The table is empty: it has no header and no rows.")
+    check_width(max(row.filled for row in rows))
+    if header_row is not None:
+        index = next((i for i, row in enumerate(rows) if row.line == header_row), -1)
+        if index < 0:
+            raise InputError(f"--header-row {header_row} is an empty row, or is past the end.")
+    elif (index := find_survey_header(rows[:_MOST_TITLE_ROWS])) < 0:
+        numeric = numeric_columns(rows[len(rows) // 2 :])
+        index = _find_header(rows, numeric)
+        if _is_data(rows[index], rows[index + 1 :], numeric):
+            line = rows[index].line
+            raise InputError(
+                f"The table seems to have no header: {line_word} {line} holds values, not names. "
+                f"Add a row of column names, or pass --header-row {line} if these are the names."
+            )
+    header, first, last, notes = read_header(rows, index, line_word, look_above=header_row is None)
+    below = rows[last + 1 :]
+    if first:
+        title = next(filter(None, rows[0].cells))[:40]
+        above = f"{counted(first, 'row')} above the header on {line_word} {rows[first].line}"
+        notes.insert(0, Note("skipped", f"Skipped {above}, starting with '{title}'."))
+    if len(below) > 1 and is_units(below[0], numeric_columns(below[1:])):
+        notes.append(Note("skipped", f"Skipped the row of units on {line_word} {below[0].line}."))
+        return Layout(header, below[0], below[1:], notes)
+    return Layout(header, rows[last], below, notes)
+
+
+def _find_header(rows: Sequence[Row], numeric: list[int]) -> int:
+    """The first row, unless a later one has more names and only titles come before it."""
+    header, widest = 0, rows[0].filled
+    for index, row in enumerate(rows[1:_MOST_TITLE_ROWS], 1):
+        previous = rows[index - 1]
+        names_numbers = any(is_word(row.cell(position)) for position in numeric)
+        names_only = names_numbers and not any(map(is_value, row.cells))
+        if row.filled > widest:
+            # ",name" is the header over a saved index, not a title.
+            indexed = rows[header].filled == row.filled - 1 and not rows[header].cells[0]
+            titles = (widest == 1 or 2 * widest <= row.filled) and not indexed
+            fuller = len(row.cells) > len(rows[header].cells)
+            years = widest == 1 and _is_axis(row, rows[index + 1 :])
+            words = all(map(is_word, filter(None, row.cells)))
+            if (
+                (names_only and not is_units(row, numeric))
+                or (titles and (years or names_numbers or not numeric))
+                or (widest == 1 and fuller and words)
+            ):
+                header = index
+        elif names_only and row.filled == widest and row.line > previous.line + 1:
+            # Export details that are as wide as the table, set off from it by an empty row.
+            details = index > 1 or previous.cells[0].endswith(":")
+            header = index if details and not is_units(row, numeric) else header
+        widest = max(widest, row.filled)
+        holds_numbers = numeric and all(is_value(row.cell(position)) for position in numeric)
+        if holds_numbers and header != index and row.filled >= rows[-1].filled:
+            break
+    return header
+
+
+def _is_data(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
+    cells = [row.cell(position) for position in numeric]
+    if not any(map(is_value, cells)) or any(map(is_word, cells)):
+        return False
+    return not _is_axis(row, below)
+
+
+def _is_axis(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row's numbers are years or column numbers, unlike the cells below them."""
+    positions = [position for position, cell in enumerate(row.cells) if is_value(cell)]
+    if not positions or not all(row.cells[position].isdecimal() for position in positions):
+        return False
+    numbers = [int(row.cells[position]) for position in positions]
+    under = [cell for other in below[:20] for p in positions if is_value(cell := other.cell(p))]
+    steps = {later - earlier for earlier, later in pairwise(numbers)}
+    if all(is_year(row.cells[position]) for position in positions):
+        in_order = all(step > 0 for step in steps) or all(step < 0 for step in steps)
+        alike = sum(map(is_year, under))
+        return len(numbers) > 1 and in_order and 2 * alike < len(under)
+    decimals_below = not all(cell.lstrip("-").isdecimal() for cell in under)
+    return steps == {1} and numbers[0] == 0 and (decimals_below or len(numbers) > 3)

@@ -1,0 +1,230 @@
+"""The one door for tables: tell what the data is, and hand it to its reader."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldwise.errors import InputError
+from foldwise.notes import Note
+from foldwise.reading.delimited.dialect import read_delimited
+from foldwise.reading.formats.arrow_types import admit_every_type
+from foldwise.reading.formats.columnar import (
+    Format,
+    has_pandas_categories,
+    load_arrow,
+    read_columnar,
+)
+from foldwise.reading.formats.dask_frames import hash_recipe, is_dask_frame, read_dask
+from foldwise.reading.formats.excel import read_excel
+from foldwise.reading.formats.frames import hash_pieces, read_frame
+from foldwise.reading.formats.json_lines import read_json
+from foldwise.reading.formats.other_files import (
+    COMPOUND,
+    ZIP,
+    refuse_logged_tables,
+    refuse_markup,
+    refuse_other_binary,
+)
+from foldwise.reading.formats.statistical import find_catalog, read_statistical, statistical_format
+from foldwise.reading.options import ReadOptions
+from foldwise.reading.raw import Contents, RawTable
+from foldwise.reading.storage.store import Store, Workers
+from foldwise.reading.storage.unpacking import Stamp, as_utf8, gunzip, hash_files, spool
+from foldwise.system.files import Scratch
+
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?://|#).*\n)*\s*(\[\s*)?\{\s*["}]')
+
+
+@contextmanager
+def open_table(
+    data: Any, options: ReadOptions | None = None, workers: Workers | None = None
+) -> Iterator[RawTable]:
+    """Open a file, folder, glob, "-" or table in memory. Temporary files last as long as this."""
+    options = options or ReadOptions()
+    with closing(Scratch()) as scratch:
+        name, store = "table", Store(options.memory_limit, scratch)
+        files: list[Path] = []
+        if isinstance(data, str | os.PathLike):
+            try:
+                name, contents, stamps = _read_path(os.fsdecode(data), options, store, workers)
+            except OSError as error:
+                raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
+            fingerprint = partial(hash_files, stamps)
+            files = [stamp.path for stamp in stamps] + (_behind_stdin() if data == "-" else [])
+        elif is_dask_frame(data):
+            contents, fingerprint = read_dask(data, workers), partial(hash_recipe, data)
+        else:
+            lazy = isinstance(data, pl.LazyFrame)
+            contents = _read_lazy(data, options, scratch) if lazy else read_frame(data, options)
+            fingerprint = partial(hash_pieces, contents.pieces, contents.schema)
+            files = _scanned_by(data) if lazy else []
+        yield RawTable(name, contents, cache(fingerprint), options, contents.keeper or store, files)
+
+
+def _behind_stdin() -> list[Path]:
+    """A name for the file that standard input is redirected from, where the system has one."""
+    with suppress(OSError):
+        if (path := Path(f"/dev/fd/{sys.stdin.fileno()}")).is_file():
+            return [path]
+    return []
+
+
+def _scanned_by(frame: pl.LazyFrame) -> list[Path]:
+    """The files in its plan, as far as Polars tells: it has no public way to list them."""
+    files: list[Path] = []
+    with suppress(AttributeError, pl.exceptions.PolarsError):
+        plan: Any = frame._ldf.visit()
+        waiting = [plan.get_node()]
+        while waiting:
+            plan.set_node(waiting.pop())
+            waiting += plan.get_inputs()
+            with suppress(NotImplementedError, ValueError):
+                files += map(Path, getattr(plan.view_current_node(), "paths", []))
+    return [file.absolute() for file in files if file.is_file()]
+
+
+def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> Contents:
+    admit_every_type()
+    with scratch.new_file(pl.exceptions.ComputeError) as path:
+        try:
+            frame.sink_parquet(path, compression="lz4", statistics=False, row_group_size=32_768)
+        except pl.exceptions.PolarsError as error:
+            if "os error 28" in str(error):
+                raise
+            raise InputError(f"The LazyFrame cannot be computed: {error}") from error
+    return replace(read_columnar({path: ""}, "Parquet", options), description="LazyFrame")
+
+
+def _read_path(
+    text: str, options: ReadOptions, store: Store, workers: Workers | None
+) -> tuple[str, Contents, list[Stamp]]:
+    path = Path(os.path.expanduser(text))  # noqa: PTH111  Path.expanduser raises on "~name.csv"
+    name = path.absolute().name
+    if text == "-":
+        name, path = "stdin", spool(sys.stdin.buffer, store.scratch)
+    elif not text or "\0" in text:
+        raise InputError(f"{text!r} is not the name of a file.")
+    elif path.is_dir() or not path.exists():
+        root, paths = _find_files(path)
+        name = str(root.absolute().name / path.relative_to(root))
+        if len(paths) > 1 or _columnar_format(paths[0]):
+            return name, _read_files(root, paths, options), [Stamp.of(file) for file in paths]
+        name, path = paths[0].name, paths[0]
+    elif not path.is_file():
+        with path.open("rb") as stream:
+            path = spool(stream, store.scratch)
+    catalog = find_catalog(path) if statistical_format(_signature(path)) == "SAS" else None
+    stamps = [Stamp.of(file) for file in (path, catalog) if file]
+    return name, _read_file(path, name, options, store, workers, catalog), stamps
+
+
+def _find_files(path: Path) -> tuple[Path, list[Path]]:
+    """The data files of a folder or pattern in natural order, and the folder that they share."""
+    if path.is_dir():
+        root, matches = path, [path]
+    elif glob.has_magic(str(path)):
+        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+        matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    else:
+        raise InputError(f"There is no file {path}. Check the name and the current folder.")
+    files = {
+        file
+        for match in matches
+        for file in (match.rglob("*") if match.is_dir() else [match])
+        if file.is_file() and not any(map(_is_bookkeeping, file.relative_to(root).parts))
+    }
+    refuse_logged_tables(files)
+    tables = {file for file in files if file.suffix == ".parquet" or _columnar_format(file)}
+    # Beside Parquet, a README is no part of the data; a damaged part must not pass unseen.
+    notes = {file for file in files - tables if file.suffix in (".md", ".txt", ".json", ".crc")}
+    files -= notes if tables else set()
+    if not files:
+        raise InputError(f"There are no data files in {path}. Check the name.")
+
+    def natural(file: Path) -> list[str]:
+        return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), str(file)), str(file)]
+
+    return root, sorted(files, key=natural)
+
+
+def _is_bookkeeping(part: str) -> bool:
+    return part.startswith((".", "_")) and "=" not in part and part != ".."
+
+
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _columnar_format(path: Path) -> Format | None:
+    start = _signature(path)
+    # A CSV's first column may be called PAR1 too, but no text follows in Parquet.
+    if start.startswith(b"PAR1") and start[4:5] not in b",;|\t\r\n _0123456789":
+        return "Parquet"
+    return "Arrow" if start.startswith(b"ARROW1\0") else None
+
+
+def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents:
+    names = {path: str(path.relative_to(root)) for path in paths}
+    for path, name in names.items():
+        if _columnar_format(path) is None:
+            raise InputError(
+                f"{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
+                "pass any other file by itself."
+            )
+    return read_columnar(names, _columnar_format(paths[0]) or "Parquet", options, root)
+
+
+def _read_file(
+    path: Path,
+    name: str,
+    options: ReadOptions,
+    store: Store,
+    workers: Workers | None,
+    catalog: Path | None,
+) -> Contents:
+    details = []
+    if _signature(path).startswith(b"\x1f\x8b"):
+        path, details = gunzip(path, name, store.scratch), ["gzipped"]
+    start = _signature(path)
+    refuse_other_binary(path, name, start)
+    refuse_markup(name, start)
+    if start.startswith((ZIP, COMPOUND)):
+        return read_excel(path, name, options, store)
+    if options.sheet is not None:
+        raise InputError(f"--sheet is for Excel workbooks, and {name} is not one.")
+    file_format = _columnar_format(path)
+    if start.startswith(b"\xff\xff\xff\xff"):
+        return load_arrow(path, name, options, stream=True)
+    if file_format == "Arrow" and has_pandas_categories(path):
+        return load_arrow(path, name, options, stream=False)
+    if file_format:
+        return read_columnar({path: name}, file_format, options)
+    if program := statistical_format(start):
+        return read_statistical(path, name, program, options, catalog)
+
+    path, encoding = as_utf8(path, name, options.encoding, store.scratch)
+    refuse_markup(name, _signature(path))
+    stamp = Stamp.of(path)
+    store.expect(stamp.size)
+    if json := _JSON.match(_signature(path)):
+        contents = read_json(path, bool(json[1]), options, store)
+    else:
+        keeper = workers if workers and workers.agree(stamp.holds) else store
+        contents = read_delimited(stamp, options, keeper)
+    notes = list(contents.notes)
+    if encoding:
+        details.append(encoding)
+        advice = "" if options.encoding else " If its text looks wrong, pass --encoding."
+        notes.insert(0, Note("encoding", f"Read {name} as {encoding}.{advice}"))
+    return replace(contents, description=", ".join([contents.description, *details]), notes=notes)

@@ -1,1 +1,0 @@
-"""Rows in blocks: in memory, on disk or on a cluster."""

@@ -1,0 +1,1 @@
+"""Dealing rows into folds and test rows."""

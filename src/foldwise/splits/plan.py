@@ -1,0 +1,264 @@
+"""Choosing the splits: how many folds and test rows the table allows, and which rows they get."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.outcome import Outcome
+from foldwise.columns.profile import Profile
+from foldwise.columns.selection import Selection
+from foldwise.errors import InputError
+from foldwise.limits import MAX_FOLDS
+from foldwise.notes import Note, counted, listed
+from foldwise.numerics.arrays import Array
+from foldwise.reading.levels import LevelLookup, LevelRule
+from foldwise.reading.names import label_key
+from foldwise.splits.dealing import ByColumn, ByGroup, ByRow, Deal, Groups, Periods, Splitter
+
+LEAVE_ONE_OUT = -1
+DEFAULT_FOLDS, DEFAULT_TEST_SIZE = 5, 0.2
+_FEWEST_FOR_TEST, _FEWEST_FOR_FOLDS = 20, 6
+_RARE_BELOW = 20
+
+
+@dataclass(frozen=True)
+class Request:
+    """None leaves the choice to the size of the table."""
+
+    folds: int | None
+    test_size: float | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The training cells come first. The last cell holds the test rows, and may be empty."""
+
+    parts: tuple[str, ...]  # the label of each cell
+    validated: tuple[int, ...]  # the cells that are held out in turn
+    splitter: Callable[[int], Splitter]  # for each repeat
+    kind: str
+    clusters: Groups | Periods | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def training(self) -> Array:
+        """1 for each cell that step 2 trains on."""
+        return (np.arange(len(self.parts)) < len(self.parts) - 1) * 1.0
+
+    def fold(self, cell: int) -> tuple[Array, Array]:
+        """The cells that a fold trains on, and the one that it holds out."""
+        cells = np.arange(len(self.parts))
+        seen = cells < cell if self.kind == "time" else cells != cell
+        return self.training * seen, (cells == cell) * 1.0
+
+
+def make_plan(
+    selection: Selection,
+    outcome: Outcome,
+    profile: Profile,
+    request: Request,
+    level_rules: Mapping[str, LevelRule],
+) -> Plan:
+    table = pl.concat(profile.groups).unique() if profile.groups else None
+    groups = None
+    if table is not None and selection.group is not None:
+        groups = Groups(
+            selection.group, table["group"].unique().sort(), level_rules[selection.group]
+        )
+    if selection.fold is not None:
+        plan = _from_column(selection.fold, profile, request, groups, table)
+        return _noting_rarity(plan, outcome, profile)
+    if selection.time is not None:
+        plan = _forward(selection.time, np.sort(np.concatenate(profile.times)), request)
+        return _noting_rarity(plan, outcome, profile)
+    if table is not None and groups is not None:
+        return _grouped(groups, table, outcome, request)
+    counts = outcome.class_rows(profile) if outcome.classes else profile.used_by_partition
+    table_of_counts = np.array([np.atleast_1d(count) for count in counts.values()])
+    before = dict(zip(counts, table_of_counts.cumsum(axis=0) - table_of_counts, strict=True))
+    sizes = table_of_counts.sum(axis=0)
+    tested, folds, notes = _allowance(sizes, "row", outcome, request)
+
+    def splitter(repeat: int) -> Splitter:
+        return ByRow(Deal(sizes, tested, max(folds, 1), request.seed, repeat), before)
+
+    kind = "stratified" if outcome.classes else "shuffled"
+    return Plan(_parts(folds), tuple(range(folds)), splitter, kind, notes=notes)
+
+
+def _rare_class(outcome: Outcome, position: int, amount: str) -> Note:
+    name, label = outcome.atom.column, outcome.modelled[position]
+    message = f"'{name}' is '{label}' in only {amount}. Its scores are too noisy to trust."
+    return Note("rare_class", message, (name,))
+
+
+def _noting_rarity(plan: Plan, outcome: Outcome, profile: Profile) -> Plan:
+    """For splits that cannot be fitted around a rare class."""
+    if not outcome.classes:
+        return plan
+    sizes = np.sum(list(outcome.class_rows(profile).values()), axis=0)
+    if sizes.min() >= _RARE_BELOW:
+        return plan
+    note = _rare_class(outcome, int(sizes.argmin()), counted(sizes.min(), "row"))
+    return replace(plan, notes=(*plan.notes, note))
+
+
+def _parts(folds: int) -> tuple[str, ...]:
+    return (*([str(fold + 1) for fold in range(folds)] or ["train"]), "test")
+
+
+def _fewer_steps(
+    units: int, noun: str, folds: int, test_size: float, request: Request
+) -> list[Note]:
+    lost = []
+    if not test_size and request.test_size != 0:
+        lost.append("no test rows are set aside")
+    if not folds and request.folds != 0:
+        lost.append("there is no cross-validation")
+    elif folds < (DEFAULT_FOLDS if request.folds is None else request.folds):
+        lost.append(f"cross-validation has {folds} folds")
+    message = f"With only {counted(units, noun)}, {' and '.join(lost)}."
+    if not folds and not test_size:
+        message += " Nothing measures how well the model predicts."
+    return [Note("few_rows", message)] if lost else []
+
+
+def _affordable(units: int, noun: str, request: Request) -> tuple[int, float]:
+    """The folds and the share of test rows that so many units allow."""
+    fewest_for_test = _FEWEST_FOR_TEST if noun == "row" else 5
+    fewest_for_folds = _FEWEST_FOR_FOLDS if noun == "row" else 3
+    test_size = request.test_size
+    if test_size is None:
+        test_size = DEFAULT_TEST_SIZE * (units >= fewest_for_test)
+    left = units - max(round(units * test_size), test_size > 0)
+    if test_size and left < 2:
+        raise InputError(
+            f"--test-size {test_size:g} leaves {counted(left, noun)} to train on. Lower it."
+        )
+    if request.folds is None:
+        return min(DEFAULT_FOLDS, left) * (left >= fewest_for_folds), test_size
+    return left if request.folds == LEAVE_ONE_OUT else min(request.folds, left), test_size
+
+
+def _allowance(
+    sizes: Array, noun: str, outcome: Outcome, request: Request
+) -> tuple[Array, int, tuple[Note, ...]]:
+    """The test units of each stratum and the number of folds, so that every fit has each class."""
+    units = int(sizes.sum())
+    folds, test_size = _affordable(units, noun, request)
+    notes = _fewer_steps(units, noun, folds, test_size, request)
+    tested = np.round(sizes * test_size).astype(int)
+    if test_size:
+        tested[sizes.argmax()] = max(1, tested[sizes.argmax()])
+    tested = np.clip(tested, 0, np.maximum(sizes - 2, 0))
+    left = int((sizes - tested).sum())
+    folds = left if request.folds == LEAVE_ONE_OUT else min(folds, left)
+    if outcome.classes:
+        rarest = int(np.where(sizes > 0, sizes, units + 1).argmin())
+        size, spare = int(sizes[rarest]), int((sizes - tested)[rarest])
+        if request.folds != LEAVE_ONE_OUT or spare < 2:
+            folds = min(folds, spare if spare > 1 else 0)
+        if size < _RARE_BELOW and (noun == "row" or size < units):
+            steps = f"{folds} folds" if folds else "no cross-validation"
+            amount = f"{counted(size, noun)}, with {tested[rarest]} in the test set and {steps}"
+            notes.append(_rare_class(outcome, rarest, amount))
+    _check_folds(folds)
+    return tested, folds, tuple(notes)
+
+
+def _check_folds(folds: int) -> None:
+    if folds > MAX_FOLDS:
+        raise InputError(
+            f"That makes {folds:,} folds, and the limit is {MAX_FOLDS:,}. With this much data "
+            "--folds 10 gives nearly the same scores."
+        )
+
+
+def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Request) -> Plan:
+    """Deal whole groups. A group's stratum is the rarest class that it holds."""
+    if groups.count < 2:
+        raise InputError(f"--group '{groups.column}' has one value, so no group can be held out.")
+    strata = np.zeros(groups.count, int)
+    if outcome.classes:
+        group = groups.keys.search_sorted(table["group"]).to_numpy()
+        label = outcome.encode(table["target"], str)
+        for position in np.argsort(-np.bincount(label), kind="stable"):
+            strata[group[label == position]] = position
+        # A common class is in the rarer classes' groups too, so its own stratum may be tiny.
+        sizes = np.bincount(strata, minlength=len(outcome.classes))
+        crowded = (np.bincount(label) > sizes) & (sizes < DEFAULT_FOLDS)
+        strata[crowded[strata]] = np.where(crowded, -1, sizes).argmax()
+    sizes = np.bincount(strata, minlength=len(outcome.classes))
+    tested, folds, notes = _allowance(sizes, "group", outcome, request)
+
+    def splitter(repeat: int) -> Splitter:
+        deal = Deal(sizes, tested, max(folds, 1), request.seed, repeat)
+        cells = np.empty(len(strata), np.int16)
+        for stratum, size in enumerate(sizes):
+            cells[strata == stratum] = deal.cells(stratum, np.arange(size))
+        return ByGroup(groups, cells)
+
+    return Plan(_parts(folds), tuple(range(folds)), splitter, "group", groups, notes)
+
+
+def _forward(column: str, times: Array, request: Request) -> Plan:
+    """Cut time into periods. Each fold validates on one, and trains on all that came before."""
+    distinct, first = np.unique(times, return_index=True)
+    if len(distinct) < 2:
+        raise InputError(f"--time '{column}' has one value, so no rows come later than others.")
+
+    def cuts(rows: int, periods: int) -> Array:
+        """Positions among the distinct times that cut the first `rows` into even periods."""
+        wanted = rows * np.arange(1, periods) / periods
+        nearest = np.round(np.interp(wanted, first, np.arange(len(first)))).astype(int)
+        return np.unique(nearest[(nearest > 0) & (first[nearest] < rows)])
+
+    folds, test_size = _affordable(len(times), "row", request)
+    end, rows = np.inf, len(times)
+    if test_size:
+        last = max(1, int(np.abs(first - rows * (1 - test_size)).argmin()))
+        end, rows = distinct[last], int(first[last])
+    inner = np.arange(1, (first < rows).sum())
+    if len(inner) > folds:
+        inner = cuts(rows, folds + 1)
+    _check_folds(len(inner))
+    few = (len(distinct), "different time") if len(distinct) < len(times) else (len(times), "row")
+    notes = _fewer_steps(*few, len(inner), test_size, request)
+    periods = Periods(column, np.r_[distinct[inner], end])
+    stretches = Periods(column, distinct[cuts(len(times), min(200, int(len(times) ** 0.5) + 1))])
+    parts = ("train", *(str(fold + 1) for fold in range(len(inner))), "test")
+    validated = tuple(range(1, len(inner) + 1))
+    return Plan(parts, validated, lambda _: periods, "time", stretches, tuple(notes))
+
+
+def _from_column(
+    column: str,
+    profile: Profile,
+    request: Request,
+    groups: Groups | None,
+    table: pl.DataFrame | None,
+) -> Plan:
+    found = profile.labels[column]
+    _check_folds(found.spellings)
+    levels = found.levels()[0]
+    named = [level for level in levels if label_key(level) != "test"]
+    folds = found.rule.in_order(pl.Series(named, dtype=pl.String))
+    if not folds:
+        raise InputError(f"--fold-column '{column}' marks every row as a test row.")
+    if groups is not None and table is not None:
+        placed = table.select("group", "fold").unique()["group"]
+        if len(torn := placed.filter(placed.is_duplicated()).unique().sort()):
+            raise InputError(
+                f"--fold-column '{column}' puts rows of one '{groups.column}' in different parts: "
+                f"{listed(torn)}. Give each group one part, or leave out one of the two options."
+            )
+    test = 0 if request.test_size == 0 else len(folds)
+    if not test and len(folds) < len(levels):
+        raise InputError(f"--test-size 0 contradicts the test rows that '{column}' marks.")
+    cells = np.array([folds.index(level) if level in folds else test for level in levels])
+    validated = tuple(range(len(folds))) if len(folds) > 1 and request.folds != 0 else ()
+    splitter = ByColumn(column, LevelLookup(levels), cells)
+    return Plan((*folds, "test"), validated, lambda _: splitter, "column", groups)

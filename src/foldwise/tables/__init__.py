@@ -1,1 +1,0 @@
-"""Reading tables, and turning their rows into a design and into splits."""

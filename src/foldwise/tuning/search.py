@@ -1,0 +1,250 @@
+"""Fitting candidates on folds and retraining one. The estimators and the four steps share this."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.engine.problem import Problem
+from foldwise.engine.training_set import Stack, TrainingSet
+from foldwise.errors import ConvergenceError
+from foldwise.model.schema import Candidate
+from foldwise.numerics.arrays import Array
+from foldwise.solvers import routes
+from foldwise.solvers.curvature import Curvature, has_hessians
+from foldwise.solvers.solution import Settings, Solution, Status
+from foldwise.tuning.candidates import make_stack, pure_terms
+
+
+@dataclass(frozen=True)
+class Round:
+    """Folds that share a source of rows."""
+
+    problem: Problem
+    trains: Sequence[TrainingSet]
+    held: Array  # (folds, cells)
+    repeat: int = 0
+
+
+@dataclass(frozen=True)
+class Trained:
+    problem: Problem
+    train: TrainingSet
+    candidate: Candidate
+    free: Array
+    solution: Solution  # of one model
+
+    @property
+    def b(self) -> Array:
+        return np.asarray(self.solution.b[0])
+
+    @property
+    def status(self) -> Status:
+        return Status(self.solution.status[0])
+
+    def training_loss(self) -> float:
+        if self.solution.loss is not None:
+            return self.problem.loss.score_factor * self.solution.loss
+        [[loss]] = self.problem.scores([self.train], self.b[None, None], self.train.mix[None])
+        return float(loss)
+
+
+@dataclass
+class Validation:
+    """Arrays are (folds, candidates)."""
+
+    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
+    models: list[tuple[Round, Array]]
+    losses: Array
+    status: Array
+    weights: Array  # of each fold's held-out rows
+    baselines: Array  # each fold's loss with no columns
+
+    @property
+    def fitted(self) -> Array:
+        return np.asarray(
+            ((self.status == Status.CONVERGED) & np.isfinite(self.losses)).all(axis=0)
+        )
+
+    @property
+    def pooled(self) -> Array:
+        """Each candidate's loss over all held-out rows; infinite if a fold could not fit it."""
+        losses = np.where(self.fitted, self.losses, 0)
+        return np.where(self.fitted, self.weights @ losses / self.weights.sum(), np.inf)
+
+    def ranking(
+        self, candidates: Sequence[Candidate], *, one_se: bool = False, folds: float | None = None
+    ) -> list[int]:
+        """The candidates that could be fitted, the preferred first.
+
+        Repeats add no independent rows, so the standard error counts the `folds` of one.
+        """
+        pooled = self.pooled
+        order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
+        if one_se and order and len(self.losses) > 1:
+            folds = folds or sum(len(b) for _, b in self.models)
+            bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
+            close = [i for i in order if pooled[i] <= bar]
+            close.sort(key=lambda i: (candidates[i].degree, -candidates[i].alpha))
+            return close + order[len(close) :]
+        return order
+
+
+@dataclass(frozen=True)
+class _Known:
+    """Solutions to start from, and the terms that their rows had."""
+
+    solution: Solution
+    terms: Array
+
+    def __getitem__(self, models: Array) -> "_Known":
+        return _Known(self.solution[models], self.terms)
+
+
+class Search:
+    """Remembers the latest solution of each candidate, as the start for its next fit."""
+
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        settings: Settings,
+        first_start: Callable[[TrainingSet], Array] | None = None,
+    ) -> None:
+        self.candidates, self.settings, self.first_start = candidates, settings, first_start
+        self._path: _Known | None = None  # of every candidate
+        self._retrained: dict[int, _Known] = {}
+
+    def cross_validate(
+        self, problem: Problem, training: TrainingSet, rounds: Iterable[Round]
+    ) -> Validation:
+        every = np.arange(len(self.candidates))
+        if problem.classes and has_hessians(training) and self.settings.solver == "auto":
+            # Each fold's solution lies next to that of all training rows, which costs 1/K as much.
+            rough = self._solve(problem, [training], every, routes.starting_tolerance(training))
+            self._path = _Known(rough, training.fold_map.present)
+        parts, models = [], []
+        for round_ in rounds:
+            own = round_.problem
+            b = np.empty((len(round_.trains), len(every), training.outputs * len(training.sizes)))
+            for some in own.batches(*b.shape[:2]):
+                trains, held = round_.trains[some], round_.held[some]
+                known = self._path and self._path[np.tile(every, len(trains))]
+                found = self._solve(
+                    own, trains, every, routes.validation_tolerance(trains[0]), known
+                )
+                b[some] = found.b.reshape(len(trains), len(every), -1)
+                losses, weights = own.scores(trains, b[some], held), held @ own.moments.sums[:, 0]
+                baselines = np.array(list(map(own.null_score, trains, held)))
+                parts.append((losses, found.status.reshape(losses.shape), weights, baselines))
+            if not round_.repeat:
+                models.append((round_, b))
+        if self._path is None:
+            last_fold = Solution.pending(models[0][1][-1].copy())
+            self._path = _Known(last_fold, training.fold_map.present)
+        return Validation(models, *map(np.concatenate, zip(*parts, strict=True)))
+
+    def retrain(self, problem: Problem, train: TrainingSet, index: int) -> Trained:
+        candidate, chosen = self.candidates[index], np.array([index])
+        latest = self._retrained.get(index)
+        known = latest[np.array([0])] if latest else self._path and self._path[chosen]
+        found = self._solve(problem, [train], chosen, routes.TIGHT, known)
+        if candidate.alpha and candidate.l1_ratio == 1:
+            _settle_ties(problem, train, found.b[0])
+        if found.converged[0]:
+            self._retrained[index] = _Known(found, train.fold_map.present)
+        free = problem.free(train, candidate.degree, penalised=candidate.alpha > 0)
+        return Trained(problem, train, candidate, free, found)
+
+    def _solve(
+        self,
+        problem: Problem,
+        trains: Sequence[TrainingSet],
+        chosen: Array,
+        tolerance: float,
+        known: _Known | None = None,
+    ) -> Solution:
+        stack = make_stack(problem, trains, [self.candidates[i] for i in chosen])
+        hopeless = self._separated(problem, trains, stack)
+        if known and tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
+            hopeless |= known.solution.status == Status.SEPARATED
+        start, curvature = self._starts(problem, trains, stack, known)
+        how = self.settings, tolerance
+        if not hopeless.any():
+            solution = routes.solve(problem, trains, stack, start, *how, curvature)
+        else:
+            solution = Solution.pending(start)
+            solution.status[hopeless] = Status.SEPARATED
+            if len(rest := np.flatnonzero(~hopeless)):
+                curvature = curvature[rest] if curvature else None
+                found = routes.solve(problem, trains, stack[rest], start[rest], *how, curvature)
+                solution[rest], solution.history = found, found.history
+                if found.curvature:  # the separated never use theirs, so any stand-in will do
+                    solution.curvature = found.curvature[np.maximum((~hopeless).cumsum() - 1, 0)]
+        if self.settings.solver != "auto" or self.settings.max_iter:
+            require_finished(solution, self.settings)
+        return solution
+
+    def _separated(self, problem: Problem, trains: Sequence[TrainingSet], stack: Stack) -> Array:
+        """The models that leave unpenalised a level at which some class never occurs."""
+        if not problem.classes or self.settings.firth:
+            return np.zeros(len(stack), bool)
+        pure = np.array([pure_terms(problem, train).any(axis=1) for train in trains])
+        unpenalised = (stack.strength == 0)[:, None] | (problem.layout.penalty_factor == 0)
+        return np.asarray((pure[stack.train] & unpenalised).any(axis=1))
+
+    def _starts(
+        self, problem: Problem, trains: Sequence[TrainingSet], stack: Stack, known: _Known | None
+    ) -> tuple[Array, Curvature | None]:
+        start = stack.null_models(trains)
+        if self.first_start is not None:
+            given = np.array([self.first_start(train) for train in trains])[stack.train]
+            return np.where(stack.free, given, start), None
+        if self.settings.solver != "auto":
+            return start, None
+        near = known.solution if known else None
+        if near is None and len(trains) == 1:
+            near = routes.start_from_sample(problem, trains[0], stack, start)
+        if near is None:
+            return start, None
+        np.copyto(start, near.b, where=stack.free & (near.status != Status.SEPARATED)[:, None])
+        # A Hessian knows nothing of a level that its rows lacked.
+        new_terms = known and any((train.fold_map.present > known.terms).any() for train in trains)
+        return start, None if new_terms else near.curvature
+
+
+def _settle_ties(problem: Problem, train: TrainingSet, b: Array) -> None:
+    """Under the lasso, either middle level of an even number may be the one at zero.
+
+    Both give the same cost and predictions. Take the earlier, so that rounding does not decide.
+    """
+    for run in problem.layout.term_runs:
+        if len(run.labels) == 1 and run.contrasted and not problem.layout.is_numeric[run.start]:
+            levels = run.start + np.flatnonzero(train.fold_map.present[run.span])
+            if (
+                problem.layout.intercept
+                and problem.layout.penalty_factor[run.start]
+                and len(levels)
+            ):
+                for own in b.reshape(train.outputs, -1):
+                    order = levels[np.argsort(own[levels], kind="stable")]
+                    own[levels] -= own[min(order[(len(order) - 1) // 2], order[len(order) // 2])]
+
+
+def require_finished(solution: Solution, settings: Settings) -> None:
+    names = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}
+    name = names[settings.solver]
+    if (solution.status == Status.DIVERGED).any():
+        rate = f" of {settings.learning_rate:g}" if settings.learning_rate else ""
+        raise ConvergenceError(
+            f"{name} diverged: the learning rate{rate} is too large. Divide it by ten, or leave "
+            "out --learning-rate to have the step chosen."
+        )
+    if (unfinished := solution.status == Status.OUT_OF_ITERATIONS).any():
+        advice = "Raise --max-iter, or use a stronger penalty with --alpha."
+        if settings.solver != "auto":
+            advice = "Raise --max-iter, change or leave out --learning-rate, or use --solver auto."
+        iterations, breach = solution.iterations[unfinished], solution.violation[unfinished]
+        raise ConvergenceError(
+            f"{name} did not converge in {iterations.max():,} iterations: the optimality "
+            f"conditions are still off by {breach.max():.1e}. {advice}"
+        )

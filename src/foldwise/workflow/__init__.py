@@ -1,0 +1,1 @@
+"""The four steps. Start at `steps.py`."""

@@ -1,0 +1,230 @@
+"""What the four steps found."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from foldwise.metrics.ranking import Curve
+from foldwise.metrics.scores import Score, scores_dict
+from foldwise.model.model import Model
+from foldwise.model.schema import Candidate
+from foldwise.notes import Note
+from foldwise.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class Role:
+    column: str
+    # number, date, category, target, weights, group, time, folds, constant, identifier or left out
+    role: str
+    missing: int = 0
+    levels: int = 0
+    spans: dict[str, tuple[float, float]] = field(default_factory=dict)  # by the input's name
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    name: str
+    description: str
+    place: str  # in memory, streamed from disk, or on a cluster
+    fingerprint: str
+    read: int
+    roles: tuple[Role, ...]
+
+
+@dataclass(frozen=True)
+class Splits:
+    kind: str  # shuffled, stratified, group, time or column
+    parts: tuple[str, ...]  # the last is the test set
+    rows: tuple[int, ...]  # in each part
+    validated: tuple[str, ...]  # the parts that were held out in turn
+    repeats: int
+    cells: list[Array] = field(repr=False)  # in pieces: each row's position in `parts`, or -1
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """`row` and `part` for each used row, as dealt for the first repeat."""
+        start, parts = 0, pl.Series("part", self.parts)
+        for cells in self.cells:
+            used = np.flatnonzero(cells >= 0)
+            yield pl.DataFrame([pl.Series("row", start + used), parts.gather(cells[used])])
+            start += len(cells)
+
+    def table(self) -> pl.DataFrame:
+        return pl.concat(self.frames())
+
+
+@dataclass(frozen=True)
+class CandidateScore:
+    candidate: Candidate
+    loss: float
+    fold_losses: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How a model did on rows that it never saw."""
+
+    scores: dict[str, Score]  # on the fitted scale
+    original_scores: dict[str, Score]  # in the user's units, if the target was transformed
+    confusion: Array  # (actual, predicted), in the order of `Target.modelled`
+    curves: tuple[Curve, ...]  # for the positive class, or for each of several against the rest
+    auc_error: float  # a bound; 0 unless the log odds were rounded
+    # An even sample of the rows:
+    rows: Array
+    actual: Array  # on the fitted scale, or the position among the modelled classes
+    margins: Array  # (rows, margins)
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Verdict:
+    code: str  # overfit, underfit, balanced or unknown
+    message: str
+
+
+@dataclass(frozen=True)
+class Convergence:
+    method: str
+    violation: float
+    iterations: int
+    passes: int  # over the rows, for all four steps
+
+
+@dataclass(frozen=True)
+class DescentHistory:
+    """Step 4 by gradient descent: the cost J and the coefficients, in the user's units."""
+
+    iterations: Array
+    costs: Array
+    terms: tuple[str, ...]
+    coefficients: Array  # (iterations, terms), or (iterations, classes − 1, terms)
+
+
+@dataclass(frozen=True)
+class Influence:
+    row: int
+    cook_distance: float
+    leverage: float
+    actual: float
+    margin: float  # the prediction on the fitted scale; the log odds for two classes
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What only the report needs."""
+
+    # About how many rows were sampled; 0 if every row was used.
+    curve_rows: int  # for the training losses and the learning curve
+    influence_rows: int
+    training_losses: tuple[float, ...]  # for each of `cv`: the folds' own training rows
+    path_terms: tuple[str, ...]
+    path: Array  # (len(cv), margins, path_terms): standardised coefficients, averaged over folds
+    learning_curve: tuple[tuple[float, float, float], ...]  # (rows, training loss, validation loss)
+    influence: tuple[Influence, ...]  # for the saved model, the largest first
+    validation: HeldOut | None  # the folds' predictions, where there are no test rows
+
+
+@dataclass(frozen=True)
+class Findings:
+    model: Model
+    data: DataSummary
+    splits: Splits
+    options: dict[str, Any]  # those that differ from the defaults
+    cv: tuple[CandidateScore, ...]
+    cv_baseline: float | None
+    training_loss: float  # step 2's model on its own rows
+    final_loss: float  # step 4's
+    test: HeldOut | None
+    verdict: Verdict
+    solver: Convergence
+    history: DescentHistory | None
+    notes: tuple[Note, ...]
+    diagnostics: Diagnostics | None
+
+    @property
+    def chosen(self) -> Candidate:
+        return self.model.chosen
+
+    @property
+    def cv_loss(self) -> float | None:
+        """Of the chosen candidate."""
+        return next((row.loss for row in self.cv if row.candidate == self.chosen), None)
+
+    @property
+    def rows(self) -> dict[str, int]:
+        *train, test = self.splits.rows
+        return {
+            "read": self.data.read,
+            "used": sum(train) + test,
+            "train": sum(train),
+            "test": test,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        model, target, inference = self.model, self.model.target, self.model.inference
+        table = model.coefficient_table()
+
+        def by_term(*columns: str) -> dict[str, Any]:
+            values = table.select(columns).rows() if columns[1:] else table[columns[0]].to_list()
+            return model.by_term([list(v) if isinstance(v, tuple) else v for v in values])
+
+        return {
+            "task": model.task,
+            "target": target.column,
+            "transform": target.transform,
+            "classes": list(target.classes) or None,
+            "positive": target.positive,
+            "threshold": target.threshold if target.positive else None,
+            "data": {
+                "name": self.data.name,
+                "format": self.data.description,
+                "place": self.data.place,
+            },
+            "roles": {role.column: role.role for role in self.data.roles},
+            "rows": self.rows,
+            "cv": [
+                {
+                    **msgspec.to_builtins(row.candidate),
+                    "loss": row.loss,
+                    "fold_losses": list(row.fold_losses),
+                }
+                for row in self.cv
+            ],
+            "chosen": msgspec.to_builtins(self.chosen),
+            "training_loss": self.training_loss,
+            "verdict": asdict(self.verdict),
+            "test": None if self.test is None else self._test_dict(self.test),
+            "coefficients": model.coefficients,
+            "std_errors": model.std_errors,
+            "intervals": by_term("lower", "upper"),
+            "p_values": by_term("p_value"),
+            "odds_ratios": by_term("odds_ratio") if target.classes else None,
+            "vif": {term.name: term.vif for term in model.terms},
+            "inference": {
+                "method": inference.method,
+                "explanation": inference.explanation,
+                **inference.statistics,
+            },
+            "solver": {"converged": True, **asdict(self.solver)},
+            "notes": [
+                {"code": note.code, "columns": list(note.columns), "message": note.message}
+                for note in self.notes
+            ],
+        }
+
+    def _test_dict(self, test: HeldOut) -> dict[str, Any]:
+        found = scores_dict(test.scores)
+        if test.original_scores:
+            found["original_units"] = scores_dict(test.original_scores)
+        if classes := self.model.target.modelled:
+            found["auc_error"] = test.auc_error
+            found["confusion"] = {
+                "classes": list(classes),
+                "actual_by_predicted": test.confusion.tolist(),
+            }
+        return found

@@ -1,0 +1,156 @@
+"""Gathering the steps' models and scores into findings."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from foldwise.engine.problem import NARROW
+from foldwise.inference.covariance import infer
+from foldwise.inference.units import final_coefficients
+from foldwise.model.schema import Target
+from foldwise.notes import Note
+from foldwise.options import Options
+from foldwise.reading import RawTable
+from foldwise.solvers.curvature import has_hessians
+from foldwise.tuning.search import Trained
+from foldwise.workflow.findings import Convergence, DataSummary, Findings, HeldOut, Splits
+from foldwise.workflow.held_out import score_folds, with_correction
+from foldwise.workflow.model_selection import ModelSelection
+from foldwise.workflow.preparation import Prepared
+from foldwise.workflow.report_measures import diagnose
+from foldwise.workflow.saved_model import assemble, descent_history
+from foldwise.workflow.separation import find_aliasing
+from foldwise.workflow.verdict import judge
+
+
+def describe_target(prepared: Prepared, threshold: float) -> Target:
+    outcome = prepared.outcome
+    kind = prepared.table.category_kinds.get(outcome.atom.column, outcome.kind)
+    assert kind != "date"
+    transform = outcome.atom.transforms[0] if outcome.atom.transforms else None
+    return Target(
+        outcome.atom.column, kind, outcome.classes, outcome.positive, float(threshold), transform
+    )
+
+
+def conclude(
+    raw: RawTable,
+    choice: ModelSelection,
+    trained: Trained,
+    final: Trained,
+    target: Target,
+    test: HeldOut | None,
+) -> Findings:
+    study, options = choice.study, choice.study.options
+    plan, design, candidate = study.plan, study.everything.design, final.candidate
+    b, coefficients = final_coefficients(final, exact=options.solver == "auto")
+    final = replace(final, solution=replace(final.solution, b=b[None]))
+    final_loss = final.training_loss()
+    training_loss = trained.training_loss() if study.has_test else final_loss
+    clusters = plan.clusters.count if plan.clusters else 0
+    uncertainty = infer(final, final_loss, options.errors, clusters, firth=options.firth)
+    aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
+    notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))
+    test_scores = {} if test is None else test.original_scores or test.scores
+    corrected, mean = with_correction(final, target)
+
+    unseen, baseline = None, choice.baseline
+    if choice.validation is not None:
+        unseen = float(choice.validation.pooled[choice.ranking[0]])
+    elif test is not None:
+        unseen, baseline = test.scores["loss"].value, test.scores["loss"].baseline
+    solution, passes = final.solution, study.place.progress.passes
+    solver = Convergence(
+        _method(final, options), float(solution.violation[0]), int(solution.iterations[0]), passes
+    )
+
+    diagnostics = None
+    if not options.no_report:
+        study.place.progress.step("Measuring for the report", raw.rows)
+        folds = None
+        if test is None and choice.validation is not None:
+            folds = score_folds(
+                choice.validation, choice.ranking[0], target, clustered=plan.clusters is not None
+            )
+        diagnostics = diagnose(
+            design.names, choice.search, choice.validation, final, final_loss, uncertainty, folds
+        )
+    # Last, as the model's terms take memory that the report's measurements need.
+    model = assemble(
+        design, final, coefficients, corrected, mean, uncertainty, aliasing, test_scores, notes
+    )
+    read = {target.column, *(entry.column for entry in model.inputs)}
+    notations = {n: was for n, was in study.prepared.table.notations.items() if n in read}
+    model = msgspec.structs.replace(model, notations=notations)
+    validated = tuple(plan.parts[cell] for cell in study.validated)
+    fingerprint = "" if options.no_report else raw.fingerprint()
+    return Findings(
+        model=model,
+        data=DataSummary(
+            raw.name, raw.description, study.place.name, fingerprint, raw.rows, study.prepared.roles
+        ),
+        splits=Splits(
+            plan.kind,
+            plan.parts,
+            tuple(study.cell_rows.tolist()),
+            validated,
+            options.repeats,
+            study.cells(),
+        ),
+        options=_changed(options),
+        cv=choice.scores,
+        cv_baseline=choice.baseline,
+        training_loss=training_loss,
+        final_loss=final_loss,
+        test=test,
+        verdict=judge(training_loss, unseen, baseline, candidate, choice.scores),
+        solver=solver,
+        history=descent_history(design, final),
+        notes=notes,
+        diagnostics=diagnostics,
+    )
+
+
+def _fit_notes(choice: ModelSelection, final: Trained) -> list[Note]:
+    notes = list(choice.notes)
+    if separation := choice.separation():
+        remedy = "Firth's method" if choice.study.options.firth else "The penalty"
+        message = f"{separation.message} {remedy} keeps them finite, so their size says little."
+        notes.append(replace(separation, message=message))
+    elif choice.escaped is not None and not notes:
+        notes.append(
+            Note(
+                "candidate",
+                "A penalty is used, as the training rows have no finite fit without one.",
+            )
+        )
+    if not final.candidate.alpha and not has_hessians(final.train):
+        message = (
+            f"With more than {NARROW:,} parameters, terms that repeat others are not looked for."
+        )
+        notes.append(Note("wide", message))
+    return notes
+
+
+def _method(final: Trained, options: Options) -> str:
+    if options.solver != "auto":
+        return "gradient descent" if options.solver == "gd" else "mini-batch gradient descent"
+    if final.problem.narrow and not final.problem.classes:
+        return "exact least squares"
+    return "Newton's method" + " with Firth's penalty" * options.firth
+
+
+def _changed(options: Options) -> dict[str, Any]:
+    defaults, changed = Options(target=""), {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if (
+            value is not None
+            and value != getattr(defaults, field.name)
+            and field.name != "no_report"
+        ):
+            changed[field.name] = value
+    return changed

@@ -1,0 +1,74 @@
+"""From the options to the columns that they name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from foldwise.columns.atoms import Atom, Formula
+from foldwise.columns.selection import Selection
+from foldwise.design.formula import parse_formula
+from foldwise.errors import InputError
+from foldwise.options import Names, Options
+from foldwise.reading.names import find_columns
+from foldwise.reading.table import Kind
+
+
+@dataclass(frozen=True)
+class Columns:
+    formula: Formula
+    selection: Selection
+    named: frozenset[str]  # features that the user asked for by name
+    kinds: dict[str, Kind | None]  # of every column to read; None is decided from its values
+    penalty_factors: dict[str, float]
+    task: str | None
+
+
+def features_of(formula: Formula) -> list[str]:
+    return list(dict.fromkeys(atom.column for term in formula.terms for atom in term))
+
+
+def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
+    def many(names: Names) -> list[str]:
+        return find_columns(names, columns)
+
+    def one(name: str | None) -> str | None:
+        return None if name is None else many([name])[0]
+
+    weights, group, time, fold = map(
+        one, [options.weights, options.group, options.time, options.fold_column]
+    )
+    dropped = set(many(options.drop))
+    reserved = dropped | {name for name in (weights, group, time, fold) if name is not None}
+    if options.formula is not None:
+        formula = parse_formula(options.formula, columns, reserved)
+        named = features_of(parse_formula(options.formula, columns, set(columns)))
+    else:
+        target = many([str(options.target)])[0]
+        named = [] if options.features is None else many(options.features)
+        others = [name for name in columns if name not in reserved and name != target]
+        chosen = others if options.features is None else [n for n in named if n not in dropped]
+        formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
+    formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
+    target, features = formula.target.column, features_of(formula)
+    if target in (*features, weights, group, time, fold):
+        raise InputError(
+            f"'{target}' is the target, so it cannot also be a feature or have another role."
+        )
+    if not features and (options.formula is None or not formula.intercept):
+        raise InputError(f"No column is left to predict '{target}' from.")
+
+    labels = {atom.column for term in formula.terms for atom in term if atom.as_label}
+    labels |= {*many(options.categorical), *filter(None, [group, fold])}
+    kinds: dict[str, Kind | None] = {}
+    for name in [target, *features, weights, group, time, fold]:
+        if name is not None:
+            kinds[name] = "number" if name == weights else "label" if name in labels else None
+    task = options.task or ("logistic" if target in labels else None)
+    kinds[target] = "number" if task == "linear" or formula.target.transforms else None
+    factors = dict(
+        zip(many(list(options.penalty_factors)), options.penalty_factors.values(), strict=True)
+    )
+    factors |= dict.fromkeys(many(options.unpenalised), 0.0)
+    if strays := [name for name in factors if name not in features]:
+        raise InputError(f"'{strays[0]}' is given a penalty of its own, but it is not a feature.")
+    selection = Selection(formula.target, weights, group, time, fold)
+    return Columns(formula, selection, frozenset(named), kinds, factors, task)

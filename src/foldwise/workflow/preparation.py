@@ -1,0 +1,150 @@
+"""Everything that is decided before any fit: roles, the target, the design and the splits."""
+
+import functools
+import operator
+from dataclasses import dataclass, replace
+
+from foldwise.columns.atoms import Formula
+from foldwise.columns.outcome import Outcome, describe_outcome
+from foldwise.columns.profile import Profile, Profiler
+from foldwise.columns.selection import Selection
+from foldwise.design.design import Design
+from foldwise.design.roles import build_design, feature_notes, plain, useless_columns
+from foldwise.engine.places.source import Place
+from foldwise.errors import InputError
+from foldwise.notes import Note, counted, listed
+from foldwise.options import Options
+from foldwise.reading import RawTable
+from foldwise.reading.table import Table
+from foldwise.splits.plan import Plan, make_plan
+from foldwise.workflow.findings import Role
+from foldwise.workflow.named_columns import Columns, features_of, resolve_columns
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table
+    selection: Selection
+    outcome: Outcome
+    design: Design
+    plan: Plan
+    roles: tuple[Role, ...]
+    notes: tuple[Note, ...]
+
+
+def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
+    if not raw.rows:
+        raise InputError(f"{raw.name} is empty: it has no rows of data.")
+    columns = resolve_columns(options, raw.columns)
+    formula, selection = columns.formula, columns.selection
+    table = raw.typed(columns.kinds, place.map)
+    if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
+        raise InputError(f"--time '{selection.time}' holds labels. It needs dates or numbers.")
+    profile = _profile(table, formula, selection, place)
+    notes = [*table.notes, *_unused_rows(profile, table, selection)]
+
+    dates = {name for name, kind in table.kinds.items() if kind == "date"}
+    useless = useless_columns(formula, profile, table.rows, columns.named | dates)
+    formula = _without(formula, useless)
+    gaps = [name for name in features_of(formula) if profile.missing[name]]
+    if options.missing == "drop" and gaps:
+        selection, before = replace(selection, complete=tuple(gaps)), profile.used
+        profile = _profile(table, formula, selection, place)
+        message = (
+            f"Left out {counted(before - profile.used, 'row')} with no {listed(gaps, last='or')}."
+        )
+        notes.append(Note("missing", message, tuple(gaps)))
+        if not profile.used:
+            raise InputError(f"Every row lacks one of {listed(gaps)}. Use --missing impute.")
+        useless += useless_columns(formula, profile, table.rows, features_of(formula))
+        formula = _without(formula, useless)
+
+    target = formula.target
+    outcome, more = describe_outcome(target, table, profile, columns.task, options.positive)
+    if columns.formula.terms and not formula.terms:
+        reasons = " ".join(note.message for note in useless[:3])
+        raise InputError(f"No column is left to predict '{target.column}' from. {reasons}")
+    _check_task(options, outcome)
+    design = build_design(
+        formula, table.kinds, profile, max(options.degrees), columns.penalty_factors
+    )
+    plan = make_plan(selection, outcome, profile, options.request, table.level_rules)
+    notes += [*useless, *more, *plan.notes]
+    by_hand = bool(selection.splitting)
+    notes += feature_notes(
+        design, profile, target.column, classes=bool(outcome.classes), is_split_by_hand=by_hand
+    )
+    roles = _roles(raw, columns, design, profile, useless)
+    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes))
+
+
+def _profile(table: Table, formula: Formula, selection: Selection, place: Place) -> Profile:
+    atoms = dict.fromkeys(plain(atom) for term in formula.terms for atom in term)
+    is_number = {name: kind in ("number", "date") for name, kind in table.kinds.items()}
+    numbers = [atom for atom in [*atoms, formula.target] if is_number[atom.column]]
+    labels = [atom.column for atom in atoms if not is_number[atom.column]]
+    labels += [] if selection.fold is None else [selection.fold]
+    profiler = Profiler(
+        selection, numbers, list(dict.fromkeys(labels)), table.rows, table.level_rules
+    )
+    place.progress.begin_pass()
+    return functools.reduce(operator.add, place.map(profiler, table.partitions))
+
+
+def _unused_rows(profile: Profile, table: Table, selection: Selection) -> list[Note]:
+    target, notes = selection.target.column, []
+    if not profile.used:
+        raise InputError(
+            f"No row has a value in '{target}'{' and a weight above 0' * bool(selection.weights)}."
+        )
+    if profile.no_target:
+        message = f"Left out {counted(profile.no_target, 'row')} with no value in '{target}'."
+        notes.append(Note("missing", message, (target,)))
+    if selection.weights and (weightless := table.rows - profile.used - profile.no_target):
+        message = f"Left out {counted(weightless, 'row')} with a weight of 0."
+        notes.append(Note("weights", message, (selection.weights,)))
+    if selection.weights and profile.weight < profile.used * (1 - 1e-9):
+        message = (
+            f"Weights count rows, and these add up to {profile.weight:,.4g} over {profile.used:,} "
+            "rows. Standard errors are those of so small a sample; coefficients are not affected."
+        )
+        notes.append(Note("weights", message, (selection.weights,)))
+    return notes
+
+
+def _without(formula: Formula, notes: list[Note]) -> Formula:
+    gone = {name for note in notes for name in note.columns}
+    kept = (term for term in formula.terms if gone.isdisjoint(atom.column for atom in term))
+    return replace(formula, terms=tuple(kept))
+
+
+def _check_task(options: Options, outcome: Outcome) -> None:
+    name = outcome.atom.column
+    if options.firth and not outcome.classes:
+        raise InputError(f"--firth is for logistic models, and '{name}' is modelled as a number.")
+    if options.threshold != 0.5 and len(outcome.classes) != 2:
+        raise InputError(f"--threshold needs a target with two classes, which '{name}' is not.")
+
+
+def _roles(
+    raw: RawTable, columns: Columns, design: Design, profile: Profile, useless: list[Note]
+) -> tuple[Role, ...]:
+    chosen = columns.selection
+    special: dict[str | None, str] = {
+        chosen.weights: "weights",
+        chosen.group: "group",
+        chosen.time: "time",
+        chosen.fold: "folds",
+    }
+    special |= {note.columns[0]: note.code for note in useless}
+    special[chosen.target.column] = "target"
+    roles = {name: Role(name, special.get(name, "left out")) for name in raw.columns}
+    for number in design.numbers:
+        found = profile.numbers[number.atom]
+        role, missing = "date" if number.is_date else "number", profile.missing[number.column]
+        spans = {**roles[number.column].spans, number.name: (found.low, found.high)}
+        roles[number.column] = Role(number.column, role, missing, spans=spans)
+    for label in design.labels:
+        missing = profile.missing[label.column]
+        roles[label.column] = Role(label.column, "category", missing, len(label.levels))
+    return tuple(roles.values())

@@ -1,0 +1,133 @@
+"""The sets of training rows that the four steps use."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.design.design import Design
+from foldwise.engine.places.source import Place
+from foldwise.engine.problem import Problem, is_narrow
+from foldwise.engine.rows.from_table import Assignment, Encoder
+from foldwise.engine.rows.knots import with_knots
+from foldwise.engine.training_set import TrainingSet
+from foldwise.errors import InputError
+from foldwise.notes import Note, listed
+from foldwise.numerics.arrays import Array
+from foldwise.options import Options
+from foldwise.tuning.search import Round
+from foldwise.workflow.preparation import Prepared
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows to train on, in a design that learned nothing from the others."""
+
+    design: Design
+    problem: Problem
+    train: TrainingSet
+
+
+class RowSets:
+    def __init__(self, prepared: Prepared, options: Options, place: Place) -> None:
+        self.prepared, self.options, self.place = prepared, options, place
+        self.plan = prepared.plan
+        self.notes: list[Note] = []
+        # Knots are no linear map of shared columns, so with splines each fit has its own design.
+        self._learns = any(number.spline_df for number in prepared.design.numbers)
+        design, problem = self._open(0, self.plan.training)
+        self.cell_rows = problem.moments.rows.astype(int)
+        self.training = Rows(design, problem, problem.training_set(self.plan.training))
+        self._require_classes(self.plan.training, problem, "the training rows")
+
+    @property
+    def has_test(self) -> bool:
+        return bool(self.cell_rows[-1])
+
+    @cached_property
+    def everything(self) -> Rows:
+        if not self.has_test:
+            return self.training
+        cells = np.ones(len(self.plan.parts))
+        design, problem = self.training.design, self.training.problem
+        if self._learns:
+            design, problem = self._open(0, cells)
+        return Rows(design, problem, problem.training_set(cells))
+
+    @cached_property
+    def validated(self) -> list[int]:
+        """The cells that can be held out."""
+        cells, problem = list(self.plan.validated), self.training.problem
+        if self.plan.kind == "time":
+            early = [cell for cell in cells if self._lacking(self.plan.fold(cell)[0], problem)]
+            if early:
+                message = (
+                    f"The earliest rows lack a class, so {len(early)} of the {len(cells)} folds "
+                    "are only trained on."
+                )
+                self.notes.append(Note("rare_class", message, (self.prepared.outcome.atom.column,)))
+            cells = [cell for cell in cells if cell not in early]
+        return cells
+
+    def rounds(self) -> Iterator[Round]:
+        """The folds, in groups that share one source of rows."""
+        folds = [self.plan.fold(cell) for cell in self.validated]
+        for repeat in range(self.options.repeats):
+            groups: Sequence[list[int]] = [list(range(len(folds)))]
+            if self._learns:
+                groups = [[position] for position in groups[0]]
+            for group in groups:
+                problem = self.training.problem
+                if repeat or self._learns:
+                    _, problem = self._open(repeat, folds[group[0]][0])
+                for position in group:
+                    where = f"the rows outside fold '{self.plan.parts[self.validated[position]]}'"
+                    self._require_classes(folds[position][0], problem, where)
+                mix, held = zip(*(folds[position] for position in group), strict=True)
+                yield Round(
+                    problem, [problem.training_set(cells) for cells in mix], np.array(held), repeat
+                )
+
+    def cells(self) -> list[Array]:
+        """For each partition, each row's cell. Only the target and splitting columns are read."""
+        assignment = self._assignment(0)
+        small = np.int8 if len(self.plan.parts) < 128 else np.int16
+        return [c.astype(small) for c in self.place.map(assignment, self.prepared.table.partitions)]
+
+    def _assignment(self, repeat: int) -> Assignment:
+        return Assignment(
+            self.prepared.selection, self.prepared.outcome, self.plan.splitter(repeat)
+        )
+
+    def _open(self, repeat: int, mix: Array) -> tuple[Design, Problem]:
+        table, outcome, design = self.prepared.table, self.prepared.outcome, self.prepared.design
+        assignment = self._assignment(repeat)
+        if self._learns:
+            design = with_knots(design, table, self.place.map, assignment, mix)
+        encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
+        parts = [part for part in table.partitions if part.rows]
+        cells, classes = len(self.plan.parts), len(outcome.classes)
+        many_passes = bool(classes) or self.options.solver == "sgd" or not is_narrow(layout, cells)
+        if is_narrow(layout, cells):  # each cell's, in a few summaries at once, and each fit's
+            self.place.require(
+                8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
+            )
+        size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
+        source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
+        return design, Problem(source, layout, classes, outcome.shift, cells, self.place.spare())
+
+    def _lacking(self, mix: Array, problem: Problem) -> list[str]:
+        weights = mix @ problem.moments.targets[:, 0]
+        return [
+            c
+            for c, weight in zip(self.prepared.outcome.modelled, weights, strict=False)
+            if not weight
+        ]
+
+    def _require_classes(self, mix: Array, problem: Problem, where: str) -> None:
+        if lacking := self._lacking(mix, problem):
+            raise InputError(
+                f"'{self.prepared.outcome.atom.column}' is never {listed(lacking)} in {where}, so "
+                "that class cannot be learned. Split the rows another way, or merge rare classes."
+            )

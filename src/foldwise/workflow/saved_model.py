@@ -1,0 +1,181 @@
+"""Turning the last fit into the model that is saved."""
+
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from foldwise.columns.inputs import Factor, Input, LabelInput, NumberInput
+from foldwise.design.design import Design
+from foldwise.inference.covariance import Uncertainty
+from foldwise.inference.units import Units
+from foldwise.metrics.scores import Score
+from foldwise.model.model import Model
+from foldwise.model.schema import Caution, Inference, Target, Term
+from foldwise.notes import Note
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.spectrum import triangular_root
+from foldwise.tuning.search import Trained
+from foldwise.workflow.findings import DescentHistory
+from foldwise.workflow.separation import Aliasing
+
+_MOST_COVARIANCE = 1000
+# Notes that bear on the model's use, and quote no row of the table.
+_CAUTIONS = {"aliased", "few_rows", "leak", "rare_class", "repeated_subject", "separation", "wide"}
+
+
+def saved_terms(trained: Trained) -> Array:
+    """Baseline levels and higher degrees are no part of the model; an aliased term is."""
+    problem, candidate = trained.problem, trained.candidate
+    unpenalised = problem.layout.penalty_factor * candidate.alpha == 0
+    return np.flatnonzero(problem.included(trained.train, candidate.degree, unpenalised))
+
+
+def bare_model(
+    design: Design,
+    trained: Trained,
+    coefficients: Array,
+    target: Target,
+    errors: Array | float = np.nan,
+    inflation: Array | float = np.nan,
+) -> Model:
+    """A model that predicts, with no test scores or intervals."""
+    train, units, saved = trained.train, Units(trained.problem, trained.train), saved_terms(trained)
+    dropped = ~trained.free.reshape(train.outputs, -1).any(axis=0) & ~coefficients.any(axis=1)
+    unknown = np.where(dropped, np.nan, 0)[:, None] + np.zeros_like(coefficients)
+    columns = [
+        units.weights(trained.b)[..., 0],
+        coefficients + unknown,
+        errors + unknown,
+        units.standardised(trained.b)[..., 0],
+        (inflation + unknown[:, 0])[:, None],
+    ]
+    weight, coefficient, error, standardised, vif = (_rows(values[saved]) for values in columns)
+    factors = list(_factors(design, train.fold_map.means))
+    spreads = np.sqrt(train.sizes[saved]).round(6).tolist()
+    names = [design.names[j] for j in saved]
+    products = [factors[j] for j in saved]
+    vifs = [v for [v] in vif]
+    terms = map(Term, names, products, weight, coefficient, error, standardised, vifs, spreads)
+    return Model(
+        made_by=f"foldwise {metadata.version('foldwise')}",
+        task="logistic" if target.classes else "linear",
+        target=target,
+        chosen=trained.candidate,
+        rows=round(train.rows),
+        test_scores={},
+        cautions=(),
+        baseline=tuple((train.shares + trained.problem.target_shift).tolist()),
+        inputs=_inputs(design, trained),
+        terms=tuple(terms),
+        inference=Inference("none", ""),
+    )
+
+
+def assemble(
+    design: Design,
+    trained: Trained,
+    coefficients: Array,
+    target: Target,
+    target_mean: float,
+    uncertainty: Uncertainty,
+    aliasing: Aliasing,
+    test_scores: dict[str, Score],
+    notes: Sequence[Note],
+) -> Model:
+    units = Units(trained.problem, trained.train)
+    errors = _standard_errors(units, uncertainty, coefficients.shape)
+    errors[aliasing.involved & (trained.candidate.alpha > 0)] = np.nan
+    model = bare_model(design, trained, coefficients, target, errors, aliasing.inflation)
+    return msgspec.structs.replace(
+        model,
+        test_scores=test_scores,
+        cautions=tuple(
+            Caution(note.code, note.message) for note in notes if note.code in _CAUTIONS
+        ),
+        baseline=model.baseline if target.classes else (target_mean,),
+        inference=_inference(units, uncertainty, saved_terms(trained)),
+    )
+
+
+def _rows(values: Array) -> list[Any]:
+    """Each row as a tuple, with None for what is not known and no negative zero."""
+    cells = (values + 0.0).astype(object)
+    cells[~np.isfinite(values)] = None
+    return list(map(tuple, cells.tolist()))
+
+
+def _standard_errors(units: Units, uncertainty: Uncertainty, shape: tuple[int, ...]) -> Array:
+    def lengths(root: Array) -> Array:
+        spread = units.coefficients(root, shifted=False)
+        largest = np.abs(spread).max(axis=2, keepdims=True) + 1e-300  # the squares may overflow
+        return np.asarray(largest[..., 0] * np.linalg.norm(spread / largest, axis=2))
+
+    if uncertainty.identified_root is None or uncertainty.inverse_root is None:
+        return np.full(shape, np.nan)
+    errors, usual = lengths(uncertainty.identified_root), lengths(uncertainty.inverse_root)
+    if uncertainty.blind is not None:
+        errors[lengths(uncertainty.blind) > 1e-6 * usual] = np.nan
+    if uncertainty.method == "cluster":  # a term that is fixed within one cluster
+        errors[errors < 1e-6 * usual * (uncertainty.residual_sd or 1)] = np.nan
+    return errors
+
+
+def _inference(units: Units, uncertainty: Uncertainty, saved: Array) -> Inference:
+    rows: tuple[tuple[float, ...], ...] = ()
+    explanation = uncertainty.explanation
+    if uncertainty.root is not None:
+        root = units.weights(uncertainty.root, shifted=False)[saved].transpose(1, 0, 2)
+        root = root.reshape(-1, root.shape[2])
+        if len(root) <= _MOST_COVARIANCE:
+            lower = triangular_root(root.T).T
+            rows = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+        else:
+            explanation += f" Prediction intervals stop at {_MOST_COVARIANCE:,} coefficients."
+    spread = uncertainty.degrees_of_freedom, uncertainty.residual_sd
+    return Inference(uncertainty.method, explanation, *spread, uncertainty.statistics, rows)
+
+
+def _inputs(design: Design, trained: Trained) -> tuple[Input, ...]:
+    fold_map = trained.train.fold_map
+    numbers = [
+        NumberInput(n.name, n.column, float(mean), n.scale, n.is_date, n.transforms, n.knots)
+        for n, mean in zip(design.numbers, fold_map.means, strict=True)
+    ]
+    labels = [
+        LabelInput(label.name, label.column, label.levels, tuple(shares.tolist()), label.is_boolean)
+        for label, shares in zip(design.labels, fold_map.shares, strict=True)
+    ]
+    return (*numbers, *labels)
+
+
+def _factors(design: Design, means: Array) -> Iterator[tuple[Factor, ...]]:
+    for term, levels in design.each_term():
+        product = term.product
+        centres = [
+            float(means[part.number]) if part.kind == "power" and design.centred(product) else 0.0
+            for part in product.parts
+        ]
+        yield (
+            *(Factor(*part, centre) for part, centre in zip(product.parts, centres, strict=True)),
+            *(
+                Factor(len(design.numbers) + label, "level", level)
+                for label, level in zip(product.labels, levels, strict=True)
+            ),
+        )
+
+
+def descent_history(design: Design, trained: Trained) -> DescentHistory | None:
+    history, saved = trained.solution.history, saved_terms(trained)
+    if history is None:
+        return None
+    path = (
+        Units(trained.problem, trained.train)
+        .coefficients(np.transpose(history.parameters))[saved]
+        .T
+    )
+    names = tuple(design.names[term] for term in saved)
+    steps, costs = np.array(history.iterations), np.array(history.costs)
+    return DescentHistory(steps, costs, names, path[:, 0] if path.shape[1] == 1 else path)

@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from samples import TASKS, fit, fit_once, houses
+
+import foldwise
+
+SAVED = Path(__file__).parents[1] / "saved_models"
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_model_survives_saving_whole(task, tmp_path):
+    model = fit(houses(task), formula="y ~ ns(age, 2) + log(area) * kind").model
+    model.save(tmp_path / "m.json")
+    assert foldwise.load(tmp_path / "m.json") == model
+
+
+def test_the_file_does_not_grow_with_the_rows(tmp_path):
+    sizes = []
+    for rows in (300, 30_000):
+        fit(houses("linear", rows), alpha=0).model.save(tmp_path / "m.json")
+        sizes.append((tmp_path / "m.json").stat().st_size)
+    assert sizes[1] < 1.05 * sizes[0]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.json")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+)
+def test_files_of_every_released_format_still_predict(path):
+    """The files are never regenerated: they stand for the ones that users hold."""
+    model, expected = foldwise.load(path), pl.read_csv(path.with_suffix(".csv"), infer_schema=False)
+    interval = 0.9 if any(name.startswith("lower") for name in expected.columns) else None
+    found = model.predict_table(path.parent / "rows.csv", interval=interval)
+    assert found.columns == expected.columns
+    for name in found.columns:
+        if found[name].dtype == pl.String:
+            assert found[name].to_list() == expected[name].to_list()
+        else:
+            assert found[name].to_numpy() == approx(list(map(float, expected[name])), rel=1e-10)
+    stored = json.loads(path.read_text(encoding="utf-8"))
+    assert [list(t.coefficient) for t in model.terms] == [t["coefficient"] for t in stored["terms"]]
+
+
+def edited(change):
+    def edit(text):
+        content = json.loads(text)
+        change(content)
+        return json.dumps(content)
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: "", "not a foldwise model"),
+        (lambda text: '{"weights": [1, 2]}', "not a foldwise model"),
+        (edited(lambda m: m.update(format_version=99)), "newer foldwise"),
+        (edited(lambda m: m["terms"][1].update(weight=[1, 2])), "wrong number of values"),
+        (edited(lambda m: m["terms"][1].update(weight=[float("nan")])), "damaged"),
+        (edited(lambda m: m["terms"][1]["factors"][0].update(input=50)), "wrong factor"),
+        (edited(lambda m: m["inputs"][0].update(transforms=["load"])), "transforms"),
+        (edited(lambda m: m["inference"]["covariance_root"].pop()), "wrong covariance"),
+    ],
+)
+def test_bad_files_get_clear_errors(edit, words, tmp_path):
+    path = tmp_path / "m.json"
+    fit_once(houses("linear")).model.save(path)
+    path.write_text(edit(path.read_text(encoding="utf-8")), encoding="utf-8")
+    with pytest.raises(foldwise.InputError, match=words):
+        foldwise.load(path)
+
+
+def test_predicting_loads_no_solver():
+    code = (
+        "import sys, foldwise; foldwise.load(sys.argv[1]).predict(sys.argv[2]);"
+        "assert not [m for m in sys.modules if m.startswith(('foldwise.solvers', 'numba'))]"
+    )
+    paths = SAVED / "1" / "linear.json", SAVED / "1" / "rows.csv"
+    assert subprocess.run([sys.executable, "-W", "ignore", "-c", code, *paths]).returncode == 0
+
+
+def test_gaps_and_unseen_levels_are_filled_and_counted():
+    table = houses("linear", gaps=False)
+    model, row = fit_once(table).model, {"age": 10.0, "area": table["area"].mean(), "kind": "flat"}
+    with pytest.warns(foldwise.DataWarning) as caught:
+        found = model.predict(
+            [row | {"area": None}, row | {"kind": "yurt"}, row | {"kind": " FLAT"}]
+        )
+    average = model.predict(table.with_columns(age=row["age"], area=row["area"])).mean()
+    assert found == approx([model.predict([row])[0], average, model.predict([row])[0]])
+    assert "1 missing cell" in str(caught[0].message)
+    assert "'yurt'" in str(caught[1].message)
+
+
+def test_contributions_add_up_to_the_margin():
+    table = houses("binary")
+    found = fit_once(table, formula="y ~ poly(age, 2) + area * kind").model.predict_table(
+        table, contributions=True
+    )
+    parts = found.select(pl.selectors.starts_with("contribution"))
+    assert parts.columns == [
+        f"contribution[{n}]" for n in ["Intercept", "age", "area", "kind", "area:kind"]
+    ]
+    assert 1 / (1 + np.exp(-parts.sum_horizontal().to_numpy())) == approx(
+        found["probability"].to_numpy()
+    )
+
+
+@pytest.mark.parametrize(
+    "convert", [pl.DataFrame.to_pandas, pl.DataFrame.to_arrow, pl.DataFrame.lazy]
+)
+def test_every_kind_of_table(convert):
+    table = houses("binary").with_columns(y=pl.col("y") == 1, new=pl.col("age") < 9)
+    expected, found = fit(table).model, fit(convert(table)).model
+    assert found.coefficients == approx(expected.coefficients)
+    assert found.predict(convert(table)).tolist() == expected.predict(table).tolist()
+    assert found.predict(table).dtype == bool
+
+
+@pytest.mark.parametrize("task", ["linear", "binary", "multinomial"])
+def test_no_rows_give_the_usual_columns(task, tmp_path):
+    table, options = houses(task), {"interval": 0.9, "keep": ["kind"], "contributions": True}
+    model = fit(table, alpha=0.1).model
+    table.clear().write_csv(tmp_path / "none.csv")
+    for data in (table.clear(), tmp_path / "none.csv"):
+        assert model.predict_table(data, **options).equals(
+            model.predict_table(table, **options)[:0]
+        )
+        assert model.predict(data).shape == (0,)
+
+
+def test_predicting_takes_a_memory_limit_as_fit_does(tmp_path):
+    table = houses("linear", 3000)
+    table.write_csv(tmp_path / "t.csv")
+    model = fit(table).model
+    assert model.predict(tmp_path / "t.csv", memory_limit="200kB") == approx(model.predict(table))
