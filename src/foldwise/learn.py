@@ -16,10 +16,10 @@ from foldwise.engine.costs import Evaluation
 from foldwise.engine.fold_map import FoldMap
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import InputError
-from foldwise.families.losses import CrossEntropy, Loss, SquaredError
+from foldwise.families import Binomial, Family, Gaussian
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import sigmoid
-from foldwise.penalties.penalty import Penalty
+from foldwise.penalties.elastic_net import ElasticNet
 from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.solution import Status
 
@@ -85,7 +85,9 @@ class Cost:
     def curvature(self, w: ArrayLike = 0.0, b: float = 0.0) -> Array:
         """The second derivatives, in the order of w and then b, if there is a bias."""
         design = self._rows.design
-        bend = self._rows.loss.curvature((design @ self._parameters(w, b))[:, None, None]).ravel()
+        bend = self._rows.loss.curvature(
+            (design @ self._parameters(w, b))[:, None, None], self.y
+        ).ravel()
         if self.loss == "sigmoid_squared_error":
             p = self.predict(w, b)
             bend = bend + (p - self.y) * p * (1 - p) * (1 - 2 * p)
@@ -115,7 +117,7 @@ class Cost:
         if learning_rate is not None and not 0 < learning_rate < np.inf:
             raise InputError(f"learning_rate must be a number above 0; got {learning_rate!r}.")
         start, nothing = self._parameters(w, b)[None], np.zeros(1)
-        no_penalty = Penalty(nothing, nothing, np.zeros(start.size))
+        no_penalty = ElasticNet.sharing(nothing, nothing, np.zeros(start.size))
         stack = Stack(np.zeros(1, int), no_penalty, self._free[None])
         with np.errstate(over="ignore", invalid="ignore"):
             found = gradient_descent(self._rows, stack, start, tolerance, learning_rate, steps)
@@ -141,24 +143,24 @@ def _finite(name: str, values: ArrayLike) -> Array:
     return array
 
 
-class _SigmoidSquaredError(SquaredError):
+class _SigmoidSquaredError(Gaussian):
     """½ (σ(z) − y)². It is not convex, so `fit` never uses it."""
 
-    def consume(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
-        slope = CrossEntropy().curvature(z)[:, 0]  # σ′(z)
+    def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        slope = Binomial().curvature(z, y)[:, 0]  # σ′(z)
         z[...] = sigmoid(z)
-        loss, _ = super().consume(z, y, w)
+        loss, _ = super().differentiate(z, y, w)
         z *= slope
         return loss, w @ slope[:, 0] ** 2
 
-    def curvature(self, z: Array) -> Array:
+    def curvature(self, z: Array, y: Array) -> Array:
         """Without the part that depends on y."""
-        return np.asarray(CrossEntropy().curvature(z) ** 2)
+        return np.asarray(Binomial().curvature(z, y) ** 2)
 
 
-_LOSSES: dict[str, Loss] = {
-    "squared_error": SquaredError(),
-    "cross_entropy": CrossEntropy(),
+_LOSSES: dict[str, Family] = {
+    "squared_error": Gaussian(),
+    "cross_entropy": Binomial(),
     "sigmoid_squared_error": _SigmoidSquaredError(),
 }
 
@@ -169,7 +171,7 @@ class _Rows:
 
     design: Array
     y: Array
-    loss: Loss
+    loss: Family
 
     @cached_property
     def trains(self) -> Sequence[TrainingSet]:
@@ -180,7 +182,16 @@ class _Rows:
         sizes, cross = np.square(self.design).mean(axis=0), self.design.T @ shifted[:, None] / rows
         return [
             TrainingSet(
-                ones[:1], unchanged, rows, rows, 1, sizes, None, cross, float(shifted.var())
+                Gaussian(),
+                ones[:1],
+                unchanged,
+                rows,
+                rows,
+                1,
+                sizes,
+                None,
+                cross,
+                float(shifted.var()),
             )
         ]
 
@@ -189,5 +200,5 @@ class _Rows:
 
     def at(self, b: Array) -> Evaluation:
         z, count = (self.design @ b.T)[:, None], len(self.y)
-        loss, curvature = self.loss.consume(z, self.y, np.ones(count))
+        loss, curvature = self.loss.differentiate(z, self.y, np.ones(count))
         return Evaluation(loss / count, z[:, 0].T @ self.design / count, curvature / count)

@@ -113,7 +113,7 @@ def test_wide_lasso_and_mini_batches(place, tmp_path, monkeypatch):
     exact = fit(table, **options).final_loss
     assert fit(folder, solver="sgd", **options, **place).final_loss == approx(exact, rel=1e-3)
     expected = fit(table, l1_ratio=1, **options)
-    monkeypatch.setattr("foldwise.engine.problem._MOST_STORED_PRODUCTS", 0)
+    monkeypatch.setattr("foldwise.engine.memory._MOST_STORED_PRODUCTS", 0)
     assert_same(fit(folder, l1_ratio=1, **options, **place), expected)
 
 

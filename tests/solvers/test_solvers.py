@@ -152,7 +152,7 @@ def test_the_wide_route_agrees_with_the_narrow_one(task, l1_ratio, working_set, 
     }
     table = houses(task)
     narrow = fit(table, **options)
-    monkeypatch.setattr("foldwise.engine.problem._MOST_STORED_PRODUCTS", 0)
+    monkeypatch.setattr("foldwise.engine.memory._MOST_STORED_PRODUCTS", 0)
     monkeypatch.setattr("foldwise.solvers.working_set._FEWEST_TERMS", 2)
     if not working_set:
         monkeypatch.setattr("foldwise.solvers.working_set.NARROW", 0)

@@ -8,7 +8,7 @@ from pytest import approx
 from samples import fit, fit_once, flat, houses, noted, notes
 
 from foldwise import ConvergenceError, InputError
-from foldwise.families.losses import CrossEntropy, SoftmaxCrossEntropy
+from foldwise.families import Binomial, Multinomial
 
 
 def exact_least_squares(columns, y):
@@ -195,7 +195,7 @@ def test_losses_do_not_overflow_at_any_margin(dtype):
     z = np.array([-1e30, -800, 0, 800, 1e30], dtype)
     one = np.ones(1, dtype)
     with np.errstate(over="raise", invalid="raise"):
-        binary = CrossEntropy().consume(z[None, None].copy(), one, one)[0]
-        several = SoftmaxCrossEntropy(2).consume(np.array([[0 * z, z]]), one, one)[0]
+        binary = Binomial().differentiate(z[None, None].copy(), one, one)[0]
+        several = Multinomial(2).differentiate(np.array([[0 * z, z]]), one, one)[0]
     assert binary == approx(np.logaddexp(0, -z))
     assert several == approx(np.logaddexp(0, -z))

@@ -10,9 +10,10 @@ from typing import Protocol
 import numpy as np
 
 from foldwise.engine.derivatives import GradientKernel, HessianKernel, Totals, class_pairs
+from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Source
 from foldwise.engine.training_set import Stack, TrainingSet
-from foldwise.families.losses import Loss
+from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 
 
@@ -49,23 +50,25 @@ class QuadraticCost:
 
 @dataclass(frozen=True)
 class StackMap:
-    """Carries a stack between the standardised terms of its fits and the shared columns."""
+    """Carries a stack between its training sets' standardised terms and the shared columns."""
 
     trains: Sequence[TrainingSet]
-    loss: Loss
-    target_shift: float
 
-    def arguments(self, b: Array, stack: Stack) -> tuple[Loss, Array, Array, Array, float]:
+    @property
+    def family(self) -> Family:
+        return self.trains[0].family
+
+    def arguments(self, b: Array, stack: Stack) -> tuple[Family, Array, Array, Array]:
         """What every kernel needs."""
-        outputs, groups = self.loss.outputs, stack.by_train()
+        outputs, groups = self.family.outputs, stack.by_train()
         width = self.trains[0].fold_map.expansion.shape[0]
         shared, place = np.empty((width, outputs, len(b))), np.empty(len(b), int)
         for i, (position, models) in enumerate(groups):
             by_term = b[models].reshape(-1, outputs, b.shape[1] // outputs).T
             mapped = self.trains[position].fold_map.to_shared(by_term.reshape(len(by_term), -1))
             shared[..., models], place[models] = mapped.reshape(width, outputs, -1), i
-        copies = np.array([self.trains[position].mix for position, _ in groups])
-        return self.loss, shared, copies, place, self.target_shift
+        mixes = np.array([self.trains[position].mix for position, _ in groups])
+        return self.family, shared, mixes, place
 
     def evaluation(self, totals: Totals, stack: Stack) -> Evaluation:
         weight = np.maximum(totals.weight, 1e-300)
@@ -73,7 +76,7 @@ class StackMap:
         for position, models in stack.by_train():
             sums = totals.gradient[..., models].reshape(len(totals.gradient), -1)
             by_term = self.trains[position].fold_map.to_standard(sums)
-            by_model = by_term.reshape(len(by_term), self.loss.outputs, -1).T
+            by_model = by_term.reshape(len(by_term), self.family.outputs, -1).T
             gradient[models] = by_model.reshape(len(by_model), -1)
         gradient /= weight[:, None]
         return Evaluation(totals.loss / weight, gradient, totals.curvature / weight)
@@ -86,8 +89,8 @@ class RowCost:
     map: StackMap
     source: Source
     numbers_per_row: float  # a measure of the work for one row
-    share: float = 1.0  # of the fits' rows that the source holds
-    allowance: float = 1.0  # as the problem's
+    memory: MemoryPlan
+    share: float = 1.0  # of the training sets' rows that the source holds
 
     @property
     def trains(self) -> Sequence[TrainingSet]:
@@ -103,7 +106,7 @@ class RowCost:
     def hessians(self, b: Array, stack: Stack, *, rough: bool = False) -> Array:
         """Shaped (models, parameters, parameters)."""
         by_pair = self.source.reduce(HessianKernel(*self.map.arguments(b, stack), rough=rough))
-        count, outputs, width = len(b), self.map.loss.outputs, by_pair.shape[-1]
+        count, outputs, width = len(b), self.map.family.outputs, by_pair.shape[-1]
         sums = by_pair[:, None]
         if outputs > 1:
             (first, second), own = class_pairs(outputs), np.arange(outputs)

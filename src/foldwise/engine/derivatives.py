@@ -9,14 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.engine.memory import MARGINS_PER_LOSS, MARGINS_PER_PIECE
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import stretches
-from foldwise.families.losses import Loss
+from foldwise.families import Family
 from foldwise.numerics.arrays import Additive, Array
 
-# Margins are turned into losses this many at a time, to stay in the second-level cache.
-_MARGINS_AT_ONCE = 70_000
-_MARGINS_PER_PIECE = 2_000_000
 # Up to this many columns, one product with the rows' outer products gives every Hessian.
 FEW_COLUMNS = 32
 
@@ -39,23 +37,22 @@ class Totals(Additive):
 
 @dataclass(frozen=True)
 class Pass:
-    loss: Loss
+    family: Family
     coefficients: Array
-    copies: Array  # (fits, cells): how many times a fit counts each cell
+    mix: Array  # (training sets, cells): how many times each counts each cell
     train: Array  # for each model
-    target_shift: float
     rough: bool = False  # single precision, for points that are far from the optimum
 
     def by_cell(self, blocks: Iterable[Block]) -> Iterator[tuple[Array, Array, Iterable[Block]]]:
         """The models that use a cell, how many times they count it, and its blocks."""
         for cell, same in itertools.groupby(blocks, lambda block: block.cell):
-            copies = self.copies[self.train, cell]
-            if len(models := np.flatnonzero(copies)):
-                yield models, copies[models], self._pieces(same, len(models) * self.loss.outputs)
+            times = self.mix[self.train, cell]
+            if len(models := np.flatnonzero(times)):
+                yield models, times[models], self._pieces(same, len(models) * self.family.outputs)
 
     def _pieces(self, blocks: Iterable[Block], margins: int) -> Iterator[Block]:
         for block in blocks:
-            for piece in block.pieces(max(16, _MARGINS_PER_PIECE // margins)):
+            for piece in block.pieces(max(16, MARGINS_PER_PIECE // margins)):
                 yield piece.single_precision() if self.rough else piece
 
     def matrix(self, models: Array) -> Array:
@@ -73,16 +70,16 @@ class GradientKernel(Pass):
     def __call__(self, blocks: Iterable[Block]) -> Totals:
         shape = self.coefficients.shape if self.with_gradient else (0,)
         sums, gradient = np.zeros((3, len(self.train))), np.zeros(shape)
-        for models, copies, same in self.by_cell(blocks):
+        for models, times, same in self.by_cell(blocks):
             matrix = self.matrix(models)
             cell_sums = np.zeros((3, len(models)))
             cell_gradient = np.zeros(matrix.shape if self.with_gradient else 0)
             for block in same:
                 self._add(block, matrix, cell_sums, cell_gradient)
-            sums[:, models] += cell_sums * copies
+            sums[:, models] += cell_sums * times
             if self.with_gradient:
-                if (copies != 1).any():
-                    cell_gradient *= np.tile(copies, shape[1])
+                if (times != 1).any():
+                    cell_gradient *= np.tile(times, shape[1])
                 by_model = cell_gradient.reshape(*shape[:2], -1)
                 for run in stretches(models, step=1):
                     gradient[..., _span(models[run])] += by_model[..., run]
@@ -90,12 +87,12 @@ class GradientKernel(Pass):
 
     def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:
         sums[0] += block.w.sum(dtype=float)
-        margins, y = block.times(matrix), block.y - self.target_shift
-        shaped = margins.reshape(len(block), self.loss.outputs, -1)
-        step = max(1, _MARGINS_AT_ONCE // margins.shape[1])
+        shaped = block.margins(matrix, self.family.outputs)
+        margins = shaped.reshape(len(block), -1)
+        step = max(1, MARGINS_PER_LOSS // margins.shape[1])
         for start in range(0, len(block), step):
             rows = slice(start, start + step)
-            loss, curvature = self.loss.consume(shaped[rows], y[rows], block.w[rows])
+            loss, curvature = self.family.differentiate(shaped[rows], block.y[rows], block.w[rows])
             sums[1] += loss
             sums[2] += curvature
         if self.with_gradient:
@@ -112,14 +109,14 @@ class HessianKernel(Pass):
         width, outputs, count = self.coefficients.shape
         first, second = class_pairs(outputs)
         total = np.zeros((count, len(first), width, width))
-        for models, copies, same in self.by_cell(blocks):
+        for models, times, same in self.by_cell(blocks):
             matrix = self.matrix(models)
             together = width <= FEW_COLUMNS and len(models) >= 8
             for block in same:
                 for piece in block.pieces(512 if together else len(block)):
-                    margins = piece.times(matrix).reshape(len(piece), outputs, -1)
-                    weights = np.abs(self.loss.curvature(margins)[:, first, second])
-                    weights *= (piece.w[:, None] * copies).astype(weights.dtype)[:, None]
+                    margins = piece.margins(matrix, outputs)
+                    weights = np.abs(self.family.curvature(margins, piece.y)[:, first, second])
+                    weights *= (piece.w[:, None] * times).astype(weights.dtype)[:, None]
                     if together:
                         x = piece.expanded(width)
                         outer = np.einsum("ij,ik->ijk", x, x).reshape(len(x), -1)

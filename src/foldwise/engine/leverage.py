@@ -7,14 +7,13 @@ import numpy as np
 
 from foldwise.engine.costs import Evaluation, RowCost
 from foldwise.engine.fold_map import FoldMap
+from foldwise.engine.memory import WHITENED_PER_PIECE
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import Stack
-from foldwise.families.losses import Loss
+from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, sigmoid
 from foldwise.numerics.spectrum import damped_cholesky
-
-_NUMBERS_AT_ONCE = 1_000_000
 
 
 def shared_root(fold_map: FoldMap, root: Array, outputs: int) -> Array:
@@ -52,21 +51,20 @@ class RowEffects:
 
 @dataclass(frozen=True)
 class OneModel:
-    loss: Loss
+    family: Family
     coefficients: Array  # (shared columns, outputs)
     root: Array  # (shared columns, outputs, rank)
     mix: Array
-    target_shift: float
 
     def effects(self, blocks: Iterable[Block]) -> Iterator[RowEffects]:
         root = self.root.reshape(len(self.root), -1)
         for block in blocks:
             if self.mix[block.cell]:
-                for piece in block.pieces(max(16, _NUMBERS_AT_ONCE // root.shape[1])):
-                    margins = piece.times(self.coefficients)
+                for piece in block.pieces(max(16, WHITENED_PER_PIECE // root.shape[1])):
+                    margins = piece.margins(self.coefficients, self.family.outputs)[..., 0]
                     residual = margins[..., None].copy()
-                    curvature = self.loss.curvature(residual)[..., 0]
-                    self.loss.consume(residual, piece.y - self.target_shift, piece.w)
+                    curvature = self.family.curvature(residual, piece.y)[..., 0]
+                    self.family.differentiate(residual, piece.y, piece.w)
                     whitened = piece.times(root).reshape(len(piece), *self.root.shape[1:])
                     yield RowEffects(piece, margins, residual[..., 0], curvature, whitened)
 
@@ -76,7 +74,7 @@ class _LogDeterminantGradient(OneModel):
     def __call__(self, blocks: Iterable[Block]) -> Array:
         gradient = np.zeros(self.coefficients.shape)
         for rows in self.effects(blocks):
-            binary, spread = self.loss.outputs == 1, rows.spread
+            binary, spread = self.family.outputs == 1, rows.spread
             p = sigmoid(rows.margins) if binary else np.exp(log_softmax(rows.margins))
             pull = np.einsum("ikk->ik", spread) - 2 * np.einsum("ijk,ik->ij", spread, p)
             w = rows.block.w * self.mix[rows.block.cell]
@@ -91,14 +89,14 @@ class FirthCost(RowCost):
     @np.errstate(all="ignore")  # a trial point may have no information at all; it is then rejected
     def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
         found, hessians = super().evaluate(b, stack), self.hessians(b, stack)
-        loss, shared, _, _, shift = self.map.arguments(b, stack)
+        family, shared, _, _ = self.map.arguments(b, stack)
         for model, free in enumerate(stack.free):
             train = self.trains[stack.train[model]]
             lower = damped_cholesky(hessians[model][np.ix_(free, free)] * train.weight)
             root = np.zeros((len(free), len(lower)))
             root[free] = np.linalg.inv(lower).T
-            root = shared_root(train.fold_map, root, loss.outputs)
-            kernel = _LogDeterminantGradient(loss, shared[..., model], root, train.mix, shift)
+            root = shared_root(train.fold_map, root, family.outputs)
+            kernel = _LogDeterminantGradient(family, shared[..., model], root, train.mix)
             gradient = train.fold_map.to_standard(self.source.reduce(kernel)).T.ravel()
             found.loss[model] -= np.log(lower.diagonal()).sum() / train.weight
             found.gradient[model] -= gradient / (2 * train.weight)

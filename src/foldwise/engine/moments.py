@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from foldwise.engine.places.source import Source
 from foldwise.engine.rows.blocks import Block
+from foldwise.families import Family
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.spectrum import qr_factor, triangular_root
 
@@ -26,7 +29,7 @@ class Keyed(dict[int, T]):
 
 @dataclass
 class Moments:
-    """Weighted sums over rows. T is the shifted target, or a 0/1 column for each class."""
+    """Weighted sums over rows. T is the family's targets."""
 
     products: Array  # XᵀX, or only its diagonal for a wide design
     sums: Array  # Xᵀ1; the first is the total weight
@@ -53,8 +56,7 @@ class Moments:
 @dataclass(frozen=True)
 class MomentKernel:
     width: int
-    classes: int
-    target_shift: float
+    family: Family
     narrow: bool
 
     def __call__(self, blocks: Iterable[Block]) -> Keyed[Moments]:
@@ -68,14 +70,11 @@ class MomentKernel:
 
     def nothing(self) -> Moments:
         products = np.zeros((self.width,) * (1 + self.narrow))
-        return Moments(products, np.zeros(self.width), np.zeros((self.width, self.classes or 1)))
+        targets = np.zeros_like(self.family.targets(np.zeros(self.width)))
+        return Moments(products, np.zeros(self.width), targets)
 
     def _add(self, moments: Moments, block: Block) -> None:
-        w = block.w
-        if self.classes:
-            targets = (block.y[:, None] == np.arange(self.classes)) * 1.0
-        else:
-            targets = (block.y - self.target_shift)[:, None]
+        w, targets = block.w, self.family.targets(block.y, block.offset)
         weighted = w[:, None] * targets
         block.add_transposed(moments.targets, weighted)
         if self.narrow:
@@ -105,17 +104,17 @@ class CellMoments:
     def finite(self) -> bool:
         return bool(np.isfinite(self.products.sum() + self.target_squares.sum()))
 
-    def of(self, copies: Array) -> Moments:
+    def of(self, mix: Array) -> Moments:
         def mixed(stacked: Array) -> Array:
-            return np.asarray(copies @ stacked.reshape(len(copies), -1)).reshape(stacked.shape[1:])
+            return np.asarray(mix @ stacked.reshape(len(mix), -1)).reshape(stacked.shape[1:])
 
         return Moments(
             mixed(self.products),
             mixed(self.sums),
             mixed(self.targets),
-            float(copies @ self.target_squares),
-            float(copies @ self.rows),
-            float(self.lightest[copies > 0].min(initial=np.inf)),
+            float(mix @ self.target_squares),
+            float(mix @ self.rows),
+            float(self.lightest[mix > 0].min(initial=np.inf)),
         )
 
 
@@ -132,20 +131,33 @@ class Root:
 @dataclass(frozen=True)
 class RootKernel:
     width: int
-    target_shift: float
+    family: Family
 
     def __call__(self, blocks: Iterable[Block]) -> Keyed[Root]:
         found: Keyed[Root] = Keyed()
         for block in blocks:
             for piece in block.pieces(2048):
-                rows = np.column_stack([piece.expanded(self.width), piece.y - self.target_shift])
+                targets = self.family.targets(piece.y, piece.offset)
+                rows = np.column_stack([piece.expanded(self.width), targets[:, -1]])
                 rows *= np.sqrt(piece.w)[:, None]
                 found[block.cell] = found.get(block.cell, Root(rows[:0])) + Root(rows)
         return found
 
 
-def root_of(roots: Keyed[Root], copies: Array) -> Array:
-    return triangular_root(np.vstack([root.factor * copies[c] ** 0.5 for c, root in roots.items()]))
+class CellRoots:
+    """Every cell's `Root`. The pass is made only if one is asked for."""
+
+    def __init__(self, source: Source, width: int, family: Family) -> None:
+        self._source, self._kernel = source, RootKernel(width, family)
+
+    @cached_property
+    def _roots(self) -> Keyed[Root]:
+        return self._source.reduce(self._kernel)
+
+    def of(self, mix: Array) -> Array:
+        return triangular_root(
+            np.vstack([r.factor * mix[c] ** 0.5 for c, r in self._roots.items()])
+        )
 
 
 @dataclass(frozen=True)
@@ -153,14 +165,14 @@ class SquareKernel:
     """Σ w·(x·column)² for each column of a sparse matrix, for terms that mix shared columns."""
 
     columns: Sparse
-    copies: Array
+    mix: Array
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
         total = np.zeros(self.columns.shape[1])
         for block in blocks:
-            if self.copies[block.cell]:
+            if self.mix[block.cell]:
                 parts = [sparse.csr_array(np.c_[np.ones(len(block)), block.dense])]
                 parts += [] if block.sparse is None else [block.all_levels(self.columns.shape[0])]
                 values = sparse.hstack(parts, format="csr") @ self.columns
-                total += values.power(2).T @ block.w * self.copies[block.cell]
+                total += values.power(2).T @ block.w * self.mix[block.cell]
         return total

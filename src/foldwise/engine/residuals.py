@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.engine.memory import PRECISE_PER_PIECE
 from foldwise.engine.rows.blocks import Block
 from foldwise.numerics import doubledouble as dd
 from foldwise.numerics.arrays import Array
-
-_NUMBERS_AT_ONCE = 32_768
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class ResidualKernel:
         total = dd.exact(np.zeros(width))
         for block in blocks:
             if self.mix[block.cell]:
-                for piece in block.pieces(max(16, _NUMBERS_AT_ONCE // width)):
+                for piece in block.pieces(max(16, PRECISE_PER_PIECE // width)):
                     total = dd.add(total, self._sum(piece, width))
         return PreciseSum(total)
 
@@ -44,5 +43,7 @@ class ResidualKernel:
             high[:, column], low[:, column] = power
         products = dd.multiply(x, self.coefficients)
         residual = dd.add(dd.exact(block.y), dd.total((-products[0].T, -products[1].T)))
+        if block.offset is not None:
+            residual = dd.add(residual, dd.exact(-block.offset[:, 0]))
         residual = dd.multiply(residual, dd.exact(block.w * self.mix[block.cell]))
         return dd.total(dd.multiply(x, (residual[0][:, None], residual[1][:, None])))

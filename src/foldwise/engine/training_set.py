@@ -7,19 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
+from foldwise.design.layout import Layout
 from foldwise.engine.fold_map import FoldMap
 from foldwise.engine.moments import Moments
+from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 from foldwise.penalties.penalty import Penalty
-
-# The intercept of a class that the training rows lack: a probability of 1e-13.
-_ABSENT_CLASS = -30.0
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     """Averages are over the training rows. Parameters run output by output, then term by term."""
 
+    family: Family
     mix: Array  # how many times each cell counts
     fold_map: FoldMap
     weight: float
@@ -27,40 +27,34 @@ class TrainingSet:
     lightest: float  # the smallest weight of a row
     sizes: Array  # each term's mean square
     gram: Array | None  # the mean of x xᵀ; None for a wide design
-    cross: Array  # the mean of x tᵀ, for t the shifted target or the 0/1 class columns
+    cross: Array  # the mean of x tᵀ, for t the family's targets
     target_square: float
 
     @classmethod
-    def of(cls, mix: Array, fold_map: FoldMap, sizes: Array, moments: Moments) -> "TrainingSet":
+    def of(
+        cls, family: Family, mix: Array, fold_map: FoldMap, sizes: Array, moments: Moments
+    ) -> "TrainingSet":
         weight = float(moments.sums[0])
         gram = None
         if moments.products.ndim == 2:
             gram = fold_map.sandwich(moments.products / weight)
         cross = fold_map.to_standard(moments.targets / weight)
         counts = weight, moments.rows, moments.lightest
-        return cls(mix, fold_map, *counts, sizes, gram, cross, moments.target_squares / weight)
-
-    @property
-    def classes(self) -> int:
-        return 0 if self.cross.shape[1] == 1 else int(self.cross.shape[1])
+        square = moments.target_squares / weight
+        return cls(family, mix, fold_map, *counts, sizes, gram, cross, square)
 
     @property
     def outputs(self) -> int:
-        return self.classes if self.classes > 2 else 1
+        return self.family.outputs
 
     @property
-    def shares(self) -> Array:
-        """Of each class; for a number, its shifted mean."""
+    def target_means(self) -> Array:
+        """The share of each class; for a number, its shifted mean."""
         return np.asarray(self.cross[0])
 
     @cached_property
     def unit(self) -> float:
-        """The size of the target, which optimality is measured against."""
-        if self.classes:
-            return 1.0
-        centre = self.shares[0] * self.fold_map.present[0]
-        variance = max(self.target_square - centre**2, 1e-14 * self.target_square)
-        return float(np.sqrt(variance)) or 1.0
+        return self.family.unit(self.cross[0, 0] * self.fold_map.present[0], self.target_square)
 
     @cached_property
     def gradient_scale(self) -> Array:
@@ -75,29 +69,29 @@ class TrainingSet:
         """The best parameters that use no column."""
         b = np.zeros((self.outputs, len(self.sizes)))
         if self.fold_map.present[0]:
-            if self.classes:
-                logs = np.log(np.where(self.shares > 0, self.shares, np.exp(_ABSENT_CLASS)))
-                reference = logs[np.argmax(self.shares > 0)] if self.classes > 2 else logs[0]
-                b[:, 0] = (logs - reference)[-self.outputs :]
-            else:
-                b[:, 0] = self.shares
+            b[:, 0] = self.family.null_margins(self.target_means)
         return b.ravel()
 
     def null_gradient(self) -> Array:
         """The gradient at the null model."""
-        gradient = -self.cross.T[-self.outputs :].copy()
-        if self.fold_map.present[0]:
-            gradient[:, 0] = 0
-        elif self.classes:
-            gradient += self.cross.sum(axis=1) / self.classes
+        if not self.fold_map.present[0]:
+            return self.family.at_zero(self.cross, self.target_square)[1].ravel()
+        gradient = -self.cross.T[-self.outputs :]  # centred terms sum to zero against a constant
+        gradient[:, 0] = 0
         return np.asarray(gradient.ravel())
+
+    def for_new_rows(self, layout: Layout, b: Array) -> Array:
+        """(models, parameters) as (shared columns, outputs, models), for rows that it never saw."""
+        by_term = b.reshape(len(b), self.outputs, -1).T
+        shared = self.fold_map.for_new_rows(layout, by_term.reshape(len(by_term), -1))
+        return shared.reshape(len(shared), self.outputs, -1)
 
 
 @dataclass(frozen=True)
 class Stack:
     """Models that are solved together."""
 
-    train: Array  # each model's position among the objective's fits
+    train: Array  # each model's position among the training sets
     penalty: Penalty
     free: Array  # (models, parameters); the others keep their starting values
 
@@ -108,8 +102,8 @@ class Stack:
         return Stack(self.train[models], self.penalty[models], self.free[models])
 
     @property
-    def strength(self) -> Array:
-        return np.asarray(self.penalty.l1 + self.penalty.l2)
+    def unpenalised(self) -> Array:
+        return np.asarray(self.penalty.ridge + self.penalty.thresholds == 0)
 
     def null_models(self, trains: Sequence[TrainingSet]) -> Array:
         return np.asarray(np.array([train.null_model() for train in trains])[self.train])
@@ -121,11 +115,11 @@ class Stack:
         """Each model's largest breach of the optimality conditions."""
         scales = np.array([train.gradient_scale for train in trains])[self.train]
         return np.asarray(
-            (np.abs(self.penalty.steepest(b, smooth_gradient)) * self.free / scales).max(axis=1)
+            (np.abs(self.penalty.subgradient(b, smooth_gradient)) * self.free / scales).max(axis=1)
         )
 
     def by_train(self) -> list[tuple[int, slice]]:
-        """Each stretch of models that share a fit, with that fit's position."""
+        """Each stretch of models that share a training set, with its position."""
         return [(int(self.train[models.start]), models) for models in stretches(self.train, step=0)]
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.engine.leverage import OneModel, shared_root
-from foldwise.engine.problem import NARROW
-from foldwise.families.losses import Loss
+from foldwise.engine.mean_losses import baseline_loss
+from foldwise.engine.memory import NARROW
+from foldwise.families import Family
 from foldwise.inference.sandwich import Hc3Kernel, cluster_spread
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
@@ -63,11 +64,11 @@ def infer(
 
 def row_kernel_arguments(
     trained: Trained, inverse_root: Array
-) -> tuple[Loss, Array, Array, Array, float]:
+) -> tuple[Family, Array, Array, Array]:
     problem, train = trained.problem, trained.train
-    coefficients = problem.for_new_rows(train, trained.b[None])[..., 0]
+    coefficients = train.for_new_rows(problem.layout, trained.b[None])[..., 0]
     root = shared_root(train.fold_map, inverse_root, train.outputs)
-    return problem.loss, coefficients, root, train.mix, problem.target_shift
+    return problem.family, coefficients, root, train.mix
 
 
 def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
@@ -75,15 +76,15 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     problem, train, candidate = trained.problem, trained.train, trained.candidate
     root = np.zeros((len(free), free.sum()))
     if (
-        not problem.classes
+        problem.family.is_quadratic
         and not candidate.alpha
-        and (identified := problem.identify(train, free))
+        and (identified := problem.identifier.identify(train, free))
     ):
         root = root[:, : len(identified.kept)]
         root[identified.kept] = identified.rank.inverse_root
         return root / np.sqrt(train.weight), float(len(identified.kept))
     stack = make_stack(problem, [train], [candidate])
-    hessian = trained.solution.hessian if problem.classes else train.gram
+    hessian = train.gram if problem.family.is_quadratic else trained.solution.hessian
     if hessian is None:
         hessian = problem.cost([train]).hessians(trained.b[None], stack)[0]
     ridge = stack.penalty.ridge[0]
@@ -103,12 +104,12 @@ def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) ->
         count = free.sum() if lasso or not candidate.alpha else np.nan
         return Uncertainty("none", _EXPLANATIONS["lasso" if lasso else "wide"], float(count))
     inverse_root, parameters = _inverse_information(trained, free)
-    left = train.weight - parameters
-    if lasso or (not problem.classes and left < 1e-6):
+    left, dispersed = train.weight - parameters, problem.family.estimates_dispersion
+    if lasso or (dispersed and left < 1e-6):
         return Uncertainty(
             "none", _EXPLANATIONS["lasso" if lasso else "exact"], parameters, inverse_root
         )
-    variance, df = (1.0, None) if problem.classes else (max(loss, 0) * train.weight / left, left)
+    variance, df = (max(loss, 0) * train.weight / left, left) if dispersed else (1.0, None)
     root, blind, explanation = inverse_root * np.sqrt(variance), None, _EXPLANATIONS[errors]
 
     if errors != "classical":
@@ -119,7 +120,7 @@ def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) ->
         else:
             middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
             df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
-            middle *= count / df * (1 if problem.classes else (train.weight - 1) / left)
+            middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
         ridge = (
             candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)
         )
@@ -132,7 +133,7 @@ def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) ->
     if candidate.alpha:
         explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")
         method, identified_root = "posterior", _without_null_directions(trained, root)
-    sd = None if problem.classes else float(np.sqrt(variance))
+    sd = float(np.sqrt(variance)) if dispersed else None
     return Uncertainty(
         method, explanation, parameters, inverse_root, root, identified_root, blind, df, sd
     )
@@ -164,17 +165,15 @@ def _null_loss(trained: Trained) -> float:
     """With no intercept, the null model predicts a margin of zero."""
     problem, train = trained.problem, trained.train
     if problem.layout.intercept:
-        return problem.null_score(train, train.mix)
-    return float(np.log(problem.classes)) if problem.classes else train.target_square
+        return baseline_loss(problem, train, train.mix)
+    return train.family.at_zero(train.cross, train.target_square)[0]
 
 
 def _fit_statistics(trained: Trained, loss: float, parameters: float) -> dict[str, float]:
     problem, rows = trained.problem, trained.train.weight
     explained = float(1 - np.divide(loss, _null_loss(trained)))
-    if problem.classes:
-        log_likelihood, statistics = -rows * loss, {"pseudo_r2": explained}
-    else:
-        log_likelihood = -rows / 2 * (np.log(2 * np.pi * loss) + 1)
+    log_likelihood, statistics = problem.family.log_likelihood(loss, rows), {"pseudo_r2": explained}
+    if problem.family.is_quadratic:
         adjusted = 1 - (1 - explained) * np.divide(
             rows - problem.layout.intercept, rows - parameters
         )

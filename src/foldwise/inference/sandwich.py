@@ -77,7 +77,7 @@ def cluster_spread(problem: Problem, model: OneModel, most: int) -> tuple[Array,
     """
     rank = model.root.shape[2]
     middle, count = np.zeros((rank, rank)), 0
-    batches = 1 + int(_COPIES * 8 * rank * most / problem.spare_bytes)
+    batches = 1 + int(_COPIES * 8 * rank * most / problem.memory.spare_bytes)
     for batch in range(batches):
         found = problem.source.reduce(_ClusterKernel(model, batch, batches))
         if found.pieces:

@@ -38,7 +38,7 @@ class Units:
         """Likewise, for the terms as the model file defines them. A direction is not `shifted`."""
         b = self.standardised(vectors)
         weights = self.train.fold_map.weights(b.reshape(len(b), -1)).reshape(b.shape)
-        weights[0] += self.problem.target_shift * shifted
+        weights[0] += self.problem.family.shift * shifted
         return weights
 
     def coefficients(self, vectors: Array, *, shifted: bool = True) -> Array:
@@ -58,7 +58,7 @@ class Units:
         from scipy.sparse.linalg import spsolve
 
         weights = spsolve(self._to_user.copy(), coefficients).reshape(coefficients.shape)
-        weights[0] -= self.problem.target_shift
+        weights[0] -= self.problem.family.shift
         b = self.train.fold_map.standardise(weights).T
         return np.asarray(np.vstack([0 * b[:1], b]) if len(b) > 1 else b).ravel()
 
@@ -66,7 +66,7 @@ class Units:
 def final_coefficients(trained: Trained, *, exact: bool) -> tuple[Array, Array]:
     """The parameters and the coefficients (terms, margins). `exact` fits may be refined."""
     problem, train = trained.problem, trained.train
-    if exact and not problem.classes and not trained.candidate.alpha:
+    if exact and problem.family.is_quadratic and not trained.candidate.alpha:
         refined = refine(problem, train, trained.free, trained.b)
         if refined is not None:
             return refined[0], refined[1][:, None]

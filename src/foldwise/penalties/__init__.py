@@ -1,1 +1,1 @@
-""""""
+"""What is added to the loss. Solvers know only `penalty.Penalty`."""

@@ -18,11 +18,13 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.options import numbers
 from foldwise.sklearn.base import Estimator, Input
-from foldwise.sklearn.folds import Cells, rounds_of
 from foldwise.sklearn.inputs import Response
 from foldwise.solvers.solution import Settings, Status
+from foldwise.splits.cells import Cells, rounds_of
 from foldwise.tuning.candidates import make_candidates
-from foldwise.tuning.search import Round, Search, Trained, require_finished
+from foldwise.tuning.search import Search, Trained, require_finished
+from foldwise.tuning.shortlist import Shortlist
+from foldwise.tuning.validation import Round
 
 # Stands in for alpha = 0 when the classes are separated.
 _MILD_PENALTY = 1e-4
@@ -54,21 +56,19 @@ class _Single(Estimator):
     def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
         [alpha], [l1_ratio] = numbers("alpha", [self.alpha]), numbers("l1_ratio", [self.l1_ratio])
         cells = Cells.single(len(response.y))
-        problem = response.problem(
-            data.shards(cells), data.layout, cells, batches=self.solver == "sgd"
-        )
-        fit = problem.training_set(np.ones(1))
+        problem = response.problem(data.shards(cells), data.layout, cells, self.solver)
+        train = problem.training_set(np.ones(1))
         search = Search(
             [Candidate(alpha, l1_ratio, 1), Candidate(alpha or _MILD_PENALTY, 0.0, 1)], settings
         )
-        trained = search.retrain(problem, fit, 0)
+        trained = search.retrain(problem, train, 0)
         if trained.status == Status.SEPARATED and not alpha:
             message = (
                 "The classes are separated, so no fit exists without a penalty; "
                 f"alpha={_MILD_PENALTY:g} was used. foldwise.fit names the columns."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-            trained = search.retrain(problem, fit, 1)
+            trained = search.retrain(problem, train, 1)
         require_finished(trained.solution, settings)
         if trained.status == Status.SEPARATED:
             raise ConvergenceError("Columns with a penalty factor of 0 separate the classes.")
@@ -121,36 +121,33 @@ class _CrossValidated(Estimator):
         def rounds() -> Iterator[Round]:
             for position, cells in enumerate(rounds_of(splits(response), len(response.y))):
                 times_held[:] += np.count_nonzero(cells.held, axis=0)[cells.of_row]
-                problem = response.problem(
-                    data.shards(cells), data.layout, cells, batches=self.solver == "sgd"
-                )
-                yield Round(
-                    problem,
-                    [problem.training_set(train) for train in cells.train],
-                    cells.held,
-                    position,
-                )
+                problem = response.problem(data.shards(cells), data.layout, cells, self.solver)
+                yield Round.of(problem, cells.train, cells.held, position)
 
         later = rounds()
         first = next(later)
         problem: Problem = first.problem
-        fit = problem.training_set(np.ones(problem.cells))
+        train = problem.training_set(np.ones(problem.cells))
         alphas = None if self.alphas is None else numbers("alphas", self.alphas)
         l1_ratios = numbers("l1_ratio", self.l1_ratio)
-        candidates = make_candidates(problem, fit, alphas, l1_ratios, [1])
-        search = Search(candidates, settings)
-        found = search.cross_validate(problem, fit, itertools.chain([first], later))
+        candidates = make_candidates(problem, train, alphas, l1_ratios, [1])
+        shortlist = Shortlist.validated(
+            Search(candidates, settings),
+            problem,
+            train,
+            itertools.chain([first], later),
+            lambda: times_held[times_held > 0].mean(),
+            one_se=self.select == "1se",
+        )
+        found = shortlist.validation
+        assert found is not None
         shape = (len(l1_ratios), -1) if np.ndim(self.l1_ratio) else (-1,)
         self.alphas_ = np.reshape([candidate.alpha for candidate in candidates], shape)
         losses = np.where(found.status == Status.CONVERGED, found.losses, np.nan)
         self.cv_loss_ = losses.reshape(len(losses), *shape)
-        repeats = times_held[times_held > 0].mean()
-        one_se, folds = self.select == "1se", len(losses) / repeats
-        for index in found.ranking(candidates, one_se=one_se, folds=folds):
-            trained = search.retrain(problem, fit, index)
-            if trained.status == Status.CONVERGED:
-                self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio
-                return trained
+        for trained in shortlist.retrain([lambda: (problem, train)]):
+            self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio
+            return trained
         raise ConvergenceError("No alpha has a finite fit in every fold. Add a stronger penalty.")
 
 

@@ -14,18 +14,20 @@ from foldwise.columns.profile import Profiler
 from foldwise.columns.selection import Selection
 from foldwise.design.layout import Layout
 from foldwise.design.roles import build_design
+from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.local import Local
 from foldwise.engine.places.source import Shard
-from foldwise.engine.problem import Problem, is_narrow
+from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.engine.rows.from_matrix import MatrixRows
 from foldwise.engine.rows.from_table import Assignment, Encoder
+from foldwise.families import family_of
 from foldwise.model.prediction import Predictor
 from foldwise.model.schema import ModelData, Target
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.origin import choose_origin
 from foldwise.reading import open_table
 from foldwise.reading.table import Kind
-from foldwise.sklearn.folds import Cells
+from foldwise.splits.cells import Cells
 from foldwise.system.threads import parallel_map
 from foldwise.tuning.search import Trained
 from foldwise.workflow.saved_model import bare_model
@@ -50,12 +52,12 @@ class Response:
         low, centre, high = np.sort(some)[np.array([1, 3, 5]) * len(some) // 6]
         return float(choose_origin(centre, (high - low) / 2)[0])
 
-    def problem(
-        self, shards: list[Shard], layout: Layout, cells: Cells, *, batches: bool
-    ) -> Problem:
-        many_passes = bool(self.classes) or batches or not is_narrow(layout, cells.count)
+    def problem(self, shards: list[Shard], layout: Layout, cells: Cells, solver: str) -> Problem:
+        task = "logistic" if self.classes else "linear"
+        family = family_of(task, self.classes, self.shift * layout.intercept)
+        many_passes = takes_many_passes(layout, family, cells.count, solver)
         source = Local().source(operator.call, shards, layout.width, 0, many_passes=many_passes)
-        return Problem(source, layout, self.classes, self.shift, cells.count)
+        return Problem(source, layout, family, cells.count, MemoryPlan())
 
 
 class MatrixInput:

@@ -97,7 +97,7 @@ def _admit(
 
 @_compiled
 def _walk(
-    lower: Array, active: Array, count: int, kinks: Array, sign: Array, x: Array, slope: Array
+    lower: Array, active: Array, count: int, thresholds: Array, sign: Array, x: Array, slope: Array
 ) -> int:
     """Go to the minimum with these signs, dropping each coefficient that reaches zero."""
     step = np.empty(count)
@@ -108,11 +108,11 @@ def _walk(
         length = 1.0
         for i in range(count):
             j = active[i]
-            if kinks[j] > 0 and step[i] * sign[j] < 0:
+            if thresholds[j] > 0 and step[i] * sign[j] < 0:
                 length = min(length, -x[j] / step[i])
         for i in range(count - 1, -1, -1):
             j = active[i]
-            if kinks[j] > 0 and step[i] * sign[j] < 0 and -x[j] / step[i] <= length:
+            if thresholds[j] > 0 and step[i] * sign[j] < 0 and -x[j] / step[i] <= length:
                 x[j] = sign[j] = 0
                 _remove(lower, active, count, i)
                 count -= 1
@@ -128,7 +128,7 @@ def _walk(
 def descend(
     matrix: Array,
     ridge: Array,
-    kinks: Array,
+    thresholds: Array,
     free: Array,
     x: Array,
     gradient: Array,
@@ -157,9 +157,9 @@ def descend(
         for j in range(size):
             urgency[j] = 0
             if sign[j]:
-                inside = max(inside, abs(gradient[j] + kinks[j] * sign[j]))
+                inside = max(inside, abs(gradient[j] + thresholds[j] * sign[j]))
             elif free[j]:
-                urgency[j] = abs(gradient[j]) - kinks[j] - tolerance
+                urgency[j] = abs(gradient[j]) - thresholds[j] - tolerance
                 outside = max(outside, urgency[j])
         # Newcomers wait until the others are at their minimum, or as near it as rounding allows.
         settled = inside <= max(tolerance, 1e-3 * outside) or inside > previous / 2
@@ -173,9 +173,9 @@ def descend(
                 sign[active[i]] = -1 if gradient[active[i]] > 0 else 1
             previous = np.inf
         for j in range(size):
-            slope[j] = gradient[j] + kinks[j] * sign[j]
+            slope[j] = gradient[j] + thresholds[j] * sign[j]
         start = x.copy()
-        count = _walk(lower, active, count, kinks, sign, x, slope)
+        count = _walk(lower, active, count, thresholds, sign, x, slope)
         moved = False
         for j in range(size):
             if x[j] != start[j]:

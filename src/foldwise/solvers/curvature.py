@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldwise.engine.problem import NARROW
+from foldwise.engine.memory import NARROW
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import EPSILON, Array
 from foldwise.numerics.spectrum import Spectrum
@@ -30,17 +30,14 @@ class Hessian:
 
     @classmethod
     def at_null(cls, train: TrainingSet) -> "Hessian":
-        mixing = np.ones((1, 1))
-        if train.classes > 2:
-            mixing = np.diag(train.shares) - np.outer(train.shares, train.shares)
-            mixing /= max(mixing.diagonal().mean(), EPSILON)
+        mixing = train.family.null_curvature(train.target_means)
         if has_hessians(train):
             assert train.gram is not None
             return cls(np.kron(mixing, train.gram))
         return cls(np.kron(mixing.diagonal(), train.sizes))
 
     def spectrum(self, free: Array, factor: Array) -> Spectrum:
-        key = free.tobytes()
+        key = free.tobytes() + factor.tobytes()
         if key not in self._spectra:
             self._spectra[key] = Spectrum.of(self.matrix[np.ix_(free, free)], factor[free])
         return self._spectra[key]
@@ -87,15 +84,15 @@ class Curvature:
 
         `gradient` is that of the loss and the ridge; `gain` is the mean curvature.
         """
-        kinked = stack.penalty.l1 > 0
-        if not kinked.any():
+        sparse = ~stack.penalty.is_smooth
+        if not sparse.any():
             return self._smooth_step(gradient, gain, stack, stack.free)
         if self.diagonal:
             return self._orthant_step(b, gradient, gain, stack)
-        if kinked.all():
+        if sparse.all():
             return self._exact_l1_step(b, gradient, gain, stack)
         step, decrement = np.empty_like(b), np.empty(len(b))
-        for some in (np.flatnonzero(kinked), np.flatnonzero(~kinked)):
+        for some in (np.flatnonzero(sparse), np.flatnonzero(~sparse)):
             step[some], decrement[some] = self[some].step(
                 b[some], gradient[some], gain[some], stack[some]
             )
@@ -154,27 +151,30 @@ class Curvature:
                 for model in models:
                     afresh(model[None])
             elif free.any():
-                spectrum, own = hessian.spectrum(free, stack.penalty.factor), np.ix_(models, free)
-                solved[own] = spectrum.solve(right[own], gain[models], stack.penalty.l2[models])
+                spectrum, own = (
+                    hessian.spectrum(free, penalty.factors(models[0])),
+                    np.ix_(models, free),
+                )
+                solved[own] = spectrum.solve(right[own], gain[models], penalty.strength[models])
 
-        solved = np.zeros_like(right)
+        solved, penalty = np.zeros_like(right), stack.penalty
         if right.shape[1] <= SMALL:
             afresh(np.arange(len(right)))
         else:
             identities = np.array([id(hessian) for hessian in self.hessians])
-            list(parallel_map(together, runs(first_alike(identities, stack.free))))
+            list(parallel_map(together, runs(first_alike(identities, stack.free, penalty.profile))))
         return solved
 
     def _orthant_step(
         self, b: Array, gradient: Array, gain: Array, stack: Stack
     ) -> tuple[Array, Array]:
-        """With no matrix to factor: a smooth step among the parameters that want to move."""
-        steepest = stack.penalty.steepest(b, gradient)
-        at_kink = (b == 0) & (stack.penalty.kinks > 0)
+        """OWL-QN, which needs no matrix: a smooth step among the parameters that want to move."""
+        steepest = stack.penalty.subgradient(b, gradient)
+        at_zero = (b == 0) & (stack.penalty.thresholds > 0)
         step, _ = self._smooth_step(
-            steepest, gain, stack, stack.free & ~(at_kink & (steepest == 0))
+            steepest, gain, stack, stack.free & ~(at_zero & (steepest == 0))
         )
-        step[at_kink & (step * steepest > 0)] = 0
+        step[at_zero & (step * steepest > 0)] = 0
         return step, np.sqrt(np.abs(np.vecdot(step, steepest)))
 
     def _exact_l1_step(
@@ -183,11 +183,11 @@ class Curvature:
         from foldwise.solvers.active_set import add_secants, descend
 
         count, size = b.shape
-        ridge, kinks = stack.penalty.ridge, stack.penalty.kinks
+        ridge, thresholds = stack.penalty.ridge, stack.penalty.thresholds
         steps, changes = (
             np.stack(kept or [np.zeros_like(b)], axis=1) for kept in (self.steps, self.changes)
         )
-        breach = np.abs(stack.penalty.steepest(b, gradient) * stack.free).max(axis=1)
+        breach = np.abs(stack.penalty.subgradient(b, gradient) * stack.free).max(axis=1)
         tolerance = 1e-5 * breach + 1e-15
         target, slope = b.copy(), gradient.copy()
 
@@ -198,7 +198,7 @@ class Curvature:
                 # Where the loss is flat, this bounds the step. It fades as the optimum nears.
                 matrix.flat[:: size + 1] += tolerance[m]
                 add_secants(matrix, ridge[m], steps[m], changes[m])
-                quadratic = matrix, ridge[m], kinks[m], stack.free[m], target[m], slope[m]
+                quadratic = matrix, ridge[m], thresholds[m], stack.free[m], target[m], slope[m]
                 descend(*quadratic, tolerance[m], lower, active, 0)
 
         list(

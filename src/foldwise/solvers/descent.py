@@ -40,7 +40,7 @@ def gradient_descent(
                 break
             now, recent = now[moving], recent[moving]
 
-        moved = now.stack.penalty.shrink(now.b - now.rate[:, None] * now.gradient, now.rate)
+        moved = now.stack.penalty.proximal(now.b - now.rate[:, None] * now.gradient, now.rate)
         trial = np.where(now.stack.free, moved, now.b)
         gradient, value = now.measure(cost, trial)
         accepted = np.ones(len(trial), bool)

@@ -13,21 +13,22 @@ from foldwise.solvers.solution import Solution, Status
 from foldwise.system.threads import parallel_map
 
 _TOLERANCE = 1e-9
+_UNPENALISED, _SPARSE = 0, 2  # kinds of model; 1 is ridge
 
 
 def least_squares(
     trains: Sequence[TrainingSet], stack: Stack, start: Array, problem: Problem | None = None
 ) -> Solution:
     """`problem` supplies the careful factors for models with no penalty."""
-    kinds = np.where(stack.penalty.l1 > 0, 2, stack.penalty.l2 > 0)
-    groups = runs(first_alike(stack.train, kinds, stack.free))
+    kinds = np.where(stack.penalty.is_smooth, stack.penalty.strength > 0, _SPARSE)
+    groups = runs(first_alike(stack.train, kinds, stack.free, stack.penalty.profile))
 
     def solve(models: Array) -> Array:
         first = models[0]
         train = trains[stack.train[first]]
-        if kinds[first] == 2:
+        if kinds[first] == _SPARSE:
             return _lasso_path(train, stack[models], start[models])
-        if kinds[first] == 0 and problem is not None:
+        if kinds[first] == _UNPENALISED and problem is not None:
             return _unpenalised(problem, train, stack.free[first])[None]
         return _ridge_path(train, stack[models])
 
@@ -40,7 +41,7 @@ def least_squares(
     # Huge coefficients that cancel make the gradient itself this uncertain.
     sizes = np.array([np.sqrt(train.sizes) / train.unit for train in trains])[stack.train]
     rounding = 100 * EPSILON * np.vecdot(np.abs(b), sizes)
-    solved_directly = (kinds == 0) & (problem is not None)
+    solved_directly = (kinds == _UNPENALISED) & (problem is not None)
     status = np.where(
         solved_directly | (violation <= _TOLERANCE + rounding),
         Status.CONVERGED,
@@ -51,7 +52,7 @@ def least_squares(
 
 def _unpenalised(problem: Problem, train: TrainingSet, free: Array) -> Array:
     b = np.zeros(len(free))
-    if identified := problem.identify(train, free):
+    if identified := problem.identifier.identify(train, free):
         kept, inverse_root = identified.kept, identified.rank.inverse_root
         if identified.root is None:
             b[kept] = inverse_root @ (train.cross[kept, 0] @ inverse_root)
@@ -63,10 +64,10 @@ def _unpenalised(problem: Problem, train: TrainingSet, free: Array) -> Array:
 
 def _ridge_path(train: TrainingSet, stack: Stack) -> Array:
     assert train.gram is not None
-    free, ridge = stack.free[0], stack.penalty.l2
+    free, ridge = stack.free[0], stack.penalty.strength
     b = np.zeros(stack.free.shape)
     if free.any():
-        gram, factor = train.gram[np.ix_(free, free)], stack.penalty.factor[free]
+        gram, factor = train.gram[np.ix_(free, free)], stack.penalty.factors(0)[free]
         spectrum, solved = Spectrum.of(gram, factor), b[:, free]
         for _ in range(2):  # the second round corrects the first one's rounding
             remaining = train.cross[free, 0] - solved @ gram - ridge[:, None] * factor * solved
@@ -80,18 +81,18 @@ def _lasso_path(train: TrainingSet, stack: Stack, start: Array) -> Array:
     from foldwise.solvers.active_set import descend
 
     assert train.gram is not None
-    order = np.argsort(-stack.penalty.l1, kind="stable")
-    free, ridges, kinks = stack.free[0], stack.penalty.ridge, stack.penalty.kinks
+    free, ridges, thresholds = stack.free[0], stack.penalty.ridge, stack.penalty.thresholds
+    order = np.argsort(-thresholds.max(axis=1), kind="stable")
     x, b = start[order[0]] * free, np.empty_like(start)
     lower, active, count = np.empty_like(train.gram), np.empty(len(x), np.int64), 0
     loss_gradient = train.gram @ x - train.cross[:, 0]
-    factored_for, tolerance = -1.0, 1e-13 * train.unit
+    factored_for, tolerance = ridges[order[0]], 1e-13 * train.unit
     for model in order:
         ridge = ridges[model]
-        count *= stack.penalty.l2[model] == factored_for
+        count *= np.array_equal(ridge, factored_for)
         gradient = loss_gradient + ridge * x
-        arguments = train.gram, ridge, kinks[model], free, x, gradient, tolerance
+        arguments = train.gram, ridge, thresholds[model], free, x, gradient, tolerance
         count = descend(*arguments, lower, active, int(count))
-        b[model], factored_for = x, stack.penalty.l2[model]
+        b[model], factored_for = x, ridge
         loss_gradient = gradient - ridge * x
     return b

@@ -1,4 +1,8 @@
-"""Newton's method for a stack of models. Each pass serves them all; each retires when optimal."""
+"""Newton's method for a stack of models. Each pass serves them all; each retires when optimal.
+
+A step is s = −H⁻¹g, for the curvature H that `curvature.py` believes in. Its decrement √(sᵀHs)
+estimates the distance to the optimum, and `ratio` is how much the last step reduced it.
+"""
 
 from dataclasses import dataclass
 
@@ -17,6 +21,19 @@ _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
 _ROUGH_FLOOR, _ROUGH_WORK = 1e-6, 3e6
 # A model that may have no optimum gets exact Hessians once it has taken this many iterations.
 _PATIENCE = 10
+_ROUGH_REACH = 100  # coefficients above this would lose too many digits in single precision
+# A ratio above these asks for a new Hessian: where one is cheap, and where it is dear.
+_SLOW_IF_CHEAP, _SLOW_IF_DEAR = 0.02, 0.2
+_CERTIFIED_BELOW = 1e-9  # a tolerance this tight is for a model that will be kept
+# A model this near its optimum whose ratio stays this high, so many times, is held up by rounding.
+_STALL_VIOLATION, _STALL_ERROR, _STALL_RATIO, _MOST_STALLS = 1e-9, 1e-7, 0.9, 5
+_SHORTEST_STEP, _LONGEST_STEP = 1e-12, 10  # the second is in multiples of the parameters' size
+# Bounds on the summed squares of a step's margins: with an exact Hessian, and with any.
+_PROVES_OPTIMUM, _NEGLIGIBLE_STEP = 0.25, 0.01
+_ESCAPE_RATIOS, _ESCAPES_NEEDED = (0.3, 0.9), 3  # the ratio is 1/√e on the way to infinity
+_ARMIJO = 1e-4  # the share of the promised fall in cost that a step must deliver
+_ROUGH_COST_NOISE, _COST_NOISE = 1e-5, 1e-9
+_MOST_OVERSHOOT = 1.8  # at 2, a step on a parabola ends as high as it began
 
 
 @dataclass
@@ -78,23 +95,23 @@ class _Newton:
         for pair in [*curvature.steps, *curvature.changes]:
             pair *= stack.free
         self.may_be_rough = (
-            train.classes > 0
+            not train.family.is_quadratic
             and not self.firth
             and not curvature.diagonal
             and count * train.outputs > 2  # a pass for fewer waits on memory, not on arithmetic
             and self.budget.per_model > _ROUGH_WORK
             and not self.budget.is_cheap(count)
         )
-        unpenalised = (stack.strength[:, None] * stack.penalty.factor == 0) & stack.free
+        unpenalised = stack.unpenalised & stack.free
         unpenalised[:, :: len(train.sizes)] = False
-        can_separate = train.classes > 0 and not self.firth
-        rough = self.may_be_rough and np.abs(start).max() < 100
+        can_separate = train.family.can_separate and not self.firth
+        rough = self.may_be_rough and np.abs(start).max() < _ROUGH_REACH
         loss, total, gradient, gain = self._evaluate(start, stack, rough)
         # A neighbour's solution can be far off on other rows, where the loss is flat.
-        if train.classes and (astray := loss > 2 * np.log(train.classes)).any():
-            start = np.where(astray[:, None], stack.null_models(cost.trains), start)
-            curvature.forget(np.flatnonzero(astray))
-            curvature.hessians[astray] = Curvature.at_null(cost.trains, stack).hessians[astray]
+        if (poor := train.family.is_poor_start(loss)).any():
+            start = np.where(poor[:, None], stack.null_models(cost.trains), start)
+            curvature.forget(np.flatnonzero(poor))
+            curvature.hessians[poor] = Curvature.at_null(cost.trains, stack).hessians[poor]
             loss, total, gradient, gain = self._evaluate(start, stack, rough)
         self.active = _Active(
             position=np.arange(count),
@@ -106,7 +123,7 @@ class _Newton:
             gradient=gradient,
             gain=gain,
             unit=stack.units(cost.trains),
-            open_ended=unpenalised.any(axis=1) & can_separate,
+            open_ended=np.asarray(unpenalised.any(axis=1) & can_separate),
             rough=np.full(count, rough),
             exact=np.zeros(count, bool),
             age=np.zeros(count, int),
@@ -152,12 +169,13 @@ class _Newton:
         now = self.active
         ratio, unfinished = decrement / now.previous, decrement > self.tolerance
         if self.budget.is_cheap(len(ratio)):
-            slow = unfinished & (ratio > 0.02)
+            slow = unfinished & (ratio > _SLOW_IF_CHEAP)
         else:
             noise = now.rough & (decrement < 5 * _ROUGH_FLOOR)
-            slow = unfinished & ~noise & (((ratio > 0.2) & (now.age >= 2)) | (now.length < 1))
+            lagging = (ratio > _SLOW_IF_DEAR) & (now.age >= 2)
+            slow = unfinished & ~noise & (lagging | (now.length < 1))
         # Only an exact Hessian can tell a finite optimum from a slow escape to infinity.
-        to_certify = ~unfinished & (self.tolerance < 1e-9) & (now.age > 1)
+        to_certify = ~unfinished & (self.tolerance < _CERTIFIED_BELOW) & (now.age > 1)
         insisting = now.open_ended & ((iteration >= _PATIENCE) | to_certify) & ~now.exact
         if len(ratio) == 1 and unfinished[0] and 0 < ratio[0] < 1 and not now.exact[0]:
             passes_left = np.log(self.tolerance / decrement[0]) / np.log(ratio[0])
@@ -189,15 +207,14 @@ class _Newton:
         error = np.maximum(violation, decrement)
         trusted = ~now.rough | (self.tolerance > 10 * _ROUGH_FLOOR)
         # Rounding in the gradient can keep an ill-conditioned model from the last digits.
-        now.stalls += (
-            trusted & (violation < 1e-9) & (error < 1e-7) & (decrement > now.previous * 0.9)
-        )
-        optimal = trusted & ((error <= goal) | (now.stalls > 5))
+        near = trusted & (violation < _STALL_VIOLATION) & (error < _STALL_ERROR)
+        now.stalls += near & (decrement > now.previous * _STALL_RATIO)
+        optimal = trusted & ((error <= goal) | (now.stalls > _MOST_STALLS))
         separated = np.zeros(len(step), bool)
         for m in np.flatnonzero(now.open_ended).tolist():
             may_be_finite, separated[m] = self._judge_escape(m, step[m], decrement[m], iteration)
             optimal[m] &= may_be_finite
-        done = optimal | separated | last | (now.length < 1e-12)
+        done = optimal | separated | last | (now.length < _SHORTEST_STEP)
         if done.any():
             status = np.where(optimal, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
             status[separated] = Status.SEPARATED
@@ -220,42 +237,46 @@ class _Newton:
         now = self.active
         train = self.cost.trains[now.stack.train[m]]
         if (
-            not now.stack.strength[m]
+            not now.stack.penalty.strength[m]
             and now.loss[m] * train.weight * self.cost.share < train.lightest / 2
         ):
             return False, True  # every row is on its own side
         step = step.reshape(train.outputs, -1)
         moved = np.vdot(step, step * train.sizes if train.gram is None else step @ train.gram)
         # An exact Newton step that moves no row's margin by 1 proves that an optimum exists.
-        now.open_ended[m] = not (now.exact[m] and moved * train.rows < 0.25)
-        if moved * train.rows < 0.01 or not now.open_ended[m]:
+        now.open_ended[m] = not (now.exact[m] and moved * train.rows < _PROVES_OPTIMUM)
+        if moved * train.rows < _NEGLIGIBLE_STEP or not now.open_ended[m]:
             return True, False
-        steady = 0.3 < decrement / now.previous[m] < 0.9
+        steady = _ESCAPE_RATIOS[0] < decrement / now.previous[m] < _ESCAPE_RATIOS[1]
         now.escapes[m] = (now.escapes[m] + now.exact[m]) * steady
         flat = decrement**2 < max(1e-9 / train.rows, 1e-13)
-        return not steady and iteration > _PATIENCE + 1, bool(flat and now.escapes[m] >= 3)
+        has_none = bool(flat and now.escapes[m] >= _ESCAPES_NEEDED)
+        return not steady and iteration > _PATIENCE + 1, has_none
 
     def _try(self, step: Array, decrement: Array) -> None:
         """Evaluate one trial point for each model, and keep it where the cost falls enough."""
         now = self.active
-        reach = 10 * (now.unit + np.abs(now.b).max(axis=1)) / (np.abs(step).max(axis=1) + 1e-300)
+        size = now.unit + np.abs(now.b).max(axis=1)
+        reach = _LONGEST_STEP * size / (np.abs(step).max(axis=1) + 1e-300)
         length = now.length * np.minimum(1, reach)
         trial = now.b + length[:, None] * step
-        if now.curvature.diagonal and now.stack.penalty.l1.any():
-            trial[(trial * now.b < 0) & (now.stack.penalty.kinks > 0)] = 0
+        if now.curvature.diagonal and not now.stack.penalty.is_smooth.all():
+            trial[(trial * now.b < 0) & (now.stack.penalty.thresholds > 0)] = 0
         expected = decrement * np.clip(decrement / now.previous, 0.03, 1)
         rough = bool(self.may_be_rough and np.median(expected) > _ROUGH_FLOOR)
-        self.may_be_rough = rough = rough and bool(np.abs(trial).max() < 100)
+        self.may_be_rough = rough = rough and bool(np.abs(trial).max() < _ROUGH_REACH)
         loss, cost, gradient, gain = self._evaluate(trial, now.stack, rough)
 
         blurred = now.rough | rough
         promised = length * (decrement * now.unit) ** 2
         moved, change = trial - now.b, gradient - now.gradient
         # Where rounding hides the fall in cost, the gradients still show whether the step overshot.
-        unclear = np.abs(cost - now.cost) < np.where(blurred, 1e-5, 1e-9) * now.unit**2
+        resolution = np.where(blurred, _ROUGH_COST_NOISE, _COST_NOISE) * now.unit**2
+        unclear = np.abs(cost - now.cost) < resolution
         noise = 1e-15 * np.abs(moved).sum(axis=1) * (now.unit + np.abs(trial).max(axis=1))
-        fell = cost <= now.cost - 1e-4 * promised
-        accepted = np.where(unclear, np.vecdot(moved, change) <= 1.8 * promised + noise, fell)
+        fell = cost <= now.cost - _ARMIJO * promised
+        in_bounds = np.vecdot(moved, change) <= _MOST_OVERSHOOT * promised + noise
+        accepted = np.where(unclear, in_bounds, fell)
         accepted |= unclear & (decrement < np.where(blurred, 10 * _ROUGH_FLOOR, 1e-13))
         informative = accepted & ~(blurred & (decrement < 10 * _ROUGH_FLOOR))
         now.curvature.learn(moved, change, informative)

@@ -10,7 +10,8 @@ from fractions import Fraction
 import numpy as np
 
 from foldwise.design.layout import Template
-from foldwise.engine.problem import CAREFUL_ABOVE, Problem
+from foldwise.engine.identification import CAREFUL_ABOVE
+from foldwise.engine.problem import Problem
 from foldwise.engine.residuals import ResidualKernel
 from foldwise.engine.training_set import TrainingSet
 from foldwise.numerics.arrays import EPSILON, Array
@@ -37,7 +38,11 @@ def refine(
     problem: Problem, train: TrainingSet, free: Array, b: Array
 ) -> tuple[Array, Array] | None:
     """Better standardised coefficients and those in the user's units; None if not worth a pass."""
-    layout, fold_map, identified = problem.layout, train.fold_map, problem.identify(train, free)
+    layout, fold_map, identified = (
+        problem.layout,
+        train.fold_map,
+        problem.identifier.identify(train, free),
+    )
     if identified is None:
         return None
     cheap = train.rows * layout.width <= _CHEAP_NUMBERS
@@ -47,7 +52,7 @@ def refine(
     to_shared, to_user = layout.to_shared, layout.to_user
     expansion = _exact_values(to_shared, bases)
     weights = _fractions(fold_map.weights(b[:, None])[:, 0])
-    weights[0] += Fraction(problem.target_shift)
+    weights[0] += Fraction(problem.family.shift)
     kept, inverse_root, b = identified.kept, identified.rank.inverse_root, b.copy()
     previous = np.inf
     for _ in range(_MOST_ROUNDS):

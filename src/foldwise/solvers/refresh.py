@@ -13,7 +13,6 @@ from foldwise.numerics.arrays import Array
 
 # Costs are in floating-point operations, at the speed of a large matrix product.
 _ITERATION_OVERHEAD = 3e7
-_MOST_STORED = 16_000_000
 
 
 class Budget:
@@ -24,7 +23,7 @@ class Budget:
         self.per_pass = rows * 40 * numbers + _ITERATION_OVERHEAD
         products = 1.5 * numbers**2 + (150 if numbers <= FEW_COLUMNS else 40 * numbers)
         self.per_hessian = rows * pairs * products + 6 * size**3
-        self.most = max(1, int(cost.allowance * _MOST_STORED / size**2))
+        self.most = cost.memory.hessians(size)
         self.credit = 0.0
 
     def is_cheap(self, models: int) -> bool:
@@ -44,7 +43,7 @@ class Budget:
             self.credit = max(0.0, self.credit - len(waiting) * self.per_hessian)
             leaders[waiting] = waiting
             return leaders
-        strength = np.log10(stack.strength + 1e-6)
+        strength = np.log10(stack.penalty.strength + 1e-6)
         while len(waiting) and self.credit >= self.per_hessian:
             self.credit -= self.per_hessian
             leader = waiting[decrement[waiting].argmax()]

@@ -20,8 +20,6 @@ from foldwise.solvers.working_set import working_sets
 
 TIGHT = 1e-11  # for a model that is kept
 _DESCENT_FLOOR = 1e-10
-# Models are solved in waves of at most this many parameters, which bounds the memory.
-_PARAMETERS_AT_ONCE, _HESSIAN_ENTRIES_AT_ONCE = 1_200_000, 40_000_000
 _SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 150, 10_000
 
 
@@ -50,25 +48,21 @@ def solve(
     """`start` may be overwritten."""
     if settings.solver != "auto":
         return _by_descent(problem, trains, stack, start, settings, tolerance)
-    if problem.narrow and not problem.classes:
+    if problem.needs_no_rows:
         return least_squares(trains, stack, start, problem)
     cost = problem.cost(trains)
     if settings.firth:
         cost = FirthCost(**vars(cost))
 
     def on_few_terms(small: RowCost, some: Stack, begin: Array) -> Solution:
-        if not problem.classes and small.trains[0].gram is not None:
+        if problem.family.is_quadratic and small.trains[0].gram is not None:
             return least_squares(small.trains, some, begin)
         return newton(small, some, begin, None, tolerance, settings.max_iter)
 
     solution, rest = Solution.pending(start), np.arange(len(stack))
-    if not has_hessians(trains[0]) and stack.penalty.l1.any():
+    if not has_hessians(trains[0]) and not stack.penalty.is_smooth.all():
         rest = working_sets(problem, trains, stack, solution, on_few_terms, tolerance)
-    size = start.shape[1]
-    at_once = _PARAMETERS_AT_ONCE // size
-    if has_hessians(trains[0]):
-        at_once = min(at_once, max(32, _HESSIAN_ENTRIES_AT_ONCE // size**2))
-    at_once = max(1, int(problem.allowance * at_once))
+    at_once = problem.memory.wave(start.shape[1], with_hessians=has_hessians(trains[0]))
     if len(rest) == len(stack) <= at_once:
         return newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
     for first in range(0, len(rest), at_once):
@@ -86,7 +80,7 @@ def start_from_sample(
     """Rough solutions on a small share of a long table; None where that would save nothing."""
     enough = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * start.shape[1])
     stride = int(train.rows // enough)
-    if stride < 12 or not problem.classes or not has_hessians(train):
+    if stride < 12 or problem.family.is_quadratic or not has_hessians(train):
         return None
     cost = problem.cost([train]).on_sample(problem.sample(stride), 1 / stride)
     found = newton(cost, stack, start, None, 1e-2, max_iter=12)
@@ -108,8 +102,10 @@ def _by_descent(
 ) -> Solution:
     solution, rows = Solution.pending(start.copy()), problem.cost(trains)
     # A gradient also vanishes on the way to infinity, so descent cannot see separation itself.
-    unpenalised = (stack.strength == 0) | (problem.layout.penalty_factor[1:] == 0).any()
-    if problem.classes and unpenalised.any():
+    unpenalised = stack.unpenalised[:, 1 : problem.layout.terms].any(axis=1) | (
+        stack.penalty.strength == 0
+    )
+    if problem.family.can_separate and unpenalised.any():
         null = stack[unpenalised].null_models(trains)
         solution[unpenalised] = newton(rows, stack[unpenalised], null, None, 1e-8)
     finite = solution.status != Status.SEPARATED
@@ -118,7 +114,7 @@ def _by_descent(
         if settings.solver == "sgd":
             found = stochastic_descent(rows, stack[finite], start[finite], settings.seed, *limits)
         else:
-            cost: Cost = QuadraticCost(trains) if problem.narrow and not problem.classes else rows
+            cost: Cost = QuadraticCost(trains) if problem.needs_no_rows else rows
             goal = max(min(tolerance, 1e-8), _DESCENT_FLOOR)
             found = gradient_descent(cost, stack[finite], start[finite], goal, *limits)
         solution[finite], solution.history = found, found.history

@@ -1,4 +1,4 @@
-"""Mini-batch gradient descent with a falling step and averaging.
+"""Mini-batch gradient descent with variance reduction (SVRG), a falling step and averaging.
 
 The pass that tests each epoch's average also gives its full gradient. Batches are measured
 against that point, which cancels most of their noise, even when the rows are sorted.
@@ -58,7 +58,7 @@ class _Epoch:
             share = totals.weight[:count] / usual  # 0 for a model that does not train on the batch
             rate = self.rate * share
             moved = b - rate[:, None] * (here - there + self.anchor_gradient)
-            b = np.where(stack.free, stack.penalty.shrink(moved, rate), b)
+            b = np.where(stack.free, stack.penalty.proximal(moved, rate), b)
             steps += share > 0
             total += b * (steps * (share > 0))[:, None]
         return replace(self, b=b, total=total, steps=steps)
@@ -80,7 +80,7 @@ def stochastic_descent(
     rng, train = np.random.default_rng(seed), cost.trains[0]
     batch = int(np.clip(train.rows // 64, 16, 1024))
     steepest = train.sizes.sum() if train.gram is None else np.linalg.eigvalsh(train.gram)[-1]
-    bound = (steepest + train.sizes.sum() / batch) * (0.5 if train.classes else 1)
+    bound = (steepest + train.sizes.sum() / batch) * train.family.most_curvature
     now = Walk.starting(cost, stack, start, learning_rate or 1 / bound)
     limit = max_iter or MOST_EPOCHS
     for number in range(limit + 1):

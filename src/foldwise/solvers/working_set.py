@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.engine.costs import RowCost
-from foldwise.engine.problem import NARROW, Problem
+from foldwise.engine.memory import NARROW
+from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import Array
-from foldwise.penalties.penalty import Penalty
 from foldwise.solvers.solution import Solution, Status
 from foldwise.system.threads import parallel_map
 
@@ -34,7 +34,7 @@ class _Path:
     def working_set(self, stack: Stack) -> Array:
         free = stack.free[self.models[0]].reshape(self.train.outputs, -1).any(axis=0)
         chosen = self.required | self.b.reshape(self.train.outputs, -1).any(axis=0)
-        chosen |= free & (stack.penalty.factor[: len(free)] == 0)
+        chosen |= free & (stack.penalty.factors(self.models[0])[: len(free)] == 0)
         chosen[0] = True
         priority = np.where(free & ~chosen, self.priority, -1)
         order = np.argsort(-priority)[: (priority >= 0).sum()]
@@ -52,48 +52,38 @@ def working_sets(
     tolerance: float,
 ) -> Array:
     """Fill in `solution`, which holds the starts. Return the models that need too many terms."""
-    cost, factor = problem.cost(trains), stack.penalty.factor
-    terms, outputs = problem.layout.terms, problem.loss.outputs
+    cost, penalty = problem.cost(trains), stack.penalty
+    terms, outputs = problem.layout.terms, problem.family.outputs
 
-    def priority(gradient: Array) -> Array:
-        return np.asarray(
-            (np.abs(gradient) / np.maximum(factor, 1e-300)).reshape(outputs, -1).max(0)
-        )
+    def priority(gradient: Array, models: Array) -> Array:
+        pull = np.abs(gradient) / np.maximum(penalty[models].thresholds, 1e-300)
+        return np.asarray(pull.reshape(-1, terms).max(axis=0))
 
     def advance(task: tuple[_Path, Array, int]) -> Solution:
         path, chosen, count = task
         models = path.models[:count]
         places = path.train.parameters_of(chosen)
-        penalty = Penalty(stack.penalty.l1[models], stack.penalty.l2[models], factor[places])
         free = np.ascontiguousarray(stack.free[np.ix_(models, places)])
-        small = Stack(np.zeros(len(models), int), penalty, free)
+        small = Stack(np.zeros(len(models), int), penalty[models].restricted(places), free)
         found = solve(
             problem.restricted(path.train, chosen), small, np.tile(path.b[places], (len(models), 1))
         )
-        b = np.zeros((len(models), len(factor)))
+        b = np.zeros((len(models), terms * outputs))
         b[:, places] = found.b
         return Solution(b, found.status, found.violation, found.iterations)
 
-    ratio = np.round(stack.penalty.l1 / np.maximum(stack.strength, 1e-300), 9)
     paths, too_wide = [], []
-    for models in runs(first_alike(stack.train, ratio, stack.free)):
-        if not stack.penalty.l1[models[0]]:
+    for models in runs(first_alike(stack.train, penalty.path, stack.free)):
+        if penalty.is_smooth[models[0]]:
             too_wide += list(models)
             continue
         train, models = (
             trains[stack.train[models[0]]],
-            models[np.argsort(-stack.penalty.l1[models])],
+            models[np.argsort(-penalty.strength[models])],
         )
-        gradient = train.null_gradient() * stack.free[models[0]] / stack.penalty.l1[models[0]]
-        paths.append(
-            _Path(
-                train,
-                models,
-                solution.b[models[0]].copy(),
-                priority(gradient),
-                np.zeros(terms, bool),
-            )
-        )
+        first = priority(train.null_gradient() * stack.free[models[0]], models[:1])
+        start = solution.b[models[0]].copy()
+        paths.append(_Path(train, models, start, first, np.zeros(terms, bool)))
     while paths:
         tasks = []
         for path in paths:
@@ -114,7 +104,9 @@ def working_sets(
         gradients = np.split(gradient, np.cumsum([len(models) for models in tried])[:-1])
         for (path, chosen, _), models, own in zip(tasks, tried, gradients, strict=True):
             excess = (
-                (np.abs(own) - stack.penalty[models].kinks).reshape(len(own), outputs, -1).max(1)
+                (np.abs(own) - stack.penalty[models].thresholds)
+                .reshape(len(own), outputs, -1)
+                .max(1)
             )
             excess[:, chosen] = 0
             worst = excess.max(axis=1) / path.train.unit
@@ -127,9 +119,7 @@ def working_sets(
             else:
                 path.required[:] = False
             path.b = solution.b[models[guide]].copy()
-            path.priority = priority(
-                np.abs(own[guide:] / stack.penalty.l1[models[guide:], None]).max(axis=0)
-            )
+            path.priority = priority(own[guide:], models[guide:])
             path.models = path.models[solved:]
             path.stride = min(_PENALTIES_AT_ONCE, max(2, solved + 2 * (solved == len(models))))
         paths = [path for path, _, _ in tasks if len(path.models)]

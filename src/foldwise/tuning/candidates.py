@@ -9,13 +9,13 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
-from foldwise.penalties.penalty import Penalty
+from foldwise.penalties.elastic_net import ElasticNet
 from foldwise.solvers.curvature import has_hessians
 
 
 def is_underdetermined(problem: Problem, train: TrainingSet, degree: int) -> bool:
     """Whether a model with no penalty has at least as many terms as the rows can fix."""
-    terms = problem.included(train, degree, np.ones(problem.layout.terms, bool)).sum()
+    terms = problem.identifier.included(train, degree, np.ones(problem.layout.terms, bool)).sum()
     return bool(terms > min(train.rows, train.weight if train.lightest >= 1 else np.inf))
 
 
@@ -29,7 +29,7 @@ def default_alphas(
     if not penalised.any():
         return [0.0]
     tall = has_hessians(train) and not is_underdetermined(problem, train, degree)
-    count = 19 if problem.classes or not problem.narrow else 39
+    count = 39 if problem.needs_no_rows else 19
     if l1_ratio:
         # The least penalty that keeps every coefficient at zero.
         pull = np.abs(train.null_gradient()[penalised]) / factor[penalised]
@@ -38,7 +38,7 @@ def default_alphas(
     else:
         # A ridge penalty compares with the curvature, so it does not depend on the target.
         numbers = (train.fold_map.present & problem.layout.is_numeric).sum()
-        top = 10 ** np.ceil(np.log10(max(numbers, 10))) * (2.5 if problem.classes else 10)
+        top = 10 ** np.ceil(np.log10(max(numbers, 10))) * 10 * train.family.usual_curvature
         alphas = np.geomspace(top, 1e-5 if tall or numbers < train.rows / 10 else 1e-3, count)
     return [float(f"{alpha:.3g}") if i else float(alpha) for i, alpha in enumerate(alphas)] + [
         0.0
@@ -52,7 +52,7 @@ def make_candidates(
     l1_ratios: Sequence[float],
     degrees: Sequence[int],
 ) -> list[Candidate]:
-    """With no `alphas`, the grid comes from `fit`, the training rows."""
+    """With no `alphas`, the grid comes from the training rows."""
     candidates = []
     for degree, l1_ratio in itertools.product(degrees, l1_ratios):
         own = default_alphas(problem, train, l1_ratio, degree) if alphas is None else alphas
@@ -73,22 +73,24 @@ def unvalidated_candidates(
 def make_stack(
     problem: Problem, trains: Sequence[TrainingSet], candidates: Sequence[Candidate]
 ) -> Stack:
-    """Every candidate for the first fit, then every candidate for the next."""
+    """Every candidate for the first training set, then every candidate for the next."""
     alpha, l1_ratio = np.tile([(c.alpha, c.l1_ratio) for c in candidates], (len(trains), 1)).T
     kinds = [(candidate.degree, candidate.alpha > 0) for candidate in candidates]
     free = []
     for train in trains:
-        masks = {kind: problem.free(train, kind[0], penalised=kind[1]) for kind in set(kinds)}
+        masks = {
+            kind: problem.identifier.free(train, kind[0], penalised=kind[1]) for kind in set(kinds)
+        }
         free += [masks[kind] for kind in kinds]
-    factor = np.tile(problem.layout.penalty_factor, problem.loss.outputs)
-    penalty = Penalty(alpha * l1_ratio, alpha * (1 - l1_ratio), factor)
+    factor = np.tile(problem.layout.penalty_factor, problem.family.outputs)
+    penalty = ElasticNet.sharing(alpha * l1_ratio, alpha * (1 - l1_ratio), factor)
     return Stack(np.repeat(np.arange(len(trains)), len(candidates)), penalty, np.array(free))
 
 
 def pure_terms(problem: Problem, train: TrainingSet) -> Array:
     """(terms, classes): true where a 0/1 term is never 1 for that class, which is separation."""
-    together = train.cross + train.fold_map.mean[:, None] * train.shares
+    together = train.cross + train.fold_map.mean[:, None] * train.target_means
     absent = together < max(0.5 * train.lightest / train.weight, 1e-15)
     indicator = train.fold_map.present & ~problem.layout.is_numeric
     indicator[0] = False
-    return np.asarray(absent & indicator[:, None] & (train.shares > 0))
+    return np.asarray(absent & indicator[:, None] & (train.target_means > 0))

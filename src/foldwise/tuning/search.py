@@ -1,10 +1,12 @@
-"""Fitting candidates on folds and retraining one. The estimators and the four steps share this."""
+"""Fitting candidates on folds and retraining one, each fit starting from its nearest neighbour."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from foldwise.engine.mean_losses import baseline_loss, mean_losses
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError
@@ -14,16 +16,7 @@ from foldwise.solvers import routes
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.solution import Settings, Solution, Status
 from foldwise.tuning.candidates import make_stack, pure_terms
-
-
-@dataclass(frozen=True)
-class Round:
-    """Folds that share a source of rows."""
-
-    problem: Problem
-    trains: Sequence[TrainingSet]
-    held: Array  # (folds, cells)
-    repeat: int = 0
+from foldwise.tuning.validation import Round, Validation
 
 
 @dataclass(frozen=True)
@@ -44,50 +37,9 @@ class Trained:
 
     def training_loss(self) -> float:
         if self.solution.loss is not None:
-            return self.problem.loss.score_factor * self.solution.loss
-        [[loss]] = self.problem.scores([self.train], self.b[None, None], self.train.mix[None])
+            return self.problem.family.score_factor * self.solution.loss
+        [[loss]] = mean_losses(self.problem, [self.train], self.b[None, None], self.train.mix[None])
         return float(loss)
-
-
-@dataclass
-class Validation:
-    """Arrays are (folds, candidates)."""
-
-    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
-    models: list[tuple[Round, Array]]
-    losses: Array
-    status: Array
-    weights: Array  # of each fold's held-out rows
-    baselines: Array  # each fold's loss with no columns
-
-    @property
-    def fitted(self) -> Array:
-        return np.asarray(
-            ((self.status == Status.CONVERGED) & np.isfinite(self.losses)).all(axis=0)
-        )
-
-    @property
-    def pooled(self) -> Array:
-        """Each candidate's loss over all held-out rows; infinite if a fold could not fit it."""
-        losses = np.where(self.fitted, self.losses, 0)
-        return np.where(self.fitted, self.weights @ losses / self.weights.sum(), np.inf)
-
-    def ranking(
-        self, candidates: Sequence[Candidate], *, one_se: bool = False, folds: float | None = None
-    ) -> list[int]:
-        """The candidates that could be fitted, the preferred first.
-
-        Repeats add no independent rows, so the standard error counts the `folds` of one.
-        """
-        pooled = self.pooled
-        order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
-        if one_se and order and len(self.losses) > 1:
-            folds = folds or sum(len(b) for _, b in self.models)
-            bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
-            close = [i for i in order if pooled[i] <= bar]
-            close.sort(key=lambda i: (candidates[i].degree, -candidates[i].alpha))
-            return close + order[len(close) :]
-        return order
 
 
 @dataclass(frozen=True)
@@ -118,7 +70,8 @@ class Search:
         self, problem: Problem, training: TrainingSet, rounds: Iterable[Round]
     ) -> Validation:
         every = np.arange(len(self.candidates))
-        if problem.classes and has_hessians(training) and self.settings.solver == "auto":
+        iterates = not problem.family.is_quadratic and self.settings.solver == "auto"
+        if iterates and has_hessians(training):
             # Each fold's solution lies next to that of all training rows, which costs 1/K as much.
             rough = self._solve(problem, [training], every, routes.starting_tolerance(training))
             self._path = _Known(rough, training.fold_map.present)
@@ -126,15 +79,18 @@ class Search:
         for round_ in rounds:
             own = round_.problem
             b = np.empty((len(round_.trains), len(every), training.outputs * len(training.sizes)))
-            for some in own.batches(*b.shape[:2]):
+            for some in own.memory.batches(len(b), b[0].size):
                 trains, held = round_.trains[some], round_.held[some]
                 known = self._path and self._path[np.tile(every, len(trains))]
                 found = self._solve(
                     own, trains, every, routes.validation_tolerance(trains[0]), known
                 )
                 b[some] = found.b.reshape(len(trains), len(every), -1)
-                losses, weights = own.scores(trains, b[some], held), held @ own.moments.sums[:, 0]
-                baselines = np.array(list(map(own.null_score, trains, held)))
+                losses, weights = (
+                    mean_losses(own, trains, b[some], held),
+                    held @ own.moments.sums[:, 0],
+                )
+                baselines = np.array(list(map(partial(baseline_loss, own), trains, held)))
                 parts.append((losses, found.status.reshape(losses.shape), weights, baselines))
             if not round_.repeat:
                 models.append((round_, b))
@@ -152,7 +108,7 @@ class Search:
             _settle_ties(problem, train, found.b[0])
         if found.converged[0]:
             self._retrained[index] = _Known(found, train.fold_map.present)
-        free = problem.free(train, candidate.degree, penalised=candidate.alpha > 0)
+        free = problem.identifier.free(train, candidate.degree, penalised=candidate.alpha > 0)
         return Trained(problem, train, candidate, free, found)
 
     def _solve(
@@ -186,10 +142,10 @@ class Search:
 
     def _separated(self, problem: Problem, trains: Sequence[TrainingSet], stack: Stack) -> Array:
         """The models that leave unpenalised a level at which some class never occurs."""
-        if not problem.classes or self.settings.firth:
+        if not problem.family.can_separate or self.settings.firth:
             return np.zeros(len(stack), bool)
         pure = np.array([pure_terms(problem, train).any(axis=1) for train in trains])
-        unpenalised = (stack.strength == 0)[:, None] | (problem.layout.penalty_factor == 0)
+        unpenalised = stack.unpenalised[:, : problem.layout.terms]
         return np.asarray((pure[stack.train] & unpenalised).any(axis=1))
 
     def _starts(

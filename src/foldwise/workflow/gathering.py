@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from foldwise.engine.problem import NARROW
+from foldwise.engine.memory import NARROW
 from foldwise.inference.covariance import infer
 from foldwise.inference.units import final_coefficients
 from foldwise.model.schema import Target
@@ -15,13 +15,13 @@ from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.search import Trained
+from foldwise.workflow.aliasing import find_aliasing
 from foldwise.workflow.findings import Convergence, DataSummary, Findings, HeldOut, Splits
 from foldwise.workflow.held_out import score_folds, with_correction
 from foldwise.workflow.model_selection import ModelSelection
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
 from foldwise.workflow.saved_model import assemble, descent_history
-from foldwise.workflow.separation import find_aliasing
 from foldwise.workflow.verdict import judge
 
 
@@ -37,75 +37,94 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
 
 def conclude(
     raw: RawTable,
-    choice: ModelSelection,
+    selection: ModelSelection,
     trained: Trained,
     final: Trained,
     target: Target,
     test: HeldOut | None,
 ) -> Findings:
-    study, options = choice.study, choice.study.options
-    plan, design, candidate = study.plan, study.everything.design, final.candidate
+    row_sets, options = selection.row_sets, selection.row_sets.options
+    plan, design, candidate = row_sets.plan, row_sets.everything.design, final.candidate
     b, coefficients = final_coefficients(final, exact=options.solver == "auto")
     final = replace(final, solution=replace(final.solution, b=b[None]))
     final_loss = final.training_loss()
-    training_loss = trained.training_loss() if study.has_test else final_loss
+    training_loss = trained.training_loss() if row_sets.has_test else final_loss
     clusters = plan.clusters.count if plan.clusters else 0
     uncertainty = infer(final, final_loss, options.errors, clusters, firth=options.firth)
-    aliasing = find_aliasing(study.everything, candidate.degree, penalised=candidate.alpha > 0)
-    notes = (*study.prepared.notes, *study.notes, *aliasing.notes, *_fit_notes(choice, final))
+    aliasing = find_aliasing(row_sets.everything, candidate.degree, penalised=candidate.alpha > 0)
+    notes = (
+        *row_sets.prepared.notes,
+        *row_sets.notes,
+        *aliasing.notes,
+        *_fit_notes(selection, final),
+    )
     test_scores = {} if test is None else test.original_scores or test.scores
     corrected, mean = with_correction(final, target)
 
-    unseen, baseline = None, choice.baseline
-    if choice.validation is not None:
-        unseen = float(choice.validation.pooled[choice.ranking[0]])
+    unseen, baseline = None, selection.baseline
+    if selection.shortlist.validation is not None:
+        unseen = float(selection.shortlist.validation.pooled[selection.shortlist.ranking[0]])
     elif test is not None:
         unseen, baseline = test.scores["loss"].value, test.scores["loss"].baseline
-    solution, passes = final.solution, study.place.progress.passes
+    solution, passes = final.solution, row_sets.place.progress.passes
     solver = Convergence(
         _method(final, options), float(solution.violation[0]), int(solution.iterations[0]), passes
     )
 
     diagnostics = None
     if not options.no_report:
-        study.place.progress.step("Measuring for the report", raw.rows)
+        row_sets.place.progress.step("Measuring for the report", raw.rows)
         folds = None
-        if test is None and choice.validation is not None:
+        if test is None and selection.shortlist.validation is not None:
             folds = score_folds(
-                choice.validation, choice.ranking[0], target, clustered=plan.clusters is not None
+                selection.shortlist.validation,
+                selection.shortlist.ranking[0],
+                target,
+                clustered=plan.clusters is not None,
             )
         diagnostics = diagnose(
-            design.names, choice.search, choice.validation, final, final_loss, uncertainty, folds
+            design.names,
+            selection.shortlist.search,
+            selection.shortlist.validation,
+            final,
+            final_loss,
+            uncertainty,
+            folds,
         )
     # Last, as the model's terms take memory that the report's measurements need.
     model = assemble(
         design, final, coefficients, corrected, mean, uncertainty, aliasing, test_scores, notes
     )
     read = {target.column, *(entry.column for entry in model.inputs)}
-    notations = {n: was for n, was in study.prepared.table.notations.items() if n in read}
+    notations = {n: was for n, was in row_sets.prepared.table.notations.items() if n in read}
     model = msgspec.structs.replace(model, notations=notations)
-    validated = tuple(plan.parts[cell] for cell in study.validated)
+    validated = tuple(plan.parts[cell] for cell in row_sets.validated)
     fingerprint = "" if options.no_report else raw.fingerprint()
     return Findings(
         model=model,
         data=DataSummary(
-            raw.name, raw.description, study.place.name, fingerprint, raw.rows, study.prepared.roles
+            raw.name,
+            raw.description,
+            row_sets.place.name,
+            fingerprint,
+            raw.rows,
+            row_sets.prepared.roles,
         ),
         splits=Splits(
             plan.kind,
             plan.parts,
-            tuple(study.cell_rows.tolist()),
+            tuple(row_sets.cell_rows.tolist()),
             validated,
             options.repeats,
-            study.cells(),
+            row_sets.cells(),
         ),
         options=_changed(options),
-        cv=choice.scores,
-        cv_baseline=choice.baseline,
+        cv=selection.scores,
+        cv_baseline=selection.baseline,
         training_loss=training_loss,
         final_loss=final_loss,
         test=test,
-        verdict=judge(training_loss, unseen, baseline, candidate, choice.scores),
+        verdict=judge(training_loss, unseen, baseline, candidate, selection.scores),
         solver=solver,
         history=descent_history(design, final),
         notes=notes,
@@ -113,13 +132,13 @@ def conclude(
     )
 
 
-def _fit_notes(choice: ModelSelection, final: Trained) -> list[Note]:
-    notes = list(choice.notes)
-    if separation := choice.separation():
-        remedy = "Firth's method" if choice.study.options.firth else "The penalty"
+def _fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
+    notes = selection.notes
+    if separation := selection.separation():
+        remedy = "Firth's method" if selection.row_sets.options.firth else "The penalty"
         message = f"{separation.message} {remedy} keeps them finite, so their size says little."
         notes.append(replace(separation, message=message))
-    elif choice.escaped is not None and not notes:
+    elif selection.shortlist.escaped is not None and not notes:
         notes.append(
             Note(
                 "candidate",
@@ -137,7 +156,7 @@ def _fit_notes(choice: ModelSelection, final: Trained) -> list[Note]:
 def _method(final: Trained, options: Options) -> str:
     if options.solver != "auto":
         return "gradient descent" if options.solver == "gd" else "mini-batch gradient descent"
-    if final.problem.narrow and not final.problem.classes:
+    if final.problem.needs_no_rows:
         return "exact least squares"
     return "Newton's method" + " with Firth's penalty" * options.firth
 

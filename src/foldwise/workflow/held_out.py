@@ -23,7 +23,8 @@ from foldwise.model.prediction import LOG_OF_BASE, back_transform
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.numerics.logits import against_first_class, sigmoid
-from foldwise.tuning.search import Trained, Validation
+from foldwise.tuning.search import Trained
+from foldwise.tuning.validation import Validation
 from foldwise.workflow.findings import HeldOut
 
 SAMPLE_ROWS = 2000
@@ -31,8 +32,8 @@ SAMPLE_ROWS = 2000
 
 def margin_coefficients(problem: Problem, train: TrainingSet, b: Array) -> Array:
     """(shared columns, margins)"""
-    shared = against_first_class(problem.for_new_rows(train, b[None])[..., 0], 1)
-    shared[0] += problem.target_shift
+    shared = against_first_class(train.for_new_rows(problem.layout, b[None])[..., 0], 1)
+    shared[0] += problem.family.shift
     return shared
 
 
@@ -68,7 +69,7 @@ class _HeldOutKernel:
 
     def _see(self, block: Block) -> _Seen:
         predictor, target = self.predictors[block.cell], self.target
-        z = block.times(predictor.coefficients)
+        z = block.margins(predictor.coefficients, predictor.coefficients.shape[1])[..., 0]
         bucket = bucket_of(block.cluster)
         if target.classes:
             tallies = [tally_classes(z, block.y, block.w, bucket, target.threshold, self.spread)]
@@ -100,7 +101,8 @@ def _assess(
     for model in models:
         problem, train = model.problem, model.train
         predictor = _Predictor(
-            margin_coefficients(problem, train, model.b), train.shares[0] + problem.target_shift
+            margin_coefficients(problem, train, model.b),
+            train.target_means[0] + problem.family.shift,
         )
         by_problem.setdefault(problem, {})[int(model.held.argmax())] = predictor
     seen, stride = _Seen(), int(-(-rows // SAMPLE_ROWS))
@@ -109,7 +111,7 @@ def _assess(
             _HeldOutKernel(predictors, target, original_mean, spread, stride)
         )
     tally, *original = seen.tallies
-    shares = models[-1].train.shares if target.classes else None
+    shares = models[-1].train.target_means if target.classes else None
     curves = tuple(ranking.curve() for ranking in tally.rankings)
     sample = np.concatenate(seen.sample)
     sample = sample[np.argsort(sample[:, 0])]
@@ -157,7 +159,7 @@ class _CorrectionKernel:
         sums, transform = np.zeros(2), str(self.target.transform)
         for block in blocks:
             if self.mix[block.cell]:
-                error = block.y - block.times(self.coefficients)[:, 0]
+                error = block.y - block.margins(self.coefficients, 1)[:, 0, 0]
                 effect = error**2 if transform == "sqrt" else np.exp(error * LOG_OF_BASE[transform])
                 sums += block.w @ np.c_[effect, back_transform(self.target, block.y, mean=False)]
         return sums
@@ -167,7 +169,7 @@ def with_correction(trained: Trained, target: Target) -> tuple[Target, float]:
     """The target with its bias correction (Duan's smearing), and its mean in the user's units."""
     problem, train = trained.problem, trained.train
     if target.transform is None:
-        return target, float(train.shares[0] + problem.target_shift)
+        return target, float(train.target_means[0] + problem.family.shift)
     kernel = _CorrectionKernel(margin_coefficients(problem, train, trained.b), train.mix, target)
     effect, mean = problem.source.reduce(kernel) / train.weight
     correction = effect if target.transform == "sqrt" else np.log(effect)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.engine.leverage import OneModel
+from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
@@ -17,7 +18,8 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
 from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings
-from foldwise.tuning.search import Round, Search, Trained, Validation
+from foldwise.tuning.search import Search, Trained
+from foldwise.tuning.validation import Round, Validation
 from foldwise.workflow.findings import Diagnostics, HeldOut, Influence
 
 _MOST_ROWS, _MOST_WORK = 100_000, 1e9  # work is rows × parameters²
@@ -44,7 +46,7 @@ class _InfluenceKernel(OneModel):
         for rows in self.effects(blocks):
             cook = np.square(rows.scores(rows.deleted()[0])).sum(axis=1) / self.divisor
             leverage = np.einsum("ijk,ijk->i", rows.curvature, rows.spread)
-            margin = against_first_class(rows.margins, 1)[:, 0] + self.target_shift
+            margin = against_first_class(rows.margins, 1)[:, 0] + self.family.shift
             top = np.argsort(-cook)[:_INFLUENTIAL]
             columns = rows.block.row, cook, leverage, rows.block.y, margin
             largest += _Largest(
@@ -72,10 +74,10 @@ def diagnose(
     round_, b = validation.models[0]
     b, trains, fitted = b[-_FOLDS:], round_.trains[-_FOLDS:], validation.fitted
     b = b if fitted.all() else b[:, fitted]
-    if problem.narrow and not problem.classes:
+    if problem.needs_no_rows:
         stride = 1  # cross-products give the losses on every row, with no pass
     scorer = round_.problem.on_sample(stride)
-    training = scorer.scores(trains, b, np.array([own.mix for own in trains])).mean(axis=0)
+    training = mean_losses(scorer, trains, b, np.array([own.mix for own in trains])).mean(axis=0)
     path = against_first_class(b.mean(axis=0).reshape(b.shape[1], train.outputs, -1), 1)
     largest = np.abs(path[..., 1:]).max(axis=(0, 1), initial=0)
     terms = 1 + np.sort(np.argsort(-largest)[: min(_PATH_TERMS, np.count_nonzero(largest))])
@@ -108,7 +110,8 @@ def _influence(
     stride = max(stride, math.ceil(train.rows * work_per_row / _MOST_INFLUENCE_WORK))
     if stride > 1 and train.rows / stride < _FEWEST_SEARCHED:
         return (), 0
-    variance = 1 if problem.classes else (uncertainty.residual_sd or loss**0.5) ** 2
+    variance = (uncertainty.residual_sd or loss**0.5) ** 2
+    variance = variance if problem.family.estimates_dispersion else 1
     divisor = max(uncertainty.parameters * variance, 1e-300)
     kernel = _InfluenceKernel(*row_kernel_arguments(final, root), divisor)
     return problem.sample(stride).reduce(kernel).rows, _sample_size(train, stride)
@@ -138,8 +141,9 @@ def _learning_curve(
             found = search.cross_validate(problem, smaller[0], [Round(problem, smaller, held)])
         except FoldwiseError:
             continue
-        if found.fitted[0] and all(train.shares.all() or not train.classes for train in smaller):
-            own = problem.scores(smaller, found.models[0][1], mixes).mean()
+        complete = all(train.target_means.all() for train in smaller)
+        if found.fitted[0] and (complete or not problem.family.is_stratified):
+            own = mean_losses(problem, smaller, found.models[0][1], mixes).mean()
             rows = np.mean([train.rows for train in smaller])
             points.append((float(rows), float(own), float(found.pooled[0])))
     return tuple(points)

@@ -7,16 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.design.design import Design
+from foldwise.engine.memory import MemoryPlan, is_narrow
 from foldwise.engine.places.source import Place
-from foldwise.engine.problem import Problem, is_narrow
+from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.engine.rows.from_table import Assignment, Encoder
 from foldwise.engine.rows.knots import with_knots
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
+from foldwise.families import family_of
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.options import Options
-from foldwise.tuning.search import Round
+from foldwise.tuning.validation import Round
 from foldwise.workflow.preparation import Prepared
 
 
@@ -40,6 +42,9 @@ class RowSets:
         self.cell_rows = problem.moments.rows.astype(int)
         self.training = Rows(design, problem, problem.training_set(self.plan.training))
         self._require_classes(self.plan.training, problem, "the training rows")
+
+    def step(self, name: str) -> None:
+        self.place.progress.step(name, self.prepared.table.rows)
 
     @property
     def has_test(self) -> bool:
@@ -85,9 +90,7 @@ class RowSets:
                     where = f"the rows outside fold '{self.plan.parts[self.validated[position]]}'"
                     self._require_classes(folds[position][0], problem, where)
                 mix, held = zip(*(folds[position] for position in group), strict=True)
-                yield Round(
-                    problem, [problem.training_set(cells) for cells in mix], np.array(held), repeat
-                )
+                yield Round.of(problem, mix, np.array(held), repeat)
 
     def cells(self) -> list[Array]:
         """For each partition, each row's cell. Only the target and splitting columns are read."""
@@ -107,15 +110,16 @@ class RowSets:
             design = with_knots(design, table, self.place.map, assignment, mix)
         encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
         parts = [part for part in table.partitions if part.rows]
-        cells, classes = len(self.plan.parts), len(outcome.classes)
-        many_passes = bool(classes) or self.options.solver == "sgd" or not is_narrow(layout, cells)
-        if is_narrow(layout, cells):  # each cell's, in a few summaries at once, and each fit's
+        cells, task = len(self.plan.parts), "logistic" if outcome.classes else "linear"
+        family = family_of(task, len(outcome.classes), outcome.shift * layout.intercept)
+        many_passes = takes_many_passes(layout, family, cells, self.options.solver)
+        if is_narrow(layout.width, cells):  # each cell's, a few times over, and each fold's
             self.place.require(
                 8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
-        return design, Problem(source, layout, classes, outcome.shift, cells, self.place.spare())
+        return design, Problem(source, layout, family, cells, MemoryPlan(self.place.spare()))
 
     def _lacking(self, mix: Array, problem: Problem) -> list[str]:
         weights = mix @ problem.moments.targets[:, 0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from importlib import metadata
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -13,13 +13,13 @@ from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
 from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
-from foldwise.model.schema import Caution, Inference, Target, Term
+from foldwise.model.schema import Caution, Inference, Target, Task, Term
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
 from foldwise.tuning.search import Trained
+from foldwise.workflow.aliasing import Aliasing
 from foldwise.workflow.findings import DescentHistory
-from foldwise.workflow.separation import Aliasing
 
 _MOST_COVARIANCE = 1000
 # Notes that bear on the model's use, and quote no row of the table.
@@ -30,7 +30,7 @@ def saved_terms(trained: Trained) -> Array:
     """Baseline levels and higher degrees are no part of the model; an aliased term is."""
     problem, candidate = trained.problem, trained.candidate
     unpenalised = problem.layout.penalty_factor * candidate.alpha == 0
-    return np.flatnonzero(problem.included(trained.train, candidate.degree, unpenalised))
+    return np.flatnonzero(problem.identifier.included(trained.train, candidate.degree, unpenalised))
 
 
 def bare_model(
@@ -61,13 +61,13 @@ def bare_model(
     terms = map(Term, names, products, weight, coefficient, error, standardised, vifs, spreads)
     return Model(
         made_by=f"foldwise {metadata.version('foldwise')}",
-        task="logistic" if target.classes else "linear",
+        task=cast("Task", train.family.task),
         target=target,
         chosen=trained.candidate,
         rows=round(train.rows),
         test_scores={},
         cautions=(),
-        baseline=tuple((train.shares + trained.problem.target_shift).tolist()),
+        baseline=tuple((train.target_means + trained.problem.family.shift).tolist()),
         inputs=_inputs(design, trained),
         terms=tuple(terms),
         inference=Inference("none", ""),

@@ -6,87 +6,17 @@ import numpy as np
 
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack
-from foldwise.inference.units import Units
-from foldwise.notes import Note, counted, listed
+from foldwise.notes import counted, listed
 from foldwise.numerics.arrays import Array
-from foldwise.penalties.penalty import Penalty
+from foldwise.penalties.elastic_net import ElasticNet
 from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.newton import newton
 from foldwise.solvers.solution import Status
-from foldwise.tuning.candidates import is_underdetermined, make_stack, pure_terms
+from foldwise.tuning.candidates import make_stack, pure_terms
 from foldwise.tuning.search import Trained
 from foldwise.workflow.row_sets import Rows
 
-_MOST_ALIAS_NOTES, _MOST_SUMMANDS, _MOST_SUSPECTS = 5, 6, 6
-
-
-@dataclass(frozen=True)
-class Aliasing:
-    notes: tuple[Note, ...]
-    involved: Array  # terms that appear in a relation
-    inflation: Array  # each term's variance inflation, or NaN
-
-
-def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
-    design, problem, train = rows.design, rows.problem, rows.train
-    count = problem.layout.terms
-    involved, inflation, notes = np.zeros(count, bool), np.full(count, np.nan), []
-    terms = problem.included(train, degree, np.ones(count, bool))
-    too_many = is_underdetermined(problem, train, degree)
-    if too_many:
-        remedy = "the penalty decides among the many models that fit them equally well"
-        remedy = (
-            remedy
-            if penalised
-            else "the later terms are left out and the fit is perfect by construction"
-        )
-        message = (
-            f"There are more terms ({terms.sum():,}) than rows ({train.rows:,.0f}), so the rows "
-            f"cannot identify them: {remedy}. Trust only the scores on held-out rows."
-        )
-        notes.append(Note("wide", message))
-        involved[0] = True
-    identified = problem.identify(train, terms)
-    if identified is None:
-        return Aliasing(tuple(notes), involved, inflation)
-    repeated = identified.terms[list(identified.rank.relations)].tolist()
-    directions = np.zeros((count, len(repeated)))
-    for column, coefficients in enumerate(identified.rank.relations.values()):
-        directions[identified.terms, column] = coefficients
-        directions[repeated[column], column] = -1
-    relations, sizes = Units(problem, train).directions(directions)
-    relations[np.abs(relations) <= 1e-6 * sizes] = 0
-    involved |= relations.any(axis=1)
-    explained = 0 if too_many else _MOST_ALIAS_NOTES
-    remedy = "the penalty shares their effect" if penalised else "it is left out"
-    for term, relation in zip(repeated[:explained], relations.T, strict=False):
-        equation = _equation(design.names, relation, term)
-        message = f"{equation}. The rows cannot tell these apart, so {remedy}."
-        notes.append(Note("aliased", message, tuple(design.term_columns[term])))
-    unexplained = repeated[explained:]
-    if unexplained and not (too_many and penalised):
-        names = listed(design.names[term] for term in unexplained)
-        columns = dict.fromkeys(c for term in unexplained for c in design.term_columns[term])
-        message = f"{counted(len(unexplained), 'more term')} can be made from the others: {names}."
-        notes.append(Note("aliased", message, tuple(columns)))
-    if problem.layout.intercept:
-        kept = identified.kept
-        inflation[kept] = np.square(identified.rank.inverse_root).sum(axis=1) * train.sizes[kept]
-        inflation[involved] = inflation[0] = np.nan
-    return Aliasing(tuple(notes), involved, inflation)
-
-
-def _equation(names: list[str], relation: Array, term: int) -> str:
-    """Such as `total = a + 2·b − 3`."""
-    coefficients = relation / -relation[term]
-    others = [j for j in [*range(1, len(names)), 0] if j != term and coefficients[j]]
-    text = ""
-    for j in others[:_MOST_SUMMANDS]:
-        size = f"{abs(coefficients[j]):.4g}"
-        text += f" {'−' if coefficients[j] < 0 else '+'} "
-        text += size if not j else names[j] if size == "1" else f"{size}·{names[j]}"
-    text += " + …" * (len(others) > _MOST_SUMMANDS)
-    return f"{names[term]} = {text.removeprefix(' + ').strip() or 0}"
+_MOST_SUSPECTS = 6
 
 
 @dataclass(frozen=True)
@@ -144,7 +74,8 @@ def _separates(problem: Problem, escaped: Trained, allowed: Array) -> Array:
     whole = make_stack(problem, [train], [escaped.candidate] * len(allowed))
     places = train.parameters_of(terms)
     free = np.ascontiguousarray((whole.free & np.tile(allowed, train.outputs))[:, places])
-    penalty = Penalty(0 * whole.penalty.l1, whole.strength, whole.penalty.factor[places])
+    strength = whole.penalty.strength
+    penalty = ElasticNet.sharing(0 * strength, strength, whole.penalty.factors(0)[places])
     start = np.tile(cost.trains[0].null_model(), (len(allowed), 1))
     found = newton(cost, Stack(whole.train, penalty, free), start, None, 1e-8)
     return np.asarray(found.status == Status.SEPARATED)

@@ -12,33 +12,25 @@ from foldwise.workflow.row_sets import RowSets
 
 
 def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
-    def step(name: str) -> None:
-        place.progress.step(name, raw.rows)
+    place.progress.step("Reading", raw.rows)
+    row_sets = RowSets(prepare(raw, options, place), options, place)
 
-    step("Reading")
-    study = RowSets(prepare(raw, options, place), options, place)
-
-    step("1. Cross-validating")
-    choice = choose(study, options)
-
-    trained = final = None
-    while trained is None or final is None:  # again only if a candidate has no finite fit
-        step("2. Retraining on the training rows")
-        trained = final = choice.retrain(study.training)
-        if trained is not None and study.has_test:
-            step("4. Retraining on all rows")
-            final = choice.retrain(study.everything)
+    row_sets.step("1. Cross-validating")
+    selection = choose(row_sets, options)
+    trained, final = selection.retrain()
 
     threshold = options.threshold
-    target = describe_target(study.prepared, 0.5 if threshold == "cv" else threshold)
-    if threshold == "cv" and choice.validation is not None:
-        threshold = best_threshold(choice.validation, choice.ranking[0], target)
-        target = describe_target(study.prepared, threshold)
+    target = describe_target(row_sets.prepared, 0.5 if threshold == "cv" else threshold)
+    if threshold == "cv" and selection.shortlist.validation is not None:
+        threshold = best_threshold(
+            selection.shortlist.validation, selection.shortlist.ranking[0], target
+        )
+        target = describe_target(row_sets.prepared, threshold)
 
     # The score comes last so that it is taken once, for the candidate that is saved.
-    step("3. Scoring the test rows")
-    clustered = study.plan.clusters is not None
-    test = score_test_rows(trained, target, clustered=clustered) if study.has_test else None
+    row_sets.step("3. Scoring the test rows")
+    clustered = row_sets.plan.clusters is not None
+    test = score_test_rows(trained, target, clustered=clustered) if row_sets.has_test else None
 
-    step("Standard errors")
-    return conclude(raw, choice, trained, final, target, test)
+    row_sets.step("Standard errors")
+    return conclude(raw, selection, trained, final, target, test)

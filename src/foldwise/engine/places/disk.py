@@ -21,6 +21,7 @@ class _Entry:
     cell: int
     arrays: list[tuple[np.dtype[np.generic], tuple[int, ...]]]
     sparse_shape: tuple[int, int] | None
+    per_row: int  # how many of the arrays have an entry for each row
 
 
 class Spilled:
@@ -34,7 +35,8 @@ class Spilled:
                 arrays = _arrays(block)
                 file.writelines(array.ravel().data for array in arrays)
                 shape = None if block.sparse is None else block.sparse.shape
-                self.entries.append(_Entry(block.cell, [(a.dtype, a.shape) for a in arrays], shape))
+                forms = [(array.dtype, array.shape) for array in arrays]
+                self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row)))
 
     def __call__(self) -> Iterator[Block]:
         try:
@@ -49,15 +51,14 @@ class Spilled:
 
 
 def _arrays(block: Block) -> list[Array]:
-    arrays = [block.dense.T, block.y, block.w, block.row, block.cluster]
+    arrays = [block.dense.T, *block.per_row]
     if block.sparse is not None:
         arrays += [block.sparse.data, block.sparse.indices, block.sparse.indptr]
     return arrays if isinstance(block.columns, slice) else [*arrays, block.columns]
 
 
 def _block(entry: _Entry, arrays: list[Array]) -> Block:
-    by_column, y, w, row, cluster, *rest = arrays
-    dense = by_column.T
+    dense, rest = arrays[0].T, arrays[1 + entry.per_row :]
     levels = sparse.csr_array(tuple(rest[:3]), entry.sparse_shape) if rest else None
     columns = rest[3] if rest[3:] else slice(1 + dense.shape[1], None)
-    return Block(entry.cell, dense, levels, columns, y, w, row, cluster)
+    return Block(entry.cell, dense, levels, columns, *arrays[1 : 1 + entry.per_row])

@@ -27,6 +27,12 @@ class Block:
     w: Array
     row: Array  # position in the table
     cluster: Array  # rows with the same value may depend on each other
+    offset: Array | None = None  # (rows, outputs): a known part of the margins
+
+    @property
+    def per_row(self) -> tuple[Array, ...]:
+        always = self.y, self.w, self.row, self.cluster
+        return always if self.offset is None else (*always, self.offset)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -58,6 +64,13 @@ class Block:
         if self.sparse is not None:
             product += self.sparse @ matrix[self.columns]
         return np.asarray(product)
+
+    def margins(self, matrix: Array, outputs: int) -> Array:
+        """X @ matrix + offset, shaped (rows, outputs, models)."""
+        margins = self.times(matrix).reshape(len(self), outputs, -1)
+        if self.offset is not None:
+            margins += self.offset[..., None]
+        return margins
 
     def add_transposed(self, out: Array, matrix: Array) -> None:
         """out += Xᵀ @ matrix"""
@@ -112,7 +125,7 @@ class Block:
 
     def take(self, rows: Array | slice) -> "Block":
         levels = None if self.sparse is None else self.sparse[rows]
-        per_row = self.y[rows], self.w[rows], self.row[rows], self.cluster[rows]
+        per_row = (values[rows] for values in self.per_row)
         return Block(self.cell, self.dense[rows], levels, self.columns, *per_row)
 
     def pieces(self, rows: int) -> Iterator["Block"]:
@@ -129,11 +142,11 @@ class Block:
         dense = self.dense.T[columns[columns < count][1:] - 1].T
         others = columns[columns >= count]
         levels = self.all_levels(width)[:, others - count] if len(others) else None
-        return make_block(self.cell, dense, levels, self.y, self.w, self.row, self.cluster)
+        return make_block(self.cell, dense, levels, *self.per_row)
 
 
 def make_block(cell: int, dense: Array, levels: Sparse | None, *per_row: Array) -> Block:
-    """`levels` has every sparse column; `per_row` are y, w, row and cluster."""
+    """`levels` has every sparse column; `per_row` is as `Block.per_row`."""
     columns: Array | slice = slice(1 + dense.shape[1], None)
     if levels is not None and levels.shape[1] > _LIST_COLUMNS_ABOVE:
         used, indices = np.unique(levels.indices, return_inverse=True)
@@ -163,10 +176,8 @@ def _join(blocks: Sequence[Block], width: int) -> Block:
     levels = None
     if blocks[0].sparse is not None:
         levels = sparse.vstack([block.all_levels(width) for block in blocks], format="csr")
-    dense, *per_row = (
-        np.concatenate([getattr(block, name) for block in blocks])
-        for name in ["dense", "y", "w", "row", "cluster"]
-    )
+    arrays = zip(*((block.dense, *block.per_row) for block in blocks), strict=True)
+    dense, *per_row = map(np.concatenate, arrays)
     return make_block(blocks[0].cell, dense, levels, *per_row)
 
 

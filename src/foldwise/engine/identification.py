@@ -1,0 +1,84 @@
+"""Which of a model's terms its training rows can tell apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.design.layout import Layout
+from foldwise.engine.training_set import TrainingSet
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.rank import Rank, rank_from_gram, rank_from_root
+
+# Cross-products lose about this factor of accuracy; beyond it a second pass forms QR factors.
+CAREFUL_ABOVE = 1e5
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The unpenalised terms of a fit, and how they depend on each other."""
+
+    terms: Array
+    rank: Rank  # positions in it are among `terms`
+    root: Array | None  # of the standardised [X y], if cross-products were not accurate enough
+
+    @property
+    def kept(self) -> Array:
+        return np.asarray(self.terms[self.rank.kept])
+
+
+class Identifier:
+    """Remembers its answers. `root_of` gives the QR factor of [X y] for a mix of cells."""
+
+    def __init__(self, layout: Layout, root_of: Callable[[Array], Array]) -> None:
+        self.layout, self.root_of = layout, root_of
+        self._identified: dict[tuple[bytes, bytes], Identified | None] = {}
+
+    def included(self, train: TrainingSet, degree: int, unpenalised: Array) -> Array:
+        """The terms of a model, before any that repeat others are dropped."""
+        included = train.fold_map.present & (self.layout.degree <= degree)
+        for run in self.layout.term_runs:
+            if unpenalised[run.start]:
+                table = included[run.span].reshape(run.shape)
+                for label in run.contrasted:
+                    first = np.argmax(train.fold_map.shares[label] > 0)
+                    np.moveaxis(table, run.labels.index(label), 0)[first] = False
+        return np.asarray(included)
+
+    def identify(self, train: TrainingSet, terms: Array) -> Identified | None:
+        """None if there is nothing to decide, or the design is too wide to tell."""
+        key = train.mix.tobytes(), terms.tobytes()
+        if key not in self._identified:
+            self._identified[key] = self._identify(train, np.flatnonzero(terms))
+        return self._identified[key]
+
+    def _identify(self, train: TrainingSet, terms: Array) -> Identified | None:
+        if train.gram is None or not len(terms):
+            return None
+        layout = self.layout
+        rank = rank_from_gram(train.gram[np.ix_(terms, terms)])
+        # Sums of 0/1 columns are exact; a relation among numbers may be only a near one.
+        numeric = layout.is_numeric[terms]
+        doubtful = any(numeric[j] or numeric[r != 0].any() for j, r in rank.relations.items())
+        if rank.inflation <= CAREFUL_ABOVE and not doubtful:
+            return Identified(terms, rank, None)
+        shared = self.root_of(train.mix) / np.sqrt(train.weight)
+        root = np.column_stack([train.fold_map.to_standard(shared[:, :-1].T).T, shared[:, -1]])
+        noise = (
+            2 * layout.precision * (1 + layout.offset / train.fold_map.scale) * layout.is_numeric
+        )
+        # Newton's method works with a Hessian, which squares the condition.
+        resolution = 1e-12 if train.family.is_quadratic else 1e-7
+        return Identified(terms, rank_from_root(root[:, terms], noise[terms], resolution), root)
+
+    def free(self, train: TrainingSet, degree: int, *, penalised: bool) -> Array:
+        """The parameters that a model may move."""
+        unpenalised = self.layout.penalty_factor * penalised == 0
+        terms = self.included(train, degree, unpenalised)
+        open_terms = terms & unpenalised
+        if open_terms[1:].any() and (identified := self.identify(train, open_terms)):
+            terms[open_terms] = False
+            terms[identified.kept] = True
+        free = np.tile(terms, (train.outputs, 1))
+        train.family.hold_fixed(free, train.target_means, unpenalised)
+        return free.ravel()

@@ -1,0 +1,43 @@
+"""One of two classes: logistic regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.families.family import Categorical
+from foldwise.numerics.arrays import Array
+
+# Beyond this margin log(1 + exp(z)) is z to the last bit, and exp(z) still fits a float32.
+_SATURATED = 40.0
+
+
+@dataclass(frozen=True)
+class Binomial(Categorical):
+    """loss = log(1 + exp(z)) − y z, for y of 0 or 1"""
+
+    classes = 2
+
+    def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        # Working with the odds of the wrong class keeps tiny errors from rounding to zero.
+        sign = (1 - 2 * y).astype(z.dtype)[:, None]
+        wrong = z[:, 0]
+        wrong *= sign
+        excess: Array | float = 0.0
+        if wrong.max() > _SATURATED:
+            excess = w @ np.maximum(wrong - _SATURATED, 0)
+            np.minimum(wrong, _SATURATED, out=wrong)
+        np.exp(wrong, out=wrong)
+        scratch = np.log1p(wrong)
+        loss = w @ scratch + excess
+        np.add(wrong, 1, out=scratch)
+        wrong /= scratch
+        curvature = w @ np.divide(wrong, scratch, out=scratch)
+        wrong *= sign
+        return loss, curvature
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        small = np.exp(-np.abs(z))
+        return np.asarray(small / np.square(1 + small))[:, None]
+
+    def hold_fixed(self, free: Array, means: Array, unpenalised: Array) -> None:
+        free &= means.all()

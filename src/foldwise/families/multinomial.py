@@ -1,0 +1,45 @@
+"""One of several classes: softmax regression, with a margin for every class."""
+
+import functools
+
+import numpy as np
+
+from foldwise.families.family import Categorical
+from foldwise.numerics.arrays import EPSILON, Array
+from foldwise.numerics.logits import log_softmax
+
+
+class Multinomial(Categorical):
+    """loss = log Σₖ exp(zₖ) − z_y"""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = self.outputs = classes
+
+    def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        own = np.arange(len(y)), y.astype(np.intp)
+        by_class = z.swapaxes(0, 1)
+        z -= functools.reduce(np.maximum, by_class)[:, None]
+        margin = z[own]
+        np.exp(z, out=z)
+        total = np.einsum("ikm->im", z)
+        z /= total[:, None]
+        squares = (w @ np.square(z).reshape(len(z), -1)).reshape(self.outputs, -1).sum(axis=0)
+        z[own] -= 1
+        curvature = np.maximum(w.sum() - squares, 1e-6 * w.sum()) / self.outputs
+        return w @ (np.log(total) - margin), curvature
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        p, own = np.exp(log_softmax(z)), np.arange(self.outputs)
+        second = -p[:, :, None] * p[:, None]
+        second[:, own, own] = 0
+        second[:, own, own] = -second.sum(axis=2)  # p(1 − p), without subtracting from 1
+        return np.asarray(second)
+
+    def null_curvature(self, means: Array) -> Array:
+        curvature = np.diag(means) - np.outer(means, means)
+        return np.asarray(curvature / max(curvature.diagonal().mean(), EPSILON))
+
+    def hold_fixed(self, free: Array, means: Array, unpenalised: Array) -> None:
+        # Adding the same to every class changes nothing, so one class is held at zero.
+        free[np.argmax(means > 0), unpenalised] = False
+        free[means == 0] = False

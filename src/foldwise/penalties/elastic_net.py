@@ -1,0 +1,73 @@
+"""Ridge, the lasso and every mixture of the two."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from foldwise.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class ElasticNet:
+    """Σⱼ factorⱼ · (l1·|bⱼ| + l2·bⱼ²/2), where model m has the factors `table[profile[m]]`."""
+
+    l1: Array
+    l2: Array
+    table: Array  # (profiles, parameters)
+    profile: Array
+
+    @classmethod
+    def sharing(cls, l1: Array, l2: Array, factors: Array) -> Self:
+        return cls(l1, l2, factors[None], np.zeros(len(l1), int))
+
+    @property
+    def _factors(self) -> Array:
+        return self.table if len(self.table) == 1 else self.table[self.profile]
+
+    @property
+    def strength(self) -> Array:
+        return np.asarray(self.l1 + self.l2)
+
+    @property
+    def is_smooth(self) -> Array:
+        return np.asarray(self.l1 == 0)
+
+    @property
+    def ridge(self) -> Array:
+        return np.asarray(self.l2[:, None] * self._factors)
+
+    @property
+    def thresholds(self) -> Array:
+        return np.asarray(self.l1[:, None] * self._factors)
+
+    @property
+    def path(self) -> Array:
+        return np.asarray(np.c_[self.profile, (self.l1 / (self.strength + 1e-300)).round(9)])
+
+    def factors(self, model: int) -> Array:
+        return np.asarray(self.table[self.profile[model]])
+
+    def __getitem__(self, models: Array | slice) -> Self:
+        return type(self)(self.l1[models], self.l2[models], self.table, self.profile[models])
+
+    def restricted(self, parameters: Array) -> Self:
+        return replace(self, table=self.table.take(parameters, axis=1))
+
+    def value(self, b: Array) -> Array:
+        total = self.l2 * np.vecdot(np.square(b), self._factors) / 2
+        if self.l1.any():
+            total += self.l1 * np.vecdot(np.abs(b), self._factors)
+        return np.asarray(total)
+
+    def subgradient(self, b: Array, smooth_gradient: Array) -> Array:
+        if not self.l1.any():
+            return smooth_gradient
+        most = self.thresholds
+        pull = np.where(b == 0, np.clip(-smooth_gradient, -most, most), most * np.sign(b))
+        return np.asarray(smooth_gradient + pull)
+
+    def proximal(self, b: Array, step: Array) -> Array:
+        if self.l1.any():
+            b = np.sign(b) * np.maximum(np.abs(b) - step[:, None] * self.thresholds, 0)
+        return np.asarray(b / (1 + step[:, None] * self.ridge))

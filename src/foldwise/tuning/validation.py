@@ -1,0 +1,72 @@
+"""Folds, and what cross-validating the candidates on them found."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foldwise.engine.problem import Problem
+from foldwise.engine.training_set import TrainingSet
+from foldwise.model.schema import Candidate
+from foldwise.numerics.arrays import Array
+from foldwise.solvers.solution import Status
+
+
+@dataclass(frozen=True)
+class Round:
+    """Folds that share a source of rows."""
+
+    problem: Problem
+    trains: Sequence[TrainingSet]
+    held: Array  # (folds, cells)
+    repeat: int = 0  # only the first repeat's models are kept
+
+    @classmethod
+    def of(cls, problem: Problem, mixes: Iterable[Array], held: Array, repeat: int = 0) -> Self:
+        return cls(problem, list(map(problem.training_set, mixes)), held, repeat)
+
+
+@dataclass
+class Validation:
+    """Arrays are (folds, candidates)."""
+
+    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
+    models: list[tuple[Round, Array]]
+    losses: Array
+    status: Array
+    weights: Array  # of each fold's held-out rows
+    baselines: Array  # each fold's loss with no columns
+
+    @property
+    def separated(self) -> Array:
+        return np.asarray((self.status == Status.SEPARATED).any(axis=0))
+
+    @property
+    def fitted(self) -> Array:
+        return np.asarray(
+            ((self.status == Status.CONVERGED) & np.isfinite(self.losses)).all(axis=0)
+        )
+
+    @property
+    def pooled(self) -> Array:
+        """Each candidate's loss over all held-out rows; infinite if a fold could not fit it."""
+        losses = np.where(self.fitted, self.losses, 0)
+        return np.where(self.fitted, self.weights @ losses / self.weights.sum(), np.inf)
+
+    def ranking(
+        self, candidates: Sequence[Candidate], repeats: float, *, one_se: bool
+    ) -> list[int]:
+        """The candidates that could be fitted, the preferred first.
+
+        Repeats add no independent rows, so the standard error counts the folds of one.
+        """
+        pooled = self.pooled
+        order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
+        if one_se and order and len(self.losses) > 1:
+            folds = len(self.losses) / repeats
+            bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
+            close = [i for i in order if pooled[i] <= bar]
+            close.sort(key=lambda i: (candidates[i].degree, -candidates[i].alpha))
+            return close + order[len(close) :]
+        return order
