@@ -23,7 +23,7 @@ from foldwise.reading import ReadOptions, open_table
 from foldwise.system.budget import limit_in_bytes, room_for_blocks, threads_within
 from foldwise.system.files import PathLike, Writer, write_file, write_together
 from foldwise.system.forking import refuse_broken_fork
-from foldwise.system.overwriting import MODEL, PAGE, SPLITS, Inputs, is_ours, refuse_foreign
+from foldwise.system.overwriting import MODEL, PAGE, SPLITS, FilesRead, is_ours, refuse_foreign
 from foldwise.system.safe_csv import save_csv
 from foldwise.system.threads import thread_count, threads
 from foldwise.workflow.findings import Findings
@@ -36,7 +36,7 @@ _FILES = ("model.json", "splits.csv", "report.html")
 class Result(Findings):
     """What `fit` found. `model` is step 4's; `test` scores step 2's."""
 
-    _inputs: Inputs = field(default_factory=Inputs, kw_only=True)
+    _inputs: FilesRead = field(default_factory=FilesRead, kw_only=True)
 
     def __repr__(self) -> str:
         from foldwise.terminal.findings import findings_screen
@@ -77,7 +77,7 @@ class Result(Findings):
         path.write_text(report_html(self), encoding="utf-8")
 
 
-def _check_folder(folder: PathLike, inputs: Inputs, *, report: bool) -> None:
+def _check_folder(folder: PathLike, inputs: FilesRead, *, report: bool) -> None:
     if not isinstance(folder, str | os.PathLike):
         raise InputError(f"out takes the path of a folder; got {folder!r}.")
     model, splits, page = (Path(folder, name) for name in _FILES)
@@ -120,7 +120,7 @@ def fit(
         raise InputError("Give a scheduler's address or a client, not both.")
     report = not chosen.no_report
     if out is not None and not callable(out):  # reading alone can take long
-        _check_folder(out, Inputs.of(data), report=report)
+        _check_folder(out, FilesRead.of(data), report=report)
     with ExitStack() as stack:
         progress, cluster = progress or Progress(), None
         if scheduler is not None or client is not None:
@@ -128,7 +128,7 @@ def fit(
         room = functools.partial(room_for_blocks, limit, count)
         place: Place = cluster or stack.enter_context(closing(Local(progress, room)))
         raw = stack.enter_context(open_table(data, reading, cluster))
-        inputs, folder = Inputs.of(data, raw.files), out(raw.name) if callable(out) else out
+        inputs, folder = FilesRead.of(data, raw.files), out(raw.name) if callable(out) else out
         if folder is not None:
             _check_folder(folder, inputs, report=report)
         stack.enter_context(threads(count))

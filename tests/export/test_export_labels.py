@@ -9,7 +9,7 @@ import pytest
 from export_support import assert_agrees, fit
 
 from foldwise.export import to_sql
-from foldwise.reading.cells.spellings import MISSING_LABELS
+from foldwise.reading.cells.vocabulary import MISSING_LABELS
 
 WORDS = (
     *("Flat", "O'Neil", "a\\b", '"q"', "50%", "a_b", "two\nlines", "x'); DROP TABLE data; --"),

@@ -68,7 +68,7 @@ def test_chunks_cut_ahead_of_parsing_give_the_same_table(tmp_path, monkeypatch, 
         tmp_path, "n,text,code\n" + "".join(line + rng.choice("\n\n\n\r") for line in lines)
     )
     whole = load(path)
-    monkeypatch.setattr("foldwise.reading.storage.store.Store.at_once", 4)
+    monkeypatch.setattr("foldwise.reading.storage.keepers.LocalKeeper.at_once", 4)
     ahead = load(path, memory_limit=4000)
     assert ahead.partitions > 8
     assert (ahead.columns, ahead.places) == (whole.columns, whole.places)

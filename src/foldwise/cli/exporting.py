@@ -10,7 +10,7 @@ from foldwise.cli import common
 from foldwise.errors import InputError
 from foldwise.formatting import printable
 from foldwise.system.files import write_file
-from foldwise.system.overwriting import Inputs
+from foldwise.system.overwriting import FilesRead
 
 Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
@@ -49,7 +49,7 @@ def export(
     if for_sql and format != "sql":
         raise InputError(f"--{next(iter(for_sql))} applies only to --format sql. Leave it out.")
     if out is not None:
-        Inputs.of(files=[common.model_file(model)]).protect(out)
+        FilesRead.of(files=[common.model_file(model)]).protect(out)
     elif format == "onnx":
         raise InputError("ONNX is not text. Name a file with --out, as in --out model.onnx.")
 

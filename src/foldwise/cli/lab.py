@@ -7,7 +7,7 @@ import typer
 
 from foldwise.cli import common
 from foldwise.formatting import printable
-from foldwise.system.overwriting import PAGE, Inputs, refuse_foreign
+from foldwise.system.overwriting import PAGE, FilesRead, refuse_foreign
 
 _PAGE = Path("lab.html")
 
@@ -38,7 +38,7 @@ def lab(
     from foldwise.reading import ReadOptions
     from foldwise.system.files import write_text
 
-    Inputs.of(data).protect(out)
+    FilesRead.of(data).protect(out)
     if out == _PAGE:  # the user may not have chosen this name
         refuse_foreign(out, PAGE)
     write_text(out, lab_html(data, target, features, ReadOptions.given(**reading)))

@@ -10,7 +10,7 @@ from foldwise.cli import common
 from foldwise.formatting import printable
 from foldwise.notes import counted
 from foldwise.system.files import write_file
-from foldwise.system.overwriting import Inputs
+from foldwise.system.overwriting import FilesRead
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,7 +47,7 @@ def predict(
 
     fitted = load(model)
     if out is not None:  # reading alone can take long
-        Inputs.of(data, [common.model_file(model)]).protect(out)
+        FilesRead.of(data, [common.model_file(model)]).protect(out)
     with open_table(data, ReadOptions.given(**reading)) as raw:
         predictor = Predictor(fitted, raw)
         frames = predictor.frames(interval, keep, contributions)
@@ -55,7 +55,7 @@ def predict(
             shown = map(_for_terminal, frames) if sys.stdout.isatty() else frames
             write_csv(shown, sys.stdout.buffer)
         else:
-            Inputs.of(files=raw.files).protect(out)
+            FilesRead.of(files=raw.files).protect(out)
             write_file(out, lambda scratch: save_csv(frames, scratch))
     common.print_notices(predictor.notices())
 

@@ -10,7 +10,7 @@ from foldwise.export.spellings import (
     decomposed,
     is_code,
 )
-from foldwise.reading.cells.spellings import ZERO_DECIMALS
+from foldwise.reading.cells.vocabulary import ZERO_DECIMALS
 
 # Keeps a pattern well within the memory that RE2 allows it.
 _MOST_CHARACTERS = 4_000

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from foldwise.columns.inputs import LabelInput
-from foldwise.reading.cells.spellings import MISSING_LABELS, MISSING_VALUES, PADDING, WHOLE_NUMBER
+from foldwise.reading.cells.vocabulary import MISSING_LABELS, PADDING, WHOLE_NUMBER, missing_values
 from foldwise.reading.levels import LevelLookup
 
 # What `predict` trims. SQL text cannot hold the null character.
@@ -38,11 +38,6 @@ class Spellings:
     @property
     def has_codes(self) -> bool:
         return any(map(is_code, self.keys))
-
-
-def missing_values(declared: Sequence[str]) -> list[str]:
-    """The words, in lower case, that are missing in a column that holds no labels."""
-    return sorted(MISSING_VALUES.union(word.lower() for word in declared))
 
 
 def is_code(key: str) -> bool:

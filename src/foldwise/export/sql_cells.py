@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from foldwise.columns.inputs import NumberInput
 from foldwise.export.arithmetic import LARGEST
-from foldwise.export.spellings import DOTTED_CAPITAL, Spellings, cases, decomposed, missing_values
+from foldwise.export.spellings import DOTTED_CAPITAL, Spellings, cases, decomposed
 from foldwise.export.sql_dialects import Dialect
 from foldwise.export.sql_syntax import (
     Node,
@@ -20,6 +20,7 @@ from foldwise.export.sql_syntax import (
 )
 from foldwise.model.schema import ModelData
 from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
+from foldwise.reading.cells.vocabulary import missing_values
 from foldwise.reading.table import Notation
 
 _UNREADABLE = 1.5 * LARGEST
@@ -51,7 +52,7 @@ def read_number(cell: Node, entry: NumberInput, model: ModelData, dialect: Diale
 
 
 class LabelReader:
-    """Three steps, each of which takes the result of the one before."""
+    """SQL from a label's cell to its tidy `text`, then its `key`, then its level's `position`."""
 
     def __init__(self, spellings: Spellings, dialect: Dialect) -> None:
         self.spellings, self.dialect = spellings, dialect

@@ -6,11 +6,13 @@ from typing import Literal
 from foldwise.errors import InputError
 from foldwise.export.spellings import SPACES
 from foldwise.notes import listed
-from foldwise.reading.cells.spellings import WHOLE_NUMBER, ZERO_DECIMALS
+from foldwise.reading.cells.vocabulary import WHOLE_NUMBER, ZERO_DECIMALS
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """One database: templates of SQL in its own words, and its limits."""
+
     name: str  # SQLGlot's
     text: str
     is_numeral: str  # whether the cell's text is a plain number

@@ -10,8 +10,8 @@ from foldwise import arguments
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
 from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds, weight_matrix
+from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
-from foldwise.model.totals import restore_data_rows
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value

@@ -3,7 +3,6 @@
 from foldwise.reading.formats.frames import to_polars
 from foldwise.reading.opening import open_table
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import RawTable
-from foldwise.reading.typed import Remembered
+from foldwise.reading.raw import RawTable, Remembered
 
 __all__ = ["RawTable", "ReadOptions", "Remembered", "open_table", "to_polars"]

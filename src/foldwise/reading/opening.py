@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,31 +15,21 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note
-from foldwise.reading.delimited.dialect import read_delimited
+from foldwise.reading.contents import Contents
+from foldwise.reading.delimited.csv_reader import read_delimited
+from foldwise.reading.formats import columnar, other_files
 from foldwise.reading.formats.arrow_types import admit_every_type
-from foldwise.reading.formats.columnar import (
-    Format,
-    has_pandas_categories,
-    load_arrow,
-    read_columnar,
-)
 from foldwise.reading.formats.dask_frames import hash_recipe, is_dask_frame, read_dask
 from foldwise.reading.formats.excel import read_excel
 from foldwise.reading.formats.frames import hash_pieces, read_frame
 from foldwise.reading.formats.json_lines import read_json
-from foldwise.reading.formats.other_files import (
-    COMPOUND,
-    ZIP,
-    refuse_logged_tables,
-    refuse_markup,
-    refuse_other_binary,
-)
 from foldwise.reading.formats.statistical import find_catalog, read_statistical, statistical_format
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents, RawTable
-from foldwise.reading.storage.store import Store, Workers
+from foldwise.reading.raw import RawTable
+from foldwise.reading.storage.keepers import LocalKeeper, Workers
 from foldwise.reading.storage.unpacking import Stamp, as_utf8, gunzip, hash_files, spool
 from foldwise.system.files import Scratch
+from foldwise.system.overwriting import glob_root, is_bookkeeping, user_path
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?://|#).*\n)*\s*(\[\s*)?\{\s*["}]')
 
@@ -52,11 +41,11 @@ def open_table(
     """Open a file, folder, glob, "-" or table in memory. Temporary files last as long as this."""
     options = options or ReadOptions()
     with closing(Scratch()) as scratch:
-        name, store = "table", Store(options.memory_limit, scratch)
+        name, local = "table", LocalKeeper(options.memory_limit, scratch)
         files: list[Path] = []
         if isinstance(data, str | os.PathLike):
             try:
-                name, contents, stamps = _read_path(os.fsdecode(data), options, store, workers)
+                name, contents, stamps = _read_path(os.fsdecode(data), options, local, workers)
             except OSError as error:
                 raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
             fingerprint = partial(hash_files, stamps)
@@ -68,7 +57,8 @@ def open_table(
             contents = _read_lazy(data, options, scratch) if lazy else read_frame(data, options)
             fingerprint = partial(hash_pieces, contents.pieces, contents.schema)
             files = _scanned_by(data) if lazy else []
-        yield RawTable(name, contents, cache(fingerprint), options, contents.keeper or store, files)
+        keeper = contents.totals.body.keeper if contents.totals else local
+        yield RawTable(name, files, cache(fingerprint), contents, options, keeper)
 
 
 def _behind_stdin() -> list[Path]:
@@ -102,16 +92,16 @@ def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> C
             if "os error 28" in str(error):
                 raise
             raise InputError(f"The LazyFrame cannot be computed: {error}") from error
-    return replace(read_columnar({path: ""}, "Parquet", options), description="LazyFrame")
+    return replace(columnar.read_columnar({path: ""}, "Parquet", options), description="LazyFrame")
 
 
 def _read_path(
-    text: str, options: ReadOptions, store: Store, workers: Workers | None
+    text: str, options: ReadOptions, local: LocalKeeper, workers: Workers | None
 ) -> tuple[str, Contents, list[Stamp]]:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111  Path.expanduser raises on "~name.csv"
+    path = user_path(text)
     name = path.absolute().name
     if text == "-":
-        name, path = "stdin", spool(sys.stdin.buffer, store.scratch)
+        name, path = "stdin", spool(sys.stdin.buffer, local.scratch)
     elif not text or "\0" in text:
         raise InputError(f"{text!r} is not the name of a file.")
     elif path.is_dir() or not path.exists():
@@ -122,10 +112,10 @@ def _read_path(
         name, path = paths[0].name, paths[0]
     elif not path.is_file():
         with path.open("rb") as stream:
-            path = spool(stream, store.scratch)
+            path = spool(stream, local.scratch)
     catalog = find_catalog(path) if statistical_format(_signature(path)) == "SAS" else None
     stamps = [Stamp.of(file) for file in (path, catalog) if file]
-    return name, _read_file(path, name, options, store, workers, catalog), stamps
+    return name, _read_file(path, name, options, local, workers, catalog), stamps
 
 
 def _find_files(path: Path) -> tuple[Path, list[Path]]:
@@ -133,7 +123,7 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
     if path.is_dir():
         root, matches = path, [path]
     elif glob.has_magic(str(path)):
-        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+        root = glob_root(path)
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     else:
         raise InputError(f"There is no file {path}. Check the name and the current folder.")
@@ -141,9 +131,9 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
         file
         for match in matches
         for file in (match.rglob("*") if match.is_dir() else [match])
-        if file.is_file() and not any(map(_is_bookkeeping, file.relative_to(root).parts))
+        if file.is_file() and not any(map(is_bookkeeping, file.relative_to(root).parts))
     }
-    refuse_logged_tables(files)
+    other_files.refuse_logged_tables(files)
     tables = {file for file in files if file.suffix == ".parquet" or _columnar_format(file)}
     # Beside Parquet, a README is no part of the data; a damaged part must not pass unseen.
     notes = {file for file in files - tables if file.suffix in (".md", ".txt", ".json", ".crc")}
@@ -157,16 +147,12 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
     return root, sorted(files, key=natural)
 
 
-def _is_bookkeeping(part: str) -> bool:
-    return part.startswith((".", "_")) and "=" not in part and part != ".."
-
-
 def _signature(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(4096)
 
 
-def _columnar_format(path: Path) -> Format | None:
+def _columnar_format(path: Path) -> columnar.Format | None:
     start = _signature(path)
     # A CSV's first column may be called PAR1 too, but no text follows in Parquet.
     if start.startswith(b"PAR1") and start[4:5] not in b",;|\t\r\n _0123456789":
@@ -182,45 +168,44 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents
                 f"{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
                 "pass any other file by itself."
             )
-    return read_columnar(names, _columnar_format(paths[0]) or "Parquet", options, root)
+    return columnar.read_columnar(names, _columnar_format(paths[0]) or "Parquet", options, root)
 
 
 def _read_file(
     path: Path,
     name: str,
     options: ReadOptions,
-    store: Store,
+    local: LocalKeeper,
     workers: Workers | None,
     catalog: Path | None,
 ) -> Contents:
     details = []
     if _signature(path).startswith(b"\x1f\x8b"):
-        path, details = gunzip(path, name, store.scratch), ["gzipped"]
+        path, details = gunzip(path, name, local.scratch), ["gzipped"]
     start = _signature(path)
-    refuse_other_binary(path, name, start)
-    refuse_markup(name, start)
-    if start.startswith((ZIP, COMPOUND)):
-        return read_excel(path, name, options, store)
+    other_files.refuse_other_binary(path, name, start)
+    other_files.refuse_markup(name, start)
+    if start.startswith((other_files.ZIP, other_files.COMPOUND)):
+        return read_excel(path, name, options, local)
     if options.sheet is not None:
         raise InputError(f"--sheet is for Excel workbooks, and {name} is not one.")
     file_format = _columnar_format(path)
-    if start.startswith(b"\xff\xff\xff\xff"):
-        return load_arrow(path, name, options, stream=True)
-    if file_format == "Arrow" and has_pandas_categories(path):
-        return load_arrow(path, name, options, stream=False)
+    stream = start.startswith(b"\xff\xff\xff\xff")
+    if stream or (file_format == "Arrow" and columnar.has_pandas_categories(path)):
+        return columnar.load_arrow(path, name, options, stream=stream)
     if file_format:
-        return read_columnar({path: name}, file_format, options)
+        return columnar.read_columnar({path: name}, file_format, options)
     if program := statistical_format(start):
         return read_statistical(path, name, program, options, catalog)
 
-    path, encoding = as_utf8(path, name, options.encoding, store.scratch)
-    refuse_markup(name, _signature(path))
+    path, encoding = as_utf8(path, name, options.encoding, local.scratch)
+    other_files.refuse_markup(name, _signature(path))
     stamp = Stamp.of(path)
-    store.expect(stamp.size)
+    local.expect(stamp.size)
     if json := _JSON.match(_signature(path)):
-        contents = read_json(path, bool(json[1]), options, store)
+        contents = read_json(path, bool(json[1]), options, local)
     else:
-        keeper = workers if workers and workers.agree(stamp.holds) else store
+        keeper = workers if workers and workers.agree(stamp.holds) else local
         contents = read_delimited(stamp, options, keeper)
     notes = list(contents.notes)
     if encoding:

@@ -1,73 +1,83 @@
-"""An opened table, whose columns have names but no types yet."""
+"""An opened table, whose columns have names but no types yet, and the step that types them.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+Each piece's text is counted, the counts are merged, and one decision serves the whole column.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note
-from foldwise.reading.cells.converting import Plan, convert, declared_order, stored_kind
-from foldwise.reading.cells.deciding import Dialect
-from foldwise.reading.grids.totals import Total, Totals
+from foldwise.reading.cells.census import Census, census_of_piece, decimal_marks
+from foldwise.reading.cells.converting import Conversion, convert, declared_order, stored_kind
+from foldwise.reading.cells.deciding import Decision, lost_scale
+from foldwise.reading.contents import Contents
+from foldwise.reading.grids.totals import SkippedTotals, TotalRow
 from foldwise.reading.levels import LevelRule
 from foldwise.reading.names import find_columns
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.storage.pieces import Piece, StoredPiece
-from foldwise.reading.storage.store import Keeper
-from foldwise.reading.table import Kind, Mapper, Table
-from foldwise.reading.typed import Remembered, TypedPartition, plan_columns
+from foldwise.reading.storage.keepers import Keeper
+from foldwise.reading.storage.pieces import Piece, StoredPiece, frame_of
+from foldwise.reading.table import Kind, Mapper, Notation, Table
 
 _Overlay = tuple[pl.DataFrame, frozenset[str]]
 
 
 @dataclass(frozen=True)
-class Contents:
-    """What the reader of any format finds."""
+class Remembered:
+    """What a model knows of its training table. It settles what a new table leaves ambiguous."""
 
-    description: str
-    schema: Mapping[str, pl.DataType]
-    pieces: Sequence[Piece]
-    notes: Sequence[Note] = ()
-    dialect: Dialect = field(default_factory=Dialect)
-    # Why a column cannot be used; an error only for those who want it.
-    faults: Mapping[str, str] = field(default_factory=dict)
-    keeper: Keeper | None = None  # of its blocks, if not the table's own store
-    skipped_rows: Sequence[Note] = ()  # on empty rows and footnotes
-    totals: Totals | None = None
-    # The categorical columns whose categories were numbers or booleans before they became text.
-    category_kinds: Mapping[str, Kind] = field(default_factory=dict)
+    levels: Mapping[str, Collection[str]] = field(default_factory=dict)  # is NA one of them?
+    notations: Mapping[str, Notation] = field(default_factory=dict)
 
 
+class _TypedPiece:
+    """A piece as a `Partition`. `conversions` is empty if its cells have been converted already."""
+
+    def __init__(self, piece: Piece, conversions: Mapping[str, Conversion]) -> None:
+        self.start, self.rows, self.batches = piece.start, piece.rows, piece.batches
+        self.piece, self.conversions, self.locate = piece, conversions, piece.locate
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        stored = self.piece.read(columns)
+        if not self.conversions:
+            return stored
+        typed = [convert(cells, self.conversions[cells.name], self.locate) for cells in stored]
+        return frame_of(typed, self.rows)
+
+
+@dataclass(eq=False, repr=False)
 class RawTable:
-    def __init__(
-        self,
-        name: str,
-        contents: Contents,
-        fingerprint: Callable[[], str],
-        options: ReadOptions,
-        keeper: Keeper,
-        files: Sequence[Path] = (),
-    ) -> None:
-        self.name, self.files = name, tuple(files)
-        self.columns = list(contents.schema)
-        self.rows = sum(piece.rows for piece in contents.pieces)
-        self.description = contents.description
-        self._contents, self._options, self._keeper = contents, options, keeper
-        self._fingerprint = fingerprint
+    """What `open_table` gives. Only the columns that `typed` is asked for are ever examined."""
 
-    def fingerprint(self) -> str:
-        """A SHA-256 of the data; of its size and evenly spaced samples where it is huge."""
-        return self._fingerprint()
+    name: str
+    files: Sequence[Path]  # that it is read from
+    # A SHA-256 of the data; of its size and evenly spaced samples where it is huge.
+    fingerprint: Callable[[], str]
+    _contents: Contents
+    _options: ReadOptions
+    _keeper: Keeper
+
+    def __post_init__(self) -> None:
+        self.columns, self.description = list(self._contents.schema), self._contents.description
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self._contents.pieces)
 
     def declare_missing(self, words: Sequence[str]) -> None:
         """Add to the words given with `--na`."""
         self._options = replace(self._options, na=(*self._options.na, *words))
 
     @property
-    def totals(self) -> Totals | None:
+    def totals(self) -> SkippedTotals | None:
         return self._contents.totals
 
     @property
@@ -75,12 +85,11 @@ class RawTable:
         """Notes on the rows below the header that were left out."""
         return [*self._contents.skipped_rows, *(self.totals.notes() if self.totals else [])]
 
-    def skip_only(self, skipped: Sequence[Total]) -> None:
+    def skip_only(self, skipped: Sequence[TotalRow]) -> None:
         """Take the other totals for data after all."""
         if self.totals:
             totals = replace(self.totals, skipped=skipped)
             self._contents = replace(self._contents, pieces=totals.pieces(), totals=totals)
-            self.rows = sum(piece.rows for piece in self._contents.pieces)
 
     def typed(
         self,
@@ -93,23 +102,29 @@ class RawTable:
         self._check(wanted)
         contents, remembered = self._contents, remembered or Remembered()
         if stored := [piece for piece in contents.pieces if isinstance(piece, StoredPiece)]:
-            plans, notes, converted = self._convert_once(stored, wanted, remembered)
-            partitions = [TypedPartition(piece, {}) for piece in converted]
+            conversions, notes, converted = self._convert_once(stored, wanted, remembered)
+            partitions = [_TypedPiece(piece, {}) for piece in converted]
         else:
-            plans, notes = self._plan(contents.pieces, contents.schema, wanted, mapper, remembered)
-            partitions = [TypedPartition(piece, plans) for piece in contents.pieces]
-        kinds = {name: plan.kind for name, plan in plans.items()}
+            conversions, notes = self._decide(
+                contents.pieces, contents.schema, wanted, mapper, remembered
+            )
+            partitions = [_TypedPiece(piece, conversions) for piece in contents.pieces]
+        kinds = {name: conversion.kind for name, conversion in conversions.items()}
         notations = {
-            n: plan.notation for n, plan in plans.items() if plan.kind in ("number", "date")
+            n: conversion.notation
+            for n, conversion in conversions.items()
+            if conversion.kind in ("number", "date")
         }
-        rules = {name: self._level_rule(name, plan) for name, plan in plans.items()}
+        rules = {
+            name: self._level_rule(name, conversion) for name, conversion in conversions.items()
+        }
         notes = [*contents.notes, *self.skipped_rows, *notes]
         return Table(kinds, partitions, tuple(notes), notations, rules, contents.category_kinds)
 
-    def _level_rule(self, name: str, plan: Plan) -> LevelRule:
+    def _level_rule(self, name: str, conversion: Conversion) -> LevelRule:
         dtype = self._contents.schema[name]
         is_declared = dtype in (pl.Categorical, pl.Enum)
-        return LevelRule(declared_order(dtype, plan), self._options.keep_case or is_declared)
+        return LevelRule(declared_order(dtype, conversion), self._options.keep_case or is_declared)
 
     def verbatim(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The cells as the user wrote them, one frame for each partition of `typed`."""
@@ -128,26 +143,58 @@ class RawTable:
                 raise InputError(self._contents.faults[name])
             stored_kind(name, self._contents.schema[name])
 
-    def _plan(
+    def _decide(
         self,
         pieces: Sequence[Piece],
         schema: Mapping[str, pl.DataType],
         wanted: Mapping[str, Kind | None],
         mapper: Mapper,
         remembered: Remembered,
-    ) -> tuple[dict[str, Plan], list[Note]]:
-        dialect = self._contents.dialect
-        return plan_columns(pieces, schema, wanted, self._options, mapper, dialect, remembered)
+    ) -> tuple[dict[str, Conversion], list[Note]]:
+        stored = {name: stored_kind(name, schema[name]) for name in wanted}
+        options, hints = self._options, self._contents.hints
+        censuses = {
+            name: Census()
+            for name, kind in wanted.items()
+            if schema[name] == pl.String or (stored[name] == "label" and kind in ("number", "date"))
+        }
+        if censuses:
+            for found in mapper(partial(census_of_piece, list(censuses), options.na), pieces):
+                for name, census in found.items():
+                    censuses[name].merge(census)
+        marks = hints.decimal_marks.union(*map(decimal_marks, censuses.values()))
+        hints = replace(hints, decimal_marks=marks)
+
+        def locate(row: int) -> str:
+            piece = pieces[bisect_right(pieces, row, key=lambda piece: piece.start) - 1]
+            [place] = mapper(methodcaller("locate", row - piece.start), [piece])
+            return str(place)
+
+        conversions, notes = {}, []
+        for name, kind in wanted.items():
+            levels, trained = remembered.levels.get(name), remembered.notations.get(name)
+            if name in censuses:
+                census = censuses[name]
+                decision = Decision(name, census, hints, options, locate, kind, levels, trained)
+                conversions[name] = decision.conversion()
+                notes += decision.notes
+            else:
+                mark: Any = options.decimal or hints.decimal
+                conversions[name] = Conversion(
+                    kind or stored[name], options.na, notation=Notation(mark)
+                )
+                notes += lost_scale(name, trained)
+        return conversions, notes
 
     def _convert_once(
         self, pieces: list[StoredPiece], wanted: Mapping[str, Kind | None], remembered: Remembered
-    ) -> tuple[dict[str, Plan], list[Note], list[StoredPiece]]:
+    ) -> tuple[dict[str, Conversion], list[Note], list[StoredPiece]]:
         """Parsed rows are typed where they are kept, whatever the mapper."""
         schema = dict(self._contents.schema)
         # Parsing made one number of the codes 1.1 and 1.10, and took the point of 250.000 for the
         # decimal mark, which a model that was trained with a decimal comma must not.
-        dialect = self._contents.dialect
-        unsettled = dialect.separator and not (dialect.decimal or self._options.decimal)
+        hints = self._contents.hints
+        unsettled = hints.separator and not (hints.decimal or self._options.decimal)
         commas = {n for n, was in remembered.notations.items() if unsettled and was.decimal == ","}
         codes = [
             name
@@ -157,8 +204,8 @@ class RawTable:
         if codes and all(piece.span.written for piece in pieces):
             schema |= dict.fromkeys(codes, pl.String())
             pieces = self._overlaid(pieces, partial(_written, codes))
-        plans, notes = self._plan(pieces, schema, wanted, self._keeper.map, remembered)
-        return plans, notes, self._overlaid(pieces, partial(_converted, plans))
+        conversions, notes = self._decide(pieces, schema, wanted, self._keeper.map, remembered)
+        return conversions, notes, self._overlaid(pieces, partial(_converted, conversions))
 
     def _overlaid(
         self, pieces: list[StoredPiece], make: Callable[[StoredPiece], _Overlay]
@@ -179,11 +226,11 @@ def _written(columns: Sequence[str], piece: StoredPiece) -> _Overlay:
     return _overlay(piece, piece.read_written(columns).get_columns())
 
 
-def _converted(plans: Mapping[str, Plan], piece: StoredPiece) -> _Overlay:
+def _converted(conversions: Mapping[str, Conversion], piece: StoredPiece) -> _Overlay:
     covered = piece.overlay[1] if piece.overlay else frozenset()
     changed = []
-    for cells in piece.read(list(plans)):
-        typed = convert(cells, plans[cells.name], piece.locate)
+    for cells in piece.read(list(conversions)):
+        typed = convert(cells, conversions[cells.name], piece.locate)
         if typed is not cells or cells.name in covered:
             changed.append(typed)
     return _overlay(piece, changed)

@@ -49,6 +49,8 @@ class Partition(Protocol):
 
 @dataclass(frozen=True)
 class Table:
+    """The typed columns by name, with their rows in partitions and notes on how they were read."""
+
     kinds: dict[str, Kind]
     partitions: Sequence[Partition]
     notes: tuple[Note, ...]

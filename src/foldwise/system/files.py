@@ -164,3 +164,12 @@ class Scratch:
                 break
             shutil.rmtree(self._folder, ignore_errors=True)
         atexit.unregister(self.close)
+
+
+@contextmanager
+def reading_back(path: Path, failure: type[Exception] = OSError, hint: str = "") -> Iterator[None]:
+    """Explain a failure to read a file of `Scratch.new_file`."""
+    try:
+        yield
+    except (OSError, failure) as error:
+        raise InputError(f"Cannot read the temporary file {path}: {error}.{hint}") from error

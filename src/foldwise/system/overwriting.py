@@ -1,4 +1,4 @@
-"""What an output may replace, and where it may go."""
+"""Which files a user's path stands for, and so what an output may replace and where it may go."""
 
 import glob
 import os
@@ -23,7 +23,7 @@ _Identity = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class FilesRead:
     """What was read, so that no output replaces it or is taken for part of it next time."""
 
     files: tuple[Path, ...] = ()
@@ -32,7 +32,7 @@ class Inputs:
     pattern: tuple[str, ...] = ()  # below the root
 
     @classmethod
-    def of(cls, data: object = None, files: Iterable[Path] = ()) -> "Inputs":
+    def of(cls, data: object = None, files: Iterable[Path] = ()) -> "FilesRead":
         """`data` is as the user gave it. `files` are any others that are known to be read."""
         known = tuple(file.absolute() for file in files)
         if not isinstance(data, str | os.PathLike):
@@ -41,12 +41,12 @@ class Inputs:
             with suppress(OSError, ValueError):
                 return cls(known, _identity(sys.stdin.fileno()))
             return cls(known)
-        path = Path(os.path.expanduser(os.fsdecode(data)))  # noqa: PTH111  as the reader does
+        path = user_path(data)
         if os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on a name that is too long
             return cls(known, root=path.resolve())
         if _identity(path) or not glob.has_magic(str(path)):
             return cls((*known, path.absolute()))
-        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+        root = glob_root(path)
         return cls(known, root=root.resolve(), pattern=path.relative_to(root).parts)
 
     def protect(self, out: PathLike) -> None:
@@ -57,9 +57,8 @@ class Inputs:
             raise InputError(
                 f"Writing {out} would replace a file that is being read. Choose another --out."
             )
-        if self._would_read(target) or self._would_read(
-            Path(out).parent.resolve() / Path(out).name
-        ):
+        unfollowed = Path(out).parent.resolve() / Path(out).name  # in case it is a link
+        if self._would_read(target) or self._would_read(unfollowed):
             raise InputError(
                 f"Writing {out} would put it among the data files that are being read, where the "
                 "next run would take it for data. Choose an --out outside them."
@@ -69,8 +68,21 @@ class Inputs:
         if self.root is None or not file.is_relative_to(self.root):
             return False
         parts = file.relative_to(self.root).parts
-        skipped = any(part.startswith((".", "_")) and "=" not in part for part in parts)
-        return not skipped and _matches(parts, self.pattern)
+        return not any(map(is_bookkeeping, parts)) and _matches(parts, self.pattern)
+
+
+def user_path(name: PathLike) -> Path:
+    """With ~ expanded. `Path.expanduser` would raise on "~name.csv"."""
+    return Path(os.path.expanduser(os.fsdecode(name)))  # noqa: PTH111
+
+
+def glob_root(pattern: Path) -> Path:
+    return Path(*takewhile(lambda part: not glob.has_magic(part), pattern.parts))
+
+
+def is_bookkeeping(part: str) -> bool:
+    """Whether a file or folder of this name, such as _SUCCESS, is passed over among data files."""
+    return part.startswith((".", "_")) and "=" not in part and part != ".."
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:

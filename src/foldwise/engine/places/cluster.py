@@ -24,7 +24,7 @@ from foldwise.engine.places.source import (
 from foldwise.engine.rows.blocks import Block, consolidate
 from foldwise.notes import counted
 from foldwise.reading import to_polars
-from foldwise.reading.storage.store import MemoryBlock, size_in_memory
+from foldwise.reading.storage.keepers import MemoryBatch, size_in_memory
 
 _FAN_IN = 8
 _CHUNKS_PER_THREAD = 4
@@ -66,7 +66,7 @@ class _Remote:
         return kept.frame
 
     def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
-        return MemoryBlock(self.frame()).read(fields, offset, rows)
+        return MemoryBatch(self.frame()).read(fields, offset, rows)
 
 
 def _make(function: Callable[[Any], tuple[pl.DataFrame, Any]], item: Any) -> _Frame:
@@ -105,8 +105,8 @@ class Cluster:
 
     def _submit(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         def needs(item: Any) -> list[Any]:
-            blocks = getattr(item, "blocks", ())
-            return [self._held[block.key] for block in blocks if isinstance(block, _Remote)]
+            batches = getattr(item, "batches", ())
+            return [self._held[batch.key] for batch in batches if isinstance(batch, _Remote)]
 
         return self.scheduler.submit(function, items, needs)
 
@@ -130,9 +130,9 @@ class Cluster:
     def compute(self, delayed: Sequence[Any]) -> list[_Remote]:
         return list(map(self._hold, self._submit(_convert, self.scheduler.compute(delayed))))
 
-    def discard(self, block: object) -> None:
-        if isinstance(block, _Remote):
-            del self._held[block.key]
+    def discard(self, batch: object) -> None:
+        if isinstance(batch, _Remote):
+            del self._held[batch.key]
 
     def agree(self, test: Callable[[], bool]) -> bool:
         return all(self.scheduler.on_every_worker(test).values())

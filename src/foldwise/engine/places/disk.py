@@ -9,9 +9,8 @@ from scipy import sparse
 
 from foldwise.engine.places.source import Shard
 from foldwise.engine.rows.blocks import Block, consolidate
-from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
-from foldwise.system.files import Scratch
+from foldwise.system.files import Scratch, reading_back
 
 
 @dataclass(frozen=True)
@@ -39,15 +38,12 @@ class Spilled:
                 self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row)))
 
     def __call__(self) -> Iterator[Block]:
-        try:
-            with self.path.open("rb") as file:
-                for entry in self.entries:
-                    arrays = [np.empty(shape, dtype) for dtype, shape in entry.arrays]
-                    if any(file.readinto(array.ravel().data) != array.nbytes for array in arrays):
-                        raise OSError("it was cut short")
-                    yield _block(entry, arrays)
-        except OSError as error:
-            raise InputError(f"Cannot read the temporary file {self.path}: {error}.") from error
+        with reading_back(self.path), self.path.open("rb") as file:
+            for entry in self.entries:
+                arrays = [np.empty(shape, dtype) for dtype, shape in entry.arrays]
+                if any(file.readinto(array.ravel().data) != array.nbytes for array in arrays):
+                    raise OSError("it was cut short")
+                yield _block(entry, arrays)
 
 
 def _arrays(block: Block) -> list[Array]:

@@ -8,7 +8,10 @@ import polars as pl
 from foldwise.reading.table import Kind
 
 
-def level_text(values: pl.Series) -> pl.Series:
+def as_text(values: pl.Series) -> pl.Series:
+    """Values of any type as people write them: 3 for 3.0, and a day without its midnight."""
+    if values.dtype == pl.String:
+        return values
     if values.dtype == pl.Boolean:
         return pl.Series(values.name, ["False", "True"]).gather(values.cast(pl.UInt32))
     if values.dtype == pl.Duration:
@@ -16,12 +19,13 @@ def level_text(values: pl.Series) -> pl.Series:
     text = values.cast(pl.String)
     if values.dtype == pl.Datetime:
         return text.str.replace(r"\.0+(\+00:00)?$", "").str.replace(" 00:00:00$", "")
-    return text.str.replace(r"\.0+$", "") if values.dtype.is_numeric() else text
+    has_point = values.dtype.is_float() or values.dtype == pl.Decimal
+    return text.str.replace(r"\.0+$", "") if has_point else text
 
 
 def enum_of(*levels: pl.Series) -> pl.Enum:
     """Of these values, in the order in which they first come."""
-    return pl.Enum(pl.concat(map(level_text, levels)).drop_nulls().unique(maintain_order=True))
+    return pl.Enum(pl.concat(map(as_text, levels)).drop_nulls().unique(maintain_order=True))
 
 
 def category_kind(dtype: pl.DataType) -> Kind | None:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.reading.cells.categories import as_text
+from foldwise.reading.cells.census import is_missing
 from foldwise.reading.cells.dates import days_of, elapsed_days, read_dates, read_iso_dates
 from foldwise.reading.cells.numbers import read_numbers
-from foldwise.reading.cells.spellings import PADDING, WHOLE_NUMBER, ZERO_DECIMALS
-from foldwise.reading.cells.survey import is_missing
+from foldwise.reading.cells.vocabulary import PADDING, WHOLE_NUMBER, ZERO_DECIMALS
 from foldwise.reading.table import Kind, Locate, Notation
 
 _BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
@@ -18,7 +19,9 @@ _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
 
 
 @dataclass(frozen=True)
-class Plan:
+class Conversion:
+    """How one column's stored cells become values of its kind, the same in every piece."""
+
     kind: Kind
     # For labels every spelling of missing; for other kinds those beyond the usual ones.
     missing: tuple[str, ...] = ()
@@ -46,20 +49,20 @@ def stored_kind(name: str, dtype: pl.DataType) -> Kind:
     )
 
 
-def convert(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
+def convert(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
     """The typed column: `cells` itself where nothing has to change."""
     stored = stored_kind(cells.name, cells.dtype)
     if stored == "number":
-        cells = _stored_numbers(cells, plan)
-    if plan.kind == "label":
-        return _labels(cells, plan)
-    if stored == plan.kind == "date":
+        cells = _stored_numbers(cells, conversion)
+    if conversion.kind == "label":
+        return _labels(cells, conversion)
+    if stored == conversion.kind == "date":
         return elapsed_days(cells)
-    if plan.kind == "number" and stored in ("number", "boolean"):
+    if conversion.kind == "number" and stored in ("number", "boolean"):
         numbers = cells if cells.dtype in (pl.Float32, pl.Float64) else cells.cast(pl.Float64)
     else:
-        numbers = _from_text(_text(cells), plan, locate)
-    if plan.kind == "number" and not math.isfinite(numbers.sum()):
+        numbers = _from_text(_text(cells), conversion, locate)
+    if conversion.kind == "number" and not math.isfinite(numbers.sum()):
         infinite = numbers.is_infinite().arg_true()
         if len(infinite):
             row = infinite[0]
@@ -70,18 +73,18 @@ def convert(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
     return numbers
 
 
-def _stored_numbers(cells: pl.Series, plan: Plan) -> pl.Series:
+def _stored_numbers(cells: pl.Series, conversion: Conversion) -> pl.Series:
     if cells.dtype == pl.Duration:
         return days_of(cells.dt.total_microseconds())
     if cells.dtype == pl.Time:
         return days_of(cells.to_physical() // 1000)
     if cells.dtype == pl.Decimal:
-        return cells.cast(pl.String).cast(pl.Float64) if plan.kind == "number" else cells
+        return cells.cast(pl.String).cast(pl.Float64) if conversion.kind == "number" else cells
     if cells.dtype == pl.Null:
         return cells.cast(pl.Float64)
     if cells.dtype.is_float() and math.isnan(cells.sum()):
         cells = cells.fill_nan(None)
-    return _without_codes(cells, plan)
+    return _without_codes(cells, conversion)
 
 
 def numeric_codes(words: Sequence[str]) -> pl.Series:
@@ -89,12 +92,9 @@ def numeric_codes(words: Sequence[str]) -> pl.Series:
     return pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
 
 
-def _without_codes(numbers: pl.Series, plan: Plan) -> pl.Series:
+def _without_codes(numbers: pl.Series, conversion: Conversion) -> pl.Series:
     """Blank the numbers, such as -999, that the user declared missing."""
-    if not plan.missing:
-        return numbers
-    codes = numeric_codes(plan.missing)
-    if codes.is_empty():
+    if not conversion.missing or (codes := numeric_codes(conversion.missing)).is_empty():
         return numbers
     dtype = numbers.dtype if numbers.dtype.is_float() else pl.Float64()
     declared = numbers.cast(dtype).is_in(codes.cast(dtype).implode())
@@ -102,26 +102,27 @@ def _without_codes(numbers: pl.Series, plan: Plan) -> pl.Series:
 
 
 def _text(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Boolean:
-        return pl.Series(cells.name, ["False", "True"]).gather(cells.cast(pl.UInt32))
-    text = cells if cells.dtype == pl.String else cells.cast(pl.String)
-    if cells.dtype == pl.Datetime:
-        return text.str.replace(r"\.0+$", "").str.replace(" 00:00:00$", "")
-    return text.str.replace(r"\.0+$", "") if cells.dtype.is_float() else text
+    if cells.dtype == pl.Datetime:  # unlike `as_text`, this keeps the offset of a time in UTC
+        return cells.cast(pl.String).str.replace(r"\.0+$", "").str.replace(" 00:00:00$", "")
+    return cells.cast(pl.String) if cells.dtype == pl.Decimal else as_text(cells)
 
 
-def _from_text(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
-    if plan.kind == "date" and not plan.missing and (iso := read_iso_dates(cells)) is not None:
+def _from_text(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
+    if (
+        conversion.kind == "date"
+        and not conversion.missing
+        and (iso := read_iso_dates(cells)) is not None
+    ):
         return iso
     text = cells.str.strip_chars(PADDING)
-    missing = is_missing(text, plan.missing)
+    missing = is_missing(text, conversion.missing)
     if missing.any():
         text = text.set(missing, None)
-    if plan.kind == "number":
-        typed = read_numbers(text)["point" if plan.decimal == "." else "comma"]
-    elif plan.kind == "date":
+    if conversion.kind == "number":
+        typed = read_numbers(text)["point" if conversion.decimal == "." else "comma"]
+    elif conversion.kind == "date":
         distinct = text.drop_nulls().unique()
-        days = read_dates(distinct)[plan.date_order]
+        days = read_dates(distinct)[conversion.date_order]
         typed = text.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
     else:
         words = text.str.to_lowercase().str.replace(r"^([01])[.,]0+$", "${1}")
@@ -131,31 +132,31 @@ def _from_text(cells: pl.Series, plan: Plan, locate: Locate) -> pl.Series:
         value = text[unread[0]][:60]
         raise InputError(
             f"Column '{cells.name}' has '{value}' at {locate(unread[0])}, which is not "
-            f"{_NOUNS[plan.kind]}. Correct it, or pass --na '{value}' if it means missing."
+            f"{_NOUNS[conversion.kind]}. Correct it, or pass --na '{value}' if it means missing."
         )
-    if plan.kind == "number":
-        typed = _without_codes(typed.fill_nan(None), plan)
+    if conversion.kind == "number":
+        typed = _without_codes(typed.fill_nan(None), conversion)
     return typed.alias(cells.name)
 
 
-def declared_order(dtype: pl.DataType, plan: Plan) -> tuple[str, ...]:
+def declared_order(dtype: pl.DataType, conversion: Conversion) -> tuple[str, ...]:
     """An Enum's categories, tidied as its cells are."""
     if not isinstance(dtype, pl.Enum):
         return ()
-    return tuple(_labels(dtype.categories, plan).drop_nulls().unique(maintain_order=True))
+    return tuple(_labels(dtype.categories, conversion).drop_nulls().unique(maintain_order=True))
 
 
-def _labels(cells: pl.Series, plan: Plan) -> pl.Series:
+def _labels(cells: pl.Series, conversion: Conversion) -> pl.Series:
     text = _text(cells)
-    if plan.tidy:
+    if conversion.tidy:
         return text
     distinct = text.unique().drop_nulls()
     tidy = distinct.str.strip_chars(PADDING)
     if (tidy.str.len_bytes() != tidy.str.len_chars()).any():
         tidy = tidy.str.normalize("NFC")
-    if plan.decimal == ",":
+    if conversion.decimal == ",":
         tidy = tidy.str.replace(r"^(-?[0-9]+),([0-9]+)$", "${1}.${2}")
     tidy = tidy.str.replace(f"^({WHOLE_NUMBER}){ZERO_DECIMALS}$", "${1}")
-    tidy = tidy.set(tidy.is_in(["", *plan.missing]), None)
+    tidy = tidy.set(tidy.is_in(["", *conversion.missing]), None)
     changed = tidy.ne_missing(distinct)
     return text.replace(distinct.filter(changed), tidy.filter(changed)) if changed.any() else text

@@ -88,8 +88,7 @@ def read_dates(cells: pl.Series) -> pl.DataFrame:
     if (days := read_iso_dates(cells)) is not None:
         return pl.DataFrame(dict.fromkeys(DATE_ORDERS, days))
     nothing = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-    rows = cells.str.contains(MAY_BE_DATE).arg_true()
-    if not len(rows):
+    if not len(rows := cells.str.contains(MAY_BE_DATE).arg_true()):
         return pl.DataFrame(dict.fromkeys(DATE_ORDERS, nothing))
     found = _read_spelled(cells.gather(rows))
     return pl.DataFrame({order: nothing.clone().scatter(rows, found[order]) for order in found})

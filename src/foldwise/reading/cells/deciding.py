@@ -1,21 +1,21 @@
-"""From the survey of a whole column of text to the one way in which it is read."""
+"""From the census of a whole column of text to the one way in which it is read."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
-from foldwise.reading.cells.converting import Plan
-from foldwise.reading.cells.spellings import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
-from foldwise.reading.cells.survey import MOST_EXAMPLES, Survey, Tally
+from foldwise.reading.cells.census import MOST_EXAMPLES, CellCount, Census
+from foldwise.reading.cells.converting import Conversion
+from foldwise.reading.cells.vocabulary import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
 from foldwise.reading.options import DATE_ORDERS, ReadOptions
-from foldwise.reading.table import Kind, Notation
+from foldwise.reading.table import Kind, Locate, Notation
 
 
 @dataclass(frozen=True)
-class Dialect:
+class NumberHints:
     """What the rest of a file says about its numbers."""
 
     separator: str | None = None
@@ -29,45 +29,49 @@ class Dialect:
 
 @dataclass
 class Decision:
+    """Settles one column's kind, decimal mark, unit and date order, or says why it cannot."""
+
     column: str
-    survey: Survey
-    dialect: Dialect
+    census: Census
+    hints: NumberHints
     options: ReadOptions
-    locate: Callable[[int], str]
+    locate: Locate
     forced: Kind | None = None
     levels: Collection[str] | None = None
     trained: Notation | None = None  # how a model's training table wrote this column
     notes: list[Note] = field(default_factory=list)
 
-    def plan(self) -> Plan:
+    def conversion(self) -> Conversion:
         kind = self.forced or self._kind()
         if kind == "number":
             self._refuse_strays("not_number", "a number")
             unit, decimal = self._unit(), self._decimal()
-            notation = Notation(decimal or self.dialect.decimal, unit=unit)
-            return Plan(kind, self.options.na, decimal=decimal or ".", notation=notation)
+            notation = Notation(decimal or self.hints.decimal, unit=unit)
+            return Conversion(kind, self.options.na, decimal=decimal or ".", notation=notation)
         if kind == "date":
             self._refuse_strays("not_date", "a date")
             orders = self._date_orders()
             notation = Notation(date_order=None if orders[1:] else orders[0])
-            return Plan(kind, self.options.na, date_order=orders[0], notation=notation)
+            return Conversion(kind, self.options.na, date_order=orders[0], notation=notation)
         if kind == "boolean":
-            return Plan(kind, self.options.na)
-        comma = "," in (self.options.decimal, self.dialect.decimal)
+            return Conversion(kind, self.options.na)
+        comma = "," in (self.options.decimal, self.hints.decimal)
         missing = (*self._missing_labels(), *self.options.na)
-        return Plan(kind, missing, decimal="," if comma else ".", tidy=not self.survey["untidy"])
+        return Conversion(
+            kind, missing, decimal="," if comma else ".", tidy=not self.census["untidy"]
+        )
 
     def _kind(self) -> Kind:
-        survey = self.survey
-        present, numbers, words = survey["present"], survey["number"], survey["not_number"]
+        census = self.census
+        present, numbers, words = census["present"], census["number"], census["not_number"]
         if not present:
             return "number"
-        if survey["boolean"].count == present.count:
+        if census["boolean"].count == present.count:
             return "boolean"
-        if survey["zero_led"] and not (survey["point_only"] or survey["comma_only"]):
-            self._note("codes", f"holds codes like '{survey['zero_led'].first[0]}', read as labels")
+        if census["zero_led"] and not (census["point_only"] or census["comma_only"]):
+            self._note("codes", f"holds codes like '{census['zero_led'].first[0]}', read as labels")
             return "label"
-        if survey["date"].count > numbers.count and _prevails(survey["date"], survey["not_date"]):
+        if census["date"].count > numbers.count and _prevails(census["date"], census["not_date"]):
             return "date"
         if _prevails(numbers, words):
             return "number"
@@ -80,8 +84,7 @@ class Decision:
         return "label"
 
     def _refuse_strays(self, sort: str, noun: str) -> None:
-        strays = self.survey[sort]
-        if strays:
+        if strays := self.census[sort]:
             more = f" ({counted(strays.count, 'cell')} like it)" if strays.count > 1 else ""
             raise self._error(
                 f"{self._cite(strays)}, which is not {noun}{more}. Correct it, or pass "
@@ -89,12 +92,12 @@ class Decision:
             )
 
     def _unit(self) -> str | None:
-        units = self.survey.units
+        units = self.census.units
         if not units:
-            self.notes += lost_scale(self.column, self.trained) if self.survey["number"] else []
+            self.notes += lost_scale(self.column, self.trained) if self.census["number"] else []
             return None
         unit, *others = units
-        clash = units[others[0]] if others else self.survey["no_unit"] if unit in SCALES else None
+        clash = units[others[0]] if others else self.census["no_unit"] if unit in SCALES else None
         if clash:
             raise self._error(
                 f"{self._cite(units[unit])} but {self._cite(clash)}. Write them in one unit"
@@ -114,7 +117,7 @@ class Decision:
 
     def _decimal(self) -> Any:
         """None if no cell has a mark, so that either will do."""
-        point, comma, either = (self.survey[s] for s in ["point_only", "comma_only", "either_mark"])
+        point, comma, either = (self.census[s] for s in ["point_only", "comma_only", "either_mark"])
         if self.options.decimal:
             if against := comma if self.options.decimal == "." else point:
                 raise self._error(
@@ -129,17 +132,17 @@ class Decision:
         if comma or point or not either:
             return "," if comma else "." if point else None
         example = either.first[0]
-        if self.survey.units.keys() & set(POINT_CURRENCIES) and "," in example:
+        if self.census.units.keys() & set(POINT_CURRENCIES) and "," in example:
             return "."
-        if self.dialect.decimal:
-            return self.dialect.decimal
+        if self.hints.decimal:
+            return self.hints.decimal
         if self.trained and self.trained.decimal:
             if self.trained.decimal == ",":
                 self._note("notation", f"has '{example}', read with the decimal comma of training")
             return self.trained.decimal
-        if self.dialect.separator in (None, ","):
+        if self.hints.separator in (None, ","):
             return "."
-        if self.dialect.separator != ";" and "," not in example and not self.dialect.decimal_marks:
+        if self.hints.separator != ";" and "," not in example and not self.hints.decimal_marks:
             self._note(
                 "decimal",
                 f"has numbers like '{example}', read as decimals. If the point groups "
@@ -153,7 +156,7 @@ class Decision:
 
     def _date_orders(self) -> list[Any]:
         """The orders that fit. All of them give the same dates."""
-        against = {order: self.survey[f"not {order}"] for order in DATE_ORDERS}
+        against = {order: self.census[f"not {order}"] for order in DATE_ORDERS}
         if order := self.options.date_order:
             if against[order]:
                 raise self._error(
@@ -171,7 +174,7 @@ class Decision:
         if self.trained and self.trained.date_order in possible:
             return [self.trained.date_order]
         for one, other in combinations(possible, 2):
-            if differing := self.survey[f"{one} {other}"]:
+            if differing := self.census[f"{one} {other}"]:
                 choices = " or ".join(f"--date-order {order}" for order in possible)
                 raise self._error(
                     f"{self._cite(differing)}, and none of its dates tells the day from the "
@@ -180,19 +183,19 @@ class Decision:
         return possible
 
     def _missing_labels(self) -> list[str]:
-        survey = self.survey
+        census = self.census
         if self.levels is not None:
             real = set(self.levels)
         else:
-            real = {"NA"} if 2 * survey["region"].count > survey["present"].count else set()
-            real |= {"-"} if survey["plus"] else set()
+            real = {"NA"} if 2 * census["region"].count > census["present"].count else set()
+            real |= {"-"} if census["plus"] else set()
         missing = MISSING_LABELS - real
-        if seen := [word for word in survey["spelled_missing"].examples if word in missing]:
+        if seen := [word for word in census["spelled_missing"].examples if word in missing]:
             self._note("missing_text", f"has {listed(seen)}, read as missing")
         return sorted(missing)
 
-    def _cite(self, tally: Tally) -> str:
-        value, row = tally.first
+    def _cite(self, cells: CellCount) -> str:
+        value, row = cells.first
         return f"'{value}' at {self.locate(row)}"
 
     def _error(self, finding: str) -> InputError:
@@ -215,7 +218,7 @@ def lost_scale(column: str, trained: Notation | None) -> list[Note]:
     return [Note("notation", message, (column,))]
 
 
-def _prevails(values: Tally, others: Tally) -> bool:
+def _prevails(values: CellCount, others: CellCount) -> bool:
     """Whether a column is one of `values` with stray `others`, rather than one of labels."""
     if len(others.examples) >= MOST_EXAMPLES:
         return values.count >= 9 * others.count

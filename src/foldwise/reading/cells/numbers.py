@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from foldwise.reading.cells.spellings import CURRENCIES, SAME_UNIT, SCALES, UNITS, any_of
+from foldwise.reading.cells.categories import as_text
+from foldwise.reading.cells.vocabulary import CURRENCIES, SAME_UNIT, SCALES, UNITS, any_of
 
 # 1.234 is a little over one, or over a thousand.
 EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -38,13 +39,9 @@ def read_numbers(cells: pl.Series) -> pl.DataFrame:
     return pl.DataFrame([column.scatter(unread, dressed[column.name]) for column in found])
 
 
-def as_shown(numbers: pl.Series) -> pl.Series:
-    return numbers.cast(pl.String).str.replace(r"\.0$", "")
-
-
 def unmistakable(numbers: pl.Series) -> pl.Series:
     """Stored numbers as text that cannot be taken for thousands."""
-    text = as_shown(numbers)
+    text = as_text(numbers)
     return (text + "0").zip_with(text.str.contains(EITHER_MARK), text).alias(numbers.name)
 
 

@@ -10,9 +10,10 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
 from foldwise.notes import counted
-from foldwise.reading.cells.spellings import PADDING
-from foldwise.reading.delimited.records import Position, field_too_long, read_records
+from foldwise.reading.cells.vocabulary import PADDING
+from foldwise.reading.delimited.records import LineStart, check_field_sizes, read_records
 from foldwise.reading.grids.grid import is_blank, without_empty_rows
+from foldwise.reading.storage.keepers import MemoryBatch
 from foldwise.reading.storage.pieces import LINE
 from foldwise.reading.storage.unpacking import Stamp
 
@@ -22,36 +23,32 @@ _BATCH_CELLS = 100_000
 
 @dataclass(frozen=True)
 class TextFile:
+    """A UTF-8 file whose separator and width are known."""
+
     stamp: Stamp
     separator: str
-    # The fields in a row, and in the header; a trailing separator makes them differ.
-    width: int
-    header_width: int
-    # Where the data ends, before any trailing empty lines.
-    end: int
-
-
-@dataclass(frozen=True)
-class Parsed:
-    frame: pl.DataFrame
-    end: Position
-    empty_rows: int
+    width: int  # the fields in a row
+    header_width: int  # a trailing separator makes it differ
+    end: int  # where the data ends, before any trailing empty lines
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """The whole records in about `size` bytes. As a block, it gives their cells as text."""
+    """The whole records in about `size` bytes. As a batch, it gives their cells as text."""
 
     file: TextFile
-    start: Position
+    start: LineStart
     size: int
 
     def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
-        frame = self.parse([pl.String()] * self.file.width).frame
-        return [frame.get_column(field).slice(offset, rows) for field in fields]
+        frame, _, _ = self.parse([pl.String()] * self.file.width)
+        return MemoryBatch(frame).read(fields, offset, rows)
 
-    def parse(self, dtypes: Sequence[pl.DataType]) -> Parsed:
-        """Columns take the given types where every cell allows it, and are text otherwise."""
+    def parse(self, dtypes: Sequence[pl.DataType]) -> tuple[pl.DataFrame, LineStart, int]:
+        """The rows, where they end, and how many empty ones were left out.
+
+        Columns take the given types where every cell allows it, and are text otherwise.
+        """
         self.file.stamp.check()
         data = self._bytes()
         size = len(data) if data else self.size
@@ -60,14 +57,14 @@ class Chunk:
             if len(filled := (~is_blank(cells)).arg_true()):
                 raise self._ragged(frame[LINE][filled[0]], self.file.width, self.file.header_width)
         kept = without_empty_rows(frame)
-        return Parsed(kept, end, frame.height - kept.height)
+        return kept, end, frame.height - kept.height
 
     def likely_next(self) -> "Chunk | None":
         """From a count of quotes and line ends. Only parsing this chunk shows if it is right."""
         data = self._bytes()
         if not data or self.start.offset + len(data) >= self.file.end:
             return None
-        start = Position(self.start.offset + len(data), self.start.line + _count(data, "\n"))
+        start = LineStart(self.start.offset + len(data), self.start.line + _count(data, "\n"))
         return replace(self, start=start)
 
     def _bytes(self) -> bytes | None:
@@ -92,7 +89,7 @@ class Chunk:
 
     def _parse_quickly(
         self, data: bytes, dtypes: Sequence[pl.DataType]
-    ) -> tuple[pl.DataFrame, Position] | None:
+    ) -> tuple[pl.DataFrame, LineStart] | None:
         separator, quoted = self.file.separator, b'"' in data
         if b"\r" in data and _count(data, "\r") != _count(data, "\r\n"):
             return None
@@ -116,10 +113,8 @@ class Chunk:
             if not texts or frame.height + breaks.sum() != line_count:
                 return None
             lines += breaks.cum_sum() - breaks
-        for cells in texts:
-            if len(too_long := (cells.str.len_bytes() > MAX_FIELD_BYTES).arg_true()):
-                raise field_too_long(lines[too_long[0]])
-        end = Position(self.start.offset + len(data), self.start.line + line_count)
+        check_field_sizes(texts, lines)
+        end = LineStart(self.start.offset + len(data), self.start.line + line_count)
         return frame.hstack([lines.alias(LINE)]), end
 
     def _read_csv(self, data: bytes, dtypes: Sequence[pl.DataType]) -> pl.DataFrame | None:
@@ -133,11 +128,9 @@ class Chunk:
         """Polars pads a short row with nulls, so count the separators."""
         if self.file.width == 1 or not frame.to_series(-1).has_nulls():
             return False
-        separator = self.file.separator
+        separator, each_row = self.file.separator, self.file.width - 1
         found = _count(data, separator) - sum(_matches(c, separator).sum() for c in quoted)
-        lacking, remainder = divmod(
-            frame.height * (self.file.width - 1) - found, self.file.width - 1
-        )
+        lacking, remainder = divmod(frame.height * each_row - found, each_row)
         if not lacking and not remainder:
             return False
         # An empty line inside quotes would be counted for a short row.
@@ -145,7 +138,7 @@ class Chunk:
             return True
         return lacking != _count(data, "\n\n") + _count(data, "\n\r\n")
 
-    def _parse_slowly(self, size: int) -> tuple[pl.DataFrame, Position]:
+    def _parse_slowly(self, size: int) -> tuple[pl.DataFrame, LineStart]:
         width, end = self.file.width, self.start
         schema = {**{str(position): pl.String() for position in range(width)}, LINE: pl.Int64()}
         stop = min(self.start.offset + size, self.file.end)

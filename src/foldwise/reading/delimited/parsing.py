@@ -6,20 +6,20 @@ from functools import partial
 
 import polars as pl
 
-from foldwise.reading.cells.spellings import PADDING
-from foldwise.reading.cells.survey import is_missing
+from foldwise.reading.cells.census import is_missing
+from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.delimited.chunks import Chunk
-from foldwise.reading.delimited.records import Position
+from foldwise.reading.delimited.records import LineStart
 from foldwise.reading.options import ReadOptions
+from foldwise.reading.storage.keepers import Batch, Keeper
 from foldwise.reading.storage.pieces import LINE, Body, Span, cuts, row_bytes
-from foldwise.reading.storage.store import Block, Keeper
 
 
 @dataclass(frozen=True)
 class _Found:
     """What parsing one chunk showed."""
 
-    end: Position
+    end: LineStart
     rows: int
     empty_rows: int
     row_bytes: float
@@ -31,7 +31,7 @@ def parse_all(
     first: Chunk, expected: Sequence[pl.DataType], options: ReadOptions, keeper: Keeper
 ) -> tuple[Body, list[pl.DataType], int]:
     """The rows, each column's type, and the number of empty rows that were skipped."""
-    parsed: list[tuple[Chunk, Block, _Found]] = []
+    parsed: list[tuple[Chunk, Batch, _Found]] = []
     start, dtypes, with_words = first.start, list(expected), frozenset[int]()
     while start.offset < first.file.end:
         chunks = [replace(first, start=start)]
@@ -41,8 +41,8 @@ def parse_all(
         for chunk in chunks:
             if chunk.start != start:
                 break  # a stray quote misled the count, so its rows and errors mean nothing
-            block, found = next(results)
-            parsed.append((chunk, block, found))
+            batch, found = next(results)
+            parsed.append((chunk, batch, found))
             start, with_words = found.end, with_words | found.with_words
             pairs = zip(found.dtypes, dtypes, strict=True)
             dtypes = [own if own == pl.String else known for own, known in pairs]
@@ -52,12 +52,12 @@ def parse_all(
     for place in stale:
         keeper.discard(parsed[place][1])
     again = keeper.make(partial(_parse, dtypes, with_words), list(stale.values()))
-    for (place, chunk), (block, found) in zip(stale.items(), again, strict=True):
-        parsed[place] = chunk, block, found
+    for (place, chunk), (batch, found) in zip(stale.items(), again, strict=True):
+        parsed[place] = chunk, batch, found
 
     spans = [
-        Span(block, *cut, written=chunk)
-        for chunk, block, found in parsed
+        Span(batch, *cut, written=chunk)
+        for chunk, batch, found in parsed
         for cut in cuts(found.rows, found.row_bytes, options)
     ]
     stored = [pl.Float64() if dtype == pl.Int64 else dtype for dtype in dtypes]
@@ -67,10 +67,10 @@ def parse_all(
 def _parse(
     dtypes: Sequence[pl.DataType], with_words: Collection[int], chunk: Chunk
 ) -> tuple[pl.DataFrame, _Found]:
-    parsed = chunk.parse([pl.String() if p in with_words else d for p, d in enumerate(dtypes)])
-    frame, more_words = _narrowed(parsed.frame, dtypes)
-    sizes = frame.height, parsed.empty_rows, row_bytes(frame)
-    found = _Found(parsed.end, *sizes, frame.dtypes[:-1], more_words)
+    tried = [pl.String() if p in with_words else dtype for p, dtype in enumerate(dtypes)]
+    frame, end, empty_rows = chunk.parse(tried)
+    frame, more_words = _narrowed(frame, dtypes)
+    found = _Found(end, frame.height, empty_rows, row_bytes(frame), frame.dtypes[:-1], more_words)
     # Parsing as integers proved that no cell has a mark; the chunk can give their digits.
     whole = [field for field, dtype in frame.schema.items() if dtype == pl.Int64 and field != LINE]
     return frame.cast(dict.fromkeys(whole, pl.Float64)) if whole else frame, found

@@ -2,9 +2,11 @@
 
 import csv
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
@@ -12,7 +14,7 @@ from foldwise.reading.storage.unpacking import MAX_LINE_LENGTH, not_text
 
 
 @dataclass(frozen=True)
-class Position:
+class LineStart:
     """The start of a line."""
 
     offset: int
@@ -21,19 +23,27 @@ class Position:
 
 @dataclass(frozen=True)
 class Record:
+    """One row of the file, from the line where it starts. Quoted cells may span lines."""
+
     line: int
     cells: list[str]
-    end: Position
+    end: LineStart
 
 
-def field_too_long(line: int) -> InputError:
+def _field_too_long(line: int) -> InputError:
     return InputError(
         f"A field on line {line} is longer than the limit of {MAX_FIELD_BYTES:,} bytes. "
         "Look for a quote that is never closed, or remove the column."
     )
 
 
-def read_lines(path: Path, start: Position) -> Generator[str, None, None]:
+def check_field_sizes(texts: Iterable[pl.Series], lines: pl.Series) -> None:
+    for cells in texts:
+        if len(too_long := (cells.str.len_bytes() > MAX_FIELD_BYTES).arg_true()):
+            raise _field_too_long(lines[too_long[0]])
+
+
+def read_lines(path: Path, start: LineStart) -> Generator[str, None, None]:
     with path.open("rb") as file:
         file.seek(start.offset)
         # Bad bytes are let through here so that they can be reported with their line.
@@ -47,7 +57,7 @@ def read_lines(path: Path, start: Position) -> Generator[str, None, None]:
                 yield line
 
 
-def read_records(path: Path, separator: str, start: Position) -> Generator[Record, None, None]:
+def read_records(path: Path, separator: str, start: LineStart) -> Generator[Record, None, None]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_BYTES))
     offset, line = start.offset, start.line
     pending: list[str] = []
@@ -69,12 +79,12 @@ def read_records(path: Path, separator: str, start: Position) -> Generator[Recor
             if sum(map(len, pending)) > MAX_FIELD_BYTES / 4 and any(
                 len(cell.encode()) > MAX_FIELD_BYTES for cell in cells
             ):
-                raise field_too_long(line)
-            yield Record(line, cells, Position(offset, line + len(pending)))
+                raise _field_too_long(line)
+            yield Record(line, cells, LineStart(offset, line + len(pending)))
             line += len(pending)
             pending.clear()
     except csv.Error:
-        raise field_too_long(line) from None
+        raise _field_too_long(line) from None
 
 
 def _check_quotes(lines: list[str], separator: str, line: int) -> None:

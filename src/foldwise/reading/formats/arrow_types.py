@@ -5,13 +5,14 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.reading.cells.categories import level_text
+from foldwise.reading.cells.categories import as_text
 
 Decoder = Callable[[pl.Series], pl.Series]
 
@@ -49,14 +50,10 @@ def decoder_of(dtype: pl.DataType, sample: Callable[[], pl.Series]) -> Decoder |
     if dtype != pl.Binary:
         return None
     values = sample()
-    sixteen_bytes = (values.bin.size() == 16).all()
-    try:
-        text = values.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        return _uuids if sixteen_bytes else None
-    if text.str.contains(r"[\x00-\x08]").any():
-        return _uuids if sixteen_bytes else None
-    return _utf8
+    with suppress(pl.exceptions.PolarsError):  # they are not UTF-8
+        if not values.cast(pl.String).str.contains(r"[\x00-\x08]").any():
+            return _utf8
+    return _uuids if (values.bin.size() == 16).all() else None
 
 
 def plain(cells: pl.Series) -> pl.Series:
@@ -117,7 +114,7 @@ def _uuids(cells: pl.Series) -> pl.Series:
 
 def _ranges(closed: str, cells: pl.Series) -> pl.Series:
     """As pandas prints them: (0, 10]."""
-    left, right = map(level_text, _storage(cells).struct.unnest())
+    left, right = map(as_text, _storage(cells).struct.unnest())
     opening = "[" if closed in ("left", "both") else "("
     return opening + left + ", " + right + ("]" if closed in ("right", "both") else ")")
 

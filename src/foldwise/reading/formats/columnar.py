@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,8 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
-from foldwise.reading.cells.categories import category_kind, enum_of, level_text, merge_enums
+from foldwise.reading.cells.categories import as_text, category_kind, enum_of, merge_enums
+from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import (
     SAMPLED_VALUES,
     Decoder,
@@ -24,18 +25,20 @@ from foldwise.reading.formats.arrow_types import (
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.grids.column_names import index_note, name_columns
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
 from foldwise.reading.storage.pieces import cuts, frame_of, row_bytes
 from foldwise.reading.storage.unpacking import Stamp
 from foldwise.reading.table import Kind
 
 Format = Literal["Parquet", "Arrow"]
 _ROWS_IN_GROUP = 2**20  # as pandas and pyarrow write them; Polars does not tell
+_INDEX = ("__index_level_", "__null_dask_index__")  # how pandas and Dask name a stored index
 _MOST_SCHEMA_BYTES = 64_000_000
 
 
 @dataclass(frozen=True)
 class ColumnarFile:
+    """One file, with what its footer and its folders say. It can be sent to a worker."""
+
     stamp: Stamp
     name: str
     format: Format
@@ -48,7 +51,7 @@ class ColumnarFile:
     # The types to ask Polars for, where its own choice would lose values.
     requested: Mapping[str, pl.DataType] | None
     decoders: Mapping[str, Decoder]
-    category_kinds: Mapping[str, Kind]
+    category_kinds: Mapping[str, Kind] = field(default_factory=dict)
 
     def scan(self) -> pl.LazyFrame:
         return _scan(self.stamp.path, self.format, self.requested)
@@ -56,7 +59,7 @@ class ColumnarFile:
     def decode(self, name: str, cells: pl.Series) -> pl.Series:
         cells = self.decoders[name](cells) if name in self.decoders else cells
         dtype = self.schema[name]
-        return level_text(cells).cast(dtype) if dtype == pl.Enum and cells.dtype != dtype else cells
+        return as_text(cells).cast(dtype) if dtype == pl.Enum and cells.dtype != dtype else cells
 
     def read(self, columns: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
         self.stamp.check()
@@ -86,13 +89,15 @@ class ColumnarFile:
 
 @dataclass(frozen=True)
 class FilePiece:
+    """A slice of one file, given the types of the whole table."""
+
     start: int
     rows: int
     file: ColumnarFile
     offset: int
     # The table's type, for the columns in which this file has another.
     casts: Mapping[str, pl.DataType]
-    blocks = ()
+    batches = ()
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         found = self.file.read(columns, self.offset, self.rows)
@@ -105,7 +110,7 @@ class FilePiece:
         dtype = self.casts.get(cells.name)
         if dtype is None:
             return cells
-        if _family(dtype) != _family(cells.dtype):
+        if _type_group(dtype) != _type_group(cells.dtype):
             return pl.Series(cells.name, dtype=dtype).extend_constant(None, len(cells))
         return (cells.cast(pl.String) if cells.dtype == pl.Enum else cells).cast(dtype)
 
@@ -123,11 +128,9 @@ def read_columnar(
                 f"{file.name} does not have the same columns as {first.name}: only one of them "
                 f"has {listed(differing)}. Give every file the same columns."
             )
-    schema, faults = {}, {}
-    for column in first.schema:
-        schema[column], fault = _common_type(column, files)
-        if fault:
-            faults[column] = fault
+    common = {column: _common_type(column, files) for column in first.schema}
+    schema = {column: dtype for column, (dtype, _) in common.items()}
+    faults = {column: fault for column, (_, fault) in common.items() if fault}
 
     largest = max(files, key=lambda file: file.rows)
     texts = [name for name, dtype in schema.items() if dtype == pl.String]
@@ -199,12 +202,7 @@ def _open(
     with _explained(name, file_format):
         scan = _scan(stamp.path, file_format)
         stored = scan.collect_schema()
-        # Dask and pandas store their index under such names.
-        headers = [
-            (position, header)
-            for position, header in enumerate(stored)
-            if not header.startswith(("__index_level_", "__null_dask_index__"))
-        ]
+        headers = [(i, header) for i, header in enumerate(stored) if not header.startswith(_INDEX)]
         positions, notes = name_columns(headers)
         rows = scan.select(pl.len()).collect().item()
     if not positions:
@@ -233,17 +231,7 @@ def _open(
     group_bytes = stamp.size * min(1, _ROWS_IN_GROUP / max(rows, 1))
     at_once = max(1, int(len(stored) * options.partition_bytes / group_bytes))
     file = ColumnarFile(
-        stamp,
-        name,
-        file_format,
-        rows,
-        positions,
-        constants,
-        schema,
-        at_once,
-        requested,
-        decoders,
-        {},
+        stamp, name, file_format, rows, positions, constants, schema, at_once, requested, decoders
     )
     if file_format == "Parquet" and rows:
         with _explained(name, file_format, Exception):
@@ -290,7 +278,7 @@ def _with_categories(file: ColumnarFile, headers: Sequence[str]) -> tuple[Column
     return replace(file, schema=schema, category_kinds=kinds), notes
 
 
-def _family(dtype: pl.DataType) -> str:
+def _type_group(dtype: pl.DataType) -> str:
     if dtype.is_numeric():
         return "numbers"
     if dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -300,14 +288,14 @@ def _family(dtype: pl.DataType) -> str:
 
 def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataType, str | None]:
     """The type that serves every file, or why there is none."""
-    if len({_family(file.schema[column]) for file in files}) > 1:
+    if len({_type_group(file.schema[column]) for file in files}) > 1:
         files = [file for file in files if not file.is_empty(column)] or files[:1]
     dtype = files[0].schema[column]
     for file in files:
-        if _family(file.schema[column]) != _family(dtype):
+        if _type_group(file.schema[column]) != _type_group(dtype):
             return dtype, (
-                f"Column '{column}' holds {_family(file.schema[column])} in {file.name} but "
-                f"{_family(dtype)} in {files[0].name}. Save it with one type, or --drop it."
+                f"Column '{column}' holds {_type_group(file.schema[column])} in {file.name} but "
+                f"{_type_group(dtype)} in {files[0].name}. Save it with one type, or --drop it."
             )
     if all(file.schema[column] == dtype for file in files):
         return dtype, None
@@ -316,9 +304,5 @@ def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataTyp
         return merge_enums(enums), None
     if all(file.schema[column].is_integer() for file in files):
         return pl.Int128(), None
-    widest: dict[str, pl.DataType] = {
-        "numbers": pl.Float64(),
-        "text": pl.Categorical(),
-        "dates": pl.Datetime("us", "UTC"),
-    }
-    return widest.get(_family(dtype), dtype), None
+    widest = {"numbers": pl.Float64(), "text": pl.Categorical(), "dates": pl.Datetime("us", "UTC")}
+    return widest.get(_type_group(dtype), dtype), None

@@ -3,19 +3,20 @@
 import hashlib
 import itertools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.reading.cells.categories import merge_enums
+from foldwise.reading.contents import Contents
 from foldwise.reading.formats.frames import read_frame, to_polars
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
+from foldwise.reading.storage.keepers import Held, Workers
 from foldwise.reading.storage.pieces import frame_of
-from foldwise.reading.storage.store import Block, Held, Workers
 
 
 def is_dask_frame(data: object) -> bool:
@@ -23,36 +24,26 @@ def is_dask_frame(data: object) -> bool:
 
 
 @dataclass(frozen=True)
-class _Computed:
-    """With no cluster, a partition is computed here each time it is read."""
-
-    delayed: Any
-
-    def frame(self) -> pl.DataFrame:
-        return to_polars(self.delayed.compute(scheduler="synchronous"))
-
-
-@dataclass(frozen=True)
 class _Fetched:
-    """The user's default client computes a partition once, and sends it each time it is read."""
+    """A partition that comes to this process each time it is read."""
 
-    future: Any
+    fetch: Callable[[], Any]
 
     def frame(self) -> pl.DataFrame:
-        return to_polars(self.future.result())
+        return to_polars(self.fetch())
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _DaskPiece:
     start: int
     rows: int
-    source: _Computed | _Fetched | Held
+    source: Held
     # Each partition may have categories of its own.
     enums: Mapping[str, pl.Enum] = field(default_factory=dict)
 
     @property
-    def blocks(self) -> Sequence[Block]:
-        return [] if isinstance(self.source, _Computed | _Fetched) else [self.source]
+    def batches(self) -> Sequence[Held]:
+        return [self.source]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         frame = self.source.frame()
@@ -68,7 +59,7 @@ class _Piece:
         return f"row {self.start + row + 1}"
 
 
-def _shape(piece: _Piece) -> tuple[int, dict[str, pl.DataType]]:
+def _shape(piece: _DaskPiece) -> tuple[int, dict[str, pl.DataType]]:
     """Its rows, and the type of each column that has a value."""
     frame = piece.source.frame()
     return len(frame), {c.name: c.dtype for c in frame if c.null_count() < len(c)}
@@ -82,7 +73,7 @@ def _default_client() -> Any:
         return None
 
 
-def _sources(data: Any, workers: Workers | None) -> Sequence[_Computed | _Fetched | Held]:
+def _sources(data: Any, workers: Workers | None) -> Sequence[Held]:
     import dask.config
 
     # With a default client, Dask plans shuffles that only a cluster can run. Without one it plans
@@ -92,12 +83,14 @@ def _sources(data: Any, workers: Workers | None) -> Sequence[_Computed | _Fetche
         parts = data.to_delayed()
     if workers:
         return workers.compute(parts)
-    return list(map(_Fetched, client.compute(parts))) if client else list(map(_Computed, parts))
+    if client:  # the user's own computes each partition once; with none, every read computes it
+        return [_Fetched(future.result) for future in client.compute(parts)]
+    return [_Fetched(partial(part.compute, scheduler="synchronous")) for part in parts]
 
 
 def read_dask(data: Any, workers: Workers | None) -> Contents:
     sources = _sources(data, workers)
-    unmeasured = [_Piece(0, 0, source) for source in sources]
+    unmeasured = [_DaskPiece(0, 0, source) for source in sources]
     shapes = list((workers.map if workers else map)(_shape, unmeasured))
     described = read_frame(data._meta, ReadOptions())
     schema = dict(described.schema)
@@ -113,7 +106,7 @@ def read_dask(data: Any, workers: Workers | None) -> Contents:
             schema[name] = pl.Categorical()
     sizes = [rows for rows, _ in shapes]
     starts = itertools.accumulate(sizes, initial=0)
-    pieces = map(_Piece, starts, sizes, sources, itertools.repeat(enums))
+    pieces = map(_DaskPiece, starts, sizes, sources, itertools.repeat(enums))
     filled = [piece for piece in pieces if piece.rows]
     return Contents("Dask data frame", schema, filled, category_kinds=described.category_kinds)
 

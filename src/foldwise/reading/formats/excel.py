@@ -1,6 +1,5 @@
 """Workbooks: choose a sheet, and find the table among its cells."""
 
-import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,72 +9,62 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
-from foldwise.reading.cells.deciding import Dialect
 from foldwise.reading.cells.numbers import unmistakable
+from foldwise.reading.contents import Contents
+from foldwise.reading.formats import sheet_markup as markup
 from foldwise.reading.formats.sheet_cells import read_cells
-from foldwise.reading.formats.sheet_markup import (
-    Merge,
-    check_extent,
-    column_letters,
-    ods_merges,
-    uncomputed_formulas,
-)
+from foldwise.reading.grids.first_rows import HeadRow
 from foldwise.reading.grids.grid import grid_contents, is_blank
-from foldwise.reading.grids.header_search import HEAD_ROWS, Row, find_layout
+from foldwise.reading.grids.header_search import HEAD_ROWS, find_table_top
 from foldwise.reading.names import label_key
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
+from foldwise.reading.storage.keepers import LocalKeeper, MemoryBatch
 from foldwise.reading.storage.pieces import LINE, Body, StoredPiece, spans_of
-from foldwise.reading.storage.store import MemoryBlock, Store
 from foldwise.reading.storage.unpacking import check_expansion
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+_DAMAGE = BadZipFile, zlib.error, ParseError, KeyError, EOFError, OverflowError, RuntimeError
+
 
 @dataclass(frozen=True)
 class _Sheet:
+    """One sheet's cells by column, each as its `text` and its `number`."""
+
     name: str
-    # The sheet's own number, from 0, for the first of `columns`.
-    left: int
+    left: int  # the sheet's own number, from 0, for the first of `columns`
     lines: pl.Series
     columns: list[pl.DataFrame]
-    merges: Sequence[Merge]
+    merges: Sequence[markup.Merge]
     uncomputed: Mapping[int, list[int]]
 
 
-def read_excel(path: Path, name: str, options: ReadOptions, store: Store) -> Contents:
+def read_excel(path: Path, name: str, options: ReadOptions, local: LocalKeeper) -> Contents:
     sheet, notes = _read_sheet(path, name, options.sheet)
     first = HEAD_ROWS + int((sheet.lines < (options.header_row or 0)).sum())
     texts = [column["text"].head(first) for column in sheet.columns]
-    head = [Row.trimmed(line, cells) for line, *cells in zip(sheet.lines, *texts, strict=False)]
-    layout = find_layout(head, options.header_row, "row")
+    head = [HeadRow.trimmed(line, cells) for line, *cells in zip(sheet.lines, *texts, strict=False)]
+    top = find_table_top(head, options.header_row, "row")
 
-    above = layout.last_above.line
+    above = top.last_above.line
     lines, columns = _data_rows(sheet, above)
-    merged = _fill_merged(lines, columns, sheet, above)
-    if merged:
+    if merged := _fill_merged(lines, columns, sheet, above):
         notes.append(Note("merged", f"Gave each row the value of its merged cell in {merged}."))
     stored = {str(position): _stored(column) for position, column in enumerate(columns)}
     written = {str(position): column["text"] for position, column in enumerate(columns)}
     frame = pl.DataFrame({**stored, LINE: lines})
-    spans = spans_of(frame, store.keep(frame), options, MemoryBlock(pl.DataFrame(written)))
-    contents = grid_contents(
-        Body(spans, store),
-        frame.dtypes[:-1],
-        layout,
-        description=f"Excel, sheet '{sheet.name}'",
-        dialect=Dialect(),
-        line_word="row",
-        empty_rows=sheet.lines[-1] - above - len(lines),
-        notes=notes,
-    )
-    return replace(contents, faults={**contents.faults, **_formula_faults(contents, sheet)})
+    spans = spans_of(frame, local.keep(frame), options, MemoryBatch(pl.DataFrame(written)))
+    description, empty_rows = f"Excel, sheet '{sheet.name}'", sheet.lines[-1] - above - len(lines)
+    body = Body(spans, local)
+    contents = grid_contents(description, body, frame.dtypes[:-1], top, empty_rows, notes)
+    return replace(contents, faults=_formula_faults(contents, sheet))
 
 
 def _read_sheet(path: Path, name: str, asked: str | None) -> tuple[_Sheet, list[Note]]:
@@ -85,7 +74,7 @@ def _read_sheet(path: Path, name: str, asked: str | None) -> tuple[_Sheet, list[
         # From an open file, so that the format is told by the content and not by the extension.
         with path.open("rb") as file:
             zipped = file.read(2) == b"PK"
-            with zipfile.ZipFile(path) if zipped else nullcontext() as archive:
+            with ZipFile(path) if zipped else nullcontext() as archive:
                 if archive:
                     size = sum(member.file_size for member in archive.infolist())
                     check_expansion(name, path.stat().st_size, size)
@@ -93,34 +82,25 @@ def _read_sheet(path: Path, name: str, asked: str | None) -> tuple[_Sheet, list[
                 book = CalamineWorkbook.from_filelike(file)
                 chosen, notes = _choose_sheet(book, archive, asked)
                 return _cells_of(chosen, archive), notes
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        ParseError,
-        KeyError,
-        EOFError,
-        OverflowError,
-        RuntimeError,
-    ) as error:
+    except (CalamineError, *_DAMAGE) as error:
         raise InputError(
             f"{name} is not a workbook that can be read ({str(error).partition(chr(10))[0]}). If "
             "it is a zip archive, unpack it; if it has a password, save it without one."
         ) from error
 
 
-def _is_ods(archive: zipfile.ZipFile | None) -> bool:
+def _is_ods(archive: ZipFile | None) -> bool:
     return archive is not None and "content.xml" in archive.namelist()
 
 
 def _choose_sheet(
-    book: "CalamineWorkbook", archive: zipfile.ZipFile | None, asked: str | None
+    book: "CalamineWorkbook", archive: ZipFile | None, asked: str | None
 ) -> tuple["CalamineSheet", list[Note]]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     def load(name: str) -> "CalamineSheet":
         if archive:
-            check_extent(archive, name)
+            markup.check_extent(archive, name)
         return book.get_sheet_by_name(name, load_merged_cells=not _is_ods(archive))
 
     names = book.sheet_names
@@ -151,11 +131,11 @@ def _choose_sheet(
     return chosen, [Note("sheet", f"Read the sheet '{chosen.name}', not {others}. See --sheet.")]
 
 
-def _cells_of(sheet: "CalamineSheet", archive: zipfile.ZipFile | None) -> _Sheet:
+def _cells_of(sheet: "CalamineSheet", archive: ZipFile | None) -> _Sheet:
     if sheet.start is None or sheet.end is None:
         return _Sheet(sheet.name, 0, pl.Series(dtype=pl.Int64), [], [], {})
     (_, left), (bottom, right) = sheet.start, sheet.end
-    formulas = uncomputed_formulas(archive, sheet.name) if archive else {}
+    formulas = markup.uncomputed_formulas(archive, sheet.name) if archive else {}
     uncomputed = {column: rows for column, rows in formulas.items() if left <= column <= right}
     # A row of formulas alone is not empty, nor is a gap in a table of one column.
     kept = set(chain(*uncomputed.values(), range(1, bottom + 2) if left == right else ()))
@@ -166,7 +146,7 @@ def _cells_of(sheet: "CalamineSheet", archive: zipfile.ZipFile | None) -> _Sheet
         known = ~pl.lit(lines).is_in(unknown)
         columns[column - left] = columns[column - left].select(pl.when(known).then(pl.all()))
     ods = archive and _is_ods(archive)
-    merges = ods_merges(archive, sheet.name) if archive and ods else sheet.merged_cell_ranges
+    merges = markup.ods_merges(archive, sheet.name) if archive and ods else sheet.merged_cell_ranges
     return _Sheet(sheet.name, left, lines, columns, merges, uncomputed)
 
 
@@ -203,7 +183,7 @@ def _fill_merged(lines: pl.Series, columns: list[pl.DataFrame], sheet: _Sheet, a
         filled = columns[position][sources.to_series()]
         if not filled.equals(columns[position]):
             columns[position] = filled
-            changed.append(column_letters(position + sheet.left))
+            changed.append(markup.column_letters(position + sheet.left))
     return f"{counted(len(changed), 'column')} ({listed(changed)})" if changed else ""
 
 
@@ -227,8 +207,8 @@ def _formula_faults(contents: Contents, sheet: _Sheet) -> dict[str, str]:
         if len(rows := lines.filter(lines.is_in(sheet.uncomputed.get(column, [])))):
             faults[name] = (
                 f"Column '{name}' has {counted(len(rows), 'formula')} with no stored value, first "
-                f"in cell {column_letters(column)}{rows[0]} of the sheet '{sheet.name}'. Open the "
-                "workbook in a spreadsheet, recalculate it and save it, or leave the column out "
-                "with --drop."
+                f"in cell {markup.column_letters(column)}{rows[0]} of the sheet '{sheet.name}'. "
+                "Open the workbook in a spreadsheet, recalculate it and save it, or leave the "
+                "column out with --drop."
             )
     return faults

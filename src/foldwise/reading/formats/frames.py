@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.reading.cells.categories import category_kind, enum_of, level_text
+from foldwise.reading.cells.categories import as_text, category_kind, enum_of
 from foldwise.reading.cells.numbers import unmistakable
+from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import (
     admit_every_type,
     dictionary_of,
@@ -22,9 +23,8 @@ from foldwise.reading.formats.arrow_types import (
 )
 from foldwise.reading.grids.column_names import check_width, name_columns
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
-from foldwise.reading.storage.pieces import Piece, Span, cuts, pieces_of, row_bytes
-from foldwise.reading.storage.store import MemoryBlock
+from foldwise.reading.storage.keepers import MemoryBatch
+from foldwise.reading.storage.pieces import Piece, Span, cuts, frame_of, pieces_of, row_bytes
 from foldwise.reading.table import Kind
 
 _HASHED_CELLS = 2_000_000
@@ -44,22 +44,22 @@ def to_polars(frame: Any) -> pl.DataFrame:
     return pl.DataFrame({name: columns[position].cells for name, position in positions.items()})
 
 
-def read_frame(data: Any, options: ReadOptions, description: str = "") -> Contents:
+def read_frame(data: Any, options: ReadOptions, description: str = "table in memory") -> Contents:
     columns = _columns(data)
     if not columns:
         raise InputError("The table is empty: it has no columns.")
     positions, notes = name_columns(enumerate(column.name for column in columns))
     frame = pl.DataFrame({str(position): column.cells for position, column in enumerate(columns)})
     fields = {name: str(position) for name, position in positions.items()}
-    # A block for each piece, so that one which is sent to a worker takes only its own rows.
+    # A batch for each piece, so that one which is sent to a worker takes only its own rows.
     spans = [
-        Span(MemoryBlock(frame.slice(offset, rows)), 0, rows)
+        Span(MemoryBatch(frame.slice(offset, rows)), 0, rows)
         for offset, rows in cuts(frame.height, row_bytes(frame), options)
     ]
     schema = dict(zip(positions, frame.dtypes, strict=True))
     kinds = {name: kind for name, at in positions.items() if (kind := columns[at].category_kind)}
     pieces = pieces_of(spans, fields, None)
-    return Contents(description or "table in memory", schema, pieces, notes, category_kinds=kinds)
+    return Contents(description, schema, pieces, notes, category_kinds=kinds)
 
 
 def hash_pieces(pieces: Sequence[Piece], schema: Mapping[str, pl.DataType]) -> str:
@@ -71,15 +71,11 @@ def hash_pieces(pieces: Sequence[Piece], schema: Mapping[str, pl.DataType]) -> s
     digest = hashlib.sha256(repr((list(schema), rows)).encode())
     step = max(1, -(-rows * len(simple) // _HASHED_CELLS))
     stride = max(1, len(pieces) // 8) if step > 1 else 1
+    coded = (pl.Categorical, pl.Enum)  # their codes depend on the order of reading
     for piece in pieces[::stride] if simple else []:
         sample = piece.read(simple).gather_every(step, -piece.start % step)
-        numbered = pl.DataFrame({str(i): cells.to_physical() for i, cells in enumerate(sample)})
-        labels = [
-            cells.cast(pl.String).alias(str(i))
-            for i, cells in enumerate(sample)
-            if cells.dtype in (pl.Categorical, pl.Enum)
-        ]
-        digest.update(numbered.with_columns(labels).write_csv(include_header=False).encode())
+        cells = [c.cast(pl.String) if c.dtype in coded else c.to_physical() for c in sample]
+        digest.update(frame_of(cells, sample.height).write_csv(include_header=False).encode())
     return digest.hexdigest()
 
 
@@ -134,7 +130,7 @@ def _column(name: str, cells: Any, *, declared: bool = False) -> _Column:
         if levels.dtype.is_nested() or levels.dtype in (pl.Binary, pl.Duration):
             levels = pl.Series([str(level) for level in categorical.categories])
         codes = pl.Series(categorical.codes).cast(pl.Int64).replace(-1, None)
-        labels = level_text(levels).cast(enum_of(levels)).gather(codes)
+        labels = as_text(levels).cast(enum_of(levels)).gather(codes)
         return _Column(name, labels, category_kind(levels.dtype))
     values = _series(cells)
     ordered = getattr(getattr(cells, "type", None), "ordered", False)
@@ -144,7 +140,7 @@ def _column(name: str, cells: Any, *, declared: bool = False) -> _Column:
 
     chunks = ChunkedArray.from_arrow(cells)
     dtype = enum_of(*map(dictionary_of, chunks.chunks), plain(pl.Series(cells).unique().sort()))
-    return _Column(name, level_text(values).cast(dtype), category_kind(values.dtype))
+    return _Column(name, as_text(values).cast(dtype), category_kind(values.dtype))
 
 
 def _pandas_name(name: object) -> str:
@@ -198,9 +194,7 @@ def _series_of_values(values: list[Any]) -> pl.Series:
         return all(issubclass(sort, sorts) for sort in types)
 
     def each(change: Any, dtype: Any) -> pl.Series:
-        return pl.Series(
-            [None if value is None else change(value) for value in values], dtype=dtype
-        )
+        return pl.Series([None if v is None else change(v) for v in values], dtype=dtype)
 
     if not types:
         return pl.Series(values, dtype=pl.Null)

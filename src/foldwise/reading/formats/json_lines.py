@@ -9,41 +9,40 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.limits import MAX_FIELD_BYTES
 from foldwise.reading.cells.numbers import unmistakable
-from foldwise.reading.delimited.records import Position, field_too_long, read_lines
+from foldwise.reading.contents import Contents
+from foldwise.reading.delimited.records import LineStart, check_field_sizes, read_lines
 from foldwise.reading.formats.frames import columns_of_rows
 from foldwise.reading.grids.column_names import check_width, name_columns
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
+from foldwise.reading.storage.keepers import Batch, LocalKeeper
 from foldwise.reading.storage.pieces import LINE, Span, pieces_of, spans_of
-from foldwise.reading.storage.store import Block, Store
 from foldwise.reading.storage.unpacking import not_text
 
-Batch = tuple[list[dict[str, Any]], list[int]]
+_Objects = tuple[list[dict[str, Any]], list[int]]  # with the line of each
 
 
 @dataclass(frozen=True)
 class _Widened:
     """A batch seen with the keys and types of the whole file."""
 
-    block: Block
+    batch: Batch
     present: frozenset[str]
     dtypes: Mapping[str, pl.DataType]
 
     def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
         present = [field for field in fields if field in self.present]
-        found = dict(zip(present, self.block.read(present, offset, rows), strict=True))
+        found = dict(zip(present, self.batch.read(present, offset, rows), strict=True))
         columns = []
         for field in fields:
             cells = found.get(field, pl.repeat(None, rows, eager=True))
             dtype = self.dtypes.get(field, cells.dtype)
-            as_text = dtype == pl.String and cells.dtype.is_float()
-            columns.append(unmistakable(cells) if as_text else cells.cast(dtype))
+            to_text = dtype == pl.String and cells.dtype.is_float()
+            columns.append(unmistakable(cells) if to_text else cells.cast(dtype))
         return columns
 
 
-def read_json(path: Path, is_array: bool, options: ReadOptions, store: Store) -> Contents:
+def read_json(path: Path, is_array: bool, options: ReadOptions, local: LocalKeeper) -> Contents:
     keys: dict[str, str] = {}
     dtypes: dict[str, pl.DataType] = {}
     spans: list[Span] = []
@@ -53,13 +52,10 @@ def read_json(path: Path, is_array: bool, options: ReadOptions, store: Store) ->
             field = keys.setdefault(key, str(len(keys)))
             columns[field] = cells
             dtypes[field] = _wider(dtypes.get(field, cells.dtype), cells.dtype)
-            if cells.dtype == pl.String:
-                too_long = (cells.str.len_bytes() > MAX_FIELD_BYTES).arg_true()
-                if len(too_long):
-                    raise field_too_long(lines[too_long[0]])
+        check_field_sizes((c for c in columns.values() if c.dtype == pl.String), columns[LINE])
         check_width(len(keys))
         frame = pl.DataFrame(columns)
-        spans += spans_of(frame, _Widened(store.keep(frame), frozenset(columns), dtypes), options)
+        spans += spans_of(frame, _Widened(local.keep(frame), frozenset(columns), dtypes), options)
     if not keys:
         raise InputError("The table is empty: its objects have no keys.")
     positions, notes = name_columns(enumerate(keys))
@@ -83,7 +79,7 @@ def _object(value: object) -> dict[str, Any]:
     return value
 
 
-def _array(path: Path) -> Batch:
+def _array(path: Path) -> _Objects:
     try:
         rows = list(map(_object, json.loads(path.read_bytes().decode("utf-8-sig"))))
     except UnicodeError:
@@ -93,9 +89,9 @@ def _array(path: Path) -> Batch:
     return rows, list(range(1, len(rows) + 1))
 
 
-def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
+def _batches(path: Path, options: ReadOptions) -> Iterator[_Objects]:
     rows, lines, size = [], [], 0
-    for line, text in enumerate(read_lines(path, Position(0, 1)), 1):
+    for line, text in enumerate(read_lines(path, LineStart(0, 1)), 1):
         text = text.lstrip("\ufeff").strip()
         if not text or text.startswith(("//", "#")):
             continue

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from foldwise.reading.cells.categories import as_text
 from foldwise.reading.cells.dates import elapsed_days
-from foldwise.reading.cells.numbers import as_shown
 
 _CELLS_AT_ONCE = 500_000
 _DAY = dt.timedelta(days=1)
@@ -36,10 +36,10 @@ def read_cells(
 def _column(cells: Sequence[Any]) -> pl.DataFrame:
     if set(map(type, cells)) <= _NUMBERS:
         numbers = pl.Series(cells, dtype=pl.Float64)
-        return pl.DataFrame({"text": as_shown(numbers), "number": numbers})
+        return pl.DataFrame({"text": as_text(numbers), "number": numbers})
     numbers = pl.Series([_number(cell) for cell in cells], dtype=pl.Float64)
     text = pl.Series([_text(cell) for cell in cells], dtype=pl.String)
-    return pl.DataFrame({"text": text.fill_null(as_shown(numbers)), "number": numbers})
+    return pl.DataFrame({"text": text.fill_null(as_text(numbers)), "number": numbers})
 
 
 def _number(cell: Any) -> float | None:

@@ -8,23 +8,18 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError, import_extra
+from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import month_starts
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.formats.value_labels import apply_labels
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
 
-_SIGNATURES = {
-    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\0\x01]",
-    "SPSS": rb"\$FL[23]@\(#\)",
-    "SAS": rb"\0{12}\xc2\xea\x81\x60",
-    "SAS transport": rb"HEADER RECORD\*{7}LIB",
-}
-_READERS = {
-    "Stata": "read_dta",
-    "SPSS": "read_sav",
-    "SAS": "read_sas7bdat",
-    "SAS transport": "read_xport",
+# How each program's files begin, and the library's function that reads them.
+_FORMATS = {
+    "Stata": (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\0\x01]", "read_dta"),
+    "SPSS": (rb"\$FL[23]@\(#\)", "read_sav"),
+    "SAS": (rb"\0{12}\xc2\xea\x81\x60", "read_sas7bdat"),
+    "SAS transport": (rb"HEADER RECORD\*{7}LIB", "read_xport"),
 }
 _TRANSPORT_RECORD_BYTES = 80
 
@@ -57,7 +52,7 @@ _STATA_MONTHS_IN = {"m": 1, "q": 3, "h": 6}
 
 
 def statistical_format(start: bytes) -> str | None:
-    return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
+    return next((name for name, (mark, _) in _FORMATS.items() if re.match(mark, start)), None)
 
 
 def find_catalog(path: Path) -> Path | None:
@@ -72,14 +67,12 @@ def read_statistical(
     if file_format == "SAS transport" and path.stat().st_size % _TRANSPORT_RECORD_BYTES:
         raise InputError(f"{name} is a SAS transport file that was cut short. Copy it again.")
     # The library blanks the codes that the file declares missing, and tagged ones such as .a.
-    reader = _READERS[file_format]
+    _, reader = _FORMATS[file_format]
     frame, header = _read(reader, path, name, options, disable_datetime_conversion=True)
     labels = header.variable_value_labels
     if catalog:
         formats = _read("read_sas7bcat", catalog, catalog.name, options)[1].value_labels
-        labels = {
-            column: formats.get(used, {}) for column, used in header.variable_to_label.items()
-        }
+        labels = {key: formats.get(used, {}) for key, used in header.variable_to_label.items()}
     columns, notes = {}, []
     for cells in frame:
         column, text = cells.name, cells.dtype == pl.String

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.notes import Note, listed
-from foldwise.reading.cells.categories import level_text
+from foldwise.reading.cells.categories import as_text
 
 _NO_ANSWER = re.compile(
     r"refus|declined|(don.?t|do not|does not|doesn.?t) (know|apply)|unknown|missing|inapplicable"
@@ -62,7 +62,7 @@ def _means_missing(code: float, labels: Mapping[Any, str], lowest: float, highes
 def _categories(cells: pl.Series, labels: Mapping[Any, str], unlabelled: set[Any]) -> pl.Series:
     text = cells.dtype == pl.String
     codes = pl.Series(sorted({*labels, *unlabelled}), dtype=pl.String if text else pl.Float64)
-    written = dict(zip(codes, level_text(codes), strict=True))
+    written = dict(zip(codes, as_text(codes), strict=True))
     names = {code: labels.get(code, "").strip() or written[code] for code in written}
     uses = Counter(names.values())
     levels = [name if uses[name] == 1 else f"{name} ({written[c]})" for c, name in names.items()]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from foldwise.errors import InputError
 from foldwise.limits import MAX_COLUMNS
 from foldwise.notes import Note, listed
-from foldwise.reading.cells.spellings import PADDING
+from foldwise.reading.cells.vocabulary import PADDING
 
 SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 

@@ -5,19 +5,21 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldwise.reading.cells.spellings import MISSING_VALUES, PADDING, UNITS, any_of
+from foldwise.reading.cells.vocabulary import MISSING_VALUES, PADDING, UNITS, any_of
 
 _VALUE = re.compile(rf"[-+−(\s$€£¥₩]*[.,]?\d[-+\d.,:/'\sTZeE]*{any_of(UNITS)}?\)?")
 _UNIT = re.compile(rf"\(\D.*\)|\[.*\]|{any_of(UNITS)}(/\w+)?|units?|단위", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Row:
+class HeadRow:
+    """One row's cells as trimmed text, with its line number in the file."""
+
     line: int
     cells: list[str]
 
     @classmethod
-    def trimmed(cls, line: int, cells: Sequence[str | None]) -> "Row":
+    def trimmed(cls, line: int, cells: Sequence[str | None]) -> "HeadRow":
         return cls(line, [(cell or "").strip(PADDING) for cell in cells])
 
     @property
@@ -36,20 +38,16 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING_VALUES and not is_value(cell)
 
 
-def numeric_columns(rows: Sequence[Row]) -> list[int]:
+def numeric_columns(rows: Sequence[HeadRow]) -> list[int]:
     """The positions whose cells are mostly numbers or dates."""
     width = max(len(row.cells) for row in rows)
     rows = rows[: max(5, min(25, 2000 // width))]
-    return [
-        position
-        for position in range(width)
-        if sum(
-            1 if is_value(cell) else -1
-            for row in rows
-            if (cell := row.cell(position)).lower() not in MISSING_VALUES
-        )
-        > 0
-    ]
+
+    def lead_of_values(position: int) -> int:
+        cells = (row.cell(position) for row in rows)
+        return sum(1 if is_value(c) else -1 for c in cells if c.lower() not in MISSING_VALUES)
+
+    return [position for position in range(width) if lead_of_values(position) > 0]
 
 
 def is_year(cell: str) -> bool:
@@ -60,7 +58,7 @@ def is_unit(cell: str) -> bool:
     return _UNIT.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
 
 
-def is_units(row: Row, numeric: list[int]) -> bool:
+def is_unit_row(row: HeadRow, numeric: list[int]) -> bool:
     cells = [unicodedata.normalize("NFKC", cell) for cell in row.cells]
     if row.filled > 1 and not "".join(cells).strip("-–—"):
         # Dashes stand for "no unit", or underline the names.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from foldwise.notes import Note, counted
-from foldwise.reading.cells.spellings import PADDING
+from foldwise.reading.cells.vocabulary import PADDING
 
 TAIL_ROWS = 40
 _OPENING = re.compile(

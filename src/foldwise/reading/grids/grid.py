@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 
 from foldwise.notes import Note, counted
-from foldwise.reading.cells.deciding import Dialect
-from foldwise.reading.cells.spellings import PADDING
+from foldwise.reading.cells.vocabulary import PADDING
+from foldwise.reading.contents import Contents
 from foldwise.reading.grids.column_names import SAVED_INDEX, index_note, name_columns
 from foldwise.reading.grids.footnotes import TAIL_ROWS, count_footnotes, footnote_note
-from foldwise.reading.grids.header_search import Layout
-from foldwise.reading.grids.totals import Totals, find_totals
-from foldwise.reading.raw import Contents
+from foldwise.reading.grids.header_search import TableTop
+from foldwise.reading.grids.totals import SkippedTotals, find_totals
 from foldwise.reading.storage.pieces import LINE, Body
 
 
@@ -27,39 +26,34 @@ def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
     columns = [cells for cells in frame if cells.name != LINE]
     if len(columns) < 2 or any(c.dtype != pl.String and not c.has_nulls() for c in columns):
         return frame
-    empty = None
+    empty = pl.Series([True])
     for cells in sorted(columns, key=lambda cells: cells.dtype == pl.String):
-        empty = is_blank(cells) if empty is None else empty & is_blank(cells)
-        if not empty.any():
+        if not (empty := is_blank(cells) & empty).any():
             return frame
-    return frame if empty is None else frame.filter(~empty)
+    return frame.filter(~empty)
 
 
 def grid_contents(
+    description: str,
     body: Body,
     dtypes: Sequence[pl.DataType],
-    layout: Layout,
-    *,
-    description: str,
-    dialect: Dialect,
-    line_word: str,
+    top: TableTop,
     empty_rows: int,
     notes: Iterable[Note],
-    footnotes: Sequence[Note] = (),
 ) -> Contents:
-    notes = [*notes, *layout.notes]
-    body, more_footnotes = _without_footnotes(body, len(dtypes))
-    skipped = [*more_footnotes, *footnotes]
+    """The table without its footnotes, totals, empty columns and saved index."""
+    notes = [*notes, *top.notes]
+    body, skipped = _without_footnotes(body, len(dtypes))
     if empty_rows:
         skipped.insert(0, Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
     headers = {
-        position: layout.header.cell(position)
+        position: top.header.cell(position)
         for position in range(len(dtypes))
-        if layout.header.cell(position) or not all(body.measure(str(position), _is_empty))
+        if top.header.cell(position) or not all(body.measure(str(position), _is_empty))
     }
     if empty_columns := len(dtypes) - len(headers):
         notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
-    found, doubts = find_totals(body, [str(position) for position in headers], line_word)
+    found, doubts = find_totals(body, [str(position) for position in headers], top.line_word)
     data = body.without(np.array([total.row for total in found], int))
     for position, header in list(headers.items())[:-1]:
         if not (SAVED_INDEX.fullmatch(header) and all(data.measure(str(position), _numbers_rows))):
@@ -69,17 +63,9 @@ def grid_contents(
     positions, name_notes = name_columns(headers.items())
     schema = {name: dtypes[position] for name, position in positions.items()}
     fields = {name: str(position) for name, position in positions.items()}
-    totals = Totals(body, fields, line_word, found)
-    return Contents(
-        description,
-        schema,
-        totals.pieces(),
-        [*notes, *doubts, *name_notes],
-        dialect,
-        keeper=body.keeper,
-        skipped_rows=skipped,
-        totals=totals,
-    )
+    totals = SkippedTotals(body, fields, top.line_word, found)
+    notes, pieces = [*notes, *doubts, *name_notes], totals.pieces()
+    return Contents(description, schema, pieces, notes, skipped_rows=skipped, totals=totals)
 
 
 def _without_footnotes(body: Body, width: int) -> tuple[Body, list[Note]]:

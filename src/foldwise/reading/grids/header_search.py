@@ -9,8 +9,8 @@ from foldwise.errors import InputError
 from foldwise.notes import Note, counted
 from foldwise.reading.grids.column_names import check_width
 from foldwise.reading.grids.first_rows import (
-    Row,
-    is_units,
+    HeadRow,
+    is_unit_row,
     is_value,
     is_word,
     is_year,
@@ -18,20 +18,19 @@ from foldwise.reading.grids.first_rows import (
 )
 from foldwise.reading.grids.tall_headers import find_survey_header, read_header
 
-__all__ = ["HEAD_ROWS", "Layout", "Row", "find_layout"]
-
 HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Layout:
-    header: Row
-    # The last row that is not data: the header's last, or the units below it.
-    last_above: Row
-    # The first data rows that are not empty.
-    sample: list[Row]
+class TableTop:
+    """The column names, and what lies around them in the first rows."""
+
+    header: HeadRow
+    last_above: HeadRow  # the last row that is not data: the header's last, or the units below it
+    sample: list[HeadRow]  # the first data rows that are not empty
     notes: list[Note]
+    line_word: str  # what messages call a row of this file: "line" or "row"
 
     @property
     def width(self) -> int:
@@ -44,7 +43,7 @@ class Layout:
         return named if any(any(row.cells[min(named, usual) :]) for row in longer) else usual
 
 
-def find_layout(head: Sequence[Row], header_row: int | None, line_word: str) -> Layout:
+def find_table_top(head: Sequence[HeadRow], header_row: int | None, line_word: str) -> TableTop:
     rows = [row for row in head if row.filled]
     if not rows:
         raise InputError("The table is empty: it has no header and no rows.")
@@ -68,13 +67,13 @@ def find_layout(head: Sequence[Row], header_row: int | None, line_word: str) -> 
         title = next(filter(None, rows[0].cells))[:40]
         above = f"{counted(first, 'row')} above the header on {line_word} {rows[first].line}"
         notes.insert(0, Note("skipped", f"Skipped {above}, starting with '{title}'."))
-    if len(below) > 1 and is_units(below[0], numeric_columns(below[1:])):
+    if len(below) > 1 and is_unit_row(below[0], numeric_columns(below[1:])):
         notes.append(Note("skipped", f"Skipped the row of units on {line_word} {below[0].line}."))
-        return Layout(header, below[0], below[1:], notes)
-    return Layout(header, rows[last], below, notes)
+        last += 1
+    return TableTop(header, rows[last], rows[last + 1 :], notes, line_word)
 
 
-def _find_header(rows: Sequence[Row], numeric: list[int]) -> int:
+def _find_header(rows: Sequence[HeadRow], numeric: list[int]) -> int:
     """The first row, unless a later one has more names and only titles come before it."""
     header, widest = 0, rows[0].filled
     for index, row in enumerate(rows[1:_MOST_TITLE_ROWS], 1):
@@ -89,7 +88,7 @@ def _find_header(rows: Sequence[Row], numeric: list[int]) -> int:
             years = widest == 1 and _is_axis(row, rows[index + 1 :])
             words = all(map(is_word, filter(None, row.cells)))
             if (
-                (names_only and not is_units(row, numeric))
+                (names_only and not is_unit_row(row, numeric))
                 or (titles and (years or names_numbers or not numeric))
                 or (widest == 1 and fuller and words)
             ):
@@ -97,7 +96,7 @@ def _find_header(rows: Sequence[Row], numeric: list[int]) -> int:
         elif names_only and row.filled == widest and row.line > previous.line + 1:
             # Export details that are as wide as the table, set off from it by an empty row.
             details = index > 1 or previous.cells[0].endswith(":")
-            header = index if details and not is_units(row, numeric) else header
+            header = index if details and not is_unit_row(row, numeric) else header
         widest = max(widest, row.filled)
         holds_numbers = numeric and all(is_value(row.cell(position)) for position in numeric)
         if holds_numbers and header != index and row.filled >= rows[-1].filled:
@@ -105,14 +104,12 @@ def _find_header(rows: Sequence[Row], numeric: list[int]) -> int:
     return header
 
 
-def _is_data(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
+def _is_data(row: HeadRow, below: Sequence[HeadRow], numeric: list[int]) -> bool:
     cells = [row.cell(position) for position in numeric]
-    if not any(map(is_value, cells)) or any(map(is_word, cells)):
-        return False
-    return not _is_axis(row, below)
+    return any(map(is_value, cells)) and not any(map(is_word, cells)) and not _is_axis(row, below)
 
 
-def _is_axis(row: Row, below: Sequence[Row]) -> bool:
+def _is_axis(row: HeadRow, below: Sequence[HeadRow]) -> bool:
     """Whether a row's numbers are years or column numbers, unlike the cells below them."""
     positions = [position for position, cell in enumerate(row.cells) if is_value(cell)]
     if not positions or not all(row.cells[position].isdecimal() for position in positions):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from foldwise.notes import Note
 from foldwise.reading.grids.first_rows import (
-    Row,
+    HeadRow,
     is_unit,
     is_value,
     is_word,
@@ -20,15 +20,16 @@ _ANSWER_WORDS = {"Response", "Open-Ended Response"}
 _ROWS_COMPARED = 20
 
 
-class Header(NamedTuple):
-    names: Row
-    # The indices of its first and last rows.
+class HeaderRows(NamedTuple):
+    """The names that some rows give, and the indices of the first and last of those rows."""
+
+    names: HeadRow
     first: int
     last: int
     notes: list[Note]
 
 
-def find_survey_header(rows: Sequence[Row]) -> int:
+def find_survey_header(rows: Sequence[HeadRow]) -> int:
     """The index of the names of a Qualtrics or SurveyMonkey export, or -1."""
     for index, row in enumerate(rows[1:], 1):
         if _is_import_ids(row):
@@ -40,23 +41,25 @@ def find_survey_header(rows: Sequence[Row]) -> int:
     return -1
 
 
-def read_header(rows: Sequence[Row], index: int, line_word: str, *, look_above: bool) -> Header:
+def read_header(
+    rows: Sequence[HeadRow], index: int, line_word: str, *, look_above: bool
+) -> HeaderRows:
     """The header that the row at `index` is a part of."""
     row, below = rows[index], rows[index + 1 : index + 1 + _ROWS_COMPARED]
 
-    def questions(last: int, names: Row = row) -> Header:
+    def questions(last: int, names: HeadRow = row) -> HeaderRows:
         lines = " and ".join(f"{line_word} {other.line}" for other in rows[index + 1 : last + 1])
         note = Note("skipped", f"Skipped {lines}, which a survey export has under its names.")
-        return Header(names, index, last, [note])
+        return HeaderRows(names, index, last, [note])
 
-    def two_rows(first: int) -> Header:
+    def two_rows(first: int) -> HeaderRows:
         upper, lower, *rest = rows[first : first + 4]
         names, last = _joined(upper, lower), first + 1
         if len(rest) == 2 and _names_index(names, rest[0]):
             cells = [name or rest[0].cell(position) for position, name in enumerate(names.cells)]
-            names, last = Row(names.line, cells), last + 1
+            names, last = HeadRow(names.line, cells), last + 1
         lines = f"{line_word}s {upper.line} to {rows[last].line}"
-        return Header(names, first, last, [Note("header", f"Read the names from {lines}.")])
+        return HeaderRows(names, first, last, [Note("header", f"Read the names from {lines}.")])
 
     for distance, other in enumerate(below[:2], 1):
         if _is_import_ids(other):
@@ -69,14 +72,14 @@ def read_header(rows: Sequence[Row], index: int, line_word: str, *, look_above: 
         return questions(index + 1)
     if look_above and index and _completes(rows[index - 1], row, below):
         return two_rows(index - 1)
-    return Header(row, index, index, [])
+    return HeaderRows(row, index, index, [])
 
 
-def _is_import_ids(row: Row) -> bool:
+def _is_import_ids(row: HeadRow) -> bool:
     return all(re.match(r"""\{\s*["']ImportId["']""", cell) for cell in row.cells if cell)
 
 
-def _is_answer_row(names: Row, row: Row) -> bool:
+def _is_answer_row(names: HeadRow, row: HeadRow) -> bool:
     if row.cell(0) or not names.cell(0):
         return False
     if _letters(names.cell(0)) == "respondentid" and _letters(names.cell(1)) == "collectorid":
@@ -87,7 +90,7 @@ def _is_answer_row(names: Row, row: Row) -> bool:
     return bool(answers) and asked and evident and not any(map(is_value, row.cells))
 
 
-def _is_questions(names: Row, row: Row, below: Sequence[Row]) -> bool:
+def _is_questions(names: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> bool:
     """Whether a row has the wording of each column's question, with no row of IDs to prove it."""
     cells = [row.cell(position) for position, name in enumerate(names.cells) if name]
     if not all(cells) or any(map(is_value, cells)):
@@ -113,7 +116,7 @@ def _letters(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.lower())
 
 
-def _groups(upper: Row, lower: Row) -> list[list[int]]:
+def _groups(upper: HeadRow, lower: HeadRow) -> list[list[int]]:
     """The runs of sub-names under one name, which is either repeated or written once."""
     runs: list[list[int]] = []
     for position, cell in enumerate(lower.cells):
@@ -127,7 +130,7 @@ def _groups(upper: Row, lower: Row) -> list[list[int]]:
     return [run for run in runs if len(run) > 1]
 
 
-def _joined(upper: Row, lower: Row, *, survey: bool = False) -> Row:
+def _joined(upper: HeadRow, lower: HeadRow, *, survey: bool = False) -> HeadRow:
     """The sub-names, after their group's name where they cannot stand alone."""
     heads = {position: run[0] for run in _groups(upper, lower) for position in run}
     uses = Counter(lower.cell(p) or upper.cell(p) for p in range(len(upper.cells)))
@@ -140,14 +143,14 @@ def _joined(upper: Row, lower: Row, *, survey: bool = False) -> Row:
         if not name or uses[name] > 1 or is_value(name):
             name = f"{group} {name}".strip()
         names.append(name)
-    return Row(lower.line, names)
+    return HeadRow(lower.line, names)
 
 
-def _touch(upper: Row, lower: Row) -> bool:
+def _touch(upper: HeadRow, lower: HeadRow) -> bool:
     return lower.line <= upper.line + 1 + "".join(upper.cells).count("\n")
 
 
-def _is_sub_names(upper: Row, row: Row, below: Sequence[Row]) -> bool:
+def _is_sub_names(upper: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> bool:
     groups = _groups(upper, row)
     if not groups or not _touch(upper, row):
         return False
@@ -173,7 +176,7 @@ def _is_sub_names(upper: Row, row: Row, below: Sequence[Row]) -> bool:
     return distinct and (len(over_numbers) > 1 or (gap and filled == grouped))
 
 
-def _completes(upper: Row, row: Row, below: Sequence[Row]) -> bool:
+def _completes(upper: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> bool:
     """Whether the row above has group names that the header needs, and is not a title."""
     if not _touch(upper, row) or not _groups(upper, row) or not any(upper.cells[1:]):
         return False
@@ -186,7 +189,7 @@ def _completes(upper: Row, row: Row, below: Sequence[Row]) -> bool:
     return len(after) > len(before)
 
 
-def _names_index(names: Row, row: Row) -> bool:
+def _names_index(names: HeadRow, row: HeadRow) -> bool:
     """Under two rows of names, pandas gives the name of the index a row of its own."""
     filled = [position for position, cell in enumerate(row.cells) if cell]
     return all(not names.cell(p) and is_word(row.cells[p]) for p in filled)

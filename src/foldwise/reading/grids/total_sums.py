@@ -9,8 +9,8 @@ import polars as pl
 
 from foldwise.numerics.arrays import Array
 from foldwise.reading.cells.numbers import read_numbers
-from foldwise.reading.cells.spellings import PADDING
-from foldwise.reading.storage.pieces import Body, Selected
+from foldwise.reading.cells.vocabulary import PADDING
+from foldwise.reading.storage.pieces import Body, SpanRows
 
 # The cells above a total are often shown rounded, so it may be off by this share.
 _ROUNDING = 0.02
@@ -27,7 +27,7 @@ def readings(cells: pl.Series) -> Array:
 
 
 @dataclass(frozen=True)
-class Match:
+class Evidence:
     """For each suspected row. `bits` is minus log2 of the chance that a real row fits as well."""
 
     bits: Array
@@ -36,7 +36,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Sums:
+class SuspectSums:
     """Suspected rows beside the other, ordinary rows. The last axes are (columns, decimal mark)."""
 
     values: Array  # of each suspect
@@ -47,7 +47,7 @@ class Sums:
     step: Array  # the ordinary cells are multiples of this many finest steps
 
     @classmethod
-    def of(cls, body: Body, fields: Sequence[str], suspects: Array) -> "Sums":
+    def of(cls, body: Body, fields: Sequence[str], suspects: Array) -> "SuspectSums":
         """One pass over the rows. `suspects` are positions in rising order."""
         parts = list(body.keeper.map(partial(_sums_in, fields), body.select(suspects)))
         running, so_far = [], np.zeros_like(parts[0].running[-1:])
@@ -85,7 +85,7 @@ class Sums:
         return np.asarray((np.abs(self.values) * count > 1.5 * np.abs(total)).any(axis=(1, 2)))
 
     @np.errstate(all="ignore")
-    def as_sum(self, block: Array) -> Match:
+    def as_sum(self, block: Array) -> Evidence:
         total, count, non_zero = block.swapaxes(0, 1)
         size, error = np.abs(self.values), np.abs(self.values - total)
         peak = np.maximum(-self.low, self.high)
@@ -96,25 +96,29 @@ class Sums:
         return self._match(fits, np.where(non_zero > 1, bits, 0), (fits & (size > peak)))
 
     @np.errstate(all="ignore")
-    def as_mean(self, block: Array) -> Match:
+    def as_mean(self, block: Array) -> Evidence:
         total, count, _ = block.swapaxes(0, 1)
         error, spread = np.abs(self.values - total / count), self.high - self.low
         fits = (error <= _ROUNDING * spread) & (count > 2)
         # Real rows crowd round the mean, in about a quarter of the range.
         bits = np.log2(spread / 4 / self._resolution(error)).clip(0)
         found = self._match(fits, bits, np.zeros_like(fits))
-        return Match(found.bits * (found.columns > 2 * found.misses), found.columns, found.misses)
+        return Evidence(
+            found.bits * (found.columns > 2 * found.misses), found.columns, found.misses
+        )
 
     def _resolution(self, error: Array) -> Array:
         step = np.gcd(self.step, _in_steps(self.values)).clip(1) * _FINEST_STEP
         return np.asarray(np.maximum(2 * error, step))
 
-    def _match(self, fits: Array, bits: Array, beyond: Array) -> Match:
+    def _match(self, fits: Array, bits: Array, beyond: Array) -> Evidence:
         columns = (fits & (self.values != 0)).any(axis=2).sum(axis=1)
         misses = (~np.isnan(self.values).all(axis=2) & ~fits.any(axis=2)).sum(axis=1)
         earned = np.where(fits & np.isfinite(bits), bits, 0).max(axis=2).sum(axis=1)
         # Rates do not add up even in a total, but among many columns a few do so by chance.
-        return Match(earned - misses * np.where(beyond.any(axis=(1, 2)), 0.5, 2), columns, misses)
+        return Evidence(
+            earned - misses * np.where(beyond.any(axis=(1, 2)), 0.5, 2), columns, misses
+        )
 
 
 def _in_steps(numbers: Array) -> Array:
@@ -127,7 +131,7 @@ def _tallies(numbers: Array) -> Array:
     return np.stack([filled, ~np.isnan(numbers), filled != 0], axis=1)
 
 
-def _sums_in(fields: Sequence[str], part: Selected) -> Sums:
+def _sums_in(fields: Sequence[str], part: SpanRows) -> SuspectSums:
     span, suspects = part.span, part.positions
     ordinary_before = np.r_[suspects, span.rows] - np.arange(len(suspects) + 1)
     columns = []
@@ -139,4 +143,4 @@ def _sums_in(fields: Sequence[str], part: Selected) -> Sums:
         high = np.fmax.reduce(ordinary, initial=-np.inf)
         step = np.gcd.reduce(_in_steps(ordinary[:1000]))
         columns.append((numbers[suspects], running[ordinary_before], low, high, step))
-    return Sums(*(np.stack(own, axis=-2) for own in zip(*columns, strict=True)))
+    return SuspectSums(*(np.stack(own, axis=-2) for own in zip(*columns, strict=True)))

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from foldwise.numerics.arrays import Array
-from foldwise.reading.cells.spellings import PADDING
+from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.grids.total_sums import readings
-from foldwise.reading.storage.pieces import Body, Selected
+from foldwise.reading.storage.pieces import Body, SpanRows
 
 SUM_WORDS = (
     "(?:grand |sub[- ]?)?totals?(?: général| general)?|sous-total|totale|totaal|sum|summe|somme"
@@ -51,7 +51,7 @@ def find_suspects(body: Body, texts: Sequence[str], numeric: Sequence[str]) -> p
     return pl.concat([marks, unmarked], how="diagonal").unique("row", keep="first").sort("row")
 
 
-def _scan(fields: Sequence[str], watched: Sequence[str], part: Selected) -> _Scan:
+def _scan(fields: Sequence[str], watched: Sequence[str], part: SpanRows) -> _Scan:
     span, start = part.span, part.start
     columns = dict(zip(fields, span.read(fields), strict=True))
     texts = [cells for cells in columns.values() if cells.dtype == pl.String]

@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
-from foldwise.reading.cells.spellings import PADDING
-from foldwise.reading.grids.total_sums import Match, Sums, readings
+from foldwise.reading.cells.vocabulary import PADDING
+from foldwise.reading.grids.total_sums import Evidence, SuspectSums, readings
 from foldwise.reading.grids.total_suspects import MEAN_WORDS, SUM_WORDS, find_suspects
-from foldwise.reading.storage.pieces import LINE, Body, Span, StoredPiece, pieces_of
+from foldwise.reading.storage.pieces import LINE, Body, StoredPiece, pieces_of
 
 _PLAIN_WORD = rf"(?i)^\W*(?:{SUM_WORDS}|{MEAN_WORDS})\W*(?:\(.*\))?$"
-# The evidence that a row needs, as `Match.bits`. The less its label says, the more its sums must.
+# The evidence that a row needs, in bits. The less its label says, the more its sums must.
 _PLAIN_BITS, _MARKED_BITS, _UNMARKED_BITS = 5, 13, 22
 # Among fewer rows, one that says nothing equals the sum of the others by chance too often.
 _FEWEST_UNMARKED = 5
@@ -23,7 +22,9 @@ _MOST_COLUMNS_COMPARED, _LAST_ROWS, _MOST_NOTES = 40, 3, 3
 
 
 @dataclass(frozen=True)
-class Total:
+class TotalRow:
+    """A row that was taken for a total, by its position in the body."""
+
     row: int
     place: str  # such as "line 21"
     # The cell that calls it a total, if there is one, and that cell's field.
@@ -36,13 +37,13 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Totals:
+class SkippedTotals:
     """A table's rows, and those among them that are left out as totals."""
 
     body: Body
     fields: Mapping[str, str]  # of each column
     line_word: str
-    skipped: Sequence[Total]
+    skipped: Sequence[TotalRow]
 
     def pieces(self) -> list[StoredPiece]:
         spans = self.body.without(self._rows).spans
@@ -65,7 +66,7 @@ class Totals:
 
 def find_totals(
     body: Body, fields: Sequence[str], line_word: str
-) -> tuple[list[Total], list[Note]]:
+) -> tuple[list[TotalRow], list[Note]]:
     """The totals, and notes on rows that are called one but stay."""
     if body.rows < 3:
         return [], []
@@ -82,21 +83,20 @@ def find_totals(
     compared = numeric[:: -(-len(numeric) // _MOST_COLUMNS_COMPARED)]
     proven = _adding_up(body, compared, suspects)
     doubts = []
-    for row, field in suspects.filter("plain", ~pl.col("row").is_in(proven))[
-        ["row", "field"]
-    ].rows():
+    unproven = suspects.filter("plain", ~pl.col("row").is_in(proven))
+    for row, field in unproven["row", "field"].rows():
         is_last = row >= body.rows - _LAST_ROWS
         if is_last and (field in numeric or _leaves_gap(body, row, fields)):
             proven.append(row)
         elif is_last or row == 0:
             doubts.append(row)
 
-    def described(rows: list[int]) -> list[Total]:
+    def described(rows: list[int]) -> list[TotalRow]:
         if not rows:
             return []
         chosen = suspects.filter(pl.col("row").is_in(rows))
         places = [f"{line_word} {line}" for line in body.take(np.sort(rows), [LINE])[LINE]]
-        return list(map(Total, chosen["row"], places, chosen["cell"], chosen["field"]))
+        return list(map(TotalRow, chosen["row"], places, chosen["cell"], chosen["field"]))
 
     advice = "but does not add up. Delete it if it is a total."
     return described(proven), [
@@ -118,7 +118,7 @@ def _adding_up(body: Body, fields: Sequence[str], suspects: pl.DataFrame) -> lis
     suspects = suspects.with_columns(peers=pl.len().over("field", "word"))
     proven: set[int] = set()
     for _ in range(3):
-        sums = Sums.of(body, fields, suspects["row"].to_numpy())
+        sums = SuspectSums.of(body, fields, suspects["row"].to_numpy())
         passed = _judge(sums, suspects, body.rows)
         proven.update(suspects["row"].filter(passed))
         marked = suspects["word"].is_not_null().to_numpy()
@@ -130,25 +130,19 @@ def _adding_up(body: Body, fields: Sequence[str], suspects: pl.DataFrame) -> lis
     return list(proven)
 
 
-def _judge(sums: Sums, suspects: pl.DataFrame, rows: int) -> Array:
+def _judge(sums: SuspectSums, suspects: pl.DataFrame, rows: int) -> Array:
     marked = suspects["word"].is_not_null().to_numpy()
     grand = [sums.as_sum(sums.whole), sums.as_sum(sums.others)]
     blocks = [sums.between(first, last) for first, last in _groups(suspects)]
     says_mean = suspects["word"].str.contains(MEAN_WORDS).fill_null(False).to_numpy()
     local = [sums.as_sum(block) for block in blocks]
     grand_bits = np.max([match.bits for match in grand], axis=0)
-    bits = np.max(
-        [
-            grand_bits,
-            sums.as_mean(sums.whole).bits,
-            # There are several groups to try, and so more ways to fit by chance.
-            *(match.bits - 1 for match in local),
-            sums.as_mean(blocks[0]).bits * says_mean,
-        ],
-        axis=0,
-    )
+    # There are several groups to try, and so more ways to fit by chance.
+    local_bits = [match.bits - 1 for match in local]
+    mean_bits = [sums.as_mean(sums.whole).bits, sums.as_mean(blocks[0]).bits * says_mean]
+    bits = np.max([grand_bits, *local_bits, *mean_bits], axis=0)
     peers = suspects["peers"].to_numpy()
-    _, word = np.unique(_keys(suspects), return_inverse=True)
+    word = suspects.select(pl.struct("field", "word").rank("dense")).to_series().to_numpy()
     often = np.bincount(word, bits > 0)[word] >= 0.5 * peers
     alone = np.where(often, bits, grand_bits) >= _MARKED_BITS + 2 * np.log2(peers)
     for match in grand:
@@ -166,12 +160,8 @@ def _judge(sums: Sums, suspects: pl.DataFrame, rows: int) -> Array:
     return np.asarray(np.where(marked, alone | (together & fits), unmarked))
 
 
-def _needs_no_label(match: Match) -> Array:
+def _needs_no_label(match: Evidence) -> Array:
     return np.asarray((match.bits >= _UNMARKED_BITS) & ((match.columns > 1) | (match.misses == 0)))
-
-
-def _keys(suspects: pl.DataFrame) -> Array:
-    return suspects.select(pl.struct("field", "word").rank("dense")).to_series().to_numpy()
 
 
 def _groups(suspects: pl.DataFrame) -> list[tuple[Array, Array]]:
@@ -180,16 +170,13 @@ def _groups(suspects: pl.DataFrame) -> list[tuple[Array, Array]]:
     own, count = pl.col("own"), len(suspects)
     run = (pl.col("row") - own).alias("run")  # the same for suspects on consecutive rows
     found = suspects.with_columns(own=pl.int_range(count)).with_columns(run)
-    above, below, same_above, same_below = (
-        found.select(
-            above=own.min().over("run") - 1,
-            below=own.max().over("run") + 1,
-            same_above=own.shift(1, fill_value=-1).over("field", "word"),
-            same_below=own.shift(-1, fill_value=count).over("field", "word"),
-        )
-        .to_numpy()
-        .T
+    bounds = found.select(
+        above=own.min().over("run") - 1,
+        below=own.max().over("run") + 1,
+        same_above=own.shift(1, fill_value=-1).over("field", "word"),
+        same_below=own.shift(-1, fill_value=count).over("field", "word"),
     )
+    above, below, same_above, same_below = bounds.to_numpy().T
     here = np.arange(count)
     return [(above, here), (here, below), (same_above, here), (here, same_below)]
 
@@ -199,9 +186,8 @@ def _leaves_gap(body: Body, row: int, fields: Sequence[str]) -> bool:
     cells = body.take(np.array([row]), fields).row(0, named=True)
     gaps = [f for f, cell in cells.items() if cell is None or not str(cell).strip(PADDING)]
     above = body.without(np.arange(max(body.rows - _LAST_ROWS, min(row, 2)), body.rows))
-    counts = list(body.keeper.map(partial(_empty_cells, gaps), above.spans)) if gaps else [[1]]
-    return not np.sum(counts, axis=0).all()
+    return any(not any(above.measure(field, _has_gap)) for field in gaps)
 
 
-def _empty_cells(fields: Sequence[str], span: Span) -> list[int]:
-    return [int((c.cast(pl.String) == "").fill_null(True).sum()) for c in span.read(fields)]
+def _has_gap(cells: pl.Series) -> bool:
+    return (cells.cast(pl.String) == "").fill_null(True).any()

@@ -1,19 +1,22 @@
-"""Runs of untyped rows, and how a table is cut into them."""
+"""Runs of untyped rows, and how a table is cut into them.
+
+A `Span` is some rows of one batch. A `Piece` adds their place in the table and the columns' names.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from foldwise.numerics.arrays import Array
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.storage.store import Block, Keeper, S
+from foldwise.reading.storage.keepers import Batch, Keeper, S
 
-# Blocks name their columns by position, so that no header can clash with this one.
+# Batches name their columns by position, so that no header can clash with this one.
 LINE = "line"
 
 
@@ -27,7 +30,7 @@ class Piece(Protocol):
     def rows(self) -> int: ...
 
     @property
-    def blocks(self) -> Sequence[Block]:
+    def batches(self) -> Sequence[object]:
         """Those that it reads. A cluster runs its tasks beside the ones that workers keep."""
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame: ...
@@ -37,29 +40,31 @@ class Piece(Protocol):
 
 @dataclass(frozen=True)
 class Span:
-    """Rows of a block. `written` has their text where the block holds parsed numbers."""
+    """Rows of a batch. `written` has their text where the batch holds parsed numbers."""
 
-    block: Block
+    batch: Batch
     offset: int
     rows: int
-    written: Block | None = None
+    written: Batch | None = None
     # The positions, from the offset on, of stored rows that are left out and not counted.
     holes: tuple[int, ...] = ()
 
     @property
-    def blocks(self) -> Sequence[Block]:
-        return [self.block]
+    def batches(self) -> Sequence[Batch]:
+        return [self.batch]
 
     def read(self, fields: Sequence[str]) -> list[pl.Series]:
-        found = self.block.read(fields, self.offset, self.rows + len(self.holes))
+        found = self.batch.read(fields, self.offset, self.rows + len(self.holes))
         if not self.holes:
             return found
         kept = self._stored()
         return [cells.gather(kept) for cells in found]
 
-    def row(self, position: int, fields: Sequence[str]) -> list[Any]:
-        position = int(self._stored()[position]) if self.holes else position
-        return [cells[0] for cells in self.block.read(fields, self.offset + position, 1)]
+    def take(self, positions: Array, fields: Sequence[str]) -> pl.DataFrame:
+        """The rows at these rising positions. Only the stretch that holds them is read."""
+        stored = self._stored()[positions] if self.holes else positions
+        first, rows = int(stored[0]), int(stored[-1] - stored[0]) + 1
+        return frame_of(self.batch.read(fields, self.offset + first, rows), rows)[stored - first]
 
     def without(self, positions: Array) -> "Span":
         if not len(positions):
@@ -72,16 +77,16 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Selected:
-    """Some rows of a span, as a task that a cluster runs beside the span's block."""
+class SpanRows:
+    """Some rows of a span, as a task that a cluster runs beside the span's batch."""
 
     span: Span
     start: int  # of the span, in its body
     positions: Array
 
     @property
-    def blocks(self) -> Sequence[Block]:
-        return self.span.blocks
+    def batches(self) -> Sequence[Batch]:
+        return self.span.batches
 
 
 @dataclass(frozen=True)
@@ -99,13 +104,13 @@ class Body:
         """The function's result on each span's part of one column."""
         return self.keeper.map(partial(_measure, field, function), self.spans)
 
-    def select(self, rows: Array) -> list[Selected]:
+    def select(self, rows: Array) -> list[SpanRows]:
         """Each span's share of these rows, which are in rising order."""
         starts = list(accumulate((span.rows for span in self.spans), initial=0))[:-1]
         parts = zip(
             self.spans, starts, np.split(rows, np.searchsorted(rows, starts))[1:], strict=True
         )
-        return [Selected(span, start, part - start) for span, start, part in parts]
+        return [SpanRows(span, start, part - start) for span, start, part in parts]
 
     def take(self, rows: Array, fields: Sequence[str]) -> pl.DataFrame:
         parts = [part for part in self.select(rows) if len(part.positions)]
@@ -120,52 +125,44 @@ def _measure(field: str, function: Callable[[pl.Series], S], span: Span) -> S:
     return function(span.read([field])[0])
 
 
-def _take(fields: Sequence[str], part: Selected) -> pl.DataFrame:
-    span, positions = part.span, part.positions
-    if not span.holes:  # so only the stretch that holds them need be read
-        first, last = int(positions[0]), int(positions[-1])
-        span = replace(span, offset=span.offset + first, rows=last - first + 1)
-        positions = positions - first
-    return frame_of(span.read(fields), span.rows)[positions]
+def _take(fields: Sequence[str], part: SpanRows) -> pl.DataFrame:
+    return part.span.take(part.positions, fields)
 
 
 @dataclass(frozen=True)
 class StoredPiece:
+    """A piece whose rows have been parsed, and are kept in a batch."""
+
     start: int
     span: Span
     fields: Mapping[str, str]
-    # The word for the block's LINE numbers; None where rows are simply counted.
+    # The word for the batch's LINE numbers; None where rows are simply counted.
     line_word: str | None
     # Columns that are read from here instead, with one row for each of the span's.
-    overlay: tuple[Block, frozenset[str]] | None = None
+    overlay: tuple[Batch, frozenset[str]] | None = None
 
     @property
     def rows(self) -> int:
         return self.span.rows
 
     @property
-    def blocks(self) -> Sequence[Block]:
-        return [self.span.block, self.overlay[0]] if self.overlay else [self.span.block]
+    def batches(self) -> Sequence[Batch]:
+        return [self.span.batch, self.overlay[0]] if self.overlay else [self.span.batch]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        found: dict[str, pl.Series] = {}
-        if self.overlay:
-            block, covered = self.overlay
-            found = self._read(
-                Span(block, 0, self.rows), [name for name in columns if name in covered]
-            )
-        others = [name for name in columns if name not in found]
-        found |= self._read(self.span, others)
+        batch, covered = self.overlay or (self.span.batch, frozenset())
+        found = self._read(Span(batch, 0, self.rows), [name for name in columns if name in covered])
+        found |= self._read(self.span, [name for name in columns if name not in covered])
         return frame_of([found[name] for name in columns], self.rows)
 
     def read_written(self, columns: Sequence[str]) -> pl.DataFrame:
-        found = self._read(replace(self.span, block=self.span.written or self.span.block), columns)
+        found = self._read(replace(self.span, batch=self.span.written or self.span.batch), columns)
         return frame_of(list(found.values()), self.rows)
 
     def locate(self, row: int) -> str:
         if self.line_word is None:
             return f"row {self.start + row + 1}"
-        return f"{self.line_word} {self.span.row(int(row), [LINE])[0]}"
+        return f"{self.line_word} {self.span.take(np.array([row]), [LINE]).item()}"
 
     def _read(self, span: Span, columns: Sequence[str]) -> dict[str, pl.Series]:
         if not columns:
@@ -202,16 +199,13 @@ def cuts(rows: int, bytes_a_row: float, options: ReadOptions) -> Iterator[tuple[
 
 
 def spans_of(
-    frame: pl.DataFrame, block: Block, options: ReadOptions, written: Block | None = None
+    frame: pl.DataFrame, batch: Batch, options: ReadOptions, written: Batch | None = None
 ) -> list[Span]:
-    return [Span(block, *cut, written) for cut in cuts(frame.height, row_bytes(frame), options)]
+    return [Span(batch, *cut, written) for cut in cuts(frame.height, row_bytes(frame), options)]
 
 
 def pieces_of(
     spans: Sequence[Span], fields: Mapping[str, str], line_word: str | None
 ) -> list[StoredPiece]:
-    pieces, start = [], 0
-    for span in spans:
-        pieces.append(StoredPiece(start, span, fields, line_word))
-        start += span.rows
-    return pieces
+    starts = accumulate((span.rows for span in spans), initial=0)
+    return [StoredPiece(next(starts), span, fields, line_word) for span in spans]

@@ -41,10 +41,9 @@ class Stamp:
     def holds(self) -> bool:
         """Whether this process sees the file as it was."""
         try:
-            self.check()
-        except InputError:
+            return Stamp.of(self.path) == self
+        except OSError:
             return False
-        return True
 
     def check(self) -> None:
         try:

@@ -7,22 +7,24 @@ from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
-from foldwise.errors import InputError
-from foldwise.system.files import Scratch
+from foldwise.system.files import Scratch, reading_back
 from foldwise.system.threads import parallel_map
 
 S = TypeVar("S")
 
 # The rest of the limit is for imports, for parsing and for the fit itself.
 _HELD_SHARE = 0.15
+_SHARED_PATH = " On a cluster, every worker must see the data, or else TMPDIR, at the same path."
 
 
-class Block(Protocol):
+class Batch(Protocol):
+    """Parsed rows in one place. Their columns are called `fields`, named by position: "0", "1"."""
+
     def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]: ...
 
 
 @dataclass(frozen=True)
-class MemoryBlock:
+class MemoryBatch:
     frame: pl.DataFrame
 
     def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
@@ -30,43 +32,38 @@ class MemoryBlock:
 
 
 @dataclass(frozen=True)
-class DiskBlock:
+class DiskBatch:
     path: Path
 
     def read(self, fields: Sequence[str], offset: int, rows: int) -> list[pl.Series]:
-        try:
+        with reading_back(self.path, pl.exceptions.PolarsError, _SHARED_PATH):
             scan = pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
             return scan.select(fields).slice(offset, rows).collect().get_columns()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(
-                f"Cannot read the temporary file {self.path}: {error}. On a cluster, every worker "
-                "must see the data, or else TMPDIR, at the same path."
-            ) from error
 
 
-class Held(Block, Protocol):
+class Held(Protocol):
     def frame(self) -> pl.DataFrame:
-        """All of it."""
+        """One whole partition of a Dask data frame."""
 
 
 class Keeper(Protocol):
-    """Holds blocks. Only the functions that it runs may read them."""
+    """Holds batches. Only the functions that it runs may read them."""
 
-    @property
-    def at_once(self) -> int:
-        """How many blocks it is worth making in one call."""
+    at_once: int  # how many batches it is worth making in one call
 
     def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]: ...
 
     def make(
         self, function: Callable[[Any], tuple[pl.DataFrame, S]], items: Sequence[Any]
-    ) -> Iterator[tuple[Block, S]]:
+    ) -> Iterator[tuple[Batch, S]]:
         """For each item in order, keep the function's frame and pass on its summary."""
 
-    def discard(self, block: Block) -> None: ...
+    def discard(self, batch: Batch) -> None: ...
 
 
 class Workers(Keeper, Protocol):
+    """A cluster as a keeper."""
+
     def agree(self, test: Callable[[], bool]) -> bool:
         """Whether the test holds on every worker."""
 
@@ -74,8 +71,8 @@ class Workers(Keeper, Protocol):
         """Keep the frames that these Dask tasks give."""
 
 
-class Store:
-    """This process as a keeper."""
+class LocalKeeper:
+    """This process as a keeper: in memory up to a share of the limit, then in temporary files."""
 
     at_once = 1  # Polars parses one chunk on every thread
 
@@ -88,7 +85,7 @@ class Store:
 
     def make(
         self, function: Callable[[Any], tuple[pl.DataFrame, S]], items: Sequence[Any]
-    ) -> Iterator[tuple[Block, S]]:
+    ) -> Iterator[tuple[Batch, S]]:
         return ((self.keep(frame), summary) for frame, summary in self.map(function, items))
 
     def expect(self, size: int) -> None:
@@ -96,20 +93,20 @@ class Store:
         if size > self._room:
             self._room = 0
 
-    def keep(self, frame: pl.DataFrame) -> Block:
+    def keep(self, frame: pl.DataFrame) -> Batch:
         size = size_in_memory(frame)
         if size <= self._room:
             self._room -= size
-            return MemoryBlock(frame)
+            return MemoryBatch(frame)
         with self.scratch.new_file(pl.exceptions.ComputeError) as path:
             frame.write_ipc(path, compression="uncompressed")
-        return DiskBlock(path)
+        return DiskBatch(path)
 
-    def discard(self, block: Block) -> None:
-        if isinstance(block, DiskBlock):
-            block.path.unlink()
-        elif isinstance(block, MemoryBlock):
-            self._room += size_in_memory(block.frame)
+    def discard(self, batch: Batch) -> None:
+        if isinstance(batch, DiskBatch):
+            batch.path.unlink()
+        elif isinstance(batch, MemoryBatch):
+            self._room += size_in_memory(batch.frame)
 
 
 def size_in_memory(frame: pl.DataFrame) -> int:

@@ -1,6 +1,7 @@
 """The words that mean missing, and those that name a unit."""
 
 import re
+from collections.abc import Sequence
 
 # Trimmed from both ends of a cell: white space, and the invisible marks that exports leave.
 PADDING = " \t\r\n\f\v\0\x85\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -42,6 +43,11 @@ _MEASURES = """
     mg/L mg/dL mmol/L g/L kg/m2 kg/m3 KB MB GB TB pcs 평 명 개 세 살 회 건 점 개월 시간 분 초
 """
 UNITS = (*CURRENCIES, *SCALES, *_MEASURES.split())
+
+
+def missing_values(declared: Sequence[str]) -> list[str]:
+    """The words, in lower case, that are missing in a column that holds no labels."""
+    return sorted(MISSING_VALUES.union(word.lower() for word in declared))
 
 
 def measure_of(unit: str) -> str:

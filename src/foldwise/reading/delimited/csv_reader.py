@@ -1,4 +1,4 @@
-"""CSV and its relatives: find the dialect in the first lines, then parse chunk by chunk."""
+"""Reading a CSV: find its separator, header and likely types in the first lines, then parse it."""
 
 import codecs
 import csv
@@ -13,20 +13,21 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.notes import Note
-from foldwise.reading.cells.deciding import Dialect
+from foldwise.reading.cells.census import census_of_column, decimal_marks
+from foldwise.reading.cells.deciding import NumberHints
 from foldwise.reading.cells.numbers import EITHER_MARK
-from foldwise.reading.cells.spellings import MISSING_VALUES
-from foldwise.reading.cells.survey import decimal_marks, survey_column
+from foldwise.reading.cells.vocabulary import MISSING_VALUES
+from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.chunks import Chunk, TextFile
 from foldwise.reading.delimited.parsing import parse_all
-from foldwise.reading.delimited.records import Position, Record, read_lines, read_records
+from foldwise.reading.delimited.records import LineStart, Record, read_lines, read_records
 from foldwise.reading.grids.column_names import check_width
+from foldwise.reading.grids.first_rows import HeadRow
 from foldwise.reading.grids.footnotes import TAIL_ROWS, count_footnotes, footnote_note
 from foldwise.reading.grids.grid import grid_contents
-from foldwise.reading.grids.header_search import HEAD_ROWS, Layout, Row, find_layout
+from foldwise.reading.grids.header_search import HEAD_ROWS, TableTop, find_table_top
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.raw import Contents
-from foldwise.reading.storage.store import Keeper
+from foldwise.reading.storage.keepers import Keeper
 from foldwise.reading.storage.unpacking import Stamp
 
 # Among equals the earlier wins: a comma is the likeliest to be inside a cell.
@@ -36,6 +37,7 @@ _MOST_CHUNK_BYTES = 24_000_000
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _EITHER_MARK = re.compile(EITHER_MARK)
+_NOT_TEXT = re.compile("[\x01-\x08\x0e-\x19]|\0[^\0]\0|^.\0.\0?$")
 _DRESSED = re.compile(r"[0-9][.,][0-9]")
 
 
@@ -44,43 +46,38 @@ def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Conten
     start, declared = _preamble(path)
     separator = options.separator or declared or _find_separator(path, start)
     head = _head(path, separator, start, options.header_row or 1)
-    layout = find_layout([Row.trimmed(r.line, r.cells) for r in head], options.header_row, "line")
-    check_width(layout.width - 1)
-    start = next(record.end for record in head if record.line == layout.last_above.line)
-    end, footnotes = _before_footnotes(path, separator, layout.width, start.offset)
-    file = TextFile(stamp, separator, layout.width, len(layout.header.cells), end)
+    top = find_table_top(
+        [HeadRow.trimmed(r.line, r.cells) for r in head], options.header_row, "line"
+    )
+    check_width(top.width - 1)
+    start = next(record.end for record in head if record.line == top.last_above.line)
+    end, footnotes = _before_footnotes(path, separator, top.width, start.offset)
+    file = TextFile(stamp, separator, top.width, len(top.header.cells), end)
     if footnotes:
         data_lines = {record.line for record in head if record.end.offset <= end}
-        layout = replace(layout, sample=[row for row in layout.sample if row.line in data_lines])
-    dtypes, dialect = _expect(layout, separator, options)
+        top = replace(top, sample=[row for row in top.sample if row.line in data_lines])
+    dtypes, hints = _expect(top, separator, options)
 
-    line_bytes = max(1, (head[-1].end.offset - start.offset) / max(1, len(layout.sample)))
+    line_bytes = max(1, (head[-1].end.offset - start.offset) / max(1, len(top.sample)))
     cell_bytes = sum(16 + line_bytes / file.width if d == pl.String else 8 for d in dtypes) + 8
     size = min(_MOST_CHUNK_BYTES, 0.8 * options.partition_bytes * min(1, line_bytes / cell_bytes))
     first = Chunk(file, start, max(1, int(size)))
     body, dtypes, empty_rows = parse_all(first, dtypes, options, keeper)
     stamp.check()
-    return grid_contents(
-        body,
-        dtypes,
-        layout,
-        description=f"CSV, {_SEPARATORS.get(separator, f'separated by {separator!r}')}",
-        dialect=dialect,
-        line_word="line",
-        empty_rows=empty_rows,
-        notes=[Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else [],
-        footnotes=footnotes,
-    )
+    notes = [Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else []
+    description = f"CSV, {_SEPARATORS.get(separator, f'separated by {separator!r}')}"
+    contents = grid_contents(description, body, dtypes, top, empty_rows, notes)
+    return replace(contents, hints=hints, skipped_rows=[*contents.skipped_rows, *footnotes])
 
 
-def _preamble(path: Path) -> tuple[Position, str | None]:
+def _preamble(path: Path) -> tuple[LineStart, str | None]:
     """Skip a byte-order mark and the line with which Excel is told the separator."""
     with path.open("rb") as file:
         first = file.read(4096)
     offset = len(codecs.BOM_UTF8) if first.startswith(codecs.BOM_UTF8) else 0
     if line := re.match(rb'(?i)"?sep=([\t -!#-~])"?[ ,;\t]*(\r\n|\n|\r)', first[offset:]):
-        return Position(offset + line.end(), 2), line[1].decode()
-    return Position(offset, 1), None
+        return LineStart(offset + line.end(), 2), line[1].decode()
+    return LineStart(offset, 1), None
 
 
 def _end(path: Path) -> int:
@@ -114,7 +111,7 @@ def _before_footnotes(path: Path, separator: str, width: int, start: int) -> tup
     return end - sum(map(len, lines[-count:])), [footnote_note(notes)]
 
 
-def _find_separator(path: Path, start: Position) -> str:
+def _find_separator(path: Path, start: LineStart) -> str:
     """The separator that cuts the most lines into the same number of fields."""
     lines, size = [], 0
     with closing(read_lines(path, start)) as source:
@@ -139,7 +136,7 @@ def _find_separator(path: Path, start: Position) -> str:
     return best if scores[best] > (0 if in_first_line else 0.25) else ","
 
 
-def _head(path: Path, separator: str, start: Position, header_line: int) -> list[Record]:
+def _head(path: Path, separator: str, start: LineStart, header_line: int) -> list[Record]:
     """The first records that are not empty, from the header's line on where that is known."""
     head: list[Record] = []
     with closing(read_records(path, separator, start)) as records:
@@ -154,10 +151,7 @@ def _head(path: Path, separator: str, start: Position, header_line: int) -> list
             enough = record.end.offset > _HEAD_BYTES and record.line > header_line + 8
             if len(head) >= HEAD_ROWS or enough:
                 break
-    if any(
-        re.search("[\x01-\x08\x0e-\x19]|\0[^\0]\0|^.\0.\0?$", "".join(record.cells))
-        for record in head[:1]
-    ):
+    if head and _NOT_TEXT.search("".join(head[0].cells)):
         raise InputError(
             "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow or "
             "JSON Lines, or name its encoding with --encoding."
@@ -166,14 +160,14 @@ def _head(path: Path, separator: str, start: Position, header_line: int) -> list
 
 
 def _expect(
-    layout: Layout, separator: str, options: ReadOptions
-) -> tuple[list[pl.DataType], Dialect]:
+    top: TableTop, separator: str, options: ReadOptions
+) -> tuple[list[pl.DataType], NumberHints]:
     """Which columns to try as plain numbers. Any cell that disagrees turns one back into text."""
     dtypes: list[pl.DataType] = []
     marks: set[str] = set()
     undecided = []
-    for position in range(layout.width):
-        cells = [cell for row in layout.sample if (cell := row.cell(position))]
+    for position in range(top.width):
+        cells = [cell for row in top.sample if (cell := row.cell(position))]
         cells = [cell for cell in cells if cell.lower() not in MISSING_VALUES]
         if cells and all(map(_INTEGER.fullmatch, cells)):
             dtypes.append(pl.Int64())
@@ -186,8 +180,8 @@ def _expect(
         else:
             dtypes.append(pl.String())
             if len(marks) < 2 and any(map(_DRESSED.search, cells)):
-                marks |= decimal_marks(survey_column(pl.Series(cells)))
+                marks |= decimal_marks(census_of_column(pl.Series(cells)))
     if "," in marks or (separator != "," and not marks):
         for position in undecided:
             dtypes[position] = pl.String()
-    return dtypes, Dialect(separator, frozenset(marks))
+    return dtypes, NumberHints(separator, frozenset(marks))

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import polars as pl
 
 from foldwise.reading.cells.dates import MAY_BE_DATE, iso_format, read_dates
 from foldwise.reading.cells.numbers import LEADING_ZERO, MAY_BE_NUMBER, read_numbers
-from foldwise.reading.cells.spellings import MISSING_VALUES, PADDING
+from foldwise.reading.cells.vocabulary import PADDING, missing_values
 from foldwise.reading.options import DATE_ORDERS
 from foldwise.reading.storage.pieces import Piece
 
@@ -20,7 +21,7 @@ _REGION = r"^[A-Z]{2,5}$|(?i)^(?:europe|asia|africa|oceania)$"
 
 
 @dataclass(frozen=True)
-class Tally:
+class CellCount:
     """How many cells are of one sort, and the first distinct ones with their rows."""
 
     count: int = 0
@@ -29,22 +30,22 @@ class Tally:
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "CellCount") -> "CellCount":
         examples: dict[str, int] = {}
         for value, row in sorted(
             [*self.examples.items(), *other.examples.items()], key=lambda example: example[1]
         ):
             if len(examples) < MOST_EXAMPLES:
                 examples.setdefault(value, row)
-        return Tally(self.count + other.count, examples)
+        return CellCount(self.count + other.count, examples)
 
     @property
     def first(self) -> tuple[str, int]:
         return next(iter(self.examples.items()))
 
 
-class Survey(dict[str, Tally]):
-    """Tallies by sort of cell. All but the first two count only cells that have a value.
+class Census(dict[str, CellCount]):
+    """Counts by sort of cell. All but the first two count only cells that have a value.
 
     spelled_missing, untidy (as a label it might not stay as written);
     present, boolean, region (a code like EU, beside which NA is one too), plus;
@@ -52,33 +53,32 @@ class Survey(dict[str, Tally]):
     date, not_date, "not dmy" (a date, but not in that order), "dmy mdy" (the two differ).
     """
 
-    def __missing__(self, sort: str) -> Tally:
-        return Tally()
+    def __missing__(self, sort: str) -> CellCount:
+        return CellCount()
 
-    def merge(self, other: "Survey") -> None:
-        for sort, tally in other.items():
-            self[sort] += tally
+    def merge(self, other: "Census") -> None:
+        for sort, count in other.items():
+            self[sort] += count
 
     @property
-    def units(self) -> dict[str, Tally]:
-        found = {sort[5:]: tally for sort, tally in self.items() if sort.startswith("unit ")}
+    def units(self) -> dict[str, CellCount]:
+        found = {sort[5:]: count for sort, count in self.items() if sort.startswith("unit ")}
         return dict(sorted(found.items(), key=lambda unit: unit[1].first[1]))
 
 
 def is_missing(trimmed: pl.Series, na: Sequence[str]) -> pl.Series:
-    spellings = [*MISSING_VALUES, *(spelling.lower() for spelling in na)]
-    return trimmed.str.to_lowercase().is_in(spellings).fill_null(True)
+    return trimmed.str.to_lowercase().is_in(missing_values(na)).fill_null(True)
 
 
-def survey_piece(piece: Piece, columns: Sequence[str], na: Sequence[str]) -> dict[str, Survey]:
+def census_of_piece(columns: Sequence[str], na: Sequence[str], piece: Piece) -> dict[str, Census]:
     return {
-        cells.name: survey_column(cells.cast(pl.String), piece.start, na)
+        cells.name: census_of_column(cells.cast(pl.String), piece.start, na)
         for cells in piece.read(columns)
     }
 
 
-def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> Survey:
-    if not na and (uniform := _survey_uniform(cells, start)):
+def census_of_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> Census:
+    if not na and (uniform := _uniform_census(cells, start)):
         return uniform
     distinct = (
         cells.to_frame("value")
@@ -87,78 +87,80 @@ def survey_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -> S
         .agg(pl.col("row").first(), count=pl.len())
         .with_columns(pl.col("value").str.strip_chars(PADDING), written="value")
     )
-    survey = Survey()
+    census = Census()
 
-    def tally(sort: str, chosen: pl.Series) -> None:
+    def count(sort: str, chosen: pl.Series) -> None:
         if chosen.any():
             found = distinct.filter(chosen)
             first = found.head(MOST_EXAMPLES)
             examples = zip(first["value"].str.head(60), first["row"], strict=True)
             rows = {value: start + row for value, row in reversed(list(examples))}
-            survey[sort] += Tally(int(found["count"].sum()), rows)
+            census[sort] += CellCount(int(found["count"].sum()), rows)
 
     missing = is_missing(distinct["value"], na)
-    tally("spelled_missing", missing & (distinct["value"] != ""))
+    count("spelled_missing", missing & (distinct["value"] != ""))
     written = distinct["written"]
     changes = (written != distinct["value"]) | written.str.contains(r"[.,][0-9]|[^ -~]")
-    tally("untidy", changes | (missing & written.is_not_null()))
+    count("untidy", changes | (missing & written.is_not_null()))
     distinct = distinct.filter(~missing)
     values = distinct["value"]
     if values.is_empty():
-        return survey
-    tally("present", values.is_not_null())
-    tally("boolean", values.str.contains("(?i)^(?:true|false)$"))
-    tally("region", values.str.contains(_REGION) & ~values.is_in(["YES", "NO"]))
-    tally("plus", values == "+")
+        return census
+    count("present", values.is_not_null())
+    count("boolean", values.str.contains("(?i)^(?:true|false)$"))
+    count("region", values.str.contains(_REGION) & ~values.is_in(["YES", "NO"]))
+    count("plus", values == "+")
     if not values.str.contains(_MAY_BE_VALUE).any():
-        survey["not_number"] = survey["not_date"] = survey["present"]
-        return survey
+        census["not_number"] = census["not_date"] = census["present"]
+        return census
 
     point, comma, unit = read_numbers(values)
     number = point.is_not_null() | comma.is_not_null()
-    tally("number", number)
-    tally("not_number", ~number)
+    count("number", number)
+    count("not_number", ~number)
     if number.any():
-        tally("zero_led", values.str.contains(LEADING_ZERO))
-        tally("point_only", number & comma.is_null())
-        tally("comma_only", number & point.is_null())
-        tally("either_mark", point != comma)
-        tally("no_unit", unit.is_null() & (point.fill_null(comma) != 0))
+        count("zero_led", values.str.contains(LEADING_ZERO))
+        count("point_only", number & comma.is_null())
+        count("comma_only", number & point.is_null())
+        count("either_mark", point != comma)
+        count("no_unit", unit.is_null() & (point.fill_null(comma) != 0))
         for name in unit.filter(number).drop_nulls().unique():
-            tally(f"unit {name}", number & (unit == name))
+            count(f"unit {name}", number & (unit == name))
     if number.all() and not values.str.contains(r"^[0-9]{8}$").any():
-        survey["not_date"] = survey["present"]
-        return survey
+        census["not_date"] = census["present"]
+        return census
 
     dates = read_dates(values)
     date = dates.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    tally("date", date)
-    tally("not_date", ~date)
+    count("date", date)
+    count("not_date", ~date)
     if date.any():
-        for index, order in enumerate(DATE_ORDERS):
-            tally(f"not {order}", date & dates[order].is_null())
-            for other in DATE_ORDERS[index + 1 :]:
-                tally(f"{order} {other}", dates[order] != dates[other])
-    return survey
+        for order in DATE_ORDERS:
+            count(f"not {order}", date & dates[order].is_null())
+        for order, other in combinations(DATE_ORDERS, 2):
+            count(f"{order} {other}", dates[order] != dates[other])
+    return census
 
 
-def _survey_uniform(cells: pl.Series, start: int) -> Survey | None:
+def _uniform_census(cells: pl.Series, start: int) -> Census | None:
     """Timestamps and identifiers have too many distinct values to look at each one closely."""
     if len(cells) < _FEWEST_UNIFORM:
         return None
     rows = cells.head(_FEWEST_UNIFORM).arg_unique().head(MOST_EXAMPLES + 1)
     first = zip(cells.gather(rows), rows, strict=True)
-    every = Tally() + Tally(cells.count(), {cell[:60]: start + row for cell, row in first if cell})
+    every = CellCount() + CellCount(
+        cells.count(), {cell[:60]: start + row for cell, row in first if cell}
+    )
     if iso_format(cells):
-        return Survey(present=every, date=every, not_number=every)
+        return Census(present=every, date=every, not_number=every)
     varied = len(every.examples) == MOST_EXAMPLES
     if varied and cells.str.contains(_CODE).all() and not cells.str.contains(_MAY_BE_VALUE).any():
-        return Survey(present=every, not_date=every, not_number=every)
+        return Census(present=every, not_date=every, not_number=every)
     return None
 
 
-def decimal_marks(survey: Survey) -> set[str]:
+def decimal_marks(census: Census) -> set[str]:
     """The marks that a column of numbers proves its file to use."""
-    if survey["number"].count <= survey["not_number"].count:
+    if census["number"].count <= census["not_number"].count:
         return set()
-    return {mark for mark, sort in [(".", "point_only"), (",", "comma_only")] if survey[sort]}
+    return {mark for mark, sort in [(".", "point_only"), (",", "comma_only")] if census[sort]}

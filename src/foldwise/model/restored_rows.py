@@ -9,7 +9,7 @@ import polars as pl
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
 from foldwise.reading import RawTable
-from foldwise.reading.grids.totals import Total
+from foldwise.reading.grids.totals import TotalRow
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind
 
@@ -46,7 +46,7 @@ def _is_known(text: pl.Series, levels: Collection[str | None]) -> Array:
     return LevelLookup(labels)(text) < len(labels) if labels else np.zeros(len(text), bool)
 
 
-def _doubts(kept: Sequence[Total]) -> list[Note]:
+def _doubts(kept: Sequence[TotalRow]) -> list[Note]:
     if not kept:
         return []
     message = f"Predicted {counted(len(kept), 'row')} that may be a total, from {kept[0].place}."
