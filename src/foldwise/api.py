@@ -39,10 +39,10 @@ class Result(Findings):
     _inputs: FilesRead = field(default_factory=FilesRead, kw_only=True)
 
     def __repr__(self) -> str:
-        from foldwise.terminal.findings import findings_screen
+        from foldwise.terminal.fit_screen import fit_screen
         from foldwise.terminal.output import as_text
 
-        return as_text(findings_screen(self))
+        return as_text(fit_screen(self))
 
     def _repr_html_(self) -> str:
         from foldwise.report import notebook_html

@@ -23,8 +23,8 @@ def between(
     return "–" if lower is None or upper is None else f"{show(lower)} to {show(upper)}"
 
 
-def odds_ratio(value: float | None) -> str:
-    """With enough digits to show how it differs from 1."""
+def ratio(value: float | None) -> str:
+    """A ratio, such as of odds, with enough digits to show how it differs from 1."""
     if value is None or value == 1:
         return number(value)
     return number(value, min(8, max(4, 2 - math.floor(math.log10(abs(value - 1))))))
@@ -32,6 +32,22 @@ def odds_ratio(value: float | None) -> str:
 
 def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, 2)
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% for a share that is not quite either."""
+    if share is None or math.isnan(share):
+        return "–"
+    if 0 < share < 0.1:
+        return f"{100 * share:.2g}%" if share >= 1e-5 else "<0.001%"
+    if 0.99 < share < 1:
+        return f"{math.floor(1e4 * share) / 100:g}%"
+    return f"{share:,.0%}"
+
+
+def shown_of(shown: int, total: int, which: str) -> str:
+    """A sentence for a list that was cut short; nothing for a whole one."""
+    return f" Of {total:,}, these are the {shown:,} {which}." if shown < total else ""
 
 
 def printable(text: str) -> str:

@@ -128,10 +128,10 @@ def fit(
         common.print_json(result.to_dict())
         return
 
-    from foldwise.terminal.findings import findings_screen
+    from foldwise.terminal.fit_screen import fit_screen
     from foldwise.terminal.output import show
 
-    show(findings_screen(result))
+    show(fit_screen(result))
     files = "model.json" if no_report else "model.json, report.html"
     print(f"\nWrote {files} and splits.csv in {printable(str(folder))}")
 

@@ -87,7 +87,7 @@ def score(
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
     from foldwise.reading import ReadOptions, open_table
-    from foldwise.terminal import models, output
+    from foldwise.terminal import model_screen, output
 
     fitted = load(model)
     with open_table(data, ReadOptions.given(**reading)) as raw:
@@ -97,7 +97,7 @@ def score(
     else:
         heading = f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}"
         output.show(output.text(heading, "bold"))
-        output.show(models.scores_table(fitted, scores))
+        output.show(model_screen.scores_grid(fitted, scores))
     common.print_notices(notices)
 
 
@@ -109,6 +109,6 @@ def show(model: common.ModelFile) -> None:
     ```
     """
     from foldwise.model.model import load
-    from foldwise.terminal import models, output
+    from foldwise.terminal import model_screen, output
 
-    output.show(models.model_screen(load(model)))
+    output.show(model_screen.model_screen(load(model)))

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import polars as pl
 
-from foldwise.formatting import number, p_value, printable
+from foldwise.formatting import printable
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.schema import ModelData
 from foldwise.system.safe_csv import write_csv
+from foldwise.views.coefficient_columns import exported_figures
 
 # An underscore inside a word means nothing in Markdown, and a colon only before //.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~^$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -65,8 +66,7 @@ def _cells(
     def written(column: pl.Series) -> list[str]:
         if column.dtype == pl.String:
             return [text(value) for value in column]
-        rounded = p_value if column.name == "p_value" else number
-        return ["" if value is None else write_figure(rounded(value)) for value in column]
+        return [figure and write_figure(figure) for figure in exported_figures(column)]
 
     columns = [column for column in coefficient_table(model) if column.count()]
     cells = [[text(column.name), *written(column)] for column in columns]

@@ -14,10 +14,10 @@ from foldwise.export.arithmetic import Arithmetic, Function, Operator
 from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
 from foldwise.export.spellings import Spellings
 from foldwise.model.evaluator import input_kinds
-from foldwise.model.phrases import title
 from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
+from foldwise.views.vocabulary import Vocabulary
 
 # The first versions with RegexFullMatch.
 _OPSET, _IR_VERSION = 20, 9
@@ -81,7 +81,7 @@ def build_graph(model: ModelData) -> onnx.ModelProto:
         ir_version=_IR_VERSION,
         producer_name="foldwise",
         producer_version=version("foldwise"),
-        doc_string=title(model),
+        doc_string=Vocabulary(model).title,
     )
 
 

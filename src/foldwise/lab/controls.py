@@ -8,8 +8,8 @@ import numpy as np
 from foldwise.formatting import number
 from foldwise.lab.examples import Example
 from foldwise.learn import Descent
-from foldwise.report.axes import Axis, span
-from foldwise.report.charts import Chart
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import Chart
 
 Part = dict[str, object]  # what one part's template needs
 
@@ -26,6 +26,8 @@ class Control:
 
 @dataclass(frozen=True)
 class Readout:
+    """Figures under a slider, shown `when` the controls are at these positions: "step=4"."""
+
     when: str
     values: dict[str, str]
 

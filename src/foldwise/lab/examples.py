@@ -10,6 +10,8 @@ from foldwise.numerics.arrays import Array
 
 @dataclass(frozen=True)
 class Example:
+    """A few numeric features, and a target that is a number or one of two classes."""
+
     source: str  # where the rows come from, for the reader
     features: tuple[str, ...]
     target: str

@@ -4,8 +4,8 @@ import numpy as np
 
 from foldwise.lab.controls import Control, Part, Readout, data_chart, short
 from foldwise.lab.examples import Example, three_points
-from foldwise.report.axes import Axis, span
-from foldwise.report.charts import Chart
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import Chart
 
 _POSITIONS, _MOST_ERRORS = 31, 60
 

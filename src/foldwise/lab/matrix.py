@@ -2,8 +2,9 @@
 
 from foldwise.lab.controls import Part, Readout, milestones, short, step_slider
 from foldwise.lab.examples import Example
-from foldwise.report.axes import Axis, span
-from foldwise.report.charts import COLOURS, Chart
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import COLOURS, Chart
+from foldwise.report.sections.error_charts import agreement_chart
 
 _SHOWN_ROWS = 5
 
@@ -12,14 +13,8 @@ def matrix_part(example: Example) -> Part:
     cost, y = example.cost(scaled=True), example.y
     run = cost.descend(b=y.mean(), learning_rate=0.1 * cost.rate_limit(), tolerance=1e-5)
     weights, biases = example.unscaled(run.w, run.b)
-    limits, steps = span(y), milestones(run)
-    fit = Chart(
-        "Predicted against actual",
-        Axis(f"predicted {example.target}", limits),
-        Axis(f"actual {example.target}", limits),
-        "Every row starts with the same prediction. Training moves the dots towards the line.",
-    )
-    fit.line(limits, limits, "grey dashed")
+    caption = "Every row starts with the same prediction. Training moves the dots towards the line."
+    fit, steps = agreement_chart(example.target, span(y), caption), milestones(run)
     paths = Chart("The weights", Axis("step", style="whole"), Axis("w, for one standard deviation"))
     for name, colour, path in zip(example.features, COLOURS, run.w.T, strict=False):
         paths.line(steps, path[steps], colour, name)

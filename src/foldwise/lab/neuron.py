@@ -6,8 +6,8 @@ from foldwise.lab.controls import Control, Part, Readout, milestones, short, ste
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, sigmoid
 from foldwise.numerics.arrays import Array
-from foldwise.report.axes import Axis, span
-from foldwise.report.charts import Chart
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import Chart
 
 _STEPS = 300
 

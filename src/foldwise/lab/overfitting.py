@@ -1,19 +1,22 @@
 """Part 5: under- and overfitting, and the four steps fold by fold."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from foldwise.api import Result, fit
+from foldwise.api import fit
 from foldwise.lab.controls import Control, Part, Readout, data_chart, short
 from foldwise.lab.examples import Example
 from foldwise.model.model import Model
 from foldwise.numerics.arrays import Array
-from foldwise.report.charts import Chart
-from foldwise.report.steps import steps_pictured
-from foldwise.report.tuning import degree_chart
+from foldwise.report.drawing.charts import Chart
+from foldwise.report.sections.flexibility import degree_chart
+from foldwise.views.step_summaries import step_summaries
 
 FEWEST_ROWS = 20
 _HIGHEST_DEGREE = 10
+_fit = partial(fit, formula="y ~ x", task="linear", alpha=0)
 
 
 class _Polynomials:
@@ -29,26 +32,14 @@ class _Polynomials:
         self.tested = self.part == self.result.splits.parts[-1]
 
     def model(self, rows: Array, degree: int) -> Model:
-        return _fit(self.table.filter(rows), degree=degree, folds=0, test_size=0).model
+        table = self.table.filter(rows)
+        return _fit(table, degree=degree, folds=0, test_size=0, no_report=True).model
 
     def draw(self, chart: Chart, model: Model) -> None:
         chart.line(self.grid, model.predict(pl.DataFrame({"x": self.grid})), "ink")
 
     def rmse(self, model: Model, rows: Array) -> str:
         return short(model.score(self.table.filter(rows))["rmse"].value)
-
-
-def _fit(table: pl.DataFrame, *, degree: int | list[int], folds: int, test_size: float) -> Result:
-    return fit(
-        table,
-        formula="y ~ x",
-        task="linear",
-        alpha=0,
-        degree=degree,
-        folds=folds,
-        test_size=test_size,
-        no_report=not folds,
-    )
 
 
 def can_overfit(example: Example) -> bool:
@@ -77,7 +68,7 @@ def overfitting_part(example: Example) -> Part:
         "readouts": readouts,
         "charts": [curve, losses],
         "chosen": result.chosen.degree,
-        "steps": steps_pictured(result),
+        "steps": list(step_summaries(result)),
         "walk": _walk(study),
     }
 

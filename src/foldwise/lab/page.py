@@ -1,4 +1,4 @@
-"""Putting the lab together."""
+"""The lab's parts, each with the example that suits it, and the page that holds them."""
 
 import base64
 import hashlib
@@ -8,15 +8,15 @@ from typing import Any
 
 from foldwise.errors import InputError
 from foldwise.lab import examples
-from foldwise.lab.descent import descent_part, starts_part
+from foldwise.lab.contours import descent_part, starts_part
+from foldwise.lab.cross_entropy import loss_part, valleys_part
 from foldwise.lab.hypothesis import hypothesis_part
-from foldwise.lab.logistic import loss_part, valleys_part
 from foldwise.lab.matrix import matrix_part
 from foldwise.lab.neuron import neuron_part
 from foldwise.lab.overfitting import can_overfit, overfitting_part
 from foldwise.lab.own import read_example
 from foldwise.reading import ReadOptions
-from foldwise.report.rendering import render
+from foldwise.report.drawing.rendering import render
 
 
 def lab_html(

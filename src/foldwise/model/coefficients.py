@@ -1,4 +1,4 @@
-"""The coefficient table."""
+"""The coefficient table: each term's estimate, its interval (± t × error) and its test."""
 
 import numpy as np
 import polars as pl
@@ -46,11 +46,11 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     return pl.DataFrame(columns).fill_nan(None)
 
 
-def baseline_levels(model: ModelData) -> dict[str, str]:
+def baseline_terms(model: ModelData) -> list[str]:
     """For each label column that has one, the level that the others are measured against."""
     own = {(t.factors[0].input, t.factors[0].index) for t in model.terms if len(t.factors) == 1}
-    return {
-        entry.name: entry.levels[0] or "missing"
+    return [
+        f"{entry.name}[{entry.levels[0] or 'missing'}]"
         for position, entry in enumerate(model.inputs)
         if isinstance(entry, LabelInput) and (position, 1) in own and (position, 0) not in own
-    }
+    ]

@@ -1,34 +1,32 @@
-"""Putting the report together."""
+"""The report's sections, in order, and the page that holds them."""
 
 import html
 
-from foldwise.report.coefficients import coefficients_section
-from foldwise.report.effects import Effects, effects_section
-from foldwise.report.quality import quality_section
-from foldwise.report.record import data_section, repeat_section
-from foldwise.report.rendering import render
-from foldwise.report.steps import dealing, steps_pictured
-from foldwise.report.summary import summary_of
-from foldwise.report.tuning import tuning_section
+from foldwise.report.drawing.elements import Section
+from foldwise.report.drawing.rendering import render
+from foldwise.report.sections import coefficient_bars, effects, flexibility, provenance, quality
+from foldwise.report.sections.summary import summary_of
+from foldwise.views.step_summaries import describe_dealing, step_summaries
 from foldwise.workflow.findings import Findings
 
 
 def report_html(findings: Findings, *, framed: bool = False) -> str:
-    effects = Effects(findings)
+    """The whole page. One that is `framed` has no menu."""
+    moves = effects.Effects(findings)
     return render(
         "report/report.html",
         found=findings,
         framed=framed,
-        summary=summary_of(findings, effects),
-        dealing=dealing(findings.splits),
-        steps=steps_pictured(findings),
+        summary=summary_of(findings, moves),
+        dealing=describe_dealing(findings.splits),
+        steps=step_summaries(findings),
         sections=[
-            quality_section(findings),
-            effects_section(effects),
-            coefficients_section(findings.model),
-            tuning_section(findings),
-            data_section(findings),
-            repeat_section(findings),
+            Section("quality", "How well it predicts", quality.elements(findings)),
+            Section("effects", "What matters", effects.elements(moves)),
+            Section("coefficients", "The coefficients", coefficient_bars.elements(findings.model)),
+            Section("tuning", "Too simple, or too flexible?", flexibility.elements(findings)),
+            Section("data", "What was read", provenance.data_elements(findings)),
+            Section("repeat", "How to repeat it", provenance.repeat_elements(findings)),
         ],
     )
 

@@ -1,0 +1,154 @@
+"""Parts 2 and 3: descent on the contours of a line's cost."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.lab.controls import Control, Part, Readout, data_chart, milestones, short, step_slider
+from foldwise.lab.examples import Example
+from foldwise.learn import Cost, Descent
+from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import COLOURS, Chart
+from foldwise.report.drawing.elements import TableCard
+
+# As shares of the limit. Above a half, a step crosses the floor of the valley.
+RATES = {"crawls": 0.007, "is right": 0.47, "overshoots": 0.98, "diverges": 1.04}
+_RATE_COLOURS = ("purple", "green", "orange", "red")
+_START = 235  # degrees round the minimum: up one side of the valley, and some way along it
+_STEPS, _PATIENCE, _NARROW_VALLEY = 40, 3000, 100
+
+
+@dataclass(frozen=True)
+class Bowl:
+    """A line's cost over (w, b), with x standardised or as it is."""
+
+    example: Example
+    scaled: bool
+
+    @cached_property
+    def cost(self) -> Cost:
+        return self.example.cost(scaled=self.scaled)
+
+    @cached_property
+    def _bottom(self) -> tuple[Array, float]:
+        return self.example.best()
+
+    def around(self, radius: float, degrees: Array | float) -> tuple[Array, Array]:
+        """(w, b) on a contour. On a standardised x the contours are circles about the minimum."""
+        angles, reach = np.radians(np.atleast_1d(degrees)), radius * self.example.y.std()
+        w = self._bottom[0] + reach * np.cos(angles)[:, None]
+        b = self._bottom[1] + reach * np.sin(angles)
+        if not self.scaled:
+            w, b = self.example.unscaled(w, b)
+        return w[:, 0], b
+
+    def descend(self, degrees: float, share: float, steps: int, tolerance: float) -> Descent:
+        (w,), (b,) = self.around(2, degrees)
+        rate = share * self.cost.rate_limit()
+        return self.cost.descend(w, b, learning_rate=rate, steps=steps, tolerance=tolerance)
+
+    def contours(self) -> Chart:
+        turn = np.linspace(0, 360, 91)
+        w, b = self.around(2.3, turn)
+        caption = "Each ring joins lines of equal cost. The minimum is at the centre."
+        chart = Chart("The cost from above", Axis("w", span(w)), Axis("b", span(b)), caption)
+        chart.square = True
+        for radius in (0.25, 0.5, 1, 1.5, 2, 2.5, 3):
+            chart.area(*self.around(radius, turn), "blue wash")
+            chart.line(*self.around(radius, turn), "grey thin faint")
+        chart.dots(*self.around(0, 0), "ink")
+        return chart
+
+
+def descent_part(example: Example) -> Part:
+    views, readouts, facts = [], [], []
+    for units, bowl in enumerate(Bowl(example, scaled) for scaled in (False, True)):
+        runs = [bowl.descend(_START, share, _STEPS, 0) for share in RATES.values()]
+        contours, line = bowl.contours(), data_chart("The line so far", example)
+        line.dots(example.x[:, 0], example.y, "ink faint small")
+        falls = Chart(
+            "The cost, step by step",
+            Axis("step", span([0, _STEPS]), "whole"),
+            Axis("cost J", span([0, 1.6 * runs[0].costs[0]])),
+        )
+        ends = np.array([example.x.argmin(), example.x.argmax()])
+        for rate, (name, share) in enumerate(RATES.items()):
+            run, colour = runs[rate], _RATE_COLOURS[rate]
+            falls.line(run.steps, run.costs, f"{colour} thin", name)
+            for step in range(_STEPS + 1):
+                at, chosen = min(step, len(run.steps) - 1), f"units={units} rate={rate}"
+                w, b, when = run.w[at, 0], run.b[at], f"{chosen} step={step}"
+                with contours.frame(f"{chosen} step>={step}"):
+                    last = slice(max(at - 1, 0), at + 1)
+                    contours.line(run.w[last], run.b[last], f"{colour} thin")
+                    contours.dots(w, b, f"{colour} small")
+                with contours.frame(when), falls.frame(when), line.frame(when):
+                    contours.dots(w, b, f"{colour} large")
+                    falls.dots(step, run.costs[at], f"{colour} large")
+                    line.line(example.x[ends], bowl.cost.predict(w, b)[ends], colour)
+                rate_used = share * bowl.cost.rate_limit()
+                values = {"rate": rate_used, "w": w, "b": b, "cost J": run.costs[at]}
+                readouts.append(Readout(when, {key: short(v) for key, v in values.items()}))
+        views.append([contours, falls, line])
+        facts.append([short(bowl.cost.rate_limit()), _steps_needed(bowl)])
+    rows = zip(["Limit on the rate", "Steps to close 99.99% of the gap"], *facts, strict=True)
+    caption = "Both start from the same line, with the rate that is right for each."
+    return {
+        "source": example.source,
+        "units": Control("units", "The column", ["as it is", "standardised"], _is_narrow(example)),
+        "rates": Control("rate", "A rate that", list(RATES), 1),
+        "slider": step_slider(range(_STEPS + 1), 12),
+        "readouts": readouts,
+        "views": views,
+        "limits": [limit for limit, _ in facts],
+        "scaling": TableCard(
+            "What scaling changes", ["", "As it is", "Standardised"], list(rows), caption, "half"
+        ),
+    }
+
+
+def _is_narrow(example: Example) -> bool:
+    """Whether, without scaling, descent would seem to stand still."""
+    least, most = np.linalg.eigvalsh(example.cost().curvature())
+    return bool(most > _NARROW_VALLEY * least)
+
+
+def _steps_needed(bowl: Bowl) -> str:
+    run = bowl.descend(_START, RATES["is right"], _PATIENCE, 1e-6)
+    (w,), (b,) = bowl.around(0, 0)
+    gap = run.costs - bowl.cost.value(w, b)
+    close = run.steps[gap <= 1e-4 * gap[0]]
+    return f"{close[0]:,}" if len(close) else f"over {_PATIENCE:,}"
+
+
+def starts_part(example: Example) -> Part:
+    bowl = Bowl(example, scaled=_is_narrow(example))
+    runs = [bowl.descend(angle, 0.2, 3 * _PATIENCE, 1e-7) for angle in range(25, 360, 60)]
+    steps, contours = milestones(*runs), bowl.contours()
+    for run, colour in zip(runs, COLOURS, strict=True):
+        contours.dots(run.w[0], run.b[0], colour)
+        stops = np.minimum(steps, len(run.steps) - 1)
+        for position, at in enumerate(stops):
+            with contours.frame(f"step>={position}"):
+                since = np.unique(np.linspace(stops[max(position - 1, 0)], at, 8).astype(int))
+                contours.line(run.w[since], run.b[since], colour)
+            with contours.frame(f"step={position}"):
+                contours.dots(run.w[at], run.b[at], f"{colour} large")
+    tables = []
+    for step in steps:
+        rows = []
+        for run in runs:
+            at = min(step, len(run.steps) - 1)
+            now = (short(value, 4) for value in (run.w[at, 0], run.b[at], run.costs[at]))
+            rows.append([f"({short(run.w[0, 0])}, {short(run.b[0])})", *now])
+        tables.append(
+            TableCard("Six runs", ["Start (w, b)", "w", "b", "cost J"], rows, style="half")
+        )
+    return {
+        "source": example.source + ", standardised" * bowl.scaled,
+        "slider": step_slider(steps, len(steps)),
+        "contours": contours,
+        "tables": tables,
+    }

@@ -1,0 +1,1 @@
+"""Charts, tables and templates that know nothing of regression. The lab draws with them too."""

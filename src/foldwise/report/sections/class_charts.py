@@ -1,0 +1,156 @@
+"""A logistic model's decisions and probabilities on held-out rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.formatting import number, percent, shown_of
+from foldwise.metrics.ranking import Curve
+from foldwise.model.schema import Target
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import sigmoid
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import COLOURS, Chart
+from foldwise.report.drawing.elements import Element, Entry, Shaded, TableCard
+from foldwise.workflow.findings import HeldOut
+
+_MOST_CONFUSED, _MOST_LISTED, _POINTS, _BINS, _ROWS_PER_BIN = 12, 200, 300, 10, 15
+_UNIT, _HALF_WIDTH = (-0.03, 1.03), 4
+
+
+def class_charts(target: Target, held: HeldOut) -> Iterator[Element]:
+    common = np.argsort(-held.confusion.sum(axis=1), kind="stable")
+    several, fits_beside = target.positive is None, len(common) <= _HALF_WIDTH
+    confusion = _confusion(target, held.confusion, np.sort(common[:_MOST_CONFUSED]))
+    if fits_beside:
+        yield confusion
+    curves = {target.modelled[1]: held.curves[0]}
+    if several:
+        drawn = np.sort(common[: len(COLOURS)])
+        curves = {target.modelled[label]: held.curves[label] for label in drawn}
+    if curves := {name: curve for name, curve in curves.items() if curve.defined}:
+        yield from _curve_charts(curves, len(common), len(held.rows))
+    if not fits_beside:
+        yield confusion
+    if several:
+        yield _by_class(target, held, common[:_MOST_LISTED])
+
+
+def _confusion(target: Target, counts: Array, kept: Array) -> TableCard:
+    names = [target.modelled[label] for label in kept]
+    caption = "Each line is an actual class, and each column a predicted one. Blue is right."
+    if target.positive is not None:
+        caption += (
+            f" '{target.positive}' is predicted from a chance of {percent(target.threshold)}."
+        )
+    caption += shown_of(len(kept), len(counts), "most common classes")
+    rows: list[list[Entry]] = []
+    others = ["(others)"] * (len(kept) < len(counts))
+    for name, actual in zip(names, kept, strict=True):
+        shares = counts[actual] / (counts[actual].sum() or 1)
+        cells = [
+            Shaded(number(counts[actual, said]), shares[said], "blue" if said == actual else "red")
+            for said in kept
+        ]
+        if others:
+            rest = np.delete(counts[actual], kept).sum()
+            cells.append(Shaded(number(rest), np.delete(shares, kept).sum(), "red"))
+        rows.append([name, *cells])
+    style = "matrix" + " half" * (len(kept) <= _HALF_WIDTH)
+    return TableCard(
+        "The confusion matrix", ["Actual ↓ Predicted →", *names, *others], rows, caption, style
+    )
+
+
+def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Chart]:
+    several = classes > 2
+
+    def chart(title: str, x: str, y: str, caption: str) -> Chart:
+        caption += " Each class is set against all the others." * several
+        caption += shown_of(len(curves), classes, "most common") * several
+        return Chart(title, Axis(x, _UNIT, "percent"), Axis(y, _UNIT, "percent"), caption)
+
+    of = "the class" if several else f"'{next(iter(curves))}'"
+    thinned = any(len(curve.log_odds) > _POINTS for curve in curves.values())
+    remark = f" Every row counts, and about {_POINTS} thresholds are drawn." * thinned
+    roc = chart(
+        "Finds against false alarms (ROC)",
+        "other rows flagged by mistake",
+        f"rows of {of} found",
+        "A lower threshold finds more and raises more false alarms. The top left corner is "
+        "perfect, and the dashed line is luck." + remark,
+    )
+    precision = chart(
+        "Precision against recall",
+        f"rows of {of} found (recall)",
+        "flagged rows that are right (precision)",
+        "The top right corner is perfect. For a rare class this says more than the ROC." + remark,
+    )
+    bins = int(np.clip(rows // _ROWS_PER_BIN, 3, _BINS))
+    honest = chart(
+        "Can the probabilities be trusted? (calibration)",
+        f"predicted chance of {of}",
+        "how often it was so",
+        f"Rows are sorted by their predicted chance into up to {bins} bins of equal size. Near the "
+        "dashed line, a chance of 70% comes true 70% of the time.",
+    )
+    for diagonal in (roc, honest):
+        diagonal.line([0, 1], [0, 1], "grey dashed")
+    for colour, (name, curve) in zip(COLOURS, curves.items(), strict=False):
+        label, kept = name * several, _thinned(curve)
+        roc.line(np.r_[0, curve.false_alarms[kept]], np.r_[0, curve.recall[kept]], colour, label)
+        exact = curve.precision[kept]
+        precision.line(np.r_[0, curve.recall[kept]], np.r_[exact[0], exact], colour, label)
+        if not several:
+            precision.level(exact[-1], name="luck")
+        honest.line(*calibration(curve, bins), f"{colour} thin", label)
+        honest.dots(*calibration(curve, bins), colour)
+    # Rare classes never get a high chance, so close in on the corner.
+    reach = span(0, *(calibration(curve, bins) for curve in curves.values()))
+    honest.x, honest.y = replace(honest.x, limits=reach), replace(honest.y, limits=reach)
+    return [roc, precision, honest]
+
+
+def _thinned(curve: Curve) -> Array:
+    """Positions that are evenly spaced along the ROC curve."""
+    travelled = curve.recall + curve.false_alarms
+    if len(travelled) <= _POINTS:
+        return np.arange(len(travelled))
+    return np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _POINTS)))
+
+
+def calibration(curve: Curve, bins: int) -> tuple[Array, Array]:
+    """The mean predicted chance, and the share of positives, in bins of equal weight."""
+    weight = curve.positive + curve.negative
+    place = ((weight.cumsum() - weight / 2) / weight.sum() * bins).astype(int)
+    total, predicted, seen = (
+        np.bincount(place, values)
+        for values in (weight, weight * sigmoid(curve.log_odds), curve.positive)
+    )
+    filled = total > 0
+    return predicted[filled] / total[filled], seen[filled] / total[filled]
+
+
+def _by_class(target: Target, held: HeldOut, labels: Array) -> TableCard:
+    counts = held.confusion
+    with np.errstate(invalid="ignore"):
+        recall, precision = (counts.diagonal() / counts.sum(axis=axis) for axis in (1, 0))
+    rows = [
+        [
+            target.modelled[label],
+            number(counts[label].sum()),
+            percent(recall[label]),
+            percent(precision[label]),
+            number(held.curves[label].auc if held.curves[label].defined else None, 3),
+        ]
+        for label in labels
+    ]
+    caption = (
+        "Recall is the share of a class that is found. Precision is how often predicting it is "
+        "right." + shown_of(len(rows), len(counts), "most common classes")
+    )
+    style = "half" if len(rows) <= _MOST_CONFUSED else "folded"
+    return TableCard(
+        "Class by class", ["Class", "Rows", "Recall", "Precision", "AUC"], rows, caption, style
+    )

@@ -1,0 +1,98 @@
+"""The saved model's coefficients, in the user's units and on a comparable scale."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.inputs import NumberInput
+from foldwise.formatting import number, shown_of
+from foldwise.model.coefficients import baseline_terms, by_margin, coefficient_table
+from foldwise.model.schema import ModelData, Term
+from foldwise.notes import listed
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import critical_value
+from foldwise.report.drawing.elements import Element, Prose, TableCard, bars
+from foldwise.views.captions import describe_errors
+from foldwise.views.coefficient_columns import written_columns
+from foldwise.views.vocabulary import Vocabulary
+
+_OPEN, _LARGEST, _MOST = 40, 25, 1000
+
+
+def elements(model: ModelData) -> Iterator[Element]:
+    table = coefficient_table(model).with_columns(reach=pl.Series(comparable_reach(model)))
+    is_intercept = [not term.factors for term in model.terms] * model.margins
+    table = table.with_columns(
+        # An intercept is no effect, so it has neither a bar nor a ratio.
+        pl.when(~pl.Series(is_intercept)).then(name).alias(name)
+        for name in table.columns
+        if name == "standardised" or "_ratio" in name
+    )
+    yield Prose(" ".join(_reading(model)))
+    caption = "A black line that crosses zero leaves the direction in doubt. "
+    caption = caption * (model.inference.method != "none") + describe_errors(model)
+    if len(table) <= _OPEN:
+        yield _card(model, "Every term", table, caption)
+        return
+    size = pl.col("standardised").abs().fill_null(0)
+    largest = table.sort(size, descending=True, maintain_order=True).head(_LARGEST)
+    zeros = (table["coefficient"] == 0).sum()
+    caption += shown_of(_LARGEST, len(table), "largest")
+    caption += f" {zeros:,} are exactly 0." * bool(zeros)
+    yield _card(model, "The largest terms", largest, caption)
+    rank = pl.when(pl.Series(is_intercept)).then(np.inf).otherwise(size)
+    kept = table.filter(rank.rank("ordinal", descending=True) <= _MOST)
+    more = shown_of(len(kept), len(table), "largest; the command foldwise show lists them all")
+    yield replace(_card(model, f"{len(kept):,} terms, in order", kept, more), style="folded")
+
+
+def comparable_reach(model: ModelData) -> Array:
+    """The half-width of each standardised coefficient's interval; NaN where there is none."""
+    inference, weight = model.inference, by_margin(model, "weight")
+    divisor = np.tile([_divisor(model, term) for term in model.terms], model.margins)
+    error = by_margin(model, "std_error") * divisor
+    # Multiplying out centred powers and products adds to the coefficients of the lower terms.
+    # The standardised value is then a multiple of the weight alone, which has its own error.
+    alone = np.isclose(by_margin(model, "coefficient") * divisor, weight, 1e-7, 0)
+    own = np.array([np.linalg.norm(row) for row in inference.covariance_root] or np.nan)
+    if inference.method == "posterior":  # a level's weight is known only up to a shared shift
+        levels = [any(f.kind == "level" for f in term.factors) for term in model.terms]
+        own = np.where(levels * model.margins, np.nan, own)
+    ratio = abs(by_margin(model, "standardised") / np.where(weight == 0, np.nan, weight))
+    critical = critical_value(0.95, inference.degrees_of_freedom)
+    return np.asarray(critical * np.where(alone | np.isnan(error), error, own) * ratio)
+
+
+def _divisor(model: ModelData, term: Term) -> float:
+    return math.prod(
+        entry.scale**factor.index
+        for factor in term.factors
+        if factor.kind == "power" and isinstance(entry := model.inputs[factor.input], NumberInput)
+    )
+
+
+def _reading(model: ModelData) -> Iterator[str]:
+    yield Vocabulary(model).coefficient
+    yield (
+        "Columns have different units, so compare terms by the bars: they show the change for one "
+        "standard deviation of a number, or for being in a level."
+    )
+    if model.chosen.degree > 1 or any(len(term.factors) > 1 for term in model.terms):
+        yield "Powers and products move together, so their effect is easier to read above."
+    if baselines := baseline_terms(model):
+        yield f"Levels are measured against their baseline: {listed(baselines, 12)}."
+    elif any(factor.kind == "level" for term in model.terms for factor in term.factors):
+        yield "Every level has its own term, so read the differences between a column's levels."
+
+
+def _card(model: ModelData, title: str, table: pl.DataFrame, caption: str) -> TableCard:
+    """The shared columns, with a bar after each term's name and the bar's value at the end."""
+    names, *figures = written_columns(model, table, report=True).items()
+    comparable = table["standardised"].to_numpy()
+    drawn = "Comparable scale", bars(comparable, table["reach"].to_numpy())
+    values = "Bar", ["" if np.isnan(value) else number(value, 3) for value in comparable]
+    header, cells = zip(names, drawn, *figures, values, strict=True)
+    return TableCard(title, header, list(zip(*cells, strict=True)), caption)

@@ -1,0 +1,73 @@
+"""A linear model's errors on held-out rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from foldwise.model.schema import Target
+from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import Chart
+from foldwise.workflow.findings import HeldOut
+
+_TREND_BINS, _ROWS_PER_BIN = 12, 15
+
+
+def error_charts(target: Target, held: HeldOut, rows: int) -> Iterator[Chart]:
+    predicted, actual = held.margins[:, 0], held.actual
+    errors = actual - predicted
+    sampled = f" A sample of {len(actual):,} of the {rows:,} rows is drawn." * (len(actual) < rows)
+    style = "blue faint" + " small" * (len(actual) > 500)
+
+    caption = "Each dot is a row. Perfect predictions would lie on the line." + sampled
+    chart = agreement_chart(target.name, span(predicted, actual), caption)
+    chart.dots(predicted, actual, style)
+    yield chart
+
+    chart = Chart(
+        "Residuals",
+        Axis(f"predicted {target.name}"),
+        Axis("actual − predicted"),
+        "An even cloud is good. A bend suggests a higher degree; a funnel suggests a logarithm of "
+        "the target, or robust standard errors." + sampled,
+    )
+    chart.level(0)
+    chart.dots(predicted, errors, style)
+    if (bins := min(_TREND_BINS, len(errors) // _ROWS_PER_BIN)) > 2:
+        groups = np.array_split(np.argsort(predicted), bins)
+        x, y = (
+            [np.average(values[group], weights=held.weights[group]) for group in groups]
+            for values in (predicted, errors)
+        )
+        chart.line(x, y, "orange", "local average")
+    yield chart
+
+    if len(errors) > 2 and errors.std() > 0:
+        chart = Chart(
+            "Are the errors bell-shaped? (Q-Q plot)",
+            Axis("expected under a bell curve"),
+            Axis("residual, in standard deviations"),
+            "Prediction intervals assume that the dots follow the line. Ends that peel away mean "
+            "more extreme errors, or fewer, than a bell curve has." + sampled,
+        )
+        expected, seen = normal_quantiles(errors, held.weights)
+        chart.line(span(expected), span(expected), "grey dashed")
+        chart.dots(expected, seen, style)
+        yield chart
+
+
+def agreement_chart(name: str, limits: tuple[float, float], caption: str) -> Chart:
+    """Equal axes for predicted and actual values, and the line where the two agree."""
+    x, y = Axis(f"predicted {name}", limits), Axis(f"actual {name}", limits)
+    chart = Chart("Predicted against actual", x, y, caption)
+    chart.line(limits, limits, "grey dashed")
+    return chart
+
+
+def normal_quantiles(errors: Array, weights: Array) -> tuple[Array, Array]:
+    """Where a normal distribution would put each error, and the sorted, standardised errors."""
+    order = np.argsort(errors)
+    shares = weights[order] / weights.sum()
+    centred = errors[order] - shares @ errors[order]
+    return special.ndtri(shares.cumsum() - shares / 2), centred / np.sqrt(shares @ centred**2)

@@ -1,0 +1,73 @@
+"""How the model did on rows that it never saw, and which rows shaped it most."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.formatting import number, percent
+from foldwise.model.prediction import back_transform
+from foldwise.model.schema import ModelData
+from foldwise.numerics.logits import sigmoid
+from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, bars
+from foldwise.report.sections.class_charts import class_charts
+from foldwise.report.sections.error_charts import error_charts
+from foldwise.views.score_lines import Scores, score_lines, score_meanings
+from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows
+from foldwise.views.vocabulary import Vocabulary
+from foldwise.workflow.findings import Diagnostics, Findings
+
+
+def elements(found: Findings) -> Iterator[Element]:
+    held, model, target = held_out(found), found.model, found.model.target
+    if held is None:
+        remedy = "with the report switched on" if found.cv else "with folds or test rows"
+        yield Prose(f"There are no predictions for held-out rows. To see them, fit {remedy}.")
+    else:
+        by = "step 2's model" if found.test else "the models of step 1"
+        baseline = Vocabulary(model).baseline_of
+        yield Prose(
+            f"These scores and charts use {held_out_rows(found)}, predicted by {by} without having "
+            f"seen them. The baseline ignores every column and predicts {baseline} the training "
+            "rows."
+        )
+        if held.original_scores:
+            yield _scores(model, held.original_scores, f"Scores for {target.column}")
+        yield _scores(model, held.scores, "Scores" + f" for {target.name}" * bool(target.transform))
+        if target.classes:
+            yield from class_charts(target, held)
+        else:
+            yield from error_charts(target, held, held_out_count(found))
+    if found.diagnostics is not None and found.diagnostics.influence:
+        yield _influence(model, found.diagnostics)
+    elif found.diagnostics is not None:
+        yield Prose("Influential rows are not sought in a model that is very large, or empty.")
+
+
+def _scores(model: ModelData, scores: Scores, title: str) -> TableCard:
+    rows, caption = list(score_lines(model, scores, rounded=True)), score_meanings(model, scores)
+    return TableCard(title, ["Score", "Model", "95% interval", "Baseline"], rows, caption, "half")
+
+
+def _influence(model: ModelData, extra: Diagnostics) -> TableCard:
+    target, influence = model.target, extra.influence
+    actual, margin = np.array([(row.actual, row.margin) for row in influence]).T
+    columns: dict[str, list[Entry]] = {"Row": [f"{row.row + 1:,}" for row in influence]}
+    if target.classes:
+        columns["Actual"] = [target.modelled[int(label)] for label in actual]
+        if target.positive is not None:
+            columns[f"Chance of '{target.positive}'"] = list(map(percent, sigmoid(margin)))
+    else:
+        columns["Actual"] = list(map(number, back_transform(target, actual, mean=False)))
+        columns["Predicted"] = list(map(number, back_transform(target, margin)))
+    columns["Leverage"] = [number(row.leverage, 2) for row in influence]
+    columns["Cook's distance"] = [number(row.cook_distance, 2) for row in influence]
+    columns[""] = bars([row.cook_distance for row in influence])
+    caption = (
+        "Leaving out one of these would change the saved model most, so check them for mistakes. A "
+        "Cook's distance near 1 is large. Leverage says how unusual a row's columns are. Row 1 is "
+        "the first row of data."
+    )
+    if extra.influence_rows:
+        caption += f" Only a sample of about {extra.influence_rows:,} rows was searched."
+    rows = list(zip(*columns.values(), strict=True))
+    return TableCard("The most influential rows", list(columns), rows, caption, "half")

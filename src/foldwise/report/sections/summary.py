@@ -1,0 +1,102 @@
+"""The opening of the report, in plain sentences."""
+
+from collections.abc import Iterator
+
+from foldwise.formatting import number
+from foldwise.metrics.scores import Score
+from foldwise.notes import counted, listed
+from foldwise.report.sections.effects import Effects
+from foldwise.views.score_lines import headline
+from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows
+from foldwise.views.vocabulary import Vocabulary
+from foldwise.workflow.findings import Findings
+
+_FEW_ROWS = 100
+
+
+def summary_of(found: Findings, effects: Effects) -> dict[str, object]:
+    """What templates/report.html shows before the first section."""
+    held, keys = held_out(found), Vocabulary(found.model).headline_scores
+    scores = (held.original_scores or held.scores) if held else {}
+    return {
+        "predicted": _predicted(found),
+        "tiles": [headline(key, scores[key]) for key in keys if key in scores],
+        "quality": _quality(found),
+        "matters": _matters(effects),
+        "cautions": list(_cautions(found)),
+    }
+
+
+def _predicted(found: Findings) -> str:
+    model, rows = found.model, counted(found.rows["used"], "row")
+    columns = counted(len({entry.column for entry in model.inputs}), "column")
+    fitted = f" It was fitted to {model.target.name}." * bool(model.target.transform)
+    what = Vocabulary(model).predicted
+    return f"The model predicts {what} from {columns}. It learned from {rows}.{fitted}"
+
+
+def _quality(found: Findings) -> str:
+    held, target, words = held_out(found), found.model.target, Vocabulary(found.model)
+    if held is None:
+        if found.cv_loss is None or found.cv_baseline is None:
+            return "Unknown: no rows were held out, so nothing here says how it does on new ones."
+        loss, baseline = map(number, words.shown_loss([found.cv_loss, found.cv_baseline]))
+        return f"In the folds its {words.loss_in_full} was {loss}; the baseline's was {baseline}."
+    scores, key = held.original_scores or held.scores, "accuracy" if target.classes else "rmse"
+    _, value, interval, baseline = headline(key, scores[key])
+    interval = interval and f" ({interval})"
+    if target.classes:
+        result = (
+            f"it chose the right class {value} of the time{interval}. Always choosing the most "
+            f"common class would be right {baseline} of the time. Its probabilities are"
+        )
+    else:
+        scale = f" in {target.name}" if target.transform and not held.original_scores else ""
+        result = (
+            f"its predictions were typically off by {value}{scale}{interval}. Always guessing the "
+            f"average would be off by {baseline}. The model is"
+        )
+    comparison = _against_baseline(scores["loss"])
+    return f"On {held_out_rows(found)} that it had not seen, {result} {comparison}."
+
+
+def _against_baseline(loss: Score) -> str:
+    if loss.baseline is None or loss.value >= loss.baseline:
+        return "no better than that baseline"
+    if loss.upper is None or loss.upper >= loss.baseline:
+        return "better than that baseline here, but the difference could be chance"
+    return "clearly better than that baseline"
+
+
+def _matters(effects: Effects) -> str:
+    if not effects.ranked:
+        return "No column moves the prediction of an average row."
+    target = effects.model.target
+    top = [entry for entry in effects.ranked[:3] if entry.size > effects.ranked[0].size / 10]
+    first, *others = (entry.name for entry in top)
+    words = f"'{first}' moves the prediction most" + f", then {listed(others)}" * bool(others) + "."
+    outcome = f"chance of '{target.positive}'" if target.classes else f"'{target.column}'"
+    for direction, word in ((1, "higher"), (-1, "lower")):
+        if names := [entry.name for entry in top if entry.direction == direction]:
+            words += (
+                f" With the rest held fixed, a higher {listed(names, last='or')} goes with a "
+                f"{word} {outcome}."
+            )
+    return words
+
+
+def _cautions(found: Findings) -> Iterator[str]:
+    if found.verdict.code != "balanced":
+        yield found.verdict.message
+    # A leak makes every score meaningless, so it comes first.
+    cautions = sorted(found.model.cautions, key=lambda caution: caution.code != "leak")
+    for code in dict.fromkeys(caution.code for caution in cautions):
+        first, *others = (caution.message for caution in cautions if caution.code == code)
+        yield first + f" See {counted(len(others), 'more note')} like this." * bool(others)
+    if found.test is None and len(found.cv) > 1:
+        yield "The scores come from the folds that chose the model, so they may be a little kind."
+    if held_out(found) and held_out_count(found) < _FEW_ROWS:
+        yield f"The scores rest on only {held_out_rows(found)}, so read them with their intervals."
+    if unused := found.rows["read"] - found.rows["used"]:
+        yield f"{counted(unused, 'row')} of {found.rows['read']:,} could not be used."
+    yield "The model shows patterns, not causes, and holds only for rows like the ones it saw."

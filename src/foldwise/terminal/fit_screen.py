@@ -1,0 +1,68 @@
+"""The screen of `foldwise fit`: what was read, the four steps, the scores and the coefficients."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+
+from foldwise.formatting import number
+from foldwise.notes import counted
+from foldwise.terminal.model_screen import coefficients_grid, notes_grid, scores_grid
+from foldwise.terminal.output import grid, paragraph, text
+from foldwise.views.step_summaries import step_summaries
+from foldwise.views.vocabulary import Vocabulary
+from foldwise.workflow.findings import Findings, Role
+
+_MOST_COEFFICIENTS, _MOST_NAMES = 36, 10
+
+
+def fit_screen(found: Findings) -> RenderableType:
+    data, rows, solver = found.data, found.rows, found.solver
+    where = "" if data.place == "in memory" else f", {data.place}"
+    return Group(
+        text(Vocabulary(found.model).title, "bold"),
+        paragraph(
+            f"Read {data.name} ({data.description}{where}): "
+            f"{counted(rows['read'], 'row')}, {rows['used']:,} used."
+        ),
+        grid(_roles(data.roles)),
+        text("\nThe four steps", "bold"),
+        grid([s.name.brief, s.action.brief, s.loss.brief] for s in step_summaries(found)),
+        paragraph(found.verdict.message),
+        paragraph(f"Solved by {solver.method}, optimal to {solver.violation:.0e}.", "dim"),
+        *_test_scores(found),
+        *coefficients_grid(found.model, _MOST_COEFFICIENTS),
+        *notes_grid(found.notes),
+    )
+
+
+def _roles(roles: tuple[Role, ...]) -> Iterator[list[str]]:
+    by_role: dict[str, list[str]] = {"target": []}
+    for role in roles:
+        levels = f" ({role.levels:,} levels)" if role.levels else ""
+        by_role.setdefault(role.role, []).append(role.column + levels)
+    for name, columns in by_role.items():
+        more = f" and {len(columns) - _MOST_NAMES:,} more" * (len(columns) > _MOST_NAMES)
+        yield [name, ", ".join(columns[:_MOST_NAMES]) + more]
+
+
+def _test_scores(found: Findings) -> Iterator[RenderableType]:
+    model, test, target = found.model, found.test, found.model.target
+    if target.transform:
+        yield paragraph(f"These losses are on the scale of {target.name}.")
+    if test is None:
+        return
+    yield text(
+        "\nTest scores. They belong to step 2's model; the saved one has seen the test rows.",
+        "bold",
+    )
+    yield scores_grid(model, test.scores, target.name if target.transform else "")
+    if test.original_scores:
+        yield scores_grid(model, test.original_scores, target.column)
+    remark = f"The baseline always predicts {Vocabulary(model).baseline}."
+    if target.positive is not None:
+        (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in test.confusion)
+        remark += (
+            f" At a threshold of {target.threshold:.3g}: {right_yes} true and {false_yes} false "
+            f"'{target.positive}', {right_no} true and {false_no} false '{target.modelled[0]}'."
+        )
+    yield paragraph(remark, "dim")

@@ -1,0 +1,67 @@
+"""The screen of `foldwise show`, and its tables, which `fit` and `score` print too."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+from rich.console import RenderableType, group
+
+from foldwise.model.coefficients import baseline_terms, coefficient_table
+from foldwise.model.phrases import describe_candidate
+from foldwise.model.schema import Caution, ModelData
+from foldwise.notes import Note, counted, listed
+from foldwise.terminal.output import grid, paragraph, text
+from foldwise.views.captions import describe_errors, describe_statistics, note_lines
+from foldwise.views.coefficient_columns import written_columns
+from foldwise.views.score_lines import Scores, score_lines
+from foldwise.views.vocabulary import Vocabulary
+
+
+@group()
+def model_screen(model: ModelData) -> Iterator[RenderableType]:
+    target, needed = model.target, dict.fromkeys(entry.column for entry in model.inputs)
+    rows, chosen = counted(model.rows, "row"), describe_candidate(model.chosen)
+    yield text(Vocabulary(model).title, "bold")
+    yield paragraph(f"Fitted on {rows} with {chosen}, by {model.made_by}.")
+    yield paragraph(f"It needs {listed(needed, 30) or 'no column'}.")
+    if (positive := target.positive) is not None:
+        yield paragraph(f"It predicts '{positive}' from a probability of {target.threshold:.3g}.")
+    if model.test_scores:
+        yield text("\nTest scores, of the same model fitted without the test rows", "bold")
+        yield scores_grid(model, model.test_scores)
+    yield from coefficients_grid(model, None)
+    yield from notes_grid(model.cautions)
+
+
+def scores_grid(model: ModelData, scores: Scores, heading: str = "") -> RenderableType:
+    header = [heading, "score", "95% interval", "baseline"]
+    return grid(score_lines(model, scores), header, numeric=True)
+
+
+def coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
+    """Of a table longer than `most`, half that many terms: those that move the prediction most."""
+    shown = table = coefficient_table(model)
+    remarks = []
+    if most is not None and len(table) > most:
+        spread = pl.Series([term.spread for term in model.terms] * model.margins)
+        effect = table["standardised"].abs() * spread
+        size = pl.when(term="Intercept").then(float("inf")).otherwise(effect).fill_null(0)
+        shown = table.filter(size.rank("ordinal", descending=True) <= most // 2, size > 0)
+        zeros = (table["coefficient"] == 0).sum()
+        remarks.append(
+            f"These are the {len(shown)} that matter most of {len(table):,}"
+            f"{f' ({zeros:,} are exactly 0)' * bool(zeros)}; `foldwise show` lists them all."
+        )
+    if baselines := baseline_terms(model):
+        remarks.append(f"Levels are measured against {listed(baselines)}.")
+    columns = written_columns(model, shown, report=False)
+    yield text(f"\nCoefficients of the saved model, in {Vocabulary(model).unit}", "bold")
+    yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
+    yield paragraph(" ".join([*remarks, describe_errors(model)]), "dim")
+    if not model.chosen.alpha or most is None:
+        yield paragraph(describe_statistics(model), "dim")
+
+
+def notes_grid(notes: Iterable[Note | Caution]) -> Iterator[RenderableType]:
+    if rows := note_lines(notes):
+        yield text("\nNotes", "bold")
+        yield grid(rows)

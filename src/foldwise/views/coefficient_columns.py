@@ -1,0 +1,52 @@
+"""The rows of `coefficient_table`, written for people: which columns, and how each is rounded."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from foldwise.formatting import between, number, p_value, ratio
+from foldwise.model.schema import ModelData
+from foldwise.views.vocabulary import Vocabulary
+
+
+def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> dict[str, list[str]]:
+    """The columns that apply to this model, by their headings in the report or on the screen."""
+
+    def add(on_screen: str, in_report: str, show: Callable[..., str], *names: str) -> None:
+        if heading := in_report if report else on_screen:  # with no heading, it is left out there
+            columns[heading] = [show(*row) for row in table.select(names).rows()]
+
+    columns: dict[str, list[str]] = {}
+    method, ratio_name = model.inference.method, Vocabulary(model).ratio
+    has_errors, has_tests = method != "none", method not in ("none", "posterior")
+    if model.margins > 1:
+        add("term", "Term (class)", ("{} ({})" if report else "{1} {0}").format, "term", "class")
+    else:
+        add("term", "Term", str, "term")
+    add("coefficient", "Coefficient", _or_left_out if report else number, "coefficient")
+    if has_errors:
+        add("std. error", "", partial(number, digits=3), "std_error")
+        kind = "Approximate 95% posterior" if method == "posterior" else "95%"
+        add("95% interval", f"{kind} interval", between, "lower", "upper")
+    if has_tests:
+        add("p", "", p_value, "p_value")
+    if ratio_name:
+        key = ratio_name.replace(" ", "_")
+        add(ratio_name, "", lambda term, value: ratio(value) * (term != "Intercept"), "term", key)
+        add("", ratio_name.capitalize(), ratio, key)
+        if has_errors:
+            add("", "Its interval", partial(between, show=ratio), f"{key}_lower", f"{key}_upper")
+    if has_tests:
+        add("", "p", p_value, "p_value")
+    return columns
+
+
+def exported_figures(column: pl.Series) -> list[str]:
+    """An exported table keeps each column apart, and leaves what is not known empty."""
+    rounded = p_value if column.name == "p_value" else number
+    return ["" if value is None else rounded(value) for value in column]
+
+
+def _or_left_out(value: float | None) -> str:
+    return "left out" if value is None else number(value)

@@ -1,0 +1,51 @@
+"""Scores as the lines of a table and as headlines, with what each one means."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from foldwise.formatting import between, number, percent
+from foldwise.metrics.scores import Score
+from foldwise.model.schema import ModelData
+from foldwise.views.vocabulary import Vocabulary
+
+# For each score: its name as a headline, if it can be one, and its meaning.
+_EXPLAINED = {
+    "rmse": ("Typical error (RMSE)", "the typical error, with large ones counting more"),
+    "mae": ("Average miss (MAE)", "the average size of an error"),
+    "r2": ("Explained (R²)", "the share of the variation explained; 1 is perfect"),
+    "loss": ("Log loss", "how wrong the probabilities are; 0 is perfect"),
+    "auc": ("Ranking (AUC)", "how well rows are ranked; 0.5 is luck, 1 is perfect"),
+    "accuracy": ("Right answers", "the share of rows given the right class"),
+    "precision": ("", "the share of positive predictions that are right"),
+    "recall": ("", "the share of positive rows that are found"),
+    "pr_auc": ("", "precision, averaged over all thresholds"),
+    "brier": ("", "the squared error of the probabilities; 0 is perfect"),
+}
+Scores = Mapping[str, Score]
+
+
+def score_lines(model: ModelData, scores: Scores, *, rounded: bool = False) -> Iterator[list[str]]:
+    """Each score's name, value, 95% interval and baseline. The report has them `rounded` more."""
+    show = partial(number, digits=3 if rounded else 4)
+    for key, name in Vocabulary(model).scores.items():
+        if score := scores.get(key):
+            baseline = _rounded_baseline(key, score) if rounded else score.baseline
+            yield [name, show(score.value), between(score.lower, score.upper), show(baseline)]
+
+
+def score_meanings(model: ModelData, scores: Scores) -> str:
+    names = Vocabulary(model).scores
+    return " ".join(f"{names[key]} is {_EXPLAINED[key][1]}." for key in names if key in scores)
+
+
+def headline(key: str, score: Score) -> list[str]:
+    """A plain name, the value, the interval in words (or nothing) and the baseline."""
+    show = percent if key == "accuracy" else partial(number, digits=3)
+    interval = f"95% interval {between(score.lower, score.upper, show)}"
+    interval *= None not in (score.lower, score.upper)
+    return [_EXPLAINED[key][0], show(score.value), interval, show(_rounded_baseline(key, score))]
+
+
+def _rounded_baseline(key: str, score: Score) -> float | None:
+    """The baseline's R² misses 0 only by the luck of the split, so its last digits mean nothing."""
+    return round(score.baseline, 2) if key == "r2" and score.baseline else score.baseline

@@ -1,0 +1,111 @@
+"""The four steps: what each did, with which rows, and the loss that it found."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from foldwise.formatting import number
+from foldwise.model.phrases import describe_candidate
+from foldwise.notes import counted
+from foldwise.views.vocabulary import Vocabulary
+from foldwise.workflow.findings import Findings, Splits
+
+_MOST_STRIPS = 10
+# How the rows were dealt: in a few words, and in a sentence.
+_DEALT = {
+    "shuffled": ("", "Rows were dealt at random."),
+    "stratified": ("", "Rows were dealt at random, with each class spread evenly."),
+    "group": (" by group", "The rows of a group always stayed together."),
+    "time": (
+        " forward in time",
+        "Rows are in order of time, and each model was checked only on later rows.",
+    ),
+    "column": (" from the fold column", "The fold column said where each row belongs."),
+}
+# The whole table as runs of rows, each with its job (train, validate, test or idle) and its size.
+Strip = list[tuple[str, int]]
+
+
+class Telling(NamedTuple):
+    brief: str  # for the screen
+    full: str  # for a page
+
+
+@dataclass(frozen=True)
+class StepSummary:
+    """One of the four steps, in words and as strips that show which rows did what."""
+
+    name: Telling
+    action: Telling
+    loss: Telling
+    strips: dict[str, Strip]  # by their labels
+
+
+def step_summaries(found: Findings) -> Iterator[StepSummary]:
+    rows, splits, words = found.rows, found.splits, Vocabulary(found.model)
+
+    def losses(value: float | None, where: str, baseline: float | None = None) -> Telling:
+        shown, beside = (
+            number(None if v is None else float(words.shown_loss(v))) for v in (value, baseline)
+        )
+        brief = f"{words.loss} {shown}" + f", baseline {beside}" * (baseline is not None)
+        return Telling(brief, f"{words.loss_in_full} {shown} on {where}" * (value is not None))
+
+    def strip(training: str, test: str) -> dict[str, Strip]:
+        return {"": _merged([(training, rows["train"]), (test, rows["test"])])}
+
+    name = Telling("1. Cross-validate", "Compare candidates")
+    action, loss = Telling("skipped", "Skipped."), Telling("", "")
+    if found.cv:
+        tried, folds = counted(len(found.cv), "candidate"), len(splits.validated)
+        repeats = f" × {splits.repeats}" * (splits.repeats > 1)
+        drawn = " The first and last few are drawn." * (folds > _MOST_STRIPS)
+        action = Telling(
+            f"{tried}, {folds:,} folds{repeats}{_DEALT[splits.kind][0]}",
+            f"{tried} learned without one fold and predicted it, for each of "
+            f"{counted(folds, 'fold')}.{drawn}",
+        )
+        loss = losses(found.cv_loss, "validation rows", found.cv_baseline)
+    yield StepSummary(name, action, loss, dict(_fold_strips(splits)))
+
+    name, chosen = Telling("2. Retrain", "Retrain the chosen one"), describe_candidate(found.chosen)
+    full = f"With {chosen}, it learned from {counted(rows['train'], 'training row')}."
+    action = Telling(f"{rows['train']:,} rows, {chosen}", full)
+    loss = losses(found.training_loss, "its own rows")
+    yield StepSummary(name, action, loss, strip("train", "idle"))
+
+    name = Telling("3. Test", "Test it, once")
+    action, loss = Telling("skipped", "Skipped: no rows were set aside."), Telling("", "")
+    if found.test:
+        score = found.test.scores["loss"]
+        full = f"That model predicted {counted(rows['test'], 'row')} that played no part so far."
+        action = Telling(f"step 2's model on {rows['test']:,} unseen rows", full)
+        loss = losses(score.value, "test rows", score.baseline)
+    yield StepSummary(name, action, loss, strip("idle", "test") if found.test else {})
+
+    name = Telling("4. Retrain", "Retrain on every row")
+    full = f"The saved model, whose coefficients are shown, learned from all {rows['used']:,}."
+    action = Telling(f"all {rows['used']:,} rows: the saved model", full)
+    loss = losses(found.final_loss, "its own rows")
+    yield StepSummary(name, action, loss, strip("train", "train"))
+
+
+def describe_dealing(splits: Splits) -> str:
+    repeats = f" The folds were dealt {splits.repeats} times over." * (splits.repeats > 1)
+    split = splits.validated or splits.rows[-1]
+    return _DEALT[splits.kind][1] + repeats if split else "No row was held out."
+
+
+def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
+    folds = splits.validated
+    for fold in folds if len(folds) <= _MOST_STRIPS else (*folds[:3], *folds[-3:]):
+        held = splits.parts.index(fold)
+        later = "idle" if splits.kind == "time" else "train"
+        jobs = ["train"] * held + ["validate"] + [later] * (len(splits.parts) - held - 2) + ["idle"]
+        yield f"fold {fold}", _merged(list(zip(jobs, splits.rows, strict=True)))
+
+
+def _merged(pieces: Strip) -> Strip:
+    runs = groupby((piece for piece in pieces if piece[1]), lambda piece: piece[0])
+    return [(job, sum(rows for _, rows in run)) for job, run in runs]

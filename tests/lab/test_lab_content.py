@@ -1,0 +1,134 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from pages_support import noisy, words
+from samples import PENGUINS
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+from typer.testing import CliRunner
+
+from foldwise import InputError
+from foldwise.cli.app import app
+from foldwise.lab import examples, lab_html
+from foldwise.lab.contours import Bowl, starts_part
+from foldwise.lab.cross_entropy import valley_costs, valley_runs
+from foldwise.lab.matrix import matrix_part
+from foldwise.lab.neuron import neuron_part
+from foldwise.lab.overfitting import overfitting_part
+
+
+def read(text):
+    return float(text.replace("−", "-").replace(",", ""))
+
+
+def test_squared_error_has_two_minima_where_cross_entropy_has_one():
+    example = examples.two_valleys()
+    x, y = example.x[:, 0], example.y
+    formulas = [
+        lambda w: np.mean((expit(w * x) - y) ** 2),
+        lambda w: np.mean(np.logaddexp(0, w * x) - y * w * x),
+    ]
+    grid = np.linspace(-5, 8, 1301)
+    for formula, cost, count in zip(formulas, valley_costs(), (2, 1), strict=True):
+        rises = np.diff([formula(w) for w in grid]) > 0
+        dips = np.flatnonzero(~rises[:-1] & rises[1:])
+        minima = np.array([minimize_scalar(formula, tuple(grid[i : i + 3])).x for i in dips])
+        assert len(minima) == count
+        runs = valley_runs(cost)
+        assert {run.status for run in runs} == {"converged"}
+        reached = np.abs(np.array([run.w[-1] for run in runs]) - minima) < 1e-3
+        assert reached.any(axis=1).all() and reached.any(axis=0).all()
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_contour_joins_equal_costs(scaled):
+    bowl = Bowl(examples.seedlings(), scaled)
+    x, y = bowl.cost.x[:, 0], bowl.cost.y
+    costs = [np.mean((w * x + b - y) ** 2) for w, b in np.transpose(bowl.around(1, np.arange(360)))]
+    assert np.ptp(costs) < 1e-6 * costs[0]
+
+
+def test_every_start_arrives_at_the_least_squares_line():
+    example = examples.seedlings()
+    expected = np.polyfit(example.x[:, 0], example.y, 1)
+    for _, w, b, _ in starts_part(example)["tables"][-1].rows:
+        assert [read(w), read(b)] == pytest.approx(expected, rel=1e-3)
+
+
+def test_each_degree_shows_the_error_of_its_polynomial():
+    part = overfitting_part(examples.wave())
+    own, unseen = np.array([list(map(read, r.values.values())) for r in part["readouts"]]).T
+    assert (np.diff(own) <= 0).all()
+    assert unseen[0] > 1.5 * unseen.min() < unseen[-1]
+    example = examples.wave()
+    curve = np.polynomial.Polynomial.fit(example.x[:, 0], example.y, part["chosen"])
+    error = np.sqrt(np.mean((curve(example.x[:, 0]) - example.y) ** 2))
+    assert part["walk"]["readouts"][-1].values["RMSE on them"] == f"{error:.3g}"
+
+
+def test_the_matrices_end_at_least_squares():
+    example = examples.exam_scores()
+    last, design = matrix_part(example)["frames"][-1], np.c_[example.x, np.ones(len(example.y))]
+    expected = np.linalg.lstsq(design, example.y)[0]
+    assert [read(w) for [w] in last["w"]] == pytest.approx(expected[:-1], abs=0.002)
+    assert [read(h) for [h] in last["h"]] == pytest.approx(design[:5] @ expected, abs=0.06)
+
+
+def test_the_neurons_values_follow_the_chain_rule():
+    for frame in neuron_part(examples.passes())["frames"]:
+        x, w, dw = (np.array(list(map(read, frame[name]))) for name in ("x", "w", "dw"))
+        error = expit(x @ w + read(frame["b"])) - read(frame["y"])
+        assert [read(frame["dz"]), *dw] == pytest.approx([error, *(error * x)], abs=0.03)
+
+
+def test_the_command_writes_a_page_from_the_users_columns(tmp_path):
+    out = tmp_path / "lab.html"
+    columns = ["--target", "sex", "--features", "body_mass_g"]
+    assert CliRunner().invoke(app, ["lab", str(PENGUINS), *columns, "--out", out]).exit_code == 0
+    text = words(out.read_text("utf-8"))
+    assert "penguins.csv: a sample of 200 rows of 344 (11 had a missing cell)" in text
+    assert "Synthetic: the scores of 25 imaginary students" in text
+
+
+def test_the_command_never_replaces_its_data(tmp_path):
+    path = tmp_path / "t.csv"
+    noisy(10).write_csv(path)
+    arguments = ["lab", str(path), "--target", "y", "--features", "x0", "--out", path]
+    assert isinstance(CliRunner().invoke(app, arguments).exception, InputError)
+    assert path.read_text().startswith("x0,")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"x": [1, 2, 3], "y": [1, 2, 3]},
+        {"x": [1, 2, 3, 4], "y": ["no", "no", "yes", "yes"]},
+        {"x": 1.7e9 + np.arange(24) / 2, "y": np.sin(np.arange(24)) * 1e-9},
+    ],
+)
+def test_awkward_data_still_makes_a_page(columns):
+    page = lab_html(pl.DataFrame(columns), "y", "x")
+    assert f"table: {len(columns['x'])} rows" in page
+    assert not re.search(r"\b(nan|inf)\b", page)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((PENGUINS, "sex"), "Name the columns"),
+        ((None, "sex", "year"), "Give its file"),
+        ((PENGUINS, "sex", "yaer"), "Did you mean 'year'"),
+        ((PENGUINS, "sex", "island"), "must be numbers, unlike 'island'"),
+        ((PENGUINS, "species", "year"), "two classes"),
+        ((PENGUINS, "year", "year"), "cannot also be a feature"),
+        ((PENGUINS, "year", ""), "1 to 6 features"),
+        ((noisy(2), "y", "x0"), "needs 3 rows"),
+        ((noisy(9).with_columns(x0=1), "y", "x0"), "'x0' has one value"),
+        ((noisy(9).with_columns(pl.col("x0") * 1e200), "y", "x0"), "Change its units"),
+    ],
+)
+def test_unsuitable_columns_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        lab_html(*arguments)

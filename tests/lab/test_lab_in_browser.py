@@ -1,0 +1,68 @@
+import pytest
+from chromium import OVERFLOW
+from pages_support import MARKUP, noisy
+
+from foldwise.lab import lab_html
+
+SHOWN_MARKS = """form => [...form.querySelectorAll('.plot path:not(.grid)')]
+    .filter(path => path.getClientRects().length).map(path => path.getAttribute('d'))"""
+
+
+@pytest.fixture(scope="module")
+def lab():
+    return lab_html()
+
+
+def test_every_slider_changes_its_plot(visit, lab):
+    page = visit(lab, width=360)
+    assert page.locator("section").count() == 7
+    forms = page.locator("form").all()
+    assert len(forms) >= 7
+    for form in forms:
+        seen = []
+        for position in ("0", "4"):
+            form.locator("[type=range]").fill(position)
+            seen.append(form.evaluate(SHOWN_MARKS))
+            assert form.locator("output span:visible").count() == 1
+        assert seen[0] and seen[0] != seen[1]
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_the_lab_shows_the_costs_of_the_three_points(visit, lab):
+    part = visit(lab).locator("#part-1")
+    shown = {}
+    for position in ("5", "15", "25"):
+        part.locator("[type=range]").fill(position)
+        shown[part.locator("output").inner_text()] = part.locator("b:visible").all_inner_texts()[1]
+    assert shown == {"0": "4.67", "1": "0", "2": "4.67"}
+
+
+def test_the_rates_do_what_their_names_say(visit, lab):
+    part = visit(lab).locator("#part-2")
+
+    def cost_at(step):
+        part.locator("[type=range]").fill(str(step))
+        return float(part.locator(".readout:visible b").last.inner_text().replace(",", ""))
+
+    start, ends = cost_at(0), {}
+    for name in ("crawls", "is right", "overshoots", "diverges"):
+        part.locator("label", has_text=name).click()
+        ends[name] = cost_at(40)
+    assert ends["is right"] < ends["overshoots"] < ends["crawls"] < start < ends["diverges"]
+
+
+def test_play_moves_the_slider(visit, lab):
+    part = visit(lab).locator("#part-3")
+    part.get_by_role("button", name="Play").click()
+    part.locator("output [data-when='step=1']").wait_for(state="visible")
+    part.get_by_role("button", name="Pause").click()
+    assert part.get_by_role("button").inner_text() == "Play"
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_markup_stays_text_in_the_lab(visit, classes):
+    table = noisy(40, classes=classes).rename({"x0": MARKUP, "y": "결과"})
+    page = visit(lab_html(table, "결과", [MARKUP, "x1"]), width=360)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    assert MARKUP in page.locator(".axis-title.x").all_text_contents()
+    assert page.evaluate(OVERFLOW) == 0
