@@ -66,6 +66,8 @@ def edited(change):
         (edited(lambda m: m["terms"][1].update(weight=[1, 2])), "wrong number of values"),
         (edited(lambda m: m["terms"][1].update(weight=[float("nan")])), "damaged"),
         (edited(lambda m: m["terms"][1]["factors"][0].update(input=50)), "wrong factor"),
+        (edited(lambda m: m["terms"][1]["factors"][0].update(kind="wave")), "wrong factor"),
+        (edited(lambda m: m["terms"][1]["factors"][0].update(kind="spline")), "wrong factor"),
         (edited(lambda m: m["inputs"][0].update(transforms=["load"])), "transforms"),
         (edited(lambda m: m["inference"]["covariance_root"].pop()), "wrong covariance"),
     ],
@@ -76,6 +78,30 @@ def test_bad_files_get_clear_errors(edit, words, tmp_path):
     path.write_text(edit(path.read_text(encoding="utf-8")), encoding="utf-8")
     with pytest.raises(foldwise.InputError, match=words):
         foldwise.load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda m: m.update(notations={}), "unknown field `notations`"),
+        (lambda m: m["inputs"][0].update(limits=[0, 1]), "unknown field `limits`"),
+        (lambda m: m["terms"][1]["factors"][0].update(kind="curve"), "'curve'"),
+        (lambda m: m["terms"][1]["factors"][0].update(input=50), "wrong factor"),
+        (lambda m: m["chosen"].pop("alpha"), "`alpha`"),
+    ],
+)
+def test_format_1_holds_only_what_it_was_released_with(change, words, tmp_path):
+    text = (SAVED / "1" / "linear.json").read_text(encoding="utf-8")
+    (tmp_path / "m.json").write_text(edited(change)(text), encoding="utf-8")
+    with pytest.raises(foldwise.InputError, match=f"damaged.*{words}"):
+        foldwise.load(tmp_path / "m.json")
+
+
+def test_a_format_1_model_is_saved_again_in_format_2(tmp_path):
+    model = foldwise.load(SAVED / "1" / "formula.json")
+    model.save(tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_bytes())["format_version"] == 2
+    assert foldwise.load(tmp_path / "m.json") == model
 
 
 def test_predicting_loads_no_solver():

@@ -1,9 +1,8 @@
 """What a model is asked to contain, from `--features` or from a formula."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
+from foldwise.columns.transforms import TransformName
 
 
 @dataclass(frozen=True)
@@ -11,11 +10,17 @@ class Atom:
     """One column inside a term."""
 
     column: str
-    transforms: tuple[Transform, ...] = ()  # innermost first
+    transforms: tuple[TransformName, ...] = ()  # innermost first
     power: int = 1
-    spline_df: int = 0  # above 0: a natural cubic spline with this many columns
+    basis: str = "power"  # its key in `design.bases.BASES`
+    df: int = 0  # how many columns any other basis has, as in ns(x, df)
     as_label: bool = False
     baseline: str | None = None
+
+    @property
+    def plain(self) -> "Atom":
+        """The transformed column alone, as the profile knows it."""
+        return Atom(self.column, self.transforms)
 
     @property
     def name(self) -> str:

@@ -1,13 +1,13 @@
 """How columns become the terms of a model. A model file stores these structures."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from foldwise.columns.atoms import Transform
+from foldwise.columns.atoms import Atom
+from foldwise.columns.transforms import TRANSFORMS, TransformName
 from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
 from foldwise.reading.table import Locate
@@ -21,8 +21,13 @@ class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True):
     mean: float  # stands in for a missing value, after the transforms
     scale: float
     is_date: bool = False
-    transforms: tuple[Transform, ...] = ()
-    knots: tuple[float, ...] = ()
+    transforms: tuple[TransformName, ...] = ()
+    knots: tuple[float, ...] = ()  # what its basis learned
+
+    @property
+    def atom(self) -> Atom:
+        """As the profile knows it."""
+        return Atom(self.column, self.transforms)
 
 
 class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
@@ -34,21 +39,20 @@ class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
     shares: tuple[float, ...]
     is_boolean: bool = False
 
+    def level_name(self, index: int) -> str:
+        if (level := self.levels[index]) is not None:
+            return level
+        return "(missing)" if "missing" in self.levels else "missing"
+
 
 Input = NumberInput | LabelInput
 
 
-class Factor(Struct, frozen=True, omit_defaults=True):
-    """A function of the input at position `input`.
-
-    power: ((x − centre) / scale) ** index
-    spline: column `index` (from 0) of the natural spline through the input's knots
-    missing: 1 where the cell is missing
-    level: 1 where the label is the input's level `index`
-    """
+class Factor(Struct, frozen=True, order=True, omit_defaults=True):
+    """Column `index` of a basis of the input at position `input`, or that input's level `index`."""
 
     input: int
-    kind: Literal["power", "spline", "missing", "level"]
+    kind: str  # "level", or a key of `design.bases.BASES`
     index: int = 0
     centre: float = 0.0
 
@@ -58,13 +62,16 @@ def reference_first(classes: Sequence[str], positive: str | None) -> tuple[str, 
 
 
 def transformed(
-    column: pl.Series, transforms: Sequence[Transform], locate: Locate, used: Array | None = None
+    column: pl.Series,
+    transforms: Sequence[TransformName],
+    locate: Locate,
+    used: Array | None = None,
 ) -> Array:
     """A numeric column's values after the transforms, with NaN where they are missing."""
     original = values = column.cast(pl.Float64).to_numpy()
     for transform in transforms:
         with np.errstate(all="ignore"):
-            values = getattr(np, transform)(values)
+            values = TRANSFORMS[transform].ufunc(values)
         undefined = ~np.isfinite(values) & ~np.isnan(original)
         if used is not None:
             undefined &= used

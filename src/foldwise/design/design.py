@@ -1,75 +1,37 @@
-"""From a formula and its columns to the terms of a model and the shared columns behind them."""
+"""The terms of a model, and the shared columns behind them (see `layout.py`)."""
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from foldwise.columns.atoms import Atom, Transform
-from foldwise.design.layout import Base, Layout, LevelRun, Template
+from foldwise.columns.inputs import Factor, Input, LabelInput
+from foldwise.design.bases import find_basis
+from foldwise.design.bases.basis import Number
+from foldwise.design.layout import Layout, LevelRun, Template
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
-from foldwise.numerics.arrays import EPSILON
-
-
-@dataclass(frozen=True)
-class Number:
-    name: str
-    column: str
-    transforms: tuple[Transform, ...]
-    is_date: bool
-    shift: float
-    scale: float
-    has_missing: bool
-    precision: float = EPSILON
-    spline_df: int = 0
-    # A spline's knots and its stand-in for missing cells belong to one set of training rows.
-    knots: tuple[float, ...] = ()
-    fill: float = 0.0
-
-    @property
-    def atom(self) -> Atom:
-        """As the profile knows it."""
-        return Atom(self.column, self.transforms)
-
-
-@dataclass(frozen=True)
-class Label:
-    name: str
-    column: str
-    levels: tuple[str | None, ...]
-    is_boolean: bool = False
-
-    def level_name(self, index: int) -> str:
-        level = self.levels[index]
-        return (
-            level if level is not None else "(missing)" if "missing" in self.levels else "missing"
-        )
-
-
-class Part(NamedTuple):
-    """A numeric factor."""
-
-    number: int
-    kind: Literal["power", "spline", "missing"]
-    order: int = 0
+from foldwise.numerics.arrays import EPSILON, Array
 
 
 class Product(NamedTuple):
-    """Numeric factors times one level of each label: a column for each combination of levels."""
+    """Numeric factors times one level of each label: a column for each combination of levels.
 
-    parts: tuple[Part, ...] = ()
-    labels: tuple[int, ...] = ()
+    `area:type` is the first power of area times the label type. The empty product is the constant.
+    """
+
+    parts: tuple[Factor, ...] = ()
+    labels: tuple[int, ...] = ()  # positions in `Design.labels`
 
     def lowered(self) -> Iterator["Product"]:
-        """Each product that has one power, one spline or one label less."""
+        """Each product that has one factor a step lower, or one label less."""
         for i, part in enumerate(self.parts):
-            lower = part._replace(order=part.order - 1)
-            left = (lower,) if part.kind == "power" and lower.order else ()
+            left = find_basis(part.kind).lowered(part)
             yield self._replace(parts=(*self.parts[:i], *left, *self.parts[i + 1 :]))
         for label in self.labels:
             yield self.without(label)
@@ -83,18 +45,20 @@ class Wanted:
     """A product that the model contains."""
 
     product: Product
-    written: tuple[Part | int, ...]  # its parts and labels in the order that names it
+    written: tuple[Factor | int, ...]  # its parts and labels in the order that names it
     degree: int = 1
-
-
-# One summand of a factor: what it multiplies (None is 1), a whole number, and powers of bases.
-_Summand = tuple[Part | None, int, tuple[tuple[int, int], ...]]
 
 
 @dataclass
 class Design:
+    """Which terms a model has, before any is fitted. A term is one column of a wanted product.
+
+    It names the terms, lists the shared columns that blocks must hold for them, and gives the
+    engine a `layout`. A fit's means and shares turn it into the inputs and factors that are saved.
+    """
+
     numbers: Sequence[Number]
-    labels: Sequence[Label]
+    labels: Sequence[LabelInput]  # with no shares yet
     wanted: Sequence[Wanted]  # the first is the constant
     intercept: bool
     penalty_factors: Mapping[str, float] = field(default_factory=dict)  # by column
@@ -111,6 +75,11 @@ class Design:
         self.starts = self._starts([term.product for term in self.wanted])
         self._centred: dict[Product, bool] = {Product(): self.intercept}
 
+    @property
+    def learns(self) -> bool:
+        """Knots are no linear map of shared columns, so with them each fit has its own design."""
+        return any(number.df for number in self.numbers)
+
     def shape(self, product: Product) -> tuple[int, ...]:
         return tuple(len(self.labels[label].levels) for label in product.labels)
 
@@ -119,7 +88,7 @@ class Design:
 
     def columns(self, product: Product) -> list[str]:
         """The table's columns that a product is made from."""
-        numbers = [self.numbers[part.number].column for part in product.parts]
+        numbers = [self.numbers[part.input].column for part in product.parts]
         return numbers + [self.labels[label].column for label in product.labels]
 
     def centred(self, product: Product) -> bool:
@@ -151,24 +120,38 @@ class Design:
     def term_columns(self) -> list[list[str]]:
         return [self.columns(term.product) for term, _ in self.each_term()]
 
-    def _factor_name(self, factor: Part | int, level_of: Mapping[int, int]) -> str:
+    def _factor_name(self, factor: Factor | int, level_of: Mapping[int, int]) -> str:
         if isinstance(factor, int):
             label = self.labels[factor]
             return f"{label.name}[{label.level_name(level_of[factor])}]"
-        number = self.numbers[factor.number]
-        if factor.kind == "missing":
-            return f"{number.column}[missing]"
-        if factor.kind == "spline":
-            return f"ns({number.name}, {number.spline_df})[{factor.order + 1}]"
-        return number.name + (f"^{factor.order}" if factor.order > 1 else "")
+        return find_basis(factor.kind).name(self.numbers[factor.input], factor.index)
+
+    def saved_inputs(self, means: Array, shares: Sequence[Array]) -> tuple[Input, ...]:
+        """The numbers and then the labels, with one fit's means and shares of levels."""
+        numbers = [
+            number.saved(float(mean)) for number, mean in zip(self.numbers, means, strict=True)
+        ]
+        pairs = zip(self.labels, shares, strict=True)
+        return (*numbers, *(replace(label, shares=tuple(own.tolist())) for label, own in pairs))
+
+    def saved_factors(self, means: Array) -> Iterator[tuple[Factor, ...]]:
+        """Those of each term. They point into `saved_inputs`."""
+        for term, levels in self.each_term():
+            factors = []
+            for part in term.product.parts:
+                centred = find_basis(part.kind).takes_centre and self.centred(term.product)
+                factors.append(replace(part, centre=float(means[part.input]) if centred else 0.0))
+            for label, level in zip(term.product.labels, levels, strict=True):
+                factors.append(Factor(len(self.numbers) + label, "level", level))
+            yield tuple(factors)
 
     @cached_property
     def shared(self) -> dict[Product, int]:
         """Where each product starts among the shared columns. Those with no label come first."""
         products = [Product()]
         for position, number in enumerate(self.numbers):
-            products.append(Product((Part(position, "power", 1),)))
-            products += [Product((Part(position, "missing"),))] * number.has_missing
+            products.append(Product((Factor(position, "power", 1),)))
+            products += [Product((Factor(position, "missing"),))] * number.has_missing
         products += [Product((), (label,)) for label in range(len(self.labels))]
         for term in self.wanted:
             products += [entry[0] for entry in self._expand(term.product, to_user=False)]
@@ -178,54 +161,27 @@ class Design:
         starts = itertools.accumulate(map(self.size, products), initial=0)
         return dict(zip(products, starts, strict=False))
 
-    def _in_shared(self, part: Part, centred: bool) -> list[_Summand]:
-        """(u + origin)ᵏ by the binomial theorem; a missing cell holds the mean's own value."""
-        if part.kind != "power":
-            return [(part, 1, ())]
-        origin, k = int((Base.MINUS_MEAN if centred else Base.SHIFT).of(part.number)), part.order
-        summands: list[_Summand] = [
-            (part._replace(order=j) if j else None, math.comb(k, j), ((origin, k - j),))
-            for j in range(k + 1)
-        ]
-        if self.numbers[part.number].has_missing:
-            missing = Part(part.number, "missing")
-            summands.append((missing, -1, ((origin, k),)))
-            if not centred:
-                summands.append((missing, 1, ((int(Base.MEAN.of(part.number)), k),)))
-        return summands
-
-    def _in_user_units(self, part: Part, centred: bool) -> list[_Summand]:
-        """(x/scale − mean/scale)ᵏ in powers of x."""
-        if part.kind != "power":
-            return [(part, 1, ())]
-        mean, inverse = int(Base.MEAN.of(part.number)), int(Base.INVERSE_SCALE.of(part.number))
-        k = part.order
-        return [
-            (
-                part._replace(order=j) if j else None,
-                math.comb(k, j) * (-1) ** (k - j),
-                ((mean, k - j), (inverse, j)),
-            )
-            for j in range(0 if centred else k, k + 1)
-        ]
-
     def _expand(
         self, product: Product, *, to_user: bool
     ) -> Iterator[tuple[Product, int, list[tuple[int, int]]]]:
-        summands = self._in_user_units if to_user else self._in_shared
-        factors = [summands(part, self.centred(product)) for part in product.parts]
+        """Multiply out the factors' sums: each piece, its multiplier and its statistics' powers."""
+        factors = []
+        for factor in product.parts:
+            basis = find_basis(factor.kind)
+            summands = basis.in_user_units if to_user else basis.in_shared
+            factors.append(summands(self.numbers[factor.input], factor, self.centred(product)))
         for choice in itertools.product(*factors):
             parts = tuple(part for part, _, _ in choice if part)
-            powers = [power for _, _, bases in choice for power in bases]
+            powers = [power for _, _, statistics in choice for power in statistics]
             yield Product(parts, product.labels), math.prod(c[1] for c in choice), powers
 
     def _template(self, rows: Mapping[Product, int], *, to_user: bool) -> Template:
         slots = max(1, *(len(product.parts) for product in self.starts)) * (1 + to_user)
         entries, powers = [], []
         for product, start in self.starts.items():
-            for piece, multiplier, bases in self._expand(product, to_user=to_user):
+            for piece, multiplier, statistics in self._expand(product, to_user=to_user):
                 entries.append((rows[piece], start, multiplier, self.size(product)))
-                powers.append(bases + [(-1, 0)] * (slots - len(bases)))
+                powers.append(statistics + [(-1, 0)] * (slots - len(statistics)))
         row, column, multipliers, sizes = np.array(entries).T
         entry = np.repeat(np.arange(len(sizes)), sizes)
         level = np.arange(len(entry)) - (sizes.cumsum() - sizes)[entry]
@@ -254,11 +210,11 @@ class Design:
         shared, products = self.shared, list(self.starts)
         sizes = [self.size(product) for product in products]
 
-        def column_of(number: int, kind: Literal["power", "missing"]) -> int:
-            return shared.get(Product((Part(number, kind, int(kind == "power")),)), -1)
+        def column_of(number: int, kind: str) -> int:
+            return shared.get(Product((Factor(number, kind, int(kind == "power")),)), -1)
 
         def measured(product: Product) -> list[Number]:
-            return [self.numbers[part.number] for part in product.parts if part.kind != "missing"]
+            return [self.numbers[p.input] for p in product.parts if find_basis(p.kind).is_numeric]
 
         def factor(product: Product) -> float:
             return max((self.penalty_factors.get(c, 1.0) for c in self.columns(product)), default=0)
@@ -286,9 +242,9 @@ class Design:
             shared_runs=tuple(runs),
             term_runs=tuple(self._term_runs()),
             powers=tuple(
-                (start, column_of(part.number, "power"), part.order)
+                (start, column_of(part.input, "power"), part.index)
                 for product, start in shared.items()
                 if len(product.parts) == 1 and not product.labels
-                if (part := product.parts[0]).kind == "power" and part.order > 1
+                if (part := product.parts[0]).kind == "power" and part.index > 1
             ),
         )

@@ -5,9 +5,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn, cast, get_args
+from typing import NoReturn, cast
 
-from foldwise.columns.atoms import Atom, Formula, Transform
+from foldwise.columns.atoms import Atom, Formula
+from foldwise.columns.transforms import TRANSFORMS, TransformName
+from foldwise.design.bases import BASES
 from foldwise.errors import InputError
 from foldwise.limits import MAX_COLUMNS, MAX_DEGREE
 from foldwise.reading.names import find_columns
@@ -17,7 +19,8 @@ _TOKEN = re.compile(
     |(?P<name>\w[\w.]*)|(?P<sign>\*\*|[-~+*:/^().,=])|(?P<other>\S))""",
     re.VERBOSE,
 )
-_FUNCTIONS = [*get_args(Transform), "poly", "ns", "I", "C"]
+_CURVES = {basis.function: kind for kind, basis in BASES.items() if basis.function}
+_FUNCTIONS = [*TRANSFORMS, "poly", *_CURVES, "I", "C"]
 _ALIASES = {"factor": "C", "as.factor": "C", "ln": "log"}
 _DEEPEST, _MOST_FACTORS, _MOST_SPLINE_COLUMNS = 20, 6, 50
 
@@ -160,7 +163,7 @@ class _Parser:
         if self._accept("."):
             return [(Atom(name),) for name in self.columns if name not in self.reserved]
         function = self._function()
-        if function not in ("poly", "ns", "C"):
+        if function is None or function not in ("poly", *_CURVES, "C"):
             return [(self._quantity(),)]
         self._take()
         self._expect("(")
@@ -172,8 +175,10 @@ class _Parser:
             self._expect(",", f"Say how many columns, as in {function}(x, 3).")
             self._keyword("degree" if function == "poly" else "df")
             count = self._whole(MAX_DEGREE if function == "poly" else _MOST_SPLINE_COLUMNS)
-            powers = [replace(atoms[0], power=power + 1) for power in range(count)]
-            atoms = powers if function == "poly" else [replace(atoms[0], spline_df=count)]
+            if function == "poly":
+                atoms = [replace(atoms[0], power=power + 1) for power in range(count)]
+            else:
+                atoms = [replace(atoms[0], basis=_CURVES[function], df=count)]
         self._expect(")")
         return [(atom,) for atom in atoms]
 
@@ -194,7 +199,7 @@ class _Parser:
         function, first = self._function(), self.next
         if function is None:
             return Atom(self._column())
-        if function in ("poly", "ns", "C"):
+        if function in ("poly", *_CURVES, "C"):
             self._fail(f"{function} cannot be used here.")
         self._take()
         self._expect("(")
@@ -202,7 +207,7 @@ class _Parser:
         if atom.power > 1:
             self._fail("Take the power last, as in I(log(x)^2).", first)
         if function != "I":
-            atom = replace(atom, transforms=(*atom.transforms, cast("Transform", function)))
+            atom = replace(atom, transforms=(*atom.transforms, cast("TransformName", function)))
         elif self._accept("^", "**"):
             atom = replace(atom, power=self._whole(MAX_DEGREE))
         self._expect(

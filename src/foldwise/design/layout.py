@@ -13,7 +13,7 @@ import numpy as np
 from foldwise.numerics.arrays import EPSILON, Array
 
 
-class Base(IntEnum):
+class Statistic(IntEnum):
     """The quantities of one number, in one fold, that the linear maps are products of."""
 
     MINUS_MEAN = 0  # −(mean − shift) / scale
@@ -21,15 +21,17 @@ class Base(IntEnum):
     MEAN = 2  # mean / scale
     INVERSE_SCALE = 3
 
-    def of(self, number: int | Array) -> int | Array:
-        return number * len(Base) + int(self)
+    def of(self, number: int) -> int:
+        """Where it stands, for the number at that position, in `Layout.statistics`."""
+        return number * len(Statistic) + int(self)
 
 
 @dataclass(frozen=True)
 class Template:
-    """A sparse matrix whose entry e is multiplier[e] · Π bases[base[e]] ** exponent[e].
+    """A sparse matrix whose entry e is multiplier[e] · Π statistics[base[e]] ** exponent[e].
 
-    Entries are sorted by column, and those in the same place add up. Base -1 is 1.
+    It is built once, and each fold fills it in with its own `Layout.statistics`. Entries are
+    sorted by column, and those in the same place add up. Base -1 is 1.
     """
 
     row: Array
@@ -38,9 +40,9 @@ class Template:
     base: Array  # (entries, slots)
     exponent: Array
 
-    def values(self, bases: Array) -> Array:
+    def values(self, statistics: Array) -> Array:
         """Works on floats, and exactly on an object array of fractions."""
-        powers = np.append(bases, 1)[self.base] ** self.exponent.astype(bases.dtype)
+        powers = np.append(statistics, 1)[self.base] ** self.exponent.astype(statistics.dtype)
         return np.asarray(self.multiplier * powers.prod(axis=1))
 
 
@@ -61,7 +63,10 @@ class LevelRun:
 
 @dataclass(frozen=True)
 class Layout:
-    """Term 0 and shared column 0 are the constant 1, even in a model with no intercept."""
+    """All that the engine and the solvers know of a design: arrays, with no name or formula.
+
+    Term 0 and shared column 0 are the constant 1, even in a model with no intercept.
+    """
 
     intercept: bool
     width: int  # shared columns
@@ -88,7 +93,8 @@ class Layout:
     def terms(self) -> int:
         return len(self.degree)
 
-    def bases(self, mean: Array, shift: Array, scale: Array) -> Array:
+    def statistics(self, mean: Array, shift: Array, scale: Array) -> Array:
+        """Every `Statistic` of every number: what a `Template` raises to powers."""
         stacked = [(shift - mean) / scale, shift / scale, mean / scale, 1 / scale]
         return np.column_stack(stacked).ravel()
 
@@ -104,10 +110,12 @@ def plain_layout(
 ) -> Layout:
     """For a matrix with no missing cells. Shared column k + 1 holds its column `order[k]`."""
     count = len(shift)
-    terms, numbers = np.arange(1, count + 1), np.arange(count)
+    terms, firsts = np.arange(1, count + 1), np.arange(count) * len(Statistic)
     value_column = np.argsort(order) + 1
 
-    def template(rows: Array, own: Base, own_exponent: int, constant: Base, sign: int) -> Template:
+    def template(
+        rows: Array, own: Statistic, own_exponent: int, constant: Statistic, sign: int
+    ) -> Template:
         """Each term's entry in its own row, then its entry in the constant's."""
 
         def pairs(first: int, own_entry: int | Array, constant_entry: int | Array) -> Array:
@@ -119,11 +127,11 @@ def plain_layout(
             row=pairs(0, rows, 0),
             column=pairs(0, terms, terms),
             multiplier=pairs(1, 1, sign),
-            base=pairs(-1, own.of(numbers), constant.of(numbers))[:, None],
+            base=pairs(-1, firsts + own, firsts + constant)[:, None],
             exponent=pairs(0, own_exponent, 1)[:, None],
         )
 
-    origin = Base.MINUS_MEAN if intercept else Base.SHIFT
+    origin = Statistic.MINUS_MEAN if intercept else Statistic.SHIFT
     return Layout(
         intercept=intercept,
         width=count + 1,
@@ -138,5 +146,5 @@ def plain_layout(
         offset=np.r_[0, np.abs(shift) / scale],
         precision=np.full(count + 1, precision),
         to_shared=template(value_column, origin, 0, origin, 1),
-        to_user=template(terms, Base.INVERSE_SCALE, 1, Base.MEAN, -intercept),
+        to_user=template(terms, Statistic.INVERSE_SCALE, 1, Statistic.MEAN, -intercept),
     )

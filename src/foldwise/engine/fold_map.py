@@ -115,7 +115,7 @@ def learn_fold_map(
     average, squares = moments.sums / weight, moments.squares / weight
     observed = 1 - np.where(layout.missing_column < 0, 0, average[layout.missing_column])
     means = layout.shift + layout.scale * average[layout.value_column] / np.maximum(observed, 1e-15)
-    bases = layout.bases(means, layout.shift, layout.scale)
+    bases = layout.statistics(means, layout.shift, layout.scale)
     expansion = as_matrix(layout.to_shared, bases, (layout.width, layout.terms))
 
     # A term's variance comes from its part that is not constant, which avoids cancellation.

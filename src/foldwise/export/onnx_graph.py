@@ -10,13 +10,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.export.arithmetic import Arithmetic, Function, Operator
+from foldwise.export.arithmetic import Arithmetic
 from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
 from foldwise.export.spellings import Spellings
 from foldwise.model.evaluator import input_kinds
 from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Function, Operator
 from foldwise.views.vocabulary import Vocabulary
 
 # The first versions with RegexFullMatch.

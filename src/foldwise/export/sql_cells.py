@@ -3,7 +3,6 @@
 from sqlglot import exp
 
 from foldwise.columns.inputs import NumberInput
-from foldwise.export.arithmetic import LARGEST
 from foldwise.export.spellings import DOTTED_CAPITAL, Spellings, cases, decomposed
 from foldwise.export.sql_dialects import Dialect
 from foldwise.export.sql_syntax import (
@@ -19,6 +18,7 @@ from foldwise.export.sql_syntax import (
     string,
 )
 from foldwise.model.schema import ModelData
+from foldwise.numerics.ops import LARGEST
 from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.reading.cells.vocabulary import missing_values
 from foldwise.reading.table import Notation

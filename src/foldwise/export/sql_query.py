@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.export.arithmetic import Arithmetic, Function, Operator
+from foldwise.export.arithmetic import Arithmetic
 from foldwise.export.spellings import Spellings
 from foldwise.export.sql_cells import LabelReader, read_number
 from foldwise.export.sql_dialects import Dialect, find_dialect
@@ -20,6 +20,7 @@ from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Function, Operator
 
 _OPERATORS: dict[Operator, type[Node]] = {
     "+": exp.Add,

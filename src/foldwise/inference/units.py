@@ -26,7 +26,7 @@ class Units:
     @cached_property
     def _to_user(self) -> Sparse:
         layout = self.problem.layout
-        bases = layout.bases(self.train.fold_map.means, layout.shift, layout.scale)
+        bases = layout.statistics(self.train.fold_map.means, layout.shift, layout.scale)
         return as_matrix(layout.to_user, bases, (layout.terms, layout.terms))
 
     def standardised(self, vectors: Array) -> Array:

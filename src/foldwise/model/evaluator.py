@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from foldwise.columns.inputs import Factor, LabelInput, NumberInput, transformed
+from foldwise.design.bases import find_basis
 from foldwise.model.schema import ModelData
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.splines import NaturalSpline
+from foldwise.numerics.ops import NUMPY, Ops, V
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind, Locate
 
@@ -41,6 +42,13 @@ class TermGroup:
             average = np.expand_dims(np.tensordot(share, table, (0, axis)), axis)
             table = np.concatenate([table, average], axis)
         return table
+
+    def columns(self, ops: Ops[V], model: ModelData, values: Sequence[V]) -> Iterator[V]:
+        """The value of each numeric factor, from those of the model's inputs."""
+        for factor in self.numeric:
+            entry = model.inputs[factor.input]
+            assert isinstance(entry, NumberInput)
+            yield find_basis(factor.kind).column(ops, entry, factor, values[factor.input])
 
     def effect(self, model: ModelData) -> str:
         """The name of the column or interaction that these terms belong to."""
@@ -155,19 +163,7 @@ class Evaluator:
         return total
 
     def _product(self, rows: Rows, group: TermGroup) -> Array:
-        product = np.ones(rows.count)
-        for factor in group.numeric:
-            entry, x = self.model.inputs[factor.input], rows.values[factor.input]
-            assert isinstance(entry, NumberInput)
-            missing = np.isnan(x)
-            filled = np.where(missing, entry.mean, x)
-            if factor.kind == "missing":
-                product *= missing
-            elif factor.kind == "spline":
-                product *= NaturalSpline.through(entry.knots)(filled)[:, factor.index]
-            else:
-                product *= ((filled - factor.centre) / entry.scale) ** factor.index
-        return product
+        return math.prod(group.columns(NUMPY, self.model, rows.values), start=np.ones(rows.count))
 
     def notices(self) -> list[Note]:
         notices = []

@@ -8,6 +8,7 @@ import polars as pl
 
 from foldwise import arguments
 from foldwise.columns.inputs import LabelInput
+from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds, weight_matrix
 from foldwise.model.restored_rows import restore_data_rows
@@ -16,24 +17,19 @@ from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
 from foldwise.numerics.logits import decide, log_softmax, sigmoid, with_first_class
+from foldwise.numerics.ops import NUMPY
 from foldwise.reading import RawTable, Remembered
 from foldwise.reading.names import find_columns
 from foldwise.reading.table import Kind, Partition
 
-LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
 _CELLS_AT_ONCE = 2_000_000
 
 
 def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:
     """From the fitted scale to the user's units: the mean, or else the matching quantile."""
-    correction = target.correction if mean else 0.0
     if target.transform is None:
         return z
-    if target.transform == "sqrt":
-        return np.asarray(np.maximum(z, 0) ** 2 + correction)
-    with np.errstate(over="ignore"):
-        grown = np.exp(z * LOG_OF_BASE[target.transform] + correction)
-    return np.asarray(grown - (target.transform == "log1p"))
+    return TRANSFORMS[target.transform].invert(NUMPY, z, target.correction if mean else 0.0)[0]
 
 
 def probabilities(z: Array) -> Array:

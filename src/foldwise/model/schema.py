@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from foldwise.columns.atoms import Transform
 from foldwise.columns.inputs import Factor, Input, reference_first
+from foldwise.columns.transforms import TransformName
 from foldwise.metrics.scores import Score
 from foldwise.reading.table import Notation
 
@@ -22,8 +22,8 @@ class Target(Struct, frozen=True, omit_defaults=True):
     classes: tuple[str, ...] = ()  # in order; empty for a linear model
     positive: str | None = None  # with two classes
     threshold: float = 0.5  # the positive class is predicted at this probability and above
-    transform: Transform | None = None
-    correction: float = 0.0  # for the bias of transforming back; see `back_transform`
+    transform: TransformName | None = None
+    correction: float = 0.0  # for the bias of transforming back; see `Transform.invert`
 
     @property
     def name(self) -> str:

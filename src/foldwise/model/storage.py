@@ -7,8 +7,10 @@ from typing import TypeVar
 import msgspec
 
 from foldwise.columns.inputs import Factor, LabelInput, NumberInput
+from foldwise.design.bases import BASES
 from foldwise.errors import InputError
-from foldwise.limits import MAX_DEGREE, MAX_TERMS
+from foldwise.limits import MAX_TERMS
+from foldwise.model import format_1
 from foldwise.model.evaluator import table_shapes
 from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData
 from foldwise.system.files import PathLike
@@ -57,9 +59,10 @@ def read_model(path: PathLike, kind: type[M]) -> M:
                 f"{file} was saved by a newer foldwise (format {header.format_version}; this one "
                 f"reads up to {FORMAT_VERSION}). Upgrade foldwise."
             )
-        model = msgspec.json.decode(content, type=kind)
-        if model.format_version == 1:  # format 2 only adds fields
-            model = msgspec.structs.replace(model, format_version=2)
+        if header.format_version == 1:
+            model = msgspec.convert(format_1.upgrade(content), kind)
+        else:
+            model = msgspec.json.decode(content, type=kind)
         _validate(model)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(
@@ -105,5 +108,4 @@ def _fits(model: ModelData, factor: Factor) -> bool:
     entry = model.inputs[factor.input]
     if not isinstance(entry, NumberInput):
         return factor.kind == "level" and 0 <= factor.index < len(entry.levels)
-    sizes = {"power": MAX_DEGREE + 1, "spline": len(entry.knots) - 1, "missing": 1, "level": 0}
-    return 0 <= factor.index < sizes[factor.kind]
+    return factor.kind in BASES and factor.index in BASES[factor.kind].indices(entry)

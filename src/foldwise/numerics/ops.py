@@ -16,6 +16,8 @@ V = TypeVar("V")
 Operator = Literal["+", "-", "*", "/", "<", "<=", ">", ">="]
 Function = Literal["abs", "exp", "ln", "sqrt", "power", "greatest", "least"]
 
+# A number above this was infinite, or was no number at all.
+LARGEST = 1e308
 # Past these, databases raise an error where NumPy gives 0 or infinity.
 LEAST_EXPONENT, GREATEST_EXPONENT = -700.0, 709.78
 

@@ -12,8 +12,8 @@ from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profiler
 from foldwise.columns.selection import Selection
+from foldwise.design.building import build_design
 from foldwise.design.layout import Layout
-from foldwise.design.roles import build_design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.local import Local
 from foldwise.engine.places.source import Shard

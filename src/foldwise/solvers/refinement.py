@@ -48,7 +48,7 @@ def refine(
     cheap = train.rows * layout.width <= _CHEAP_NUMBERS
     if not cheap and identified.rank.inflation <= CAREFUL_ABOVE:
         return None
-    bases = layout.bases(*map(_fractions, (fold_map.means, layout.shift, layout.scale)))
+    bases = layout.statistics(*map(_fractions, (fold_map.means, layout.shift, layout.scale)))
     to_shared, to_user = layout.to_shared, layout.to_user
     expansion = _exact_values(to_shared, bases)
     weights = _fractions(fold_map.weights(b[:, None])[:, 0])

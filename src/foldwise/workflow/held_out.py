@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from foldwise.columns.transforms import TRANSFORMS
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
@@ -19,7 +20,7 @@ from foldwise.metrics.scores import (
     tally_classes,
     tally_numbers,
 )
-from foldwise.model.prediction import LOG_OF_BASE, back_transform
+from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.numerics.logits import against_first_class, sigmoid
@@ -156,11 +157,12 @@ class _CorrectionKernel:
     target: Target
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
-        sums, transform = np.zeros(2), str(self.target.transform)
+        assert self.target.transform
+        sums, transform = np.zeros(2), TRANSFORMS[self.target.transform]
         for block in blocks:
             if self.mix[block.cell]:
                 error = block.y - block.margins(self.coefficients, 1)[:, 0, 0]
-                effect = error**2 if transform == "sqrt" else np.exp(error * LOG_OF_BASE[transform])
+                effect = transform.bias(error)
                 sums += block.w @ np.c_[effect, back_transform(self.target, block.y, mean=False)]
         return sums
 
@@ -172,5 +174,5 @@ def with_correction(trained: Trained, target: Target) -> tuple[Target, float]:
         return target, float(train.target_means[0] + problem.family.shift)
     kernel = _CorrectionKernel(margin_coefficients(problem, train, trained.b), train.mix, target)
     effect, mean = problem.source.reduce(kernel) / train.weight
-    correction = effect if target.transform == "sqrt" else np.log(effect)
+    correction = TRANSFORMS[target.transform].correction(effect)
     return msgspec.structs.replace(target, correction=float(correction)), float(mean)

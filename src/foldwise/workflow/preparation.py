@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from foldwise.columns.atoms import Formula
 from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
+from foldwise.columns.roles import feature_notes, useless_columns
 from foldwise.columns.selection import Selection
+from foldwise.design.building import build_design
 from foldwise.design.design import Design
-from foldwise.design.roles import build_design, feature_notes, plain, useless_columns
 from foldwise.engine.places.source import Place
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
@@ -72,14 +73,19 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     notes += [*useless, *more, *plan.notes]
     by_hand = bool(selection.splitting)
     notes += feature_notes(
-        design, profile, target.column, classes=bool(outcome.classes), is_split_by_hand=by_hand
+        design.numbers,
+        design.labels,
+        profile,
+        target.column,
+        classes=bool(outcome.classes),
+        is_split_by_hand=by_hand,
     )
     roles = _roles(raw, columns, design, profile, useless)
     return Prepared(table, selection, outcome, design, plan, roles, tuple(notes))
 
 
 def _profile(table: Table, formula: Formula, selection: Selection, place: Place) -> Profile:
-    atoms = dict.fromkeys(plain(atom) for term in formula.terms for atom in term)
+    atoms = dict.fromkeys(atom.plain for term in formula.terms for atom in term)
     is_number = {name: kind in ("number", "date") for name, kind in table.kinds.items()}
     numbers = [atom for atom in [*atoms, formula.target] if is_number[atom.column]]
     labels = [atom.column for atom in atoms if not is_number[atom.column]]

@@ -36,8 +36,7 @@ class RowSets:
         self.prepared, self.options, self.place = prepared, options, place
         self.plan = prepared.plan
         self.notes: list[Note] = []
-        # Knots are no linear map of shared columns, so with splines each fit has its own design.
-        self._learns = any(number.spline_df for number in prepared.design.numbers)
+        self._learns = prepared.design.learns
         design, problem = self._open(0, self.plan.training)
         self.cell_rows = problem.moments.rows.astype(int)
         self.training = Rows(design, problem, problem.training_set(self.plan.training))

@@ -1,13 +1,12 @@
 """Turning the last fit into the model that is saved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib import metadata
 from typing import Any, cast
 
 import msgspec
 import numpy as np
 
-from foldwise.columns.inputs import Factor, Input, LabelInput, NumberInput
 from foldwise.design.design import Design
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
@@ -53,7 +52,7 @@ def bare_model(
         (inflation + unknown[:, 0])[:, None],
     ]
     weight, coefficient, error, standardised, vif = (_rows(values[saved]) for values in columns)
-    factors = list(_factors(design, train.fold_map.means))
+    factors = list(design.saved_factors(train.fold_map.means))
     spreads = np.sqrt(train.sizes[saved]).round(6).tolist()
     names = [design.names[j] for j in saved]
     products = [factors[j] for j in saved]
@@ -68,7 +67,7 @@ def bare_model(
         test_scores={},
         cautions=(),
         baseline=tuple((train.target_means + trained.problem.family.shift).tolist()),
-        inputs=_inputs(design, trained),
+        inputs=design.saved_inputs(train.fold_map.means, train.fold_map.shares),
         terms=tuple(terms),
         inference=Inference("none", ""),
     )
@@ -136,35 +135,6 @@ def _inference(units: Units, uncertainty: Uncertainty, saved: Array) -> Inferenc
             explanation += f" Prediction intervals stop at {_MOST_COVARIANCE:,} coefficients."
     spread = uncertainty.degrees_of_freedom, uncertainty.residual_sd
     return Inference(uncertainty.method, explanation, *spread, uncertainty.statistics, rows)
-
-
-def _inputs(design: Design, trained: Trained) -> tuple[Input, ...]:
-    fold_map = trained.train.fold_map
-    numbers = [
-        NumberInput(n.name, n.column, float(mean), n.scale, n.is_date, n.transforms, n.knots)
-        for n, mean in zip(design.numbers, fold_map.means, strict=True)
-    ]
-    labels = [
-        LabelInput(label.name, label.column, label.levels, tuple(shares.tolist()), label.is_boolean)
-        for label, shares in zip(design.labels, fold_map.shares, strict=True)
-    ]
-    return (*numbers, *labels)
-
-
-def _factors(design: Design, means: Array) -> Iterator[tuple[Factor, ...]]:
-    for term, levels in design.each_term():
-        product = term.product
-        centres = [
-            float(means[part.number]) if part.kind == "power" and design.centred(product) else 0.0
-            for part in product.parts
-        ]
-        yield (
-            *(Factor(*part, centre) for part, centre in zip(product.parts, centres, strict=True)),
-            *(
-                Factor(len(design.numbers) + label, "level", level)
-                for label, level in zip(product.labels, levels, strict=True)
-            ),
-        )
 
 
 def descent_history(design: Design, trained: Trained) -> DescentHistory | None:

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from foldwise.columns.inputs import transformed
+from foldwise.columns.inputs import Factor, transformed
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.selection import Selection
-from foldwise.design.design import Design, Part, Product
+from foldwise.design.bases import find_basis
+from foldwise.design.design import Design, Product
 from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_block
 from foldwise.numerics.arrays import Array, Sparse
-from foldwise.numerics.splines import NaturalSpline
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Partition
 from foldwise.splits.dealing import Groups, Periods, Splitter
@@ -47,6 +47,8 @@ class Assignment:
 
 
 class Encoder:
+    """Computes the shared columns of a partition's rows, and cuts them into blocks by cell."""
+
     def __init__(
         self, design: Design, assignment: Assignment, clusters: Groups | Periods | None
     ) -> None:
@@ -59,11 +61,6 @@ class Encoder:
             if product.labels
         ]
         self.sparse_width = design.layout.width - len(self.dense)
-        self.splines = {
-            position: NaturalSpline.through(number.knots)
-            for position, number in enumerate(design.numbers)
-            if number.knots
-        }
 
     def __call__(self, partition: Partition) -> Iterator[Block]:
         features = [*(number.column for number in self.numbers), *self.lookups]
@@ -97,20 +94,9 @@ class Encoder:
     def _numeric(self, values: list[Array], rows: Array) -> tuple[Array, Array]:
         """The dense columns, and the number that each run of levels is multiplied by."""
 
-        def factor(part: Part, out: Array) -> Array:
-            number, x = self.numbers[part.number], values[part.number].take(rows)
-            if part.kind == "missing":
-                out[:] = np.isnan(x)
-            elif part.kind == "spline":
-                out[:] = self.splines[part.number](np.nan_to_num(x, nan=number.fill))[:, part.order]
-            else:
-                np.subtract(x, number.shift, out=out)
-                if number.scale != 1:
-                    out /= number.scale
-                if number.has_missing:
-                    out[np.isnan(x)] = 0
-                if part.order > 1:
-                    out **= part.order
+        def factor(part: Factor, out: Array) -> Array:
+            number, x = self.numbers[part.input], values[part.input].take(rows)
+            find_basis(part.kind).write_shared(number, part, x, out)
             return out
 
         def columns(products: list[Product]) -> Array:

@@ -1,15 +1,17 @@
-"""A spline's knots, from the rows that one fit trains on."""
+"""What each basis learns, such as a spline's knots, from the rows that one fit trains on."""
 
 import functools
 import operator
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from foldwise.columns.inputs import transformed
-from foldwise.design.design import Design, Number
+from foldwise.design.bases import find_basis
+from foldwise.design.bases.basis import Number
+from foldwise.design.design import Design
 from foldwise.engine.rows.from_table import Assignment
-from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
 from foldwise.reading.table import Mapper, Partition, Table
 
@@ -47,30 +49,14 @@ def _sample(
 def with_knots(
     design: Design, table: Table, mapper: Mapper, assignment: Assignment, mix: Array
 ) -> Design:
-    """Knots go at the extremes and at even quantiles, as R's `ns` puts them."""
+    """The design for the rows of the cells in `mix`."""
 
     def learn(number: Number) -> Number:
         sample = functools.partial(_sample, number, assignment, mix, -(-table.rows // _SAMPLE))
         found = functools.reduce(operator.add, mapper(sample, table.partitions))
         x, w = np.concatenate(found.sample).T
-        distinct, place = np.unique(x, return_inverse=True)
-        if len(distinct) <= number.spline_df:
-            raise InputError(
-                f"A spline of '{number.name}' with {number.spline_df} columns needs more than the "
-                f"{len(distinct)} different values that its training rows have. Ask for fewer."
-            )
-        shares = np.linspace(0, 1, number.spline_df + 1)
-        ends = np.bincount(place, w / min(1, w.mean())).cumsum()
-        rank = (ends[-1] - 1) * shares
-        below, above = (
-            distinct[np.searchsorted(ends[:-1], np.floor(rank) + step, side="right")]
-            for step in (0, 1)
-        )
-        knots = below + (rank % 1) * (above - below)
-        if (np.diff(knots) <= 0).any():  # a value so common that two quantiles fall on it
-            knots = np.quantile(distinct, shares)
-        inner = map(float, knots[1:-1])
-        all_knots = (float(found.low), *inner, float(found.high))
-        return replace(number, knots=all_knots, fill=float(found.total / found.weight))
+        if found.weight:  # with no values at all, the basis raises its own error
+            number = msgspec.structs.replace(number, mean=float(found.total / found.weight))
+        return find_basis(number.basis).learn(number, x, w, (float(found.low), float(found.high)))
 
-    return replace(design, numbers=[learn(n) if n.spline_df else n for n in design.numbers])
+    return replace(design, numbers=[learn(n) if n.df else n for n in design.numbers])

@@ -1,25 +1,16 @@
-"""What each column is for, and the design that the useful ones make."""
+"""Which columns are of no use as features, and what a user should know about the others."""
 
-import itertools
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 
-import numpy as np
-
-from foldwise.columns.atoms import Atom, Formula
+from foldwise.columns.atoms import Formula
+from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.columns.leaks import find_leaks
 from foldwise.columns.outcome import merged_labels_note
 from foldwise.columns.profile import LabelProfile, NumberProfile, Profile
-from foldwise.design.design import Design, Label, Number, Part, Product, Wanted
-from foldwise.errors import InputError
-from foldwise.limits import MAX_LEVELS, MAX_TERMS
-from foldwise.notes import Note, counted, listed
+from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import EPSILON
-from foldwise.numerics.origin import choose_origin
-from foldwise.reading.levels import LevelLookup
 from foldwise.reading.names import lookalikes
-from foldwise.reading.table import Kind
 
 _NAMED_LIKE_ID = re.compile(
     r"(^|[\W_])(?i:id|pid|idx|index|no|nr|key|row|rownames?|serial|uid)\.?$|[a-z]I[Dd]$|^(?i:id)[\W_]"
@@ -32,11 +23,6 @@ _NAMED_LIKE_SUBJECT = re.compile(
 _FEWEST_COUNTED_ROWS = 8
 
 
-def plain(atom: Atom) -> Atom:
-    """The transformed column alone, as the profile knows it."""
-    return Atom(atom.column, atom.transforms)
-
-
 def useless_columns(
     formula: Formula, profile: Profile, table_rows: int, trusted: Collection[str]
 ) -> list[Note]:
@@ -44,7 +30,7 @@ def useless_columns(
     constant, identifiers = {}, {}
     atoms = {atom.column: atom for term in formula.terms for atom in term}
     for name, atom in atoms.items():
-        found = profile.labels.get(name) or profile.numbers[plain(atom)]
+        found = profile.labels.get(name) or profile.numbers[atom.plain]
         stands_for_intercept = (
             not formula.intercept and isinstance(found, NumberProfile) and found.high != 0
         )
@@ -97,11 +83,17 @@ def _identifies(
 
 
 def feature_notes(
-    design: Design, profile: Profile, target: str, *, classes: bool, is_split_by_hand: bool
+    numbers: Sequence[NumberInput],
+    labels: Sequence[LabelInput],
+    profile: Profile,
+    target: str,
+    *,
+    classes: bool,
+    is_split_by_hand: bool,
 ) -> list[Note]:
     """What a user should know about the columns that are used."""
     notes = []
-    used = dict.fromkeys([*(n.column for n in design.numbers), *(x.column for x in design.labels)])
+    used = dict.fromkeys([*(n.column for n in numbers), *(x.column for x in labels)])
     if missing := {name: profile.missing[name] for name in used if profile.missing[name]}:
         shown = [f"{count:,} in '{name}'" for name, count in list(missing.items())[:6]]
         message = (
@@ -115,7 +107,7 @@ def feature_notes(
             "the scores are too good: leave it out with --drop."
         )
         notes.append(Note("leak", message, (name,)))
-    for label in design.labels:
+    for label in labels:
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
             notes.append(merged_labels_note(name, merged))
@@ -128,10 +120,12 @@ def feature_notes(
         if count > max(10, profile.used / 2):
             message = f"'{name}' has {count:,} levels in {profile.used:,} rows: nearly a row id."
             notes.append(Note("many_levels", message, (name,)))
-    return notes if is_split_by_hand else notes + _structure_notes(design, profile)
+    return notes if is_split_by_hand else notes + _structure_notes(numbers, labels, profile)
 
 
-def _structure_notes(design: Design, profile: Profile) -> list[Note]:
+def _structure_notes(
+    numbers: Sequence[NumberInput], labels: Sequence[LabelInput], profile: Profile
+) -> list[Note]:
     """Columns which suggest that shuffled folds flatter the model."""
 
     def named_like_subject(name: str) -> bool:
@@ -139,13 +133,13 @@ def _structure_notes(design: Design, profile: Profile) -> list[Note]:
 
     subjects = [
         number.column
-        for number in design.numbers
+        for number in numbers
         if named_like_subject(number.column)
         and len((found := profile.numbers[number.atom]).values) > 2
         and not (found.counter and found.counter.distinct.never_repeats(profile.used))
         and all(value.is_integer() for value in found.values)
     ]
-    for label in design.labels:
+    for label in labels:
         count = len(label.levels)
         repeats = profile.used / count
         if repeats >= 1.5 and (
@@ -159,111 +153,10 @@ def _structure_notes(design: Design, profile: Profile) -> list[Note]:
             f"subjects, shuffled folds flatter the model: use --group {name}."
         )
         notes.append(Note("repeated_subject", message, (name,)))
-    for name in dict.fromkeys(number.column for number in design.numbers if number.is_date):
+    for name in dict.fromkeys(number.column for number in numbers if number.is_date):
         message = (
             f"'{name}' holds dates, used as days since 1970. If you will predict later rows, "
             f"shuffled folds flatter the model: use --time {name}."
         )
         notes.append(Note("date", message, (name,)))
     return notes
-
-
-def build_design(
-    formula: Formula,
-    kinds: Mapping[str, Kind],
-    profile: Profile,
-    degree: int,
-    penalty_factors: Mapping[str, float],
-) -> Design:
-    """The formula's terms, the powers of each lone number up to `degree`, and missing columns."""
-    atoms = list(dict.fromkeys(atom for term in formula.terms for atom in term))
-    labels = {a.column: _label(a, kinds, profile) for a in atoms if a.column in profile.labels}
-    numeric = [atom for atom in atoms if atom.column not in labels]
-    if len(numeric) * degree > MAX_TERMS:
-        raise InputError(
-            f"{counted(len(numeric), 'column')} at degree {degree} make more than {MAX_TERMS:,} "
-            "terms, the limit. Lower the degree or leave out columns."
-        )
-    raised = {plain(atom) for atom in numeric if atom.power > 1 or degree > 1}
-    keys = list(dict.fromkeys(replace(atom, power=1) for atom in numeric))
-    numbers = _numbers(keys, raised, kinds, profile)
-    number_at = {key: position for position, key in enumerate(keys)}
-    label_at = {name: position for position, name in enumerate(labels)}
-
-    def factors(atom: Atom) -> Sequence[Part | int]:
-        if atom.column in labels:
-            return [label_at[atom.column]]
-        position = number_at[replace(atom, power=1)]
-        splines = [Part(position, "spline", j) for j in range(atom.spline_df)]
-        return splines or [Part(position, "power", atom.power)]
-
-    wanted = {Product(): Wanted(Product(), ())}
-
-    def want(written: tuple[Part | int, ...], degree: int = 1) -> None:
-        parts = sorted(factor for factor in written if isinstance(factor, Part))
-        levels = sorted(factor for factor in written if isinstance(factor, int))
-        product = Product(tuple(parts), tuple(levels))
-        if product not in wanted or degree < wanted[product].degree:
-            wanted[product] = Wanted(product, written, degree)
-
-    flagged = set()
-    for term in formula.terms:
-        for written in itertools.product(*map(factors, term)):
-            want(written)
-        for atom in (atom for atom in term if atom.column not in labels):
-            position = number_at[replace(atom, power=1)]
-            is_lone = len(term) == 1 and atom.power == 1 and not atom.spline_df
-            if is_lone and len(profile.numbers[plain(atom)].values) > 2:
-                for power in range(2, degree + 1):
-                    want((Part(position, "power", power),), power)
-            if numbers[position].has_missing and atom.column not in flagged:
-                flagged.add(atom.column)
-                want((Part(position, "missing"),))
-    terms = list(wanted.values())
-    return Design(numbers, list(labels.values()), terms, formula.intercept, penalty_factors)
-
-
-def _numbers(
-    atoms: list[Atom], raised: Collection[Atom], kinds: Mapping[str, Kind], profile: Profile
-) -> list[Number]:
-    found = [profile.numbers[plain(atom)] for atom in atoms]
-    shifts, scales = choose_origin(
-        np.array([number.centre for number in found]),
-        np.array([number.spread or (number.high - number.low) / 2 for number in found]),
-        np.array([plain(atom) in raised for atom in atoms], dtype=bool),
-    )
-    return [
-        Number(
-            atom.name,
-            atom.column,
-            atom.transforms,
-            is_date=kinds[atom.column] == "date",
-            shift=float(shift),
-            scale=float(scale),
-            has_missing=number.present < profile.used,
-            precision=number.precision,
-            spline_df=atom.spline_df,
-        )
-        for atom, number, shift, scale in zip(atoms, found, shifts, scales, strict=True)
-    ]
-
-
-def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> Label:
-    name, found = atom.column, profile.labels[atom.column]
-    if atom.transforms or atom.power > 1 or atom.spline_df:
-        raise InputError(f"Column '{name}' holds labels, so it cannot be transformed as a number.")
-    if found.counts is None:
-        raise InputError(
-            f"Column '{name}' has more than {MAX_LEVELS:,} different labels, the limit. "
-            "Merge its rare labels or leave it out with --drop."
-        )
-    levels = found.levels()[0]
-    if atom.baseline is not None:
-        position = LevelLookup(levels).position(atom.baseline)
-        if position == len(levels):
-            raise InputError(
-                f"The baseline '{atom.baseline}' is not a level of '{name}': {listed(levels)}."
-            )
-        levels.insert(0, levels.pop(position))
-    missing = [None] * (found.present < profile.used)
-    return Label(name, name, (*levels, *missing), kinds[name] == "boolean")

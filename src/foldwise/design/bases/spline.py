@@ -1,0 +1,76 @@
+"""The natural cubic spline."""
+
+from functools import lru_cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from foldwise.columns.inputs import Factor, NumberInput
+from foldwise.design.bases.basis import Basis, Number, filled
+from foldwise.errors import InputError
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Ops, V, standardise
+
+
+class NaturalSpline(Basis):
+    """Column j is 1 at knot j + 1 and 0 at the other knots, and straight beyond the outer ones.
+
+    Let t be x rescaled so that the knots tₖ run from 0 to 1. Then a column is
+
+        slope·t + tail·max(t − 1, 0) + Σₖ cubeₖ·max(min(t, 1) − tₖ, 0)³
+    """
+
+    function = "ns"
+
+    def column(self, ops: Ops[V], entry: NumberInput, factor: Factor, x: V) -> V:
+        def beyond(value: V, position: float) -> V:
+            return ops.call("greatest", ops.operate(value, "-", position), 0.0)
+
+        knots, (positions, weights) = entry.knots, _solve(entry.knots)
+        t = standardise(ops, filled(ops, entry, x), knots[0], knots[-1] - knots[0])
+        capped = ops.call("least", t, 1.0)
+        pieces = [t, beyond(t, 1.0), *(ops.call("power", beyond(capped, p), 3) for p in positions)]
+        pairs = zip(weights[:, factor.index], pieces, strict=True)
+        return ops.total([ops.operate(weight, "*", piece) for weight, piece in pairs])
+
+    def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
+        knots, (positions, weights) = number.knots, _solve(number.knots)
+        t = (np.nan_to_num(x, nan=number.mean)[:, None] - knots[0]) / (knots[-1] - knots[0])
+        bends = np.maximum(np.clip(t, 0, 1) - positions, 0) ** 3
+        columns = t * weights[0] + bends @ weights[2:] + np.maximum(t - 1, 0) * weights[1]
+        out[:] = columns[:, factor.index]
+
+    def indices(self, entry: NumberInput) -> range:
+        return range(len(entry.knots) - 1)
+
+    def learn(self, number: Number, x: Array, w: Array, ends: tuple[float, float]) -> Number:
+        """Knots go at the extremes and at even quantiles, as R's `ns` puts them."""
+        distinct, place = np.unique(x, return_inverse=True)
+        if len(distinct) <= number.df:
+            raise InputError(
+                f"A spline of '{number.name}' with {number.df} columns needs more than the "
+                f"{len(distinct)} different values that its training rows have. Ask for fewer."
+            )
+        shares = np.linspace(0, 1, number.df + 1)
+        counts = np.bincount(place, w / min(1, w.mean())).cumsum()
+        rank = (counts[-1] - 1) * shares
+        below, above = (
+            distinct[np.searchsorted(counts[:-1], np.floor(rank) + step, side="right")]
+            for step in (0, 1)
+        )
+        knots = below + (rank % 1) * (above - below)
+        if (np.diff(knots) <= 0).any():  # a value so common that two quantiles fall on it
+            knots = np.quantile(distinct, shares)
+        return replace(number, knots=(ends[0], *knots[1:-1].tolist(), ends[1]))
+
+
+@lru_cache(maxsize=256)
+def _solve(knots: tuple[float, ...]) -> tuple[Array, Array]:
+    """Each tₖ but the last; and the slope, the tail and the cubes, as rows, of every column."""
+    t = (np.asarray(knots) - knots[0]) / (knots[-1] - knots[0])
+    positions = t[:-1]
+    values = np.column_stack([t, np.maximum(t[:, None] - positions, 0) ** 3])[1:]
+    straight_at_end = np.r_[0, 1 - positions]
+    solution = np.linalg.inv(np.vstack([values, straight_at_end]))[:, :-1]
+    cubes = solution[1:]
+    return positions, np.vstack([solution[0], 3 * (1 - positions) ** 2 @ cubes, cubes])

@@ -1,0 +1,122 @@
+"""From a formula and the profile of its columns to a design."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.columns.atoms import Atom, Formula
+from foldwise.columns.inputs import Factor, LabelInput
+from foldwise.columns.profile import Profile
+from foldwise.design.bases.basis import Number
+from foldwise.design.design import Design, Product, Wanted
+from foldwise.errors import InputError
+from foldwise.limits import MAX_LEVELS, MAX_TERMS
+from foldwise.notes import counted, listed
+from foldwise.numerics.origin import choose_origin
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.table import Kind
+
+
+def build_design(
+    formula: Formula,
+    kinds: Mapping[str, Kind],
+    profile: Profile,
+    degree: int,
+    penalty_factors: Mapping[str, float],
+) -> Design:
+    """The formula's terms, the powers of each lone number up to `degree`, and missing columns."""
+    atoms = list(dict.fromkeys(atom for term in formula.terms for atom in term))
+    labels = {a.column: _label(a, kinds, profile) for a in atoms if a.column in profile.labels}
+    numeric = [atom for atom in atoms if atom.column not in labels]
+    if len(numeric) * degree > MAX_TERMS:
+        raise InputError(
+            f"{counted(len(numeric), 'column')} at degree {degree} make more than {MAX_TERMS:,} "
+            "terms, the limit. Lower the degree or leave out columns."
+        )
+    raised = {atom.plain for atom in numeric if atom.power > 1 or degree > 1}
+    keys = list(dict.fromkeys(replace(atom, power=1) for atom in numeric))
+    numbers = _numbers(keys, raised, kinds, profile)
+    number_at = {key: position for position, key in enumerate(keys)}
+    label_at = {name: position for position, name in enumerate(labels)}
+
+    def factors(atom: Atom) -> Sequence[Factor | int]:
+        if atom.column in labels:
+            return [label_at[atom.column]]
+        position = number_at[replace(atom, power=1)]
+        columns = [Factor(position, atom.basis, j) for j in range(atom.df)]
+        return columns or [Factor(position, "power", atom.power)]
+
+    wanted = {Product(): Wanted(Product(), ())}
+
+    def want(written: tuple[Factor | int, ...], degree: int = 1) -> None:
+        parts = sorted(factor for factor in written if isinstance(factor, Factor))
+        levels = sorted(factor for factor in written if isinstance(factor, int))
+        product = Product(tuple(parts), tuple(levels))
+        if product not in wanted or degree < wanted[product].degree:
+            wanted[product] = Wanted(product, written, degree)
+
+    flagged = set()
+    for term in formula.terms:
+        for written in itertools.product(*map(factors, term)):
+            want(written)
+        for atom in (atom for atom in term if atom.column not in labels):
+            position = number_at[replace(atom, power=1)]
+            is_lone = len(term) == 1 and atom.power == 1 and not atom.df
+            if is_lone and len(profile.numbers[atom.plain].values) > 2:
+                for power in range(2, degree + 1):
+                    want((Factor(position, "power", power),), power)
+            if numbers[position].has_missing and atom.column not in flagged:
+                flagged.add(atom.column)
+                want((Factor(position, "missing"),))
+    terms = list(wanted.values())
+    return Design(numbers, list(labels.values()), terms, formula.intercept, penalty_factors)
+
+
+def _numbers(
+    atoms: list[Atom], raised: Collection[Atom], kinds: Mapping[str, Kind], profile: Profile
+) -> list[Number]:
+    found = [profile.numbers[atom.plain] for atom in atoms]
+    shifts, scales = choose_origin(
+        np.array([number.centre for number in found]),
+        np.array([number.spread or (number.high - number.low) / 2 for number in found]),
+        np.array([atom.plain in raised for atom in atoms], dtype=bool),
+    )
+    return [
+        Number(
+            atom.name,
+            atom.column,
+            mean=float(shift),
+            transforms=atom.transforms,
+            is_date=kinds[atom.column] == "date",
+            shift=float(shift),
+            scale=float(scale),
+            has_missing=number.present < profile.used,
+            precision=number.precision,
+            basis=atom.basis,
+            df=atom.df,
+        )
+        for atom, number, shift, scale in zip(atoms, found, shifts, scales, strict=True)
+    ]
+
+
+def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInput:
+    name, found = atom.column, profile.labels[atom.column]
+    if atom.transforms or atom.power > 1 or atom.df:
+        raise InputError(f"Column '{name}' holds labels, so it cannot be transformed as a number.")
+    if found.counts is None:
+        raise InputError(
+            f"Column '{name}' has more than {MAX_LEVELS:,} different labels, the limit. "
+            "Merge its rare labels or leave it out with --drop."
+        )
+    levels = found.levels()[0]
+    if atom.baseline is not None:
+        position = LevelLookup(levels).position(atom.baseline)
+        if position == len(levels):
+            raise InputError(
+                f"The baseline '{atom.baseline}' is not a level of '{name}': {listed(levels)}."
+            )
+        levels.insert(0, levels.pop(position))
+    missing = [None] * (found.present < profile.used)
+    return LabelInput(name, name, (*levels, *missing), (), kinds[name] == "boolean")
