@@ -1,5 +1,7 @@
 """Gradient descent, L1 penalties and wide designs."""
 
+import pkgutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -141,22 +143,48 @@ def test_optimality_on_every_shape(shape, task, l1_ratio):
     assert breach(estimator, x, y) < 1e-9 * max(1, y.std())
 
 
+@pytest.fixture
+def watch(monkeypatch):
+    """`watch(name)` is a list that gains the result of every later call of that function."""
+
+    def start(name, keep=lambda result: result):
+        function, results = pkgutil.resolve_name(name), []
+
+        def watched(*arguments, **keywords):
+            result = function(*arguments, **keywords)
+            results.append(keep(result))
+            return result
+
+        monkeypatch.setattr(name, watched)
+        return results
+
+    return start
+
+
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("working_set", [True, False])
-def test_the_wide_route_agrees_with_the_narrow_one(task, l1_ratio, working_set, monkeypatch):
+def test_the_wide_route_agrees_with_the_narrow_one(task, l1_ratio, working_set, monkeypatch, watch):
     options = {
         "formula": "y ~ area * kind + poly(age, 2)",
         "alpha": [0.1, 0.01],
         "l1_ratio": l1_ratio,
     }
     table = houses(task)
+    left_over = watch("foldwise.solvers.routes.working_sets")  # the models that need too many terms
+    orthant_steps = watch("foldwise.solvers.curvature.Curvature._orthant_step")
     narrow = fit(table, **options)
+    assert not left_over
+    assert not orthant_steps
     monkeypatch.setattr("foldwise.engine.memory._MOST_STORED_PRODUCTS", 0)
     monkeypatch.setattr("foldwise.solvers.working_set._FEWEST_TERMS", 2)
     if not working_set:
         monkeypatch.setattr("foldwise.solvers.working_set.NARROW", 0)
+    with_hessians = watch("foldwise.solvers.routes.has_hessians")
     wide = fit(table, **options)
+    assert set(with_hessians) == {False}
+    assert bool(left_over) == bool(l1_ratio)
+    assert any(map(len, left_over)) == bool(orthant_steps) == bool(l1_ratio and not working_set)
     assert [row.loss for row in wide.cv] == approx([row.loss for row in narrow.cv], rel=1e-6)
     assert predictions(wide.model, table) == approx(predictions(narrow.model, table), abs=1e-6)
 
@@ -170,14 +198,18 @@ def test_thousands_of_levels():
     assert model.predict(table[:5000]) == approx(y.mean() + shrunk, abs=1e-7)
 
 
-def test_fast_validation_losses_are_true_ones():
+def test_fast_validation_losses_are_true_ones(watch):
     """Large enough for shared Hessians, single precision and a start from a sample."""
+    starts = watch("foldwise.solvers.routes.start_from_sample")
+    rounded = watch("foldwise.engine.rows.blocks.Block.single_precision", keep=lambda b: b.w.dtype)
     rng = np.random.default_rng(0)
     x = rng.normal(size=(210_000, 45))
     y, alphas = outcome("binary", x[:, :9].sum(axis=1) - 2, rng), [0.1, 1e-3, 0]
     found = LogisticRegressionCV(
         alphas, cv=[(np.arange(150_000), np.arange(150_000, 210_000))]
     ).fit(x, y)
+    assert any(start is not None and start.converged.all() for start in starts)
+    assert set(rounded) == {np.dtype(np.float32)}
     for alpha, loss in zip(alphas, found.cv_loss_[0], strict=True):
         single = LogisticRegression(alpha).fit(x[:150_000], y[:150_000])
         assert breach(single, x[:150_000], y[:150_000]) < 1e-10

@@ -1,11 +1,14 @@
 """Changes to a table that must not change the answer."""
 
+import threading
+
 import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
 from samples import TASKS, fit, flat, houses, predictions, with_parts
 
+from foldwise.engine.places.local import LocalSource
 from foldwise.engine.rows import blocks
 
 OPTIONS = [{}, {"l1_ratio": 0.7}, {"degree": [1, 3]}]
@@ -79,7 +82,22 @@ def test_the_target_may_have_any_units():
 
 
 @pytest.mark.parametrize("task", ["linear", "binary"])
-def test_the_number_of_threads_changes_no_bit(task):
+def test_the_number_of_threads_changes_no_bit(task, monkeypatch):
+    reduce, summed_on = LocalSource.reduce, set()
+
+    def watched_reduce(source, kernel):
+        def watched(blocks):
+            summed_on.add(threading.get_ident())
+            return kernel(blocks)
+
+        return reduce(source, watched)
+
+    monkeypatch.setattr(LocalSource, "reduce", watched_reduce)
+    # Four threads and many tasks for them, whatever this machine has.
+    monkeypatch.setattr("foldwise.system.threads.available_cpus", lambda: 4)
+    monkeypatch.setattr("foldwise.engine.places.local._NUMBERS_PER_TASK", 20_000)
     table = houses(task, 60_000)
-    one, every = (fit(table, n_jobs=count).to_dict() for count in (1, None))
-    assert one == every
+    one = fit(table, n_jobs=1, memory_limit="8GB").to_dict()
+    assert summed_on == {threading.get_ident()}
+    assert fit(table, n_jobs=4, memory_limit="8GB").to_dict() == one
+    assert len(summed_on - {threading.get_ident()}) > 1

@@ -101,25 +101,22 @@ class RawTable:
         """Type the wanted columns; a kind of None is decided from the whole column."""
         self._check(wanted)
         contents, remembered = self._contents, remembered or Remembered()
-        if stored := [piece for piece in contents.pieces if isinstance(piece, StoredPiece)]:
-            conversions, notes, converted = self._convert_once(stored, wanted, remembered)
-            partitions = [_TypedPiece(piece, {}) for piece in converted]
-        else:
-            conversions, notes = self._decide(
-                contents.pieces, contents.schema, wanted, mapper, remembered
-            )
-            partitions = [_TypedPiece(piece, conversions) for piece in contents.pieces]
-        kinds = {name: conversion.kind for name, conversion in conversions.items()}
-        notations = {
-            n: conversion.notation
-            for n, conversion in conversions.items()
-            if conversion.kind in ("number", "date")
-        }
-        rules = {
-            name: self._level_rule(name, conversion) for name, conversion in conversions.items()
-        }
-        notes = [*contents.notes, *self.skipped_rows, *notes]
-        return Table(kinds, partitions, tuple(notes), notations, rules, contents.category_kinds)
+        pieces, schema = contents.pieces, contents.schema
+        # Parsed rows are typed once, where they are kept; any others each time they are loaded.
+        if parsed := [piece for piece in pieces if isinstance(piece, StoredPiece)]:
+            parsed, schema = self._with_codes_as_written(parsed, wanted, remembered)
+            pieces, mapper = parsed, self._keeper.map
+        conversions, notes = self._decide(pieces, schema, wanted, mapper, remembered)
+        if parsed:
+            pieces = self._overlaid(parsed, partial(_converted, conversions))
+        return Table(
+            {name: own.kind for name, own in conversions.items()},
+            [_TypedPiece(piece, {} if parsed else conversions) for piece in pieces],
+            (*contents.notes, *self.skipped_rows, *notes),
+            {name: c.notation for name, c in conversions.items() if c.kind in ("number", "date")},
+            {name: self._level_rule(name, own) for name, own in conversions.items()},
+            contents.category_kinds,
+        )
 
     def _level_rule(self, name: str, conversion: Conversion) -> LevelRule:
         dtype = self._contents.schema[name]
@@ -164,6 +161,8 @@ class RawTable:
                     censuses[name].merge(census)
         marks = hints.decimal_marks.union(*map(decimal_marks, censuses.values()))
         hints = replace(hints, decimal_marks=marks)
+        mark: Any = options.decimal or hints.decimal
+        notation = Notation(mark)  # of the columns that are not text
 
         def locate(row: int) -> str:
             piece = pieces[bisect_right(pieces, row, key=lambda piece: piece.start) - 1]
@@ -179,21 +178,17 @@ class RawTable:
                 conversions[name] = decision.conversion()
                 notes += decision.notes
             else:
-                mark: Any = options.decimal or hints.decimal
-                conversions[name] = Conversion(
-                    kind or stored[name], options.na, notation=Notation(mark)
-                )
+                conversions[name] = Conversion(kind or stored[name], options.na, notation=notation)
                 notes += lost_scale(name, trained)
         return conversions, notes
 
-    def _convert_once(
+    def _with_codes_as_written(
         self, pieces: list[StoredPiece], wanted: Mapping[str, Kind | None], remembered: Remembered
-    ) -> tuple[dict[str, Conversion], list[Note], list[StoredPiece]]:
-        """Parsed rows are typed where they are kept, whatever the mapper."""
-        schema = dict(self._contents.schema)
-        # Parsing made one number of the codes 1.1 and 1.10, and took the point of 250.000 for the
+    ) -> tuple[list[StoredPiece], Mapping[str, pl.DataType]]:
+        """The pieces and their schema, with text again in the columns that parsing has harmed."""
+        # It made one number of the codes 1.1 and 1.10, and took the point of 250.000 for the
         # decimal mark, which a model that was trained with a decimal comma must not.
-        hints = self._contents.hints
+        schema, hints = dict(self._contents.schema), self._contents.hints
         unsettled = hints.separator and not (hints.decimal or self._options.decimal)
         commas = {n for n, was in remembered.notations.items() if unsettled and was.decimal == ","}
         codes = [
@@ -204,8 +199,7 @@ class RawTable:
         if codes and all(piece.span.written for piece in pieces):
             schema |= dict.fromkeys(codes, pl.String())
             pieces = self._overlaid(pieces, partial(_written, codes))
-        conversions, notes = self._decide(pieces, schema, wanted, self._keeper.map, remembered)
-        return conversions, notes, self._overlaid(pieces, partial(_converted, conversions))
+        return pieces, schema
 
     def _overlaid(
         self, pieces: list[StoredPiece], make: Callable[[StoredPiece], _Overlay]

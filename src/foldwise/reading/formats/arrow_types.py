@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.errors import InputError
 from foldwise.reading.cells.categories import as_text
 
@@ -95,7 +96,7 @@ def _in_utc(cells: pl.Series) -> pl.Series:
 
 def _interval_days(cells: pl.Series) -> pl.Series:
     months, days, rest = cells.struct.unnest()
-    return months * _DAYS_A_MONTH + days + rest.dt.total_microseconds() / 86_400e6
+    return months * _DAYS_A_MONTH + days + rest.dt.total_microseconds() / MICROSECONDS_A_DAY
 
 
 def _utf8(cells: pl.Series) -> pl.Series:

@@ -15,7 +15,7 @@ from foldwise.reading.cells.categories import merge_enums
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.frames import read_frame, to_polars
 from foldwise.reading.options import ReadOptions
-from foldwise.reading.storage.keepers import Held, Workers
+from foldwise.reading.storage.keepers import DaskPartition, Workers
 from foldwise.reading.storage.pieces import frame_of
 
 
@@ -35,14 +35,15 @@ class _Fetched:
 
 @dataclass(frozen=True)
 class _DaskPiece:
+    """One partition. Each may declare categories of its own, so `enums` has the whole table's."""
+
     start: int
     rows: int
-    source: Held
-    # Each partition may have categories of its own.
+    source: DaskPartition
     enums: Mapping[str, pl.Enum] = field(default_factory=dict)
 
     @property
-    def batches(self) -> Sequence[Held]:
+    def batches(self) -> Sequence[DaskPartition]:
         return [self.source]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
@@ -73,7 +74,7 @@ def _default_client() -> Any:
         return None
 
 
-def _sources(data: Any, workers: Workers | None) -> Sequence[Held]:
+def _sources(data: Any, workers: Workers | None) -> Sequence[DaskPartition]:
     import dask.config
 
     # With a default client, Dask plans shuffles that only a cluster can run. Without one it plans

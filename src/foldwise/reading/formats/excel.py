@@ -197,12 +197,11 @@ def _stored(column: pl.DataFrame) -> pl.Series:
 
 def _formula_faults(contents: Contents, sheet: _Sheet) -> dict[str, str]:
     """Formulas without a result matter only in the rows that are data, not in a skipped total."""
-    pieces = [piece for piece in contents.pieces if isinstance(piece, StoredPiece)]
-    if not sheet.uncomputed or not pieces:
+    if not sheet.uncomputed or not contents.totals or not contents.pieces:
         return {}
-    lines = pl.concat(replace(piece, fields={LINE: LINE}).read([LINE])[LINE] for piece in pieces)
+    lines = pl.concat(piece.span.read([LINE])[0] for piece in contents.totals.pieces())
     faults = {}
-    for name, field in pieces[0].fields.items():
+    for name, field in contents.totals.fields.items():
         column = int(field) + sheet.left
         if len(rows := lines.filter(lines.is_in(sheet.uncomputed.get(column, [])))):
             faults[name] = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.errors import InputError, import_extra
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import month_starts
@@ -23,7 +24,7 @@ _FORMATS = {
 }
 _TRANSPORT_RECORD_BYTES = 80
 
-_SECOND, _DAY = 10**6, 86_400 * 10**6
+_SECOND, _DAY = 10**6, MICROSECONDS_A_DAY
 _FROM_1960, _FROM_1582 = -3653 * _DAY, -141_428 * _DAY
 # Only its display format marks a number as a time. For each: the microseconds in its unit, and
 # its origin, which a duration lacks.

@@ -46,8 +46,7 @@ class SkippedTotals:
     skipped: Sequence[TotalRow]
 
     def pieces(self) -> list[StoredPiece]:
-        spans = self.body.without(self._rows).spans
-        return pieces_of(spans, self.fields, self.line_word)
+        return pieces_of(self.body.without(self._rows).spans, self.fields, self.line_word)
 
     def cells(self, columns: Sequence[str]) -> list[pl.Series]:
         """What the totals hold in these columns."""

@@ -41,9 +41,9 @@ class DiskBatch:
             return scan.select(fields).slice(offset, rows).collect().get_columns()
 
 
-class Held(Protocol):
+class DaskPartition(Protocol):
     def frame(self) -> pl.DataFrame:
-        """One whole partition of a Dask data frame."""
+        """All of its rows."""
 
 
 class Keeper(Protocol):
@@ -67,7 +67,7 @@ class Workers(Keeper, Protocol):
     def agree(self, test: Callable[[], bool]) -> bool:
         """Whether the test holds on every worker."""
 
-    def compute(self, delayed: Sequence[Any]) -> Sequence[Held]:
+    def compute(self, delayed: Sequence[Any]) -> Sequence[DaskPartition]:
         """Keep the frames that these Dask tasks give."""
 
 
