@@ -184,3 +184,11 @@ def test_parquet_partitions_travel_and_notice_a_change(tmp_path):
     FRAME.write_parquet(path)
     with pytest.raises(InputError, match=r"a\.parquet changed"):
         pickle.loads(sent).load(["x"])
+
+
+def test_a_name_that_looks_like_a_pattern_is_hashed_with_its_cells():
+    def fingerprint(cells):
+        with open_table({"^a$": cells}) as raw:
+            return raw.fingerprint()
+
+    assert fingerprint([1, 2]) == fingerprint([1, 2]) != fingerprint([1, 3])

@@ -11,9 +11,9 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.errors import InputError
 from foldwise.reading.cells.categories import as_text
+from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 
 Decoder = Callable[[pl.Series], pl.Series]
 

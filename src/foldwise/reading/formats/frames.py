@@ -74,6 +74,7 @@ def hash_pieces(pieces: Sequence[Piece], schema: Mapping[str, pl.DataType]) -> s
     coded = (pl.Categorical, pl.Enum)  # their codes depend on the order of reading
     for piece in pieces[::stride] if simple else []:
         sample = piece.read(simple).gather_every(step, -piece.start % step)
+        sample.columns = list(map(str, range(sample.width)))  # Polars takes "^a$" for a pattern
         cells = [c.cast(pl.String) if c.dtype in coded else c.to_physical() for c in sample]
         digest.update(frame_of(cells, sample.height).write_csv(include_header=False).encode())
     return digest.hexdigest()

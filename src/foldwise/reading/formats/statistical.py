@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.errors import InputError, import_extra
+from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import month_starts
 from foldwise.reading.formats.frames import read_frame
