@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+from msgspec.structs import replace
+
 from foldwise.columns.inputs import Factor, NumberInput
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
@@ -22,7 +24,7 @@ class Number(NumberInput, frozen=True, kw_only=True):
 
     def saved(self, mean: float) -> NumberInput:
         fields = {name: getattr(self, name) for name in NumberInput.__struct_fields__}
-        return NumberInput(**fields | {"mean": mean})
+        return replace(NumberInput(**fields), mean=mean)
 
 
 class Basis(ABC):
