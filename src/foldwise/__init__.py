@@ -9,16 +9,8 @@ if TYPE_CHECKING:
     from foldwise.api import Result, fit
     from foldwise.model.model import DataWarning, Model, load
 
-__all__ = [
-    "ConvergenceError",
-    "DataWarning",
-    "FoldwiseError",
-    "InputError",
-    "Model",
-    "Result",
-    "fit",
-    "load",
-]
+__all__ = ["Model", "Result", "fit", "load"]
+__all__ += ["ConvergenceError", "DataWarning", "FoldwiseError", "InputError"]
 
 
 def __getattr__(name: str) -> object:

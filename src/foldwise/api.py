@@ -1,26 +1,26 @@
 """`foldwise.fit`, and the result that it returns."""
 
-import difflib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Unpack, cast
 
 import msgspec
 
-from foldwise.arguments import plain
+from foldwise.declaration import Errors, Missing, Rule, SolverName, Task, declared
 from foldwise.engine.places.cluster import Cluster
 from foldwise.engine.places.local import Local
 from foldwise.engine.places.scheduler import Scheduler
 from foldwise.engine.places.source import Place, Progress
 from foldwise.errors import InputError
+from foldwise.keywords import ReadKeywords, for_python
 from foldwise.model.storage import to_json
 from foldwise.options import Options
 from foldwise.reading import ReadOptions, open_table
-from foldwise.system.budget import limit_in_bytes, room_for_blocks, threads_within
+from foldwise.system.budget import room_for_blocks, threads_within
 from foldwise.system.files import PathLike, Writer, write_file, write_together
 from foldwise.system.forking import refuse_broken_fork
 from foldwise.system.overwriting import MODEL, PAGE, SPLITS, FilesRead, is_ours, refuse_foreign
@@ -49,6 +49,7 @@ class Result(Findings):
 
         return notebook_html(self)
 
+    @for_python
     def report(self, path: PathLike = "report.html") -> None:
         """Write the report: one file that opens offline. It replaces only an earlier report."""
         refuse_broken_fork()
@@ -56,6 +57,7 @@ class Result(Findings):
         refuse_foreign(path, PAGE)
         write_file(path, self._write_report)
 
+    @for_python
     def save(self, folder: PathLike, *, report: bool = True) -> None:
         """Write model.json, splits.csv and report.html. A failure replaces none of them."""
         refuse_broken_fork()
@@ -89,32 +91,61 @@ def _check_folder(folder: PathLike, inputs: FilesRead, *, report: bool) -> None:
         refuse_foreign(path, kind)
 
 
+@for_python
 def fit(
     data: Any,
     target: str | None = None,
     *,
+    formula: str | None = None,
+    features: Iterable[str] | None = None,
+    drop: Iterable[str] | None = None,
+    categorical: Iterable[str] | None = None,
+    task: Task | None = None,
+    positive: str | float | None = None,
+    alpha: float | Iterable[float] | None = None,
+    l1_ratio: float | Iterable[float] | None = None,
+    degree: int | Iterable[int] | None = None,
+    no_intercept: bool | None = None,
+    unpenalised: Iterable[str] | None = None,
+    penalty_factors: Mapping[str, float] | None = None,
+    folds: int | Literal["loo"] | None = None,
+    repeats: int | None = None,
+    test_size: float | None = None,
+    select: Rule | None = None,
+    fold_column: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    weights: str | None = None,
+    seed: int | None = None,
+    missing: Missing | None = None,
+    se: Errors | None = None,
+    firth: bool | None = None,
+    threshold: float | Literal["cv"] | None = None,
+    solver: SolverName | None = None,
+    learning_rate: float | None = None,
+    max_iter: int | None = None,
+    start: Mapping[str, Any] | None = None,
+    no_report: bool | None = None,
     out: PathLike | Callable[[str], PathLike] | None = None,
     n_jobs: int | None = None,
-    memory_limit: str | int | None = None,
     scheduler: str | None = None,
     client: Any = None,
     progress: Progress | None = None,
-    **options: Any,
+    **reading: Unpack[ReadKeywords],
 ) -> Result:
     """Cross-validate, retrain, score once on the test rows, and retrain on every row.
 
     `data` is a file, folder or glob, or a pandas, Polars, Arrow or Dask table. The keywords are
-    the options of `foldwise fit` with underscores: `formula`, `features`, `drop`, `alpha`,
-    `l1_ratio`, `degree`, `folds`, `test_size`, `group`, `time`, `weights`, `seed`, `sheet` and
-    so on. docs/reference.md lists them all. Nothing is written unless `out` names a folder, or
-    is a function from the data's name to one.
+    the options of `foldwise fit` with underscores, and None is each one's default. Nothing is
+    written unless `out` names a folder, or is a function from the data's name to one.
 
     Raises InputError for data or options that must be mended, and ConvergenceError for a fit
     that has no optimum or did not reach it.
     """
-    limit = limit_in_bytes(memory_limit)
-    chosen, said = _sort_options(target, options)
-    reading = ReadOptions(**said, memory_limit=limit)
+    given = locals()  # the keywords, as nothing else is defined yet
+    chosen = Options(**{name: given[name] for name in declared(Options)})
+    of_reading = ReadOptions.given(**reading)
+    limit = cast(int, of_reading.memory_limit)
     count = threads_within(limit, thread_count(n_jobs))
     if scheduler is not None and client is not None:
         raise InputError("Give a scheduler's address or a client, not both.")
@@ -127,35 +158,15 @@ def fit(
             cluster = Cluster(stack.enter_context(Scheduler(scheduler, client)), progress)
         room = functools.partial(room_for_blocks, limit, count)
         place: Place = cluster or stack.enter_context(closing(Local(progress, room)))
-        raw = stack.enter_context(open_table(data, reading, cluster))
+        raw = stack.enter_context(open_table(data, of_reading, cluster))
         inputs, folder = FilesRead.of(data, raw.files), out(raw.name) if callable(out) else out
         if folder is not None:
             _check_folder(folder, inputs, report=report)
         stack.enter_context(threads(count))
         findings = four_steps(raw, chosen, place)
-    model = msgspec.structs.replace(findings.model, missing_words=reading.na)
-    default = ReadOptions(memory_limit=limit)
-    changed = {
-        name: plain(getattr(reading, name))
-        for name in said
-        if getattr(reading, name) != getattr(default, name)
-    }
-    found = {**vars(findings), "model": model, "options": findings.options | changed}
+    model = msgspec.structs.replace(findings.model, missing_words=of_reading.na)
+    found = {**vars(findings), "model": model, "options": chosen.said | of_reading.said}
     result = Result(**found, _inputs=inputs)
     if folder is not None:
         result.save(folder, report=report)
     return result
-
-
-def _sort_options(target: str | None, options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
-    """Those of the fit, and those of reading."""
-    of_fit, of_reading = ({entry.name for entry in fields(kind)} for kind in (Options, ReadOptions))
-    for name in options.keys() - of_fit - of_reading:
-        near = difflib.get_close_matches(name, of_fit | of_reading, n=1)
-        raise TypeError(
-            f"fit() has no option '{name}'." + (f" Did you mean '{near[0]}'?" if near else "")
-        )
-    given = {name: value for name, value in options.items() if value is not None}
-    said = {name: value for name, value in given.items() if name in of_reading}
-    chosen = Options(target, **{name: value for name, value in given.items() if name in of_fit})
-    return chosen, said

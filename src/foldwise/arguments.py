@@ -1,13 +1,25 @@
-"""From whatever a Python caller passes as an option to built-in values."""
+"""The kinds of value that options take, and how each is read from Python or from a flag."""
 
+import math
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, NamedTuple, get_args
 
 from foldwise.errors import InputError
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+
+
+class Kind(NamedTuple):
+    clean: Callable[[str, Any], Any] = lambda name, given: given  # to a checked, built-in value
+    parse: Any = str  # a flag's text: the type that Typer reads it as, or a function
+    words: tuple[str, ...] = ()  # those that it takes as values
 
 
 def flag(name: str) -> str:
@@ -45,20 +57,17 @@ def one(name: str, given: Any) -> Any:
 
 
 def text(name: str, given: Any) -> str | None:
-    value = one(name, given)
-    return None if value is None else str(value)
+    return None if (value := one(name, given)) is None else str(value)
 
 
 def switch(name: str, given: Any) -> bool:
-    value = one(name, given)
-    if value not in (None, True, False):
+    if (value := one(name, given)) not in (None, True, False):
         raise InputError(f"{name} takes True or False; got {value!r}.")
     return bool(value)
 
 
 def whole(name: str, given: Any) -> int | None:
-    value = one(name, given)
-    if value is not None and type(value) is not int:
+    if (value := one(name, given)) is not None and type(value) is not int:
         raise InputError(f"{flag(name)} takes a whole number; got {value!r}.")
     return value
 
@@ -77,10 +86,77 @@ def names(name: str, given: Any) -> str | list[str]:
     return str(given) if isinstance(given, str) else list(map(str, several(name, given)))
 
 
-def by_name(name: str, given: Any) -> dict[str, Any]:
+def numbers(
+    name: str, given: Any, low: float = 0, high: float = math.inf, of: type = float
+) -> list[float]:
+    """One number or several, each within its range."""
+    kind: Any = Integral if of is int else Real
+    values = several(name, given) or ["nothing"]
+    for value in values:
+        if not (isinstance(value, kind) and math.isfinite(value) and low <= float(value) <= high):
+            span = f"from {low:g} to {high:,g}" if high < 1e9 else f"of {low:g} or more"
+            noun = "whole number" if of is int else "number"
+            raise InputError(f"{flag(name)} takes a {noun} {span}; got {value}.")
+    return [float(value) for value in values]
+
+
+def number(low: float = 0, high: float = math.inf, of: type = float, word: str = "") -> Kind:
+    def clean(name: str, given: Any) -> Any:
+        if (value := one(name, given)) is not None and not (word and value == word):
+            numbers(name, value, low, high, of)
+        return value
+
+    return Kind(clean, (lambda text: text if text == word else of(text)) if word else of, (word,))
+
+
+def grid(low: float = 0, high: float = math.inf, of: type = float) -> Kind:
+    def clean(name: str, given: Any) -> Any:
+        numbers(name, value := plain(given), low, high, of)
+        return value
+
+    return Kind(clean, lambda text: [of(part) for part in text.split(",")])
+
+
+def choice(literal: Any) -> Kind:
+    def clean(name: str, given: Any) -> Any:
+        if (value := one(name, given)) not in (None, *words):
+            raise InputError(f"{flag(name)} must be {' or '.join(words)}; got {value!r}.")
+        return value
+
+    return Kind(clean, words=(words := get_args(literal)))
+
+
+def _label(name: str, given: Any) -> object:
+    return value if isinstance(value := one(name, given), int | float) else str(value)
+
+
+def _spellings(name: str, given: Any) -> tuple[str, ...]:
+    return tuple(str(word).strip() for word in several(name, given) if word is not None)
+
+
+def _separator(name: str, given: Any) -> str:
+    mark = _SEPARATOR_NAMES.get((mark := str(one(name, given))).lower(), mark)
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+        raise InputError(f"--separator takes one character or 'tab', not '{mark}'.")
+    return mark
+
+
+def _by_name(name: str, given: Any) -> dict[str, Any]:
     """From a mapping, a pandas Series or pairs."""
     try:
         pairs = plain(given.items() if hasattr(given, "items") else given)
         return {str(key): value for key, value in pairs}
     except (TypeError, ValueError):
         raise InputError(f"{name} takes a dictionary of numbers, such as {{'area': 2}}.") from None
+
+
+def _pairs(text: str) -> dict[str, float]:
+    pairs = re.findall(r"\s*(.+?)\s*=\s*([^,=]+)(?:,|$)", text)
+    if not pairs or len(pairs) != text.count("="):
+        raise ValueError(text)
+    return {name: float(value) for name, value in pairs}
+
+
+TEXT, NAMES, LABEL, SEPARATOR = Kind(text), Kind(names), Kind(_label), Kind(_separator)
+SWITCH, WHOLE, SPELLINGS = Kind(switch, bool), Kind(whole, int), Kind(_spellings, list[str])
+BY_NAME, DATE_ORDER = Kind(_by_name, _pairs), Kind(text, words=DATE_ORDERS)

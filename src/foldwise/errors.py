@@ -8,6 +8,7 @@ class FoldwiseError(Exception):
     """The message names the cause and says what to do."""
 
     exit_status = 1
+    with_flags = ""  # the command's wording, once the message has been put into keywords
 
 
 class InputError(FoldwiseError, ValueError):

@@ -51,7 +51,7 @@ def test_a_full_disk_is_a_clear_error(tmp_path, scratch, monkeypatch):
 
 def test_a_model_too_large_for_the_limit_is_refused_before_it_is_built():
     table = pl.DataFrame({"shop": np.arange(8000) % 1900, "y": np.arange(8000.0)})
-    with pytest.raises(foldwise.InputError, match=r"1,901 terms.*--memory-limit"):
+    with pytest.raises(foldwise.InputError, match=r"1,901 terms.*memory_limit="):
         fit(table, categorical="shop", memory_limit="500MB")
 
 

@@ -78,12 +78,12 @@ def test_mini_batches_run_all_four_steps():
 def test_failing_descent_is_an_error_with_advice(task, solver):
     with pytest.raises(ConvergenceError, match="learning rate"):
         fit(houses(task), solver=solver, learning_rate=500, max_iter=300)
-    with pytest.raises(ConvergenceError, match="--max-iter"):
+    with pytest.raises(ConvergenceError, match="max_iter="):
         fit(houses(task), solver=solver, max_iter=1)
 
 
 def test_newton_out_of_iterations_is_an_error():
-    with pytest.raises(ConvergenceError, match="--max-iter"):
+    with pytest.raises(ConvergenceError, match="max_iter="):
         fit(houses("binary"), max_iter=1)
 
 

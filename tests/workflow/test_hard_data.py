@@ -142,7 +142,7 @@ def test_separation_is_named(kind, columns, rows):
     assert noted(result, "separation") == columns
     assert result.chosen.alpha > 0
     for options in [{}, {"folds": 0, "test_size": 0}, {"solver": "gd"}]:
-        with pytest.raises(ConvergenceError, match=f"'{min(columns)}'.*--firth"):
+        with pytest.raises(ConvergenceError, match=f"'{min(columns)}'.*firth=True"):
             fit(table, alpha=0, **options)
 
 

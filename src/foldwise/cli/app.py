@@ -23,21 +23,17 @@ for command in (fitting.fit, saved.predict, saved.score, saved.show, exporting.e
 app.command()(lab.lab)
 
 
-def _print_version(wanted: bool) -> None:
+def _version(wanted: bool) -> None:
     if wanted:
         print(f"foldwise {foldwise.__version__}")
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+
+
 @app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
+def _root(version: Annotated[bool, _VERSION] = False) -> None:
     """From a table to a validated linear or logistic regression.
 
     ```
@@ -56,7 +52,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except FoldwiseError as error:
-        process.fail(str(error), error.exit_status)
+        process.fail(error.with_flags or str(error), error.exit_status)
     except MemoryError:
         process.fail("Out of memory. Set --memory-limit, or use fewer columns.", 2)
     except OSError as error:

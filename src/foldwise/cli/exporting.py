@@ -7,35 +7,25 @@ from typing import Annotated, Literal
 import typer
 
 from foldwise.cli import common
+from foldwise.cli.common import option
 from foldwise.errors import InputError
 from foldwise.formatting import printable
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
 
 Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
+_FORMATS = "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients."
+_TABLE = "The table that holds the rows; data by default."
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
 
 
 def export(
     model: common.ModelFile,
-    format: Annotated[
-        Format,
-        typer.Option(
-            metavar="NAME",
-            case_sensitive=False,
-            help="sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients.",
-        ),
-    ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Standard output by default, except ONNX.")
-    ] = None,
-    dialect: Annotated[str | None, common.option("SQL", _DIALECTS, "NAME")] = None,
-    table: Annotated[
-        str | None, common.option("SQL", "The table that holds the rows; data by default.", "NAME")
-    ] = None,
-    keep: Annotated[
-        str | None, common.option("SQL", "Columns to carry into the output.", "A,B")
-    ] = None,
+    format: Annotated[Format, typer.Option(metavar="NAME", case_sensitive=False, help=_FORMATS)],
+    out: Annotated[Path | None, option("FILE", "Standard output by default, except ONNX.")] = None,
+    dialect: Annotated[str | None, option("NAME", _DIALECTS, "SQL")] = None,
+    table: Annotated[str | None, option("NAME", _TABLE, "SQL")] = None,
+    keep: Annotated[str | None, option("A,B", "Columns to carry into the output.", "SQL")] = None,
 ) -> None:
     """Write a model as a SQL query or an ONNX graph, or write its coefficient table.
 
@@ -53,17 +43,11 @@ def export(
     elif format == "onnx":
         raise InputError("ONNX is not text. Name a file with --out, as in --out model.onnx.")
 
-    from foldwise.export import to_csv, to_latex, to_markdown, to_onnx, to_sql
+    import foldwise.export
     from foldwise.model.model import load
 
-    fitted = load(model)
-    if format == "onnx":
-        content = to_onnx(fitted).SerializeToString()
-    elif format == "sql":
-        content = to_sql(fitted, **for_sql).encode()
-    else:
-        writers = {"csv": to_csv, "markdown": to_markdown, "latex": to_latex}
-        content = writers[format](fitted).encode()
+    written = getattr(foldwise.export, f"to_{format}")(load(model), **for_sql)
+    content = written.SerializeToString() if format == "onnx" else written.encode()
 
     if out is not None:
         write_file(out, lambda scratch: scratch.write_bytes(content))

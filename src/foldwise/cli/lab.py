@@ -6,25 +6,20 @@ from typing import Annotated, Any
 import typer
 
 from foldwise.cli import common
+from foldwise.cli.common import option
 from foldwise.formatting import printable
 from foldwise.system.overwriting import PAGE, FilesRead, refuse_foreign
 
+_DATA = "Your own table; built-in examples by default."
 _PAGE = Path("lab.html")
 
 
-@common.reads_a_table
+@common.takes_options
 def lab(
-    data: Annotated[
-        str | None,
-        typer.Argument(metavar="[DATA]", help="Your own table; built-in examples by default."),
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A number, or two classes, to predict.")
-    ] = None,
-    features: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Numeric columns to predict it from.")
-    ] = None,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = _PAGE,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=_DATA)] = None,
+    target: Annotated[str | None, option("COLUMN", "A number, or two classes, to predict.")] = None,
+    features: Annotated[str | None, option("A,B", "Numeric columns to predict it from.")] = None,
+    out: Annotated[Path, option("FILE", "The page to write.")] = _PAGE,
     **reading: Any,
 ) -> None:
     """Write an interactive page that shows how a regression learns.

@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from foldwise.cli import common
+from foldwise.cli.common import option
 from foldwise.formatting import printable
 from foldwise.notes import counted
 from foldwise.system.files import write_file
@@ -15,23 +14,17 @@ from foldwise.system.overwriting import FilesRead
 if TYPE_CHECKING:
     import polars as pl
 
+_SHARES = "Add each column's share of the prediction."
 
-@common.reads_a_table
+
+@common.takes_options
 def predict(
     model: common.ModelFile,
     data: common.Data,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Standard output by default.")
-    ] = None,
-    interval: Annotated[
-        float | None, typer.Option(metavar="0.95", help="Add lower and upper bounds.")
-    ] = None,
-    keep: Annotated[
-        str, typer.Option(metavar="A,B", help="Columns to carry into the output.")
-    ] = "",
-    contributions: Annotated[
-        bool, typer.Option("--contributions", help="Add each column's share of the prediction.")
-    ] = False,
+    out: Annotated[Path | None, option("FILE", "Standard output by default.")] = None,
+    interval: Annotated[float | None, option("0.95", "Add lower and upper bounds.")] = None,
+    keep: Annotated[str, option("A,B", "Columns to carry into the output.")] = "",
+    contributions: Annotated[bool, option("", _SHARES, None, "--contributions")] = False,
     **reading: Any,
 ) -> None:
     """Write CSV with a prediction for each row, in order. Columns are matched by name.
@@ -67,13 +60,11 @@ def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
     return frame.with_columns(cells).rename(printable)
 
 
-@common.reads_a_table
+@common.takes_options
 def score(
     model: common.ModelFile,
     data: common.Data,
-    weights: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="How many times each row counts.")
-    ] = None,
+    weights: Annotated[str | None, option("COLUMN", "How many times each row counts.")] = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from foldwise import arguments
 from foldwise.errors import import_extra
 from foldwise.export.coefficient_text import to_csv, to_latex, to_markdown
+from foldwise.keywords import for_python
 from foldwise.model.schema import ModelData
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
 
 
+@for_python
 def to_sql(
     model: ModelData, dialect: str = "sqlite", table: str = "data", keep: Sequence[str] = ()
 ) -> str:
@@ -24,6 +26,7 @@ def to_sql(
     return write_query(model, dialect, table, arguments.names("keep", keep))
 
 
+@for_python
 def to_onnx(model: ModelData) -> "onnx.ModelProto":
     """A float64 graph with an input for each column and the outputs of `predict_table`."""
     import_extra("onnx", "onnx")

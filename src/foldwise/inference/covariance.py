@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from foldwise.declaration import Errors
 from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.mean_losses import baseline_loss
 from foldwise.engine.memory import NARROW
@@ -14,7 +15,6 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
 from foldwise.numerics.rank import rank_from_gram
 from foldwise.numerics.spectrum import damped_cholesky
-from foldwise.options import Errors
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.candidates import make_stack
 from foldwise.tuning.search import Trained

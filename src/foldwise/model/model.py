@@ -3,12 +3,13 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.keywords import ReadKeywords, for_python, with_keywords
 from foldwise.metrics.scores import Score
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.new_scores import score_table
@@ -27,12 +28,13 @@ class DataWarning(UserWarning):
 
 
 class Model(ModelData, frozen=True):
-    """A fitted model. `data` is a path or a table; `reading` holds options such as `sheet`."""
+    """A fitted model. Its methods take a path or a table, and match its columns by name."""
 
     def __repr__(self) -> str:
         return f"<foldwise {self.task} model of {self.target.column!r}, {len(self.terms)} terms>"
 
-    def predict(self, data: Any, **reading: Any) -> Array:
+    @for_python
+    def predict(self, data: Any, **reading: Unpack[ReadKeywords]) -> Array:
         """The number or the class for each row. Classes have the type that the target had."""
         predicted = self.predict_table(data, **_only_reading(reading))["prediction"]
         if self.target.kind == "boolean":
@@ -42,7 +44,8 @@ class Model(ModelData, frozen=True):
             return predicted.cast(pl.Int64 if whole else pl.Float64).to_numpy()
         return predicted.to_numpy()
 
-    def predict_proba(self, data: Any, **reading: Any) -> Array:
+    @for_python
+    def predict_proba(self, data: Any, **reading: Unpack[ReadKeywords]) -> Array:
         """Each row's probabilities, with a column for each of `target.classes`."""
         if not self.target.classes:
             raise InputError("A linear model gives no probabilities. Use predict.")
@@ -52,6 +55,7 @@ class Model(ModelData, frozen=True):
         both = np.column_stack([1 - chances, chances])
         return both if self.target.classes == self.target.modelled else both[:, ::-1]
 
+    @for_python
     def predict_table(
         self,
         data: Any,
@@ -59,20 +63,23 @@ class Model(ModelData, frozen=True):
         interval: float | None = None,
         keep: Sequence[str] = (),
         contributions: bool = False,
-        **reading: Any,
+        **reading: Unpack[ReadKeywords],
     ) -> pl.DataFrame:
-        """What `foldwise predict` writes."""
+        """A row for each row: the prediction, with any bounds, kept columns and contributions."""
         with open_table(data, ReadOptions.given(**reading)) as raw:
             predictor = Predictor(self, raw)
             frame = pl.concat(predictor.frames(interval, keep, contributions))
-        _warn([*raw.skipped_rows, *filter(_changes_results, predictor.notices())])
+        _warn(raw.skipped_rows, predictor.notices())
         return frame
 
-    def score(self, data: Any, *, weights: str | None = None, **reading: Any) -> dict[str, Score]:
+    @for_python
+    def score(
+        self, data: Any, *, weights: str | None = None, **reading: Unpack[ReadKeywords]
+    ) -> dict[str, Score]:
         """Scores on rows whose target is known."""
         with open_table(data, ReadOptions.given(**reading)) as raw:
             scores, _, notices = score_table(self, raw, weights)
-        _warn([*raw.skipped_rows, *filter(_changes_results, notices)])
+        _warn(raw.skipped_rows, notices)
         return scores
 
     @property
@@ -88,6 +95,7 @@ class Model(ModelData, frozen=True):
         """Coefficients with their standard errors, intervals, p-values and odds ratios."""
         return coefficient_table(self, level)
 
+    @for_python
     def save(self, path: PathLike) -> None:
         refuse_foreign(path, MODEL)
         write_text(path, to_json(self))
@@ -107,20 +115,16 @@ def load(path: PathLike) -> Model:
     return read_model(path, Model)
 
 
-def _only_reading(options: dict[str, Any]) -> dict[str, Any]:
+def _only_reading(options: ReadKeywords) -> ReadKeywords:
     for name in options.keys() & {"interval", "keep", "contributions"}:
         raise InputError(f"{name}= adds columns, which an array cannot name. Use predict_table.")
     return options
 
 
-def _changes_results(notice: Note) -> bool:
-    return notice.code in ("missing", "unseen", "notation")
-
-
-def _warn(notices: Iterable[Note]) -> None:
-    """Point at the caller's line, however many of the model's methods lie between."""
+def _warn(skipped: Iterable[Note], notices: Iterable[Note]) -> None:
+    """Of what changes the results. Points at the caller's line, past foldwise's own."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals is globals():
+    while frame and frame.f_globals.get("__name__") in (__name__, for_python.__module__):
         frame, level = frame.f_back, level + 1
-    for notice in notices:
-        warnings.warn(notice.message, DataWarning, stacklevel=level)
+    for notice in [*skipped, *(n for n in notices if n.code in ("missing", "unseen", "notation"))]:
+        warnings.warn(with_keywords(notice.message), DataWarning, stacklevel=level)

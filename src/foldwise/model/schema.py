@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from foldwise.columns.inputs import Factor, Input, reference_first
 from foldwise.columns.transforms import TransformName
+from foldwise.declaration import Task
 from foldwise.metrics.scores import Score
 from foldwise.reading.table import Notation
 
 FORMAT = "foldwise-model"
 FORMAT_VERSION = 2
 
-Task = Literal["linear", "logistic"]
 Method = Literal["classical", "hc3", "cluster", "posterior", "none"]
 
 

@@ -4,6 +4,7 @@ import shlex
 from typing import Any
 
 from foldwise import arguments
+from foldwise.declaration import OPTIONS
 from foldwise.workflow.findings import Findings
 
 _IN_MEMORY, _PIPED = "table", "stdin"  # the names that data without a file is given
@@ -25,12 +26,12 @@ def shell_command(found: Findings) -> str | None:
         return None
     words = ["foldwise", "fit", "-" if name == _PIPED else "./" * name.startswith("-") + name]
     for option, value in found.options.items():
-        flag = arguments.flag(option)
-        if value is True and option != "positive":
+        flag, kind = arguments.flag(option), OPTIONS[option].kind
+        if kind is arguments.SWITCH:
             words.append(flag)
-        elif option == "na":
-            words += [word for spelling in _listed(value) for word in (flag, str(spelling))]
-        elif value != [] or option == "features":
+        elif kind is arguments.SPELLINGS:
+            words += [word for spelling in value for word in (flag, spelling)]
+        else:
             text = "tab" if (option, value) == ("separator", "\t") else _flag_value(value)
             if text is None:
                 return None
@@ -43,11 +44,7 @@ def _flag_value(value: Any) -> str | None:
         if any(isinstance(v, dict | None) or "=" in name for name, v in value.items()):
             return None
         value = [f"{name}={entry}" for name, entry in value.items()]
-    parts = [str(part) for part in _listed(value)]
+    parts = [str(part) for part in (value if isinstance(value, list) else [value])]
     if not parts or (len(parts) > 1 and any("," in part for part in parts)):
         return None
     return ",".join(parts)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

@@ -12,12 +12,14 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from foldwise.arguments import number, numbers
 from foldwise.engine.problem import NotFiniteError
 from foldwise.errors import InputError
 from foldwise.inference.units import final_coefficients
+from foldwise.keywords import for_python
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import with_first_class
-from foldwise.options import Options, numbers
+from foldwise.options import Options
 from foldwise.reading import to_polars
 from foldwise.reading.names import find_columns
 from foldwise.sklearn.inputs import FrameInput, Margins, MatrixInput, Response
@@ -48,6 +50,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
         raise NotImplementedError
 
+    @for_python
     def _fit(self, X: Any, y: Any, sample_weight: Any, splits: Any = None) -> Self:
         settings = Options(
             "y",
@@ -154,6 +157,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.intercept_ = float(coefficients[0, 0])
             self.coef_, self.term_coef_ = by_column[:, 0], by_term[:, 0]
 
+    @for_python
     def _predict_margins(self, X: Any) -> Array:
         check_is_fitted(self)
         return self._margins(self._features(X, as_frame=self._takes_frames, reset=False))
@@ -162,7 +166,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 def _seed(random_state: Any) -> Any:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4))
-    return random_state or 0
+    return number(0, 2**63, int).clean("random_state", random_state or 0)
 
 
 def _by_column(by_term: Array, terms: list[tuple[str, bool]], columns: list[str]) -> Array:

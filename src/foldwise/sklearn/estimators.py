@@ -11,12 +11,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
+from foldwise.arguments import numbers
 from foldwise.engine.problem import Problem
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
-from foldwise.options import numbers
 from foldwise.sklearn.base import Estimator, Input
 from foldwise.sklearn.inputs import Response
 from foldwise.solvers.solution import Settings, Status
@@ -67,7 +67,7 @@ class _Single(Estimator):
                 "The classes are separated, so no fit exists without a penalty; "
                 f"alpha={_MILD_PENALTY:g} was used. foldwise.fit names the columns."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
             trained = search.retrain(problem, train, 1)
         require_finished(trained.solution, settings)
         if trained.status == Status.SEPARATED:

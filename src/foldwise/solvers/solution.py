@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from foldwise.declaration import SolverName
 from foldwise.numerics.arrays import Array
-
-SolverName = Literal["auto", "gd", "sgd"]
 
 
 class Status(IntEnum):

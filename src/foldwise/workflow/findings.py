@@ -133,7 +133,7 @@ class Findings:
     model: Model
     data: DataSummary
     splits: Splits
-    options: dict[str, Any]  # those that differ from the defaults
+    options: dict[str, Any]  # those that it takes to repeat the fit
     cv: tuple[CandidateScore, ...]
     cv_baseline: float | None
     training_loss: float  # step 2's model on its own rows

@@ -1,10 +1,8 @@
 """Gathering the steps' models and scores into findings."""
 
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from foldwise.engine.memory import NARROW
 from foldwise.inference.covariance import infer
@@ -118,7 +116,7 @@ def conclude(
             options.repeats,
             row_sets.cells(),
         ),
-        options=_changed(options),
+        options=options.said,
         cv=selection.scores,
         cv_baseline=selection.baseline,
         training_loss=training_loss,
@@ -159,17 +157,3 @@ def _method(final: Trained, options: Options) -> str:
     if final.problem.needs_no_rows:
         return "exact least squares"
     return "Newton's method" + " with Firth's penalty" * options.firth
-
-
-def _changed(options: Options) -> dict[str, Any]:
-    defaults, changed = Options(target=""), {}
-    for field in fields(options):
-        value = getattr(options, field.name)
-        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-        if (
-            value is not None
-            and value != getattr(defaults, field.name)
-            and field.name != "no_report"
-        ):
-            changed[field.name] = value
-    return changed

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.selection import Selection
+from foldwise.declaration import Names
 from foldwise.design.formula import parse_formula
 from foldwise.errors import InputError
-from foldwise.options import Names, Options
+from foldwise.options import Options
 from foldwise.reading.names import find_columns
 from foldwise.reading.table import Kind
 

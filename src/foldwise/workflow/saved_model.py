@@ -7,12 +7,13 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
+from foldwise.declaration import Task
 from foldwise.design.design import Design
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
 from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
-from foldwise.model.schema import Caution, Inference, Target, Task, Term
+from foldwise.model.schema import Caution, Inference, Target, Term
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root

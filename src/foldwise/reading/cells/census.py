@@ -6,10 +6,10 @@ from itertools import combinations
 
 import polars as pl
 
+from foldwise.arguments import DATE_ORDERS
 from foldwise.reading.cells.dates import MAY_BE_DATE, iso_format, read_dates
 from foldwise.reading.cells.numbers import LEADING_ZERO, MAY_BE_NUMBER, read_numbers
 from foldwise.reading.cells.vocabulary import PADDING, missing_values
-from foldwise.reading.options import DATE_ORDERS
 from foldwise.reading.storage.pieces import Piece
 
 # Enough distinct values to tell a few stray words from a column of codes.

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from foldwise.reading.options import DATE_ORDERS
+from foldwise.arguments import DATE_ORDERS
 
 MICROSECONDS_A_DAY = 86_400_000_000
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+from foldwise.arguments import DATE_ORDERS
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
 from foldwise.reading.cells.census import MOST_EXAMPLES, CellCount, Census
 from foldwise.reading.cells.converting import Conversion
 from foldwise.reading.cells.vocabulary import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
-from foldwise.reading.options import DATE_ORDERS, ReadOptions
+from foldwise.reading.options import ReadOptions
 from foldwise.reading.table import Kind, Locate, Notation
 
 

@@ -1,0 +1,132 @@
+"""Every option of a fit and of reading, declared once. docs/reference.md explains each.
+
+The flags and their help, the checks, `Result.options`, the report's repeat command and the
+keywords in errors all come from here. A new option also goes into the signature of `fit`.
+`--help` imports this module, so it must not import NumPy or Polars.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from foldwise import arguments
+from foldwise.arguments import LABEL, NAMES, SEPARATOR, SWITCH, TEXT, Kind, choice, grid, number
+from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
+
+Names = str | Sequence[str]
+Grid = float | Sequence[float]
+Task = Literal["linear", "logistic"]
+Missing = Literal["impute", "drop"]
+Errors = Literal["classical", "hc3", "cluster"]
+Rule = Literal["best", "1se"]
+SolverName = Literal["auto", "gd", "sgd"]
+
+
+class Option(NamedTuple):
+    panel: str  # its heading in the help
+    kind: Kind
+    metavar: str
+    help: str
+    default: Any = None
+    kept: bool = False  # giving the default differs from giving nothing
+
+
+def _declare(*facts: Any, **more: Any) -> Any:
+    return field(default=None, metadata={"option": Option(*facts, **more)})
+
+
+_columns, _model = partial(_declare, "Columns"), partial(_declare, "Model")
+_steps, _stats = partial(_declare, "Validation"), partial(_declare, "Statistics")
+_solver, _read = partial(_declare, "Solver"), partial(_declare, "Reading")
+_resources, _output = partial(_declare, "Resources"), partial(_declare, "Output")
+_INCIDENTAL = ("Resources", "Output")  # these options do not change the result
+
+
+class Declared:
+    """Checks each field of a dataclass of options, and puts its default in place of None."""
+
+    said: dict[str, Any]  # what the user gave that it takes to repeat the result
+
+    def __post_init__(self) -> None:
+        said = vars(self)["said"] = {}
+        for name, option in declared(type(self)).items():
+            given = getattr(self, name)
+            value = None if given is None else option.kind.clean(name, given)
+            if value is None or (option.default == () and not value):
+                value = option.default
+            elif option.panel not in _INCIDENTAL and (option.kept or value != option.default):
+                said[name] = arguments.plain(value)
+            vars(self)[name] = value
+
+
+def declared(*groups: Any) -> dict[str, Option]:
+    return {entry.name: entry.metadata["option"] for group in groups for entry in fields(group)}
+
+
+# fmt: off
+@dataclass(frozen=True)
+class FitFields(Declared):
+    target: str | None = _columns(TEXT, "COLUMN", "The column to predict.")
+    formula: str | None = _columns(TEXT, "FORMULA", "In place of --target and --features.")
+    features: Names | None = _columns(NAMES, "A,B", "Columns to use; all others by default.")
+    drop: Names = _columns(NAMES, "A,B", "Columns to leave out.", ())
+    categorical: Names = _columns(NAMES, "A,B", "Treat these numbers as labels.", ())
+    task: Task | None = _model(
+        choice(Task), "TASK", "linear, or logistic (for text or two values).")
+    positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
+    alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path by default.")
+    l1_ratio: Grid | None = _model(grid(0, 1), "0,0.5,1", "0 is ridge (the default), 1 is lasso.")
+    degree: Grid | None = _model(grid(1, MAX_DEGREE, int), "1,2,3", "Polynomial degrees to try.")
+    no_intercept: bool = _model(SWITCH, "", "Fit through the origin.", False)
+    unpenalised: Names = _model(NAMES, "A,B", "Columns exempt from the penalty.", ())
+    penalty_factors: Mapping[str, float] = _model(
+        arguments.BY_NAME, "A=2,B=0.5", "Multiply a column's penalty.", {})
+    folds: int | Literal["loo"] | None = _steps(
+        number(0, MAX_FOLDS, int, "loo"), "K", "5 by default; 0 skips; loo leaves one out.")
+    repeats: int = _steps(
+        number(1, MAX_REPEATS, int), "N", "Deal the folds this many times.", 1, kept=True)
+    test_size: float | None = _steps(number(0, 1), "SHARE", "0.2 by default; 0 skips the test.")
+    select: Rule = _steps(
+        choice(Rule), "RULE", "best (the default), or 1se for a simpler model.", "best")
+    fold_column: str | None = _steps(TEXT, "COLUMN", "Each row's fold, or the word test.")
+    group: str | None = _steps(TEXT, "COLUMN", "Keep each group on one side of every split.")
+    time: str | None = _steps(TEXT, "COLUMN", "Validate only on later rows.")
+    weights: str | None = _columns(TEXT, "COLUMN", "How many times each row counts.")
+    seed: int = _steps(number(0, 2**63, int), "N", "For the splits; 0 by default.", 0)
+    missing: Missing = _columns(
+        choice(Missing), "HOW", "impute (the default), or drop those rows.", "impute")
+    se: Errors | None = _stats(
+        choice(Errors), "KIND", "Standard errors: classical, hc3 or cluster.")
+    firth: bool = _stats(SWITCH, "", "Firth's fit, for separated classes.", False)
+    threshold: float | Literal["cv"] = _stats(
+        number(0, 1, word="cv"), "P", "0.5 by default; cv chooses it in the folds.", 0.5)
+    solver: SolverName = _solver(
+        choice(SolverName), "NAME", "auto (exact or Newton), gd or sgd.", "auto", kept=True)
+    learning_rate: float | None = _solver(number(), "R", "A fixed step for gd or sgd.")
+    max_iter: int | None = _solver(number(1, of=int), "N", "The most iterations, or epochs.")
+    start: Mapping[str, Any] | None = _solver(
+        arguments.BY_NAME, "Intercept=0,x=1", "Starting values for gd or sgd.")
+    n_jobs: int | None = _resources(arguments.WHOLE, "N", "The most threads; every CPU by default.")
+    scheduler: str | None = _resources(Kind(), "ADDRESS", "Run on this Dask cluster.")
+    out: Any = _output(Kind(parse=Path), "DIR", "The folder to write; NAME.foldwise by default.")
+    no_report: bool = _output(SWITCH, "", "Skip report.html.", False)
+
+
+@dataclass(frozen=True)
+class ReadFields(Declared):
+    sheet: str | None = _read(TEXT, "NAME", "The Excel sheet.")
+    encoding: str | None = _read(TEXT, "NAME", "Such as cp949; detected by default.")
+    separator: str | None = _read(SEPARATOR, "CHAR", "Between fields; detected by default.")
+    decimal: str | None = _read(TEXT, "MARK", "The decimal mark: . or ,")
+    date_order: str | None = _read(
+        arguments.DATE_ORDER, "ORDER", "dmy, mdy or ymd, for dates like 01/02/2024.")
+    na: tuple[str, ...] = _read(
+        arguments.SPELLINGS, "TEXT", "Another spelling of missing; may be repeated.", ())
+    header_row: int | None = _read(arguments.WHOLE, "N", "The line that holds the column names.")
+    keep_case: bool = _read(SWITCH, "", "Labels that differ in case are different levels.", False)
+    memory_limit: int | None = _resources(Kind(), "SIZE", "Stream from disk to stay within this.")
+# fmt: on
+
+OPTIONS = declared(FitFields, ReadFields)

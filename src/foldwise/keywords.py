@@ -1,0 +1,81 @@
+"""Speaking to a Python caller in keywords. Messages are written with the command's flags."""
+
+import difflib
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import ParamSpec, TypedDict, TypeVar, get_args
+
+from foldwise.arguments import SWITCH, flag
+from foldwise.declaration import OPTIONS
+from foldwise.errors import FoldwiseError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_OTHERS = ("interval", "keep", "dialect", "table", "alphas", "random_state")  # not those of `fit`
+_KEYWORDS = {flag(name): name for name in [*OPTIONS, *_OTHERS]}
+_WORD = "|".join(word for option in OPTIONS.values() for word in option.kind.words if word)
+_QUOTED = r"""(?<!\w)(?:'.*?'|".*?")(?!\w)"""  # the user's own text, and not an apostrophe
+_VALUE = rf"{_QUOTED}|(?:{_WORD})\b(?: or (?:{_WORD})\b)*|\d(?:[.,]?\d|e[-+]\d)*\b"
+_FLAG = rf"(?<![^\s(])({'|'.join(_KEYWORDS)})(?![\w/-]|\.\w)"  # and not part of a file's name
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The options of reading, as `fit` and a model's methods take them."""
+
+    sheet: str | None
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    date_order: str | None
+    na: str | float | Iterable[str | float] | None
+    header_row: int | None
+    keep_case: bool | None
+    memory_limit: str | int | None
+
+
+def with_keywords(message: str) -> str:
+    """`--alpha 0` becomes `alpha=0`, `--solver gd` `solver="gd"`, and `--drop` `drop=`."""
+
+    def spell(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
+        name, value = _KEYWORDS[match[1]], match[2] or ""
+        if name in OPTIONS and OPTIONS[name].kind is SWITCH:
+            return f"{name}=True" + match[0].removeprefix(match[1])
+        if not value.startswith(("'", '"')):
+            value = re.sub(rf"\b({_WORD})\b", r'"\1"', f"[{value}]" if "," in value else value)
+        return f"{name}={value}" + "," * message.startswith(" --", match.end())
+
+    return re.sub(rf"(?s){_QUOTED}|{_FLAG}(?: ({_VALUE}))?", spell, message)
+
+
+def for_python(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a public function's errors name keywords, and suggest one for a misspelt keyword.
+
+    `**options: Unpack[SomeTypedDict]` shows in `help` as the keywords that editors see in it.
+    """
+    signature = inspect.signature(function)
+    known = dict(signature.parameters)
+    if (last := list(known.values())[-1]).kind is last.VAR_KEYWORD:
+        for name, kind in get_args(known.pop(last.name).annotation)[0].__annotations__.items():
+            known[name] = inspect.Parameter(name, last.KEYWORD_ONLY, default=None, annotation=kind)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **keywords: P.kwargs) -> R:
+        try:
+            return function(*args, **keywords)
+        except FoldwiseError as error:
+            error.with_flags = error.with_flags or str(error)
+            error.args = (with_keywords(error.with_flags),)
+            raise
+        except TypeError:
+            for name in sorted(keywords.keys() - known):
+                near = difflib.get_close_matches(name, known, n=1)
+                hint = f" Did you mean '{near[0]}'?" if near else ""
+                raise TypeError(f"{function.__name__}() has no option '{name}'.{hint}") from None
+            raise
+
+    vars(call)["__signature__"] = signature.replace(parameters=list(known.values()))
+    return call
