@@ -18,7 +18,7 @@ from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Function, Operator
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 
 # The first versions with RegexFullMatch.
 _OPSET, _IR_VERSION = 20, 9
@@ -82,7 +82,7 @@ def build_graph(model: ModelData) -> onnx.ModelProto:
         ir_version=_IR_VERSION,
         producer_name="foldwise",
         producer_version=version("foldwise"),
-        doc_string=Vocabulary(model).title,
+        doc_string=TargetWords(model).title,
     )
 
 

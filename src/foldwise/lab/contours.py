@@ -127,6 +127,7 @@ def starts_part(example: Example) -> Part:
     bowl = Bowl(example, scaled=_is_narrow(example))
     runs = [bowl.descend(angle, 0.2, 3 * _PATIENCE, 1e-7) for angle in range(25, 360, 60)]
     steps, contours = milestones(*runs), bowl.contours()
+    rows: list[list[list[str]]] = [[] for _ in steps]  # a table for each position of the slider
     for run, colour in zip(runs, COLOURS, strict=True):
         contours.dots(run.w[0], run.b[0], colour)
         stops = np.minimum(steps, len(run.steps) - 1)
@@ -136,19 +137,12 @@ def starts_part(example: Example) -> Part:
                 contours.line(run.w[since], run.b[since], colour)
             with contours.frame(f"step={position}"):
                 contours.dots(run.w[at], run.b[at], f"{colour} large")
-    tables = []
-    for step in steps:
-        rows = []
-        for run in runs:
-            at = min(step, len(run.steps) - 1)
             now = (short(value, 4) for value in (run.w[at, 0], run.b[at], run.costs[at]))
-            rows.append([f"({short(run.w[0, 0])}, {short(run.b[0])})", *now])
-        tables.append(
-            TableCard("Six runs", ["Start (w, b)", "w", "b", "cost J"], rows, style="half")
-        )
+            rows[position].append([f"({short(run.w[0, 0])}, {short(run.b[0])})", *now])
+    header = ["Start (w, b)", "w", "b", "cost J"]
     return {
         "source": example.source + ", standardised" * bowl.scaled,
         "slider": step_slider(steps, len(steps)),
         "contours": contours,
-        "tables": tables,
+        "tables": [TableCard("Six runs", header, lines, style="half") for lines in rows],
     }

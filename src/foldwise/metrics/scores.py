@@ -24,14 +24,6 @@ class Score(Struct, frozen=True, omit_defaults=True):
     upper: float | None = None
 
 
-def score_names(task: str) -> dict[str, str]:
-    """The scores that people are shown, in order."""
-    if task == "linear":
-        return {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-    names = {"loss": "Log loss", "auc": "AUC", "accuracy": "Accuracy", "precision": "Precision"}
-    return names | {"recall": "Recall", "pr_auc": "PR-AUC", "brier": "Brier score"}
-
-
 class Rankings(tuple[Ranking, ...]):
     """One for the positive class, or one for each of several classes against the rest."""
 

@@ -5,6 +5,7 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
+from foldwise.families import family_of
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, two_sided_p
@@ -36,11 +37,11 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     bounds = {"lower": value - reach, "upper": value + reach}
     columns |= {"coefficient": value, "std_error": error, **bounds}
     columns |= {"statistic": statistic, "p_value": two_sided_p(statistic, df)}
-    if model.task == "logistic":
+    if ratio_name := family_of(model.task, len(model.target.classes)).ratio_name:
         with np.errstate(over="ignore"):
-            for name, log_odds in {"": value, **bounds}.items():
-                ratio = np.exp(log_odds)
-                columns[f"odds_ratio_{name}".rstrip("_")] = np.where(ratio < np.inf, ratio, np.nan)
+            for end, logarithm in {"": value, **bounds}.items():
+                name, ratio = f"{ratio_name} {end}".strip().replace(" ", "_"), np.exp(logarithm)
+                columns[name] = np.where(ratio < np.inf, ratio, np.nan)
     columns["standardised"] = np.where(np.isnan(value), np.nan, by_margin(model, "standardised"))
     columns["vif"] = np.array([term.vif for term in model.terms] * model.margins, dtype=float)
     return pl.DataFrame(columns).fill_nan(None)

@@ -9,7 +9,7 @@ from foldwise.notes import counted
 from foldwise.terminal.model_screen import coefficients_grid, notes_grid, scores_grid
 from foldwise.terminal.output import grid, paragraph, text
 from foldwise.views.step_summaries import step_summaries
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, Role
 
 _MOST_COEFFICIENTS, _MOST_NAMES = 36, 10
@@ -19,7 +19,7 @@ def fit_screen(found: Findings) -> RenderableType:
     data, rows, solver = found.data, found.rows, found.solver
     where = "" if data.place == "in memory" else f", {data.place}"
     return Group(
-        text(Vocabulary(found.model).title, "bold"),
+        text(TargetWords(found.model).title, "bold"),
         paragraph(
             f"Read {data.name} ({data.description}{where}): "
             f"{counted(rows['read'], 'row')}, {rows['used']:,} used."
@@ -58,7 +58,7 @@ def _test_scores(found: Findings) -> Iterator[RenderableType]:
     yield scores_grid(model, test.scores, target.name if target.transform else "")
     if test.original_scores:
         yield scores_grid(model, test.original_scores, target.column)
-    remark = f"The baseline always predicts {Vocabulary(model).baseline}."
+    remark = f"The baseline always predicts {TargetWords(model).baseline}."
     if target.positive is not None:
         (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in test.confusion)
         remark += (

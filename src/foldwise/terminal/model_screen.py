@@ -13,14 +13,14 @@ from foldwise.terminal.output import grid, paragraph, text
 from foldwise.views.captions import describe_errors, describe_statistics, note_lines
 from foldwise.views.coefficient_columns import written_columns
 from foldwise.views.score_lines import Scores, score_lines
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 
 
 @group()
 def model_screen(model: ModelData) -> Iterator[RenderableType]:
     target, needed = model.target, dict.fromkeys(entry.column for entry in model.inputs)
     rows, chosen = counted(model.rows, "row"), describe_candidate(model.chosen)
-    yield text(Vocabulary(model).title, "bold")
+    yield text(TargetWords(model).title, "bold")
     yield paragraph(f"Fitted on {rows} with {chosen}, by {model.made_by}.")
     yield paragraph(f"It needs {listed(needed, 30) or 'no column'}.")
     if (positive := target.positive) is not None:
@@ -54,7 +54,7 @@ def coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderable
     if baselines := baseline_terms(model):
         remarks.append(f"Levels are measured against {listed(baselines)}.")
     columns = written_columns(model, shown, report=False)
-    yield text(f"\nCoefficients of the saved model, in {Vocabulary(model).unit}", "bold")
+    yield text(f"\nCoefficients of the saved model, in {TargetWords(model).unit}", "bold")
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
     yield paragraph(" ".join([*remarks, describe_errors(model)]), "dim")
     if not model.chosen.alpha or most is None:

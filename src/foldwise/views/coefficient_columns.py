@@ -7,7 +7,7 @@ import polars as pl
 
 from foldwise.formatting import between, number, p_value, ratio
 from foldwise.model.schema import ModelData
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 
 
 def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> dict[str, list[str]]:
@@ -18,7 +18,7 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
             columns[heading] = [show(*row) for row in table.select(names).rows()]
 
     columns: dict[str, list[str]] = {}
-    method, ratio_name = model.inference.method, Vocabulary(model).ratio
+    method, ratio_name = model.inference.method, TargetWords(model).ratio
     has_errors, has_tests = method != "none", method not in ("none", "posterior")
     if model.margins > 1:
         add("term", "Term (class)", ("{} ({})" if report else "{1} {0}").format, "term", "class")

@@ -6,7 +6,7 @@ from functools import partial
 from foldwise.formatting import between, number, percent
 from foldwise.metrics.scores import Score
 from foldwise.model.schema import ModelData
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 
 # For each score: its name as a headline, if it can be one, and its meaning.
 _EXPLAINED = {
@@ -27,14 +27,14 @@ Scores = Mapping[str, Score]
 def score_lines(model: ModelData, scores: Scores, *, rounded: bool = False) -> Iterator[list[str]]:
     """Each score's name, value, 95% interval and baseline. The report has them `rounded` more."""
     show = partial(number, digits=3 if rounded else 4)
-    for key, name in Vocabulary(model).scores.items():
+    for key, name in TargetWords(model).scores.items():
         if score := scores.get(key):
             baseline = _rounded_baseline(key, score) if rounded else score.baseline
             yield [name, show(score.value), between(score.lower, score.upper), show(baseline)]
 
 
 def score_meanings(model: ModelData, scores: Scores) -> str:
-    names = Vocabulary(model).scores
+    names = TargetWords(model).scores
     return " ".join(f"{names[key]} is {_EXPLAINED[key][1]}." for key in names if key in scores)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from foldwise.formatting import number
 from foldwise.model.phrases import describe_candidate
 from foldwise.notes import counted
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, Splits
 
 _MOST_STRIPS = 10
@@ -43,7 +43,7 @@ class StepSummary:
 
 
 def step_summaries(found: Findings) -> Iterator[StepSummary]:
-    rows, splits, words = found.rows, found.splits, Vocabulary(found.model)
+    rows, splits, words = found.rows, found.splits, TargetWords(found.model)
 
     def losses(value: float | None, where: str, baseline: float | None = None) -> Telling:
         shown, beside = (

@@ -72,11 +72,9 @@ class Chart:
     def area(self, x: ArrayLike, y: ArrayLike, style: str, name: str = "") -> None:
         self._add("area", x, y, style, name)
 
-    def band(
-        self, x: ArrayLike, low: ArrayLike, high: ArrayLike, style: str, name: str = ""
-    ) -> None:
+    def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, style: str) -> None:
         x, low, high = np.broadcast_arrays(x, low, high)
-        self.area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], style, name)
+        self.area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], style)
 
     def sticks(
         self, x: ArrayLike, start: ArrayLike, end: ArrayLike, style: str, name: str = ""

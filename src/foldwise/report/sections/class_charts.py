@@ -58,9 +58,8 @@ def _confusion(target: Target, counts: Array, kept: Array) -> TableCard:
             cells.append(Shaded(number(rest), np.delete(shares, kept).sum(), "red"))
         rows.append([name, *cells])
     style = "matrix" + " half" * (len(kept) <= _HALF_WIDTH)
-    return TableCard(
-        "The confusion matrix", ["Actual ↓ Predicted →", *names, *others], rows, caption, style
-    )
+    header = ["Actual ↓ Predicted →", *names, *others]
+    return TableCard("The confusion matrix", header, rows, caption, style)
 
 
 def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Chart]:
@@ -97,6 +96,7 @@ def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Cha
     )
     for diagonal in (roc, honest):
         diagonal.line([0, 1], [0, 1], "grey dashed")
+    binned = {name: calibration(curve, bins) for name, curve in curves.items()}
     for colour, (name, curve) in zip(COLOURS, curves.items(), strict=False):
         label, kept = name * several, _thinned(curve)
         roc.line(np.r_[0, curve.false_alarms[kept]], np.r_[0, curve.recall[kept]], colour, label)
@@ -104,10 +104,10 @@ def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Cha
         precision.line(np.r_[0, curve.recall[kept]], np.r_[exact[0], exact], colour, label)
         if not several:
             precision.level(exact[-1], name="luck")
-        honest.line(*calibration(curve, bins), f"{colour} thin", label)
-        honest.dots(*calibration(curve, bins), colour)
+        honest.line(*binned[name], f"{colour} thin", label)
+        honest.dots(*binned[name], colour)
     # Rare classes never get a high chance, so close in on the corner.
-    reach = span(0, *(calibration(curve, bins) for curve in curves.values()))
+    reach = span(0, *binned.values())
     honest.x, honest.y = replace(honest.x, limits=reach), replace(honest.y, limits=reach)
     return [roc, precision, honest]
 
@@ -151,6 +151,5 @@ def _by_class(target: Target, held: HeldOut, labels: Array) -> TableCard:
         "right." + shown_of(len(rows), len(counts), "most common classes")
     )
     style = "half" if len(rows) <= _MOST_CONFUSED else "folded"
-    return TableCard(
-        "Class by class", ["Class", "Rows", "Recall", "Precision", "AUC"], rows, caption, style
-    )
+    header = ["Class", "Rows", "Recall", "Precision", "AUC"]
+    return TableCard("Class by class", header, rows, caption, style)

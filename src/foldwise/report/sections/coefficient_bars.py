@@ -17,7 +17,7 @@ from foldwise.numerics.distributions import critical_value
 from foldwise.report.drawing.elements import Element, Prose, TableCard, bars
 from foldwise.views.captions import describe_errors
 from foldwise.views.coefficient_columns import written_columns
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 
 _OPEN, _LARGEST, _MOST = 40, 25, 1000
 
@@ -75,7 +75,7 @@ def _divisor(model: ModelData, term: Term) -> float:
 
 
 def _reading(model: ModelData) -> Iterator[str]:
-    yield Vocabulary(model).coefficient
+    yield TargetWords(model).coefficient
     yield (
         "Columns have different units, so compare terms by the bars: they show the change for one "
         "standard deviation of a number, or for being in a level."

@@ -17,7 +17,7 @@ from foldwise.numerics.logits import with_first_class
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, bars
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings
 
 _MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS, _POINTS = 15, 8, 10, 60
@@ -131,7 +131,7 @@ def elements(effects: Effects) -> Iterator[Element]:
     top = ranked[:_MOST_RANKED]
     yield TableCard(
         "How far each column typically moves the prediction",
-        ["Column", "", Vocabulary(effects.model).scale],
+        ["Column", "", TargetWords(effects.model).scale],
         [
             [entry.name, bar, f"± {number(entry.size, 3)}"]
             for entry, bar in zip(top, bars([entry.size for entry in top]), strict=True)

@@ -11,7 +11,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Prose, TableCard
-from foldwise.views.vocabulary import Vocabulary
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Diagnostics, Findings
 
 _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
@@ -89,7 +89,7 @@ def _loss_chart(
     positions: Sequence[int],
     sides: tuple[str, str],
 ) -> Chart:
-    words, extra = Vocabulary(found.model), found.diagnostics
+    words, extra = TargetWords(found.model), found.diagnostics
     rows = [found.cv[i] for i in positions]
     losses = words.shown_loss([row.loss for row in rows])
     folds = words.shown_loss([row.fold_losses for row in rows])
@@ -117,13 +117,12 @@ def _loss_chart(
 
 
 def _sample_remark(extra: Diagnostics | None, opening: str) -> str:
-    if extra is None or not extra.curve_rows:
-        return ""
-    return f" {opening} a sample of about {extra.curve_rows:,} rows."
+    rows = extra.curve_rows if extra else 0
+    return f" {opening} a sample of about {rows:,} rows." * bool(rows)
 
 
 def _learning_chart(found: Findings, extra: Diagnostics) -> Chart:
-    words = Vocabulary(found.model)
+    words = TargetWords(found.model)
     rows, own, unseen = np.array(extra.learning_curve).T
     own, unseen = words.shown_loss(own), words.shown_loss(unseen)
     # With endless rows the two losses would meet, about halfway between where they are.
@@ -173,7 +172,7 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
 
 
 def _candidates(found: Findings) -> TableCard:
-    words, rows = Vocabulary(found.model), []
+    words, rows = TargetWords(found.model), []
     for row in (found.cv[i] for i in _preferred_first(found)[:_MOST_CANDIDATES]):
         losses = words.shown_loss([row.loss, min(row.fold_losses), max(row.fold_losses)])
         name = describe_candidate(row.candidate) + " (chosen)" * (row.candidate == found.chosen)

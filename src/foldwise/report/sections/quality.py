@@ -12,8 +12,8 @@ from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, b
 from foldwise.report.sections.class_charts import class_charts
 from foldwise.report.sections.error_charts import error_charts
 from foldwise.views.score_lines import Scores, score_lines, score_meanings
+from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows
-from foldwise.views.vocabulary import Vocabulary
 from foldwise.workflow.findings import Diagnostics, Findings
 
 
@@ -24,7 +24,7 @@ def elements(found: Findings) -> Iterator[Element]:
         yield Prose(f"There are no predictions for held-out rows. To see them, fit {remedy}.")
     else:
         by = "step 2's model" if found.test else "the models of step 1"
-        baseline = Vocabulary(model).baseline_of
+        baseline = TargetWords(model).baseline_of
         yield Prose(
             f"These scores and charts use {held_out_rows(found)}, predicted by {by} without having "
             f"seen them. The baseline ignores every column and predicts {baseline} the training "

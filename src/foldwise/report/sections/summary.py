@@ -7,8 +7,8 @@ from foldwise.metrics.scores import Score
 from foldwise.notes import counted, listed
 from foldwise.report.sections.effects import Effects
 from foldwise.views.score_lines import headline
+from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows
-from foldwise.views.vocabulary import Vocabulary
 from foldwise.workflow.findings import Findings
 
 _FEW_ROWS = 100
@@ -16,7 +16,7 @@ _FEW_ROWS = 100
 
 def summary_of(found: Findings, effects: Effects) -> dict[str, object]:
     """What templates/report.html shows before the first section."""
-    held, keys = held_out(found), Vocabulary(found.model).headline_scores
+    held, keys = held_out(found), TargetWords(found.model).headline_scores
     scores = (held.original_scores or held.scores) if held else {}
     return {
         "predicted": _predicted(found),
@@ -31,12 +31,12 @@ def _predicted(found: Findings) -> str:
     model, rows = found.model, counted(found.rows["used"], "row")
     columns = counted(len({entry.column for entry in model.inputs}), "column")
     fitted = f" It was fitted to {model.target.name}." * bool(model.target.transform)
-    what = Vocabulary(model).predicted
+    what = TargetWords(model).predicted
     return f"The model predicts {what} from {columns}. It learned from {rows}.{fitted}"
 
 
 def _quality(found: Findings) -> str:
-    held, target, words = held_out(found), found.model.target, Vocabulary(found.model)
+    held, target, words = held_out(found), found.model.target, TargetWords(found.model)
     if held is None:
         if found.cv_loss is None or found.cv_baseline is None:
             return "Unknown: no rows were held out, so nothing here says how it does on new ones."

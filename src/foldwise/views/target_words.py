@@ -3,20 +3,20 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.metrics.scores import score_names
+from foldwise.families import family_of
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 
 
-class Vocabulary:
+class TargetWords:
     """What one model's prediction, loss, scores, coefficients and baseline are called."""
 
     def __init__(self, model: ModelData) -> None:
         target, column = model.target, model.target.column
-        self.scores = score_names(model.task)
-        self.ratio = "odds ratio" if target.classes else None
-        self.loss = "log loss" if target.classes else "RMSE"
+        family = family_of(model.task, len(target.classes))
+        self.scores, self.ratio = family.score_names, family.ratio_name
+        self.loss = "RMSE" if family.is_quadratic else family.loss_name
         self.loss_in_full = self.loss + f" of {target.name}" * bool(target.transform)
         if not target.classes:
             self.title, self.predicted = f"Linear regression of {target.name}", f"'{column}'"
