@@ -14,12 +14,14 @@ from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import stretches
 from foldwise.families import Family
 from foldwise.numerics.arrays import Additive, Array
+from foldwise.numerics.workspace import scratch
 
 # Up to this many columns, one product with the rows' outer products gives every Hessian.
 FEW_COLUMNS = 32
 
-# glibc gives each large array fresh pages, which can triple the time of a pass, until it has seen
-# a larger one freed. This one is never touched, so it takes no memory.
+# glibc gives each large array fresh pages until it has seen a larger one freed. That can double
+# the time of sparse products and gathered rows, which cannot use the workspace. This array is never
+# touched, so it takes no memory.
 np.empty(30_000_000, np.uint8)
 
 
@@ -87,7 +89,8 @@ class GradientKernel(Pass):
 
     def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:
         sums[0] += block.w.sum(dtype=float)
-        shaped = block.margins(matrix, self.family.outputs)
+        out = scratch("margins", (len(block), matrix.shape[1]), matrix.dtype)
+        shaped = block.margins(matrix, self.family.outputs, out)
         margins = shaped.reshape(len(block), -1)
         step = max(1, MARGINS_PER_LOSS // margins.shape[1])
         for start in range(0, len(block), step):

@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.families.family import Categorical
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.workspace import scratch_like
 
 # Beyond this margin log(1 + exp(z)) is z to the last bit, and exp(z) still fits a float32.
 _SATURATED = 40.0
@@ -27,11 +28,11 @@ class Binomial(Categorical):
             excess = w @ np.maximum(wrong - _SATURATED, 0)
             np.minimum(wrong, _SATURATED, out=wrong)
         np.exp(wrong, out=wrong)
-        scratch = np.log1p(wrong)
-        loss = w @ scratch + excess
-        np.add(wrong, 1, out=scratch)
-        wrong /= scratch
-        curvature = w @ np.divide(wrong, scratch, out=scratch)
+        spare = np.log1p(wrong, out=scratch_like("loss", wrong))
+        loss = w @ spare + excess
+        np.add(wrong, 1, out=spare)
+        wrong /= spare
+        curvature = w @ np.divide(wrong, spare, out=spare)
         wrong *= sign
         return loss, curvature
 

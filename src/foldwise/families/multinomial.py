@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.families.family import Categorical
 from foldwise.numerics.arrays import EPSILON, Array
 from foldwise.numerics.logits import log_softmax
+from foldwise.numerics.workspace import scratch
 
 
 class Multinomial(Categorical):
@@ -23,7 +24,8 @@ class Multinomial(Categorical):
         np.exp(z, out=z)
         total = np.einsum("ikm->im", z)
         z /= total[:, None]
-        squares = (w @ np.square(z).reshape(len(z), -1)).reshape(self.outputs, -1).sum(axis=0)
+        squares = np.square(z, out=scratch("loss", z.shape, z.dtype))
+        squares = (w @ squares.reshape(len(z), -1)).reshape(self.outputs, -1).sum(axis=0)
         z[own] -= 1
         curvature = np.maximum(w.sum() - squares, 1e-6 * w.sum()) / self.outputs
         return w @ (np.log(total) - margin), curvature

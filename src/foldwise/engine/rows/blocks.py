@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from foldwise.numerics.arrays import Array, Sparse, scramble
+from foldwise.numerics.workspace import scratch_like
 
 _ROWS, _ROWS_WITH_LEVELS, _CELLS = 2048, 8192, 2_000_000
 # Past this many sparse columns, a block lists the ones that it uses.
@@ -51,7 +52,7 @@ class Block:
     def first_sparse(self) -> int:
         return 1 + int(self.dense.shape[1])
 
-    def times(self, matrix: Array) -> Array:
+    def times(self, matrix: Array, out: Array | None = None) -> Array:
         """X @ matrix"""
         dense, slopes = self.dense, matrix[1 : self.first_sparse]
         if len(slopes) > BY_COLUMN_ABOVE:  # under the lasso, most columns have no coefficient
@@ -59,15 +60,15 @@ class Block:
             used = np.flatnonzero(np.vecdot(by_model, by_model))
             if 3 * len(used) < len(slopes):
                 dense, slopes = dense.T[used].T, slopes[used]
-        product = dense @ slopes
+        product = np.matmul(dense, slopes, out=out)
         product += matrix[0]
         if self.sparse is not None:
             product += self.sparse @ matrix[self.columns]
         return np.asarray(product)
 
-    def margins(self, matrix: Array, outputs: int) -> Array:
+    def margins(self, matrix: Array, outputs: int, out: Array | None = None) -> Array:
         """X @ matrix + offset, shaped (rows, outputs, models)."""
-        margins = self.times(matrix).reshape(len(self), outputs, -1)
+        margins = self.times(matrix, out).reshape(len(self), outputs, -1)
         if self.offset is not None:
             margins += self.offset[..., None]
         return margins
@@ -86,7 +87,9 @@ class Block:
         out[0] += sums
         out[1:, 0] += sums[1:]
         root = None if w is None else np.sqrt(w)[:, None]
-        dense = self.dense if root is None else self.dense * root
+        dense = self.dense
+        if root is not None:
+            dense = np.multiply(dense, root, out=scratch_like("weighted", dense, root.dtype))
         out[own, own] += dense.T @ dense
         if self.sparse is not None:
             levels = self.sparse.copy()
@@ -104,9 +107,11 @@ class Block:
         return replace(self, dense=np.square(self.dense), sparse=squares)
 
     def single_precision(self) -> "Block":
+        """A copy that lasts until this thread makes the next."""
         levels = None if self.sparse is None else self.sparse.astype(np.float32)
-        dense, w = self.dense.astype(np.float32), self.w.astype(np.float32)
-        return replace(self, dense=dense, sparse=levels, w=w)
+        dense = scratch_like("single", self.dense, np.float32)
+        dense[...] = self.dense
+        return replace(self, dense=dense, sparse=levels, w=self.w.astype(np.float32))
 
     def expanded(self, width: int) -> Array:
         """The rows as one dense matrix, for designs narrow enough to allow it."""

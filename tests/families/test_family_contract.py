@@ -1,0 +1,129 @@
+"""What every family must satisfy, checked by finite differences and by statsmodels."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from pytest import approx
+
+from foldwise.design.layout import plain_layout
+from foldwise.engine.memory import MemoryPlan
+from foldwise.engine.places.local import Local
+from foldwise.engine.problem import Problem
+from foldwise.engine.rows.blocks import make_block
+from foldwise.engine.training_set import Stack
+from foldwise.families import Binomial, Gaussian, Multinomial
+from foldwise.numerics.ops import NUMPY
+from foldwise.penalties.elastic_net import ElasticNet
+from foldwise.solvers import routes
+from foldwise.solvers.solution import Settings
+
+FAMILIES = {"gaussian": Gaussian(2.0), "binomial": Binomial(), "multinomial": Multinomial(4)}
+ROWS = 300
+
+
+@pytest.fixture(params=FAMILIES)
+def family(request):
+    return FAMILIES[request.param]
+
+
+def rows_of(family):
+    rng = np.random.default_rng(3)
+    y = rng.integers(family.classes, size=ROWS) if family.is_stratified else rng.gamma(3, 1, ROWS)
+    return rng.normal(size=(ROWS, family.outputs, 1)), y * 1.0, rng.uniform(0.5, 2, ROWS)
+
+
+def derivatives(family, z, y, w):
+    slope = z.copy()
+    [loss], _ = family.differentiate(slope, y, w)
+    return loss, slope
+
+
+def problem_of(family, x, y, w, offset=None, room=None):
+    columns, row = x.shape[1], np.arange(len(y))
+    layout = plain_layout(
+        np.zeros(columns), np.ones(columns), np.arange(columns), columns, intercept=True
+    )
+    block = make_block(0, x, None, y, w, row, row, offset)
+    source = Local(room=room).source(lambda _: [block], [0], layout.width, 1, many_passes=True)
+    problem = Problem(source, layout, family, 1, MemoryPlan())
+    return problem, problem.training_set(np.ones(1))
+
+
+def solve(problem, train, penalty):
+    free = problem.identifier.free(train, 1, penalised=bool(penalty.strength.any()))
+    count = len(penalty.strength)
+    stack = Stack(np.zeros(count, int), penalty, np.tile(free, (count, 1)))
+    found = routes.solve(problem, [train], stack, stack.null_models([train]), Settings(), 1e-11)
+    assert found.converged.all()
+    return found.b
+
+
+def test_derivatives_are_those_of_the_loss(family):
+    z, y, w = rows_of(family)
+    step = 1e-6 * np.random.default_rng(4).normal(size=z.shape)
+    (below, slope_below), (above, slope_above) = (
+        derivatives(family, z + sign * step, y, w) for sign in (-1, 1)
+    )
+    slope, curvature = derivatives(family, z, y, w)[1], family.curvature(z, y)
+    assert above - below == approx(2 * np.einsum("i,ikm,ikm->", w, slope, step), rel=1e-6)
+    change = 2 * np.einsum("ijkm,ikm->ijm", curvature, step)
+    assert slope_above - slope_below == approx(change, abs=1e-12)
+    assert np.linalg.eigvalsh(curvature[..., 0]).max() <= family.most_curvature
+
+
+def test_the_null_margins_are_the_best_constant(family):
+    z, y, w = rows_of(family)
+    targets = family.targets(y)
+    sums, squares = w @ targets, w @ np.square(targets).sum(axis=1)
+    z[...] = family.null_margins(sums / w.sum())[:, None]
+    loss, slope = derivatives(family, z, y, w)
+    assert w @ slope[..., 0] == approx(0, abs=1e-9)
+    assert family.null_loss(sums / w.sum(), sums, squares, w.sum()) == approx(
+        family.score_factor * loss
+    )
+
+
+def test_the_loss_and_gradient_at_zero(family):
+    z, y, w = rows_of(family)
+    x, w, targets = np.c_[np.ones(ROWS), z[:, 0]], w / w.sum(), family.targets(y)
+    loss, slope = derivatives(family, 0 * z, y, w)
+    found = family.at_zero(x.T * w @ targets, w @ np.square(targets).sum(axis=1))
+    assert found[0] == approx(family.score_factor * loss)
+    assert found[1] == approx(slope[..., 0].T * w @ x)
+
+
+def test_the_inverse_link_gives_the_means_that_the_loss_aims_at(family):
+    z, y, w = rows_of(family)
+    reported = z[..., 0] - z[:, :1, 0] * (family.outputs > 1)
+    means = family.means(NUMPY, list(reported.T[family.outputs > 1 :]))
+    residuals = np.transpose(means) - family.targets(y)
+    assert residuals[:, -family.outputs :] == approx(derivatives(family, z, y, w)[1][..., 0])
+
+
+@pytest.mark.parametrize("l1", [0.0, 0.01])
+def test_models_of_one_stack_can_have_their_own_factors(family, l1):
+    _, y, w = rows_of(family)
+    problem, train = problem_of(family, np.random.default_rng(5).normal(size=(ROWS, 45)), y, w)
+    table = np.tile(
+        np.c_[[0, 0], np.random.default_rng(6).uniform(0.1, 9, (2, 45))], family.outputs
+    )
+    l1, l2, profile = np.full(4, l1), np.array([0.1, 0.1, 0.02, 0.02]), np.array([0, 1, 0, 1])
+    together = solve(problem, train, ElasticNet(l1, l2, table, profile))
+    for model, own in enumerate(profile):
+        alone = solve(problem, train, ElasticNet.sharing(l1[:1], l2[[model]], table[own]))
+        assert together[model] == approx(alone[0], abs=1e-8)
+    assert together[0] != approx(together[1], abs=1e-3)
+
+
+@pytest.mark.parametrize("room", [None, lambda: 0], ids=["memory", "disk"])
+@pytest.mark.parametrize("name", ["gaussian", "binomial"])
+def test_an_offset_is_a_term_whose_coefficient_is_one(name, room):
+    family = FAMILIES[name]
+    offset, y, w = rows_of(family)
+    x = np.random.default_rng(7).normal(size=(ROWS, 2))
+    x -= w @ x / w.sum()
+    problem, train = problem_of(family, x, y, w, offset[..., 0], room)
+    b = solve(problem, train, ElasticNet.sharing(np.zeros(1), np.zeros(1), np.zeros(3)))
+    kind = getattr(sm.families, name.title())()
+    right = sm.GLM(y, sm.add_constant(x), kind, offset.ravel(), var_weights=w).fit(tol=1e-12)
+    assert train.fold_map.weights(b.T)[:, 0] + [family.shift, 0, 0] == approx(right.params)
