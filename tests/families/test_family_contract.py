@@ -94,10 +94,12 @@ def test_the_loss_and_gradient_at_zero(family):
 
 def test_the_inverse_link_gives_the_means_that_the_loss_aims_at(family):
     z, y, w = rows_of(family)
-    reported = z[..., 0] - z[:, :1, 0] * (family.outputs > 1)
-    means = family.means(NUMPY, list(reported.T[family.outputs > 1 :]))
-    residuals = np.transpose(means) - family.targets(y)
-    assert residuals[:, -family.outputs :] == approx(derivatives(family, z, y, w)[1][..., 0])
+    margins = list(z[..., 0].T + family.shift)
+    if family.is_stratified and family.outputs == 1:
+        margins.insert(0, np.zeros(ROWS))  # the first class's
+    means = family.inverse_link(NUMPY, margins, [], 0.5)[-family.outputs :]
+    residuals = np.transpose(means) - family.shift - family.targets(y)[:, -family.outputs :]
+    assert residuals == approx(derivatives(family, z, y, w)[1][..., 0])
 
 
 @pytest.mark.parametrize("l1", [0.0, 0.01])

@@ -98,10 +98,10 @@ class FoldMap:
         return smaller, columns
 
 
-def as_matrix(template: Template, bases: Array, shape: tuple[int, int]) -> Sparse:
+def as_matrix(template: Template, statistics: Array, shape: tuple[int, int]) -> Sparse:
     """Entries are listed term by term, so they need no sorting."""
     starts = np.searchsorted(template.column, np.arange(shape[1] + 1))
-    return sparse.csc_array((template.values(bases), template.row.copy(), starts), shape)
+    return sparse.csc_array((template.values(statistics), template.row.copy(), starts), shape)
 
 
 def learn_fold_map(
@@ -115,8 +115,8 @@ def learn_fold_map(
     average, squares = moments.sums / weight, moments.squares / weight
     observed = 1 - np.where(layout.missing_column < 0, 0, average[layout.missing_column])
     means = layout.shift + layout.scale * average[layout.value_column] / np.maximum(observed, 1e-15)
-    bases = layout.statistics(means, layout.shift, layout.scale)
-    expansion = as_matrix(layout.to_shared, bases, (layout.width, layout.terms))
+    statistics = layout.statistics(means, layout.shift, layout.scale)
+    expansion = as_matrix(layout.to_shared, statistics, (layout.width, layout.terms))
 
     # A term's variance comes from its part that is not constant, which avoids cancellation.
     row, column = layout.to_shared.row, layout.to_shared.column

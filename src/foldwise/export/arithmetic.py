@@ -1,7 +1,6 @@
 """From a row's cells to its prediction, in operations that SQL and ONNX both have."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from typing import Generic, Protocol
 
@@ -10,21 +9,15 @@ from foldwise.columns.transforms import TRANSFORMS
 from foldwise.model.evaluator import TermGroup, term_groups, weight_matrix
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import LARGEST, Ops, V, exp, indicator
+from foldwise.numerics.ops import LARGEST, Ops, V, indicator
 from foldwise.reading.cells.converting import numeric_codes
 
 
 class Backend(Ops[V], Protocol[V]):
-    """What an exporter adds to the arithmetic: reading cells, naming steps and giving labels."""
+    """What an exporter adds to the arithmetic: reading cells."""
 
     def read(self, model: ModelData) -> list[V]:
         """For each input: its number before any transform, or the position of its level."""
-
-    def step(self, name: str, values: Sequence[V]) -> list[V]:
-        """Compute the values once. No earlier value may be used afterwards."""
-
-    def first_label(self, conditions: Sequence[V], labels: Sequence[str]) -> V:
-        """The label of the first condition that holds."""
 
 
 class Arithmetic(Generic[V]):
@@ -33,7 +26,7 @@ class Arithmetic(Generic[V]):
     def __init__(self, model: ModelData, backend: Backend[V]) -> None:
         self.model, self.backend = model, backend
         self.operate, self.call, self.where = backend.operate, backend.call, backend.where
-        self._exp, self._indicator = partial(exp, backend), partial(indicator, backend)
+        self._indicator = partial(indicator, backend)
 
     def outputs(self) -> list[V]:
         """In the order of `output_names`."""
@@ -43,7 +36,8 @@ class Arithmetic(Generic[V]):
         margins += self._margins(values)
         guarded = [self.where(sound, margin, self.backend.nothing()) for margin in margins]
         z = self.backend.step("margin", guarded)
-        return self._classify(z) if self.model.target.classes else [self._back_transform(z[0])]
+        prediction, *chances = self.model.outcomes(self.backend, z)
+        return [self._back_transform(prediction), *chances]
 
     def _inputs(self) -> list[V]:
         """The number of flawed cells, and then each input after its transforms."""
@@ -101,17 +95,3 @@ class Arithmetic(Generic[V]):
             return z
         value, overflows = TRANSFORMS[target.transform].invert(self.backend, z, target.correction)
         return self.where(overflows, self.backend.nothing(), value)
-
-    def _classify(self, z: list[V]) -> list[V]:
-        """The softmax, shifted so that no exponent is above 0."""
-        target, step = self.model.target, self.backend.step
-        peak, *z = step("peak", [self.call("greatest", *z), *z])
-        if len(z) == 2:
-            against, odds = step("odds", [self._exp(self.operate(x, "-", peak)) for x in z])
-            chance = self.operate(odds, "/", self.operate(against, "+", odds))
-            sides = [self.operate(chance, side, target.threshold) for side in ("<", ">=")]
-            return [self.backend.first_label(sides, target.modelled), chance]
-        best = self.backend.first_label([self.operate(x, ">=", peak) for x in z], target.classes)
-        shares = [self._exp(self.operate(x, "-", peak)) for x in z]
-        best, whole, *shares = step("odds", [best, self.backend.total(shares), *shares])
-        return [best, *(self.operate(share, "/", whole) for share in shares)]

@@ -1,11 +1,13 @@
 """One of two classes: logistic regression."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.families.family import Categorical
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch_like
 
 # Beyond this margin log(1 + exp(z)) is z to the last bit, and exp(z) still fits a float32.
@@ -39,6 +41,15 @@ class Binomial(Categorical):
     def curvature(self, z: Array, y: Array) -> Array:
         small = np.exp(-np.abs(z))
         return np.asarray(small / np.square(1 + small))[:, None]
+
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        peak, *z = ops.step("peak", [ops.call("greatest", *z), *z])  # so no exponent is above 0
+        against, odds = ops.step("odds", [exp(ops, ops.operate(x, "-", peak)) for x in z])
+        chance = ops.operate(odds, "/", ops.operate(against, "+", odds))
+        sides = [ops.operate(chance, side, threshold) for side in ("<", ">=")]
+        return [ops.first_label(sides, labels), chance]
 
     def hold_fixed(self, free: Array, means: Array, unpenalised: Array) -> None:
         free &= means.all()

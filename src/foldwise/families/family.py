@@ -5,11 +5,13 @@ Rows are summarised by their `targets`, and `means` is the weighted mean of thos
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Ops, V
 
 _ABSENT_SHARE = np.exp(-30.0)  # given to a class that the training rows lack
 
@@ -53,6 +55,12 @@ class Family(ABC):
     @abstractmethod
     def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
         """The reported loss and its gradient (outputs, terms) when every margin is zero."""
+
+    @abstractmethod
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        """The prediction and then any probabilities, from a margin for each of the `labels`."""
 
     @abstractmethod
     def log_likelihood(self, loss: float, rows: float) -> float:

@@ -1,5 +1,6 @@
 """A number with additive noise: linear regression."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from foldwise.families.family import Family
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Ops, V
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Gaussian(Family):
 
     def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
         return square, -cross.T
+
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        return [z[0]]
 
     def log_likelihood(self, loss: float, rows: float) -> float:
         return float(-rows / 2 * (np.log(2 * np.pi * loss) + 1))

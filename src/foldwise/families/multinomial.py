@@ -1,12 +1,14 @@
 """One of several classes: softmax regression, with a margin for every class."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
 from foldwise.families.family import Categorical
 from foldwise.numerics.arrays import EPSILON, Array
 from foldwise.numerics.logits import log_softmax
+from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch
 
 
@@ -36,6 +38,15 @@ class Multinomial(Categorical):
         second[:, own, own] = 0
         second[:, own, own] = -second.sum(axis=2)  # p(1 − p), without subtracting from 1
         return np.asarray(second)
+
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        peak, *z = ops.step("peak", [ops.call("greatest", *z), *z])  # so no exponent is above 0
+        best = ops.first_label([ops.operate(x, ">=", peak) for x in z], labels)
+        shares = [exp(ops, ops.operate(x, "-", peak)) for x in z]
+        best, whole, *shares = ops.step("odds", [best, ops.total(shares), *shares])
+        return [best, *(ops.operate(share, "/", whole) for share in shares)]
 
     def null_curvature(self, means: Array) -> Array:
         curvature = np.diag(means) - np.outer(means, means)

@@ -26,8 +26,8 @@ class Units:
     @cached_property
     def _to_user(self) -> Sparse:
         layout = self.problem.layout
-        bases = layout.statistics(self.train.fold_map.means, layout.shift, layout.scale)
-        return as_matrix(layout.to_user, bases, (layout.terms, layout.terms))
+        statistics = layout.statistics(self.train.fold_map.means, layout.shift, layout.scale)
+        return as_matrix(layout.to_user, statistics, (layout.terms, layout.terms))
 
     def standardised(self, vectors: Array) -> Array:
         """(parameters, any) as (terms, margins, any)."""

@@ -5,7 +5,6 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.families import family_of
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, two_sided_p
@@ -37,7 +36,7 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     bounds = {"lower": value - reach, "upper": value + reach}
     columns |= {"coefficient": value, "std_error": error, **bounds}
     columns |= {"statistic": statistic, "p_value": two_sided_p(statistic, df)}
-    if ratio_name := family_of(model.task, len(model.target.classes)).ratio_name:
+    if ratio_name := model.family.ratio_name:
         with np.errstate(over="ignore"):
             for end, logarithm in {"": value, **bounds}.items():
                 name, ratio = f"{ratio_name} {end}".strip().replace(" ", "_"), np.exp(logarithm)

@@ -16,7 +16,7 @@ from foldwise.model.schema import ModelData, Target
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
-from foldwise.numerics.logits import decide, log_softmax, sigmoid, with_first_class
+from foldwise.numerics.logits import log_softmax, sigmoid, with_first_class
 from foldwise.numerics.ops import NUMPY
 from foldwise.reading import RawTable, Remembered
 from foldwise.reading.names import find_columns
@@ -119,14 +119,11 @@ class Predictor:
         self, rows: Rows, interval: float | None, roots: list[Tables], contributions: bool
     ) -> pl.DataFrame:
         target, z = self.model.target, self.margins(rows)
-        columns: dict[str, Array | pl.Series] = {}
-        if not target.classes:
-            columns["prediction"] = back_transform(target, z[:, 0])
-        else:
-            columns["prediction"] = pl.Series(target.modelled).gather(decide(z, target.threshold))
-            chances = probabilities(z)
-            for position, suffix in _reported_classes(self.model):
-                columns[f"probability{suffix}"] = chances[:, position]
+        by_class = with_first_class(z) if target.classes else z
+        prediction, *chances = self.model.outcomes(NUMPY, list(by_class.T))
+        shown = back_transform(target, prediction)
+        outputs = [pl.Series(target.modelled).gather(shown) if chances else shown, *chances]
+        columns = dict(zip(output_names(self.model), outputs, strict=True))
         if interval is not None:
             noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
             columns |= self._bounds(z, noise, interval)

@@ -1,5 +1,6 @@
 """Everything that a model file holds. docs/model-format.md describes each field."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -7,7 +8,9 @@ from msgspec import Struct
 from foldwise.columns.inputs import Factor, Input, reference_first
 from foldwise.columns.transforms import TransformName
 from foldwise.declaration import Task
+from foldwise.families import Family, family_of
 from foldwise.metrics.scores import Score
+from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Notation
 
 FORMAT = "foldwise-model"
@@ -86,6 +89,13 @@ class ModelData(Struct, frozen=True, kw_only=True):
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     inference: Inference
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.task, len(self.target.classes))
+
+    def outcomes(self, ops: Ops[V], z: Sequence[V]) -> list[V]:
+        return self.family.inverse_link(ops, z, self.target.modelled, self.target.threshold)
 
     @property
     def margins(self) -> int:

@@ -45,6 +45,12 @@ class Ops(Protocol[V]):
     def look_up(self, table: Array, positions: Sequence[V]) -> V:
         """`table[positions]`, with a position for each axis."""
 
+    def step(self, name: str, values: Sequence[V]) -> list[V]:
+        """Compute the values once. No earlier value may be used afterwards."""
+
+    def first_label(self, conditions: Sequence[V], labels: Sequence[str]) -> V:
+        """The label of the first condition that holds. NumPy gives its position."""
+
 
 def indicator(ops: Ops[V], condition: V) -> V:
     """1 where the condition holds, and 0 elsewhere."""
@@ -112,6 +118,12 @@ class _NumPy:
 
     def look_up(self, table: Array, positions: Sequence[Array]) -> Array:
         return np.asarray(table[tuple(p.astype(np.intp, copy=False) for p in positions)])
+
+    def step(self, name: str, values: Sequence[Array]) -> list[Array]:
+        return list(values)
+
+    def first_label(self, conditions: Sequence[Array], labels: Sequence[str]) -> Array:
+        return np.asarray(np.argmax(conditions, axis=0))
 
 
 NUMPY: Ops[Array] = _NumPy()

@@ -24,8 +24,8 @@ from foldwise.reading.formats.excel import read_excel
 from foldwise.reading.formats.frames import hash_pieces, read_frame
 from foldwise.reading.formats.json_lines import read_json
 from foldwise.reading.formats.statistical import find_catalog, read_statistical, statistical_format
-from foldwise.reading.options import ReadOptions
 from foldwise.reading.raw import RawTable
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import LocalKeeper, Workers
 from foldwise.reading.storage.unpacking import Stamp, as_utf8, gunzip, hash_files, spool
 from foldwise.system.files import Scratch

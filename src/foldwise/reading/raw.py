@@ -22,7 +22,7 @@ from foldwise.reading.contents import Contents
 from foldwise.reading.grids.totals import SkippedTotals, TotalRow
 from foldwise.reading.levels import LevelRule
 from foldwise.reading.names import find_columns
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Keeper
 from foldwise.reading.storage.pieces import Piece, StoredPiece, frame_of
 from foldwise.reading.table import Kind, Mapper, Notation, Table

@@ -22,7 +22,7 @@ from foldwise.numerics.logits import with_first_class
 from foldwise.options import Options
 from foldwise.reading import to_polars
 from foldwise.reading.names import find_columns
-from foldwise.sklearn.inputs import FrameInput, Margins, MatrixInput, Response
+from foldwise.sklearn.matrices_and_frames import FrameInput, Margins, MatrixInput, Response
 from foldwise.solvers.solution import Settings
 from foldwise.system.forking import refuse_broken_fork
 from foldwise.system.threads import thread_count, threads

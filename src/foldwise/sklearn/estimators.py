@@ -18,7 +18,7 @@ from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.sklearn.base import Estimator, Input
-from foldwise.sklearn.inputs import Response
+from foldwise.sklearn.matrices_and_frames import Response
 from foldwise.solvers.solution import Settings, Status
 from foldwise.splits.cells import Cells, rounds_of
 from foldwise.tuning.candidates import make_candidates

@@ -30,8 +30,8 @@ def _product(rows: Array, columns: Array, values: Array, vector: Array, size: in
     return product
 
 
-def _exact_values(template: Template, bases: Array) -> Array:
-    return replace(template, multiplier=template.multiplier.astype(object)).values(bases)
+def _exact_values(template: Template, statistics: Array) -> Array:
+    return replace(template, multiplier=template.multiplier.astype(object)).values(statistics)
 
 
 def refine(
@@ -48,9 +48,9 @@ def refine(
     cheap = train.rows * layout.width <= _CHEAP_NUMBERS
     if not cheap and identified.rank.inflation <= CAREFUL_ABOVE:
         return None
-    bases = layout.statistics(*map(_fractions, (fold_map.means, layout.shift, layout.scale)))
+    statistics = layout.statistics(*map(_fractions, (fold_map.means, layout.shift, layout.scale)))
     to_shared, to_user = layout.to_shared, layout.to_user
-    expansion = _exact_values(to_shared, bases)
+    expansion = _exact_values(to_shared, statistics)
     weights = _fractions(fold_map.weights(b[:, None])[:, 0])
     weights[0] += Fraction(problem.family.shift)
     kept, inverse_root, b = identified.kept, identified.rank.inverse_root, b.copy()
@@ -76,6 +76,6 @@ def refine(
             break
         previous = size
     user = _product(
-        to_user.row, to_user.column, _exact_values(to_user, bases), weights, layout.terms
+        to_user.row, to_user.column, _exact_values(to_user, statistics), weights, layout.terms
     )
     return b, user.astype(float)

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise.families import family_of
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -14,7 +13,7 @@ class TargetWords:
 
     def __init__(self, model: ModelData) -> None:
         target, column = model.target, model.target.column
-        family = family_of(model.task, len(target.classes))
+        family = model.family
         self.scores, self.ratio = family.score_names, family.ratio_name
         self.loss = "RMSE" if family.is_quadratic else family.loss_name
         self.loss_in_full = self.loss + f" of {target.name}" * bool(target.transform)

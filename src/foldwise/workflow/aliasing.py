@@ -8,7 +8,7 @@ from foldwise.inference.units import Units
 from foldwise.notes import Note, counted, listed
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.candidates import is_underdetermined
-from foldwise.workflow.row_sets import Rows
+from foldwise.workflow.row_sets import RowSet
 
 _MOST_ALIAS_NOTES, _MOST_SUMMANDS = 5, 6
 
@@ -20,7 +20,7 @@ class Aliasing:
     inflation: Array  # each term's variance inflation, or NaN
 
 
-def find_aliasing(rows: Rows, degree: int, *, penalised: bool) -> Aliasing:
+def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
     design, problem, train = rows.design, rows.problem, rows.train
     count = problem.layout.terms
     involved, inflation, notes = np.zeros(count, bool), np.full(count, np.nan), []

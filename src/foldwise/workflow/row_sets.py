@@ -23,7 +23,7 @@ from foldwise.workflow.preparation import Prepared
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowSet:
     """Some rows to train on, in a design that learned nothing from the others."""
 
     design: Design
@@ -39,7 +39,7 @@ class RowSets:
         self._learns = prepared.design.learns
         design, problem = self._open(0, self.plan.training)
         self.cell_rows = problem.moments.rows.astype(int)
-        self.training = Rows(design, problem, problem.training_set(self.plan.training))
+        self.training = RowSet(design, problem, problem.training_set(self.plan.training))
         self._require_classes(self.plan.training, problem, "the training rows")
 
     def step(self, name: str) -> None:
@@ -50,14 +50,14 @@ class RowSets:
         return bool(self.cell_rows[-1])
 
     @cached_property
-    def everything(self) -> Rows:
+    def everything(self) -> RowSet:
         if not self.has_test:
             return self.training
         cells = np.ones(len(self.plan.parts))
         design, problem = self.training.design, self.training.problem
         if self._learns:
             design, problem = self._open(0, cells)
-        return Rows(design, problem, problem.training_set(cells))
+        return RowSet(design, problem, problem.training_set(cells))
 
     @cached_property
     def validated(self) -> list[int]:

@@ -14,7 +14,7 @@ from foldwise.solvers.newton import newton
 from foldwise.solvers.solution import Status
 from foldwise.tuning.candidates import make_stack, pure_terms
 from foldwise.tuning.search import Trained
-from foldwise.workflow.row_sets import Rows
+from foldwise.workflow.row_sets import RowSet
 
 _MOST_SUSPECTS = 6
 
@@ -25,7 +25,7 @@ class Separation:
     description: str
 
 
-def separation_by_level(rows: Rows, classes: tuple[str, ...]) -> Separation | None:
+def separation_by_level(rows: RowSet, classes: tuple[str, ...]) -> Separation | None:
     """Needs no fit: a level, or a missing cell, at which some class never occurs."""
     terms, lacking = np.nonzero(pure_terms(rows.problem, rows.train))
     if not len(terms):
@@ -41,7 +41,7 @@ def separation_by_level(rows: Rows, classes: tuple[str, ...]) -> Separation | No
     )
 
 
-def explain_separation(rows: Rows, escaped: Trained, classes: tuple[str, ...]) -> Separation:
+def explain_separation(rows: RowSet, escaped: Trained, classes: tuple[str, ...]) -> Separation:
     """The fewest columns that still separate the classes, among those whose effects grew most."""
     if by_level := separation_by_level(rows, classes):
         return by_level

@@ -11,7 +11,7 @@ from foldwise.notes import Note, counted, listed
 from foldwise.reading.cells.census import MOST_EXAMPLES, CellCount, Census
 from foldwise.reading.cells.converting import Conversion
 from foldwise.reading.cells.vocabulary import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.table import Kind, Locate, Notation
 
 

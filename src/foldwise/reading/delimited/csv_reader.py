@@ -26,7 +26,7 @@ from foldwise.reading.grids.first_rows import HeadRow
 from foldwise.reading.grids.footnotes import TAIL_ROWS, count_footnotes, footnote_note
 from foldwise.reading.grids.grid import grid_contents
 from foldwise.reading.grids.header_search import HEAD_ROWS, TableTop, find_table_top
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Keeper
 from foldwise.reading.storage.unpacking import Stamp
 

@@ -10,7 +10,7 @@ from foldwise.reading.cells.census import is_missing
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.delimited.chunks import Chunk
 from foldwise.reading.delimited.records import LineStart
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Batch, Keeper
 from foldwise.reading.storage.pieces import LINE, Body, Span, cuts, row_bytes
 

@@ -24,7 +24,7 @@ from foldwise.reading.formats.arrow_types import (
 )
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.grids.column_names import index_note, name_columns
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.pieces import cuts, frame_of, row_bytes
 from foldwise.reading.storage.unpacking import Stamp
 from foldwise.reading.table import Kind

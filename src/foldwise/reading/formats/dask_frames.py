@@ -14,7 +14,7 @@ from foldwise.errors import InputError
 from foldwise.reading.cells.categories import merge_enums
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.frames import read_frame, to_polars
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import DaskPartition, Workers
 from foldwise.reading.storage.pieces import frame_of
 

@@ -23,7 +23,7 @@ from foldwise.reading.grids.first_rows import HeadRow
 from foldwise.reading.grids.grid import grid_contents, is_blank
 from foldwise.reading.grids.header_search import HEAD_ROWS, find_table_top
 from foldwise.reading.names import label_key
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import LocalKeeper, MemoryBatch
 from foldwise.reading.storage.pieces import LINE, Body, spans_of
 from foldwise.reading.storage.unpacking import check_expansion

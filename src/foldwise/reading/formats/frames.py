@@ -22,7 +22,7 @@ from foldwise.reading.formats.arrow_types import (
     plain,
 )
 from foldwise.reading.grids.column_names import check_width, name_columns
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import MemoryBatch
 from foldwise.reading.storage.pieces import Piece, Span, cuts, frame_of, pieces_of, row_bytes
 from foldwise.reading.table import Kind

@@ -14,7 +14,7 @@ from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.records import LineStart, check_field_sizes, read_lines
 from foldwise.reading.formats.frames import columns_of_rows
 from foldwise.reading.grids.column_names import check_width, name_columns
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Batch, LocalKeeper
 from foldwise.reading.storage.pieces import LINE, Span, pieces_of, spans_of
 from foldwise.reading.storage.unpacking import not_text

@@ -13,7 +13,7 @@ from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import month_starts
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.formats.value_labels import apply_labels
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 
 # How each program's files begin, and the library's function that reads them.
 _FORMATS = {

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.numerics.arrays import Array
-from foldwise.reading.options import ReadOptions
+from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Batch, Keeper, S
 
 # Batches name their columns by position, so that no header can clash with this one.
