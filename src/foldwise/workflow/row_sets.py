@@ -74,10 +74,10 @@ class RowSets:
             cells = [cell for cell in cells if cell not in early]
         return cells
 
-    def rounds(self) -> Iterator[Round]:
-        """The folds, in groups that share one source of rows."""
+    def rounds(self, repeats: int | None = None) -> Iterator[Round]:
+        """The folds, in groups that share one source of rows. `repeats` overrides the options'."""
         folds = [self.plan.fold(cell) for cell in self.validated]
-        for repeat in range(self.options.repeats):
+        for repeat in range(self.options.repeats if repeats is None else repeats):
             groups: Sequence[list[int]] = [list(range(len(folds)))]
             if self._learns:
                 groups = [[position] for position in groups[0]]
