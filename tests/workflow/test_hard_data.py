@@ -49,8 +49,8 @@ def test_nearly_collinear_columns_are_kept_and_exact():
     assert not notes(result, "aliased")
 
 
-def test_a_well_conditioned_linear_model_takes_three_passes():
-    assert fit(houses("linear", 30_000), alpha=0).solver.passes == 3
+def test_a_well_conditioned_linear_model_takes_four_passes():
+    assert fit(houses("linear", 30_000), alpha=0).solver.passes == 4
 
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])

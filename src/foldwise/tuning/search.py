@@ -12,6 +12,7 @@ from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import against_first_class
 from foldwise.solvers import routes
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.solution import Settings, Solution, Status
@@ -40,6 +41,13 @@ class Trained:
             return self.problem.family.score_factor * self.solution.loss
         [[loss]] = mean_losses(self.problem, [self.train], self.b[None, None], self.train.mix[None])
         return float(loss)
+
+
+def margin_coefficients(problem: Problem, train: TrainingSet, b: Array) -> Array:
+    """Parameters as (shared columns, margins), which apply to any block of rows."""
+    shared = against_first_class(train.for_new_rows(problem.layout, b[None])[..., 0], 1)
+    shared[0] += problem.family.shift
+    return shared
 
 
 @dataclass(frozen=True)

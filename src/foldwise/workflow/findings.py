@@ -138,6 +138,7 @@ class Findings:
     cv_baseline: float | None
     training_loss: float  # step 2's model on its own rows
     final_loss: float  # step 4's
+    validation: HeldOut | None  # each fold, as predicted by the model that did not see it
     test: HeldOut | None
     verdict: Verdict
     solver: Convergence

@@ -6,6 +6,7 @@ import msgspec
 
 from foldwise.engine.memory import NARROW
 from foldwise.inference.covariance import infer
+from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import final_coefficients
 from foldwise.model.schema import Target
 from foldwise.notes import Note
@@ -15,7 +16,7 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.search import Trained
 from foldwise.workflow.aliasing import find_aliasing
 from foldwise.workflow.findings import Convergence, DataSummary, Findings, HeldOut, Splits
-from foldwise.workflow.held_out import score_folds, with_correction
+from foldwise.workflow.held_out import score_folds
 from foldwise.workflow.model_selection import ModelSelection
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
@@ -59,6 +60,11 @@ def conclude(
     test_scores = {} if test is None else test.original_scores or test.scores
     corrected, mean = with_correction(final, target)
 
+    validation = None
+    if (folds := selection.shortlist.validation) is not None:
+        index = selection.shortlist.ranking[0]
+        validation = score_folds(folds, index, target, clustered=plan.clusters is not None)
+
     unseen, baseline = None, selection.baseline
     if selection.shortlist.validation is not None:
         unseen = float(selection.shortlist.validation.pooled[selection.shortlist.ranking[0]])
@@ -72,14 +78,6 @@ def conclude(
     diagnostics = None
     if not options.no_report:
         row_sets.place.progress.step("Measuring for the report", raw.rows)
-        folds = None
-        if test is None and selection.shortlist.validation is not None:
-            folds = score_folds(
-                selection.shortlist.validation,
-                selection.shortlist.ranking[0],
-                target,
-                clustered=plan.clusters is not None,
-            )
         diagnostics = diagnose(
             design.names,
             selection.shortlist.search,
@@ -87,7 +85,7 @@ def conclude(
             final,
             final_loss,
             uncertainty,
-            folds,
+            validation if test is None else None,
         )
     # Last, as the model's terms take memory that the report's measurements need.
     model = assemble(
@@ -121,6 +119,7 @@ def conclude(
         cv_baseline=selection.baseline,
         training_loss=training_loss,
         final_loss=final_loss,
+        validation=validation,
         test=test,
         verdict=judge(training_loss, unseen, baseline, candidate, selection.scores),
         solver=solver,

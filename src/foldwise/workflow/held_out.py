@@ -5,13 +5,12 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
-from foldwise.columns.transforms import TRANSFORMS
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
+from foldwise.inference.retransformation import with_correction
 from foldwise.metrics.scores import (
     EXACT_RANKS_UP_TO,
     Tally,
@@ -23,19 +22,12 @@ from foldwise.metrics.scores import (
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array, scramble
-from foldwise.numerics.logits import against_first_class, sigmoid
-from foldwise.tuning.search import Trained
+from foldwise.numerics.logits import sigmoid
+from foldwise.tuning.search import Trained, margin_coefficients
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.findings import HeldOut
 
-SAMPLE_ROWS = 2000
-
-
-def margin_coefficients(problem: Problem, train: TrainingSet, b: Array) -> Array:
-    """(shared columns, margins)"""
-    shared = against_first_class(train.for_new_rows(problem.layout, b[None])[..., 0], 1)
-    shared[0] += problem.family.shift
-    return shared
+SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -148,31 +140,3 @@ def score_folds(validation: Validation, index: int, target: Target, *, clustered
 def best_threshold(validation: Validation, index: int, target: Target) -> float:
     [curve] = score_folds(validation, index, target, clustered=False).curves
     return float(sigmoid(np.array(curve.best_cut))) if curve.defined else 0.5
-
-
-@dataclass(frozen=True)
-class _CorrectionKernel:
-    coefficients: Array
-    mix: Array
-    target: Target
-
-    def __call__(self, blocks: Iterable[Block]) -> Array:
-        assert self.target.transform
-        sums, transform = np.zeros(2), TRANSFORMS[self.target.transform]
-        for block in blocks:
-            if self.mix[block.cell]:
-                error = block.y - block.margins(self.coefficients, 1)[:, 0, 0]
-                effect = transform.bias(error)
-                sums += block.w @ np.c_[effect, back_transform(self.target, block.y, mean=False)]
-        return sums
-
-
-def with_correction(trained: Trained, target: Target) -> tuple[Target, float]:
-    """The target with its bias correction (Duan's smearing), and its mean in the user's units."""
-    problem, train = trained.problem, trained.train
-    if target.transform is None:
-        return target, float(train.target_means[0] + problem.family.shift)
-    kernel = _CorrectionKernel(margin_coefficients(problem, train, trained.b), train.mix, target)
-    effect, mean = problem.source.reduce(kernel) / train.weight
-    correction = TRANSFORMS[target.transform].correction(effect)
-    return msgspec.structs.replace(target, correction=float(correction)), float(mean)

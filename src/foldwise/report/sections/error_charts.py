@@ -6,16 +6,17 @@ import numpy as np
 from scipy import special
 
 from foldwise.model.schema import Target
-from foldwise.numerics.arrays import Array
+from foldwise.numerics.arrays import Array, scramble
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
 from foldwise.workflow.findings import HeldOut
 
-_TREND_BINS, _ROWS_PER_BIN = 12, 15
+_TREND_BINS, _ROWS_PER_BIN, _MOST_DOTS = 12, 15, 2000
 
 
 def error_charts(target: Target, held: HeldOut, rows: int) -> Iterator[Chart]:
-    predicted, actual = held.margins[:, 0], held.actual
+    drawn = np.argsort(scramble(held.rows, 3))[:_MOST_DOTS]
+    predicted, actual, weights = held.margins[drawn, 0], held.actual[drawn], held.weights[drawn]
     errors = actual - predicted
     sampled = f" A sample of {len(actual):,} of the {rows:,} rows is drawn." * (len(actual) < rows)
     style = "blue faint" + " small" * (len(actual) > 500)
@@ -37,7 +38,7 @@ def error_charts(target: Target, held: HeldOut, rows: int) -> Iterator[Chart]:
     if (bins := min(_TREND_BINS, len(errors) // _ROWS_PER_BIN)) > 2:
         groups = np.array_split(np.argsort(predicted), bins)
         x, y = (
-            [np.average(values[group], weights=held.weights[group]) for group in groups]
+            [np.average(values[group], weights=weights[group]) for group in groups]
             for values in (predicted, errors)
         )
         chart.line(x, y, "orange", "local average")
@@ -51,7 +52,7 @@ def error_charts(target: Target, held: HeldOut, rows: int) -> Iterator[Chart]:
             "Prediction intervals assume that the dots follow the line. Ends that peel away mean "
             "more extreme errors, or fewer, than a bell curve has." + sampled,
         )
-        expected, seen = normal_quantiles(errors, held.weights)
+        expected, seen = normal_quantiles(errors, weights)
         chart.line(span(expected), span(expected), "grey dashed")
         chart.dots(expected, seen, style)
         yield chart
