@@ -5,6 +5,7 @@ keywords in errors all come from here. A new option also goes into the signature
 `--help` imports this module, so it must not import NumPy or Polars.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -13,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from foldwise import arguments
 from foldwise.arguments import LABEL, NAMES, SEPARATOR, SWITCH, TEXT, Kind, choice, grid, number
+from foldwise.errors import InputError
 from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
 
 Names = str | Sequence[str]
@@ -20,6 +22,8 @@ Grid = float | Sequence[float]
 Task = Literal["linear", "logistic"]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
+# Also the forms that HC3 takes under weights, and that clustering takes on copies of rows.
+ErrorKind = Errors | Literal["weighted", "copies"]
 Rule = Literal["best", "1se"]
 SolverName = Literal["auto", "gd", "sgd"]
 
@@ -42,6 +46,21 @@ _steps, _stats = partial(_declare, "Validation"), partial(_declare, "Statistics"
 _solver, _read = partial(_declare, "Solver"), partial(_declare, "Reading")
 _resources, _output = partial(_declare, "Resources"), partial(_declare, "Output")
 _INCIDENTAL = ("Resources", "Output")  # these options do not change the result
+
+
+def _levels(name: str, given: Any) -> dict[str, str]:
+    if not isinstance(levels := arguments.plain(given), dict):
+        raise InputError(f"{name} takes a dictionary of levels, such as {{'arm': 'control'}}.")
+    return {column: str(arguments.one(name, level)) for column, level in levels.items()}
+
+
+def _parse_levels(text: str) -> dict[str, str]:
+    """A level may hold commas: only one that is followed by `name=` starts the next pair."""
+    pairs = (pair.split("=", 1) for pair in re.split(r",(?=[^,=]+=)", text))
+    return {column.strip(): level.strip() for column, level in pairs}
+
+
+_LEVELS = Kind(_levels, _parse_levels)
 
 
 class Declared:
@@ -73,6 +92,8 @@ class FitFields(Declared):
     features: Names | None = _columns(NAMES, "A,B", "Columns to use; all others by default.")
     drop: Names = _columns(NAMES, "A,B", "Columns to leave out.", ())
     categorical: Names = _columns(NAMES, "A,B", "Treat these numbers as labels.", ())
+    baseline: Mapping[str, str] = _columns(
+        _LEVELS, "A=level", "The level that the others are compared with.", {})
     task: Task | None = _model(
         choice(Task), "TASK", "linear, or logistic (for text or two values).")
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
@@ -93,7 +114,8 @@ class FitFields(Declared):
     fold_column: str | None = _steps(TEXT, "COLUMN", "Each row's fold, or the word test.")
     group: str | None = _steps(TEXT, "COLUMN", "Keep each group on one side of every split.")
     time: str | None = _steps(TEXT, "COLUMN", "Validate only on later rows.")
-    weights: str | None = _columns(TEXT, "COLUMN", "How many times each row counts.")
+    weights: str | None = _columns(TEXT, "COLUMN", "How much each row matters; only ratios count.")
+    counts: str | None = _columns(TEXT, "COLUMN", "How many times each row occurred.")
     seed: int = _steps(number(0, 2**63, int), "N", "For the splits; 0 by default.", 0)
     missing: Missing = _columns(
         choice(Missing), "HOW", "impute (the default), or drop those rows.", "impute")

@@ -4,7 +4,7 @@ import math
 from numbers import Real
 
 from foldwise.arguments import numbers
-from foldwise.declaration import Errors, FitFields
+from foldwise.declaration import ErrorKind, FitFields
 from foldwise.errors import InputError
 from foldwise.limits import MAX_CANDIDATES
 from foldwise.solvers.solution import Settings
@@ -44,8 +44,13 @@ class Options(FitFields):
         return Request(folds, self.test_size, int(self.seed))
 
     @property
-    def errors(self) -> Errors:
-        return self.se or ("classical" if self.group is None else "cluster")
+    def errors(self) -> ErrorKind:
+        """As far as the options tell. Copies of rows can change the default."""
+        if self.se is None and self.group is not None:
+            return "cluster"
+        if self.weights is not None and self.se in (None, "hc3"):
+            return "weighted"
+        return self.se or "classical"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,6 +84,10 @@ class Options(FitFields):
             ),
             "--time decides the splits by itself. Leave out --group and --fold-column.": (
                 self.time is not None and (self.group, self.fold_column) != (None, None)
+            ),
+            "Give --weights or --counts, not both. For rows that have both, pass their product "
+            "as --weights: the coefficients are the same, and the errors are cautious.": (
+                self.weights is not None and self.counts is not None
             ),
             "--repeats needs folds that are dealt at random, so that each repeat differs.": (
                 self.repeats > 1 and (fixed_splits or self.folds in (0, "loo"))

@@ -48,7 +48,7 @@ class TestSameAnswer:
         w = np.random.default_rng(3).integers(0, 4, len(table))
         repeated = table[np.repeat(np.arange(len(table)), w)]
         options = {"fold_column": "part", "se": "hc3", **options}
-        assert_same(fit(repeated, **options), fit(table.with_columns(w=w), weights="w", **options))
+        assert_same(fit(repeated, **options), fit(table.with_columns(w=w), counts="w", **options))
 
     def test_with_any_block_size(self, task, options, monkeypatch):
         table = houses(task, seed=4)

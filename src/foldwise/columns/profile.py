@@ -116,14 +116,16 @@ class RowSample:
 class Profile:
     used_by_partition: dict[int, int]
     no_target: int
-    weight: float
+    weight: float  # how many rows the used ones stand for: their counts, or else their number
     numbers: dict[Atom, NumberProfile]
     labels: dict[str, LabelProfile]
     sample: RowSample
-    # For each partition: {target value: (rows, weight)}. None if there are many.
+    # For each partition: {target value: (rows, rows that they stand for)}. None if there are many.
     classes: dict[int, dict[str | float, tuple[int, float]]] | None
     groups: tuple[pl.DataFrame, ...]  # distinct (group, target, fold) combinations
     times: tuple[Array, ...]  # an even sample
+    total_weight: float  # of the weights or counts, as they were given
+    has_whole_weights: bool
 
     @cached_property
     def used(self) -> int:
@@ -148,6 +150,8 @@ class Profile:
             {**(self.classes or {}), **(other.classes or {})} if both else None,
             _merged_groups(self.groups + other.groups),
             self.times + other.times,
+            self.total_weight + other.total_weight,
+            self.has_whole_weights and other.has_whole_weights,
         )
 
 
@@ -185,7 +189,8 @@ class Profiler:
             return frame[name] if len(rows) == len(w) else frame[name].filter(used)
 
         target = kept(chosen.target.column)
-        classes = _class_counts(target, w[rows])
+        counts = np.ones(len(rows)) if chosen.counts is None else w[rows]
+        classes = _class_counts(target, counts)
         numbers = {}
         for atom in self.numbers:
             column = frame[atom.column]
@@ -206,8 +211,9 @@ class Profiler:
         by_partition = None if classes is None else {partition.start: classes}
         absent = frame[chosen.target.column].null_count()
         drawn = RowSample(frame[sample], hashes[first], size)
-        summaries = numbers, labels, drawn, by_partition, groups, times
-        return Profile({partition.start: len(rows)}, absent, float(w.sum()), *summaries)
+        weights = float(w.sum()), chosen.weights is not None and not (w % 1).any()
+        summaries = numbers, labels, drawn, by_partition, groups, times, *weights
+        return Profile({partition.start: len(rows)}, absent, float(counts.sum()), *summaries)
 
 
 def _class_counts(target: pl.Series, w: Array) -> dict[str | float, tuple[int, float]] | None:

@@ -22,6 +22,13 @@ class Selection:
     time: str | None = None
     fold: str | None = None
     complete: tuple[str, ...] = ()
+    counts: str | None = None  # in place of `weights`: a row stands for this many
+    mean_weight: float = 1.0  # weights are divided by it, so that only their ratios matter
+
+    @property
+    def weighing(self) -> str | None:
+        """The column of weights or of counts."""
+        return self.counts if self.weights is None else self.weights
 
     @property
     def splitting(self) -> dict[str, str]:
@@ -31,7 +38,7 @@ class Selection:
 
     @property
     def columns(self) -> list[str]:
-        names = [self.target.column, self.weights, *self.splitting, *self.complete]
+        names = [self.target.column, self.weighing, *self.splitting, *self.complete]
         return list(dict.fromkeys(name for name in names if name is not None))
 
     def weigh(self, frame: pl.DataFrame, locate: Locate) -> Array:
@@ -40,7 +47,9 @@ class Selection:
         for name in self.complete:
             if frame[name].has_nulls():
                 used &= frame[name].is_not_null().to_numpy()
-        w = used * 1.0 if self.weights is None else row_weights(frame[self.weights], used, locate)
+        w: Array = used * 1.0
+        if self.weighing is not None:
+            w = row_weights(frame[self.weighing], used, locate) / self.mean_weight
         for name, option in self.splitting.items():
             if (absent := frame[name].is_null().to_numpy() & (w > 0)).any():
                 raise InputError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.declaration import Errors
+from foldwise.declaration import ErrorKind
 from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.mean_losses import baseline_loss
 from foldwise.engine.memory import NARROW
@@ -19,10 +19,19 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.candidates import make_stack
 from foldwise.tuning.search import Trained
 
+_METHODS: dict[ErrorKind, Method] = {
+    "classical": "classical",
+    "hc3": "hc3",
+    "weighted": "hc3",
+    "cluster": "cluster",
+    "copies": "cluster",
+}
 _EXPLANATIONS = {
     "classical": "Standard errors assume independent rows that follow the model.",
     "hc3": "Standard errors are HC3: they allow for unequal variance.",
     "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
+    "weighted": "Standard errors are HC3: they allow for the weights and for unequal variance.",
+    "copies": "Standard errors are clustered on {} different rows, so copies add no certainty.",
     "posterior": (
         "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
         "as a prior. They have no p-values; use --alpha 0 for those."
@@ -51,7 +60,7 @@ class Uncertainty:
 
 
 def infer(
-    trained: Trained, loss: float, errors: Errors, clusters: int, *, firth: bool
+    trained: Trained, loss: float, errors: ErrorKind, clusters: int, *, firth: bool
 ) -> Uncertainty:
     """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
     found = _covariance(trained, loss, errors, clusters)
@@ -92,7 +101,7 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     return root / np.sqrt(train.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 
-def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) -> Uncertainty:
+def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int) -> Uncertainty:
     problem, train, candidate = trained.problem, trained.train, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
     free = trained.free
@@ -114,9 +123,15 @@ def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) ->
 
     if errors != "classical":
         arguments = row_kernel_arguments(trained, inverse_root)
-        if errors == "hc3":
-            spread = problem.source.reduce(Hc3Kernel(*arguments))
+        if errors in ("hc3", "weighted"):
+            spread = problem.source.reduce(Hc3Kernel(*arguments, counted=errors == "hc3"))
             middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
+        elif errors == "copies":  # HC1, where a row and its copies are one row
+            middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
+            df, explanation = count - parameters, explanation.format(f"{count:,}")
+            if df < 1e-6:
+                return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
+            middle *= count / df
         else:
             middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
             df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
@@ -128,7 +143,7 @@ def _covariance(trained: Trained, loss: float, errors: Errors, clusters: int) ->
             middle + variance * (inverse_root.T * ridge) @ inverse_root
         )
 
-    method: Method = errors
+    method = _METHODS[errors]
     identified_root = root
     if candidate.alpha:
         explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")

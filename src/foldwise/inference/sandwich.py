@@ -1,7 +1,7 @@
 """The middle of a robust covariance: how much the rows' gradients really vary."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,11 +23,17 @@ class RowSpread(Additive):
 
 @dataclass(frozen=True)
 class Hc3Kernel(OneModel):
+    """Leaves out one row at a time: all of a weighted row, or one occurrence of a counted row."""
+
+    counted: bool = True
+
     def __call__(self, blocks: Iterable[Block]) -> RowSpread:
         middle, blind = np.zeros((2, self.root.shape[2], self.root.shape[2]))
         for rows in self.effects(blocks):
-            residual, alone = rows.deleted()
-            scores = rows.scores(residual) * np.sqrt(rows.block.w)[:, None]
+            w = rows.block.w[:, None]
+            unit = rows if self.counted else replace(rows, curvature=rows.curvature * w[..., None])
+            residual, alone = unit.deleted()
+            scores = rows.scores(residual) * (np.sqrt(w) if self.counted else w)
             fixed = rows.whitened[alone].reshape(-1, len(middle))
             middle += scores.T @ scores
             blind += fixed.T @ fixed

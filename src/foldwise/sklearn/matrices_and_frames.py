@@ -116,7 +116,7 @@ class FrameInput:
         whole = frame.with_columns(pl.Series(target, response.y), pl.Series(weights, response.w))
         with open_table(whole) as raw:
             self.table = raw.typed(kinds | {target: "number", weights: "number"})
-        self.selection = Selection(Atom(target), weights)
+        self.selection = Selection(Atom(target), counts=weights)
         labels = [name for name in features if self.table.kinds[name] in ("label", "boolean")]
         numbers = [Atom(name) for name in features if name not in labels]
         profiler = Profiler(

@@ -27,6 +27,22 @@ def features_of(formula: Formula) -> list[str]:
     return list(dict.fromkeys(atom.column for term in formula.terms for atom in term))
 
 
+def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
+    if strays := [name for name in baselines if name not in features_of(formula)]:
+        raise InputError(f"--baseline names '{strays[0]}', which is not a feature.")
+
+    def based(atom: Atom) -> Atom:
+        level = baselines.get(atom.column, atom.baseline)
+        if atom.baseline not in (None, level):
+            raise InputError(
+                f"The formula gives '{atom.column}' the baseline '{atom.baseline}', and "
+                f"--baseline gives it '{level}'. Leave out one of the two."
+            )
+        return replace(atom, baseline=level)
+
+    return replace(formula, terms=tuple(tuple(map(based, term)) for term in formula.terms))
+
+
 def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     def many(names: Names) -> list[str]:
         return find_columns(names, columns)
@@ -34,11 +50,12 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     def one(name: str | None) -> str | None:
         return None if name is None else many([name])[0]
 
-    weights, group, time, fold = map(
-        one, [options.weights, options.group, options.time, options.fold_column]
+    weights, counts, group, time, fold = map(
+        one, [options.weights, options.counts, options.group, options.time, options.fold_column]
     )
+    weighing = counts if weights is None else weights
     dropped = set(many(options.drop))
-    reserved = dropped | {name for name in (weights, group, time, fold) if name is not None}
+    reserved = dropped | {name for name in (weighing, group, fold) if name is not None}
     if options.formula is not None:
         formula = parse_formula(options.formula, columns, reserved)
         named = features_of(parse_formula(options.formula, columns, set(columns)))
@@ -50,7 +67,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
     formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
     target, features = formula.target.column, features_of(formula)
-    if target in (*features, weights, group, time, fold):
+    if target in (*features, weighing, group, time, fold):
         raise InputError(
             f"'{target}' is the target, so it cannot also be a feature or have another role."
         )
@@ -60,9 +77,9 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     labels = {atom.column for term in formula.terms for atom in term if atom.as_label}
     labels |= {*many(options.categorical), *filter(None, [group, fold])}
     kinds: dict[str, Kind | None] = {}
-    for name in [target, *features, weights, group, time, fold]:
+    for name in [target, *features, weighing, group, time, fold]:
         if name is not None:
-            kinds[name] = "number" if name == weights else "label" if name in labels else None
+            kinds[name] = "number" if name == weighing else "label" if name in labels else None
     task = options.task or ("logistic" if target in labels else None)
     kinds[target] = "number" if task == "linear" or formula.target.transforms else None
     factors = dict(
@@ -71,5 +88,9 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     factors |= dict.fromkeys(many(options.unpenalised), 0.0)
     if strays := [name for name in factors if name not in features]:
         raise InputError(f"'{strays[0]}' is given a penalty of its own, but it is not a feature.")
-    selection = Selection(formula.target, weights, group, time, fold)
+    baselines = dict(zip(many(list(options.baseline)), options.baseline.values(), strict=True))
+    formula = _with_baselines(formula, baselines)
+    selection = Selection(formula.target, weights, group, time, fold, counts=counts)
+    if time is not None:  # a trend can count the rows, and is no identifier
+        named = [*named, time]
     return Columns(formula, selection, frozenset(named), kinds, factors, task)

@@ -9,6 +9,7 @@ from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
 from foldwise.columns.roles import feature_notes, useless_columns
 from foldwise.columns.selection import Selection
+from foldwise.declaration import ErrorKind
 from foldwise.design.building import build_design
 from foldwise.design.design import Design
 from foldwise.engine.places.source import Place
@@ -31,6 +32,7 @@ class Prepared:
     plan: Plan
     roles: tuple[Role, ...]
     notes: tuple[Note, ...]
+    errors: ErrorKind  # how standard errors are computed
 
 
 def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
@@ -41,6 +43,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     table = raw.typed(columns.kinds, place.map)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
         raise InputError(f"--time '{selection.time}' holds labels. It needs dates or numbers.")
+    _check_baselines(formula, table)
     profile = _profile(table, formula, selection, place)
     notes = [*table.notes, *_unused_rows(profile, table, selection)]
 
@@ -60,6 +63,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         useless += useless_columns(formula, profile, table.rows, features_of(formula))
         formula = _without(formula, useless)
 
+    if selection.weights is not None:
+        selection = replace(selection, mean_weight=profile.total_weight / profile.used)
     target = formula.target
     outcome, more = describe_outcome(target, table, profile, columns.task, options.positive)
     if columns.formula.terms and not formula.terms:
@@ -81,7 +86,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         is_split_by_hand=by_hand,
     )
     roles = _roles(raw, columns, design, profile, useless)
-    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes))
+    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), options.errors)
 
 
 def _profile(table: Table, formula: Formula, selection: Selection, place: Place) -> Profile:
@@ -99,20 +104,27 @@ def _profile(table: Table, formula: Formula, selection: Selection, place: Place)
 
 def _unused_rows(profile: Profile, table: Table, selection: Selection) -> list[Note]:
     target, notes = selection.target.column, []
+    noun = "weight" if selection.counts is None else "count"
     if not profile.used:
-        raise InputError(
-            f"No row has a value in '{target}'{' and a weight above 0' * bool(selection.weights)}."
-        )
+        weighed = f" and a {noun} above 0" * bool(selection.weighing)
+        raise InputError(f"No row has a value in '{target}'{weighed}.")
     if profile.no_target:
         message = f"Left out {counted(profile.no_target, 'row')} with no value in '{target}'."
         notes.append(Note("missing", message, (target,)))
-    if selection.weights and (weightless := table.rows - profile.used - profile.no_target):
-        message = f"Left out {counted(weightless, 'row')} with a weight of 0."
-        notes.append(Note("weights", message, (selection.weights,)))
-    if selection.weights and profile.weight < profile.used * (1 - 1e-9):
+    if selection.weighing and (weightless := table.rows - profile.used - profile.no_target):
+        message = f"Left out {counted(weightless, 'row')} with a {noun} of 0."
+        notes.append(Note("weights", message, (selection.weighing,)))
+    if selection.counts and profile.weight < profile.used * (1 - 1e-9):
         message = (
-            f"Weights count rows, and these add up to {profile.weight:,.4g} over {profile.used:,} "
-            "rows. Standard errors are those of so small a sample; coefficients are not affected."
+            f"The counts add up to {profile.weight:,.4g} over {profile.used:,} rows, and "
+            "standard errors are those of so small a sample. If only their ratios matter, use "
+            "--weights."
+        )
+        notes.append(Note("weights", message, (selection.counts,)))
+    if selection.weights and profile.has_whole_weights and profile.total_weight > profile.used:
+        message = (
+            f"The weights in '{selection.weights}' are whole numbers, and only their ratios are "
+            "used. If they say how many times each row occurred, use --counts instead."
         )
         notes.append(Note("weights", message, (selection.weights,)))
     return notes
@@ -122,6 +134,15 @@ def _without(formula: Formula, notes: list[Note]) -> Formula:
     gone = {name for note in notes for name in note.columns}
     kept = (term for term in formula.terms if gone.isdisjoint(atom.column for atom in term))
     return replace(formula, terms=tuple(kept))
+
+
+def _check_baselines(formula: Formula, table: Table) -> None:
+    for atom in (atom for term in formula.terms for atom in term):
+        if atom.baseline is not None and table.kinds[atom.column] in ("number", "date"):
+            raise InputError(
+                f"--baseline needs levels, and '{atom.column}' holds {table.kinds[atom.column]}s. "
+                "To treat them as labels, name the column in --categorical."
+            )
 
 
 def _check_task(options: Options, outcome: Outcome) -> None:
@@ -138,6 +159,7 @@ def _roles(
     chosen = columns.selection
     special: dict[str | None, str] = {
         chosen.weights: "weights",
+        chosen.counts: "counts",
         chosen.group: "group",
         chosen.time: "time",
         chosen.fold: "folds",

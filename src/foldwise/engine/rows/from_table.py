@@ -87,7 +87,7 @@ class Encoder:
                 rows = order[span]
                 levels = self._levels([code[rows] for code in codes], level_values[span])
                 row = partition.start + rows
-                own_w = w[rows] if self.assignment.selection.weights else _ONES[: len(rows)]
+                own_w = w[rows] if self.assignment.selection.weighing else _ONES[: len(rows)]
                 cluster = row if clusters is None else clusters[rows]
                 yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster)
 
