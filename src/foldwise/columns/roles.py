@@ -1,13 +1,18 @@
 """Which columns are of no use as features, and what a user should know about the others."""
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
 
+import polars as pl
+
 from foldwise.columns.atoms import Formula
+from foldwise.columns.identities import find_identity
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.columns.leaks import find_leaks
 from foldwise.columns.outcome import merged_labels_note
 from foldwise.columns.profile import LabelProfile, NumberProfile, Profile
+from foldwise.columns.subjects import label_names_subjects, number_names_subjects
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import EPSILON
 from foldwise.reading.names import lookalikes
@@ -15,10 +20,6 @@ from foldwise.reading.names import lookalikes
 _NAMED_LIKE_ID = re.compile(
     r"(^|[\W_])(?i:id|pid|idx|index|no|nr|key|row|rownames?|serial|uid)\.?$|[a-z]I[Dd]$|^(?i:id)[\W_]"
     r"|번호$|^(순번|연번|#)$"
-)
-_NAMED_LIKE_SUBJECT = re.compile(
-    r"(?i:subject|patient|person|participant|customer|client|user|firm|household|student|account)$"
-    r"|(환자|고객|회원|사번)"
 )
 _FEWEST_COUNTED_ROWS = 8
 
@@ -101,12 +102,7 @@ def feature_notes(
             "the training mean and a 0/1 column; a missing label is a level."
         )
         notes.append(Note("missing", message, tuple(missing)))
-    for name in find_leaks(profile.sample.rows, target, list(used), classes=classes):
-        message = (
-            f"'{name}' all but determines '{target}'. If it is not known when you predict, "
-            "the scores are too good: leave it out with --drop."
-        )
-        notes.append(Note("leak", message, (name,)))
+    notes += _leak_notes(profile.sample.rows, target, list(used), classes=classes)
     for label in labels:
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
@@ -123,40 +119,61 @@ def feature_notes(
     return notes if is_split_by_hand else notes + _structure_notes(numbers, labels, profile)
 
 
+def _leak_notes(
+    sample: pl.DataFrame, target: str, columns: list[str], *, classes: bool
+) -> list[Note]:
+    notes, leaks = [], find_leaks(sample, target, columns, classes=classes)
+    for name in leaks:
+        message = (
+            f"'{name}' all but determines '{target}'. If it is not known when you predict, "
+            "the scores are too good: leave it out with --drop."
+        )
+        notes.append(Note("leak", message, (name,)))
+    if classes:  # columns that together determine a class get a note of separation
+        return notes
+    numeric = {cells.name for cells in sample if cells.dtype.is_numeric()}.difference(leaks)
+    if identity := find_identity(sample, target, [name for name in columns if name in numeric]):
+        relation = "a product or ratio" if identity.is_product else "a sum of multiples"
+        message = (
+            f"'{target}' is all but exactly {relation} of {listed(identity.columns)}. If they are "
+            "not all known when you predict, the scores are too good: leave those out with --drop."
+        )
+        notes.append(Note("leak", message, identity.columns))
+    return notes
+
+
 def _structure_notes(
     numbers: Sequence[NumberInput], labels: Sequence[LabelInput], profile: Profile
 ) -> list[Note]:
     """Columns which suggest that shuffled folds flatter the model."""
-
-    def named_like_subject(name: str) -> bool:
-        return bool(_NAMED_LIKE_ID.search(name) or _NAMED_LIKE_SUBJECT.search(name))
-
     subjects = [
         number.column
         for number in numbers
-        if named_like_subject(number.column)
-        and len((found := profile.numbers[number.atom]).values) > 2
-        and not (found.counter and found.counter.distinct.never_repeats(profile.used))
+        if len((found := profile.numbers[number.atom]).values) > 2
         and all(value.is_integer() for value in found.values)
+        and not (found.counter and found.counter.distinct.never_repeats(profile.used))
+        and number_names_subjects(number.column, profile.sample.rows)
     ]
-    for label in labels:
-        count = len(label.levels)
-        repeats = profile.used / count
-        if repeats >= 1.5 and (
-            (count >= 30 and repeats <= 20) or (count >= 8 and named_like_subject(label.column))
-        ):
-            subjects.append(label.column)
+    subjects += [
+        label.column
+        for label in labels
+        if label_names_subjects(label.column, len(label.levels), profile.used)
+    ]
     notes = []
     for name in dict.fromkeys(subjects):
         message = (
             f"'{name}' may name a subject that has several rows. If you will predict for new "
-            f"subjects, shuffled folds flatter the model: use --group {name}."
+            f"subjects, shuffled folds flatter the model: use --group {_as_argument(name)}."
         )
         notes.append(Note("repeated_subject", message, (name,)))
     for name in dict.fromkeys(number.column for number in numbers if number.is_date):
         message = (
             f"'{name}' holds dates, used as days since 1970. If you will predict later rows, "
-            f"shuffled folds flatter the model: use --time {name}."
+            f"shuffled folds flatter the model: use --time {_as_argument(name)}."
         )
         notes.append(Note("date", message, (name,)))
     return notes
+
+
+def _as_argument(name: str) -> str:
+    return name if re.fullmatch(r"[\w.]+", name) else shlex.quote(name)

@@ -1,0 +1,128 @@
+"""Finding a few columns from which the target was computed, such as the parts of a total.
+
+Forward selection adds, one at a time, the column that explains most of what is left of the target.
+If next to nothing is left, backward elimination removes the columns that were not needed. On
+logarithms, the same search finds products, ratios and powers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from foldwise.numerics.arrays import Array
+
+_FEWEST_ROWS, _ROWS_PER_COLUMN = 20, 5
+# The share of the target's variance that may be left, and the most columns that may then be used.
+# A looser fit allows for rounding, but with many columns it is just a good model.
+_EXACT, _MOST_IF_EXACT = 1e-10, 30
+_NEARLY_EXACT, _MOST_IF_NEARLY_EXACT = 5e-4, 4
+# Each step of the search reads every cell once, so a wide table gets fewer steps.
+_MOST_STEPS, _MOST_CELLS_READ = 100, 24_000_000
+
+
+@dataclass(frozen=True)
+class Identity:
+    columns: tuple[str, ...]
+    is_product: bool
+
+
+def find_identity(sample: pl.DataFrame, target: str, numbers: Sequence[str]) -> Identity | None:
+    if len(numbers) < 2:
+        return None
+    y = sample[target].to_numpy().astype(float)
+    x = np.array([sample[name].to_numpy() for name in numbers], dtype=float)  # (columns, rows)
+    for is_product in (False, True):
+        if is_product:
+            with np.errstate(divide="ignore"):  # a zero counts as a missing cell
+                x, y = np.log(np.abs(x, out=x), out=x), np.log(np.abs(y))
+        if len(found := _search(x, y)) > 1:
+            return Identity(tuple(numbers[column] for column in sorted(found)), is_product)
+    return None
+
+
+def _search(x: Array, y: Array) -> list[int]:
+    if not (known := np.isfinite(y)).all():
+        x, y = x[:, known], y[known]
+    if len(y) < _FEWEST_ROWS:
+        return []
+    chosen = _forward(x, y)
+    # A part with missing cells leaves a residual that no other column removes. So the columns
+    # that were chosen first are also tried alone, on the rows that have them all.
+    for count in dict.fromkeys([len(chosen), *range(min(len(chosen), 8), 1, -1)]):
+        some = np.array(chosen[:count], dtype=int)
+        complete = np.isfinite(x[some]).all(axis=0)
+        if complete.sum() >= max(_FEWEST_ROWS, _ROWS_PER_COLUMN * count):
+            if needed := _backward(x[some][:, complete], y[complete]):
+                return list(some[needed])
+            if complete.all():
+                break
+    return []
+
+
+def _standardised(x: Array) -> Array:
+    """Each line centred and of length 1, with its mean for a missing cell."""
+    present = np.isfinite(x)
+    z = np.where(present, x, 0.0)
+    z /= np.maximum(np.maximum(z.max(axis=1), -z.min(axis=1)), 1e-300)[:, None]  # lest it overflow
+    z -= (z.sum(axis=1) / np.maximum(present.sum(axis=1), 1))[:, None]
+    z *= present
+    lengths = np.sqrt(np.einsum("ij,ij->i", z, z))
+    z /= np.where(lengths > 1e-12, lengths, np.inf)[:, None]
+    return z
+
+
+def _forward(x: Array, y: Array) -> list[int]:
+    """Columns in the order in which they are chosen."""
+    z, residual = _standardised(x), _standardised(y[None])[0]
+    steps = min(len(x), len(y) // _ROWS_PER_COLUMN, _MOST_STEPS, max(6, _MOST_CELLS_READ // x.size))
+    basis = np.zeros((steps, len(y)))
+    # The squared length of each column's part that the chosen ones do not explain.
+    novel, products = np.einsum("ij,ij->i", z, z), z @ residual
+    chosen: list[int] = []
+    for step in range(steps):
+        gains = products**2 / np.where(novel > _EXACT, novel, np.inf)
+        if gains.max() < _EXACT**2 or residual @ residual < _EXACT:
+            break
+        chosen.append(int(gains.argmax()))
+        direction = z[chosen[-1]] - (basis[:step] @ z[chosen[-1]]) @ basis[:step]
+        basis[step] = direction / np.linalg.norm(direction)
+        along, explained = z @ basis[step], basis[step] @ residual
+        residual -= explained * basis[step]
+        products -= explained * along
+        novel -= along**2
+    return chosen
+
+
+def _backward(x: Array, y: Array) -> list[int]:
+    """The columns that are needed to reproduce `y`; none if they do not, or are too many."""
+    z, y = _standardised(x), _standardised(y[None])[0]
+    deviations = np.abs(y - np.median(y))
+    if np.count_nonzero(deviations) < _FEWEST_ROWS // 2:
+        return []
+    gram, products = z @ z.T + 1e-13 * np.eye(len(z)), z @ y
+    left = np.square(y - np.linalg.solve(gram, products) @ z).sum()
+    for tolerance, most in [(_EXACT, _MOST_IF_EXACT), (_NEARLY_EXACT, _MOST_IF_NEARLY_EXACT)]:
+        if left > tolerance:
+            continue
+        kept, b = _without_needless(gram, products, tolerance - left)
+        residual = y - b @ z[kept]
+        # A few huge rows hold most of a skewed target's variance, so typical rows must fit too.
+        typical = np.median(np.abs(residual - np.median(residual)))
+        if len(kept) <= most and typical <= tolerance**0.5 * np.median(deviations[deviations > 0]):
+            return kept
+    return []
+
+
+def _without_needless(gram: Array, products: Array, allowance: float) -> tuple[list[int], Array]:
+    """Drop columns while the residual sum of squares has grown by less than the allowance."""
+    kept = list(range(len(gram)))
+    while True:
+        inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
+        b = inverse @ products[kept]
+        growth = b**2 / np.diag(inverse)
+        allowance -= growth.min()
+        if allowance < 0 or len(kept) == 1:
+            return kept, b
+        del kept[growth.argmin()]
