@@ -35,6 +35,25 @@ def test_levels_and_their_order(labels, options, levels):
     assert model.predict({"g": list(labels)}) == approx(range(len(labels)), abs=1e-9)
 
 
+@pytest.mark.parametrize("commonest", ["A1 b", "Ａ１\u3000ｂ"])
+def test_full_width_characters_are_merged_and_matched(commonest):
+    labels = [commonest, commonest, "A1 b", "Ａ1 B", "서울"]
+    model, levels = effects(labels)
+    assert set(levels) == {commonest, "서울"}
+    assert model.predict({"g": [*labels, "a１ ｂ"]}) == approx([1.5] * 4 + [4, 1.5])
+
+
+def test_levels_that_were_kept_apart_by_width_predict_apart():
+    model, _ = effects(["A", "Ａ", "b"], keep_case=True)
+    assert model.predict({"g": ["A", "Ａ", "a", "ａ", "ｂ"]}) == approx([0, 1, 0, 1, 2], abs=1e-9)
+
+
+@pytest.mark.parametrize("cells", [[1.0, np.nan, 3, 7], ["1 kg", "NA", "3 kg", "7 kg"]])
+def test_numbers_named_like_a_pattern(cells):
+    table = {"^a$": cells, "y": [2.0, 5, 6, 14]}
+    assert fit_once(table).model.predict(table) == approx(table["y"])
+
+
 def test_case_is_merged_by_default_in_plain_text():
     assert effects(["Seoul", "Seoul", "SEOUL", "Busan"])[1] == ("Busan", "Seoul")
 

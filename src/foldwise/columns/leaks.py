@@ -7,6 +7,8 @@ the mean squared step between them estimates the variance that the column leaves
 import numpy as np
 import polars as pl
 
+from foldwise.reading.names import unnamed
+
 _FEWEST_ROWS = 20
 # The share of the target's variation that a leak leaves unexplained, at most.
 _UNEXPLAINED_CLASSES, _UNEXPLAINED_NUMBER = 0.1, 0.015
@@ -18,7 +20,7 @@ def find_leaks(
     """`sample` has rows in random order, so that ties carry no information."""
     if sample.height < _FEWEST_ROWS:
         return []
-    ranks = sample[target].rank("average").to_numpy()
+    ranks = unnamed(sample[target]).rank("average").to_numpy()
     if classes:
         sizes = np.unique(ranks, return_counts=True)[1]
         most = _UNEXPLAINED_CLASSES * (len(ranks) - sizes @ sizes / len(ranks))
@@ -26,7 +28,7 @@ def find_leaks(
         most = _UNEXPLAINED_NUMBER * ranks.var() * len(ranks)
 
     def unexplained(cells: pl.Series) -> float:
-        values = cells if cells.dtype.is_numeric() else cells.rank("dense")
+        values = cells if cells.dtype.is_numeric() else unnamed(cells).rank("dense")
         steps = np.diff(ranks[np.argsort(values.to_numpy(), kind="stable")])
         return float(np.count_nonzero(steps) if classes else steps @ steps / 2)
 

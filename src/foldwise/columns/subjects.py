@@ -8,6 +8,8 @@ import re
 
 import polars as pl
 
+from foldwise.reading.names import unnamed
+
 _SUBJECT = (
     r"(?:\b(?:subject|subj|patient|person|participant|respondent|individual|customer|client|user"
     r"|member|employee|student|firm|company|household|account)"
@@ -15,7 +17,8 @@ _SUBJECT = (
 )
 _CODE = re.compile(
     rf"{_SUBJECT} ?(?:id|no|nr|num|number|key|idx|index|code|name|코드|명)$"
-    r"|(?:\b|[가-힣])(?:id|pid|uid|uuid)$|^id\b|(?:번호|아이디|사번|학번|이름|성명)$|^(?:\w+ )?name$"
+    r"|(?:\b|[가-힣])(?:id|pid|uid|uuid)$|^id\b"
+    r"|(?:번호|아이디|사번|학번|이름|성명)$|^(?:\w+ )?name$"
 )
 _ENDS_WITH_SUBJECT, _IS_SUBJECT = re.compile(f"{_SUBJECT}$"), re.compile(f"^{_SUBJECT}$")
 _DESCRIPTION = re.compile(
@@ -51,5 +54,5 @@ def number_names_subjects(name: str, sample: pl.DataFrame) -> bool:
     if not _IS_SUBJECT.search(words):
         return bool(_CODE.search(words))
     # `household` may be its size, which has few values, of which some are much the commonest.
-    sizes = sample[name].alias("value").drop_nulls().unique_counts().to_list()
+    sizes = unnamed(sample[name]).drop_nulls().unique_counts().to_list()
     return len(sizes) > 2 and (len(sizes) >= 2 * _FEWEST_IF_NAMED or max(sizes) <= 3 * min(sizes))

@@ -1,14 +1,14 @@
 """Which labels are one level, the order of levels, and finding a label among them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from foldwise.numerics.arrays import Array
-from foldwise.reading.names import label_key, label_keys
+from foldwise.reading.names import all_narrowed, label_key, label_keys, narrowed, unnamed
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class LevelRule:
 
     def keys(self, labels: pl.Series) -> pl.Series:
         """Labels with the same key are one level."""
-        return labels.cast(pl.String) if self.keeps_case else label_keys(labels)
+        return labels.cast(pl.String) if self.keeps_case else all_narrowed(label_keys(labels))
 
     def levels(self, counts: pl.DataFrame) -> tuple[list[str], list[str]]:
         """From each `spelling` and its `rows`: the levels in order, and the spellings merged away.
@@ -48,7 +48,7 @@ class LevelLookup:
     """Finds each label's position among `levels`; len(levels) for one that is not there.
 
     `exact` holds the levels that only their case tells apart, and `positions` the others, by
-    their `label_key`.
+    their `label_key`. A key that is not there is tried again without its full-width characters.
     """
 
     def __init__(self, levels: Sequence[str | None]) -> None:
@@ -58,21 +58,32 @@ class LevelLookup:
         uses = Counter(key for _, _, key in keyed)
         self.exact = {text: i for i, text, key in keyed if uses[key] > 1}
         own = {key: i for i, _, key in keyed if uses[key] == 1}
-        self.positions = own | _with_other_zeros(own)
+        self.positions = _in_narrow_letters(own, uses) | own | _with_other_zeros(own)
 
     def position(self, label: str) -> int:
-        return self.exact.get(label, self.positions.get(label_key(label), self.unseen))
+        return self._position(label, label_key(label))
+
+    def _position(self, spelling: str, key: str) -> int:
+        if (found := self.exact.get(spelling, self.positions.get(key))) is not None:
+            return found
+        return self.positions.get(narrowed(key), self.unseen)
 
     def __call__(self, column: pl.Series) -> Array:
-        labels = column.cast(pl.String)
+        labels = unnamed(column).cast(pl.String)
         spellings = labels.unique().drop_nulls()
         found = [
-            self.exact.get(spelling, self.positions.get(key, self.unseen))
+            self._position(spelling, key)
             for spelling, key in zip(spellings, label_keys(spellings), strict=True)
         ]
         positions = np.array([*found, self.missing], dtype=np.int32)
         codes = labels.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(-1)
         return np.asarray(positions[codes.to_numpy()])
+
+
+def _in_narrow_letters(positions: dict[str, int], keys: Collection[str]) -> dict[str, int]:
+    """The narrow form of each key, unless it could mean another of the `keys` too."""
+    uses = Counter(map(narrowed, keys))
+    return {narrow: i for key, i in positions.items() if uses[narrow := narrowed(key)] == 1}
 
 
 def _with_other_zeros(positions: dict[str, int]) -> dict[str, int]:

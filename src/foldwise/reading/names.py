@@ -9,6 +9,27 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.notes import listed
 
+# Korean and Japanese keyboards have a second, full-width set of ASCII's characters.
+_NARROW = {0x3000: " "} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+_ANY_WIDE = f"[{''.join(map(chr, _NARROW))}]"
+
+
+def unnamed(cells: pl.Series) -> pl.Series:
+    """Polars takes a name such as `^a$` for a pattern, and most methods of the series then fail."""
+    return cells.alias("")
+
+
+def narrowed(text: str) -> str:
+    """`Ａ１` becomes `A1`."""
+    return text if text.isascii() else text.translate(_NARROW)
+
+
+def all_narrowed(labels: pl.Series) -> pl.Series:
+    """`narrowed` of every value."""
+    if not labels.str.contains(_ANY_WIDE).any():
+        return labels
+    return labels.str.replace_many(list(map(chr, _NARROW)), list(_NARROW.values()))
+
 
 def label_key(text: str) -> str:
     """Labels match whatever their case, outer spaces or Unicode composition."""
@@ -17,7 +38,8 @@ def label_key(text: str) -> str:
 
 def label_keys(labels: pl.Series) -> pl.Series:
     """`label_key` of every value."""
-    return labels.cast(pl.String).str.normalize("NFC").str.strip_chars().str.to_lowercase()
+    text = unnamed(labels).cast(pl.String)
+    return text.str.normalize("NFC").str.strip_chars().str.to_lowercase()
 
 
 def lookalikes(levels: Sequence[str | None]) -> list[str]:

@@ -10,6 +10,7 @@ from foldwise.arguments import DATE_ORDERS
 from foldwise.reading.cells.dates import MAY_BE_DATE, iso_format, read_dates
 from foldwise.reading.cells.numbers import LEADING_ZERO, MAY_BE_NUMBER, read_numbers
 from foldwise.reading.cells.vocabulary import PADDING, missing_values
+from foldwise.reading.names import unnamed
 from foldwise.reading.storage.pieces import Piece
 
 # Enough distinct values to tell a few stray words from a column of codes.
@@ -72,7 +73,7 @@ def is_missing(trimmed: pl.Series, na: Sequence[str]) -> pl.Series:
 
 def census_of_piece(columns: Sequence[str], na: Sequence[str], piece: Piece) -> dict[str, Census]:
     return {
-        cells.name: census_of_column(cells.cast(pl.String), piece.start, na)
+        cells.name: census_of_column(unnamed(cells).cast(pl.String), piece.start, na)
         for cells in piece.read(columns)
     }
 

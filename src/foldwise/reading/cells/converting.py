@@ -12,6 +12,7 @@ from foldwise.reading.cells.census import is_missing
 from foldwise.reading.cells.dates import days_of, elapsed_days, read_dates, read_iso_dates
 from foldwise.reading.cells.numbers import read_numbers
 from foldwise.reading.cells.vocabulary import PADDING, WHOLE_NUMBER, ZERO_DECIMALS
+from foldwise.reading.names import unnamed
 from foldwise.reading.table import Kind, Locate, Notation
 
 _BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
@@ -51,7 +52,13 @@ def stored_kind(name: str, dtype: pl.DataType) -> Kind:
 
 def convert(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
     """The typed column: `cells` itself where nothing has to change."""
-    stored = stored_kind(cells.name, cells.dtype)
+    plain = unnamed(cells)
+    typed = _typed(cells.name, plain, conversion, locate)
+    return cells if typed is plain else typed.alias(cells.name)
+
+
+def _typed(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
+    stored = stored_kind(name, cells.dtype)
     if stored == "number":
         cells = _stored_numbers(cells, conversion)
     if conversion.kind == "label":
@@ -61,13 +68,13 @@ def convert(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Seri
     if conversion.kind == "number" and stored in ("number", "boolean"):
         numbers = cells if cells.dtype in (pl.Float32, pl.Float64) else cells.cast(pl.Float64)
     else:
-        numbers = _from_text(_text(cells), conversion, locate)
+        numbers = _from_text(name, _text(cells), conversion, locate)
     if conversion.kind == "number" and not math.isfinite(numbers.sum()):
         infinite = numbers.is_infinite().arg_true()
         if len(infinite):
             row = infinite[0]
             raise InputError(
-                f"Column '{cells.name}' has the infinite value '{cells[row]}' at {locate(row)}. "
+                f"Column '{name}' has the infinite value '{cells[row]}' at {locate(row)}. "
                 f"Correct it, or pass --na '{cells[row]}' if it means missing."
             )
     return numbers
@@ -107,7 +114,7 @@ def _text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String) if cells.dtype == pl.Decimal else as_text(cells)
 
 
-def _from_text(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
+def _from_text(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
     if (
         conversion.kind == "date"
         and not conversion.missing
@@ -131,12 +138,12 @@ def _from_text(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.S
     if len(unread):
         value = text[unread[0]][:60]
         raise InputError(
-            f"Column '{cells.name}' has '{value}' at {locate(unread[0])}, which is not "
+            f"Column '{name}' has '{value}' at {locate(unread[0])}, which is not "
             f"{_NOUNS[conversion.kind]}. Correct it, or pass --na '{value}' if it means missing."
         )
     if conversion.kind == "number":
         typed = _without_codes(typed.fill_nan(None), conversion)
-    return typed.alias(cells.name)
+    return typed
 
 
 def declared_order(dtype: pl.DataType, conversion: Conversion) -> tuple[str, ...]:
