@@ -23,11 +23,11 @@ def between(
     return "–" if lower is None or upper is None else f"{show(lower)} to {show(upper)}"
 
 
-def ratio(value: float | None) -> str:
+def ratio(value: float | None, digits: int = 4) -> str:
     """A ratio, such as of odds, with enough digits to show how it differs from 1."""
     if value is None or value == 1:
         return number(value)
-    return number(value, min(8, max(4, 2 - math.floor(math.log10(abs(value - 1))))))
+    return number(value, min(8, max(digits, 2 - math.floor(math.log10(abs(value - 1))))))
 
 
 def p_value(value: float | None) -> str:

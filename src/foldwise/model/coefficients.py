@@ -48,9 +48,10 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
 
 def baseline_terms(model: ModelData) -> list[str]:
     """For each label column that has one, the level that the others are measured against."""
-    own = {(t.factors[0].input, t.factors[0].index) for t in model.terms if len(t.factors) == 1}
+    own = {(t.factors[0].input, t.factors[0].index): t for t in model.terms if len(t.factors) == 1}
     return [
         f"{entry.name}[{entry.levels[0] or 'missing'}]"
         for position, entry in enumerate(model.inputs)
-        if isinstance(entry, LabelInput) and (position, 1) in own and (position, 0) not in own
+        if isinstance(entry, LabelInput) and (position, 1) in own
+        if (position, 0) not in own or not any(own[position, 0].coefficient)
     ]

@@ -11,12 +11,12 @@ from foldwise.columns.inputs import LabelInput
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds, weight_matrix
+from foldwise.model.intervals import chance_bounds, number_bounds
 from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.distributions import critical_value
-from foldwise.numerics.logits import log_softmax, sigmoid, with_first_class
+from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.numerics.ops import NUMPY
 from foldwise.reading import RawTable, Remembered
 from foldwise.reading.names import find_columns
@@ -110,6 +110,8 @@ class Predictor:
         if not 0 < interval < 1:
             raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
         if not inference.covariance_root:
+            if inference.error_quantiles is not None:
+                return []
             raise InputError(f"This model gives no prediction intervals. {inference.explanation}")
         root = np.zeros((len(inference.covariance_root),) * 2)
         root[np.tril_indices(len(root))] = np.concatenate(inference.covariance_root)
@@ -125,33 +127,23 @@ class Predictor:
         outputs = [pl.Series(target.modelled).gather(shown) if chances else shown, *chances]
         columns = dict(zip(output_names(self.model), outputs, strict=True))
         if interval is not None:
-            noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
-            columns |= self._bounds(z, noise, interval)
+            columns |= self._bounds(rows, z, roots, interval)
         if contributions:
             columns |= self._contributions(rows)
         return pl.DataFrame(columns)
 
-    def _bounds(self, z: Array, noise: Array, interval: float) -> dict[str, Array]:
-        """`noise[i] @ noise[i].T` is the covariance of row i's margins."""
-        target, inference = self.model.target, self.model.inference
-        critical = critical_value(interval, inference.degrees_of_freedom)
-        sides = {"lower": -critical, "upper": critical}
-        if not target.classes:
-            sd = np.sqrt(np.square(noise[:, 0]).sum(axis=1) + (inference.residual_sd or 0) ** 2)
-            return {
-                side: back_transform(target, z[:, 0] + reach * sd, mean=False)
-                for side, reach in sides.items()
-            }
-        bounds, margins = {}, with_first_class(z)
-        for position, suffix in _reported_classes(self.model):
-            # The log odds of one class against the rest, by the delta method.
-            others = np.where(np.arange(margins.shape[1]) == position, -np.inf, margins)
-            log_odds = margins[:, position] - np.logaddexp.reduce(others, axis=1)
-            slope = -np.exp(log_softmax(others))
-            slope[:, position] = 1
-            sd = np.linalg.norm(np.einsum("ik,ikr->ir", slope[:, 1:], noise), axis=1)
-            for side, reach in sides.items():
-                bounds[side + suffix] = sigmoid(log_odds + reach * sd)
+    def _bounds(self, rows: Rows, z: Array, roots: list[Tables], level: float) -> dict[str, Array]:
+        model, noise = self.model, np.zeros((*z.shape, 0))
+        if roots:
+            noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
+        if not model.target.classes:
+            ends = number_bounds(model, z[:, 0], np.square(noise[:, 0]).sum(axis=1), level)
+            lower, upper = (back_transform(model.target, end, mean=False) for end in ends)
+            return {"lower": lower, "upper": upper}
+        bounds: dict[str, Array] = {}
+        for position, suffix in _reported_classes(model):
+            lower, upper = chance_bounds(model, z, noise, level, position)
+            bounds |= {f"lower{suffix}": lower, f"upper{suffix}": upper}
         return bounds
 
     def _contributions(self, rows: Rows) -> dict[str, Array]:

@@ -58,6 +58,21 @@ class Candidate(Struct, frozen=True):
     degree: int
 
 
+class ErrorQuantiles(Struct, frozen=True):
+    """How far the truth fell from the prediction on held-out rows, on the fitted scale."""
+
+    levels: tuple[float, ...]
+    predictions: tuple[float, ...]
+    errors: tuple[tuple[float, ...], ...]  # for each prediction, the quantile at each level
+    never_negative: bool  # whether no held-out target was below zero
+
+    def __post_init__(self) -> None:
+        ascending = all(list(x) == sorted(set(x)) for x in [(0, *self.levels, 1), self.predictions])
+        whole = list(map(len, self.errors)) == [len(self.levels)] * len(self.predictions)
+        if not (ascending and whole and self.predictions and self.levels[1:]):
+            raise ValueError("wrong error quantiles")
+
+
 class Inference(Struct, frozen=True, omit_defaults=True):
     method: Method
     explanation: str
@@ -66,6 +81,7 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     statistics: dict[str, float] = {}
     # Rows of a lower-triangular L: the weights, margin by margin, have covariance L Lᵀ.
     covariance_root: tuple[tuple[float, ...], ...] = ()
+    error_quantiles: ErrorQuantiles | None = None
 
 
 class Caution(Struct, frozen=True):

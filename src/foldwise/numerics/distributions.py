@@ -23,3 +23,17 @@ def f_tail(statistic: float, numerator_df: float, denominator_df: float) -> floa
 
 def chi_square_tail(statistic: float, df: float) -> float:
     return float(special.chdtrc(df, statistic))
+
+
+def weighted_quantiles(values: Array, w: Array, levels: Array | float) -> Array:
+    """Each value stands at the middle of its weight, and levels between them are interpolated."""
+    order = np.argsort(values, kind="stable")
+    middles = (w[order].cumsum() - w[order] / 2) / w.sum()
+    return np.asarray(np.interp(levels, middles, values[order]))
+
+
+def extended(x: Array | float, knots: Array, values: Array) -> Array:
+    """Linear interpolation that carries straight on beyond the first and the last knot."""
+    left = np.clip(np.searchsorted(knots, x) - 1, 0, len(knots) - 2)
+    share = (x - knots[left]) / (knots[left + 1] - knots[left])
+    return np.asarray(values[left] + share * (values[left + 1] - values[left]))

@@ -25,18 +25,24 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
     else:
         add("term", "Term", str, "term")
     add("coefficient", "Coefficient", _or_left_out if report else number, "coefficient")
+    kind = "Approximate 95% posterior" if method == "posterior" else "95%"
     if has_errors:
-        add("std. error", "", partial(number, digits=3), "std_error")
-        kind = "Approximate 95% posterior" if method == "posterior" else "95%"
-        add("95% interval", f"{kind} interval", between, "lower", "upper")
+        add("std. error", "", _error, "std_error")
+        # A narrow screen has room for one interval, and the ratio's is the one that people quote.
+        add("95% interval" * (not ratio_name), f"{kind} interval", _ends, "lower", "upper")
     if has_tests:
         add("p", "", p_value, "p_value")
     if ratio_name:
-        key = ratio_name.replace(" ", "_")
-        add(ratio_name, "", lambda term, value: ratio(value) * (term != "Intercept"), "term", key)
+        key, of_ratio = ratio_name.replace(" ", "_"), partial(_ends, show=ratio)
+        add(ratio_name, "", _unless_intercept(ratio), "term", key)
         add("", ratio_name.capitalize(), ratio, key)
         if has_errors:
-            add("", "Its interval", partial(between, show=ratio), f"{key}_lower", f"{key}_upper")
+            ends, short = (
+                (f"{key}_lower", f"{key}_upper"),
+                partial(_ends, show=partial(ratio, digits=3)),
+            )
+            add("95% interval", "", _unless_intercept(short), "term", *ends)
+            add("", "Its interval", of_ratio, *ends)
     if has_tests:
         add("", "p", p_value, "p_value")
     return columns
@@ -50,3 +56,16 @@ def exported_figures(column: pl.Series) -> list[str]:
 
 def _or_left_out(value: float | None) -> str:
     return "left out" if value is None else number(value)
+
+
+def _error(value: float | None) -> str:
+    return "" if value == 0 else number(value, 3)
+
+
+def _ends(lower: float | None, upper: float | None, **how: Callable[[float], str]) -> str:
+    """Only a baseline level is known to be exactly 0, or as a ratio 1."""
+    return "baseline" if lower == upper and lower in (0, 1) else between(lower, upper, **how)
+
+
+def _unless_intercept(show: Callable[..., str]) -> Callable[..., str]:
+    return lambda term, *values: "" if term == "Intercept" else show(*values)

@@ -9,11 +9,12 @@ import numpy as np
 
 from foldwise.declaration import Task
 from foldwise.design.design import Design
+from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
 from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
-from foldwise.model.schema import Caution, Inference, Target, Term
+from foldwise.model.schema import Caution, ErrorQuantiles, Inference, Target, Term
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
@@ -31,6 +32,11 @@ def saved_terms(trained: Trained) -> Array:
     problem, candidate = trained.problem, trained.candidate
     unpenalised = problem.layout.penalty_factor * candidate.alpha == 0
     return np.flatnonzero(problem.identifier.included(trained.train, candidate.degree, unpenalised))
+
+
+def _shows_contrasts(trained: Trained) -> bool:
+    """The lasso's levels are already measured from those that it leaves at zero."""
+    return trained.candidate.alpha > 0 and trained.candidate.l1_ratio < 1
 
 
 def bare_model(
@@ -52,6 +58,9 @@ def bare_model(
         units.standardised(trained.b)[..., 0],
         (inflation + unknown[:, 0])[:, None],
     ]
+    if _shows_contrasts(trained):
+        columns[1] = against_baselines(design, coefficients) + unknown
+        columns[3][1:] = (against_baselines(design, columns[0]) * train.fold_map.scale[:, None])[1:]
     weight, coefficient, error, standardised, vif = (_rows(values[saved]) for values in columns)
     factors = list(design.saved_factors(train.fold_map.means))
     spreads = np.sqrt(train.sizes[saved]).round(6).tolist()
@@ -84,9 +93,10 @@ def assemble(
     aliasing: Aliasing,
     test_scores: dict[str, Score],
     notes: Sequence[Note],
+    error_quantiles: ErrorQuantiles | None = None,
 ) -> Model:
     units = Units(trained.problem, trained.train)
-    errors = _standard_errors(units, uncertainty, coefficients.shape)
+    errors = _standard_errors(design, units, uncertainty, coefficients.shape)
     errors[aliasing.involved & (trained.candidate.alpha > 0)] = np.nan
     model = bare_model(design, trained, coefficients, target, errors, aliasing.inflation)
     return msgspec.structs.replace(
@@ -96,7 +106,7 @@ def assemble(
             Caution(note.code, note.message) for note in notes if note.code in _CAUTIONS
         ),
         baseline=model.baseline if target.classes else (target_mean,),
-        inference=_inference(units, uncertainty, saved_terms(trained)),
+        inference=_inference(units, uncertainty, saved_terms(trained), error_quantiles),
     )
 
 
@@ -107,9 +117,11 @@ def _rows(values: Array) -> list[Any]:
     return list(map(tuple, cells.tolist()))
 
 
-def _standard_errors(units: Units, uncertainty: Uncertainty, shape: tuple[int, ...]) -> Array:
+def _standard_errors(
+    design: Design, units: Units, uncertainty: Uncertainty, shape: tuple[int, ...]
+) -> Array:
     def lengths(root: Array) -> Array:
-        spread = units.coefficients(root, shifted=False)
+        spread = against_baselines(design, units.coefficients(root, shifted=False))
         largest = np.abs(spread).max(axis=2, keepdims=True) + 1e-300  # the squares may overflow
         return np.asarray(largest[..., 0] * np.linalg.norm(spread / largest, axis=2))
 
@@ -123,7 +135,9 @@ def _standard_errors(units: Units, uncertainty: Uncertainty, shape: tuple[int, .
     return errors
 
 
-def _inference(units: Units, uncertainty: Uncertainty, saved: Array) -> Inference:
+def _inference(
+    units: Units, uncertainty: Uncertainty, saved: Array, quantiles: ErrorQuantiles | None
+) -> Inference:
     rows: tuple[tuple[float, ...], ...] = ()
     explanation = uncertainty.explanation
     if uncertainty.root is not None:
@@ -132,21 +146,20 @@ def _inference(units: Units, uncertainty: Uncertainty, saved: Array) -> Inferenc
         if len(root) <= _MOST_COVARIANCE:
             lower = triangular_root(root.T).T
             rows = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
-        else:
+        elif quantiles is None:
             explanation += f" Prediction intervals stop at {_MOST_COVARIANCE:,} coefficients."
     spread = uncertainty.degrees_of_freedom, uncertainty.residual_sd
-    return Inference(uncertainty.method, explanation, *spread, uncertainty.statistics, rows)
+    return Inference(
+        uncertainty.method, explanation, *spread, uncertainty.statistics, rows, quantiles
+    )
 
 
 def descent_history(design: Design, trained: Trained) -> DescentHistory | None:
     history, saved = trained.solution.history, saved_terms(trained)
     if history is None:
         return None
-    path = (
-        Units(trained.problem, trained.train)
-        .coefficients(np.transpose(history.parameters))[saved]
-        .T
-    )
+    path = Units(trained.problem, trained.train).coefficients(np.transpose(history.parameters))
+    path = (against_baselines(design, path) if _shows_contrasts(trained) else path)[saved].T
     names = tuple(design.names[term] for term in saved)
     steps, costs = np.array(history.iterations), np.array(history.costs)
     return DescentHistory(steps, costs, names, path[:, 0] if path.shape[1] == 1 else path)

@@ -61,7 +61,10 @@ def comparable_reach(model: ModelData) -> Array:
     if inference.method == "posterior":  # a level's weight is known only up to a shared shift
         levels = [any(f.kind == "level" for f in term.factors) for term in model.terms]
         own = np.where(levels * model.margins, np.nan, own)
-    ratio = abs(by_margin(model, "standardised") / np.where(weight == 0, np.nan, weight))
+    standardised = by_margin(model, "standardised")
+    ratio = abs(standardised / np.where(weight == 0, np.nan, weight))
+    contrasts = (standardised == by_margin(model, "coefficient")) & (error > 0)
+    alone, ratio = alone | contrasts, np.where(contrasts, 1, ratio)
     critical = critical_value(0.95, inference.degrees_of_freedom)
     return np.asarray(critical * np.where(alone | np.isnan(error), error, own) * ratio)
 
@@ -85,7 +88,7 @@ def _reading(model: ModelData) -> Iterator[str]:
     if baselines := baseline_terms(model):
         yield f"Levels are measured against their baseline: {listed(baselines, 12)}."
     elif any(factor.kind == "level" for term in model.terms for factor in term.factors):
-        yield "Every level has its own term, so read the differences between a column's levels."
+        yield "Read the differences between a column's levels: none of them is its baseline."
 
 
 def _card(model: ModelData, title: str, table: pl.DataFrame, caption: str) -> TableCard:
