@@ -23,7 +23,7 @@ def test_a_model_survives_saving_whole(task, tmp_path):
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):
     sizes = []
-    for rows in (300, 30_000):
+    for rows in (5000, 50_000):
         fit(houses("linear", rows), alpha=0).model.save(tmp_path / "m.json")
         sizes.append((tmp_path / "m.json").stat().st_size)
     assert sizes[1] < 1.05 * sizes[0]

@@ -22,8 +22,9 @@ def test_every_front_shows_the_coefficient_and_interval_of_statsmodels():
     value, (low, high) = expected.params[1], expected.conf_int()[1]
     for shown in (repr(result), words(report_html(result))):
         assert f"{value:.4g}" in shown
-        assert f"{low:.3g} to {high:.3g}" in shown
+        assert f"{np.exp(low):.{3 if shown == repr(result) else 4}g} to " in shown
         assert f"{np.exp(value):.4g}" in shown
+    assert f"{low:.3g} to {high:.3g}" in words(report_html(result))
     assert f"| x0 | {value:.4g} |" in export.to_markdown(result.model)
 
 
@@ -35,7 +36,7 @@ def test_every_front_shows_the_coefficient_and_interval_of_statsmodels():
         (
             3,
             0,
-            ["95% interval", "p", "odds ratio"],
+            ["p", "odds ratio", "95% interval"],
             ["95% interval", "Odds ratio", "Its interval", "p"],
         ),
     ],

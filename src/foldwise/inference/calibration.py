@@ -25,6 +25,8 @@ def error_quantiles(predicted: Array, actual: Array, w: Array) -> ErrorQuantiles
     order = np.argsort(predicted, kind="stable")
     z, errors, w = predicted[order], (actual - predicted)[order], w[order]
     even = np.linspace(0, len(z), min(_MOST_BINS, len(z) // _ROWS_PER_BIN), endpoint=False)
+    if len(z) >= 2 * _MOST_BINS * _ROWS_PER_BIN:  # errors change fastest at the two ends
+        even = np.r_[even, _ROWS_PER_BIN, len(z) - _ROWS_PER_BIN]
     starts = np.unique(np.searchsorted(z, z[even.astype(int)]))  # equal predictions stay together
     bins = list(map(slice, starts, [*starts[1:], len(z)]))
 

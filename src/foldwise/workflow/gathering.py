@@ -5,6 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from foldwise.engine.memory import NARROW
+from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.covariance import infer
 from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import final_coefficients
@@ -87,9 +88,21 @@ def conclude(
             uncertainty,
             validation if test is None else None,
         )
+    quantiles = None
+    if validation is not None and not target.classes:
+        quantiles = error_quantiles(validation.margins[:, 0], validation.actual, validation.weights)
     # Last, as the model's terms take memory that the report's measurements need.
     model = assemble(
-        design, final, coefficients, corrected, mean, uncertainty, aliasing, test_scores, notes
+        design,
+        final,
+        coefficients,
+        corrected,
+        mean,
+        uncertainty,
+        aliasing,
+        test_scores,
+        notes,
+        quantiles,
     )
     read = {target.column, *(entry.column for entry in model.inputs)}
     notations = {n: was for n, was in row_sets.prepared.table.notations.items() if n in read}

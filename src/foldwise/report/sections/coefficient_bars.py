@@ -63,7 +63,7 @@ def comparable_reach(model: ModelData) -> Array:
         own = np.where(levels * model.margins, np.nan, own)
     standardised = by_margin(model, "standardised")
     ratio = abs(standardised / np.where(weight == 0, np.nan, weight))
-    contrasts = (standardised == by_margin(model, "coefficient")) & (error > 0)
+    contrasts = standardised == by_margin(model, "coefficient")
     alone, ratio = alone | contrasts, np.where(contrasts, 1, ratio)
     critical = critical_value(0.95, inference.degrees_of_freedom)
     return np.asarray(critical * np.where(alone | np.isnan(error), error, own) * ratio)
