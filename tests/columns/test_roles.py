@@ -96,3 +96,15 @@ def test_labels_that_look_alike_are_named(label, is_alike):
     result = fit({"city": ["Seoul", "Busan", label] * 10, "y": np.arange(30.0)})
     named = [label in note.message for note in result.notes if note.code == "similar_labels"]
     assert named == [True] * is_alike
+
+
+@pytest.mark.parametrize(("start", "is_date"), [(20240301, True), (20240320, False)])
+def test_numbers_that_spell_dates_are_named(start, is_date):
+    result = fit_once(houses("linear").with_columns(sold=start + ORDER % 28))
+    assert noted(result, "date") == ({"sold"} if is_date else set())
+
+
+@pytest.mark.parametrize(("year", "is_doubtful"), [("55", True), ("24", False), ("2055", False)])
+def test_two_digit_years_far_ahead_are_named(year, is_doubtful):
+    born = [f"3/{14 + day}/{year}" for day in range(10)]
+    assert bool(noted(fit_once({"born": born, "y": ORDER[:10]}), "century")) == is_doubtful

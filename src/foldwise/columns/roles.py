@@ -15,7 +15,7 @@ from foldwise.columns.profile import LabelProfile, NumberProfile, Profile
 from foldwise.columns.subjects import label_names_subjects, number_names_subjects
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import EPSILON
-from foldwise.reading.names import lookalikes
+from foldwise.reading.names import lookalikes, unnamed
 
 _NAMED_LIKE_ID = re.compile(
     r"(^|[\W_])(?i:id|pid|idx|index|no|nr|key|row|rownames?|serial|uid)\.?$|[a-z]I[Dd]$|^(?i:id)[\W_]"
@@ -172,7 +172,22 @@ def _structure_notes(
             f"shuffled folds flatter the model: use --time {_as_argument(name)}."
         )
         notes.append(Note("date", message, (name,)))
+    for number in numbers:
+        if _spells_dates(profile.numbers[number.atom], profile.sample.rows, name := number.column):
+            message = (
+                f"'{name}' seems to hold dates such as 20240314, but is used as a plain number, "
+                "which jumps at each month's end. Write them as 2024-03-14. If you will predict "
+                f"later rows, use --time {_as_argument(name)}."
+            )
+            notes.append(Note("date", message, (name,)))
     return notes
+
+
+def _spells_dates(found: NumberProfile, sample: pl.DataFrame, name: str) -> bool:
+    if not 1900_01_01 <= found.low < found.high <= 2100_12_31:
+        return False
+    digits = unnamed(sample[name]).drop_nulls().cast(pl.String).str.strip_suffix(".0")
+    return len(digits) >= 5 and not digits.str.to_date("%Y%m%d", strict=False).has_nulls()
 
 
 def _as_argument(name: str) -> str:

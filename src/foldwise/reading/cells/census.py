@@ -18,6 +18,7 @@ MOST_EXAMPLES = 24
 _MAY_BE_VALUE = rf"{MAY_BE_NUMBER}|(?i:^[+-]?(?:inf|nan))|{MAY_BE_DATE}"
 _FEWEST_UNIFORM = 1000
 _CODE = r"^[A-Za-z_-]*[0-9][A-Za-z0-9_-]*$"
+_START_OF_2040 = 25_567  # days since 1970
 _REGION = r"^[A-Z]{2,5}$|(?i)^(?:europe|asia|africa|oceania)$"
 
 
@@ -51,7 +52,8 @@ class Census(dict[str, CellCount]):
     spelled_missing, untidy (as a label it might not stay as written);
     present, boolean, region (a code like EU, beside which NA is one too), plus;
     number, not_number, zero_led, point_only, comma_only, either_mark, no_unit, "unit kg";
-    date, not_date, "not dmy" (a date, but not in that order), "dmy mdy" (the two differ).
+    date, not_date, "not dmy" (a date, but not in that order), "dmy mdy" (the two differ),
+    "late dmy" (in that order, a two-digit year that is read as far in the future).
     """
 
     def __missing__(self, sort: str) -> CellCount:
@@ -136,7 +138,9 @@ def census_of_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -
     count("date", date)
     count("not_date", ~date)
     if date.any():
+        short_year = ~values.str.contains(r"^[^:]*\d{4}")
         for order in DATE_ORDERS:
+            count(f"late {order}", short_year & (dates[order] >= _START_OF_2040))
             count(f"not {order}", date & dates[order].is_null())
         for order, other in combinations(DATE_ORDERS, 2):
             count(f"{order} {other}", dates[order] != dates[other])

@@ -52,6 +52,12 @@ class Decision:
         if kind == "date":
             self._refuse_strays("not_date", "a date")
             orders = self._date_orders()
+            if late := self.census[f"late {orders[0]}"]:
+                self._note(
+                    "century",
+                    f"has {self._cite(late)}, read as a date in 2040 to 2068. If it is a century "
+                    "earlier, as a date of birth would be, write the years with four digits",
+                )
             notation = Notation(date_order=None if orders[1:] else orders[0])
             return Conversion(kind, self.options.na, date_order=orders[0], notation=notation)
         if kind == "boolean":
