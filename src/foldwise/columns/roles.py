@@ -21,6 +21,11 @@ _NAMED_LIKE_ID = re.compile(
     r"(^|[\W_])(?i:id|pid|idx|index|no|nr|key|row|rownames?|serial|uid)\.?$|[a-z]I[Dd]$|^(?i:id)[\W_]"
     r"|번호$|^(순번|연번|#)$"
 )
+# These can count the rows and still be measurements, as the days of an experiment do.
+_NAMED_LIKE_QUANTITY = re.compile(
+    r"(?i)(^|[\W_])(t|time|trend|period|(minute|hour|day|week|month|quarter|year)s?|age|dose)$"
+    r"|(일차|주차|연차|일수|개월|시간|나이|연령)$"
+)
 _FEWEST_COUNTED_ROWS = 8
 
 
@@ -71,6 +76,7 @@ def _identifies(
     counter = found.counter
     if (
         not counter
+        or _NAMED_LIKE_QUANTITY.search(name)
         or table_rows < _FEWEST_COUNTED_ROWS
         or not counter.distinct.never_repeats(table_rows)
     ):
