@@ -33,7 +33,16 @@ every_basis = pytest.mark.parametrize("kind", BASES)
 
 def number_for(kind, name="x"):
     number = Number(
-        name, name, 4.0, 2.0, shift=3.0, has_missing=True, precision=0, basis=kind, df=2
+        name,
+        name,
+        4.0,
+        2.0,
+        ends=(1, 7),
+        shift=3.0,
+        has_missing=True,
+        precision=0,
+        basis=kind,
+        df=2,
     )
     return BASES[kind].learn(number, np.arange(1.0, 8), np.ones(7), (1.0, 7.0))
 

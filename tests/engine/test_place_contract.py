@@ -41,6 +41,16 @@ def test_same_answer(place, task, options, tmp_path):
     assert found.data.place != "in memory"
 
 
+def test_wild_cells(place, tmp_path):
+    table = table_for("linear")
+    table = table.with_columns(table["age"].cast(pl.Float64).scatter([3, ROWS - 2], 1e7))
+    found = fit(write(table, tmp_path / "data"), features="area,age,kind", **place)
+    expected = fit(table, features="area,age,kind")
+    assert_same(found, expected)
+    [age], [same] = ([e for e in r.model.inputs if e.column == "age"] for r in (found, expected))
+    assert age.limits == same.limits and age.limits[1] < 1e6
+
+
 def test_wide_lasso_and_mini_batches(place, tmp_path, monkeypatch):
     table = table_for("binary")
     folder, options = (

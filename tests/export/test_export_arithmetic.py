@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 from export_support import assert_agrees, fit
 
+import foldwise
+
 
 def houses(seed, count=150):
     rng = np.random.default_rng(seed)
@@ -53,6 +55,14 @@ def model_of(formula, **options):
 )
 def test_formulas(engine, formula, options):
     assert_agrees(engine, model_of(formula, **options), houses(1))
+
+
+def test_limits(engine):
+    wild = houses(0).with_columns(age=pl.Series([9999.0, -999.0, *houses(0)["age"][2:]]))
+    model = foldwise.fit(wild, "price", features="area,age,kind", no_report=True).model
+    [(low, high)] = [entry.limits for entry in model.inputs if entry.column == "age"]
+    assert -2 < low < 2 and 58 < high < 62
+    assert_agrees(engine, model, houses(1).with_columns(pl.col("age") - 20))
 
 
 def test_single_precision_columns(engine):

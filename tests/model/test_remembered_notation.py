@@ -8,7 +8,8 @@ from samples import fit_once
 
 import foldwise
 
-pytestmark = pytest.mark.filterwarnings("error::foldwise.DataWarning")
+# These models train on three rows, so new values are often far from them.
+pytestmark = pytest.mark.filterwarnings("error::foldwise.DataWarning", "ignore:.*far outside")
 
 
 @pytest.fixture

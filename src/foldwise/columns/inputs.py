@@ -10,7 +10,11 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.transforms import TRANSFORMS, TransformName
 from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Locate
+
+Limits = tuple[float | None, float | None]  # the least and the greatest value; None is no limit
+NO_LIMITS: Limits = (None, None)
 
 
 class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True):
@@ -23,11 +27,20 @@ class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True):
     is_date: bool = False
     transforms: tuple[TransformName, ...] = ()
     knots: tuple[float, ...] = ()  # what its basis learned
+    limits: Limits = NO_LIMITS  # a value beyond one counts as that limit, after the transforms
+    range: tuple[float, float] | None = None  # of the training values, rounded outwards
 
     @property
     def atom(self) -> Atom:
         """As the profile knows it."""
         return Atom(self.column, self.transforms)
+
+
+class Interaction(Struct, frozen=True):
+    """Labels that a term multiplies, and the pairings of their levels that training never had."""
+
+    inputs: tuple[int, ...]  # positions among the model's inputs
+    absent: tuple[tuple[int, ...], ...]  # each has a level's position for each input
 
 
 class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
@@ -38,6 +51,7 @@ class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
     levels: tuple[str | None, ...]  # None is the level of missing cells
     shares: tuple[float, ...]
     is_boolean: bool = False
+    interactions: tuple[Interaction, ...] = ()  # those that start with it and lack a pairing
 
     def level_name(self, index: int) -> str:
         if (level := self.levels[index]) is not None:
@@ -55,6 +69,13 @@ class Factor(Struct, frozen=True, order=True, omit_defaults=True):
     kind: str  # "level", or a key of `design.bases.BASES`
     index: int = 0
     centre: float = 0.0
+
+
+def held(ops: Ops[V], x: V, limits: Limits) -> V:
+    """x, held to its limits. Only NumPy is sure to leave a missing value missing."""
+    low, high = limits
+    x = x if low is None else ops.call("greatest", x, low)
+    return x if high is None else ops.call("least", x, high)
 
 
 def reference_first(classes: Sequence[str], positive: str | None) -> tuple[str, ...]:
@@ -96,3 +117,10 @@ def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
             "A weight counts rows, so it must be 0 or more."
         )
     return weights
+
+
+def shown(value: float, *, is_date: bool) -> str:
+    """A cell's value for a message."""
+    if is_date and abs(value) < 1e8:
+        return str(np.datetime64(int(value // 1), "D"))
+    return f"{value:.10g}"

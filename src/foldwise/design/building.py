@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.columns.atoms import Atom, Formula
-from foldwise.columns.inputs import Factor, LabelInput
+from foldwise.columns.inputs import Factor, LabelInput, transformed
 from foldwise.columns.profile import Profile
+from foldwise.columns.tails import may_have_gap, rounded_range
 from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design, Product, Wanted
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LEVELS, MAX_TERMS
 from foldwise.notes import counted, listed
+from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind
@@ -71,7 +73,18 @@ def build_design(
                 flagged.add(atom.column)
                 want((Factor(position, "missing"),))
     terms = list(wanted.values())
-    return Design(numbers, list(labels.values()), terms, formula.intercept, penalty_factors)
+    suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
+    return Design(
+        numbers, list(labels.values()), terms, formula.intercept, penalty_factors, suspects
+    )
+
+
+def _suspects(atoms: Sequence[Atom], profile: Profile) -> list[Atom]:
+    def sample(atom: Atom) -> Array:
+        return transformed(profile.sample.rows[atom.column], atom.transforms, str)
+
+    numeric = (atom for atom in dict.fromkeys(atoms) if atom in profile.numbers)
+    return [atom for atom in numeric if may_have_gap(profile.numbers[atom], sample(atom))]
 
 
 def _numbers(
@@ -90,7 +103,9 @@ def _numbers(
             mean=float(shift),
             transforms=atom.transforms,
             is_date=kinds[atom.column] == "date",
+            range=rounded_range(number.low, number.high),
             shift=float(shift),
+            ends=(number.low, number.high),
             scale=float(scale),
             has_missing=number.present < profile.used,
             precision=number.precision,

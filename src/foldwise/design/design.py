@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import Factor, Input, LabelInput
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
@@ -62,6 +63,7 @@ class Design:
     wanted: Sequence[Wanted]  # the first is the constant
     intercept: bool
     penalty_factors: Mapping[str, float] = field(default_factory=dict)  # by column
+    suspects: Sequence[Atom] = ()  # numbers, the target included, that may hold a wild value
 
     def __post_init__(self) -> None:
         sizes = [self.size(term.product) for term in self.wanted]

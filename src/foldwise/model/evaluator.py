@@ -10,6 +10,7 @@ import polars as pl
 
 from foldwise.columns.inputs import Factor, LabelInput, NumberInput, transformed
 from foldwise.design.bases import find_basis
+from foldwise.model.extrapolation import Extrapolation
 from foldwise.model.schema import ModelData
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
@@ -111,7 +112,7 @@ class Rows:
 
 
 class Evaluator:
-    """Applies a model to frames, and counts the cells that it had to fill in."""
+    """Applies a model to frames, and counts the cells that training did not prepare it for."""
 
     def __init__(self, model: ModelData) -> None:
         self.model = model
@@ -124,6 +125,7 @@ class Evaluator:
         self._missing: Counter[str] = Counter()
         self._unseen: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._extrapolation = Extrapolation(model.inputs)
 
     def encode(self, frame: pl.DataFrame, count: int, locate: Locate) -> Rows:
         values = []
@@ -138,6 +140,7 @@ class Evaluator:
                 self._unseen[entry.column] += len(unseen)
                 self._examples.setdefault(entry.column, unseen[0])
         self._missing.update({name: frame[name].null_count() for name in input_kinds(self.model)})
+        self._extrapolation.count(values)
         return Rows(count, values)
 
     def tables(self, values: Array, groups: Iterable[TermGroup] | None = None) -> Tables:
@@ -179,4 +182,4 @@ class Evaluator:
                 f"'{self._examples[column]}', given the average effect."
             )
             notices.append(Note("unseen", message, (column,)))
-        return notices
+        return notices + self._extrapolation.notices()

@@ -22,9 +22,11 @@ from foldwise.reading import ReadOptions, open_table
 from foldwise.system.files import PathLike, write_text
 from foldwise.system.overwriting import MODEL, refuse_foreign
 
+_WARNED = ("missing", "unseen", "notation", "extreme")
+
 
 class DataWarning(UserWarning):
-    """New rows were skipped, or had missing cells or levels unseen in training."""
+    """New rows were skipped, or had missing cells, or levels or values unlike those in training."""
 
 
 class Model(ModelData, frozen=True):
@@ -126,5 +128,5 @@ def _warn(skipped: Iterable[Note], notices: Iterable[Note]) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__") in (__name__, for_python.__module__):
         frame, level = frame.f_back, level + 1
-    for notice in [*skipped, *(n for n in notices if n.code in ("missing", "unseen", "notation"))]:
+    for notice in [*skipped, *(n for n in notices if n.code in _WARNED)]:
         warnings.warn(with_keywords(notice.message), DataWarning, stacklevel=level)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from foldwise.columns.inputs import Factor, LabelInput, NumberInput
+from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput
 from foldwise.design.bases import BASES
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
@@ -89,9 +89,14 @@ def _validate(model: ModelData) -> None:
         if isinstance(entry, LabelInput):
             _require(len(entry.levels) == len(entry.shares), f"wrong shares for {entry.name}")
             _require(abs(sum(entry.shares) - 1) < 1e-6, f"wrong shares for {entry.name}")
+            sound = all(_has_levels(model, interaction) for interaction in entry.interactions)
+            _require(sound, f"wrong interactions for {entry.name}")
         else:
             knots = list(entry.knots)
             _require(entry.scale > 0 and knots == sorted(set(knots)), f"wrong input {entry.name}")
+            for ends in (entry.limits, entry.range or ()):
+                given = [end for end in ends if end is not None]
+                _require(given == sorted(given), f"wrong limits or range for {entry.name}")
     for term in model.terms:
         sizes = map(len, [term.weight, term.coefficient, term.std_error, term.standardised])
         _require(set(sizes) == {model.margins}, f"wrong number of values for {term.name}")
@@ -100,6 +105,18 @@ def _validate(model: ModelData) -> None:
     root = model.inference.covariance_root
     lengths = list(range(1, len(model.terms) * model.margins + 1))
     _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
+
+
+def _has_levels(model: ModelData, interaction: Interaction) -> bool:
+    inputs = interaction.inputs
+    return bool(inputs and interaction.absent) and all(
+        len(levels) == len(inputs)
+        and all(
+            _fits(model, Factor(position, "level", level))
+            for position, level in zip(inputs, levels, strict=True)
+        )
+        for levels in interaction.absent
+    )
 
 
 def _fits(model: ModelData, factor: Factor) -> bool:

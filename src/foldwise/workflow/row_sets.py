@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from foldwise.design.coverage import with_absent_pairings, with_limits
 from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan, is_narrow
 from foldwise.engine.places.source import Place
 from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.engine.rows.from_table import Assignment, Encoder
 from foldwise.engine.rows.knots import with_knots
+from foldwise.engine.rows.wild_cells import find_wild_cells
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
 from foldwise.families import family_of
@@ -37,6 +39,15 @@ class RowSets:
         self.plan = prepared.plan
         self.notes: list[Note] = []
         self._learns = prepared.design.learns
+        self._wild = find_wild_cells(
+            prepared.design,
+            prepared.table,
+            place.map,
+            self._assignment(0),
+            self.plan.training,
+            hold=bool(self.plan.validated) and not options.stated,
+        )
+        self.notes += self._wild.notes
         design, problem = self._open(0, self.plan.training)
         self.cell_rows = problem.moments.rows.astype(int)
         self.training = RowSet(design, problem, problem.training_set(self.plan.training))
@@ -55,7 +66,7 @@ class RowSets:
             return self.training
         cells = np.ones(len(self.plan.parts))
         design, problem = self.training.design, self.training.problem
-        if self._learns:
+        if self._learns or self._wild.everything != self._wild.training:
             design, problem = self._open(0, cells)
         return RowSet(design, problem, problem.training_set(cells))
 
@@ -105,6 +116,7 @@ class RowSets:
     def _open(self, repeat: int, mix: Array) -> tuple[Design, Problem]:
         table, outcome, design = self.prepared.table, self.prepared.outcome, self.prepared.design
         assignment = self._assignment(repeat)
+        design = with_limits(design, self._wild.everything if mix[-1] else self._wild.training)
         if self._learns:
             design = with_knots(design, table, self.place.map, assignment, mix)
         encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
@@ -118,7 +130,10 @@ class RowSets:
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
-        return design, Problem(source, layout, family, cells, MemoryPlan(self.place.spare()))
+        problem = Problem(source, layout, family, cells, MemoryPlan(self.place.spare()))
+        return with_absent_pairings(
+            design, lambda: problem.moments.of(np.ones(cells)).squares
+        ), problem
 
     def _lacking(self, mix: Array, problem: Problem) -> list[str]:
         weights = mix @ problem.moments.targets[:, 0]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from msgspec.structs import replace
 
-from foldwise.columns.inputs import Factor, NumberInput
+from foldwise.columns.inputs import Factor, NumberInput, held
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
 
@@ -17,6 +17,7 @@ class Number(NumberInput, frozen=True, kw_only=True):
     """An input, with what only training needs. `mean` and `knots` are set if its basis learns."""
 
     shift: float  # a rough centre, which only guards against rounding
+    ends: tuple[float, float]  # its least and greatest value in all rows
     has_missing: bool
     precision: float  # the relative rounding error of its cells
     basis: str = "power"
@@ -70,5 +71,5 @@ class Basis(ABC):
 
 
 def filled(ops: Ops[V], entry: NumberInput, x: V) -> V:
-    """x, with the training mean in missing cells."""
-    return ops.where(ops.is_nothing(x), entry.mean, x)
+    """x, with the training mean in missing cells, held to its limits."""
+    return held(ops, ops.where(ops.is_nothing(x), entry.mean, x), entry.limits)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from foldwise.columns.inputs import Factor, NumberInput
+from foldwise.columns.inputs import Factor, NumberInput, held
 from foldwise.design.bases.basis import Basis, Number, Summand, filled
 from foldwise.design.layout import Statistic
 from foldwise.limits import MAX_DEGREE
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import Ops, V, standardise
+from foldwise.numerics.ops import NUMPY, Ops, V, standardise
 
 
 class Power(Basis):
@@ -35,7 +35,7 @@ class Power(Basis):
         return number.name + (f"^{index}" if index > 1 else "")
 
     def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
-        np.subtract(x, number.shift, out=out)
+        np.subtract(held(NUMPY, x, number.limits), number.shift, out=out)
         if number.scale != 1:
             out /= number.scale
         if number.has_missing:

@@ -9,7 +9,7 @@ from foldwise.columns.inputs import Factor, NumberInput
 from foldwise.design.bases.basis import Basis, Number, filled
 from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import Ops, V, standardise
+from foldwise.numerics.ops import NUMPY, Ops, V, standardise
 
 
 class NaturalSpline(Basis):
@@ -35,7 +35,7 @@ class NaturalSpline(Basis):
 
     def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
         knots, (positions, weights) = number.knots, _solve(number.knots)
-        t = (np.nan_to_num(x, nan=number.mean)[:, None] - knots[0]) / (knots[-1] - knots[0])
+        t = (filled(NUMPY, number, x)[:, None] - knots[0]) / (knots[-1] - knots[0])
         bends = np.maximum(np.clip(t, 0, 1) - positions, 0) ** 3
         columns = t * weights[0] + bends @ weights[2:] + np.maximum(t - 1, 0) * weights[1]
         out[:] = columns[:, factor.index]
