@@ -81,3 +81,18 @@ def test_test_scores(kind):
             hits[name].append(score.lower <= truth[name].value <= score.upper)
     assert min(map(np.mean, hits.values())) >= 0.88
     assert np.mean(list(hits.values())) < 0.99
+
+
+def test_the_validation_gain():
+    """The truth is the expected gain of the folds' own models, which has a closed form here."""
+    rng, hits = np.random.default_rng(4), []
+    for _ in range(100):
+        table = draw("classical", rng, 150).with_columns(part=np.arange(150) % 3)
+        truths = []
+        for fold in range(3):
+            x, y = table.filter(pl.col("part") != fold).select("x", "y").to_numpy().T
+            slope, intercept = np.polyfit(x, y, 1)
+            truths.append(1 + y.mean() ** 2 - intercept**2 - (slope - 1) ** 2)
+        gain = fit(table, features="x", fold_column="part", alpha=0).validation.scores["gain"]
+        hits.append(gain.lower <= np.mean(truths) <= gain.upper)
+    assert_covers(hits)

@@ -223,6 +223,7 @@ def test_binary_scores():
         "recall": metrics.recall_score(y, p >= 0.3),
         "pr_auc": metrics.average_precision_score(y, p),
         "brier": metrics.brier_score_loss(y, p),
+        "gain": metrics.log_loss(y, np.full(len(y), seen.mean())) - metrics.log_loss(y, p),
     }
     assert {name: score.value for name, score in found.scores.items()} == approx(expected)
     assert found.confusion == approx(metrics.confusion_matrix(y, p >= 0.3))
@@ -241,8 +242,8 @@ def test_scores_for_several_classes():
 
 def test_a_rounded_auc_stays_within_its_stated_error(monkeypatch):
     exact = held_out("binary")[0]
-    monkeypatch.setattr("foldwise.workflow.held_out.EXACT_RANKS_UP_TO", 0)
-    monkeypatch.setattr("foldwise.metrics.scores._STEPS_PER_SPREAD", 4)
+    monkeypatch.setattr("foldwise.metrics.tally.EXACT_RANKS_UP_TO", 0)
+    monkeypatch.setattr("foldwise.metrics.tally._STEPS_PER_SPREAD", 4)
     rounded = held_out("binary")[0]
     assert 0 < abs(rounded.scores["auc"].value - exact.scores["auc"].value) <= rounded.auc_error
 

@@ -41,7 +41,7 @@ def test_influence_matches_statsmodels(classes):
 
 def test_training_losses_path_and_learning_curve_match_refits():
     table, alphas = noisy(200), [1.0, 0.01]
-    result = foldwise.fit(table, "y", alpha=alphas)
+    result = foldwise.fit(table, "y", alpha=alphas, repeats=1)
     x, y, part = table.drop("y").to_numpy(), table["y"].to_numpy(), result.splits.table()["part"]
     losses, paths = np.zeros(2), np.zeros((2, 3))
     for fold in result.splits.validated:

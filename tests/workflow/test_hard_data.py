@@ -49,8 +49,8 @@ def test_nearly_collinear_columns_are_kept_and_exact():
     assert not notes(result, "aliased")
 
 
-def test_a_well_conditioned_linear_model_takes_four_passes():
-    assert fit(houses("linear", 30_000), alpha=0).solver.passes == 4
+def test_a_well_conditioned_linear_model_takes_three_passes():
+    assert fit(houses("linear", 30_000), alpha=0).solver.passes == 3
 
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
@@ -182,7 +182,7 @@ def test_a_rare_class_gets_fewer_folds_and_a_warning(count):
     x = np.random.default_rng(count).normal(size=200)
     result = fit({"x": x, "y": np.arange(200) < count})
     assert noted(result, "rare_class") == {"y"}
-    assert 2 <= len(result.cv[0].fold_losses) <= min(count, 5)
+    assert 2 <= len(result.splits.validated) <= min(count, 5)
 
 
 def test_a_class_with_one_row_is_refused_by_name():

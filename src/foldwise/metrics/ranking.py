@@ -28,6 +28,10 @@ class Ranking:
         backlog = sum(map(len, merged.pieces[1:]))
         return merged.compact() if backlog > max(_COMPACT_ABOVE, len(self.pieces[0])) else merged
 
+    def scaled(self, factor: float) -> "Ranking":
+        """With every weight multiplied by this."""
+        return Ranking(tuple(piece * [1, 1, factor, factor] for piece in self.pieces))
+
     def compact(self) -> "Ranking":
         entries = np.concatenate(self.pieces)
         entries = entries[np.lexsort((entries[:, 1], entries[:, 0]))]

@@ -1,20 +1,15 @@
 """Scores of predictions against the truth, with jackknife intervals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from foldwise.metrics.ranking import Ranking
-from foldwise.numerics.arrays import Additive, Array, scramble
+from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, Tally
+from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
-from foldwise.numerics.logits import decide, log_softmax, with_first_class
 
-BUCKETS = 50
-EXACT_RANKS_UP_TO = 100_000
-_STEPS_PER_SPREAD = 1024
+_FEWEST_BUCKETS = 3
 
 
 class Score(Struct, frozen=True, omit_defaults=True):
@@ -24,127 +19,93 @@ class Score(Struct, frozen=True, omit_defaults=True):
     upper: float | None = None
 
 
-class Rankings(tuple[Ranking, ...]):
-    """One for the positive class, or one for each of several classes against the rest."""
+def summarise(
+    tally: Tally, *, clustered: bool = False, counted: bool = False, rank_intervals: bool = True
+) -> dict[str, Score]:
+    """Each score that is defined, and the `gain`: the baseline's loss less the model's.
 
-    def __add__(self, other: "Rankings") -> "Rankings":  # type: ignore[override]
-        return Rankings(a + b for a, b in zip(self, other, strict=True))
-
-
-@dataclass(frozen=True)
-class Tally(Additive):
-    """Weighted sums over scored rows, kept apart for each bucket."""
-
-    sums: Array  # (buckets, quantities); the first two are Σw and Σw²
-    confusion: Array  # (buckets, actual, predicted)
-    rankings: Rankings
-
-
-def bucket_of(clusters: Array) -> Array:
-    """Rows that may depend on each other are left out together."""
-    return (scramble(clusters) % BUCKETS).astype(np.intp)
-
-
-def _by_bucket(bucket: Array, w: Array, *quantities: Array) -> Array:
-    return np.column_stack([np.bincount(bucket, w * q, BUCKETS) for q in (1, w, *quantities)])
-
-
-def tally_numbers(predicted: Array, y: Array, w: Array, bucket: Array, mean: float) -> Tally:
-    error, spread = y - predicted, y - mean
-    sums = _by_bucket(bucket, w, error**2, abs(error), spread**2, abs(spread), spread)
-    return Tally(sums, np.zeros((BUCKETS, 0, 0)), Rankings())
-
-
-def tally_classes(
-    z: Array, y: Array, w: Array, bucket: Array, threshold: float, spread: float = 0.0
-) -> Tally:
-    """With a `spread`, the typical size of the margins, log odds are rounded to save memory."""
-    margins, y = with_first_class(z), y.astype(np.intp)
-    count = margins.shape[1]
-    log_chances = log_softmax(margins)
-    actual = y[:, None] == np.arange(count)
-    brier = np.square(np.exp(log_chances) - actual).sum(axis=1) / (2 if count == 2 else 1)
-    cells = (bucket * count + y) * count + decide(z, threshold)
-    confusion = np.bincount(cells, w, BUCKETS * count**2).reshape(BUCKETS, count, count)
-    rankings = []
-    for label in range(count == 2, count):
-        log_odds = margins[:, label] - np.logaddexp.reduce(np.delete(margins, label, 1), axis=1)
-        if spread:
-            step = 2.0 ** np.floor(np.log2(spread)) / _STEPS_PER_SPREAD
-            log_odds = np.round(log_odds / step) * step
-        rankings.append(Ranking.of(log_odds, bucket, actual[:, label], w))
-    return Tally(_by_bucket(bucket, w, -log_chances[actual], brier), confusion, Rankings(rankings))
-
-
-def _number_scores(sums: Array) -> tuple[dict[str, float], dict[str, float]]:
-    squared, absolute, base_squared, base_absolute, offset = sums[2:] / sums[0]
-    variance = base_squared - offset**2
-    variance = variance if variance > 1e-12 * base_squared else np.nan
-
-    def scores(mse: float, mae: float) -> dict[str, float]:
-        return {"loss": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": 1 - mse / variance}
-
-    return scores(squared, absolute), scores(base_squared, base_absolute)
-
-
-def _class_scores(tally: Tally, without: int) -> dict[str, float]:
-    kept = np.arange(BUCKETS) != without
-    sums, confusion = tally.sums[kept].sum(axis=0), tally.confusion[kept].sum(axis=0)
-    curves = [curve for ranking in tally.rankings if (curve := ranking.curve(without)).defined]
-    scores = {
-        "loss": sums[2] / sums[0],
-        "auc": float(np.mean([curve.auc for curve in curves])) if curves else np.nan,
-        "accuracy": confusion.trace() / sums[0],
-    }
-    if len(confusion) == 2:
-        scores["precision"] = confusion[1, 1] / confusion[:, 1].sum()
-        scores["recall"] = confusion[1, 1] / confusion[1].sum()
-        scores["pr_auc"] = curves[0].average_precision if curves else np.nan
-    return scores | {"brier": sums[3] / sums[0]}
-
-
-def _class_baselines(tally: Tally, shares: Array) -> dict[str, float]:
-    actual = tally.confusion.sum(axis=(0, 2)) / tally.sums[:, 0].sum()
-    brier = 1 - 2 * actual @ shares + shares @ shares
-    baselines = {
-        "loss": -actual[actual > 0] @ np.log(shares[actual > 0]),
-        "auc": 0.5,
-        "accuracy": actual[shares.argmax()],
-        "brier": brier / (2 if len(shares) == 2 else 1),
-    }
-    return baselines | ({"pr_auc": actual[1]} if len(shares) == 2 else {})
-
-
-def summarise(tally: Tally, shares: Array | None, *, clustered: bool) -> dict[str, Score]:
-    """Each defined score. `shares` are the classes' in training; None for a linear model."""
-    totals = tally.sums.sum(axis=0)
-
-    def scores(without: int) -> dict[str, float]:
-        if shares is None:
-            return _number_scores(tally.sums[np.arange(BUCKETS) != without].sum(axis=0))[0]
-        return _class_scores(tally, without)
-
-    filled = np.flatnonzero(tally.sums[:, 0])
-    # A row of weight 3 is three independent rows, though all three land in one bucket.
-    deflation = 1.0 if clustered else totals[0] / totals[1]
-    confusion = tally.confusion.sum(axis=0)
-    trials = {"accuracy": totals[0]}
-    if len(confusion):
-        trials["auc"] = confusion.sum(axis=1).min()
-        trials |= dict.fromkeys(["recall", "pr_auc"], confusion[1].sum())
-        trials["precision"] = confusion[:, 1].sum()
+    Weights matter only by their ratios, unless they are `counted`: numbers of identical rows.
+    Without `rank_intervals`, AUC and PR-AUC get none; theirs are the only ones that take time.
+    """
+    filled = np.flatnonzero(tally.sums[:, WEIGHT])
+    left_out = np.r_[-1, filled if len(filled) >= _FEWEST_BUCKETS else filled[:0]]
+    # The first line keeps every bucket, and each later one leaves one out.
+    kept = (np.arange(len(tally.sums)) != left_out[:, None]) * 1.0
     with np.errstate(all="ignore"):
-        baselines = _number_scores(totals)[1] if shares is None else _class_baselines(tally, shares)
-        replicates = [scores(int(bucket)) for bucket in filled] if len(filled) > 2 else []
+        sums = kept @ tally.sums
+        means = sums.T / sums[:, WEIGHT]
+        if tally.rankings:
+            confusion = np.tensordot(kept, tally.confusion, 1)
+            ranked = _rank_scores(tally, left_out if rank_intervals else left_out[:1])
+            scores, baselines = _class_scores(means, confusion, ranked)
+            trials = _trials(tally, counted=counted)
+        else:
+            (scores, baselines), trials = _number_scores(means), {}
+        # Both losses leave out the same rows, so what they have in common cancels.
+        scores["gain"], baselines["gain"] = means[BASELINE_LOSS] - means[LOSS], 0.0
+        # A row counted 3 times is three independent rows, though all land in one bucket.
+        deflation = 1 / means[SQUARED_WEIGHT, 0] if counted and not clustered else 1.0
         result = {}
-        for name, value in scores(-1).items():
-            if np.isfinite(value):
-                others = np.array([replicate[name] for replicate in replicates])
-                bounds = _interval(name, value, others, deflation, trials.get(name))
+        for name, values in scores.items():
+            if np.isfinite(values[0]):
+                bounds = _interval(name, values[0], values[1:], deflation, trials.get(name))
                 baseline = baselines.get(name, np.nan)
                 known = float(baseline) if np.isfinite(baseline) else None
-                result[name] = Score(float(value), known, *bounds)
+                result[name] = Score(float(values[0]), known, *bounds)
     return result
+
+
+def _number_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
+    squared, base_squared, absolute, base_absolute, offset = means[LOSS:]
+    variance = base_squared - offset**2
+    variance = np.where(variance > 1e-12 * base_squared, variance, np.nan)
+
+    def scores(mse: Array, mae: Array) -> dict[str, Array]:
+        return {"loss": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": 1 - mse / variance}
+
+    baselines = scores(base_squared, base_absolute)
+    return scores(squared, absolute), {name: values[0] for name, values in baselines.items()}
+
+
+def _rank_scores(tally: Tally, left_out: Array) -> Array:
+    """AUC and PR-AUC, averaged over the classes, without each of these buckets."""
+    found = np.full((2, len(left_out)), np.nan)
+    for position, bucket in enumerate(left_out):
+        if curves := [c for ranking in tally.rankings if (c := ranking.curve(bucket)).defined]:
+            precision = curves[0].average_precision if len(tally.rankings) == 1 else np.nan
+            found[:, position] = sum(curve.auc for curve in curves) / len(curves), precision
+    return found
+
+
+def _class_scores(
+    means: Array, confusion: Array, ranked: Array
+) -> tuple[dict[str, Array], dict[str, float]]:
+    loss, base_loss, brier, base_brier, base_accuracy = means[LOSS:]
+    total = confusion.sum(axis=(1, 2))
+    scores = {"loss": loss, "auc": ranked[0], "accuracy": confusion.trace(0, 1, 2) / total}
+    baselines = {"loss": base_loss[0], "auc": 0.5, "accuracy": base_accuracy[0]}
+    if confusion.shape[1] == 2:
+        scores["precision"] = confusion[:, 1, 1] / confusion[:, :, 1].sum(axis=1)
+        scores["recall"] = confusion[:, 1, 1] / confusion[:, 1].sum(axis=1)
+        scores["pr_auc"], baselines["pr_auc"] = ranked[1], confusion[0, 1].sum() / total[0]
+    return scores | {"brier": brier}, baselines | {"brier": base_brier[0]}
+
+
+def _trials(tally: Tally, *, counted: bool) -> dict[str, float]:
+    """How many rows stand behind each score that is a share: Σw if counted, else (Σw)² / Σw²."""
+    confusion = tally.confusion.sum(axis=0)
+
+    def rows(part: Any) -> float:
+        weight = confusion[part].sum()
+        return float(weight if counted else weight**2 / tally.confusion_squares[part].sum())
+
+    return {
+        "accuracy": rows(...),
+        "auc": min((rows(label) for label in np.flatnonzero(confusion.any(axis=1))), default=0),
+        "recall": rows(1),
+        "pr_auc": rows(1),
+        "precision": rows(np.s_[:, 1]),
+    }
 
 
 def _interval(
@@ -163,19 +124,26 @@ def _interval(
             implied = value * (1 - value) / variance
             trials = implied if name in ("auc", "pr_auc") else min(trials, implied)
         pull = critical**2 / trials
-        reach = np.sqrt(pull * value * (1 - value) + pull**2 / 4)
+        reach = np.sqrt(pull * max(value * (1 - value), 0) + pull**2 / 4)
         low, high = (value + pull / 2 + np.array([-reach, reach])) / (1 + pull)
         return max(0.0, float(low)), min(1.0, float(high))
-    flip: Callable[[float], float] = (lambda x: 1 - x) if name == "r2" else (lambda x: x)
-    # Losses are positive and skewed, so the interval is symmetric in their logarithm.
-    stretch = np.exp(critical * np.sqrt(variance) / flip(value)) if flip(value) > 0 else 1.0
-    low, high = sorted([flip(flip(value) / stretch), flip(flip(value) * stretch)])
-    return (float(low), float(high)) if np.isfinite([low, high]).all() else (None, None)
+    reaches = critical * np.sqrt(variance) * np.array([-1, 1])
+    if name == "gain":
+        bounds = value + reaches
+    else:
+        # Losses are positive and skewed, so the interval is symmetric in their logarithm.
+        loss = 1 - value if name == "r2" else value
+        bounds = loss * np.exp(reaches / loss) if loss > 0 else np.full(2, loss)
+        bounds = 1 - bounds[::-1] if name == "r2" else bounds
+    return (float(bounds[0]), float(bounds[1])) if np.isfinite(bounds).all() else (None, None)
 
 
 def scores_dict(scores: dict[str, Score]) -> dict[str, Any]:
+    """As `--json` prints them."""
+    plain, gain = {n: s for n, s in scores.items() if n != "gain"}, scores.get("gain")
     return {
-        **{name: score.value for name, score in scores.items()},
-        **{f"baseline_{name}": score.baseline for name, score in scores.items()},
-        "intervals": {name: [score.lower, score.upper] for name, score in scores.items()},
+        **{name: score.value for name, score in plain.items()},
+        **{f"baseline_{name}": score.baseline for name, score in plain.items()},
+        "intervals": {name: [score.lower, score.upper] for name, score in plain.items()},
+        "gain": gain and {"value": gain.value, "lower": gain.lower, "upper": gain.upper},
     }

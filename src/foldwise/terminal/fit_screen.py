@@ -6,10 +6,12 @@ from rich.console import Group, RenderableType
 
 from foldwise.formatting import number
 from foldwise.notes import counted
-from foldwise.terminal.model_screen import coefficients_grid, notes_grid, scores_grid
+from foldwise.terminal.model_screen import coefficients_grid, notes_grid
 from foldwise.terminal.output import grid, paragraph, text
+from foldwise.views.score_lines import score_lines
 from foldwise.views.step_summaries import step_summaries
 from foldwise.views.target_words import TargetWords
+from foldwise.views.unseen_rows import held_out, missing_intervals, score_tables, steadier_score
 from foldwise.workflow.findings import Findings, Role
 
 _MOST_COEFFICIENTS, _MOST_NAMES = 36, 10
@@ -29,7 +31,7 @@ def fit_screen(found: Findings) -> RenderableType:
         grid([s.name.brief, s.action.brief, s.loss.brief] for s in step_summaries(found)),
         paragraph(found.verdict.message),
         paragraph(f"Solved by {solver.method}, optimal to {solver.violation:.0e}.", "dim"),
-        *_test_scores(found),
+        *_scores(found),
         *coefficients_grid(found.model, _MOST_COEFFICIENTS),
         *notes_grid(found.notes),
     )
@@ -45,24 +47,25 @@ def _roles(roles: tuple[Role, ...]) -> Iterator[list[str]]:
         yield [name, ", ".join(columns[:_MOST_NAMES]) + more]
 
 
-def _test_scores(found: Findings) -> Iterator[RenderableType]:
-    model, test, target = found.model, found.test, found.model.target
+def _scores(found: Findings) -> Iterator[RenderableType]:
+    model, held, target = found.model, held_out(found), found.model.target
     if target.transform:
-        yield paragraph(f"These losses are on the scale of {target.name}.")
-    if test is None:
+        yield paragraph(f"The steps' losses are on the scale of {target.name}.")
+    if held is None:
         return
-    yield text(
-        "\nTest scores. They belong to step 2's model; the saved one has seen the test rows.",
-        "bold",
-    )
-    yield scores_grid(model, test.scores, target.name if target.transform else "")
-    if test.original_scores:
-        yield scores_grid(model, test.original_scores, target.column)
+    title = "Validation scores. Each fold was predicted by a model that had not seen it."
+    if found.test:
+        title = "Test scores. They belong to step 2's model; the saved one has seen the test rows."
+    yield text(f"\n{title}", "bold")
+    for scale, scores, beside in score_tables(found):
+        header = [scale, "score", "95% interval", "baseline"] + ["validation"] * bool(beside)
+        yield grid(score_lines(model, scores, beside), header, numeric=True)
     remark = f"The baseline always predicts {TargetWords(model).baseline}."
     if target.positive is not None:
-        (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in test.confusion)
+        (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in held.confusion)
         remark += (
             f" At a threshold of {target.threshold:.3g}: {right_yes} true and {false_yes} false "
             f"'{target.positive}', {right_no} true and {false_no} false '{target.modelled[0]}'."
         )
-    yield paragraph(remark, "dim")
+    remarks = remark, missing_intervals(found), steadier_score(found)
+    yield paragraph(" ".join(filter(None, remarks)), "dim")

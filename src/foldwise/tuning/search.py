@@ -100,7 +100,7 @@ class Search:
                 )
                 baselines = np.array(list(map(partial(baseline_loss, own), trains, held)))
                 parts.append((losses, found.status.reshape(losses.shape), weights, baselines))
-            if not round_.repeat:
+            if round_.is_kept(len(every)):
                 models.append((round_, b))
         if self._path is None:
             last_fold = Solution.pending(models[0][1][-1].copy())

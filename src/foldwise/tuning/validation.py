@@ -12,6 +12,8 @@ from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Status
 
+_MOST_KEPT = 5e6  # numbers, in the rows and summaries of all the repeats that are kept
+
 
 @dataclass(frozen=True)
 class Round:
@@ -20,23 +22,38 @@ class Round:
     problem: Problem
     trains: Sequence[TrainingSet]
     held: Array  # (folds, cells)
-    repeat: int = 0  # only the first repeat's models are kept
+    repeat: int = 0
 
     @classmethod
     def of(cls, problem: Problem, mixes: Iterable[Array], held: Array, repeat: int = 0) -> Self:
         return cls(problem, list(map(problem.training_set, mixes)), held, repeat)
+
+    def is_kept(self, candidates: int) -> bool:
+        """Whether its models stay at hand, to be scored once a candidate is chosen."""
+        problem, width = self.problem, self.problem.layout.width
+        for_each_cell = width * (2 * width + candidates * problem.family.outputs)
+        size = problem.moments.rows.sum() * (width + 4) + problem.cells * for_each_cell
+        return not self.repeat or bool((self.repeat + 1) * size <= _MOST_KEPT)
+
+
+def simplest_first(candidate: Candidate) -> tuple[int, float]:
+    return candidate.degree, -candidate.alpha
 
 
 @dataclass
 class Validation:
     """Arrays are (folds, candidates)."""
 
-    # The first repeat's rounds, each with its parameters: (folds, candidates, parameters).
+    # The rounds that were kept, each with its parameters: (folds, candidates, parameters).
     models: list[tuple[Round, Array]]
     losses: Array
     status: Array
     weights: Array  # of each fold's held-out rows
     baselines: Array  # each fold's loss with no columns
+
+    @property
+    def baseline(self) -> float:
+        return float(np.average(self.baselines, weights=self.weights))
 
     @property
     def separated(self) -> Array:
@@ -67,6 +84,6 @@ class Validation:
             folds = len(self.losses) / repeats
             bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
             close = [i for i in order if pooled[i] <= bar]
-            close.sort(key=lambda i: (candidates[i].degree, -candidates[i].alpha))
+            close.sort(key=lambda i: simplest_first(candidates[i]))
             return close + order[len(close) :]
         return order

@@ -20,22 +20,33 @@ _EXPLAINED = {
     "recall": ("", "the share of positive rows that are found"),
     "pr_auc": ("", "precision, averaged over all thresholds"),
     "brier": ("", "the squared error of the probabilities; 0 is perfect"),
+    "gain": ("", "how far that loss is below the baseline's, compared row by row"),
 }
 Scores = Mapping[str, Score]
 
 
-def score_lines(model: ModelData, scores: Scores, *, rounded: bool = False) -> Iterator[list[str]]:
-    """Each score's name, value, 95% interval and baseline. The report has them `rounded` more."""
+def score_lines(
+    model: ModelData, scores: Scores, beside: Scores | None = None, *, rounded: bool = False
+) -> Iterator[list[str]]:
+    """Each score's name, value, 95% interval, baseline and any value from `beside`.
+
+    The report has them `rounded` more.
+    """
     show = partial(number, digits=3 if rounded else 4)
-    for key, name in TargetWords(model).scores.items():
+    for key, name in _names(model).items():
         if score := scores.get(key):
             baseline = _rounded_baseline(key, score) if rounded else score.baseline
-            yield [name, show(score.value), between(score.lower, score.upper), show(baseline)]
+            line = [name, show(score.value), between(score.lower, score.upper), show(baseline)]
+            yield [*line, show(beside[key].value if key in beside else None)] if beside else line
 
 
 def score_meanings(model: ModelData, scores: Scores) -> str:
-    names = TargetWords(model).scores
+    names = _names(model)
     return " ".join(f"{names[key]} is {_EXPLAINED[key][1]}." for key in names if key in scores)
+
+
+def _names(model: ModelData) -> dict[str, str]:
+    return {**TargetWords(model).scores, "gain": f"Gain in {model.family.loss_name}"}
 
 
 def headline(key: str, score: Score) -> list[str]:

@@ -57,6 +57,8 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
 
     name = Telling("1. Cross-validate", "Compare candidates")
     action, loss = Telling("skipped", "Skipped."), Telling("", "")
+    if splits.validated and not found.cv:
+        action = Telling("no finite fit in some fold", "Some fold has no finite fit.")
     if found.cv:
         tried, folds = counted(len(found.cv), "candidate"), len(splits.validated)
         repeats = f" × {splits.repeats}" * (splits.repeats > 1)
@@ -73,10 +75,15 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
     full = f"With {chosen}, it learned from {counted(rows['train'], 'training row')}."
     action = Telling(f"{rows['train']:,} rows, {chosen}", full)
     loss = losses(found.training_loss, "its own rows")
+    if found.training_loss is None:
+        action = Telling("no finite fit", "The training rows alone have no finite fit.")
+        loss = Telling("", "")
     yield StepSummary(name, action, loss, strip("train", "idle"))
 
     name = Telling("3. Test", "Test it, once")
     action, loss = Telling("skipped", "Skipped: no rows were set aside."), Telling("", "")
+    if rows["test"] and not found.test:
+        action = Telling("no model to test", "Skipped: step 2 gave no model.")
     if found.test:
         score = found.test.scores["loss"]
         full = f"That model predicted {counted(rows['test'], 'row')} that played no part so far."

@@ -1,19 +1,64 @@
 """The rows that a model is judged on: the test rows, or else the folds' validation rows."""
 
+from collections.abc import Iterator
+
 from foldwise.notes import counted
+from foldwise.views.score_lines import Scores, headline
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, HeldOut
+
+_FEW_TEST_ROWS = 200
 
 
 def held_out(found: Findings) -> HeldOut | None:
     """The test rows' predictions, or else the folds'."""
-    return found.test or (found.diagnostics.validation if found.diagnostics else None)
+    return found.test or found.validation
 
 
 def held_out_count(found: Findings) -> int:
-    if found.test is not None:
-        return found.rows["test"]
+    return found.rows["test"] if found.test else validation_count(found)
+
+
+def validation_count(found: Findings) -> int:
     sizes = dict(zip(found.splits.parts[:-1], found.splits.rows, strict=False))
     return sum(sizes[part] for part in found.splits.validated)
+
+
+def score_tables(found: Findings) -> Iterator[tuple[str, Scores, Scores | None]]:
+    """For each scale, the user's first: its name, the scores, and the folds' beside test scores."""
+    held, target = held_out(found), found.model.target
+    beside = found.validation if found.test else None
+    if held is None:
+        return
+    if held.original_scores:
+        yield target.column, held.original_scores, beside.original_scores if beside else None
+    yield target.name if target.transform else "", held.scores, beside.scores if beside else None
+
+
+def steadier_score(found: Findings) -> str:
+    """Where few test rows make their score a matter of luck, a sentence with that of the folds."""
+    tested, validated = found.rows["test"], validation_count(found)
+    if not (found.test and found.validation and tested < _FEW_TEST_ROWS and tested < validated):
+        return ""
+    key, scores = "auc" if found.model.target.classes else "rmse", found.validation.user_scores
+    if key not in scores:
+        return ""
+    _, value, interval, _ = headline(key, scores[key])
+    return (
+        f"A score from {counted(tested, 'test row')} owes much to luck. The folds hold out "
+        f"{validated:,} and give a steadier {TargetWords(found.model).scores[key]} of {value}"
+        f"{interval and f' ({interval})'}"
+        f"{', a little kind as they also chose the model' * (len(found.cv) > 1)}."
+    )
+
+
+def missing_intervals(found: Findings) -> str:
+    """Why no score has an interval, if none has."""
+    held = held_out(found)
+    if held is None or any(score.lower is not None for score in held.scores.values()):
+        return ""
+    units = {"time": "periods", "group": "groups"}.get(found.splits.kind, "independent rows")
+    return f"There are no intervals, as these scores come from too few {units}."
 
 
 def held_out_rows(found: Findings) -> str:

@@ -70,19 +70,27 @@ class HeldOut:
 
     scores: dict[str, Score]  # on the fitted scale
     original_scores: dict[str, Score]  # in the user's units, if the target was transformed
-    confusion: Array  # (actual, predicted), in the order of `Target.modelled`
+    weight: float  # of all the rows
+    # (actual, predicted), in the order of `Target.modelled`. Weights are scaled to the number of
+    # rows, unless they are counts.
+    confusion: Array
     curves: tuple[Curve, ...]  # for the positive class, or for each of several against the rest
-    auc_error: float  # a bound; 0 unless the log odds were rounded
-    # An even sample of the rows:
+    auc_error: float | None  # a bound: 0 unless log odds were rounded, None if rows were sampled
+    # An even sample of the rows, as the first repeat predicted them:
     rows: Array
     actual: Array  # on the fitted scale, or the position among the modelled classes
     margins: Array  # (rows, margins)
     weights: Array
 
+    @property
+    def user_scores(self) -> dict[str, Score]:
+        """In the user's units, unless those overflow."""
+        return self.original_scores if "gain" in self.original_scores else self.scores
+
 
 @dataclass(frozen=True)
 class Verdict:
-    code: str  # overfit, underfit, balanced or unknown
+    code: str  # overfit, underfit, balanced, unstable or unknown
     message: str
 
 
@@ -125,7 +133,6 @@ class Diagnostics:
     path: Array  # (len(cv), margins, path_terms): standardised coefficients, averaged over folds
     learning_curve: tuple[tuple[float, float, float], ...]  # (rows, training loss, validation loss)
     influence: tuple[Influence, ...]  # for the saved model, the largest first
-    validation: HeldOut | None  # the folds' predictions, where there are no test rows
 
 
 @dataclass(frozen=True)
@@ -136,7 +143,7 @@ class Findings:
     options: dict[str, Any]  # those that it takes to repeat the fit
     cv: tuple[CandidateScore, ...]
     cv_baseline: float | None
-    training_loss: float  # step 2's model on its own rows
+    training_loss: float | None  # step 2's model on its own rows; None if it has no finite fit
     final_loss: float  # step 4's
     validation: HeldOut | None  # each fold, as predicted by the model that did not see it
     test: HeldOut | None
@@ -199,7 +206,8 @@ class Findings:
             "chosen": msgspec.to_builtins(self.chosen),
             "training_loss": self.training_loss,
             "verdict": asdict(self.verdict),
-            "test": None if self.test is None else self._test_dict(self.test),
+            "validation": self.validation and self._scores_dict(self.validation),
+            "test": self.test and self._scores_dict(self.test),
             "coefficients": model.coefficients,
             "std_errors": model.std_errors,
             "intervals": by_term("lower", "upper"),
@@ -218,14 +226,14 @@ class Findings:
             ],
         }
 
-    def _test_dict(self, test: HeldOut) -> dict[str, Any]:
-        found = scores_dict(test.scores)
-        if test.original_scores:
-            found["original_units"] = scores_dict(test.original_scores)
+    def _scores_dict(self, held: HeldOut) -> dict[str, Any]:
+        found = scores_dict(held.scores)
+        if held.original_scores:
+            found["original_units"] = scores_dict(held.original_scores)
         if classes := self.model.target.modelled:
-            found["auc_error"] = test.auc_error
+            found["auc_error"] = held.auc_error
             found["confusion"] = {
                 "classes": list(classes),
-                "actual_by_predicted": test.confusion.tolist(),
+                "actual_by_predicted": held.confusion.tolist(),
             }
         return found

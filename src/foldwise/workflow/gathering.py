@@ -1,8 +1,10 @@
 """Gathering the steps' models and scores into findings."""
 
 from dataclasses import replace
+from itertools import compress
 
 import msgspec
+import numpy as np
 
 from foldwise.engine.memory import NARROW
 from foldwise.inference.calibration import error_quantiles
@@ -10,19 +12,21 @@ from foldwise.inference.covariance import infer
 from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import final_coefficients
 from foldwise.model.schema import Target
-from foldwise.notes import Note
+from foldwise.notes import Note, listed
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.search import Trained
 from foldwise.workflow.aliasing import find_aliasing
 from foldwise.workflow.findings import Convergence, DataSummary, Findings, HeldOut, Splits
-from foldwise.workflow.held_out import score_folds
+from foldwise.workflow.held_out import Scoring, score_held_out
 from foldwise.workflow.model_selection import ModelSelection
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
 from foldwise.workflow.saved_model import assemble, descent_history
-from foldwise.workflow.verdict import judge
+from foldwise.workflow.verdict import Choices, Evidence, judge
+
+_FEW_FOUND = 0.1  # of the rows of a class
 
 
 def describe_target(prepared: Prepared, threshold: float) -> Target:
@@ -35,12 +39,29 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
     )
 
 
+def score_steps(
+    selection: ModelSelection, trained: Trained | None, target: Target
+) -> tuple[HeldOut | None, HeldOut | None]:
+    """The chosen candidate's validation and test scores."""
+    if trained is None:
+        return None, None
+    row_sets, shortlist = selection.row_sets, selection.shortlist
+    scoring = Scoring(
+        *with_correction(trained, target),
+        clustered=row_sets.plan.clusters is not None,
+        counted=row_sets.prepared.selection.counts is not None,
+    )
+    tested = trained if row_sets.has_test else None
+    return score_held_out(shortlist.validation, shortlist.ranking[0], tested, scoring)
+
+
 def conclude(
     raw: RawTable,
     selection: ModelSelection,
-    trained: Trained,
+    trained: Trained | None,
     final: Trained,
     target: Target,
+    validation: HeldOut | None,
     test: HeldOut | None,
 ) -> Findings:
     row_sets, options = selection.row_sets, selection.row_sets.options
@@ -48,29 +69,22 @@ def conclude(
     b, coefficients = final_coefficients(final, exact=options.solver == "auto")
     final = replace(final, solution=replace(final.solution, b=b[None]))
     final_loss = final.training_loss()
-    training_loss = trained.training_loss() if row_sets.has_test else final_loss
+    training_loss: float | None = final_loss
+    if row_sets.has_test:
+        training_loss = None if trained is None else trained.training_loss()
     clusters = plan.clusters.count if plan.clusters else 0
-    uncertainty = infer(final, final_loss, options.errors, clusters, firth=options.firth)
+    uncertainty = infer(final, final_loss, row_sets.prepared.errors, clusters, firth=options.firth)
     aliasing = find_aliasing(row_sets.everything, candidate.degree, penalised=candidate.alpha > 0)
     notes = (
         *row_sets.prepared.notes,
         *row_sets.notes,
         *aliasing.notes,
         *_fit_notes(selection, final),
+        *_unfound_classes(target, final, validation, test),
     )
     test_scores = {} if test is None else test.original_scores or test.scores
     corrected, mean = with_correction(final, target)
 
-    validation = None
-    if (folds := selection.shortlist.validation) is not None:
-        index = selection.shortlist.ranking[0]
-        validation = score_folds(folds, index, target, clustered=plan.clusters is not None)
-
-    unseen, baseline = None, selection.baseline
-    if selection.shortlist.validation is not None:
-        unseen = float(selection.shortlist.validation.pooled[selection.shortlist.ranking[0]])
-    elif test is not None:
-        unseen, baseline = test.scores["loss"].value, test.scores["loss"].baseline
     solution, passes = final.solution, row_sets.place.progress.passes
     solver = Convergence(
         _method(final, options), float(solution.violation[0]), int(solution.iterations[0]), passes
@@ -86,7 +100,6 @@ def conclude(
             final,
             final_loss,
             uncertainty,
-            validation if test is None else None,
         )
     quantiles = None
     if validation is not None and not target.classes:
@@ -107,6 +120,13 @@ def conclude(
     read = {target.column, *(entry.column for entry in model.inputs)}
     notations = {n: was for n, was in row_sets.prepared.table.notations.items() if n in read}
     model = msgspec.structs.replace(model, notations=notations)
+    scores = selection.scores
+    columns = len({entry.column for entry in model.inputs})
+    verdict = judge(
+        Evidence(target, final.train.family.loss_name, training_loss, validation, test),
+        Choices(options, candidate, scores, columns, _can_bend(row_sets.prepared)),
+        looked=len({row.candidate.degree for row in scores}) > 1,
+    )
     validated = tuple(plan.parts[cell] for cell in row_sets.validated)
     fingerprint = "" if options.no_report else raw.fingerprint()
     return Findings(
@@ -124,17 +144,17 @@ def conclude(
             plan.parts,
             tuple(row_sets.cell_rows.tolist()),
             validated,
-            options.repeats,
+            selection.repeats,
             row_sets.cells(),
         ),
         options=options.said,
-        cv=selection.scores,
+        cv=scores,
         cv_baseline=selection.baseline,
         training_loss=training_loss,
         final_loss=final_loss,
         validation=validation,
         test=test,
-        verdict=judge(training_loss, unseen, baseline, candidate, selection.scores),
+        verdict=verdict,
         solver=solver,
         history=descent_history(design, final),
         notes=notes,
@@ -161,6 +181,43 @@ def _fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
         )
         notes.append(Note("wide", message))
     return notes
+
+
+def _unfound_classes(
+    target: Target, final: Trained, validation: HeldOut | None, test: HeldOut | None
+) -> list[Note]:
+    """Accuracy can be high while a rare class is never predicted."""
+    parts = [part.confusion for part in (test, validation) if part is not None]
+    if not target.classes or not parts:
+        return []
+    # The test rows are what is shown. The folds tell whether they were merely unlucky.
+    pooled = np.sum(parts, axis=0)
+    shown = np.where(parts[0].sum(axis=1, keepdims=True) > 0, parts[0], pooled)
+    unfound = (shown.diagonal() == 0) & (pooled.diagonal() < _FEW_FOUND * pooled.sum(axis=1))
+    if not unfound.any():
+        return []
+    names = listed(compress(target.modelled, unfound), last="or")
+    amount = "almost none" if pooled.diagonal()[unfound].any() else "none"
+    message = f"The model finds {amount} of the held-out rows where '{target.column}' is {names}"
+    if target.positive is None:
+        message += ", as another class is more likely. Use its probabilities, not its predictions."
+    else:
+        share, rare = final.train.target_means[1], bool(unfound[1])
+        remedy = f"a {'lower' if rare else 'higher'} --threshold"
+        if (share < target.threshold) == rare:
+            remedy += f", such as {share:.3g}"
+        remedy += ", or --threshold cv" * (validation is not None)
+        message += (
+            f", at a threshold of {target.threshold:.3g}. To find more of them, at the price of "
+            f"false alarms, give {remedy}."
+        )
+    return [Note("rare_class", message, (target.column,))]
+
+
+def _can_bend(prepared: Prepared) -> bool:
+    """A number that runs from 0 to 1, or from 1 to 2, most likely has only those two values."""
+    spans = (span for role in prepared.roles for span in role.spans.values())
+    return any(high - low != 1 or low % 1 for low, high in spans)
 
 
 def _method(final: Trained, options: Options) -> str:

@@ -1,39 +1,51 @@
-"""Scoring fitted models on rows that they never saw."""
+"""Scoring fitted models on rows that they never saw: the folds and the test rows, in one pass."""
 
 import functools
+import math
 import operator
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
-from foldwise.inference.retransformation import with_correction
-from foldwise.metrics.scores import (
-    EXACT_RANKS_UP_TO,
-    Tally,
-    bucket_of,
-    summarise,
-    tally_classes,
-    tally_numbers,
-)
+from foldwise.metrics.scores import summarise
+from foldwise.metrics.tally import WEIGHT, Tally, rounding_step
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
+from foldwise.model.scorer import Scorer
 from foldwise.numerics.arrays import Array, scramble
-from foldwise.numerics.logits import sigmoid
-from foldwise.tuning.search import Trained, margin_coefficients
+from foldwise.numerics.logits import against_first_class, sigmoid
+from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.findings import HeldOut
 
 SAMPLE_ROWS = 20_000
+_MOST_RANKED = 200_000  # about this many validation rows give the AUC
+_RANK_INTERVALS_UP_TO = 2000  # validation rows; beyond, the test rows give a good interval
 
 
 @dataclass(frozen=True)
-class _Predictor:
-    coefficients: Array
-    mean: float  # of its training target, on the fitted scale
+class Scoring:
+    """What the scores are of, and how the rows behind them count."""
+
+    target: Target  # with the correction of step 2's model, if it is transformed
+    mean: float = 0.0  # of a transformed target in the training rows, in the user's units
+    clustered: bool = False
+    counted: bool = False  # whether weights are numbers of identical rows
+
+
+@dataclass(frozen=True)
+class _Model:
+    problem: Problem
+    train: TrainingSet
+    b: Array
+    held: Array  # marks the cell that it is scored on
+    repeat: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,95 +60,158 @@ class _Seen:
         return _Seen(tallies, self.sample + other.sample)
 
 
+class _SeenByPart(dict[str, _Seen]):
+    def __add__(self, other: "_SeenByPart") -> "_SeenByPart":
+        empty = _Seen()
+        return _SeenByPart({p: self.get(p, empty) + other.get(p, empty) for p in self | other})
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    """One model, ready for the blocks of the cell that it is scored on."""
+
+    part: str
+    coefficients: Array  # (shared columns, outputs)
+    shift: float
+    fitted: Scorer
+    original: Scorer | None
+    sample_stride: int  # 0 keeps no sample
+    rank_strides: Array | None  # for each class; None ranks every row
+
+    def see(self, block: Block) -> _SeenByPart:
+        margins = block.margins(self.coefficients, self.coefficients.shape[1])[..., 0]
+        z, ranked = against_first_class(margins, 1) + self.shift, None
+        drawn = scramble(block.row, 2)
+        if self.rank_strides is not None:
+            strides = self.rank_strides[block.y.astype(np.intp)]
+            ranked = strides * (drawn % strides == 0)
+        tallies = [self.fitted.tally(z, block.y, block.w, block.cluster, ranked)]
+        if self.original is not None:
+            actual = back_transform(self.original.target, block.y, mean=False)
+            tallies.append(self.original.tally(z, actual, block.w, block.cluster))
+        sample = []
+        if self.sample_stride:
+            kept = drawn % np.uint64(self.sample_stride) == 0
+            sample.append(np.column_stack([a[kept] for a in (block.row, block.y, block.w, z)]))
+        return _SeenByPart({self.part: _Seen(tuple(tallies), tuple(sample))})
+
+
 @dataclass(frozen=True)
 class _HeldOutKernel:
-    predictors: Mapping[int, _Predictor]  # by the cell that each is scored on
-    target: Target
-    original_mean: float | None
-    spread: float
-    stride: int
+    predictors: Mapping[int, _Predictor]  # by cell
 
-    def __call__(self, blocks: Iterable[Block]) -> _Seen:
-        held = (self._see(block) for block in blocks if block.cell in self.predictors)
-        return functools.reduce(operator.add, held, _Seen())
-
-    def _see(self, block: Block) -> _Seen:
-        predictor, target = self.predictors[block.cell], self.target
-        z = block.margins(predictor.coefficients, predictor.coefficients.shape[1])[..., 0]
-        bucket = bucket_of(block.cluster)
-        if target.classes:
-            tallies = [tally_classes(z, block.y, block.w, bucket, target.threshold, self.spread)]
-        else:
-            tallies = [tally_numbers(z[:, 0], block.y, block.w, bucket, predictor.mean)]
-        if self.original_mean is not None:
-            actual = back_transform(target, block.y, mean=False)
-            predicted = back_transform(target, z[:, 0])
-            tallies.append(tally_numbers(predicted, actual, block.w, bucket, self.original_mean))
-        shown = scramble(block.row, 2) % np.uint64(self.stride) == 0
-        return _Seen(tuple(tallies), (np.column_stack([block.row, block.y, block.w, z])[shown],))
+    def __call__(self, blocks: Iterable[Block]) -> _SeenByPart:
+        seen = (self.predictors[b.cell].see(b) for b in blocks if b.cell in self.predictors)
+        return functools.reduce(operator.add, seen, _SeenByPart())
 
 
-@dataclass(frozen=True)
-class _Scored:
-    problem: Problem
-    train: TrainingSet
-    b: Array
-    held: Array
+def score_held_out(
+    validation: Validation | None, index: int, tested: Trained | None, scoring: Scoring
+) -> tuple[HeldOut | None, HeldOut | None]:
+    """The validation scores of candidate `index`, and the test scores of step 2's model."""
+    parts = {} if validation is None else {"validation": _fold_models(validation, index)}
+    if tested is not None:
+        parts["test"] = [_Model(tested.problem, tested.train, tested.b, 1 - tested.train.mix)]
+    seen = _see(parts, scoring, sample_ranks=True)
+    folds = test = None
+    if tested is not None:
+        test = _held_out(seen["test"], parts["test"], scoring)
+    if validation is not None:
+        models, (tally, *original) = parts["validation"], seen["validation"].tallies
+        if len(models) < len(validation.weights):  # some repeats were too large to keep
+            tally = tally.with_mean_losses(validation.pooled[index], validation.baseline)
+        folds = _held_out(
+            _Seen((tally, *original), seen["validation"].sample),
+            models,
+            scoring,
+            sampled=_rank_strides(models, scoring.target) is not None,
+            rank_intervals=tested is None or _rows(models) <= _RANK_INTERVALS_UP_TO,
+        )
+    return folds, test
 
 
-def _assess(
-    models: Sequence[_Scored], target: Target, original_mean: float | None, *, clustered: bool
+def best_threshold(validation: Validation, index: int, target: Target) -> float:
+    """The one with the highest balanced accuracy in the folds."""
+    seen = _see({"validation": _fold_models(validation, index)}, Scoring(target))
+    curve = seen["validation"].tallies[0].rankings[0].curve()
+    return float(sigmoid(np.array(curve.best_cut))) if curve.defined else 0.5
+
+
+def _fold_models(validation: Validation, index: int) -> list[_Model]:
+    return [
+        _Model(round_.problem, train, own[index], held, round_.repeat)
+        for round_, b in validation.models
+        for train, own, held in zip(round_.trains, b, round_.held, strict=True)
+    ]
+
+
+def _rows(models: Sequence[_Model]) -> float:
+    return float(sum(m.held @ m.problem.moments.rows for m in models if not m.repeat))
+
+
+def _step(models: Sequence[_Model]) -> float:
+    return rounding_step(_rows(models), models[0].b.reshape(models[0].train.outputs, -1)[:, 1:])
+
+
+def _rank_strides(models: Sequence[_Model], target: Target) -> Array | None:
+    """Only common classes are thinned, as the rows of a rare one decide its AUC."""
+    if not target.classes or (rows := _rows(models)) <= _MOST_RANKED:
+        return None
+    by_class = rows * models[-1].train.target_means
+    return np.asarray(np.ceil(by_class * len(by_class) / _MOST_RANKED).clip(1).astype(np.uint64))
+
+
+def _see(
+    parts: Mapping[str, Sequence[_Model]], scoring: Scoring, *, sample_ranks: bool = False
+) -> _SeenByPart:
+    """One pass over each source of rows, however many models are scored on it."""
+    as_fitted = msgspec.structs.replace(scoring.target, transform=None, correction=0.0)
+    original = Scorer(scoring.target, np.array([scoring.mean]))
+    by_problem: dict[Problem, dict[int, _Predictor]] = defaultdict(dict)
+    for part, models in parts.items():
+        step, stride = _step(models), math.ceil(_rows(models) / SAMPLE_ROWS)
+        thinned = sample_ranks and part == "validation"
+        rank_strides = _rank_strides(models, scoring.target) if thinned else None
+        for model in models:
+            train, shift = model.train, model.problem.family.shift
+            by_problem[model.problem][int(model.held.argmax())] = _Predictor(
+                part,
+                train.for_new_rows(model.problem.layout, model.b[None])[..., 0],
+                shift,
+                Scorer(as_fitted, train.target_means + shift, step),
+                original if scoring.target.transform else None,
+                0 if model.repeat else stride,
+                rank_strides,
+            )
+    passes = (problem.source.reduce(_HeldOutKernel(own)) for problem, own in by_problem.items())
+    return functools.reduce(operator.add, passes, _SeenByPart())
+
+
+def _held_out(
+    seen: _Seen,
+    models: Sequence[_Model],
+    scoring: Scoring,
+    *,
+    sampled: bool = False,
+    rank_intervals: bool = True,
 ) -> HeldOut:
-    rows = sum(model.held @ model.problem.moments.rows for model in models)
-    slopes = models[0].b.reshape(models[0].train.outputs, -1)[:, 1:]
-    spread = float(np.linalg.norm(slopes)) if rows > EXACT_RANKS_UP_TO else 0.0
-    by_problem: dict[Problem, dict[int, _Predictor]] = {}
-    for model in models:
-        problem, train = model.problem, model.train
-        predictor = _Predictor(
-            margin_coefficients(problem, train, model.b),
-            train.target_means[0] + problem.family.shift,
-        )
-        by_problem.setdefault(problem, {})[int(model.held.argmax())] = predictor
-    seen, stride = _Seen(), int(-(-rows // SAMPLE_ROWS))
-    for problem, predictors in by_problem.items():
-        seen += problem.source.reduce(
-            _HeldOutKernel(predictors, target, original_mean, spread, stride)
-        )
-    tally, *original = seen.tallies
-    shares = models[-1].train.target_means if target.classes else None
+    tally, *original = (own.averaged(models[-1].repeat + 1) for own in seen.tallies)
+    how = {"clustered": scoring.clustered, "counted": scoring.counted}
     curves = tuple(ranking.curve() for ranking in tally.rankings)
+    tie_errors = [curve.tie_error for curve in curves if curve.defined and _step(models)]
+    weight = float(tally.sums[:, WEIGHT].sum())
     sample = np.concatenate(seen.sample)
+    sample = sample[np.argsort(scramble(sample[:, 0], 3))[:SAMPLE_ROWS]]
     sample = sample[np.argsort(sample[:, 0])]
     return HeldOut(
-        scores=summarise(tally, shares, clustered=clustered),
-        original_scores=summarise(original[0], None, clustered=clustered) if original else {},
-        confusion=tally.confusion.sum(axis=0),
+        scores=summarise(tally, **how, rank_intervals=rank_intervals),
+        original_scores=summarise(original[0], **how) if original else {},
+        weight=weight,
+        confusion=tally.confusion.sum(axis=0) * (1 if scoring.counted else tally.rows / weight),
         curves=curves,
-        auc_error=max((c.tie_error for c in curves if c.defined and spread), default=0.0),
+        auc_error=None if sampled else max(tie_errors, default=0.0),
         rows=sample[:, 0].astype(int),
         actual=sample[:, 1],
         margins=sample[:, 3:],
         weights=sample[:, 2],
     )
-
-
-def score_test_rows(trained: Trained, target: Target, *, clustered: bool) -> HeldOut:
-    target, mean = with_correction(trained, target)
-    scored = _Scored(trained.problem, trained.train, trained.b, 1 - trained.train.mix)
-    return _assess([scored], target, mean if target.transform else None, clustered=clustered)
-
-
-def score_folds(validation: Validation, index: int, target: Target, *, clustered: bool) -> HeldOut:
-    """One candidate's predictions for each fold, from the model that did not see that fold."""
-    models = [
-        _Scored(round_.problem, train, own[index], held)
-        for round_, b in validation.models
-        for train, own, held in zip(round_.trains, b, round_.held, strict=True)
-    ]
-    return _assess(models, target, None, clustered=clustered)
-
-
-def best_threshold(validation: Validation, index: int, target: Target) -> float:
-    [curve] = score_folds(validation, index, target, clustered=False).curves
-    return float(sigmoid(np.array(curve.best_cut))) if curve.defined else 0.5

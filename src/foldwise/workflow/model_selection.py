@@ -1,5 +1,7 @@
 """Step 1, and falling back to the next candidate when the preferred one has no finite fit."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
@@ -19,12 +21,15 @@ from foldwise.solvers.solution import Settings, Status
 from foldwise.tuning.candidates import is_underdetermined, make_candidates, unvalidated_candidates
 from foldwise.tuning.search import Search, Trained
 from foldwise.tuning.shortlist import Shortlist
-from foldwise.tuning.validation import Validation
+from foldwise.tuning.validation import Round, Validation
 from foldwise.workflow.findings import CandidateScore
 from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.separation import explain_separation, separation_by_level
 
 _NO_ESTIMATE = "so some coefficients would grow without end and no fit exists without a penalty"
+# Folds are repeated until about this many rows were held out, if the model is small enough.
+_ENOUGH_HELD_OUT, _MOST_REPEATS = 900, 5
+_CHEAP_PARAMETERS, _CHEAP_FITS = 60, 600
 
 
 @dataclass
@@ -33,6 +38,7 @@ class ModelSelection:
 
     row_sets: RowSets
     shortlist: Shortlist
+    unscored: Note | None = None  # says which scores a separated split has cost
 
     @property
     def scores(self) -> tuple[CandidateScore, ...]:
@@ -52,7 +58,12 @@ class ModelSelection:
     @property
     def baseline(self) -> float | None:
         found = self.shortlist.validation
-        return None if found is None else float(np.average(found.baselines, weights=found.weights))
+        return None if found is None else found.baseline
+
+    @property
+    def repeats(self) -> int:
+        found = self.shortlist.validation
+        return 1 if found is None else len(found.weights) // len(self.row_sets.validated)
 
     @property
     def notes(self) -> list[Note]:
@@ -64,10 +75,15 @@ class ModelSelection:
                 messages.append(f"Not chosen, as it {reason} in some fold: {shown}.")
         for name in map(describe_candidate, self.shortlist.unfinished):
             messages.append(f"Not chosen, as retraining did not converge: {name}.")
-        return [Note("candidate", message) for message in messages]
+        notes = [Note("candidate", message) for message in messages]
+        return [*notes, self.unscored] if self.unscored else notes
 
-    def retrain(self) -> tuple[Trained, Trained]:
-        """Steps 2 and 4. The next candidate steps in if the preferred one has no finite fit."""
+    def retrain(self) -> tuple[Trained | None, Trained]:
+        """Steps 2 and 4. The next candidate steps in if the preferred one has no finite fit.
+
+        If none is left, all rows may still have a fit that a part of them lacks. It is then
+        returned without the scores of that part, and perhaps without step 2's model.
+        """
         row_sets = self.row_sets
 
         def training() -> tuple[Problem, TrainingSet]:
@@ -78,9 +94,38 @@ class ModelSelection:
             row_sets.step("4. Retraining on all rows")
             return row_sets.everything.problem, row_sets.everything.train
 
-        if not (fitted := self.shortlist.retrain([training, everything][: 1 + row_sets.has_test])):
-            raise self._no_candidate()
-        return fitted[0], fitted[-1]
+        steps = [training, everything][: 1 + row_sets.has_test]
+        if fitted := self.shortlist.retrain(steps):
+            return fitted[0], fitted[-1]
+        if self.shortlist.escaped is not None:
+            if self.shortlist.validation is not None:
+                shortlist = self.shortlist.afresh()
+                if fitted := shortlist.retrain(steps):
+                    self._go_on_with(shortlist, "some folds' training rows", ["validation"])
+                    return fitted[0], fitted[-1]
+            shortlist = self.shortlist.afresh()
+            if row_sets.has_test and (fitted := shortlist.retrain([everything])):
+                lost = ["validation"] * bool(row_sets.validated) + ["test"]
+                self._go_on_with(shortlist, "the training rows", lost)
+                return None, fitted[0]
+        raise self._no_candidate()
+
+    def _go_on_with(self, shortlist: Shortlist, where: str, lost: list[str]) -> None:
+        options = self.row_sets.options
+        message = (
+            f"There is no {' or '.join(lost)} score, as the classes are separated in {where}, "
+            "which then have no finite fit. All rows together have one, and it is saved, but a few "
+            "rows decide it."
+        )
+        if len(shortlist.search.candidates) > 1:
+            message += " It is the simplest of the candidates, which could not be compared."
+        if options.threshold == "cv":
+            message += " The threshold stays at 0.5."
+        remedy = "exempt no column from the penalty"
+        if not shortlist.search.candidates[shortlist.ranking[0]].alpha:
+            remedy = "leave out --alpha or use --firth"
+        self.shortlist = shortlist
+        self.unscored = Note("separation", f"{message} To get every score, {remedy}.")
 
     def separation(self) -> Note | None:
         """Judged on every row: a part of the rows may be separated by chance."""
@@ -104,17 +149,11 @@ class ModelSelection:
                 "No candidate converged in every fold. Use a stronger penalty with --alpha."
             )
         note = self.separation()
-        cause = (
-            note.message
-            if note
-            else f"The classes are separated in some training rows, {_NO_ESTIMATE}."
-        )
+        cause = note.message if note else f"The classes are separated, {_NO_ESTIMATE}."
         advice = "Leave out --alpha to have a penalty chosen, or use --firth."
         if self.shortlist.escaped.alpha:
             advice = "Do not exempt those columns from the penalty."
-        return ConvergenceError(
-            f"{cause} {advice}" + " --folds 0 --test-size 0 fits all rows at once." * (not note)
-        )
+        return ConvergenceError(f"{cause} {advice}")
 
 
 def choose(row_sets: RowSets, options: Options) -> ModelSelection:
@@ -157,10 +196,44 @@ def choose(row_sets: RowSets, options: Options) -> ModelSelection:
         if options.threshold == "cv":
             raise InputError("--threshold cv needs cross-validation, and there are no folds.")
         return ModelSelection(row_sets, Shortlist(search, list(range(len(candidates)))))
-    folds = problem, train, row_sets.rounds(), lambda: options.repeats
-    return ModelSelection(
-        row_sets, Shortlist.validated(search, *folds, one_se=options.select == "1se")
+    one_se = options.select == "1se"
+    if "repeats" in options.said:
+        repeats = options.repeats
+    elif (most := _cheap_repeats(row_sets, len(candidates))) > 1:
+        rounds = list(_possible_rounds(row_sets, most))
+        shortlist = Shortlist.validated(
+            search, problem, train, rounds, lambda: len(rounds), one_se=one_se
+        )
+        if shortlist.ranking:
+            return ModelSelection(row_sets, shortlist)
+        repeats = 1  # folds that nobody asked for must not cost the scores of the first ones
+    else:
+        repeats = 1
+    folds = problem, train, row_sets.rounds(repeats), lambda: repeats
+    return ModelSelection(row_sets, Shortlist.validated(search, *folds, one_se=one_se))
+
+
+def _cheap_repeats(row_sets: RowSets, candidates: int) -> int:
+    """On a small table the luck of one deal sways both the choice and the scores."""
+    plan, options, train = row_sets.plan, row_sets.options, row_sets.training.train
+    folds = len(row_sets.validated)
+    units = train.rows if plan.clusters is None else min(train.rows, plan.clusters.count)
+    deals_differ = plan.kind not in ("time", "column") and units >= 3 * folds
+    cheap = (
+        options.solver == "auto"
+        and not row_sets.prepared.design.learns
+        and train.outputs * len(train.sizes) <= _CHEAP_PARAMETERS
+        and folds * max(candidates, 30) <= _CHEAP_FITS
     )
+    return min(_MOST_REPEATS, int(_ENOUGH_HELD_OUT // train.rows)) if deals_differ and cheap else 1
+
+
+def _possible_rounds(row_sets: RowSets, repeats: int) -> Iterator[Round]:
+    """A round for each repeat, up to the first later deal that leaves a fold without a class."""
+    rounds = row_sets.rounds(repeats)
+    yield next(rounds)
+    with suppress(InputError):
+        yield from rounds
 
 
 def _failures(found: Validation) -> list[tuple[str, Array]]:

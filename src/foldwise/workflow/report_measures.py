@@ -20,7 +20,7 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings
 from foldwise.tuning.search import Search, Trained
 from foldwise.tuning.validation import Round, Validation
-from foldwise.workflow.findings import Diagnostics, HeldOut, Influence
+from foldwise.workflow.findings import Diagnostics, Influence
 
 _MOST_ROWS, _MOST_WORK = 100_000, 1e9  # work is rows × parameters²
 _MOST_INFLUENCE_WORK, _FEWEST_SEARCHED = 1e10, 1000
@@ -62,14 +62,13 @@ def diagnose(
     final: Trained,
     loss: float,
     uncertainty: Uncertainty,
-    folds_held_out: HeldOut | None,
 ) -> Diagnostics:
     problem, train = final.problem, final.train
     size = min(len(final.b), 300) if problem.narrow else problem.layout.dense**0.5
     stride = max(1, int(train.rows // np.clip(_MOST_WORK / size**2, 5000, _MOST_ROWS)))
     influence, influence_rows = _influence(final, loss, uncertainty, stride)
     if validation is None:
-        return Diagnostics(0, influence_rows, (), (), np.zeros((0, 0, 0)), (), influence, None)
+        return Diagnostics(0, influence_rows, (), (), np.zeros((0, 0, 0)), (), influence)
 
     round_, b = validation.models[0]
     b, trains, fitted = b[-_FOLDS:], round_.trains[-_FOLDS:], validation.fitted
@@ -91,7 +90,6 @@ def diagnose(
             scorer, trains, round_.held[-_FOLDS:], final, search.settings
         ),
         influence=influence,
-        validation=folds_held_out,
     )
 
 

@@ -4,8 +4,8 @@ from foldwise.engine.places.source import Place
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.workflow.findings import Findings
-from foldwise.workflow.gathering import conclude, describe_target
-from foldwise.workflow.held_out import best_threshold, score_test_rows
+from foldwise.workflow.gathering import conclude, describe_target, score_steps
+from foldwise.workflow.held_out import best_threshold
 from foldwise.workflow.model_selection import choose
 from foldwise.workflow.preparation import prepare
 from foldwise.workflow.row_sets import RowSets
@@ -29,8 +29,7 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
 
     # The score comes last so that it is taken once, for the candidate that is saved.
     row_sets.step("3. Scoring the test rows")
-    clustered = row_sets.plan.clusters is not None
-    test = score_test_rows(trained, target, clustered=clustered) if row_sets.has_test else None
+    validation, test = score_steps(selection, trained, target)
 
     row_sets.step("Standard errors")
-    return conclude(raw, selection, trained, final, target, test)
+    return conclude(raw, selection, trained, final, target, validation, test)

@@ -1,44 +1,236 @@
-"""Whether the model under- or overfits."""
+"""Whether the model under- or overfits, as far as the held-out rows can tell.
 
+The folds and the test rows are weighed together. Between them they hold out every row once, so
+the verdict hardly depends on which rows the seed set aside. A difference counts only if it is
+both large and beyond chance.
+"""
+
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from foldwise.model.schema import Candidate
-from foldwise.workflow.findings import CandidateScore, Verdict
+import numpy as np
+
+from foldwise.formatting import number, percent
+from foldwise.limits import MAX_DEGREE
+from foldwise.metrics.scores import Score
+from foldwise.model.schema import Candidate, Target
+from foldwise.options import Options
+from foldwise.workflow.findings import CandidateScore, HeldOut, Verdict
+
+_SMALL_GAIN, _LARGE_GAIN = 0.05, 0.25  # as shares of the baseline's loss
+_LARGE_GAP = 0.2  # between training and unseen rows, as a share of the loss and of the gain
+_WORSE, _FAR_WORSE = 1.25, 2.0  # the test loss over the validation loss
 
 
-def judge(
-    training: float,
-    unseen: float | None,
-    baseline: float | None,
-    chosen: Candidate,
-    cv: Sequence[CandidateScore],
-) -> Verdict:
-    """Compare the loss on the training rows with that on unseen rows and with the baseline's."""
-    if unseen is None or not baseline:
-        return Verdict("unknown", "With no rows held out, under- and overfitting cannot be judged.")
-    gap, gained = unseen - training, baseline - training
-    if gap > 0.2 * unseen and gap > 0.2 * gained:
+@dataclass(frozen=True)
+class Evidence:
+    target: Target
+    loss_name: str
+    training_loss: float | None  # of step 2's model, on the fitted scale
+    validation: HeldOut | None
+    test: HeldOut | None
+
+    @property
+    def parts(self) -> list[HeldOut]:
+        return [part for part in (self.validation, self.test) if part is not None]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What was tried and what could be, so that all advice can be followed."""
+
+    options: Options
+    chosen: Candidate
+    cv: Sequence[CandidateScore]
+    columns: int
+    can_bend: bool  # whether some column is a number with more than two values
+
+    def against_overfitting(self) -> str:
+        remedies = ["more rows"] + ["fewer columns"] * (self.columns > 1)
+        remedies += ["a lower degree"] * (self.chosen.degree > 1)
+        if self.cv and self.options.alpha is not None and not self.options.firth:
+            remedies.append("leaving out --alpha, so that the folds choose a penalty")
+        return f"Try {_either(remedies)}."
+
+    def against_underfitting(self, *, looked: bool) -> str:
+        remedies = [] if looked else self.more_flexible()
+        if self.chosen.alpha and self.chosen.alpha == min(self.options.alphas or [0]):
+            remedies.append("a smaller --alpha")
+        return f"Try {_either([*remedies, 'other columns'])}."
+
+    def more_flexible(self) -> list[str]:
+        degree = self.chosen.degree
+        if self.can_bend and self.options.formula is not None:
+            return ["curves in the formula"]
+        if self.can_bend and degree < MAX_DEGREE:
+            degrees = range(degree, min(degree + 2, MAX_DEGREE) + 1) if self.cv else [degree + 1]
+            return [f"--degree {','.join(map(str, degrees))}"]
+        return ["interactions in a --formula"] * (self.columns > 1)
+
+    def highest_degree_wins(self) -> bool:
+        """By a tenth of the loss, and in nearly every fold."""
+        degree = self.chosen.degree
+        simpler = [row for row in self.cv if row.candidate.degree < degree]
+        if not simpler or any(row.candidate.degree > degree for row in self.cv):
+            return False
+        own = next(row for row in self.cv if row.candidate == self.chosen)
+        rival = min(simpler, key=lambda row: row.loss)
+        wins = np.less(own.fold_losses, rival.fold_losses).mean()
+        return bool(
+            own.loss < 0.9 * rival.loss and wins >= (0.8 if len(own.fold_losses) < 30 else 0.6)
+        )
+
+
+@dataclass(frozen=True)
+class _Gain:
+    """The share of the baseline's loss that the model removes, and its 95% interval's reach."""
+
+    share: float
+    reach: float  # infinite if there is no interval
+
+    @classmethod
+    def over(cls, parts: Sequence[tuple[float, dict[str, Score]]]) -> "_Gain":
+        """From each part's weight and scores. A part with no interval is as noisy as the rest."""
+        baseline = sum(weight * (scores["loss"].baseline or 0) for weight, scores in parts)
+        gains = [(weight, scores["gain"]) for weight, scores in parts]
+        reaches = [(w, w * (g.upper - g.value)) for w, g in gains if g.upper is not None]
+        reach = math.inf
+        if reaches:
+            covered = sum(weight for weight, _ in reaches) / sum(weight for weight, _ in gains)
+            reach = math.hypot(*(own for _, own in reaches)) / math.sqrt(covered)
+        return cls(sum(w * gain.value for w, gain in gains) / baseline, reach / baseline)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.share > self.reach
+
+
+def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
+    """`looked` tells whether anything tried curves or higher degrees, which show underfitting."""
+    parts, target, loss = evidence.parts, evidence.target, evidence.loss_name
+    if not parts:
+        return Verdict(
+            "unknown", "With no held-out score, under- and overfitting cannot be judged."
+        )
+    if any("gain" not in (p.original_scores if target.transform else p.scores) for p in parts):
+        return Verdict(
+            "unstable",
+            f"Some of its predictions of '{target.column}' are too large to score. Look for "
+            "extreme values.",
+        )
+    if not all(any(scores["loss"].baseline for scores in scale) for scale in _scales(parts)):
+        return Verdict("unknown", "The held-out rows all have one value, so they show nothing.")
+    if mismatch := _test_mismatch(evidence, choices.options):
+        return Verdict("unstable", mismatch)
+    if gap := _overfitting(evidence):
         return Verdict(
             "overfit",
-            f"It overfits: its loss is {gap / unseen:.0%} lower on its own rows than on unseen "
-            "ones. More rows, fewer columns or a stronger penalty should help.",
+            f"It overfits: its {loss} is {percent(gap)} lower on its own rows than on unseen ones. "
+            + choices.against_overfitting(),
         )
-    if unseen > 0.95 * baseline:
+    gain = _Gain.over([(part.weight, part.user_scores) for part in parts])
+    if not gain.is_clear:
+        return _without_clear_gain(evidence, gain, choices, looked=looked)
+    if gain.share < _SMALL_GAIN:
         return Verdict(
             "underfit",
-            "It underfits, or these columns say little: on unseen rows it is hardly better than "
-            "the baseline. Try --degree 1,2,3, a weaker penalty or other columns.",
+            f"{_says_little(looked)}: on unseen rows its {loss} is only {percent(gain.share)} "
+            f"below the baseline's. {choices.against_underfitting(looked=looked)}",
         )
-    simpler = [row.loss for row in cv if row.candidate.degree < chosen.degree]
-    highest = all(row.candidate.degree <= chosen.degree for row in cv)
-    if simpler and highest and unseen < 0.9 * min(simpler):
+    if choices.highest_degree_wins():
         return Verdict(
             "underfit",
-            f"It may still underfit: degree {chosen.degree}, the highest tried, is clearly the "
-            "best. Try a higher one.",
+            f"It may still underfit: degree {choices.chosen.degree}, the highest tried, is clearly "
+            "the best." + " Try a higher one." * (choices.chosen.degree < MAX_DEGREE),
+        )
+    message = (
+        f"No clear sign of {'under- or ' * looked}overfitting: on unseen rows its {loss} is "
+        f"{percent(gain.share)} below the baseline's."
+    )
+    if evidence.test is not None and evidence.test.user_scores["gain"].value <= 0:
+        message += " On the test rows alone it is no better than the baseline, which may be chance."
+    if not looked and (remedies := choices.more_flexible()):
+        message += f" Nothing more flexible was tried, so it may underfit: try {_either(remedies)}."
+    return Verdict("balanced", message)
+
+
+def _scales(parts: Sequence[HeldOut]) -> list[list[dict[str, Score]]]:
+    return [[part.scores for part in parts], [part.user_scores for part in parts]]
+
+
+def _test_mismatch(evidence: Evidence, options: Options) -> str | None:
+    """Words for test rows that do much worse than the folds promised."""
+    if evidence.validation is None or evidence.test is None:
+        return None
+    folds, test = evidence.validation.user_scores, evidence.test.user_scores
+    promised, found, gain = folds["loss"], test["loss"], test["gain"]
+    if found.value < 1e-12 * (found.baseline or 0):  # both are rounding errors
+        return None
+    lost = gain.value < 0
+    if found.lower is None or promised.upper is None:
+        sure = lost
+    else:
+        # One wild row makes the interval too wide to prove anything, but it is no less real.
+        sure = found.lower > promised.upper or (lost and found.value > _FAR_WORSE * promised.value)
+    reversed_ = gain.upper is not None and gain.upper < 0 < (folds["gain"].lower or 0)
+    if sure and found.value > _WORSE * promised.value:
+        times = found.value / promised.value if promised.value else math.inf
+        size = f"{number(times, 2)} times" if times < 1e6 else "far above"
+        finding = f"its {evidence.loss_name} there is {size} that in the folds"
+        finding += ", and above the baseline's" * lost
+    elif reversed_:
+        finding = "there it is worse than the baseline, which it beats in the folds"
+    else:
+        return None
+    cause = "a change over time" if options.time else "rows of another kind"
+    return f"It does not hold up on the test rows: {finding}. Look for extreme values, or {cause}."
+
+
+def _overfitting(evidence: Evidence) -> float | None:
+    """How much lower the loss is on the training rows, if that matters and is beyond chance."""
+    unseen, training = evidence.parts[0].scores["loss"], evidence.training_loss
+    if training is None or unseen.lower is None or unseen.lower <= training:
+        return None
+    gap, gained = unseen.value - training, (unseen.baseline or 0) - training
+    return gap / unseen.value if gap > _LARGE_GAP * max(unseen.value, gained) else None
+
+
+def _without_clear_gain(
+    evidence: Evidence, gain: _Gain, choices: Choices, *, looked: bool
+) -> Verdict:
+    target = evidence.target
+    if target.transform and _Gain.over([(p.weight, p.scores) for p in evidence.parts]).is_clear:
+        code, how = ("unknown", "not clearly") if gain.share > 0 else ("unstable", "not")
+        return Verdict(
+            code,
+            f"It beats the baseline for {target.name}, but {how} for '{target.column}' itself, "
+            "where the largest errors count most. Look at the rows with the largest values and "
+            "predictions.",
+        )
+    if gain.share < -_LARGE_GAIN:
+        return Verdict(
+            "unstable",
+            "On unseen rows it does worse than the baseline, which uses no column. Look for "
+            f"extreme values. {choices.against_overfitting()}",
+        )
+    if gain.share + gain.reach > _LARGE_GAIN:
+        return Verdict(
+            "unknown",
+            "It is not known whether it beats the baseline: its held-out errors are too few, or "
+            "too uneven, to tell a real gain from chance.",
         )
     return Verdict(
-        "balanced",
-        "No sign of under- or overfitting: it beats the baseline, and keeps most of that lead on "
-        "unseen rows.",
+        "underfit",
+        f"{_says_little(looked)}: on unseen rows it is not clearly better than the baseline. "
+        + choices.against_underfitting(looked=looked),
     )
+
+
+def _says_little(looked: bool) -> str:
+    return "These columns say little" if looked else "It underfits, or these columns say little"
+
+
+def _either(remedies: Sequence[str]) -> str:
+    *others, last = remedies
+    return f"{', '.join(others)}{', or ' if others[1:] else ' or '}{last}" if others else last

@@ -19,7 +19,8 @@ _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
 
 def elements(found: Findings) -> Iterator[Element]:
     if not found.cv:
-        yield Prose(f"Cross-validation was skipped. {found.verdict.message}")
+        what = "gave no score" if found.splits.validated else "was skipped"
+        yield Prose(f"Cross-validation {what}. {found.verdict.message}")
         return
     yield Prose(
         "A model that is too simple underfits: it misses the pattern, and does badly everywhere. "

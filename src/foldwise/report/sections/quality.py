@@ -13,15 +13,22 @@ from foldwise.report.sections.class_charts import class_charts
 from foldwise.report.sections.error_charts import error_charts
 from foldwise.views.score_lines import Scores, score_lines, score_meanings
 from foldwise.views.target_words import TargetWords
-from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows
+from foldwise.views.unseen_rows import (
+    held_out,
+    held_out_count,
+    held_out_rows,
+    missing_intervals,
+    score_tables,
+)
 from foldwise.workflow.findings import Diagnostics, Findings
 
 
 def elements(found: Findings) -> Iterator[Element]:
     held, model, target = held_out(found), found.model, found.model.target
     if held is None:
-        remedy = "with the report switched on" if found.cv else "with folds or test rows"
-        yield Prose(f"There are no predictions for held-out rows. To see them, fit {remedy}.")
+        split = found.splits.validated or found.rows["test"]
+        remedy = "The notes say why." if split else "To see them, fit with folds or test rows."
+        yield Prose(f"There are no predictions for held-out rows. {remedy}")
     else:
         by = "step 2's model" if found.test else "the models of step 1"
         baseline = TargetWords(model).baseline_of
@@ -30,9 +37,10 @@ def elements(found: Findings) -> Iterator[Element]:
             f"seen them. The baseline ignores every column and predicts {baseline} the training "
             "rows."
         )
-        if held.original_scores:
-            yield _scores(model, held.original_scores, f"Scores for {target.column}")
-        yield _scores(model, held.scores, "Scores" + f" for {target.name}" * bool(target.transform))
+        if reason := missing_intervals(found):
+            yield Prose(reason)
+        for scale, scores, beside in score_tables(found):
+            yield _scores(model, scores, beside, f"Scores for {scale}" if scale else "Scores")
         if target.classes:
             yield from class_charts(target, held)
         else:
@@ -43,9 +51,13 @@ def elements(found: Findings) -> Iterator[Element]:
         yield Prose("Influential rows are not sought in a model that is very large, or empty.")
 
 
-def _scores(model: ModelData, scores: Scores, title: str) -> TableCard:
-    rows, caption = list(score_lines(model, scores, rounded=True)), score_meanings(model, scores)
-    return TableCard(title, ["Score", "Model", "95% interval", "Baseline"], rows, caption, "half")
+def _scores(model: ModelData, scores: Scores, beside: Scores | None, title: str) -> TableCard:
+    rows = list(score_lines(model, scores, beside, rounded=True))
+    header, caption = ["Score", "Model", "95% interval", "Baseline"], score_meanings(model, scores)
+    if beside:
+        header.append("Folds")
+        caption += " The last column has the same scores from the validation rows of step 1."
+    return TableCard(title, header, rows, caption, "half")
 
 
 def _influence(model: ModelData, extra: Diagnostics) -> TableCard:

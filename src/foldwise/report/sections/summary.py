@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from foldwise.formatting import number
 from foldwise.metrics.scores import Score
 from foldwise.notes import counted, listed
 from foldwise.report.sections.effects import Effects
 from foldwise.views.score_lines import headline
 from foldwise.views.target_words import TargetWords
-from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows
+from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows, steadier_score
 from foldwise.workflow.findings import Findings
 
 _FEW_ROWS = 100
@@ -17,7 +16,7 @@ _FEW_ROWS = 100
 def summary_of(found: Findings, effects: Effects) -> dict[str, object]:
     """What templates/report.html shows before the first section."""
     held, keys = held_out(found), TargetWords(found.model).headline_scores
-    scores = (held.original_scores or held.scores) if held else {}
+    scores = held.user_scores if held else {}
     return {
         "predicted": _predicted(found),
         "tiles": [headline(key, scores[key]) for key in keys if key in scores],
@@ -36,13 +35,10 @@ def _predicted(found: Findings) -> str:
 
 
 def _quality(found: Findings) -> str:
-    held, target, words = held_out(found), found.model.target, TargetWords(found.model)
+    held, target = held_out(found), found.model.target
     if held is None:
-        if found.cv_loss is None or found.cv_baseline is None:
-            return "Unknown: no rows were held out, so nothing here says how it does on new ones."
-        loss, baseline = map(number, words.shown_loss([found.cv_loss, found.cv_baseline]))
-        return f"In the folds its {words.loss_in_full} was {loss}; the baseline's was {baseline}."
-    scores, key = held.original_scores or held.scores, "accuracy" if target.classes else "rmse"
+        return "Unknown: no held-out rows were scored, so nothing says how it does on new ones."
+    scores, key = held.user_scores, "accuracy" if target.classes else "rmse"
     _, value, interval, baseline = headline(key, scores[key])
     interval = interval and f" ({interval})"
     if target.classes:
@@ -51,19 +47,20 @@ def _quality(found: Findings) -> str:
             f"common class would be right {baseline} of the time. Its probabilities are"
         )
     else:
-        scale = f" in {target.name}" if target.transform and not held.original_scores else ""
+        scale = f" in {target.name}" if target.transform and scores is held.scores else ""
         result = (
             f"its predictions were typically off by {value}{scale}{interval}. Always guessing the "
             f"average would be off by {baseline}. The model is"
         )
-    comparison = _against_baseline(scores["loss"])
-    return f"On {held_out_rows(found)} that it had not seen, {result} {comparison}."
+    comparison = _against_baseline(scores["gain"])
+    words = f"On {held_out_rows(found)} that it had not seen, {result} {comparison}."
+    return f"{words} {steadier_score(found)}".strip()
 
 
-def _against_baseline(loss: Score) -> str:
-    if loss.baseline is None or loss.value >= loss.baseline:
+def _against_baseline(gain: Score) -> str:
+    if gain.value <= 0:
         return "no better than that baseline"
-    if loss.upper is None or loss.upper >= loss.baseline:
+    if gain.lower is None or gain.lower <= 0:
         return "better than that baseline here, but the difference could be chance"
     return "clearly better than that baseline"
 
