@@ -111,3 +111,19 @@ def test_numbers_that_spell_dates_are_named(start, is_date):
 def test_two_digit_years_far_ahead_are_named(year, is_doubtful):
     born = [f"3/{14 + day}/{year}" for day in range(10)]
     assert bool(noted(fit_once({"born": born, "y": ORDER[:10]}), "century")) == is_doubtful
+
+
+@pytest.mark.parametrize("role", [None, "target", "group"])
+def test_labels_named_like_a_pattern(role):
+    def predicted(name):
+        table = houses("linear").with_columns(pl.Series(name, [f"k{i % 6}" for i in ORDER]))
+        model = fit(table, alpha=1, **({role: name} if role else {})).model
+        return model.predict(table.drop_nulls("area")).tolist()
+
+    assert predicted("^a$") == predicted("a")
+
+
+@pytest.mark.parametrize(("groups", "is_few"), [(8, True), (60, False)])
+def test_few_clusters_are_named(groups, is_few):
+    result = fit_once(houses("linear").with_columns(shop=ORDER % groups), group="shop")
+    assert any(note.code == "few_clusters" for note in result.notes) == is_few

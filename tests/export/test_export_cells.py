@@ -143,3 +143,10 @@ def test_column_types_of_mysql(database, kind, declared, cells):
     database.connection.cursor().executemany("INSERT INTO data VALUES (%s)", [[c] for c in cells])
     found = database.query(to_sql(model, "mysql"))["prediction"]
     assert found == pytest.approx(model.predict(pl.DataFrame({"x": cells})).tolist())
+
+
+def test_widths_that_training_joined(engine):
+    labels = ["A1", "A1", "Ａ１", "Ａ1", "Ｂ동", "Ｂ동", "B동", "c"]
+    model = fit(pl.DataFrame({"g": labels, "y": np.arange(8.0)}), target="y", features="g")
+    assert model.inputs[0].levels == ("A1", "c", "Ｂ동")
+    assert_agrees(engine, model, pl.DataFrame({"g": [*labels, "ａ１", "b동"]}))

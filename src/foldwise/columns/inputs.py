@@ -52,6 +52,8 @@ class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
     shares: tuple[float, ...]
     is_boolean: bool = False
     interactions: tuple[Interaction, ...] = ()  # those that start with it and lack a pairing
+    # Training labels that joined a level of another width, for exports, which cannot narrow text.
+    width_variants: tuple[str, ...] = ()
 
     def level_name(self, index: int) -> str:
         if (level := self.levels[index]) is not None:

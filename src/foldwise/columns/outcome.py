@@ -105,8 +105,8 @@ def describe_outcome(
 
 def merged_labels_note(name: str, spellings: list[str]) -> Note:
     message = (
-        f"'{name}': {listed(spellings)} differ from a commoner label only in case, and join it. "
-        "If case matters, pass --keep-case."
+        f"'{name}': {listed(spellings)} differ from a commoner label only in case or width, and "
+        "join it. If that matters, pass --keep-case."
     )
     return Note("merged_labels", message, (name,))
 

@@ -71,7 +71,7 @@ class LabelProfile:
 
     @classmethod
     def of(cls, labels: pl.Series, rule: LevelRule) -> "LabelProfile":
-        counts = labels.drop_nulls().alias("spelling").value_counts(name="rows")
+        counts = labels.alias("spelling").drop_nulls().value_counts(name="rows")
         counts = counts.cast({"spelling": pl.String, "rows": pl.Int64})
         distinct = Distinct.of(counts["spelling"].hash().to_numpy())
         return cls(int(counts["rows"].sum()), distinct, _if_few(counts), rule)

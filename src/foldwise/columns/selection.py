@@ -9,6 +9,7 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import row_weights
 from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
+from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
 
 
@@ -43,15 +44,15 @@ class Selection:
 
     def weigh(self, frame: pl.DataFrame, locate: Locate) -> Array:
         """Each row's weight: 0 for one that is not used."""
-        used = frame[self.target.column].is_not_null().to_numpy(writable=True)
+        used = unnamed(frame[self.target.column]).is_not_null().to_numpy(writable=True)
         for name in self.complete:
             if frame[name].has_nulls():
-                used &= frame[name].is_not_null().to_numpy()
+                used &= unnamed(frame[name]).is_not_null().to_numpy()
         w: Array = used * 1.0
         if self.weighing is not None:
             w = row_weights(frame[self.weighing], used, locate) / self.mean_weight
         for name, option in self.splitting.items():
-            if (absent := frame[name].is_null().to_numpy() & (w > 0)).any():
+            if (absent := unnamed(frame[name]).is_null().to_numpy() & (w > 0)).any():
                 raise InputError(
                     f"Column '{name}', {locate(int(np.argmax(absent)))}: the cell is empty, and "
                     f"{option} needs a value in every row. Fill it in or remove the row."

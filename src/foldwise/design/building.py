@@ -18,6 +18,7 @@ from foldwise.notes import counted, listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
 from foldwise.reading.levels import LevelLookup
+from foldwise.reading.names import label_key
 from foldwise.reading.table import Kind
 
 
@@ -125,7 +126,9 @@ def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInpu
             f"Column '{name}' has more than {MAX_LEVELS:,} different labels, the limit. "
             "Merge its rare labels or leave it out with --drop."
         )
-    levels = found.levels()[0]
+    levels, merged = found.levels()
+    keys = set(map(label_key, levels)) if merged else set()
+    variants = tuple(spelling for spelling in merged if label_key(spelling) not in keys)
     if atom.baseline is not None:
         position = LevelLookup(levels).position(atom.baseline)
         if position == len(levels):
@@ -134,4 +137,6 @@ def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInpu
             )
         levels.insert(0, levels.pop(position))
     missing = [None] * (found.present < profile.used)
-    return LabelInput(name, name, (*levels, *missing), (), kinds[name] == "boolean")
+    return LabelInput(
+        name, name, (*levels, *missing), (), kinds[name] == "boolean", width_variants=variants
+    )

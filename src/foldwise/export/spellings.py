@@ -9,6 +9,7 @@ from functools import cache
 from foldwise.columns.inputs import LabelInput
 from foldwise.reading.cells.vocabulary import MISSING_LABELS, PADDING, WHOLE_NUMBER, missing_values
 from foldwise.reading.levels import LevelLookup
+from foldwise.reading.names import label_key
 
 # What `predict` trims. SQL text cannot hold the null character.
 SPACES = "".join(sorted({*PADDING, *filter(str.isspace, map(chr, range(0x80, 0x3001)))} - {"\0"}))
@@ -25,6 +26,7 @@ class Spellings:
     def __init__(self, entry: LabelInput, declared: Sequence[str]) -> None:
         lookup = LevelLookup(entry.levels)
         self.keys, self.missing, self.other = lookup.positions, lookup.missing, lookup.unseen
+        self.keys |= {label_key(text): lookup.position(text) for text in entry.width_variants}
         # Unlike the keys, these are matched in their own case.
         self.exact = lookup.exact
         self.missing_words = sorted(MISSING_LABELS.union(declared).difference(entry.levels))

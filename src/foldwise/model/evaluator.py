@@ -16,6 +16,7 @@ from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
 from foldwise.reading.levels import LevelLookup
+from foldwise.reading.names import unnamed
 from foldwise.reading.table import Kind, Locate
 
 
@@ -135,7 +136,7 @@ class Evaluator:
                 values.append(transformed(column, entry.transforms, locate))
                 continue
             values.append(self._lookups[entry.column](column))
-            unseen = column.filter(values[-1] == len(entry.levels)).drop_nulls()
+            unseen = unnamed(column).filter(values[-1] == len(entry.levels)).drop_nulls()
             if len(unseen):
                 self._unseen[entry.column] += len(unseen)
                 self._examples.setdefault(entry.column, unseen[0])

@@ -12,6 +12,7 @@ from foldwise.model.scorer import Scorer
 from foldwise.notes import Note, counted, listed
 from foldwise.reading import RawTable
 from foldwise.reading.levels import LevelLookup
+from foldwise.reading.names import unnamed
 from foldwise.reading.table import Kind
 
 
@@ -36,7 +37,7 @@ def score_table(
     for partition in predictor.table.partitions:
         frame, rows = predictor.load(partition)
         truth = frame[target.column]
-        known = truth.is_not_null().to_numpy()
+        known = unnamed(truth).is_not_null().to_numpy()
         w = row_weights(frame[weights], known, partition.locate) if weights else known * 1.0
         used = np.flatnonzero(w > 0)
         scored, unlabelled = scored + len(used), unlabelled + truth.null_count()
