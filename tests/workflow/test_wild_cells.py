@@ -147,3 +147,12 @@ def test_a_trend_goes_on_into_the_test_rows(sign):
     result = foldwise.fit(data, "y", features="users", time="week", no_report=True)
     assert list(limits(result)) == ["users"]
     assert result.test.scores["rmse"].value < 25  # a flat line from the last training row gives 70
+
+
+def test_a_long_tail_does_not_hide_a_wild_cell():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, 1000) * (rng.random(1000) < 0.2)
+    y, largest = x + rng.normal(size=1000), x.max()
+    x[0] = 100 * largest
+    result = fit(pl.DataFrame({"x": x, "y": y, "part": np.resize(PARTS, 1000)}), "y")
+    assert limits(result) == {"x": (None, approx(largest, rel=0.1))}

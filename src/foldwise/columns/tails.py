@@ -7,7 +7,7 @@ when the nearest of them is r times as far as the next value, with
 
 where h is the mean of ln d over the values just inside the gap, less the least of them (Hill's
 estimate of the tail's weight). A tail that goes on as it began leaves such a gap about once in
-e⁷ ≈ 1,000 columns, however skewed it is.
+e⁷ ≈ 1,000 columns, however skewed it is. An r above 50 is a gap in any tail.
 """
 
 import math
@@ -20,7 +20,7 @@ from foldwise.numerics.arrays import Array
 
 _LEAST_RATIO, _TAIL_WEIGHTS = 4, 7
 _FEW_ROWS_RATIO = 20  # where too few rows lie inside the gap to show a tail
-_SURE_RATIO = 1000  # wild in any tail
+_SURE_RATIO = 50  # a gap in any tail
 _MOST_SHARE, _MOST_VALUES = 0.1, 20  # of the rows, and of different values, beyond a gap
 _FEWEST_ROWS, _FEWEST_IN_TAIL, _MOST_IN_TAIL = 8, 3, 20
 _KEPT = _MOST_VALUES + _MOST_IN_TAIL + 1
