@@ -124,10 +124,9 @@ def test_ridge_gives_the_posterior_and_no_p_values():
     assert model.coefficient_table()["p_value"].null_count() == 3
 
 
-def test_a_faint_ridge_gives_each_level_the_error_of_its_distance_from_the_average():
+def test_a_faint_ridge_gives_each_level_the_error_of_its_distance_from_the_baseline():
     table = houses("linear", gaps=False)
-    contrasts = np.column_stack([np.zeros((3, 3)), np.eye(3)[:, 1:] - 1 / 3])
-    expected = sm.OLS(table["y"].to_numpy(), design(table)).fit().t_test(contrasts).sd
+    expected = [0, *sm.OLS(table["y"].to_numpy(), design(table)).fit().bse[3:]]
     assert flat(fit_once(table, alpha=1e-7).model.std_errors)[3:] == approx(expected, rel=1e-4)
 
 

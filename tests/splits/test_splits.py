@@ -61,12 +61,12 @@ def test_groups_take_the_flattery_out_of_a_panel():
 def test_time_validates_only_on_later_rows():
     day = np.random.default_rng(0).integers(0, 40, 300)
     table = houses("linear", gaps=False).with_columns(day=day)
-    result = fit(table, time="day", drop="day", alpha=0)
+    result = fit(table, time="day", alpha=0)
     part, order = parts(result), ["train", "1", "2", "3", "4", "5", "test"]
     for earlier, later in itertools.pairwise(order):
         assert day[part == earlier].max() < day[part == later].min()
     for fold, loss in zip(order[1:-1], result.cv[0].fold_losses, strict=True):
-        model = fit_once(table.filter(day < day[part == fold].min()), drop="day").model
+        model = fit_once(table.filter(day < day[part == fold].min())).model
         assert loss == approx(model.score(table.filter(part == fold))["loss"].value)
 
 

@@ -64,7 +64,8 @@ def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
 def score(
     model: common.ModelFile,
     data: common.Data,
-    weights: Annotated[str | None, option("COLUMN", "How many times each row counts.")] = None,
+    weights: Annotated[str | None, option("COLUMN", "How much each row matters.")] = None,
+    counts: Annotated[str | None, option("COLUMN", "How many times each row occurred.")] = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
@@ -82,7 +83,7 @@ def score(
 
     fitted = load(model)
     with open_table(data, ReadOptions.given(**reading)) as raw:
-        scores, rows, notices = score_table(fitted, raw, weights)
+        scores, rows, notices = score_table(fitted, raw, weights, counts)
     if as_json:
         common.print_json({"rows": rows, **scores_dict(scores)})
     else:

@@ -27,8 +27,12 @@ class Distinct:
         return Distinct(distinct[:_KEPT], counts[:_KEPT])
 
     @property
+    def is_exact(self) -> bool:
+        return len(self.hashes) < _KEPT
+
+    @property
     def estimate(self) -> float:
-        if len(self.hashes) < _KEPT:
+        if self.is_exact:
             return len(self.hashes)
         return (_KEPT - 1) * 2.0**64 / float(self.hashes[-1])
 

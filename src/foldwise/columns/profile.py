@@ -19,6 +19,7 @@ from foldwise.reading.table import Partition
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 2_000_000
 _TIME_SAMPLE = 200_000
+_SCREENED = 8
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,10 @@ class RowSample:
         rows = pl.concat([self.rows, other.rows], how="vertical_relaxed")
         return RowSample(rows[first], hashes[first], self.size)
 
+    def without_copies(self, keys: Array) -> "RowSample":
+        first = np.sort(np.unique(keys, return_index=True)[1])
+        return RowSample(self.rows[first], self.hashes[first], self.size)
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -126,6 +131,8 @@ class Profile:
     times: tuple[Array, ...]  # an even sample
     total_weight: float  # of the weights or counts, as they were given
     has_whole_weights: bool
+    screened: tuple[str, ...]  # a few columns: rows that differ in them are not copies
+    screen: Distinct  # of those columns' values together
 
     @cached_property
     def used(self) -> int:
@@ -148,14 +155,16 @@ class Profile:
             {name: mine + other.labels[name] for name, mine in self.labels.items()},
             self.sample + other.sample,
             {**(self.classes or {}), **(other.classes or {})} if both else None,
-            _merged_groups(self.groups + other.groups),
+            merged_distinct(self.groups + other.groups),
             self.times + other.times,
             self.total_weight + other.total_weight,
             self.has_whole_weights and other.has_whole_weights,
+            self.screened,
+            self.screen + other.screen,
         )
 
 
-def _merged_groups(frames: tuple[pl.DataFrame, ...]) -> tuple[pl.DataFrame, ...]:
+def merged_distinct(frames: tuple[pl.DataFrame, ...]) -> tuple[pl.DataFrame, ...]:
     """Merge when the newer frames outweigh the first, which keeps the total work linear."""
     if len(frames) > 1 and sum(map(len, frames[1:])) > len(frames[0]):
         return (pl.concat(frames).unique(),)
@@ -212,8 +221,23 @@ class Profiler:
         absent = frame[chosen.target.column].null_count()
         drawn = RowSample(frame[sample], hashes[first], size)
         weights = float(w.sum()), chosen.weights is not None and not (w % 1).any()
-        summaries = numbers, labels, drawn, by_partition, groups, times, *weights
+        screened = self._screened()
+        screen = screened, Distinct.of(_joint_hashes([kept(name) for name in screened]))
+        summaries = numbers, labels, drawn, by_partition, groups, times, *weights, *screen
         return Profile({partition.start: len(rows)}, absent, float(counts.sum()), *summaries)
+
+    def _screened(self) -> tuple[str, ...]:
+        """The target and some features; seldom the first number or label, as that may be an id."""
+        target = self.selection.target.column
+        numbers = [atom.column for atom in self.numbers if atom.column != target]
+        labels = [name for name in self.labels if name != self.selection.fold]
+        features = [*numbers[:0:-1], *labels[:0:-1]] if len(numbers) > 2 else [*numbers, *labels]
+        return tuple(dict.fromkeys([target, *features[:_SCREENED]]))
+
+
+def _joint_hashes(columns: list[pl.Series]) -> Array:
+    widened = (c.cast(pl.Float64) if c.dtype.is_numeric() else c for c in columns)
+    return pl.DataFrame({str(i): c for i, c in enumerate(widened)}).hash_rows().to_numpy()
 
 
 def _class_counts(target: pl.Series, w: Array) -> dict[str | float, tuple[int, float]] | None:

@@ -25,6 +25,7 @@ class Selection:
     complete: tuple[str, ...] = ()
     counts: str | None = None  # in place of `weights`: a row stands for this many
     mean_weight: float = 1.0  # weights are divided by it, so that only their ratios matter
+    compared: tuple[str, ...] = ()  # where the table holds copies, the columns that tell them
 
     @property
     def weighing(self) -> str | None:
@@ -39,7 +40,7 @@ class Selection:
 
     @property
     def columns(self) -> list[str]:
-        names = [self.target.column, self.weighing, *self.splitting, *self.complete]
+        names = [self.target.column, self.weighing, *self.splitting, *self.complete, *self.compared]
         return list(dict.fromkeys(name for name in names if name is not None))
 
     def weigh(self, frame: pl.DataFrame, locate: Locate) -> Array:

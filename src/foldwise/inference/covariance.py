@@ -65,9 +65,12 @@ def infer(
     """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
     found = _covariance(trained, loss, errors, clusters)
     with np.errstate(all="ignore"):
-        statistics = _fit_statistics(trained, loss, found.parameters)
+        constant = _constant_direction(trained)
+        statistics = _fit_statistics(
+            trained, loss, found.parameters, has_constant=constant is not None
+        )
         if not trained.candidate.alpha and not firth and found.root is not None:
-            statistics |= _overall_test(trained, loss, found)
+            statistics |= _overall_test(trained, loss, found, constant)
     return replace(found, statistics={k: float(v) for k, v in statistics.items() if np.isfinite(v)})
 
 
@@ -127,13 +130,13 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
             spread = problem.source.reduce(Hc3Kernel(*arguments, counted=errors == "hc3"))
             middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
         elif errors == "copies":  # HC1, where a row and its copies are one row
-            middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
+            middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=False)
             df, explanation = count - parameters, explanation.format(f"{count:,}")
             if df < 1e-6:
                 return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
             middle *= count / df
         else:
-            middle, count = cluster_spread(problem, OneModel(*arguments), clusters)
+            middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=True)
             df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
             middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
         ridge = (
@@ -176,22 +179,40 @@ def _without_null_directions(trained: Trained, root: Array) -> Array:
     return np.asarray((by_output - projector @ by_output).reshape(root.shape))
 
 
-def _null_loss(trained: Trained) -> float:
-    """With no intercept, the null model predicts a margin of zero."""
+def _constant_direction(trained: Trained) -> Array | None:
+    """The standardised coefficients whose terms add up to 1 in every row, if there are any.
+
+    A label has a term for each level when there is no intercept, and those add up to 1.
+    """
+    train = trained.train
+    direction = np.zeros(len(train.sizes))
+    if trained.problem.layout.intercept:
+        direction[0] = 1
+        return direction
+    if train.gram is None:
+        return None
+    terms = np.flatnonzero(trained.free.reshape(train.outputs, -1).any(axis=0))
+    means = train.gram[terms, 0]
+    direction[terms] = np.linalg.lstsq(train.gram[np.ix_(terms, terms)], means)[0]
+    return direction if abs(train.gram[0, 0] - direction[terms] @ means) < 1e-12 else None
+
+
+def _null_loss(trained: Trained, *, has_constant: bool) -> float:
+    """The null model predicts the mean, or a margin of zero if the terms cannot make a constant."""
     problem, train = trained.problem, trained.train
-    if problem.layout.intercept:
+    if has_constant:
         return baseline_loss(problem, train, train.mix)
     return train.family.at_zero(train.cross, train.target_square)[0]
 
 
-def _fit_statistics(trained: Trained, loss: float, parameters: float) -> dict[str, float]:
+def _fit_statistics(
+    trained: Trained, loss: float, parameters: float, *, has_constant: bool
+) -> dict[str, float]:
     problem, rows = trained.problem, trained.train.weight
-    explained = float(1 - np.divide(loss, _null_loss(trained)))
+    explained = float(1 - np.divide(loss, _null_loss(trained, has_constant=has_constant)))
     log_likelihood, statistics = problem.family.log_likelihood(loss, rows), {"pseudo_r2": explained}
     if problem.family.is_quadratic:
-        adjusted = 1 - (1 - explained) * np.divide(
-            rows - problem.layout.intercept, rows - parameters
-        )
+        adjusted = 1 - (1 - explained) * np.divide(rows - has_constant, rows - parameters)
         statistics = {"r2": explained, "adjusted_r2": adjusted if rows > parameters else np.nan}
     return {
         **statistics,
@@ -202,16 +223,24 @@ def _fit_statistics(trained: Trained, loss: float, parameters: float) -> dict[st
     }
 
 
-def _overall_test(trained: Trained, loss: float, found: Uncertainty) -> dict[str, float]:
-    """Of the hypothesis that every coefficient but the intercept is zero."""
+def _overall_test(
+    trained: Trained, loss: float, found: Uncertainty, constant: Array | None
+) -> dict[str, float]:
+    """Of the hypothesis that the null model is right."""
     train, tested = trained.train, trained.free.copy()
-    tested[:: len(train.sizes)] = False
-    count, df, gained = int(tested.sum()), found.degrees_of_freedom, _null_loss(trained) - loss
+    assert found.root is not None
+    values = np.c_[trained.b, found.root]
+    if constant is not None:  # one term stands for the constant; the others are measured from it
+        pivot, by_output = abs(constant).argmax(), values.reshape(train.outputs, len(constant), -1)
+        by_output = by_output - (constant / constant[pivot])[:, None] * by_output[:, [pivot]]
+        values = by_output.reshape(values.shape)
+        tested[pivot :: len(constant)] = False
+    count, df = int(tested.sum()), found.degrees_of_freedom
+    gained = _null_loss(trained, has_constant=constant is not None) - loss
     if not count:
         return {}
     if found.method != "classical":
-        assert found.root is not None
-        solved, _, rank, _ = np.linalg.lstsq(found.root[tested], trained.b[tested])
+        solved, _, rank, _ = np.linalg.lstsq(values[tested, 1:], values[tested, 0])
         if rank < count:  # fewer clusters than coefficients
             return {}
         chi_square, name = float(solved @ solved), "wald"

@@ -63,8 +63,11 @@ class _ClusterKernel:
     model: OneModel
     batch: int
     batches: int
+    modulus: int | None
 
     def __call__(self, blocks: Iterable[Block]) -> _ClusterSums:
+        if (modulus := self.modulus) is not None:
+            blocks = (replace(block, cluster=block.cluster % modulus) for block in blocks)
         if self.batches > 1:
             blocks = (
                 b.take(np.flatnonzero(b.cluster % self.batches == self.batch)) for b in blocks
@@ -76,16 +79,21 @@ class _ClusterKernel:
         return total
 
 
-def cluster_spread(problem: Problem, model: OneModel, most: int) -> tuple[Array, int]:
+def cluster_spread(
+    problem: Problem, model: OneModel, most: int, *, numbered: bool
+) -> tuple[Array, int]:
     """Σ g gᵀ over the gradients of at `most` so many clusters, whitened; and their number.
 
+    `numbered` clusters are `Block.cluster` modulo `most`; the quotient is a finer cut for scores.
     It takes a pass for each batch of clusters that fits the spare memory.
     """
     rank = model.root.shape[2]
     middle, count = np.zeros((rank, rank)), 0
     batches = 1 + int(_COPIES * 8 * rank * most / problem.memory.spare_bytes)
     for batch in range(batches):
-        found = problem.source.reduce(_ClusterKernel(model, batch, batches))
+        found = problem.source.reduce(
+            _ClusterKernel(model, batch, batches, most if numbered else None)
+        )
         if found.pieces:
             [(clusters, sums)] = found.compact().pieces
             middle += sums.T @ sums

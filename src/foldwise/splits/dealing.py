@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from foldwise.columns.copies import Copies
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.reading.levels import LevelLookup, LevelRule
 
@@ -75,18 +76,54 @@ class ByRow:
 
 
 @dataclass(frozen=True)
+class ByCopies:
+    """Deals the different rows, so that a copy follows its original."""
+
+    deal: Deal
+    copies: Copies
+
+    def cells(self, frame: pl.DataFrame, strata: Array, start: int) -> Array:
+        keys, cells = self.copies.keys(frame), np.empty(len(strata), np.int16)
+        for stratum, known in enumerate(self.copies.strata):
+            own = keys[strata == stratum]
+            # Among too many keys to list, a random rank gives nearly the same shares.
+            size = np.uint64(self.deal.sizes[stratum])
+            ranks = np.searchsorted(known.hashes, own) if known.is_exact else own % size
+            cells[strata == stratum] = self.deal.cells(stratum, ranks)
+        return cells
+
+
+class Clusters(Protocol):
+    """Sets of rows that may depend on each other."""
+
+    @property
+    def count(self) -> int: ...
+
+    def clusters(self, frame: pl.DataFrame, start: int) -> Array:
+        """`Block.cluster` for every row of the partition that begins at `start`."""
+
+
+@dataclass(frozen=True)
 class Groups:
     column: str
     keys: pl.Series  # sorted
     rule: LevelRule
+    joined: Array | None = None  # each key's group, where copies of rows join some
 
     @property
     def count(self) -> int:
-        return len(self.keys)
+        return len(self.keys) if self.joined is None else int(self.joined.max()) + 1
+
+    def find(self, keys: pl.Series) -> Array:
+        found = self.keys.search_sorted(keys).to_numpy().astype(np.int64)
+        # A row that is not used may have a key past the last.
+        return found if self.joined is None else self.joined.take(found, mode="clip")
 
     def positions(self, frame: pl.DataFrame) -> Array:
-        keys = self.rule.keys(frame[self.column])
-        return self.keys.search_sorted(keys).to_numpy().astype(np.int64)
+        return self.find(self.rule.keys(frame[self.column]))
+
+    def clusters(self, frame: pl.DataFrame, start: int) -> Array:
+        return self.positions(frame)
 
 
 @dataclass(frozen=True)
@@ -112,6 +149,33 @@ class Periods:
 
     def cells(self, frame: pl.DataFrame, strata: Array, start: int) -> Array:
         return self.positions(frame)
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """Even stretches of time as clusters, which are cut finer within the test period.
+
+    A row's cluster is its stretch + `count` × its piece of the test period. Standard errors take
+    the stretch alone, and the test scores' intervals the whole number.
+    """
+
+    whole: Periods
+    test: Periods  # its first period is all that comes before the test rows
+    by_row: bool  # the test period has too few times, so each of its rows is a piece
+    copies: Copies | None = None
+
+    @property
+    def count(self) -> int:
+        return self.whole.count
+
+    def clusters(self, frame: pl.DataFrame, start: int) -> Array:
+        piece = self.test.positions(frame)
+        if self.by_row:
+            rows = start + np.arange(len(frame))
+            if self.copies is not None:
+                rows = self.copies.clusters(frame, start) % 2**48
+            piece = (piece > 0) * (1 + rows)
+        return np.asarray(self.whole.positions(frame) + self.count * piece)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from foldwise.columns.copies import Copies
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profile
 from foldwise.columns.selection import Selection
@@ -15,12 +16,24 @@ from foldwise.notes import Note, counted, listed
 from foldwise.numerics.arrays import Array
 from foldwise.reading.levels import LevelLookup, LevelRule
 from foldwise.reading.names import label_key
-from foldwise.splits.dealing import ByColumn, ByGroup, ByRow, Deal, Groups, Periods, Splitter
+from foldwise.splits.dealing import (
+    ByColumn,
+    ByCopies,
+    ByGroup,
+    ByRow,
+    Clusters,
+    Deal,
+    Groups,
+    Periods,
+    Splitter,
+    Stretches,
+)
 
 LEAVE_ONE_OUT = -1
 DEFAULT_FOLDS, DEFAULT_TEST_SIZE = 5, 0.2
 _FEWEST_FOR_TEST, _FEWEST_FOR_FOLDS = 20, 6
 _RARE_BELOW = 20
+_FEWEST_TEST_TIMES = 5  # with fewer, leaving out one at a time gives no usable interval
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,7 @@ class Plan:
     validated: tuple[int, ...]  # the cells that are held out in turn
     splitter: Callable[[int], Splitter]  # for each repeat
     kind: str
-    clusters: Groups | Periods | None = None
+    clusters: Clusters | None = None
     notes: tuple[Note, ...] = ()
 
     @property
@@ -55,27 +68,34 @@ class Plan:
         return self.training * seen, (cells == cell) * 1.0
 
 
+def find_groups(
+    selection: Selection, profile: Profile, level_rules: Mapping[str, LevelRule]
+) -> Groups | None:
+    if selection.group is None:
+        return None
+    keys = pl.concat(profile.groups)["group"].unique().sort()
+    return Groups(selection.group, keys, level_rules[selection.group])
+
+
 def make_plan(
     selection: Selection,
     outcome: Outcome,
     profile: Profile,
     request: Request,
-    level_rules: Mapping[str, LevelRule],
+    groups: Groups | None,
+    copies: Copies | None = None,
 ) -> Plan:
     table = pl.concat(profile.groups).unique() if profile.groups else None
-    groups = None
-    if table is not None and selection.group is not None:
-        groups = Groups(
-            selection.group, table["group"].unique().sort(), level_rules[selection.group]
-        )
     if selection.fold is not None:
         plan = _from_column(selection.fold, profile, request, groups, table)
         return _noting_rarity(plan, outcome, profile)
     if selection.time is not None:
-        plan = _forward(selection.time, np.sort(np.concatenate(profile.times)), request)
+        plan = _forward(selection.time, np.sort(np.concatenate(profile.times)), request, copies)
         return _noting_rarity(plan, outcome, profile)
     if table is not None and groups is not None:
         return _grouped(groups, table, outcome, request)
+    if copies is not None:
+        return _without_parting(copies, outcome, request)
     counts = outcome.class_rows(profile) if outcome.classes else profile.used_by_partition
     table_of_counts = np.array([np.atleast_1d(count) for count in counts.values()])
     before = dict(zip(counts, table_of_counts.cumsum(axis=0) - table_of_counts, strict=True))
@@ -87,6 +107,17 @@ def make_plan(
 
     kind = "stratified" if outcome.classes else "shuffled"
     return Plan(_parts(folds), tuple(range(folds)), splitter, kind, notes=notes)
+
+
+def _without_parting(copies: Copies, outcome: Outcome, request: Request) -> Plan:
+    sizes = np.array([round(stratum.estimate) for stratum in copies.strata])
+    tested, folds, notes = _allowance(sizes, "different row", outcome, request)
+
+    def splitter(repeat: int) -> Splitter:
+        return ByCopies(Deal(sizes, tested, max(folds, 1), request.seed, repeat), copies)
+
+    kind = "stratified" if outcome.classes else "shuffled"
+    return Plan(_parts(folds), tuple(range(folds)), splitter, kind, copies, notes)
 
 
 def _rare_class(outcome: Outcome, position: int, amount: str) -> Note:
@@ -128,8 +159,8 @@ def _fewer_steps(
 
 def _affordable(units: int, noun: str, request: Request) -> tuple[int, float]:
     """The folds and the share of test rows that so many units allow."""
-    fewest_for_test = _FEWEST_FOR_TEST if noun == "row" else 5
-    fewest_for_folds = _FEWEST_FOR_FOLDS if noun == "row" else 3
+    fewest_for_test = _FEWEST_FOR_TEST if noun != "group" else 5
+    fewest_for_folds = _FEWEST_FOR_FOLDS if noun != "group" else 3
     test_size = request.test_size
     if test_size is None:
         test_size = DEFAULT_TEST_SIZE * (units >= fewest_for_test)
@@ -161,7 +192,7 @@ def _allowance(
         size, spare = int(sizes[rarest]), int((sizes - tested)[rarest])
         if request.folds != LEAVE_ONE_OUT or spare < 2:
             folds = min(folds, spare if spare > 1 else 0)
-        if size < _RARE_BELOW and (noun == "row" or size < units):
+        if size < _RARE_BELOW and (noun != "group" or size < units):
             steps = f"{folds} folds" if folds else "no cross-validation"
             amount = f"{counted(size, noun)}, with {tested[rarest]} in the test set and {steps}"
             notes.append(_rare_class(outcome, rarest, amount))
@@ -183,7 +214,7 @@ def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Req
         raise InputError(f"--group '{groups.column}' has one value, so no group can be held out.")
     strata = np.zeros(groups.count, int)
     if outcome.classes:
-        group = groups.keys.search_sorted(table["group"]).to_numpy()
+        group = groups.find(table["group"])
         label = outcome.encode(table["target"], str)
         for position in np.argsort(-np.bincount(label), kind="stable"):
             strata[group[label == position]] = position
@@ -204,17 +235,17 @@ def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Req
     return Plan(_parts(folds), tuple(range(folds)), splitter, "group", groups, notes)
 
 
-def _forward(column: str, times: Array, request: Request) -> Plan:
+def _forward(column: str, times: Array, request: Request, copies: Copies | None) -> Plan:
     """Cut time into periods. Each fold validates on one, and trains on all that came before."""
     distinct, first = np.unique(times, return_index=True)
     if len(distinct) < 2:
         raise InputError(f"--time '{column}' has one value, so no rows come later than others.")
 
-    def cuts(rows: int, periods: int) -> Array:
-        """Positions among the distinct times that cut the first `rows` into even periods."""
-        wanted = rows * np.arange(1, periods) / periods
+    def cuts(rows: int, periods: int, start: int = 0) -> Array:
+        """Positions among the distinct times that cut from `start` to `rows` into even periods."""
+        wanted = start + (rows - start) * np.arange(1, periods) / periods
         nearest = np.round(np.interp(wanted, first, np.arange(len(first)))).astype(int)
-        return np.unique(nearest[(nearest > 0) & (first[nearest] < rows)])
+        return np.unique(nearest[(first[nearest] > start) & (first[nearest] < rows)])
 
     folds, test_size = _affordable(len(times), "row", request)
     end, rows = np.inf, len(times)
@@ -228,7 +259,20 @@ def _forward(column: str, times: Array, request: Request) -> Plan:
     few = (len(distinct), "different time") if len(distinct) < len(times) else (len(times), "row")
     notes = _fewer_steps(*few, len(inner), test_size, request)
     periods = Periods(column, np.r_[distinct[inner], end])
-    stretches = Periods(column, distinct[cuts(len(times), min(200, int(len(times) ** 0.5) + 1))])
+
+    def stretch_starts(start: int) -> Array:
+        count = min(200, int((len(times) - start) ** 0.5) + 1)
+        return np.asarray(distinct[cuts(len(times), count, start)])
+
+    test = Periods(column, np.r_[end, stretch_starts(rows)])
+    by_row = bool(test_size) and len(test.starts) < _FEWEST_TEST_TIMES
+    stretches = Stretches(Periods(column, stretch_starts(0)), test, by_row, copies)
+    if by_row and (tested := int((first >= rows).sum())) < len(times) - rows:
+        message = (
+            f"The test rows cover only {counted(tested, 'value')} of '{column}', so their "
+            "intervals treat rows as independent. They do not show how scores vary over time."
+        )
+        notes.append(Note("few_times", message, (column,)))
     parts = ("train", *(str(fold + 1) for fold in range(len(inner))), "test")
     validated = tuple(range(1, len(inner) + 1))
     return Plan(parts, validated, lambda _: periods, "time", stretches, tuple(notes))

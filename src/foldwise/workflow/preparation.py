@@ -5,6 +5,7 @@ import operator
 from dataclasses import dataclass, replace
 
 from foldwise.columns.atoms import Formula
+from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
 from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
 from foldwise.columns.roles import feature_notes, useless_columns
@@ -12,13 +13,16 @@ from foldwise.columns.selection import Selection
 from foldwise.declaration import ErrorKind
 from foldwise.design.building import build_design
 from foldwise.design.design import Design
+from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.reading.table import Table
-from foldwise.splits.plan import Plan, make_plan
+from foldwise.splits.around_copies import plan_around_copies
+from foldwise.splits.links import Links
+from foldwise.splits.plan import Plan, find_groups, make_plan
 from foldwise.workflow.findings import Role
 from foldwise.workflow.named_columns import Columns, features_of, resolve_columns
 
@@ -74,7 +78,17 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     design = build_design(
         formula, table.kinds, profile, max(options.degrees), columns.penalty_factors
     )
-    plan = make_plan(selection, outcome, profile, options.request, table.level_rules)
+    copies = _copies(design, selection, outcome, profile, table, place)
+    if copies is None:
+        groups = find_groups(selection, profile, table.level_rules)
+        plan = make_plan(selection, outcome, profile, options.request, groups)
+    else:
+        links = Links(copies, selection, table, place.map, MemoryPlan(place.spare()).spare_bytes)
+        plan = plan_around_copies(links, outcome, profile, options.request)
+        selection = replace(selection, compared=tuple(copies.keys.lookups))
+        # A row beside its own copy would look like a column that determines the target.
+        sample = profile.sample.without_copies(copies.keys(profile.sample.rows))
+        profile = replace(profile, sample=sample)
     notes += [*useless, *more, *plan.notes]
     by_hand = bool(selection.splitting)
     notes += feature_notes(
@@ -86,7 +100,26 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         is_split_by_hand=by_hand,
     )
     roles = _roles(raw, columns, design, profile, useless)
-    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), options.errors)
+    errors = options.errors
+    if copies is not None and options.se is None:
+        errors = "copies" if plan.clusters is copies else "cluster"
+    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), errors)
+
+
+def _copies(
+    design: Design,
+    selection: Selection,
+    outcome: Outcome,
+    profile: Profile,
+    table: Table,
+    place: Place,
+) -> Copies | None:
+    """With counts, the user has said that equal rows are separate occurrences."""
+    keys = RowKeys.of(outcome, [number.column for number in design.numbers], design.labels)
+    if selection.counts is not None or not may_have_copies(profile, keys):
+        return None
+    place.progress.begin_pass()
+    return find_copies(keys, selection, outcome, profile, table, place.map)
 
 
 def _profile(table: Table, formula: Formula, selection: Selection, place: Place) -> Profile:

@@ -16,7 +16,7 @@ from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_blo
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Partition
-from foldwise.splits.dealing import Groups, Periods, Splitter
+from foldwise.splits.dealing import Clusters, Splitter
 
 # Rows are sorted into cells this many numbers at a time.
 _CELLS_AT_ONCE = 2_500_000
@@ -40,7 +40,8 @@ class Assignment:
         used = w > 0
         y = self.outcome.encode(frame[self.outcome.atom.column], partition.locate, used)
         strata = y[used].astype(np.int8) if self.outcome.classes else np.zeros(used.sum(), np.int8)
-        splitting = pl.DataFrame([frame[name].filter(used) for name in self.selection.splitting])
+        names = dict.fromkeys([*self.selection.splitting, *self.selection.compared])
+        splitting = pl.DataFrame([frame[name].filter(used) for name in names])
         cells = np.full(len(w), -1, np.int16)
         cells[used] = self.splitter.cells(splitting, strata, partition.start)
         return y.astype(float, copy=False), w, cells
@@ -49,9 +50,7 @@ class Assignment:
 class Encoder:
     """Computes the shared columns of a partition's rows, and cuts them into blocks by cell."""
 
-    def __init__(
-        self, design: Design, assignment: Assignment, clusters: Groups | Periods | None
-    ) -> None:
+    def __init__(self, design: Design, assignment: Assignment, clusters: Clusters | None) -> None:
         self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
         self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
         self.dense = [product for product in design.shared if not product.labels]
@@ -66,7 +65,7 @@ class Encoder:
         features = [*(number.column for number in self.numbers), *self.lookups]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
-        clusters = None if self.clusters is None else self.clusters.positions(frame)
+        clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
         values = [
             transformed(frame[number.column], number.transforms, partition.locate, w > 0)
             for number in self.numbers
