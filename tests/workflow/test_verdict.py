@@ -33,13 +33,22 @@ def test_one_wild_test_row_is_heeded_though_its_interval_is_wide():
     assert result.verdict.code == "unstable"
 
 
-@pytest.mark.parametrize(("slope", "code"), [(0.2, "underfit"), (2.0, "balanced")])
-def test_the_seed_does_not_move_the_verdict_on_a_small_table(slope, code):
+def codes_over_seeds(slope):
     rng = np.random.default_rng(1)
     x = rng.normal(size=(189, 6))
     table = pl.DataFrame(x).with_columns(y=1 * (slope * x[:, 0] - 0.8 > rng.logistic(size=189)))
-    found = {fit(table, seed=seed, alpha=[1, 0.1, 0.01]).verdict.code for seed in range(6)}
-    assert found == {code}
+    return {fit(table, seed=seed, alpha=[1, 0.1, 0.01]).verdict.code for seed in range(6)}
+
+
+@pytest.mark.parametrize(("slope", "code"), [(0.2, "underfit"), (2.0, "balanced")])
+def test_the_seed_does_not_move_a_plain_verdict_on_a_small_table(slope, code):
+    assert codes_over_seeds(slope) == {code}
+
+
+@pytest.mark.parametrize("slope", [0.8, 1.0, 1.2])
+def test_the_seed_never_turns_a_close_verdict_into_its_opposite(slope):
+    codes = codes_over_seeds(slope)
+    assert codes <= {"underfit", "unknown"} or codes <= {"unknown", "balanced"}
 
 
 def test_noise_is_never_praised():

@@ -2,7 +2,8 @@
 
 The folds and the test rows are weighed together. Between them they hold out every row once, so
 the verdict hardly depends on which rows the seed set aside. A difference counts only if it is
-both large and beyond chance.
+both large and beyond chance. Where the rows cannot tell a small gain from a useful one, the verdict
+says so; another seed can then turn it into that doubt, but not into its opposite.
 """
 
 import math
@@ -18,7 +19,7 @@ from foldwise.model.schema import Candidate, Target
 from foldwise.options import Options
 from foldwise.workflow.findings import CandidateScore, HeldOut, Verdict
 
-_SMALL_GAIN, _LARGE_GAIN = 0.05, 0.25  # as shares of the baseline's loss
+_SMALL_GAIN, _LARGE_LOSS = 0.05, 0.25  # as shares of the baseline's loss
 _LARGE_GAP = 0.2  # between training and unseen rows, as a share of the loss and of the gain
 _WORSE, _FAR_WORSE = 1.25, 2.0  # the test loss over the validation loss
 
@@ -105,6 +106,11 @@ class _Gain:
     def is_clear(self) -> bool:
         return self.share > self.reach
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is known to be small or not: its interval is on one side, or is narrow."""
+        return self.reach < max(abs(self.share - _SMALL_GAIN), _SMALL_GAIN / 2)
+
 
 def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     """`looked` tells whether anything tried curves or higher degrees, which show underfitting."""
@@ -130,14 +136,15 @@ def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
             + choices.against_overfitting(),
         )
     gain = _Gain.over([(part.weight, part.user_scores) for part in parts])
-    if not gain.is_clear:
-        return _without_clear_gain(evidence, gain, choices, looked=looked)
+    if doubt := _doubt(evidence, gain, choices):
+        return doubt
     if gain.share < _SMALL_GAIN:
-        return Verdict(
-            "underfit",
-            f"{_says_little(looked)}: on unseen rows its {loss} is only {percent(gain.share)} "
-            f"below the baseline's. {choices.against_underfitting(looked=looked)}",
-        )
+        lead = "These columns say little" if looked else "It underfits, or these columns say little"
+        finding = "it is not clearly better than the baseline"
+        if gain.is_clear:
+            finding = f"its {loss} is only {percent(gain.share)} below the baseline's"
+        advice = choices.against_underfitting(looked=looked)
+        return Verdict("underfit", f"{lead}: on unseen rows {finding}. {advice}")
     if choices.highest_degree_wins():
         return Verdict(
             "underfit",
@@ -196,39 +203,35 @@ def _overfitting(evidence: Evidence) -> float | None:
     return gap / unseen.value if gap > _LARGE_GAP * max(unseen.value, gained) else None
 
 
-def _without_clear_gain(
-    evidence: Evidence, gain: _Gain, choices: Choices, *, looked: bool
-) -> Verdict:
+def _doubt(evidence: Evidence, gain: _Gain, choices: Choices) -> Verdict | None:
+    """For a model that loses to the baseline, or whose gain is too noisy to judge."""
     target = evidence.target
-    if target.transform and _Gain.over([(p.weight, p.scores) for p in evidence.parts]).is_clear:
+    as_fitted = _Gain.over([(part.weight, part.scores) for part in evidence.parts])
+    if as_fitted.is_clear and not gain.is_clear:
         code, how = ("unknown", "not clearly") if gain.share > 0 else ("unstable", "not")
         return Verdict(
             code,
-            f"It beats the baseline for {target.name}, but {how} for '{target.column}' itself, "
-            "where the largest errors count most. Look at the rows with the largest values and "
-            "predictions.",
+            f"Over all held-out rows it beats the baseline for {target.name}, but {how} for "
+            f"'{target.column}' itself, where the largest errors count most. Look at the rows with "
+            "the largest values and predictions.",
         )
-    if gain.share < -_LARGE_GAIN:
+    if gain.share < -_LARGE_LOSS:
         return Verdict(
             "unstable",
             "On unseen rows it does worse than the baseline, which uses no column. Look for "
             f"extreme values. {choices.against_overfitting()}",
         )
-    if gain.share + gain.reach > _LARGE_GAIN:
-        return Verdict(
-            "unknown",
-            "It is not known whether it beats the baseline: its held-out errors are too few, or "
-            "too uneven, to tell a real gain from chance.",
-        )
+    if gain.is_settled:
+        return None
+    finding = "it is not below the baseline's, but that"
+    if gain.share > 0:
+        finding = f"it is {percent(gain.share)} below the baseline's, but "
+        finding += "much of that" if gain.is_clear else "that"
     return Verdict(
-        "underfit",
-        f"{_says_little(looked)}: on unseen rows it is not clearly better than the baseline. "
-        + choices.against_underfitting(looked=looked),
+        "unknown",
+        f"The held-out errors are too few, or too uneven, to judge its {evidence.loss_name}: "
+        f"{finding} could be chance. More rows would tell.",
     )
-
-
-def _says_little(looked: bool) -> str:
-    return "These columns say little" if looked else "It underfits, or these columns say little"
 
 
 def _either(remedies: Sequence[str]) -> str:
