@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from foldwise.columns.chance import surprising_repeats
 from foldwise.columns.distinct import Distinct
 from foldwise.columns.inputs import LabelInput
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profile
 from foldwise.columns.selection import Selection
 from foldwise.numerics.arrays import Array, scramble
+from foldwise.numerics.repeats import surprising_repeats
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Mapper, Partition, Table
 
