@@ -90,7 +90,9 @@ def test_a_frame_with_labels_and_gaps_gives_the_model_of_fit(task):
     predicted = found.predict(frame)[:, None] if task == "linear" else found.predict_proba(frame)
     assert predicted == approx(predictions(expected, table))
     if task == "linear":
-        assert [found.intercept_, *found.term_coef_] == approx(flat(expected.coefficients))
+        first = found.term_coef_[3]  # the estimators measure no level from a baseline
+        shown = np.r_[found.intercept_ + first, found.term_coef_[:3], found.term_coef_[3:] - first]
+        assert shown == approx(flat(expected.coefficients))
 
 
 def test_an_array_with_gaps_is_filled_as_a_table_is():

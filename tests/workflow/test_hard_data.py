@@ -73,8 +73,8 @@ def test_an_aliased_column_is_named_with_its_relation(task, dtype):
 
 def test_a_missing_standard_error_is_explained():
     table = houses("linear", gaps=False)
-    assert "A dash" not in repr(fit_once(table, alpha=0.01))
-    assert "A dash" in repr(fit_once(table.with_columns(twice=2 * pl.col("age")), alpha=0.01))
+    assert "dash" not in repr(fit_once(table, alpha=0.01))
+    assert "dash" in repr(fit_once(table.with_columns(twice=2 * pl.col("age")), alpha=0.01))
 
 
 def test_a_category_inside_another_is_aliased():

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from foldwise.columns.inputs import LabelInput, NumberInput
+from foldwise.columns.inputs import LabelInput, NumberInput, held
 from foldwise.formatting import number, percent, shown_of
 from foldwise.model.evaluator import Evaluator, Rows, weight_matrix
 from foldwise.model.prediction import back_transform, probabilities
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import with_first_class
+from foldwise.numerics.ops import NUMPY
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, bars
@@ -40,6 +41,10 @@ class Effects:
     def __init__(self, found: Findings) -> None:
         self.model = model = found.model
         self.spans = {name: ends for role in found.data.roles for name, ends in role.spans.items()}
+        for entry in model.inputs:
+            if isinstance(entry, NumberInput):  # a curve is flat beyond its limits
+                low, high = held(NUMPY, np.array(self.spans[entry.name]), entry.limits)
+                self.spans[entry.name] = low, high
         self._missing = {role.column: role.missing / model.rows for role in found.data.roles}
         self._evaluator, self._weights = Evaluator(model), weight_matrix(model)
         self._groups = defaultdict(list)
