@@ -76,11 +76,16 @@ class Model(ModelData, frozen=True):
 
     @for_python
     def score(
-        self, data: Any, *, weights: str | None = None, **reading: Unpack[ReadKeywords]
+        self,
+        data: Any,
+        *,
+        weights: str | None = None,
+        counts: str | None = None,
+        **reading: Unpack[ReadKeywords],
     ) -> dict[str, Score]:
-        """Scores on rows whose target is known."""
+        """Scores on rows whose target is known. `weights` and `counts` are as in `fit`."""
         with open_table(data, ReadOptions.given(**reading)) as raw:
-            scores, _, notices = score_table(self, raw, weights)
+            scores, _, notices = score_table(self, raw, weights, counts)
         _warn(raw.skipped_rows, notices)
         return scores
 
