@@ -23,7 +23,7 @@ Task = Literal["linear", "logistic"]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
 # Also the forms that HC3 takes under weights, and that clustering takes on copies of rows.
-ErrorKind = Errors | Literal["weighted", "copies"]
+ErrorKind = Errors | Literal["weighted", "copies", "few clusters"]
 Rule = Literal["best", "1se"]
 SolverName = Literal["auto", "gd", "sgd"]
 

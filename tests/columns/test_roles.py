@@ -121,9 +121,3 @@ def test_labels_named_like_a_pattern(role):
         return model.predict(table.drop_nulls("area")).tolist()
 
     assert predicted("^a$") == predicted("a")
-
-
-@pytest.mark.parametrize(("groups", "is_few"), [(8, True), (60, False)])
-def test_few_clusters_are_named(groups, is_few):
-    result = fit_once(houses("linear").with_columns(shop=ORDER % groups), group="shop")
-    assert any(note.code == "few_clusters" for note in result.notes) == is_few

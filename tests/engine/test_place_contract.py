@@ -41,6 +41,16 @@ def test_same_answer(place, task, options, tmp_path):
     assert found.data.place != "in memory"
 
 
+@pytest.mark.parametrize("options", [{}, {"group": "person"}], ids=str)
+def test_copies_of_rows(place, options, tmp_path):
+    table = table_for("binary").tail(ROWS // 2)
+    table = pl.concat([table, table.with_columns(pl.col("person") + 100)])
+    options = {"features": "area,age,kind", "alpha": 0, "folds": 0, **options}
+    found = fit(write(table, tmp_path / "data"), **options, **place)
+    assert_same(found, fit(table, **options))
+    assert "duplicates" in {note.code for note in found.notes}
+
+
 def test_wild_cells(place, tmp_path):
     table = table_for("linear")
     table = table.with_columns(table["age"].cast(pl.Float64).scatter([3, ROWS - 2], 1e7))

@@ -92,7 +92,7 @@ def test_robust_errors_of_a_logistic_model():
     assert flat(fit_once(table, se="hc3").model.std_errors) == approx(hc3)
     options = {"groups": group, "use_correction": False}
     clustered = sm.Logit(y, x).fit(disp=0, tol=1e-12, cov_type="cluster", cov_kwds=options).bse
-    found = fit_once(table.with_columns(g=group), group="g").model.std_errors
+    found = fit_once(table.with_columns(g=group), group="g", se="cluster").model.std_errors
     assert flat(found) == approx(clustered * np.sqrt(23 / 22))
 
 

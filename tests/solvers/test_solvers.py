@@ -69,7 +69,7 @@ def test_mini_batches_are_seeded_and_meet_their_tolerance(task):
 
 
 def test_mini_batches_run_all_four_steps():
-    exact, rough = (fit(houses("binary"), solver=name) for name in ("auto", "sgd"))
+    exact, rough = (fit(houses("binary"), solver=name, repeats=1) for name in ("auto", "sgd"))
     assert [row.loss for row in rough.cv] == approx([row.loss for row in exact.cv], rel=2e-3)
 
 

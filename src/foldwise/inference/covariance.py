@@ -9,7 +9,7 @@ from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.mean_losses import baseline_loss
 from foldwise.engine.memory import NARROW
 from foldwise.families import Family
-from foldwise.inference.sandwich import Hc3Kernel, cluster_spread
+from foldwise.inference.sandwich import Hc3Kernel, cluster_spread, jackknife_spread
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
@@ -25,11 +25,15 @@ _METHODS: dict[ErrorKind, Method] = {
     "weighted": "hc3",
     "cluster": "cluster",
     "copies": "cluster",
+    "few clusters": "cluster",
 }
+_MOST_JACKKNIFED, _ENOUGH_CLUSTERS = 500, 30
+_TOO_FEW = " With so few, intervals are too narrow and p-values too small."
 _EXPLANATIONS = {
     "classical": "Standard errors assume independent rows that follow the model.",
     "hc3": "Standard errors are HC3: they allow for unequal variance.",
     "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
+    "few clusters": "Standard errors are clustered: they leave out each of {} clusters in turn.",
     "weighted": "Standard errors are HC3: they allow for the weights and for unequal variance.",
     "copies": "Standard errors are clustered on {} different rows, so copies add no certainty.",
     "posterior": (
@@ -135,9 +139,13 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
             if df < 1e-6:
                 return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
             middle *= count / df
+        elif errors == "few clusters" and inverse_root.shape[1] <= _MOST_JACKKNIFED:
+            middle, count = jackknife_spread(problem, OneModel(*arguments), clusters)
+            df, explanation = max(count - 1.0, 1.0), explanation.format(count)
         else:
             middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=True)
-            df, explanation = max(count - 1.0, 1.0), explanation.format(f"{count:,}")
+            df, explanation = max(count - 1.0, 1.0), _EXPLANATIONS["cluster"].format(f"{count:,}")
+            explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
             middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
         ridge = (
             candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.engine.leverage import OneModel
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
+from foldwise.engine.training_set import runs
 from foldwise.numerics.arrays import Additive, Array
 
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
@@ -99,3 +100,34 @@ def cluster_spread(
             middle += sums.T @ sums
             count += len(clusters)
     return middle, count
+
+
+@dataclass(frozen=True)
+class _ClusterInformation(OneModel):
+    """For each cluster, its gradient and then its share of the information: (1 + rank, rank)."""
+
+    count: int
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        rank = self.root.shape[2]
+        sums = np.zeros((self.count, 1 + rank, rank))
+        for rows in self.effects(blocks):
+            w, cluster = rows.block.w[:, None], rows.block.cluster % self.count
+            scores = rows.scores(rows.residual) * w
+            weighted = (rows.curvature * w[..., None]) @ rows.whitened
+            for own in runs(cluster):
+                sums[cluster[own[0]], 0] += scores[own].sum(axis=0)
+                left, right = (part[own].reshape(-1, rank) for part in (rows.whitened, weighted))
+                sums[cluster[own[0]], 1:] += left.T @ right
+        return sums
+
+
+def jackknife_spread(problem: Problem, model: OneModel, count: int) -> tuple[Array, int]:
+    """As `cluster_spread`, from the Newton step that leaving out each cluster would take (CR3)."""
+    sums = problem.source.reduce(_ClusterInformation(**vars(model), count=count))
+    sums = sums[sums.any(axis=(1, 2))]
+    values, vectors = np.linalg.eigh(np.eye(sums.shape[2]) - sums[:, 1:])
+    # A direction that only this cluster fixes has no step without it.
+    along = np.einsum("gj,gjk->gk", sums[:, 0], vectors) / np.where(values > 1e-8, values, np.inf)
+    steps = np.einsum("gjk,gk->gj", vectors, along)
+    return steps.T @ steps * (1 - 1 / len(sums)), len(sums)

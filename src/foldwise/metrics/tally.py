@@ -112,7 +112,7 @@ def tally_classes(
     rankings = []
     for label in range(count == 2, count):
         log_odds = margins[:, label] - np.logaddexp.reduce(np.delete(margins, label, 1), axis=1)
-        if step:
-            log_odds = np.round(log_odds / step) * step
+        # Equal rows must tie, though their last bit depends on their place in a block.
+        log_odds = np.round(log_odds / step) * step if step else np.round(log_odds, 12)
         rankings.append(Ranking.of(log_odds, bucket, actual[:, label], w))
     return Tally(len(y), sums, confusion.reshape(-1, count, count), squares, Rankings(rankings))

@@ -28,8 +28,6 @@ from foldwise.workflow.verdict import Choices, Evidence, judge
 
 _FEW_FOUND = 0.1  # of the rows of a class
 
-_ENOUGH_CLUSTERS = 30
-
 
 def describe_target(prepared: Prepared, threshold: float) -> Target:
     outcome = prepared.outcome
@@ -83,11 +81,6 @@ def conclude(
         *aliasing.notes,
         *_fit_notes(selection, final),
         *_unfound_classes(target, final, validation, test),
-        *_few_clusters(
-            clusters
-            if row_sets.prepared.errors == "cluster" and uncertainty.root is not None
-            else 0
-        ),
     )
     test_scores = {} if test is None else test.original_scores or test.scores
     corrected, mean = with_correction(final, target)
@@ -225,16 +218,6 @@ def _can_bend(prepared: Prepared) -> bool:
     """A number that runs from 0 to 1, or from 1 to 2, most likely has only those two values."""
     spans = (span for role in prepared.roles for span in role.spans.values())
     return any(high - low != 1 or low % 1 for low, high in spans)
-
-
-def _few_clusters(clusters: int) -> list[Note]:
-    if not 0 < clusters < _ENOUGH_CLUSTERS:
-        return []
-    message = (
-        f"The standard errors rest on only {clusters} clusters. With so few, intervals are too "
-        "narrow and p-values too small, most of all for columns that are constant within a cluster."
-    )
-    return [Note("few_clusters", message)]
 
 
 def _method(final: Trained, options: Options) -> str:

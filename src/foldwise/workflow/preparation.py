@@ -26,6 +26,8 @@ from foldwise.splits.plan import Plan, find_groups, make_plan
 from foldwise.workflow.findings import Role
 from foldwise.workflow.named_columns import Columns, features_of, resolve_columns
 
+_FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -103,6 +105,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     errors = options.errors
     if copies is not None and options.se is None:
         errors = "copies" if plan.clusters is copies else "cluster"
+    if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
+        errors = "few clusters"
     return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), errors)
 
 
