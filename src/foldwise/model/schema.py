@@ -52,6 +52,29 @@ class Term(Struct, frozen=True, omit_defaults=True):
     spread: float = 1.0  # the standard deviation of what `standardised` multiplies
 
 
+class ShapeAxis(Struct, frozen=True, omit_defaults=True):
+    """One input of a shape. A number has `knots`; a label has `levels`."""
+
+    input: int
+    knots: tuple[float, ...] = ()  # the shape is straight between them, and level beyond them
+    levels: tuple[int, ...] = ()  # those with a value of their own; the rest share one more
+
+
+Grid = tuple[tuple[float, ...], ...]  # a pair has a row for each place on its first axis
+
+
+class Shape(Struct, frozen=True, omit_defaults=True):
+    """A curve of one number, or a pair's joint effect. It is added to the terms.
+
+    A missing number counts as its input's mean. With a level unseen in training it is 0.
+    """
+
+    name: str
+    axes: tuple[ShapeAxis, ...]
+    values: tuple[Grid, ...]  # for each margin; a curve's grid has one row
+    errors: tuple[Grid, ...] = ()  # the standard error of each value
+
+
 class Candidate(Struct, frozen=True):
     alpha: float
     l1_ratio: float
@@ -82,6 +105,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     # Rows of a lower-triangular L: the weights, margin by margin, have covariance L Lᵀ.
     covariance_root: tuple[tuple[float, ...], ...] = ()
     error_quantiles: ErrorQuantiles | None = None
+    # A margin's variance is this many times the sum of the terms' and of each shape's own.
+    overlap: float = 1.0
 
 
 class Caution(Struct, frozen=True):
@@ -104,6 +129,8 @@ class ModelData(Struct, frozen=True, kw_only=True):
     notations: dict[str, Notation] = {}  # how training wrote each column of numbers or dates
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
+    shapes: tuple[Shape, ...] = ()
+    learned_penalties: bool = False  # each column had its own, in place of `chosen`
     inference: Inference
 
     @property

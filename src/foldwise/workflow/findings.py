@@ -65,6 +65,15 @@ class CandidateScore:
 
 
 @dataclass(frozen=True)
+class ShapeScores:
+    """The best cross-validated loss with shapes and without, on the same folds."""
+
+    loss: float
+    straight_loss: float
+    is_chosen: bool
+
+
+@dataclass(frozen=True)
 class HeldOut:
     """How a model did on rows that it never saw."""
 
@@ -152,6 +161,7 @@ class Findings:
     history: DescentHistory | None
     notes: tuple[Note, ...]
     diagnostics: Diagnostics | None
+    shapes: ShapeScores | None  # None where there was no search
 
     @property
     def chosen(self) -> Candidate:
@@ -159,7 +169,9 @@ class Findings:
 
     @property
     def cv_loss(self) -> float | None:
-        """Of the chosen candidate."""
+        """Of the model that was chosen."""
+        if self.shapes is not None and self.shapes.is_chosen:
+            return self.shapes.loss
         return next((row.loss for row in self.cv if row.candidate == self.chosen), None)
 
     @property
@@ -204,6 +216,7 @@ class Findings:
                 for row in self.cv
             ],
             "chosen": msgspec.to_builtins(self.chosen),
+            "shapes": self._shapes_dict(),
             "training_loss": self.training_loss,
             "verdict": asdict(self.verdict),
             "validation": self.validation and self._scores_dict(self.validation),
@@ -224,6 +237,20 @@ class Findings:
                 {"code": note.code, "columns": list(note.columns), "message": note.message}
                 for note in self.notes
             ],
+        }
+
+    def _shapes_dict(self) -> dict[str, Any]:
+        model, order = self.model, [role.column for role in self.data.roles]
+        columns = [
+            sorted((model.inputs[axis.input].column for axis in shape.axes), key=order.index)
+            for shape in model.shapes
+        ]
+        return {
+            "curves": sorted((one[0] for one in columns if len(one) == 1), key=order.index),
+            "pairs": [pair for pair in columns if len(pair) == 2],
+            "chosen": self.shapes is not None and self.shapes.is_chosen,
+            "loss": self.shapes and self.shapes.loss,
+            "straight_loss": self.shapes and self.shapes.straight_loss,
         }
 
     def _scores_dict(self, held: HeldOut) -> dict[str, Any]:

@@ -159,6 +159,7 @@ def conclude(
         history=descent_history(design, final),
         notes=notes,
         diagnostics=diagnostics,
+        shapes=None,
     )
 
 
