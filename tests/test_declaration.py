@@ -73,6 +73,9 @@ def test_a_misspelt_keyword_gets_a_suggestion(model):
         ({"repeats": 1, "seed": 3, "drop": "a", "folds": 3}, False),
         ({"firth": False, "no_intercept": False, "unpenalised": [], "penalty_factors": {}}, False),
         ({"target": None, "formula": "y ~ ."}, True),
+        ({"shapes": "pairs"}, False),
+        ({"shapes": "none"}, True),
+        ({"shapes": "none", "alpha": 1}, True),
         ({"alpha": 0}, True),
         ({"l1_ratio": 0}, True),
         ({"degree": 1}, True),
@@ -84,7 +87,24 @@ def test_a_misspelt_keyword_gets_a_suggestion(model):
     ],
 )
 def test_a_stated_model(given, stated):
-    assert Options(**{"target": "y", **given}).stated is stated
+    options = Options(**{"target": "y", **given})
+    assert options.stated is stated
+    assert options.most_shapes == ("none" if stated else "pairs")
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        ({"alpha": 0}, 'Leave out alpha= to search, or else leave out shapes="curves"'),
+        ({"degree": 2, "no_intercept": True}, "Leave out degree= and no_intercept=True to"),
+        ({"folds": 0}, "Leave out folds=0 to search"),
+        ({"target": None, "formula": "y ~ x"}, r"write s\(x\) for a curve"),
+    ],
+)
+def test_a_search_for_shapes_needs_an_open_model(given, advice):
+    assert Options(target="y", shapes="curves").most_shapes == "curves"
+    with pytest.raises(foldwise.InputError, match=advice):
+        foldwise.fit(TABLE, **{"target": "y", "shapes": "curves", **given})
 
 
 def test_repeating_keeps_the_defaults_that_say_something(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any, Literal, Unpack, cast
 
 import msgspec
 
-from foldwise.declaration import Errors, Missing, Rule, SolverName, Task, declared
+from foldwise.declaration import Errors, Missing, MostShapes, Rule, SolverName, Task, declared
 from foldwise.engine.places.cluster import Cluster
 from foldwise.engine.places.local import Local
 from foldwise.engine.places.scheduler import Scheduler
@@ -103,6 +103,7 @@ def fit(
     baseline: Mapping[str, str | float] | None = None,
     task: Task | None = None,
     positive: str | float | None = None,
+    shapes: MostShapes | None = None,
     alpha: float | Iterable[float] | None = None,
     l1_ratio: float | Iterable[float] | None = None,
     degree: int | Iterable[int] | None = None,

@@ -25,6 +25,7 @@ Errors = Literal["classical", "hc3", "cluster"]
 # Also the forms that HC3 takes under weights, and that clustering takes on copies of rows.
 ErrorKind = Errors | Literal["weighted", "copies", "few clusters"]
 Rule = Literal["best", "1se"]
+MostShapes = Literal["none", "curves", "pairs"]
 SolverName = Literal["auto", "gd", "sgd"]
 
 
@@ -97,6 +98,8 @@ class FitFields(Declared):
     task: Task | None = _model(
         choice(Task), "TASK", "linear, or logistic (for text or two values).")
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
+    shapes: MostShapes | None = _model(
+        choice(MostShapes), "MOST", "What the search may add: none, curves or pairs (the default).")
     alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path by default.")
     l1_ratio: Grid | None = _model(grid(0, 1), "0,0.5,1", "0 is ridge (the default), 1 is lasso.")
     degree: Grid | None = _model(grid(1, MAX_DEGREE, int), "1,2,3", "Polynomial degrees to try.")

@@ -3,12 +3,25 @@
 import math
 from numbers import Real
 
-from foldwise.arguments import numbers
-from foldwise.declaration import ErrorKind, FitFields
+from foldwise.arguments import flag, numbers
+from foldwise.declaration import ErrorKind, FitFields, MostShapes
 from foldwise.errors import InputError
 from foldwise.limits import MAX_CANDIDATES
 from foldwise.solvers.solution import Settings
 from foldwise.splits.plan import LEAVE_ONE_OUT, Request
+
+# Giving any of these states the model.
+_STATING = (
+    "formula",
+    "alpha",
+    "l1_ratio",
+    "degree",
+    "solver",
+    "firth",
+    "no_intercept",
+    "unpenalised",
+    "penalty_factors",
+)
 
 
 class Options(FitFields):
@@ -17,8 +30,12 @@ class Options(FitFields):
     @property
     def stated(self) -> bool:
         """Whether the user named the model, which must then be fitted exactly as it is named."""
-        penalty = {"alpha", "l1_ratio", "unpenalised", "penalty_factors", "firth"}
-        return bool(self.said.keys() & {"formula", "degree", "no_intercept", "solver", *penalty})
+        return self.shapes == "none" or any(name in self.said for name in _STATING)
+
+    @property
+    def most_shapes(self) -> MostShapes:
+        """The most that the search may add to straight terms, if there are folds to judge by."""
+        return self.shapes or ("none" if self.stated else "pairs")
 
     @property
     def alphas(self) -> list[float] | None:
@@ -99,3 +116,24 @@ class Options(FitFields):
         for message, made in mistakes.items():
             if made:
                 raise InputError(message)
+        if self.shapes in ("curves", "pairs"):
+            self._check_open()
+
+    def _check_open(self) -> None:
+        asked = f"--shapes {self.shapes}"
+        if self.formula is not None:
+            raise InputError(
+                f"A formula is fitted exactly as written, so leave out {asked}. "
+                "In a formula, write s(x) for a curve and s(x, z) for a pair."
+            )
+        if stating := [flag(name) for name in _STATING if name in self.said]:
+            given = " and ".join(stating)
+            raise InputError(
+                f"{asked} searches for the model, but one with {given} is fitted exactly as "
+                f"stated. Leave out {given} to search, or else leave out {asked}."
+            )
+        if self.folds == 0:
+            raise InputError(
+                f"{asked} needs folds to judge the shapes by. "
+                f"Leave out --folds 0 to search, or else leave out {asked}."
+            )

@@ -15,6 +15,7 @@ class Atom:
     basis: str = "power"  # its key in `design.bases.BASES`
     df: int = 0  # how many columns any other basis has, as in ns(x, df)
     as_label: bool = False
+    is_smooth: bool = False  # inside s(), while a formula is being parsed
     baseline: str | None = None
 
     @property
@@ -38,3 +39,4 @@ class Formula:
     target: Atom
     terms: tuple[tuple[Atom, ...], ...]
     intercept: bool = True
+    shapes: tuple[tuple[Atom, ...], ...] = ()  # the plain atoms inside each s()

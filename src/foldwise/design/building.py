@@ -75,9 +75,29 @@ def build_design(
                 want((Factor(position, "missing"),))
     terms = list(wanted.values())
     suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
+    shapes = _shapes(formula, keys, list(labels))
     return Design(
-        numbers, list(labels.values()), terms, formula.intercept, penalty_factors, suspects
+        numbers, list(labels.values()), terms, formula.intercept, penalty_factors, suspects, shapes
     )
+
+
+def _shapes(
+    formula: Formula, numbers: Sequence[Atom], labels: Sequence[str]
+) -> tuple[tuple[int, ...], ...]:
+    """A curve for each number inside an s(), then the pairs. A left-out column has none."""
+    position = {atom: at for at, atom in enumerate([*numbers, *map(Atom, labels)])}
+    curves, pairs = set(), set()
+    for shape in formula.shapes:
+        if len(shape) == 1 and (name := shape[0].column) in labels:
+            raise InputError(
+                f"s({name}) asks for a curve, but '{name}' holds labels. Write it without s(), "
+                f"or write s(x, {name}) for a curve of x that changes with it."
+            )
+        inputs = sorted(position[atom] for atom in shape if atom in position)
+        curves |= {(at,) for at in inputs if at < len(numbers)}
+        if len(inputs) == 2:
+            pairs.add(tuple(inputs))
+    return (*sorted(curves), *sorted(pairs))
 
 
 def _suspects(atoms: Sequence[Atom], profile: Profile) -> list[Atom]:

@@ -64,6 +64,8 @@ class Design:
     intercept: bool
     penalty_factors: Mapping[str, float] = field(default_factory=dict)  # by column
     suspects: Sequence[Atom] = ()  # numbers, the target included, that may hold a wild value
+    # The curves and pairs that a formula asks for, as positions in `saved_inputs`.
+    shapes: tuple[tuple[int, ...], ...] = ()
 
     def __post_init__(self) -> None:
         sizes = [self.size(term.product) for term in self.wanted]

@@ -20,7 +20,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CURVES = {basis.function: kind for kind, basis in BASES.items() if basis.function}
-_FUNCTIONS = [*TRANSFORMS, "poly", *_CURVES, "I", "C"]
+_WHOLE_TERMS = ("poly", *_CURVES, "s", "C")  # no transform can be taken of these
+_FUNCTIONS = [*TRANSFORMS, "I", *_WHOLE_TERMS]
 _ALIASES = {"factor": "C", "as.factor": "C", "ln": "log"}
 _DEEPEST, _MOST_FACTORS, _MOST_SPLINE_COLUMNS = 20, 6, 50
 
@@ -57,7 +58,9 @@ class _Parser:
         terms = self._sum()
         if self.next.kind != "end":
             self._fail("Join terms with +, -, * or :. Put a name with spaces in `backticks`.")
-        return Formula(target, tuple(sorted(self._consistent(terms), key=len)), self.intercept)
+        shapes = tuple(tuple(atom.plain for atom in term) for term in terms if term[0].is_smooth)
+        terms = self._consistent([part for term in terms for part in _straight(term)])
+        return Formula(target, tuple(sorted(terms, key=len)), self.intercept, shapes)
 
     def _consistent(self, terms: Terms) -> Terms:
         """A column that is C(…) anywhere is that label everywhere."""
@@ -133,6 +136,7 @@ class _Parser:
         terms = base = self._primary()
         sign = self.next
         if self._accept("^", "**"):
+            self._refuse_smooth(base)
             if len(base) == 1:
                 self._fail(
                     "For a power write I(x^2) or poly(x, 2); (a + b)^2 makes interactions.", sign
@@ -142,6 +146,7 @@ class _Parser:
         return terms
 
     def _cross(self, left: Terms, right: Terms) -> Terms:
+        self._refuse_smooth([*left, *right])
         if len(left) * len(right) > 2 * MAX_COLUMNS:
             self._fail(f"This makes more than {MAX_COLUMNS:,} interactions, the limit.")
         crossed = [tuple(dict.fromkeys(a + b)) for a in left for b in right]
@@ -154,6 +159,14 @@ class _Parser:
                 self._fail(f"A term may multiply at most {_MOST_FACTORS} columns.")
         return _distinct(crossed)
 
+    def _refuse_smooth(self, factors: Terms) -> None:
+        if any(atom.is_smooth for term in factors for atom in term):
+            self._fail(
+                "s() cannot be multiplied. For a curve that changes with another column, "
+                "write s(x, z).",
+                self.tokens[self.position - 1],
+            )
+
     def _primary(self) -> Terms:
         if self.next.text == "(":
             self._expect("(")
@@ -163,10 +176,12 @@ class _Parser:
         if self._accept("."):
             return [(Atom(name),) for name in self.columns if name not in self.reserved]
         function = self._function()
-        if function is None or function not in ("poly", *_CURVES, "C"):
+        if function not in _WHOLE_TERMS:
             return [(self._quantity(),)]
         self._take()
         self._expect("(")
+        if function == "s":
+            return [self._smooth()]
         first = self.next
         atoms = [self._label()] if function == "C" else [self._quantity()]
         if function != "C":
@@ -181,6 +196,34 @@ class _Parser:
                 atoms = [replace(atoms[0], basis=_CURVES[function], df=count)]
         self._expect(")")
         return [(atom,) for atom in atoms]
+
+    def _smooth(self) -> tuple[Atom, ...]:
+        """What follows `s(`: one column or two, and the closing bracket."""
+        atoms: list[Atom] = []
+        while not atoms or self._accept(","):
+            first = self.next
+            is_keyword = first.kind == "name" and self.tokens[self.position + 1].text == "="
+            if is_keyword and first.text == "by":
+                self._fail("For a curve that changes with another column, write s(x, z).")
+            if is_keyword or first.kind == "number":
+                self._fail(
+                    "s() takes only columns, and learns how smooth to be. "
+                    "For a spline of a fixed size, write ns(x, 4)."
+                )
+            if len(atoms) == 2:
+                self._fail("s() takes one column or two.")
+            function = self._function()
+            if function == "C":
+                atom = self._primary()[0][0]
+            elif function in _WHOLE_TERMS or (atom := self._quantity()).power > 1:
+                self._fail(
+                    "s() finds the curve itself. Give it a column, or its log or sqrt.", first
+                )
+            if atoms and atoms[0].column == atom.column:
+                self._fail("A pair needs two different columns.", first)
+            atoms.append(replace(atom, is_smooth=True))
+        self._expect(")")
+        return tuple(atoms)
 
     def _function(self) -> str | None:
         """The name of the function that is called next, if one is."""
@@ -199,7 +242,7 @@ class _Parser:
         function, first = self._function(), self.next
         if function is None:
             return Atom(self._column())
-        if function in ("poly", *_CURVES, "C"):
+        if function in _WHOLE_TERMS:
             self._fail(f"{function} cannot be used here.")
         self._take()
         self._expect("(")
@@ -250,6 +293,11 @@ class _Parser:
             return find_columns([name], self.columns)[0]
         except InputError as error:
             self._fail(str(error), token)
+
+
+def _straight(term: tuple[Atom, ...]) -> Terms:
+    """s(x, z) brings the terms x and z. Any other term is itself."""
+    return [(replace(atom, is_smooth=False),) for atom in term] if term[0].is_smooth else [term]
 
 
 def _distinct(terms: Terms) -> Terms:

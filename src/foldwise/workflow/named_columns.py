@@ -43,6 +43,25 @@ def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
     return replace(formula, terms=tuple(tuple(map(based, term)) for term in formula.terms))
 
 
+def _check_shapes(formula: Formula, options: Options) -> None:
+    """A shape's smoothness is learned as a ridge penalty, by the default solver."""
+    if not formula.intercept:
+        raise InputError("s() needs an intercept. Leave out --no-intercept, - 1 and + 0.")
+    conflicts = {
+        "--shapes none": options.shapes == "none",
+        "--firth": options.firth,
+        f"--solver {options.solver}": options.solver != "auto",
+        "--l1-ratio": any(options.l1_ratios),
+        "--degree": options.degrees != [1],
+    }
+    for option, is_given in conflicts.items():
+        if is_given:
+            raise InputError(
+                f"s() learns its own penalty, and cannot be fitted with {option}. "
+                "Leave that out, or write ns(x, 4) for a spline of a fixed size."
+            )
+
+
 def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     def many(names: Names) -> list[str]:
         return find_columns(names, columns)
@@ -66,6 +85,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         chosen = others if options.features is None else [n for n in named if n not in dropped]
         formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
     formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
+    if formula.shapes:
+        _check_shapes(formula, options)
     target, features = formula.target.column, features_of(formula)
     if target in (*features, weighing, group, time, fold):
         raise InputError(

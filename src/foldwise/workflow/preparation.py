@@ -4,6 +4,8 @@ import functools
 import operator
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
 from foldwise.columns.outcome import Outcome, describe_outcome
@@ -39,6 +41,7 @@ class Prepared:
     roles: tuple[Role, ...]
     notes: tuple[Note, ...]
     errors: ErrorKind  # how standard errors are computed
+    sample: pl.DataFrame  # some of the rows, test rows among them
 
 
 def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
@@ -107,7 +110,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
         errors = "few clusters"
-    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), errors)
+    rows = profile.sample.rows
+    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), errors, rows)
 
 
 def _copies(
