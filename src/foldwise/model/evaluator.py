@@ -1,23 +1,28 @@
-"""Evaluating a model's terms on rows, with no rows × levels array."""
+"""Evaluating a model's terms and shapes on rows, with no rows × levels or rows × knots array."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from foldwise.columns.inputs import Factor, LabelInput, NumberInput, transformed
 from foldwise.design.bases import find_basis
+from foldwise.design.bases.basis import filled
 from foldwise.model.extrapolation import Extrapolation
-from foldwise.model.schema import ModelData
+from foldwise.model.schema import Grid, ModelData, Shape, ShapeAxis
 from foldwise.notes import Note, counted
+from foldwise.numerics import interpolation
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Kind, Locate
+
+_ROWS_IN_CACHE = 16_384
 
 
 @dataclass
@@ -54,11 +59,16 @@ class TermGroup:
 
     def effect(self, model: ModelData) -> str:
         """The name of the column or interaction that these terms belong to."""
-        positions = sorted({*(factor.input for factor in self.numeric), *self.labels})
-        return ":".join(model.inputs[i].column for i in positions) or "Intercept"
+        return effect_name(model, [*(factor.input for factor in self.numeric), *self.labels])
 
 
 Tables = list[tuple[TermGroup, Array]]
+ShapeTables = list[tuple[Shape, Array]]
+
+
+def effect_name(model: ModelData, inputs: Iterable[int]) -> str:
+    """`a` for one input, `a:b` for two, and `Intercept` for none."""
+    return ":".join(model.inputs[i].column for i in sorted(set(inputs))) or "Intercept"
 
 
 def term_groups(model: ModelData) -> list[TermGroup]:
@@ -93,6 +103,29 @@ def input_kinds(model: ModelData) -> dict[str, Kind]:
 def weight_matrix(model: ModelData) -> Array:
     """(terms, margins)"""
     return np.array([term.weight for term in model.terms])
+
+
+def axis_size(axis: ShapeAxis) -> int:
+    """How many values a shape has along this axis."""
+    return len(axis.knots) or len(axis.levels) + 1
+
+
+def level_places(model: ModelData, axis: ShapeAxis) -> Array:
+    """The place on a label's axis of each of its input's levels, and last, of an unseen one."""
+    places = np.full(len(_label(model, axis.input).levels) + 1, len(axis.levels))
+    places[list(axis.levels)] = np.arange(len(axis.levels))
+    places[-1] += 1
+    return places
+
+
+def shape_table(shape: Shape, grids: Sequence[Grid]) -> Array:
+    """A shape's values or errors, with an axis for each of its own and a last one for margins.
+
+    One more place on a label's axis holds the zeros that an unseen level gets.
+    """
+    table = np.array(grids, dtype=float).reshape(len(grids), *map(axis_size, shape.axes))
+    unseen = [(0, 0 if axis.knots else 1) for axis in shape.axes]
+    return np.ascontiguousarray(np.pad(np.moveaxis(table, 0, -1), [*unseen, (0, 0)]))
 
 
 def _label(model: ModelData, position: int) -> LabelInput:
@@ -143,6 +176,56 @@ class Evaluator:
         self._missing.update({name: frame[name].null_count() for name in input_kinds(self.model)})
         self._extrapolation.count(values)
         return Rows(count, values)
+
+    @cached_property
+    def _weights(self) -> Tables:
+        return self.tables(weight_matrix(self.model))
+
+    @cached_property
+    def _shape_values(self) -> ShapeTables:
+        return [(shape, shape_table(shape, shape.values)) for shape in self.model.shapes]
+
+    @cached_property
+    def _shape_errors(self) -> ShapeTables:
+        return [(s, shape_table(s, s.errors)) for s in self.model.shapes if s.errors]
+
+    def margins(self, rows: Rows) -> Array:
+        """(rows, margins): the terms and the shapes together."""
+        total = self.combine(rows, self._weights)
+        for start in range(0, rows.count if self.model.shapes else 0, _ROWS_IN_CACHE):
+            block = slice(start, start + _ROWS_IN_CACHE)
+            for _, values in self._interpolated(rows[block], self._shape_values):
+                total[block] += values
+        return total
+
+    def contributions(self, rows: Rows) -> dict[str, Array]:
+        """Each effect's (rows, margins), by its `effect_name`. They add up to `margins`."""
+        parts: dict[str, Array] = {}
+        for group, table in self._weights:
+            name = group.effect(self.model)
+            parts[name] = parts.get(name, 0) + self.share(rows, group, table)
+        for shape, values in self._interpolated(rows, self._shape_values):
+            name = effect_name(self.model, (axis.input for axis in shape.axes))
+            parts[name] = parts.get(name, 0) + values
+        return parts
+
+    def shape_variance(self, rows: Rows) -> Array:
+        """(rows, margins): the sum of the shapes' squared standard errors."""
+        squares = (errors**2 for _, errors in self._interpolated(rows, self._shape_errors))
+        return sum(squares, start=np.zeros((rows.count, self.model.margins)))
+
+    def _interpolated(self, rows: Rows, tables: ShapeTables) -> Iterator[tuple[Shape, Array]]:
+        axes = {axis for shape, _ in tables for axis in shape.axes}
+        places = {axis: self.place(axis, rows.values[axis.input]) for axis in axes}
+        for shape, table in tables:
+            yield shape, interpolation.interpolate(table, [places[axis] for axis in shape.axes])
+
+    def place(self, axis: ShapeAxis, values: Array) -> interpolation.Place:
+        """Where an input's values lie on this axis of a `shape_table`."""
+        entry = self.model.inputs[axis.input]
+        if isinstance(entry, NumberInput):
+            return interpolation.locate(axis.knots, filled(NUMPY, entry, values))
+        return level_places(self.model, axis)[values], None
 
     def tables(self, values: Array, groups: Iterable[TermGroup] | None = None) -> Tables:
         """`values` has a row for each term. Only these `groups` count, or else all."""

@@ -30,7 +30,8 @@ def score_table(
     kind: Kind = "label" if target.classes and target.kind == "number" else target.kind
     more: dict[str, Kind] = {weights: "number"} if weights else {}
     predictor = Predictor(model, raw, {target.column: kind, **more})
-    slopes = np.array([term.standardised for term in model.terms if term.factors])
+    sizes = [term.standardised for term in model.terms if term.factors]
+    slopes = np.array([*sizes, *(np.std(shape.values, axis=(1, 2)) for shape in model.shapes)])
     scorer = Scorer(target, np.array(model.baseline), rounding_step(raw.rows, slopes))
     total: Tally | None = None
     scored = unlabelled = 0

@@ -10,7 +10,7 @@ from foldwise import arguments
 from foldwise.columns.inputs import LabelInput
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
-from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds, weight_matrix
+from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds
 from foldwise.model.intervals import chance_bounds, number_bounds
 from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
@@ -57,7 +57,6 @@ class Predictor:
     def __init__(self, model: ModelData, raw: RawTable, more: Mapping[str, Kind] = {}) -> None:
         self.model, self.raw = model, raw
         self.evaluator = Evaluator(model)
-        self.weights = self.evaluator.tables(weight_matrix(model))
         kinds = {**input_kinds(model), **more}
         self._found = dict(zip(kinds, find_columns(kinds, raw.columns), strict=True))
         known = {e.column: e.levels for e in model.inputs if isinstance(e, LabelInput)}
@@ -77,7 +76,7 @@ class Predictor:
         return frame, self.evaluator.encode(frame, partition.rows, partition.locate)
 
     def margins(self, rows: Rows) -> Array:
-        return self.evaluator.combine(rows, self.weights)
+        return self.evaluator.margins(rows)
 
     def notices(self) -> list[Note]:
         return [*self.table.notes, *self._doubts, *self.evaluator.notices()]
@@ -136,6 +135,10 @@ class Predictor:
         model, noise = self.model, np.zeros((*z.shape, 0))
         if roots:
             noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
+        if model.shapes:  # each margin's shapes are one more independent source of error
+            own = np.sqrt(self.evaluator.shape_variance(rows))[:, :, None] * np.eye(model.margins)
+            noise = np.concatenate([noise, own], axis=2)
+        noise *= np.sqrt(model.inference.overlap)
         if not model.target.classes:
             ends = number_bounds(model, z[:, 0], np.square(noise[:, 0]).sum(axis=1), level)
             lower, upper = (back_transform(model.target, end, mean=False) for end in ends)
@@ -150,10 +153,8 @@ class Predictor:
         """They add up to the margin: the prediction on the fitted scale, or the log odds."""
         classes = self.model.target.classes
         suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
-        columns: dict[str, Array] = {}
-        for group, table in self.weights:
-            piece = self.evaluator.share(rows, group, table)
-            for margin, suffix in enumerate(suffixes):
-                name = f"contribution[{group.effect(self.model)}]{suffix}"
-                columns[name] = columns.get(name, 0) + piece[:, margin]
-        return columns
+        return {
+            f"contribution[{effect}]{suffix}": part[:, margin]
+            for effect, part in self.evaluator.contributions(rows).items()
+            for margin, suffix in enumerate(suffixes)
+        }

@@ -1,6 +1,7 @@
 """Reading and writing model files."""
 
 import json
+import math
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,8 +12,8 @@ from foldwise.design.bases import BASES
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
 from foldwise.model import format_1
-from foldwise.model.evaluator import table_shapes
-from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData
+from foldwise.model.evaluator import axis_size, table_shapes
+from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData, Shape, ShapeAxis
 from foldwise.system.files import PathLike
 
 M = TypeVar("M", bound=ModelData)
@@ -24,15 +25,15 @@ class _Header(msgspec.Struct):
 
 
 def to_json(model: ModelData) -> str:
-    """Indented JSON with each input, term and covariance row on a line of its own."""
+    """Indented JSON with each input, term, axis and row of numbers on a line of its own."""
 
     def lay_out(value: object, indent: str) -> str:
         inner = indent + "  "
-        if isinstance(value, dict) and value and len(indent) < 4:
+        if isinstance(value, dict) and value and (len(indent) < 4 or "axes" in value):
             lines = [f"{inner}{lay_out(k, inner)}: {lay_out(v, inner)}" for k, v in value.items()]
             return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
         if isinstance(value, tuple) and value and isinstance(value[0], dict | tuple):
-            lines = [inner + json.dumps(item, ensure_ascii=False) for item in value]
+            lines = [inner + lay_out(item, inner) for item in value]
             return "[\n" + ",\n".join(lines) + f"\n{indent}]"
         return json.dumps(value, ensure_ascii=False)
 
@@ -105,6 +106,35 @@ def _validate(model: ModelData) -> None:
     root = model.inference.covariance_root
     lengths = list(range(1, len(model.terms) * model.margins + 1))
     _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
+    _require(model.inference.overlap > 0, "the overlap is not positive")
+    for shape in model.shapes:
+        _validate_shape(model, shape)
+
+
+def _validate_shape(model: ModelData, shape: Shape) -> None:
+    inputs = {axis.input for axis in shape.axes}
+    sound = len(inputs) == len(shape.axes) in (1, 2) and inputs <= set(range(len(model.inputs)))
+    _require(sound, f"wrong inputs in {shape.name}")
+    for axis in shape.axes:
+        _validate_axis(model, axis, shape.name)
+    *_, rows, columns = 1, *map(axis_size, shape.axes)
+    for what, grids in {"values": shape.values, "errors": shape.errors or shape.values}.items():
+        whole = all(len(grid) == rows and set(map(len, grid)) == {columns} for grid in grids)
+        _require(whole and len(grids) == model.margins, f"wrong number of {what} in {shape.name}")
+    least = min((min(row) for grid in shape.errors for row in grid), default=0)
+    _require(least >= 0, f"a negative standard error in {shape.name}")
+
+
+def _validate_axis(model: ModelData, axis: ShapeAxis, name: str) -> None:
+    entry, knots = model.inputs[axis.input], list(axis.knots)
+    if isinstance(entry, NumberInput):
+        _require(not axis.levels, f"levels for the number {entry.name} in {name}")
+        rising = len(knots) >= 2 and knots == sorted(set(knots))
+        _require(rising and math.isfinite(knots[-1] - knots[0]), f"wrong knots in {name}")
+    else:
+        _require(not knots, f"knots for the label {entry.name} in {name}")
+        known = set(axis.levels) & set(range(len(entry.levels)))
+        _require(len(known) == len(axis.levels), f"wrong levels in {name}")
 
 
 def _has_levels(model: ModelData, interaction: Interaction) -> bool:

@@ -1,0 +1,44 @@
+"""Reading a table of values at knots: straight between them, and level beyond them.
+
+Between knots i and i + 1 the value is v[i] + share · (v[i + 1] − v[i]), where the share is
+(x − knot[i]) / (knot[i + 1] − knot[i]). Doing so along two axes is bilinear interpolation.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foldwise.numerics.arrays import Array
+
+# Where each row lies on one axis: (left knot, share) for a number, (position, None) for a label.
+Place = tuple[Array, Array | None]
+
+
+def locate(knots: Array | Sequence[float], x: Array) -> tuple[Array, Array]:
+    """The knot to the left of each x, and its share of the way to the next, from 0 to 1.
+
+    There are at least two knots, in rising order. No x is missing.
+    """
+    knots = np.asarray(knots, dtype=float)
+    x = np.clip(x, knots[0], knots[-1])
+    left = np.searchsorted(knots[1:-1], x, side="right")
+    return left, (x - knots.take(left)) / np.diff(knots).take(left)
+
+
+def interpolate(table: Array, places: Sequence[Place]) -> Array:
+    """(rows, ...) from a table with a leading axis for each place, and any axes after those."""
+    trailing = table.shape[len(places) :]
+    cells = table.reshape(-1, *trailing)
+
+    def along(axis: int, cell: Array | int) -> Array:
+        if axis == len(places):
+            return np.asarray(cells.take(cell, axis=0))
+        left, share = places[axis]
+        cell = cell * table.shape[axis] + left.astype(np.intp, copy=False)
+        low = along(axis + 1, cell)
+        if share is None:
+            return low
+        rise = along(axis + 1, cell + 1) - low
+        return np.asarray(low + share.reshape(-1, *[1] * len(trailing)) * rise)
+
+    return along(0, 0)

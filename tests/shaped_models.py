@@ -1,0 +1,79 @@
+"""Models with made-up curves and pairs, and rows that reach every part of them."""
+
+from datetime import date, timedelta
+from functools import cache
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+import foldwise
+from foldwise.model.schema import Shape, ShapeAxis
+
+KINDS = ["flat", "house", "loft", "villa", None]
+
+
+def table(rows, seed=0, reach=1):
+    rng = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "a": np.where(rng.random(rows) < 0.1, np.nan, reach * rng.normal(size=rows)),
+            "b": np.exp(reach * rng.normal(size=rows)),
+            "day": [date(2020, 1, 1) + timedelta(int(d)) for d in reach * rng.normal(0, 99, rows)],
+            "kind": [KINDS[i] for i in rng.integers(0, len(KINDS), rows)],
+            "side": rng.choice(["east", "west", "north"], rows),
+        }
+    ).fill_nan(None)
+
+
+def new_rows(model):
+    """With gaps, unseen levels, values beyond the knots, and values on them."""
+    rows = table(120, seed=1, reach=2)
+    knots = sorted({k for s in model.shapes for x in s.axes if x.input == 0 for k in x.knots})
+    return rows.with_columns(
+        rows["a"].scatter(range(len(knots)), knots),
+        rows["kind"].scatter([3, 40, 41], "yurt"),
+        rows["side"].scatter([5, 41], [None, "south"]),
+        rows["b"].scatter([7, 50], None),
+        rows["day"].scatter([8, 50], None),
+    )
+
+
+def straight(rows, task, **options):
+    y = np.random.default_rng(2).normal(size=len(rows))
+    y = {"linear": y, "binary": y > 0, "multinomial": np.resize(list("pqr"), len(y))}[task]
+    options = {"alpha": 0.1, "folds": 0, "test_size": 0, "no_report": True, **options}
+    return foldwise.fit(rows.with_columns(y=y), **options).model
+
+
+def with_shapes(model, axes_of_each):
+    rng = np.random.default_rng(3)
+
+    def grids(values):
+        return tuple(tuple(map(tuple, grid)) for grid in values.tolist())
+
+    def shape(axes):
+        sizes = [len(axis.knots) or len(axis.levels) + 1 for axis in axes]
+        size = model.margins, *[1, *sizes][-2:]
+        name = f"s({', '.join(model.inputs[axis.input].name for axis in axes)})"
+        return Shape(name, axes, grids(rng.normal(0, 0.3, size)), grids(rng.uniform(0, 0.2, size)))
+
+    return replace(model, shapes=tuple(map(shape, axes_of_each)))
+
+
+def number_axis(position, count, low=-2.0, high=2.0):
+    knots = np.random.default_rng([position, count]).uniform(low, high, count)
+    return ShapeAxis(position, knots=tuple(sorted(knots.tolist())))
+
+
+@cache
+def shaped(task):
+    """Curves of a number, a logarithm and a date, and every kind of pair. `a` has a limit."""
+    model = straight(table(300), task, formula="y ~ a + log(b) + day + kind + side")
+    assert [entry.column for entry in model.inputs] == ["a", "b", "day", "kind", "side"]
+    model = replace(model, inputs=(replace(model.inputs[0], limits=(None, 1.0)), *model.inputs[1:]))
+    a, b, day = number_axis(0, 5), number_axis(1, 2), number_axis(2, 4, 18_100, 18_400)
+    kind, side = ShapeAxis(3, levels=(4, 0, 2)), ShapeAxis(4, levels=(0, 1, 2))
+    curves = [number_axis(0, 17), number_axis(1, 3), number_axis(2, 9, 18_100, 18_400)]
+    pairs = [(a, b), (a, day), (a, kind), (side, day), (kind, side)]
+    return with_shapes(model, [*((axis,) for axis in curves), *pairs])
