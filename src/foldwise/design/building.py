@@ -10,6 +10,7 @@ from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.inputs import Factor, LabelInput, transformed
 from foldwise.columns.profile import Profile
 from foldwise.columns.tails import may_have_gap, rounded_range
+from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design, Product, Wanted
 from foldwise.errors import InputError
@@ -48,7 +49,8 @@ def build_design(
         if atom.column in labels:
             return [label_at[atom.column]]
         position = number_at[replace(atom, power=1)]
-        columns = [Factor(position, atom.basis, j) for j in range(atom.df)]
+        first = find_basis(atom.basis).baseline or 0
+        columns = [Factor(position, atom.basis, j) for j in range(first, atom.df)]
         return columns or [Factor(position, "power", atom.power)]
 
     wanted = {Product(): Wanted(Product(), ())}
@@ -73,12 +75,25 @@ def build_design(
             if numbers[position].has_missing and atom.column not in flagged:
                 flagged.add(atom.column)
                 want((Factor(position, "missing"),))
-    terms = list(wanted.values())
+    terms = _spanned_baselines(wanted, intercept=formula.intercept)
     suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
     shapes = _shapes(formula, keys, list(labels))
     return Design(
         numbers, list(labels.values()), terms, formula.intercept, penalty_factors, suspects, shapes
     )
+
+
+def _spanned_baselines(wanted: Mapping[Product, Wanted], *, intercept: bool) -> list[Wanted]:
+    """Keep a baseline column only where the other terms can make it, so that it adds nothing."""
+    has_constant = intercept or any(product.labels and not product.parts for product in wanted)
+
+    def is_spanned(product: Product) -> bool:
+        if product == Product():
+            return has_constant
+        lower = map(product.without_part, product.baselines)
+        return product in wanted and all(map(is_spanned, lower))
+
+    return [term for key, term in wanted.items() if not key.baselines or is_spanned(key)]
 
 
 def _shapes(

@@ -37,6 +37,14 @@ class Product(NamedTuple):
         for label in self.labels:
             yield self.without(label)
 
+    @property
+    def baselines(self) -> tuple[Factor, ...]:
+        """Those of its parts that are the baseline column of their basis."""
+        return tuple(part for part in self.parts if part.index == find_basis(part.kind).baseline)
+
+    def without_part(self, part: Factor) -> "Product":
+        return self._replace(parts=tuple(other for other in self.parts if other != part))
+
     def without(self, label: int) -> "Product":
         return self._replace(labels=tuple(other for other in self.labels if other != label))
 
@@ -238,6 +246,7 @@ class Design:
             is_numeric=np.repeat([bool(measured(product)) for product in products], sizes),
             degree=np.repeat([term.degree for term in self.wanted], sizes),
             penalty_factor=np.repeat([float(factor(product)) for product in products], sizes),
+            needs_penalty=np.repeat([bool(product.baselines) for product in products], sizes),
             offset=np.repeat(offsets, sizes),
             precision=np.repeat(precisions, sizes),
             to_shared=self._template(shared, to_user=False),

@@ -80,6 +80,7 @@ class Layout:
     is_numeric: Array  # false for products of 0/1 columns, which are not scaled
     degree: Array  # the lowest candidate degree that includes it
     penalty_factor: Array
+    needs_penalty: Array  # true for a basis's baseline column, which the other terms can make
     offset: Array  # the size of the shift that its column carried, in its own units
     precision: Array  # the relative rounding error of the input
     to_shared: Template  # (shared columns, terms)
@@ -143,6 +144,7 @@ def plain_layout(
         is_numeric=np.arange(count + 1) > 0,
         degree=np.ones(count + 1, int),
         penalty_factor=np.r_[0.0, np.ones(count)],
+        needs_penalty=np.zeros(count + 1, bool),
         offset=np.r_[0, np.abs(shift) / scale],
         precision=np.full(count + 1, precision),
         to_shared=template(value_column, origin, 0, origin, 1),

@@ -37,6 +37,7 @@ class Identifier:
     def included(self, train: TrainingSet, degree: int, unpenalised: Array) -> Array:
         """The terms of a model, before any that repeat others are dropped."""
         included = train.fold_map.present & (self.layout.degree <= degree)
+        included &= ~(self.layout.needs_penalty & unpenalised)
         for run in self.layout.term_runs:
             if unpenalised[run.start]:
                 table = included[run.span].reshape(run.shape)

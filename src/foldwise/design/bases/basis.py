@@ -37,6 +37,9 @@ class Basis(ABC):
     function: str | None = None  # a formula asks for it as function(x, df)
     is_numeric = True  # false for 0/1 columns, which are not standardised
     takes_centre = False  # whether a saved factor is centred on the training mean
+    # The index of a column that is 1 less all the others, as a label's first level is. A model has
+    # it only under a penalty, which would otherwise draw the rest towards what it stands for.
+    baseline: int | None = None
 
     @abstractmethod
     def column(self, ops: Ops[V], entry: NumberInput, factor: Factor, x: V) -> V:

@@ -18,9 +18,12 @@ class NaturalSpline(Basis):
     Let t be x rescaled so that the knots tₖ run from 0 to 1. Then a column is
 
         slope·t + tail·max(t − 1, 0) + Σₖ cubeₖ·max(min(t, 1) − tₖ, 0)³
+
+    The lowest knot's column is number −1, and is that sum plus 1.
     """
 
     function = "ns"
+    baseline = -1
 
     def column(self, ops: Ops[V], entry: NumberInput, factor: Factor, x: V) -> V:
         def beyond(value: V, position: float) -> V:
@@ -31,17 +34,18 @@ class NaturalSpline(Basis):
         capped = ops.call("least", t, 1.0)
         pieces = [t, beyond(t, 1.0), *(ops.call("power", beyond(capped, p), 3) for p in positions)]
         pairs = zip(weights[:, factor.index], pieces, strict=True)
-        return ops.total([ops.operate(weight, "*", piece) for weight, piece in pairs])
+        total = ops.total([ops.operate(weight, "*", piece) for weight, piece in pairs])
+        return ops.operate(total, "+", 1.0) if factor.index == self.baseline else total
 
     def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
         knots, (positions, weights) = number.knots, _solve(number.knots)
         t = (filled(NUMPY, number, x)[:, None] - knots[0]) / (knots[-1] - knots[0])
         bends = np.maximum(np.clip(t, 0, 1) - positions, 0) ** 3
         columns = t * weights[0] + bends @ weights[2:] + np.maximum(t - 1, 0) * weights[1]
-        out[:] = columns[:, factor.index]
+        out[:] = columns[:, factor.index] + (factor.index == self.baseline)
 
     def indices(self, entry: NumberInput) -> range:
-        return range(len(entry.knots) - 1)
+        return range(-1, len(entry.knots) - 1)
 
     def learn(self, number: Number, x: Array, w: Array, ends: tuple[float, float]) -> Number:
         """Knots go at the extremes and at even quantiles, as R's `ns` puts them."""
@@ -52,16 +56,24 @@ class NaturalSpline(Basis):
                 f"{len(distinct)} different values that its training rows have. Ask for fewer."
             )
         shares = np.linspace(0, 1, number.df + 1)
-        counts = np.bincount(place, w / min(1, w.mean())).cumsum()
-        rank = (counts[-1] - 1) * shares
-        below, above = (
-            distinct[np.searchsorted(counts[:-1], np.floor(rank) + step, side="right")]
-            for step in (0, 1)
-        )
-        knots = below + (rank % 1) * (above - below)
+        counts = np.bincount(place, w / min(1, w.mean()))
+        knots = _quantiles(distinct, counts, shares)
+        if (counts % 1).any():  # then it matters from which end they are counted
+            knots = (knots + _quantiles(distinct[::-1], counts[::-1], shares)[::-1]) / 2
         if (np.diff(knots) <= 0).any():  # a value so common that two quantiles fall on it
             knots = np.quantile(distinct, shares)
         return replace(number, knots=(ends[0], *knots[1:-1].tolist(), ends[1]))
+
+
+def _quantiles(values: Array, counts: Array, shares: Array) -> Array:
+    """Of ordered values that each occur so many times, interpolated between neighbouring ranks."""
+    reached = counts.cumsum()
+    rank = (reached[-1] - 1) * shares
+    below, above = (
+        values[np.searchsorted(reached[:-1], np.floor(rank) + step, side="right")]
+        for step in (0, 1)
+    )
+    return np.asarray(below + (rank % 1) * (above - below))
 
 
 @lru_cache(maxsize=256)
@@ -72,5 +84,6 @@ def _solve(knots: tuple[float, ...]) -> tuple[Array, Array]:
     values = np.column_stack([t, np.maximum(t[:, None] - positions, 0) ** 3])[1:]
     straight_at_end = np.r_[0, 1 - positions]
     solution = np.linalg.inv(np.vstack([values, straight_at_end]))[:, :-1]
+    solution = np.c_[solution, -solution.sum(axis=1)]  # the last is column −1
     cubes = solution[1:]
     return positions, np.vstack([solution[0], 3 * (1 - positions) ** 2 @ cubes, cubes])

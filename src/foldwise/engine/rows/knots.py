@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from foldwise.columns.inputs import transformed
+from foldwise.columns.inputs import held, transformed
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design
 from foldwise.engine.rows.from_table import Assignment
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import NUMPY
 from foldwise.reading.table import Mapper, Partition, Table
 
 _SAMPLE = 200_000
@@ -40,6 +41,7 @@ def _sample(
     frame = partition.load(list(dict.fromkeys([*assignment.selection.columns, number.column])))
     _, w, cells = assignment.assign(frame, partition)
     x = transformed(frame[number.column], number.transforms, partition.locate, w > 0)
+    x = held(NUMPY, x, number.limits)
     rows = np.flatnonzero((w * mix[cells] > 0) & ~np.isnan(x))
     some = rows[(partition.start + rows) % stride == 0]
     extremes = x[rows].min(initial=np.inf), x[rows].max(initial=-np.inf)
