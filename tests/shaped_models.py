@@ -39,9 +39,9 @@ def new_rows(model):
     )
 
 
-def straight(rows, task, **options):
+def straight(rows, task, classes="pqr", **options):
     y = np.random.default_rng(2).normal(size=len(rows))
-    y = {"linear": y, "binary": y > 0, "multinomial": np.resize(list("pqr"), len(y))}[task]
+    y = {"linear": y, "binary": y > 0, "multinomial": np.resize(list(classes), len(y))}[task]
     options = {"alpha": 0.1, "folds": 0, "test_size": 0, "no_report": True, **options}
     return foldwise.fit(rows.with_columns(y=y), **options).model
 
@@ -77,3 +77,14 @@ def shaped(task):
     curves = [number_axis(0, 17), number_axis(1, 3), number_axis(2, 9, 18_100, 18_400)]
     pairs = [(a, b), (a, day), (a, kind), (side, day), (kind, side)]
     return with_shapes(model, [*((axis,) for axis in curves), *pairs])
+
+
+@cache
+def largest():
+    """25 curves of 40 knots and 30 pairs of 13 × 13 for four classes, and rows for them."""
+    rng = np.random.default_rng(4)
+    rows = pl.DataFrame(rng.normal(size=(200, 25)))
+    model = straight(rows, "multinomial", target="y", classes="pqrs")
+    curves = [(number_axis(i, 40),) for i in range(25)]
+    pairs = [(number_axis(i % 25, 13), number_axis((i + 1 + i // 25) % 25, 13)) for i in range(30)]
+    return with_shapes(model, curves + pairs), rows

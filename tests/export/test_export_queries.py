@@ -42,7 +42,8 @@ def test_one_select_in_which_names_and_labels_stay_text(dialect, caplog):
     assert not caplog.records
     [select] = sqlglot.parse(sql, read=dialect)
     assert isinstance(select, exp.Select)
-    assert [(table.db, table.name) for table in select.find_all(exp.Table)] == [
+    steps = {step.alias for step in select.find_all(exp.CTE)}
+    assert [(t.db, t.name) for t in select.find_all(exp.Table) if t.name not in steps] == [
         ("my shop", "sales")
     ]
     read = {column.name for column in select.find_all(exp.Column) if column.table}

@@ -6,7 +6,8 @@ from typing import Generic, Protocol
 
 from foldwise.columns.inputs import Input, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
-from foldwise.model.evaluator import TermGroup, term_groups, weight_matrix
+from foldwise.export.shape_lookups import ShapeLookups
+from foldwise.model.evaluator import TermGroup, shape_table, term_groups, weight_matrix
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import LARGEST, Ops, V, indicator
@@ -31,9 +32,11 @@ class Arithmetic(Generic[V]):
     def outputs(self) -> list[V]:
         """In the order of `output_names`."""
         flaws, *values = self._inputs()
+        shapes = ShapeLookups(self.backend, self.model, values, carried=[flaws, *values])
+        flaws, *values = shapes.carried
         sound = self.operate(flaws, "<", 1)
         margins: list[V | float] = [0.0] if self.model.target.classes else []
-        margins += self._margins(values)
+        margins += self._margins(values, shapes)
         guarded = [self.where(sound, margin, self.backend.nothing()) for margin in margins]
         z = self.backend.step("margin", guarded)
         prediction, *chances = self.model.outcomes(self.backend, z)
@@ -42,9 +45,9 @@ class Arithmetic(Generic[V]):
     def _inputs(self) -> list[V]:
         """The number of flawed cells, and then each input after its transforms."""
         inputs, values = self.model.inputs, self.backend.read(self.model)
-        for code in filter(math.isfinite, numeric_codes(self.model.missing_words)):
+        if codes := list(filter(math.isfinite, numeric_codes(self.model.missing_words))):
             values = self.backend.step(
-                "known", list(map(partial(self._unless, code), inputs, values))
+                "known", list(map(partial(self._unless, codes), inputs, values))
             )
         chains = [entry.transforms if isinstance(entry, NumberInput) else () for entry in inputs]
         flaws = []
@@ -63,14 +66,15 @@ class Arithmetic(Generic[V]):
             flaws = [count]
         return [*flaws, *values]
 
-    def _unless(self, code: float, entry: Input, x: V) -> V:
+    def _unless(self, codes: list[float], entry: Input, x: V) -> V:
         """Nothing for a number, such as -999, that was declared missing."""
         if not isinstance(entry, NumberInput) or entry.is_date:
             return x
-        differs = self.operate(self.call("abs", self.operate(x, "-", code)), ">", 0)
-        return self.where(differs, x, self.backend.nothing())
+        distances = [self.call("abs", self.operate(x, "-", code)) for code in codes]
+        nearest = self.call("least", *distances) if distances[1:] else distances[0]
+        return self.where(self.operate(nearest, ">", 0), x, self.backend.nothing())
 
-    def _margins(self, values: list[V]) -> list[V]:
+    def _margins(self, values: list[V], shapes: ShapeLookups[V]) -> list[V]:
         weights = weight_matrix(self.model)
         sums: list[list[V | float]] = [[] for _ in range(self.model.margins)]
         for group in term_groups(self.model):
@@ -82,6 +86,10 @@ class Arithmetic(Generic[V]):
                     for factor in factors:
                         term = self.operate(term, "*", factor)
                     terms.append(term)
+        for shape in self.model.shapes:
+            table = shape_table(shape, shape.values)
+            for margin, terms in enumerate(sums):
+                terms.append(shapes.value(table[..., margin], shape.axes))
         return [self.backend.total(terms) for terms in sums]
 
     def _weight(self, group: TermGroup, table: Array, values: list[V]) -> V | float:

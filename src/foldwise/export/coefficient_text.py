@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from foldwise.formatting import printable
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.schema import ModelData
+from foldwise.notes import counted
 from foldwise.system.safe_csv import write_csv
 from foldwise.views.coefficient_columns import exported_figures
 
@@ -44,7 +46,8 @@ def to_markdown(model: ModelData) -> str:
     """A pipe table, rounded for reading."""
     rows, is_text = _cells(model, _markdown_text, lambda figure: figure.translate(_ENTITIES))
     rows.insert(1, ["---" if text else "---:" for text in is_text])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"{table}\n{_left_out(model)}\n" if model.shapes else table
 
 
 def to_latex(model: ModelData) -> str:
@@ -52,7 +55,16 @@ def to_latex(model: ModelData) -> str:
     rows, is_text = _cells(model, _latex_text, _latex_figure)
     header, *body = [" & ".join(row) + r" \\" for row in rows]
     begin = rf"\begin{{tabular}}{{{''.join('l' if text else 'r' for text in is_text)}}}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+    lines = [begin, r"\hline", header, r"\hline", *body, r"\hline"]
+    if model.shapes:
+        lines.append(rf"\multicolumn{{{len(is_text)}}}{{l}}{{{_left_out(model)}}} \\")
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _left_out(model: ModelData) -> str:
+    sizes = Counter("curve" if len(shape.axes) == 1 else "pair" for shape in model.shapes)
+    shapes = " and ".join(counted(count, kind) for kind, count in sorted(sizes.items()))
+    return f"The model also has {shapes}, which this table leaves out."
 
 
 def _cells(

@@ -29,6 +29,7 @@ class Dialect:
     casts_literals: bool = False  # 1.5e0 would be a decimal
     # Keeps the planner from pasting a subquery's expressions into each place that uses them.
     fence: str = ""
+    nests_steps: bool = True  # or else lists them in a WITH, for a parser with a shallow stack
     most_columns: int | None = None
     longest_name: int | None = None  # in bytes
     not_in_names: str = ""  # a pattern
@@ -83,6 +84,7 @@ _ALL = [
             THEN CAST(CAST(x AS INTEGER) AS TEXT) ELSE x END""",
         lower_case="ascii",
         fence="LIMIT -1 OFFSET 0",
+        nests_steps=False,
         most_columns=2000,
     ),
     Dialect(

@@ -1,5 +1,6 @@
 """A model as one SELECT: a subquery for each step of its arithmetic."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ _OPERATORS: dict[Operator, type[Node]] = {
 }
 # Longer sums are bracketed in groups, since parsers limit the depth of an expression.
 _LONGEST_SUM = 16
+_LONGEST_INDENTED = 1_000_000  # bytes; nobody reads more, and indents would double it
 _TABLE_PART = r'"(?:[^"]|"")+"|[^."]+'
 _SOURCE = "source"
 
@@ -45,20 +47,20 @@ def write_query(model: ModelData, dialect_name: str, table: str, keep: Sequence[
     names = _allowed_names([*(input_name(column, outputs) for column in keep), *outputs], dialect)
     query = _Query(dialect, _table(table), keep)
     predictions = Arithmetic(model, query).outputs()
-    select = query.select([*query.kept, *predictions], [name(text) for text in names])
+    select = query.finish(predictions, [name(text) for text in names])
     sql = _within_limit(select, dialect)
     return _without_variables(sql, select) if dialect.expands_variables else sql
 
 
 def _within_limit(select: exp.Select, dialect: Dialect) -> str:
-    """The query's text, on one line if the indents would take it past the limit."""
-    for pretty in (True, False):
+    """The query's text, on one line if the indents would make it too long."""
+    most = dialect.longest_query or math.inf
+    for pretty, limit in [(True, min(most, _LONGEST_INDENTED)), (False, most)]:
         sql = select.sql(dialect.name, pretty=pretty, max_text_width=120) + "\n"
-        size = len(sql.encode())
-        if dialect.longest_query is None or size <= dialect.longest_query:
+        if (size := len(sql.encode())) <= limit:
             return sql
     raise InputError(
-        f"The query takes {size:,} bytes, and {dialect.name} allows {dialect.longest_query:,}. "
+        f"The query takes {size:,} bytes, and {dialect.name} allows {most:,}. "
         "Fit the model with fewer columns or levels, or export it as ONNX."
     )
 
@@ -119,6 +121,16 @@ class _Query:
     def __init__(self, dialect: Dialect, table: Node, keep: Sequence[str]) -> None:
         self.dialect, self.source = dialect, table
         self.kept = [_column(_SOURCE, column) for column in keep]
+        self._table_name = table.name
+        self._listed: dict[str, exp.Select] = {}
+
+    def finish(self, outputs: Sequence[Node], names: Sequence[exp.Identifier]) -> exp.Select:
+        if self._listed:  # the WITH stays inside, so that the query can follow a user's own
+            steps = exp.select("*").from_(self.source, copy=False)
+            for title, step in self._listed.items():
+                steps.with_(title, as_=step, copy=False)
+            self.source = steps.subquery("steps", copy=False)
+        return self.select([*self.kept, *outputs], names)
 
     def select(self, values: Sequence[Node], names: Sequence[exp.Identifier]) -> exp.Select:
         most = self.dialect.most_columns
@@ -137,11 +149,18 @@ class _Query:
         fence = sqlglot.parse_one(f"SELECT 1 {self.dialect.fence}", read=self.dialect.name)
         for clause in ("limit", "offset"):
             select.set(clause, fence.args.get(clause))
-        alias = exp.TableAlias(this=exp.Identifier(this=f"{name}_step"))
-        self.source = exp.Subquery(this=select, alias=alias)
+        self.source = self._as_source(select, f"{name}_step")
         columns: list[Node] = [exp.Column(this=exp.Identifier(this=alias)) for alias in aliases]
         self.kept = columns[:kept]
         return columns[kept:]
+
+    def _as_source(self, select: exp.Select, title: str) -> Node:
+        if self.dialect.nests_steps:
+            return select.subquery(title, copy=False)
+        while title in self._listed or title == self._table_name.lower():
+            title += "_"
+        self._listed[title] = select
+        return exp.Table(this=exp.Identifier(this=title))
 
     def read(self, model: ModelData) -> list[Node]:
         values, labels = [], {}
