@@ -4,6 +4,7 @@ from foldwise.errors import import_extra
 
 import_extra("sklearn", "sklearn")
 
+from foldwise.sklearn.additive import AdditiveClassifier, AdditiveRegressor  # noqa: E402
 from foldwise.sklearn.estimators import (  # noqa: E402
     LinearRegression,
     LinearRegressionCV,
@@ -11,4 +12,11 @@ from foldwise.sklearn.estimators import (  # noqa: E402
     LogisticRegressionCV,
 )
 
-__all__ = ["LinearRegression", "LinearRegressionCV", "LogisticRegression", "LogisticRegressionCV"]
+__all__ = [
+    "AdditiveClassifier",
+    "AdditiveRegressor",
+    "LinearRegression",
+    "LinearRegressionCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+]

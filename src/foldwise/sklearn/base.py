@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -18,7 +18,7 @@ from foldwise.errors import InputError
 from foldwise.inference.units import final_coefficients
 from foldwise.keywords import for_python
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.logits import with_first_class
+from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.options import Options
 from foldwise.reading import to_polars
 from foldwise.reading.names import find_columns
@@ -32,61 +32,15 @@ Input = MatrixInput | FrameInput
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    fit_intercept: bool
-    l1_ratio: Any
-    penalty_factors: Any
-    solver: Any
-    learning_rate: float | None
-    max_iter: int | None
     random_state: Any
     n_jobs: int | None
     _margins: Margins
+    _takes_frames: bool
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-    def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
-        raise NotImplementedError
-
-    @for_python
-    def _fit(self, X: Any, y: Any, sample_weight: Any, splits: Any = None) -> Self:
-        settings = Options(
-            "y",
-            l1_ratio=self.l1_ratio,
-            seed=_seed(self.random_state),
-            solver=self.solver,
-            learning_rate=self.learning_rate,
-            max_iter=self.max_iter,
-        ).settings
-        y = validate_data(self, y=y, y_numeric=not is_classifier(self))
-        response = self._response(y, sample_weight)
-        x = self._features(X, as_frame=_has_labels(X), reset=True)
-        check_consistent_length(response.y, x)
-        factors = self._factors()
-        with threads(thread_count(self.n_jobs)):
-            for _ in range(2):
-                kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput
-                data = kind(x, response, factors, intercept=self.fit_intercept)
-                try:
-                    trained = self._train(data, response, settings, splits)
-                    break
-                except NotFiniteError:
-                    # Found by the first pass, so that clean input is never scanned for it.
-                    if not isinstance(x, np.ndarray) or not np.isnan(x).any():
-                        raise
-                    x = self._features(X, as_frame=True, reset=False)
-            _, coefficients = final_coefficients(trained, exact=self.solver == "auto")
-        self._margins = data.predictor(trained, coefficients)
-        self._takes_frames = kind is FrameInput
-        own = dict(zip(self._names(), self._given_names(), strict=True))
-        pieces = [name.partition("[") for name in data.names or own]
-        self.term_names_ = np.array([own[name] + "".join(rest) for name, *rest in pieces], object)
-        self.n_iter_ = max(1, int(trained.solution.iterations[0]))
-        self.violation_ = float(trained.solution.violation[0])
-        self._store(coefficients, [(name, bool(bracket)) for name, bracket, _ in pieces])
-        return self
 
     def _response(self, y: Array, sample_weight: Any) -> Response:
         w = np.ones(len(y))
@@ -134,6 +88,85 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _given_names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", self._names()))
 
+    @for_python
+    def _predict_margins(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._margins(self._features(X, as_frame=self._takes_frames, reset=False))
+
+
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    def predict(self, X: Any) -> Array:
+        return self._predict_margins(X)[:, 0]
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    def decision_function(self, X: Any) -> Array:
+        """The log odds against the first class."""
+        z = self._predict_margins(X)
+        return z[:, 0] if z.shape[1] == 1 else with_first_class(z)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return log_softmax(with_first_class(self._predict_margins(X)))
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    def predict(self, X: Any) -> Array:
+        best = with_first_class(self._predict_margins(X)).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+class Penalised(Estimator):
+    """Straight terms under an elastic net. A subclass says how its strength is chosen."""
+
+    fit_intercept: bool
+    l1_ratio: Any
+    penalty_factors: Any
+    solver: Any
+    learning_rate: float | None
+    max_iter: int | None
+
+    def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
+        raise NotImplementedError
+
+    @for_python
+    def _fit(self, X: Any, y: Any, sample_weight: Any, splits: Any = None) -> Self:
+        settings = Options(
+            "y",
+            l1_ratio=self.l1_ratio,
+            seed=seed_of(self.random_state),
+            solver=self.solver,
+            learning_rate=self.learning_rate,
+            max_iter=self.max_iter,
+        ).settings
+        y = validate_data(self, y=y, y_numeric=not is_classifier(self))
+        response = self._response(y, sample_weight)
+        x = self._features(X, as_frame=_has_labels(X), reset=True)
+        check_consistent_length(response.y, x)
+        factors = self._factors()
+        with threads(thread_count(self.n_jobs)):
+            for _ in range(2):
+                kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput
+                data = kind(x, response, factors, intercept=self.fit_intercept)
+                try:
+                    trained = self._train(data, response, settings, splits)
+                    break
+                except NotFiniteError:
+                    # Found by the first pass, so that clean input is never scanned for it.
+                    if not isinstance(x, np.ndarray) or not np.isnan(x).any():
+                        raise
+                    x = self._features(X, as_frame=True, reset=False)
+            _, coefficients = final_coefficients(trained, exact=self.solver == "auto")
+        self._margins = data.predictor(trained, coefficients)
+        self._takes_frames = kind is FrameInput
+        own = dict(zip(self._names(), self._given_names(), strict=True))
+        pieces = [name.partition("[") for name in data.names or own]
+        self.term_names_ = np.array([own[name] + "".join(rest) for name, *rest in pieces], object)
+        self.n_iter_ = max(1, int(trained.solution.iterations[0]))
+        self.violation_ = float(trained.solution.violation[0])
+        self._store(coefficients, [(name, bool(bracket)) for name, bracket, _ in pieces])
+        return self
+
     def _factors(self) -> Array:
         factors, given = np.ones(self.n_features_in_), self.penalty_factors
         if isinstance(given, Mapping):
@@ -157,13 +190,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.intercept_ = float(coefficients[0, 0])
             self.coef_, self.term_coef_ = by_column[:, 0], by_term[:, 0]
 
-    @for_python
-    def _predict_margins(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self._margins(self._features(X, as_frame=self._takes_frames, reset=False))
 
-
-def _seed(random_state: Any) -> Any:
+def seed_of(random_state: Any) -> Any:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4))
     return number(0, 2**63, int).clean("random_state", random_state or 0)

@@ -1,4 +1,4 @@
-"""The four estimators."""
+"""The estimators whose terms are straight, with one penalty or a cross-validated one."""
 
 import itertools
 import warnings
@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
@@ -15,9 +15,7 @@ from foldwise.arguments import numbers
 from foldwise.engine.problem import Problem
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.model.schema import Candidate
-from foldwise.numerics.arrays import Array
-from foldwise.numerics.logits import log_softmax, with_first_class
-from foldwise.sklearn.base import Estimator, Input
+from foldwise.sklearn.base import Classifier, Input, Penalised, Regressor
 from foldwise.sklearn.matrices_and_frames import Response
 from foldwise.solvers.solution import Settings, Status
 from foldwise.splits.cells import Cells, rounds_of
@@ -30,7 +28,7 @@ from foldwise.tuning.validation import Round
 _MILD_PENALTY = 1e-4
 
 
-class _Single(Estimator):
+class _Single(Penalised):
     def __init__(
         self,
         alpha: float = 0.0,
@@ -75,7 +73,7 @@ class _Single(Estimator):
         return trained
 
 
-class _CrossValidated(Estimator):
+class _CrossValidated(Penalised):
     # With metadata routing, groups arrive unasked, as they do at scikit-learn's group splitters.
     __metadata_request__fit: ClassVar = {"groups": True}
 
@@ -151,39 +149,17 @@ class _CrossValidated(Estimator):
         raise ConvergenceError("No alpha has a finite fit in every fold. Add a stronger penalty.")
 
 
-class _Linear(RegressorMixin, Estimator):  # type: ignore[misc]
-    def predict(self, X: Any) -> Array:
-        return self._predict_margins(X)[:, 0]
-
-
-class _Logistic(ClassifierMixin, Estimator):  # type: ignore[misc]
-    def decision_function(self, X: Any) -> Array:
-        """The log odds against the first class."""
-        z = self._predict_margins(X)
-        return z[:, 0] if z.shape[1] == 1 else with_first_class(z)
-
-    def predict_log_proba(self, X: Any) -> Array:
-        return log_softmax(with_first_class(self._predict_margins(X)))
-
-    def predict_proba(self, X: Any) -> Array:
-        return np.asarray(np.exp(self.predict_log_proba(X)))
-
-    def predict(self, X: Any) -> Array:
-        best = with_first_class(self._predict_margins(X)).argmax(axis=1)
-        return np.asarray(self.classes_[best])
-
-
-class LinearRegression(_Linear, _Single):
+class LinearRegression(Regressor, _Single):
     """Least squares, with no penalty by default. A penalty acts on standardised columns."""
 
 
-class LogisticRegression(_Logistic, _Single):
+class LogisticRegression(Classifier, _Single):
     """Binary or multinomial logistic regression, with no penalty by default."""
 
 
-class LinearRegressionCV(_Linear, _CrossValidated):
+class LinearRegressionCV(Regressor, _CrossValidated):
     """Chooses `alpha_` by cross-validation and refits. `cv_loss_` is folds × alphas."""
 
 
-class LogisticRegressionCV(_Logistic, _CrossValidated):
+class LogisticRegressionCV(Classifier, _CrossValidated):
     """Chooses `alpha_` by cross-validated log loss and refits. `cv_loss_` is folds × alphas."""

@@ -139,11 +139,11 @@ class FrameInput:
     def predictor(self, trained: Trained, coefficients: Array) -> Margins:
         classes = tuple(map(str, range(self.response.classes)))
         target = Target(self.selection.target.column, "number", classes)
-        return _FrameMargins(bare_model(self.design, trained, coefficients, target))
+        return FrameMargins(bare_model(self.design, trained, coefficients, target))
 
 
 @dataclass(frozen=True)
-class _FrameMargins:
+class FrameMargins:
     model: ModelData
 
     def __call__(self, x: Any) -> Array:

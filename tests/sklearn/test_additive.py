@@ -1,0 +1,128 @@
+"""The estimators of the open model."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import sparse
+from sklearn import config_context, model_selection
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import foldwise
+from foldwise.sklearn import AdditiveClassifier, AdditiveRegressor
+
+
+def straight(rows=600):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 3))
+    return x, x[:, 0] - x[:, 1] + rng.normal(size=rows)
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([AdditiveRegressor(), AdditiveClassifier()])
+def test_scikit_learns_checks_of_additive_models(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        model_selection.KFold(3, shuffle=True, random_state=0),
+        model_selection.GroupKFold(4),
+        model_selection.TimeSeriesSplit(3),
+        [(np.arange(200, 600), np.arange(200))],
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_a_straight_truth_gets_ridge_on_the_splitters_folds(cv):
+    (x, y), groups = straight(), np.arange(600) % 20
+    found = AdditiveRegressor(cv=cv).fit(x, y, groups=groups)
+    assert found.curves_ == found.pairs_ == []
+
+    def ridge(rows):
+        peer = Ridge(found.model_.chosen.alpha * len(rows))
+        return make_pipeline(StandardScaler(), peer).fit(x[rows], y[rows])
+
+    splits = cv if isinstance(cv, list) else cv.split(x, y, groups)
+    errors = np.concatenate([ridge(train).predict(x[held]) - y[held] for train, held in splits])
+    assert found.cv_loss_ == found.straight_loss_ == approx(np.mean(errors**2))
+    assert found.predict(x) == approx(ridge(np.arange(600)).predict(x))
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        model_selection.ShuffleSplit(3, random_state=0),
+        model_selection.RepeatedKFold(random_state=0),
+        model_selection.TimeSeriesSplit(gap=5),
+        [],
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
+def test_splits_that_cannot_be_compared_row_by_row_are_refused(cv):
+    with pytest.raises(foldwise.InputError, match="hold out each row at most once"):
+        AdditiveRegressor(cv=cv).fit(*straight())
+
+
+@pytest.mark.parametrize(("role", "unit"), [("counts", 1), ("weights", 0.001)])
+def test_weights_and_groups_are_those_of_fit(role, unit):
+    (x, y), groups, w = straight(), np.arange(600) % 30, unit * (np.arange(600) % 4)
+    table = pd.DataFrame(x).add_prefix("x").assign(y=y, g=groups, w=w)
+    expected = foldwise.fit(table, "y", group="g", test_size=0, seed=3, **{role: "w"})
+    found = AdditiveRegressor(random_state=3).fit(x, y, w, groups)
+    assert found.cv_loss_ == approx(expected.cv_loss)
+    assert found.predict(x) == approx(expected.model.predict(table))
+
+
+def test_groups_are_routed():
+    (x, y), groups = straight(), np.arange(600) % 30
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(AdditiveRegressor()).fit(x, y, groups=groups)[0]
+    assert routed.cv_loss_ == AdditiveRegressor().fit(x, y, groups=groups).cv_loss_
+
+
+@pytest.mark.parametrize(
+    "classes", [["10", "9", "b"], ["NA", "na"], [False, True], [-1, 2, 10], [1.0, 3.0]], ids=str
+)
+def test_the_model_inside_predicts_the_same_classes(classes):
+    x, z = straight()
+    y = np.array(classes)[np.digitize(z, [0, 1][: len(classes) - 1])]
+    frame = pd.DataFrame(x, columns=["y", "floor area", "group"])
+    found = pickle.loads(pickle.dumps(AdditiveClassifier().fit(frame, y)))
+    assert found.classes_.tolist() == classes
+    assert found.score(frame, y) > 0.6
+    assert found.model_.predict(frame).tolist() == found.predict(frame).tolist()
+    assert found.model_.predict_proba(frame) == approx(found.predict_proba(frame))
+
+
+def test_a_class_with_no_weight_is_no_class():
+    x, z = straight()
+    y = np.array(["a", "b", "c"])[np.digitize(z, [-1, 0])]
+    found = AdditiveClassifier().fit(x, y, sample_weight=y != "a")
+    assert found.classes_.tolist() == ["b", "c"]
+    assert found.predict([[3, -3, 0], [-3, 3, 0]]).tolist() == ["c", "b"]
+
+
+def test_text_is_labels_and_no_column_is_an_identifier():
+    _, noise = straight()
+    frame = pl.DataFrame({"id": np.arange(600), "zone": ["1", "2", "3"] * 200})
+    y = frame["id"] + 50 * (frame["zone"] == "2").cast(int) + noise
+    found = AdditiveRegressor().fit(frame, y.alias("price"))
+    assert found.model_.target.column == "price"
+    assert found.predict(pl.DataFrame({"id": [100], "zone": ["2"]})) == approx([150], abs=0.5)
+
+
+def test_mistakes():
+    x, y = straight()
+    with pytest.raises(TypeError, match="need dense input"):
+        AdditiveRegressor().fit(sparse.csr_array(x), y)
+    for name, value in {"shapes": "all", "cv": 1, "random_state": -1}.items():
+        with pytest.raises(foldwise.InputError, match=f"^{name}="):
+            AdditiveRegressor(**{name: value}).fit(x, y)
