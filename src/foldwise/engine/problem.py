@@ -1,5 +1,6 @@
 """The rows that every fit of one design shares, and the training sets that their cells make."""
 
+import copy
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from foldwise.engine.fold_map import learn_fold_map
 from foldwise.engine.identification import Identifier
 from foldwise.engine.memory import NARROW, MemoryPlan, is_narrow
 from foldwise.engine.moments import CellMoments, CellRoots, MomentKernel, SquareKernel
-from foldwise.engine.places.source import Source
+from foldwise.engine.places.source import Source, Transform, View
 from foldwise.engine.rows.blocks import Block, thin
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
@@ -77,6 +78,12 @@ class Problem:
         if stride == 1:
             return self
         return Problem(self.sample(stride), self.layout, self.family, self.cells, self.memory)
+
+    def through(self, transform: Transform) -> "Problem":
+        """For scoring only: the same training sets, on blocks that `transform` has changed."""
+        view = copy.copy(self)
+        view.source, view.needs_no_rows, view._samples = View(self.source, transform), False, {}
+        return view
 
     def restricted(self, train: TrainingSet, terms: Array) -> RowCost:
         """The cost of one fit that may use only these terms."""

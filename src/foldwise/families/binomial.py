@@ -38,6 +38,9 @@ class Binomial(Categorical):
         wrong *= sign
         return loss, curvature
 
+    def losses(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.logaddexp(0, (1 - 2 * y) * z[:, 0]))
+
     def curvature(self, z: Array, y: Array) -> Array:
         small = np.exp(-np.abs(z))
         return np.asarray(small / np.square(1 + small))[:, None]

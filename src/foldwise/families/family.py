@@ -41,6 +41,10 @@ class Family(ABC):
         """Overwrite `z` with ∂loss/∂z. Return each model's weighted sums of loss and curvature."""
 
     @abstractmethod
+    def losses(self, z: Array, y: Array) -> Array:
+        """Each row's reported loss, from one model's margins (rows, outputs)."""
+
+    @abstractmethod
     def curvature(self, z: Array, y: Array) -> Array:
         """∂²loss/∂z², shaped (rows, outputs, outputs, models)."""
 

@@ -32,6 +32,9 @@ class Gaussian(Family):
         errors -= self.targets(y)
         return w @ np.square(errors) / 2, np.full(z.shape[2], w.sum())
 
+    def losses(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.square(z - self.targets(y))[:, 0])
+
     def curvature(self, z: Array, y: Array) -> Array:
         return np.ones_like(z)[:, None]
 

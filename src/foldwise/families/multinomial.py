@@ -32,6 +32,9 @@ class Multinomial(Categorical):
         curvature = np.maximum(w.sum() - squares, 1e-6 * w.sum()) / self.outputs
         return w @ (np.log(total) - margin), curvature
 
+    def losses(self, z: Array, y: Array) -> Array:
+        return np.asarray(-log_softmax(z)[np.arange(len(y)), y.astype(np.intp)])
+
     def curvature(self, z: Array, y: Array) -> Array:
         p, own = np.exp(log_softmax(z)), np.arange(self.outputs)
         second = -p[:, :, None] * p[:, None]

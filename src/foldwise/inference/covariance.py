@@ -19,7 +19,7 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.candidates import make_stack
 from foldwise.tuning.search import Trained
 
-_METHODS: dict[ErrorKind, Method] = {
+METHODS: dict[ErrorKind, Method] = {
     "classical": "classical",
     "hc3": "hc3",
     "weighted": "hc3",
@@ -154,7 +154,7 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
             middle + variance * (inverse_root.T * ridge) @ inverse_root
         )
 
-    method = _METHODS[errors]
+    method = METHODS[errors]
     identified_root = root
     if candidate.alpha:
         explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.engine.memory import NARROW
 from foldwise.inference.calibration import error_quantiles
-from foldwise.inference.covariance import infer
+from foldwise.inference.covariance import Uncertainty, infer
 from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import final_coefficients
 from foldwise.model.schema import Target
@@ -17,12 +17,21 @@ from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.search import Trained
+from foldwise.tuning.validation import Validation
 from foldwise.workflow.aliasing import find_aliasing
-from foldwise.workflow.findings import Convergence, DataSummary, Findings, HeldOut, Splits
+from foldwise.workflow.findings import (
+    Convergence,
+    DataSummary,
+    Findings,
+    HeldOut,
+    ShapeScores,
+    Splits,
+)
 from foldwise.workflow.held_out import Scoring, score_held_out
-from foldwise.workflow.model_selection import ModelSelection
+from foldwise.workflow.model_selection import ModelSelection, Shaping
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
+from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.saved_model import assemble, descent_history
 from foldwise.workflow.verdict import Choices, Evidence, judge
 
@@ -40,24 +49,24 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
 
 
 def score_steps(
-    selection: ModelSelection, trained: Trained | None, target: Target
+    row_sets: RowSets, folds: Validation | None, index: int, trained: Trained | None, target: Target
 ) -> tuple[HeldOut | None, HeldOut | None]:
     """The chosen candidate's validation and test scores."""
     if trained is None:
         return None, None
-    row_sets, shortlist = selection.row_sets, selection.shortlist
     scoring = Scoring(
         *with_correction(trained, target),
         clustered=row_sets.plan.clusters is not None,
         counted=row_sets.prepared.selection.counts is not None,
     )
     tested = trained if row_sets.has_test else None
-    return score_held_out(shortlist.validation, shortlist.ranking[0], tested, scoring)
+    return score_held_out(folds, index, tested, scoring)
 
 
 def conclude(
     raw: RawTable,
     selection: ModelSelection,
+    shaping: Shaping,
     trained: Trained | None,
     final: Trained,
     target: Target,
@@ -66,15 +75,23 @@ def conclude(
 ) -> Findings:
     row_sets, options = selection.row_sets, selection.row_sets.options
     plan, design, candidate = row_sets.plan, row_sets.everything.design, final.candidate
-    b, coefficients = final_coefficients(final, exact=options.solver == "auto")
+    straight, shaped = final, shaping.final
+    if shaped is not None:
+        design, final = shaped.design, shaped.trained
+    b, coefficients = final_coefficients(final, exact=options.solver == "auto" and not shaped)
     final = replace(final, solution=replace(final.solution, b=b[None]))
     final_loss = final.training_loss()
     training_loss: float | None = final_loss
     if row_sets.has_test:
         training_loss = None if trained is None else trained.training_loss()
     clusters = plan.clusters.count if plan.clusters else 0
-    uncertainty = infer(final, final_loss, row_sets.prepared.errors, clusters, firth=options.firth)
-    aliasing = find_aliasing(row_sets.everything, candidate.degree, penalised=candidate.alpha > 0)
+    if shaped is None:
+        errors = row_sets.prepared.errors
+        uncertainty = infer(final, final_loss, errors, clusters, firth=options.firth)
+    else:
+        uncertainty = shaped.uncertainty
+    penalised = final.candidate.alpha > 0
+    aliasing = find_aliasing(row_sets.everything, candidate.degree, penalised=penalised)
     notes = (
         *row_sets.prepared.notes,
         *row_sets.notes,
@@ -97,9 +114,9 @@ def conclude(
             design.names,
             selection.shortlist.search,
             selection.shortlist.validation,
-            final,
+            straight if shaped else final,
             final_loss,
-            uncertainty,
+            Uncertainty("none", "", 0) if shaped else uncertainty,  # so no row's influence
         )
     quantiles = None
     if validation is not None and not target.classes:
@@ -120,12 +137,20 @@ def conclude(
     read = {target.column, *(entry.column for entry in model.inputs)}
     notations = {n: was for n, was in row_sets.prepared.table.notations.items() if n in read}
     model = msgspec.structs.replace(model, notations=notations)
+    if shaped is not None:
+        model = msgspec.structs.replace(
+            model,
+            chosen=candidate,
+            shapes=shaped.shapes,
+            learned_penalties=not design.shapes,
+            inference=msgspec.structs.replace(model.inference, overlap=shaped.overlap),
+        )
     scores = selection.scores
     columns = len({entry.column for entry in model.inputs})
     verdict = judge(
         Evidence(target, final.train.family.loss_name, training_loss, validation, test),
         Choices(options, candidate, scores, columns, _can_bend(row_sets.prepared)),
-        looked=len({row.candidate.degree for row in scores}) > 1,
+        looked=shaping.contest is not None or len({row.candidate.degree for row in scores}) > 1,
     )
     validated = tuple(plan.parts[cell] for cell in row_sets.validated)
     fingerprint = "" if options.no_report else raw.fingerprint()
@@ -159,8 +184,24 @@ def conclude(
         history=descent_history(design, final),
         notes=notes,
         diagnostics=diagnostics,
-        shapes=None,
+        shapes=_shape_scores(selection, shaping, validation),
     )
+
+
+def _shape_scores(
+    selection: ModelSelection, shaping: Shaping, validation: HeldOut | None
+) -> ShapeScores | None:
+    """Shapes that lost are not scored on every row: theirs is the straight loss less their gain."""
+    if shaping.contest is None or validation is None:
+        return None
+    loss, gain = validation.scores["loss"].value, shaping.contest.gain
+    if shaping.final is None:
+        return ShapeScores(max(loss - gain, 0.0), loss, is_chosen=False)
+    folds, index = selection.shortlist.validation, selection.shortlist.ranking[0]
+    assert folds is not None
+    first = slice(len(selection.row_sets.validated))
+    straight = np.average(folds.losses[first, index], weights=folds.weights[first])
+    return ShapeScores(loss, float(straight), is_chosen=True)
 
 
 def _fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:

@@ -16,6 +16,10 @@ from foldwise.model.schema import Candidate
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
 from foldwise.options import Options
+from foldwise.shaping.contest import Contest, hold_contest
+from foldwise.shaping.learning import Brief
+from foldwise.shaping.retraining import retrain
+from foldwise.shaping.saving import FinalShaped
 from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings, Status
 from foldwise.tuning.candidates import is_underdetermined, make_candidates, unvalidated_candidates
@@ -239,3 +243,42 @@ def _possible_rounds(row_sets: RowSets, repeats: int) -> Iterator[Round]:
 def _failures(found: Validation) -> list[tuple[str, Array]]:
     unfinished = ~found.fitted & ~found.separated
     return [("has no finite fit", found.separated), ("did not converge", unfinished)]
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """What the search for shapes found. With no `final`, the straight model stands."""
+
+    contest: Contest | None = None  # None if nothing was searched for
+    validation: Validation | None = None
+    tested: Trained | None = None
+    final: FinalShaped | None = None
+
+
+def try_shapes(selection: ModelSelection, tested: Trained | None, final: Trained) -> Shaping:
+    """`tested` and `final` are the straight models of steps 2 and 4."""
+    row_sets, folds = selection.row_sets, selection.shortlist.validation
+    prepared, most, design = (
+        row_sets.prepared,
+        row_sets.options.most_shapes,
+        row_sets.everything.design,
+    )
+    trends = [n.is_date or n.column == prepared.selection.time for n in design.numbers]
+    brief = Brief(
+        pairs=most == "pairs",
+        stated=design.shapes,
+        trends=frozenset(np.flatnonzero(trends).tolist()),
+        counted=prepared.selection.counts is not None,
+    )
+    contest = None
+    if folds is not None and tested is not None and (brief.stated or most != "none"):
+        row_sets.step("1. Cross-validating curves and pairs")
+        contest = hold_contest(tested, folds, selection.shortlist.ranking[0], brief)
+    if not brief.stated and not (contest and contest.shapes_win):
+        return Shaping(contest)
+    row_sets.step("Retraining with curves and pairs")
+    clusters = row_sets.plan.clusters.count if row_sets.plan.clusters else 0
+    models = retrain(tested, final, design, brief, prepared.errors, clusters)
+    return Shaping(
+        None if brief.stated else contest, contest.validation if contest else None, *models
+    )

@@ -6,7 +6,7 @@ from foldwise.reading import RawTable
 from foldwise.workflow.findings import Findings
 from foldwise.workflow.gathering import conclude, describe_target, score_steps
 from foldwise.workflow.held_out import best_threshold
-from foldwise.workflow.model_selection import choose
+from foldwise.workflow.model_selection import choose, try_shapes
 from foldwise.workflow.preparation import prepare
 from foldwise.workflow.row_sets import RowSets
 
@@ -17,19 +17,21 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
 
     row_sets.step("1. Cross-validating")
     selection = choose(row_sets, options)
-    trained, final = selection.retrain()
+    straight, final = selection.retrain()
+    shaping = try_shapes(selection, straight, final)
+    folds = selection.shortlist.validation, selection.shortlist.ranking[0]
+    trained = straight
+    if shaping.final is not None:
+        folds, trained = (shaping.validation, 0), shaping.tested
 
     threshold = options.threshold
     target = describe_target(row_sets.prepared, 0.5 if threshold == "cv" else threshold)
-    if threshold == "cv" and selection.shortlist.validation is not None:
-        threshold = best_threshold(
-            selection.shortlist.validation, selection.shortlist.ranking[0], target
-        )
-        target = describe_target(row_sets.prepared, threshold)
+    if threshold == "cv" and folds[0] is not None:
+        target = describe_target(row_sets.prepared, best_threshold(folds[0], folds[1], target))
 
     # The score comes last so that it is taken once, for the candidate that is saved.
     row_sets.step("3. Scoring the test rows")
-    validation, test = score_steps(selection, trained, target)
+    validation, test = score_steps(row_sets, *folds, trained, target)
 
     row_sets.step("Standard errors")
-    return conclude(raw, selection, trained, final, target, validation, test)
+    return conclude(raw, selection, shaping, trained, final, target, validation, test)

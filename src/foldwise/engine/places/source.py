@@ -1,6 +1,8 @@
 """What the rest of foldwise knows about where rows live."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from foldwise.engine.rows.blocks import Block
@@ -71,3 +73,27 @@ class Place(Protocol):
         self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:
         """The blocks built from each part: `width` columns, and about `size` bytes in all."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A source whose blocks are made from another's whenever they are read, and never kept."""
+
+    source: Source
+    transform: Transform
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def reduce(self, kernel: Kernel[S]) -> S:
+        return self.source.reduce(partial(_after, kernel, self.transform))
+
+    def visit(self, shard: int, kernel: Kernel[S]) -> S:
+        return self.source.visit(shard, partial(_after, kernel, self.transform))
+
+    def derive(self, transform: Transform, width: int, share: float) -> Source:
+        return self.source.derive(partial(_after, transform, self.transform), width, share)
+
+
+def _after(kernel: Kernel[S], transform: Transform, blocks: Iterable[Block]) -> S:
+    return kernel(transform(blocks))

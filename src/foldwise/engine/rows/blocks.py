@@ -171,11 +171,11 @@ def consolidate(blocks: Iterable[Block], width: int) -> Iterator[Block]:
         elif len(block):
             waiting.setdefault(block.cell, []).append(block)
             if sum(map(len, waiting[block.cell])) >= enough:
-                yield _join(waiting.pop(block.cell), width)
-    yield from (_join(small, width) for small in waiting.values())
+                yield join(waiting.pop(block.cell), width)
+    yield from (join(small, width) for small in waiting.values())
 
 
-def _join(blocks: Sequence[Block], width: int) -> Block:
+def join(blocks: Sequence[Block], width: int) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     levels = None

@@ -1,0 +1,227 @@
+"""Learning how much to shrink each group of columns, from the evidence (marginal likelihood).
+
+Coefficient j has the prior N(0, vⱼ), with vⱼ = τ·sⱼ + τ′·sⱼ^2.5 for its mode's variance sⱼ: a rough
+and a smooth part, whose sizes belong to the group. In each round a size is multiplied by the ratio
+of how large its coefficients turned out to how large it expected them (MacKay; Fellner and Schall),
+so a useless group fades. The rows are a bounded sample in memory, in single precision.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from foldwise.families import Family
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.spectrum import inverse_root
+
+_SMOOTH_POWER = 2.5
+_PULL = 0.3  # a size moves towards its kind's, as if by this many more coefficients
+_FAINT = 0.03  # a prior variance below this share of the noise in a coefficient leaves it at 0
+_FLAT = 1e-4  # the precision of a coefficient that has no penalty
+_SETTLED = 0.02  # in log likelihood: a step that promises less is not taken
+_HESSIAN_EVERY, _STEPS, _LAST_STEPS = 3, 3, 7
+_ROWS_PER_PRODUCT = 4096
+
+
+class Kind(IntEnum):
+    """Groups of one kind are expected to be of about one size."""
+
+    STATED = 0  # its penalty is given
+    NUMBER = 1
+    LABEL = 2
+    FLAG = 3
+    CURVE = 4
+    PAIR = 5
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A sample's targets. `clusters` numbers the independent units; None if those are rows."""
+
+    family: Family
+    y: Array
+    w: Array
+    offset: Array | None
+    clusters: Array | None
+    counted: bool
+
+    def residuals(self, margins: Array) -> tuple[float, Array]:
+        """The summed loss and ∂loss/∂z, (outputs, rows), from margins shaped likewise."""
+        z = self._rows_first(margins)
+        [loss], _ = self.family.differentiate(z, self.y, self.w)
+        return float(loss), z[..., 0].T
+
+    def curvatures(self, margins: Array) -> Array:
+        second = self.family.curvature(self._rows_first(margins), self.y)[..., 0]
+        return np.asarray(np.einsum("ikk->ki", second) * self.w)
+
+    def _rows_first(self, margins: Array) -> Array:
+        z = np.array(margins.T[..., None], np.float32, order="C")
+        if self.offset is not None:
+            z += self.offset[..., None]
+        return z
+
+
+class Evidence:
+    """A model whose columns, (columns, rows), come and go. Outputs share the prior, and each has
+    its own Hessian; quasi-Newton steps make up for what links them."""
+
+    def __init__(self, seen: Observed, dispersion: float) -> None:
+        self.seen, self.dispersion, self.loss = seen, dispersion, 0.0
+        self.x = np.zeros((0, len(seen.y)), np.float32)
+        self.b = np.zeros((seen.family.outputs, 0))
+        # For each column:
+        self.group, self.serial = np.zeros((2, 0), int)  # its serial is its place in the group
+        self.spectrum, self.ridge, self.inflation = np.zeros((3, 0))
+        # For each group:
+        self.kinds, self.sizes = np.zeros(0, int), np.zeros((2, 0))
+        self.hessians: Array | None = None
+        self._roots: list[Array] = []
+
+    def add(self, columns: list[Array], groups: list[tuple[Kind, Array, float]]) -> None:
+        """A group has a kind, its columns' prior variances (a stated one's ridge) and a size."""
+        kinds, spectra, sizes = zip(*groups, strict=True)
+        counts = list(map(len, spectra))
+        own, stated = np.concatenate(spectra), np.repeat(kinds, counts) == Kind.STATED
+        self.x, self.hessians = np.concatenate([self.x, *columns], dtype=np.float32), None
+        self.b = np.pad(self.b, ((0, 0), (0, len(own))))
+        self.group = np.r_[self.group, len(self.kinds) + np.repeat(range(len(kinds)), counts)]
+        self.serial = np.concatenate([self.serial, *map(np.arange, counts)])
+        self.spectrum = np.r_[self.spectrum, np.where(stated, 1, own)]
+        self.ridge = np.r_[self.ridge, np.where(stated, own, np.nan)]
+        self.inflation = np.r_[self.inflation, np.ones(len(own))]
+        self.kinds, self.sizes = np.r_[self.kinds, kinds], np.c_[self.sizes, [sizes, sizes]]
+
+    def keep(self, columns: Array) -> None:
+        self.x, self.b = self.x[columns], self.b[:, columns]
+        for name in ["group", "serial", "spectrum", "ridge", "inflation"]:
+            setattr(self, name, getattr(self, name)[columns])
+        if self.hessians is not None:
+            self.hessians = self.hessians[:, columns][:, :, columns]
+
+    @property
+    def margins(self) -> Array:
+        return np.asarray(self.b.astype(np.float32) @ self.x)
+
+    @property
+    def information(self) -> Array:
+        """How precisely the rows alone fix each coefficient, summed over the outputs."""
+        assert self.hessians is not None
+        return np.asarray(np.einsum("kjj->j", self.hessians) / self.dispersion)
+
+    @property
+    def _parts(self) -> Array:
+        """(2, columns): the rough and the smooth part of each prior variance."""
+        return np.asarray(self.sizes[:, self.group] * self.spectrum ** np.c_[[1, _SMOOTH_POWER]])
+
+    @property
+    def precision(self) -> Array:
+        stated = self.ridge / self.dispersion + _FLAT
+        return np.where(np.isnan(stated), 1 / self._parts.sum(axis=0), stated)
+
+    def learn(self, rounds: int) -> None:
+        """Alternate between the coefficients and the sizes, and end with the coefficients."""
+        family = self.seen.family
+        for number in range(rounds + 1):
+            stale = not family.is_quadratic and number % _HESSIAN_EVERY == _HESSIAN_EVERY - 1
+            if self.hessians is None or stale:
+                self.hessians = np.array(list(map(self._cross, self.seen.curvatures(self.margins))))
+            precision = self.precision
+            self._roots = [
+                inverse_root(own / self.dispersion + np.diag(precision)) for own in self.hessians
+            ]
+            steps = _LAST_STEPS if number == rounds else _STEPS
+            self._descend(precision, 1 if family.is_quadratic else steps)
+            if number == rounds:
+                break
+            # The share of each coefficient that the rows decide, and the prior does not.
+            decided = sum(1 - np.einsum("ij,ij->j", r, r) * precision for r in self._roots)
+            decided = np.clip(decided, 0, None)
+            if family.estimates_dispersion:
+                left = max(self.seen.w.sum() - decided.sum(), 1)
+                self.dispersion = max(2 * self.loss / left, 1e-7)
+            if number == 1:
+                self._measure_inflation()
+            self._resize(np.square(self.b).sum(axis=0) / self.inflation, decided)
+            faint = (self.information < _FAINT * self.precision) & (self.serial > 0)
+            faint &= self.kinds[self.group] >= Kind.CURVE
+            if number and faint.mean() > 0.1:
+                self.keep(~faint)
+
+    def gain(self, group: int) -> float:
+        """How much the log evidence would fall without this group (the Savage–Dickey ratio)."""
+        own = np.flatnonzero(self.group == group)
+        total = self.b.shape[0] * np.log(self.precision[own]).sum()
+        for root, b in zip(self._roots, self.b[:, own], strict=True):
+            covariance, b = root[:, own].T @ root[:, own], b / np.sqrt(self.inflation[own])
+            total += b @ np.linalg.solve(covariance, b) + np.linalg.slogdet(covariance)[1]
+        return float(total / 2)
+
+    def _cross(self, curvature: Array) -> Array:
+        total, root = np.zeros((len(self.x),) * 2), np.sqrt(curvature)
+        for start in range(0, len(root), _ROWS_PER_PRODUCT):
+            rows = slice(start, start + _ROWS_PER_PRODUCT)
+            piece = self.x[:, rows] * root[rows]
+            total += piece @ piece.T
+        return total
+
+    def _measure_inflation(self) -> None:
+        """With clusters or uneven weights, chance moves a coefficient more than its rows say."""
+        seen = self.seen
+        if seen.clusters is None and (seen.counted or seen.w.min() == seen.w.max()):
+            return
+        spread, usual = np.zeros((2, len(self.x)))
+        for residual in seen.residuals(self.margins)[1]:
+            for j, column in enumerate(self.x):
+                pull = column * residual
+                usual[j] += seen.w @ np.square(pull)
+                pull *= seen.w
+                sums = pull if seen.clusters is None else np.bincount(seen.clusters, pull)
+                spread[j] += sums @ sums
+        self.inflation = np.maximum(spread / (usual + 1e-30), 1)
+
+    def _resize(self, squares: Array, decided: Array) -> None:
+        parts, count = self._parts, len(self.kinds)
+        variances = parts.sum(axis=0)
+        used = np.bincount(self.group, minlength=count) > 0
+        kinds = self.kinds[used]
+        for size, share in zip(self.sizes, parts / variances, strict=True):
+            found = size * np.bincount(self.group, share * squares / variances, count)
+            counted = np.bincount(self.group, share * decided, count)
+            usual = np.exp(np.bincount(kinds, np.log(size[used])) / np.bincount(kinds).clip(1))
+            size[used] = (found[used] + _PULL * usual[kinds]) / (counted[used] + _PULL)
+
+    def _descend(self, precision: Array, steps: int) -> None:
+        """Newton steps with the Hessians at hand, corrected by the steps so far (BFGS)."""
+
+        def measure(b: Array) -> tuple[float, float, Array]:
+            loss, residuals = self.seen.residuals(b.astype(np.float32) @ self.x)
+            gradient = (residuals * self.seen.w) @ self.x.T / self.dispersion + precision * b
+            return loss, loss / self.dispersion + np.vdot(precision * b, b) / 2, gradient
+
+        self.loss, cost, gradient = measure(self.b)
+        history: list[tuple[Array, Array]] = []
+        for _ in range(steps):
+            step = self._direction(gradient, history)
+            if np.vdot(step, gradient) > -_SETTLED:
+                return
+            for _ in range(8):
+                loss, trial_cost, trial_gradient = measure(self.b + step)
+                if trial_cost < cost:
+                    break
+                step /= 3
+            else:
+                return
+            if np.vdot(step, trial_gradient - gradient) > 0:
+                history.append((step, trial_gradient - gradient))
+            self.b, self.loss, cost, gradient = self.b + step, loss, trial_cost, trial_gradient
+
+    def _direction(self, gradient: Array, history: list[tuple[Array, Array]]) -> Array:
+        if not history:
+            return -np.array([r.T @ (r @ g) for r, g in zip(self._roots, gradient, strict=True)])
+        *earlier, (step, change) = history
+        measured = np.vdot(step, change)
+        share = np.vdot(step, gradient) / measured
+        direction = self._direction(gradient - share * change, earlier)
+        return np.asarray(direction - (share + np.vdot(change, direction) / measured) * step)

@@ -1,0 +1,79 @@
+"""Fitting a shaped model to all its rows, once a sample has chosen its columns and penalties.
+
+It is then a ridge regression on more columns, which are computed block by block and never stored.
+The usual solvers fit it wherever the rows live, and the usual methods give its uncertainty.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.design.layout import Layout, plain_layout
+from foldwise.engine.places.source import View
+from foldwise.engine.problem import Problem
+from foldwise.engine.rows.blocks import Block, make_block
+from foldwise.model.schema import Candidate
+from foldwise.numerics.arrays import Array
+from foldwise.shaping.bends import Bend, columns_of
+from foldwise.shaping.readings import Limits, Readings, within
+from foldwise.shaping.shaped import Shaped
+from foldwise.shaping.straight import StraightPart
+from foldwise.solvers import routes
+from foldwise.solvers.solution import Settings, Status
+from foldwise.tuning.candidates import make_stack
+from foldwise.tuning.search import Trained
+
+_NUMBERS_PER_PIECE = 1_500_000
+_TOLERANCE = 1e-4  # far below the noise in penalties that were themselves estimated
+_CANDIDATE = Candidate(1.0, 0.0, 1)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """From blocks of straight terms to blocks of a shaped model's columns, all in one cell."""
+
+    layout: Layout
+    mix: Array
+    means: Array
+    part: StraightPart
+    bends: Sequence[Bend]
+    limits: Limits
+
+    @classmethod
+    def of(cls, shaped: Shaped) -> "Expansion":
+        layout, train = shaped.straight.problem.layout, shaped.straight.train
+        return cls(
+            layout, train.mix, train.fold_map.means, shaped.part, shaped.bends, shaped.limits
+        )
+
+    def __call__(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        width = len(self.part.terms) + sum(map(len, self.bends))
+        for block in blocks:
+            if self.mix[block.cell]:
+                yield from map(self.expand, block.pieces(_NUMBERS_PER_PIECE // width))
+
+    def expand(self, block: Block) -> Block:
+        block = self.part.with_offset(within(block, self.layout, self.limits))
+        bent = columns_of(self.bends, Readings(block, self.layout, self.means))
+        columns = np.concatenate([self.part.columns(block)[1:], *bent], dtype=float)
+        return make_block(0, columns.T, None, *block.per_row)
+
+
+def refit(shaped: Shaped) -> tuple[Shaped, Trained]:
+    """The model with better coefficients, and as a ridge regression on its own columns."""
+    straight, count = shaped.straight.problem, shaped.b.shape[1] - 1
+    layout = plain_layout(np.zeros(count), np.ones(count), np.arange(count), count, intercept=True)
+    source = View(straight.source, Expansion.of(shaped))
+    problem = Problem(source, layout, straight.family, 1, straight.memory)
+    train = problem.training_set(np.ones(1))
+    fold_map = train.fold_map
+    layout.penalty_factor[:] = shaped.ridge / train.weight / fold_map.scale**2
+    stack = make_stack(problem, [train], [_CANDIDATE])
+    start = shaped.b * fold_map.scale * fold_map.present
+    start[:, 0] += shaped.b[:, 1:] @ fold_map.means
+    solution = routes.solve(problem, [train], stack, start.reshape(1, -1), Settings(), _TOLERANCE)
+    ridge = Trained(problem, train, _CANDIDATE, stack.free[0], solution)
+    if ridge.status == Status.SEPARATED:
+        return shaped, ridge
+    return replace(shaped, b=fold_map.to_shared(ridge.b.reshape(train.outputs, -1).T).T), ridge
