@@ -36,6 +36,7 @@ def test_each_value_is_written_once(dialect):
     model = shaped("linear")
     sql = to_sql(model, dialect)
     assert len(sqlglot.parse(sql, read=dialect)) == 1
+    assert ("SET jit = off" in sql) == (dialect == "postgres")
     values = np.concatenate([np.ravel(shape.values) for shape in model.shapes])
     assert {sql.count(repr(value)) for value in values.tolist()} == {1}
 

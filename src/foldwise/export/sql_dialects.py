@@ -30,6 +30,7 @@ class Dialect:
     # Keeps the planner from pasting a subquery's expressions into each place that uses them.
     fence: str = ""
     nests_steps: bool = True  # or else lists them in a WITH, for a parser with a shallow stack
+    advice_for_shapes: str = ""  # a comment that ends the query
     most_columns: int | None = None
     longest_name: int | None = None  # in bytes
     not_in_names: str = ""  # a pattern
@@ -113,6 +114,7 @@ _ALL = [
         compose="NORMALIZE(x, NFC)",
         casts_literals=True,
         fence="OFFSET 0",
+        advice_for_shapes="SET jit = off first: compiling this can take far longer than running it",
         most_columns=1664,
         longest_name=63,
     ),

@@ -49,6 +49,8 @@ def write_query(model: ModelData, dialect_name: str, table: str, keep: Sequence[
     predictions = Arithmetic(model, query).outputs()
     select = query.finish(predictions, [name(text) for text in names])
     sql = _within_limit(select, dialect)
+    if model.shapes and dialect.advice_for_shapes:
+        sql += f"/* {dialect.advice_for_shapes} */\n"
     return _without_variables(sql, select) if dialect.expands_variables else sql
 
 
