@@ -81,10 +81,10 @@ class _Additive(Estimator):
         group = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         grouped = {} if group is None else {"group": group}
         if isinstance(self.cv, Integral | None):
-            folds = 5 if self.cv is None else self.cv
+            folds = 5 if self.cv is None else int(self.cv)
             if not 2 <= folds <= MAX_FOLDS:
                 raise InputError(f"cv= takes 2 to {MAX_FOLDS:,} folds, or a splitter; got {folds}.")
-            return int(folds), grouped
+            return folds, grouped
         splits = check_cv(self.cv).split(X if hasattr(X, "shape") else np.asarray(X), y, groups)
         role, fold = _fold_numbers(splits, len(y))
         # Groups that the splitter keeps whole also count as one in comparisons and errors.
