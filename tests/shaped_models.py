@@ -1,4 +1,4 @@
-"""Models with made-up curves and pairs, and rows that reach every part of them."""
+"""Models with made-up or learned curves and pairs, and rows that reach every part of them."""
 
 from datetime import date, timedelta
 from functools import cache
@@ -88,3 +88,21 @@ def largest():
     curves = [(number_axis(i, 40),) for i in range(25)]
     pairs = [(number_axis(i % 25, 13), number_axis((i + 1 + i // 25) % 25, 13)) for i in range(30)]
     return with_shapes(model, curves + pairs), rows
+
+
+@cache
+def learned(task):
+    """What a default fit finds in a table with curves and pairs."""
+    rows, rng = table(1500), np.random.default_rng(5)
+    a, b = rows["a"].fill_null(0).to_numpy(), np.log(rows["b"].to_numpy())
+    season = np.sin(rows["day"].cast(pl.Float64).to_numpy() / 40)
+    is_loft = (rows["kind"] == "loft").fill_null(False).to_numpy()
+    z = 2 * (np.sin(2 * a) + a * b + season + 2 * is_loft * season) + rng.logistic(size=len(a))
+    y = {
+        "linear": z,
+        "binary": z > 0,
+        "multinomial": np.array(list("pqr"))[np.digitize(z, [-2, 2])],
+    }
+    model = foldwise.fit(rows.with_columns(y=y[task]), "y", folds=3, no_report=True).model
+    assert {len(shape.axes) for shape in model.shapes} == {1, 2}
+    return model

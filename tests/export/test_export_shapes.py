@@ -9,7 +9,16 @@ import sqlglot
 from export_support import assert_agrees
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
-from shaped_models import largest, new_rows, number_axis, shaped, straight, table, with_shapes
+from shaped_models import (
+    largest,
+    learned,
+    new_rows,
+    number_axis,
+    shaped,
+    straight,
+    table,
+    with_shapes,
+)
 
 from foldwise.export import to_csv, to_latex, to_markdown, to_sql
 from foldwise.export.sql_dialects import DIALECTS
@@ -19,6 +28,12 @@ from foldwise.model.schema import ShapeAxis
 @pytest.mark.parametrize("task", ["linear", "binary", "multinomial"])
 def test_every_kind_of_shape(engine, task):
     model = shaped(task)
+    assert_agrees(engine, model, new_rows(model))
+
+
+@pytest.mark.parametrize("task", ["linear", "binary", "multinomial"])
+def test_learned_shapes(engine, task):
+    model = learned(task)
     assert_agrees(engine, model, new_rows(model))
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pytest import approx
 from scipy.interpolate import RegularGridInterpolator
 from scipy.special import expit, logit, ndtri, softmax
-from shaped_models import new_rows, shaped, table
+from shaped_models import learned, new_rows, shaped, table
 
 import foldwise
 from foldwise.model.schema import ErrorQuantiles
@@ -45,8 +45,9 @@ def margins(model, rows):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_shapes_are_added_to_the_terms(task):
-    model = shaped(task)
+@pytest.mark.parametrize("make", [shaped, learned])
+def test_shapes_are_added_to_the_terms(make, task):
+    model = make(task)
     rows = new_rows(model)
     expected = margins(replace(model, shapes=()), rows)
     expected = expected + sum(by_scipy(model, shape, rows) for shape in model.shapes)
@@ -130,8 +131,9 @@ def test_held_out_errors_give_intervals_with_no_covariance():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_shapes_are_saved_whole_with_a_row_to_a_line(task, tmp_path):
-    model = shaped(task)
+@pytest.mark.parametrize("make", [shaped, learned])
+def test_shapes_are_saved_whole_with_a_row_to_a_line(make, task, tmp_path):
+    model = make(task)
     model.save(tmp_path / "m.json")
     assert foldwise.load(tmp_path / "m.json") == model
     lines = {line.strip(" ,") for line in (tmp_path / "m.json").read_text("utf-8").splitlines()}
