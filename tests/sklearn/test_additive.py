@@ -24,8 +24,46 @@ def straight(rows=600):
     return x, x[:, 0] - x[:, 1] + rng.normal(size=rows)
 
 
+def bent(rows=1500):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(-2, 2, (rows, 4))
+    return x, np.sin(2 * x[:, 0]) + 0.6 * x[:, 1] * x[:, 2] + 0.5 * x[:, 3], rng
+
+
+@pytest.mark.parametrize(
+    "cv", [3, model_selection.TimeSeriesSplit(2), [(np.arange(1000), np.arange(1000, 1500))]]
+)
+def test_the_regressor_finds_a_curve_and_a_pair(cv):
+    x, truth, rng = bent()
+    found = AdditiveRegressor(cv=cv).fit(x, truth + rng.normal(0, 0.3, len(x)))
+    assert "x0" in found.curves_ and ("x1", "x2") in found.pairs_
+    assert np.mean((found.predict(x) - truth) ** 2) < 0.01
+    assert found.cv_loss_ == approx(0.09, abs=0.03)
+    assert found.straight_loss_ > 0.9
+
+
+def test_shapes_bounds_the_search():
+    x, truth, _ = bent()
+    none, curves = (AdditiveRegressor(most, cv=2).fit(x, truth) for most in ("none", "curves"))
+    assert none.curves_ == none.pairs_ == curves.pairs_ == []
+    assert "x0" in curves.curves_
+    assert none.cv_loss_ == none.straight_loss_ == approx(curves.straight_loss_)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.DataWarning")
+def test_the_classifier_finds_them_beside_labels_and_gaps():
+    x, _, rng = bent(3000)
+    frame = pd.DataFrame({"dose": x[:, 0], "age": x[:, 1], "arm": np.where(x[:, 2] > 0, "a", "b")})
+    z = 2 * np.sin(2 * x[:, 0]) + np.sign(x[:, 2]) * x[:, 1]
+    frame.loc[::30, "dose"], z[::30] = np.nan, (np.sign(x[:, 2]) * x[:, 1])[::30]
+    found = AdditiveClassifier(cv=2).fit(frame, np.where(z > rng.logistic(size=3000), "yes", "no"))
+    assert "dose" in found.curves_ and ("age", "arm") in found.pairs_
+    assert np.abs(found.predict_proba(frame)[:, 1] - 1 / (1 + np.exp(-z))).mean() < 0.04
+    assert found.model_.predict_proba(frame) == approx(found.predict_proba(frame))
+
+
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([AdditiveRegressor(), AdditiveClassifier()])
+@parametrize_with_checks([AdditiveRegressor(cv=2), AdditiveClassifier(cv=2)])
 def test_scikit_learns_checks_of_additive_models(estimator, check):
     check(estimator)
 
@@ -119,8 +157,18 @@ def test_text_is_labels_and_no_column_is_an_identifier():
     assert found.predict(pl.DataFrame({"id": [100], "zone": ["2"]})) == approx([150], abs=0.5)
 
 
+@pytest.mark.parametrize("names", [["a", "A", "a "], ["", "y", "b\nc"]], ids=str)
+def test_any_names_will_do(names):
+    x, y = straight()
+    frame = pd.DataFrame(x, columns=names)
+    expected = AdditiveRegressor(cv=2).fit(x, y).predict(x)
+    assert AdditiveRegressor(cv=2).fit(frame, y).predict(frame) == approx(expected)
+
+
 def test_mistakes():
     x, y = straight()
+    with pytest.raises(foldwise.InputError, match="'x1' of X is infinite at row 600,"):
+        AdditiveRegressor().fit(np.r_[x, [[0, np.inf, 0]]], np.r_[y, 0])
     with pytest.raises(TypeError, match="need dense input"):
         AdditiveRegressor().fit(sparse.csr_array(x), y)
     for name, value in {"shapes": "all", "cv": 1, "random_state": -1}.items():

@@ -17,6 +17,7 @@ from foldwise.errors import InputError
 from foldwise.keywords import for_python
 from foldwise.limits import MAX_FOLDS
 from foldwise.numerics.arrays import Array
+from foldwise.reading import open_table
 from foldwise.sklearn.base import Classifier, Estimator, Regressor, seed_of
 from foldwise.sklearn.matrices_and_frames import FrameMargins, Response
 
@@ -50,6 +51,8 @@ class _Additive(Estimator):
         check_consistent_length(y, frame, groups)
         if len(y) == 1:
             raise InputError("A model cannot be fitted to 1 sample.")
+        with open_table(frame.head(1)) as raw:  # which tidies blank names and stray spaces
+            frame.columns = list(raw.columns)
         options: dict[str, Any] = {
             "features": frame.columns,
             "categorical": [name for name, kind in frame.schema.items() if kind == pl.String],
@@ -100,7 +103,7 @@ class _Additive(Estimator):
         shapes = result.to_dict()["shapes"]
         self.curves_, self.pairs_ = shapes["curves"], list(map(tuple, shapes["pairs"]))
         self.cv_loss_ = np.nan if result.cv_loss is None else result.cv_loss
-        self.straight_loss_ = result.shapes.straight_loss if result.shapes else self.cv_loss_
+        self.straight_loss_ = shapes["straight_loss"] if shapes["chosen"] else self.cv_loss_
         self.notes_ = result.notes
 
     def _features(self, X: Any, *, as_frame: bool, reset: bool) -> Any:
@@ -110,7 +113,15 @@ class _Additive(Estimator):
                 "LinearRegressionCV or LogisticRegressionCV."
             )
         frame = super()._features(X, as_frame=as_frame, reset=reset)
-        return frame.rename(dict(zip(self._names(), self._given_names(), strict=True)))
+        frame = frame.rename(dict(zip(self._names(), self._given_names(), strict=True)))
+        for column in frame:
+            if column.dtype.is_float() and column.is_infinite().any():
+                row = column.is_infinite().arg_max()
+                raise InputError(
+                    f"Column '{column.name}' of X is infinite at row {row}, counting from 0. "
+                    "Correct it, or use NaN if it means missing."
+                )
+        return frame
 
 
 class AdditiveRegressor(Regressor, _Additive):
