@@ -128,7 +128,7 @@ def test_a_known_truth_is_found(written, effect, curves, pairs):
     found = result.to_dict()
     assert (found["shapes"]["curves"], found["shapes"]["pairs"]) == (curves, pairs)
     assert np.mean((result.model.predict(table) - truth) ** 2) < 0.008
-    assert found["validation"]["loss"] == approx(0.3**2, rel=0.2)
+    assert result.cv_loss == found["validation"]["loss"] == approx(0.3**2, rel=0.2)
     assert result.model.coefficients["e"] == approx(0.5, abs=0.025)
     assert result.model.std_errors["e"] == approx(0.3 / np.sqrt(1200 * 4 / 3), rel=0.1)
 

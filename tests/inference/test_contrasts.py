@@ -47,3 +47,17 @@ def test_the_screen_gives_an_odds_ratio_its_interval(trial):
     lower, upper = np.exp(smf.logit("y ~ site", data).fit(disp=0).conf_int().iloc[1])
     screen = repr(foldwise.fit(data, formula="y ~ site", alpha=0, **ONCE))
     assert f"{lower:.3g} to {upper:.3g}" in screen
+
+
+@pytest.mark.parametrize(
+    "terms", ["ns(x, 3)", "ns(x, 3) * arm", "ns(x, 2) * ns(z, 2)", "0 + arm + ns(x, 3)"]
+)
+def test_under_a_faint_ridge_knots_are_measured_from_the_lowest(trial, terms):
+    data = trial.assign(z=np.cos(np.arange(600)))
+    ridge, plain = (
+        foldwise.fit(data, formula=f"y ~ {terms}", alpha=alpha, **ONCE).model for alpha in (1e-9, 0)
+    )
+    zeros = dict.fromkeys(ridge.coefficients, 0)
+    assert "ns(x, 3)[0]" in zeros or "ns(x, 2)[0]" in zeros
+    assert ridge.coefficients == approx(zeros | plain.coefficients, rel=1e-3, abs=1e-9)
+    assert ridge.std_errors == approx(zeros | plain.std_errors, rel=1e-3, abs=1e-9)

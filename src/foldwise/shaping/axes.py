@@ -97,13 +97,16 @@ def number_axis(position: int, seen: Distribution, segments: int) -> Axis:
     return Axis(position, knots, none, none, *_principal(ramps - mass @ ramps, products))
 
 
-def label_axis(position: int, shares: Array, most: int) -> Axis:
+def label_axis(position: int, shares: Array, most: int, rarest: float) -> Axis:
     """The commonest levels have their own effects, and the others share one."""
-    levels = np.sort(np.argsort(-shares.round(12), kind="stable")[: min(most, (shares > 0).sum())])
+    count = max(1, min(most, int((shares >= rarest).sum())))
+    levels = np.sort(np.argsort(-shares.round(12), kind="stable")[:count])
     row_of_level = np.where(shares > 0, len(levels), len(levels) + 1)
     row_of_level[levels] = np.arange(len(levels))
     mass = np.bincount(row_of_level, shares, len(levels) + 2)
-    effects = (np.eye(len(mass), len(levels)) - mass[: len(levels)]) * (mass > 0)[:, None]
+    known = mass * (mass >= rarest)  # too few others are given the average, as an unseen level is
+    effects = np.eye(len(mass), count) - known[:count] / (known.sum() or 1)
+    effects *= (known > 0)[:, None]
     # Equal shares would leave the modes, and so the choice among them, to rounding.
     effects *= 1 + 1e-3 * np.linspace(0, 1, len(levels))
     return Axis(position, np.zeros(0), levels, row_of_level, *_principal(effects, np.diag(mass)))

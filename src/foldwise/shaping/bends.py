@@ -1,5 +1,6 @@
 """Curves and pairs while they are being fitted: some products of their axes' modes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -45,11 +46,14 @@ class Bend:
 def columns_of(bends: Sequence[Bend], readings: Readings) -> Iterator[Array]:
     """Each one's (columns, rows). Pairs share their axes, which are evaluated once."""
     known: dict[Axis, Array] = {}
+    needed: Counter[Axis] = Counter()
+    for bend in bends:
+        needed |= Counter(dict(zip(bend.axes, bend.modes.max(axis=1) + 1, strict=True)))
     for bend in bends:
         if len(bend.axes) == 1:
             [axis], [modes] = bend.axes, bend.modes
-            yield axis.columns(readings[axis.input], modes.max() + 1)[modes]
+            yield axis.columns(readings[axis.input], needed[axis])[modes]
             continue
-        known |= {a: a.columns(readings[a.input]) for a in bend.axes if a not in known}
+        known |= {a: a.columns(readings[a.input], needed[a]) for a in bend.axes if a not in known}
         (first, second), (own, other) = bend.axes, bend.modes
         yield known[first][own] * known[second][other]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _SEARCH_BYTES = 400e6  # what one fold's search may take
 # for some curve or pair is strong, as then the gain is not just that of finer penalties.
 _LEAST_GAIN, _STRONG = 0.002, 4.0
 _ERRORS_IF_STRONG, _ERRORS_OTHERWISE = 1.0, 3.0
+_EXTREME, _ERRORS_IF_HELD = 0.02, 2.0  # or by so many, with this share of the gains held back
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,6 @@ class Contest:
 
     validation: Validation | None  # of the shaped models; None if a look showed nothing to fit
     gain: float = 0.0  # the straight model's loss less theirs
-    straight_loss: float = 0.0
     shapes_win: bool = False
 
 
@@ -69,12 +70,18 @@ def hold_contest(straight: Trained, folds: Validation, index: int, brief: Brief)
 
     models, scored = zip(*mapper(problem)(play, rivals), strict=True)
     clusters, w, straight_losses, losses = np.concatenate(scored).T
-    gain, error = _paired(clusters, w, straight_losses - losses, counted=brief.counted)
-    before = float(np.average(straight_losses, weights=w))
+    gains = straight_losses - losses
+    paired = partial(_paired, clusters, w, counted=brief.counted)
+    (gain, error), before = paired(gains), float(np.average(straight_losses, weights=w))
     strong = np.median([model.strongest for model in models]) > _STRONG
-    needed = max(error * (_ERRORS_IF_STRONG if strong else _ERRORS_OTHERWISE), _LEAST_GAIN * before)
+    least = _LEAST_GAIN * before
+    wins = gain > max(least, error * (_ERRORS_IF_STRONG if strong else _ERRORS_OTHERWISE))
+    if strong and abs(gain) <= error:  # a few huge errors can drown a gain that most rows share
+        reach = np.quantile(np.abs(gains), 1 - _EXTREME)
+        usual, error = paired(gains.clip(-reach, reach))
+        wins = usual > max(least, error * (_ERRORS_IF_HELD if gain > 0 else _ERRORS_OTHERWISE))
     validation = _as_validation(models, [held for _, held in rivals], before - gain)
-    return Contest(validation, gain, before, bool(brief.stated) or gain > needed)
+    return Contest(validation, gain, bool(brief.stated or wins))
 
 
 def _rivals(straight: Trained, folds: Validation, index: int) -> list[tuple[Trained, Array]]:

@@ -73,7 +73,7 @@ class Evidence:
         self.b = np.zeros((seen.family.outputs, 0))
         # For each column:
         self.group, self.serial = np.zeros((2, 0), int)  # its serial is its place in the group
-        self.spectrum, self.ridge, self.inflation = np.zeros((3, 0))
+        self.spectrum, self.ridge, self.inflation, self.noise = np.zeros((4, 0))
         # For each group:
         self.kinds, self.sizes = np.zeros(0, int), np.zeros((2, 0))
         self.hessians: Array | None = None
@@ -91,11 +91,12 @@ class Evidence:
         self.spectrum = np.r_[self.spectrum, np.where(stated, 1, own)]
         self.ridge = np.r_[self.ridge, np.where(stated, own, np.nan)]
         self.inflation = np.r_[self.inflation, np.ones(len(own))]
+        self.noise = np.r_[self.noise, np.ones(len(own))]
         self.kinds, self.sizes = np.r_[self.kinds, kinds], np.c_[self.sizes, [sizes, sizes]]
 
     def keep(self, columns: Array) -> None:
         self.x, self.b = self.x[columns], self.b[:, columns]
-        for name in ["group", "serial", "spectrum", "ridge", "inflation"]:
+        for name in ["group", "serial", "spectrum", "ridge", "inflation", "noise"]:
             setattr(self, name, getattr(self, name)[columns])
         if self.hessians is not None:
             self.hessians = self.hessians[:, columns][:, :, columns]
@@ -143,7 +144,9 @@ class Evidence:
                 self.dispersion = max(2 * self.loss / left, 1e-7)
             if number == 1:
                 self._measure_inflation()
-            self._resize(np.square(self.b).sum(axis=0) / self.inflation, decided)
+            if not number and family.estimates_dispersion:
+                self._measure_noise()
+            self._resize(np.square(self.b).sum(axis=0) / self.inflation / self.noise, decided)
             faint = (self.information < _FAINT * self.precision) & (self.serial > 0)
             faint &= self.kinds[self.group] >= Kind.CURVE
             if number and faint.mean() > 0.1:
@@ -180,6 +183,14 @@ class Evidence:
                 sums = pull if seen.clusters is None else np.bincount(seen.clusters, pull)
                 spread[j] += sums @ sums
         self.inflation = np.maximum(spread / (usual + 1e-30), 1)
+
+    def _measure_noise(self) -> None:
+        """A rare level whose rows lie far off may be one outlier, and not a large effect."""
+        own = np.isin(self.kinds[self.group], [Kind.LABEL, Kind.FLAG])
+        squares, w = np.square(self.x[own]), self.seen.w
+        errors = np.square(self.seen.residuals(self.margins)[1]).sum(axis=0)
+        found = squares @ (w * errors) / (squares @ w + 1e-30) / self.dispersion
+        self.noise[own] = np.maximum(self.noise[own], found)
 
     def _resize(self, squares: Array, decided: Array) -> None:
         parts, count = self._parts, len(self.kinds)

@@ -23,7 +23,8 @@ from foldwise.shaping.straight import StraightPart, observe
 from foldwise.tuning.search import Trained
 
 _MOST_COLUMNS, _MOST_CURVES, _MOST_PAIRED = 1300, 40, 40
-_SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (12, 38), 10, 12
+_SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (12, 38), 14, 40
+_LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
 _FIRST_ROUNDS, _LATER_ROUNDS = 8, 5
 _PAIR_ROUNDS, _PAIRS_PER_ROUND, _PAIR_COLUMNS = 3, 12, 30
 # In log evidence: what a pair must promise, and what a curve or a pair must have earned.
@@ -91,7 +92,7 @@ class Learner:
         model.learn(_FIRST_ROUNDS + _LATER_ROUNDS * bool(self.brief.stated))
         if self.brief.pairs and not self.brief.stated:
             self._add_pairs(model, order)
-        gains = self._drop_idle(model)
+        gains = self._drop_idle(model, 0 if self.brief.stated else 2)
         count, back = len(order), np.argsort(order)
         columns = np.r_[back, count : len(model.x)]
         bends = [self.bends[g][model.serial[model.group == g]] for g in gains]
@@ -189,7 +190,7 @@ class Learner:
         for i in inputs:
             if i >= self.numbers:
                 shares = self.train.fold_map.shares[i - self.numbers]
-                axes.append(label_axis(i, shares, _PAIR_LEVELS))
+                axes.append(label_axis(i, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.seen.w.sum()))
             elif len(self.values[i].values) > 1:
                 axes.append(number_axis(i, self.values[i], _PAIR_SEGMENTS))
         return [axis for axis in axes if len(axis.variances)]
@@ -218,18 +219,22 @@ class Learner:
                     break
                 detail = _PAIR_COLUMNS * (1 + math.log10(promise.gain / 3))
                 bend = Bend.smoothest(promise.axes, int(detail))
-                if len(bend.axes) == 2 and bend.inputs not in taken and len(bend) <= room:
+                if len(bend.axes) == 1 or bend.inputs in taken or len(bend) > room:
+                    continue
+                if not any(ranker.are_alike(bend.axes, other.axes) for other, _ in new):
                     new.append((bend, promise.size / 2))
                     room -= len(bend)
             if not new:
                 break
             self._add(model, new)
             model.learn(_LATER_ROUNDS)
+            if len(model.x) > self._most_columns / 2:  # make room for the next round
+                self._drop_idle(model, 1)
 
-    def _drop_idle(self, model: Evidence) -> dict[int, float]:
+    def _drop_idle(self, model: Evidence, rounds: int) -> dict[int, float]:
         """The gain of each group that stays."""
-        gains = {group: model.gain(group) for group in self.bends}
-        for _ in range(0 if self.brief.stated else 2):
+        gains = {group: model.gain(group) for group in self.bends if group in model.group}
+        for _ in range(rounds):
             least = max(_EARNED, _NEGLIGIBLE * model.loss / model.dispersion)
             if not (idle := [group for group, gain in gains.items() if gain < least]):
                 break

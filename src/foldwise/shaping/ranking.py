@@ -15,6 +15,8 @@ from foldwise.shaping.axes import Axis
 from foldwise.shaping.evidence import Observed
 from foldwise.shaping.readings import Readings
 
+_MODES = 12  # of each axis: finer ones add little to a ranking
+_ALIKE = 0.8
 _SIZES = 4.0 ** np.arange(1, 8)  # in multiples of a coefficient's noise
 
 
@@ -29,11 +31,19 @@ class Ranker:
     def __init__(self, axes: Sequence[Axis], readings: Readings, seen: Observed) -> None:
         """Every axis has a mode. A constant one comes first, so its pairs are the curves."""
         self.axes, self.seen = axes, seen
-        own = [axis.columns(readings[axis.input]) for axis in axes]
+        own = [axis.columns(readings[axis.input], _MODES) for axis in axes]
         self.modes = np.concatenate([np.ones((1, len(seen.y)), np.float32), *own])
         self.starts = np.cumsum([0, 1, *map(len, own)])[:-1]
-        variances = np.concatenate([[1], *(axis.variances for axis in axes)])
+        leading = self.modes[self.starts[1:]]
+        self._correlations = np.abs(_gram(leading, seen.w / seen.w.sum()))
+        variances = np.concatenate([[1], *(axis.variances[:_MODES] for axis in axes)])
         self.variances = np.outer(variances, variances).astype(np.float32)
+
+    def are_alike(self, one: tuple[Axis, ...], other: tuple[Axis, ...]) -> bool:
+        """Whether two pairs are nearly the same, as of columns that measure one thing."""
+        (a, b), (c, d) = ([self.axes.index(axis) for axis in pair] for pair in (one, other))
+        near = self._correlations
+        return bool(max(near[a, c] * near[b, d], near[a, d] * near[b, c]) > _ALIKE)
 
     def rank(self, margins: Array, dispersion: float) -> list[Promise]:
         """The curves and pairs that would gain anything, the best first."""

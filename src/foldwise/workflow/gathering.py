@@ -97,6 +97,7 @@ def conclude(
         *row_sets.notes,
         *aliasing.notes,
         *_fit_notes(selection, final),
+        *shaping.notes,
         *_unfound_classes(target, final, validation, test),
     )
     test_scores = {} if test is None else test.original_scores or test.scores

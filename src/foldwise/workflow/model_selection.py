@@ -254,6 +254,15 @@ class Shaping:
     tested: Trained | None = None
     final: FinalShaped | None = None
 
+    @property
+    def notes(self) -> list[Note]:
+        message = (
+            "A few extreme rows give the shaped model the higher cross-validated loss, by less "
+            "than chance. It is clearly better on the others, so it is saved."
+        )
+        behind = self.contest is not None and self.contest.shapes_win and self.contest.gain < 0
+        return [Note("candidate", message)] * behind
+
 
 def try_shapes(selection: ModelSelection, tested: Trained | None, final: Trained) -> Shaping:
     """`tested` and `final` are the straight models of steps 2 and 4."""
