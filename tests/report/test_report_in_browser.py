@@ -7,7 +7,7 @@ from samples import PENGUINS
 import foldwise
 from foldwise.report import report_html
 
-SHARED = ["Loss against the penalty", "Would more rows help?", "The coefficient path"]
+SHARED = ["Loss against the penalty", "Would more rows help", "The coefficient path"]
 OF_CLASSES = ["(ROC)", "Precision against recall", "(calibration)", *SHARED]
 OF_NUMBERS = ["Predicted against actual", "Residuals", "(Q-Q plot)", *SHARED]
 

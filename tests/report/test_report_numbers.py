@@ -13,9 +13,9 @@ from sklearn.linear_model import Ridge
 import foldwise
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
+from foldwise.report.sections.average_row import AverageRow
 from foldwise.report.sections.class_charts import calibration
 from foldwise.report.sections.coefficient_bars import comparable_reach
-from foldwise.report.sections.effects import Effects
 from foldwise.report.sections.error_charts import normal_quantiles
 
 
@@ -79,10 +79,12 @@ def test_a_levels_bar_agrees_with_its_printed_interval():
 def test_effects_are_the_models_own_predictions_for_an_average_row():
     table = noisy(300)
     result = foldwise.fit(table, formula="y ~ x0 * x1 + ns(x2, 3)", alpha=0, no_report=True)
-    grid, effects = np.linspace(-2, 2, 5), Effects(result)
+    grid, effects = np.linspace(-2, 2, 5), AverageRow(result)
     for position, entry in enumerate(result.model.inputs):
         rows = pl.concat([table.mean()] * 5).with_columns(pl.Series(entry.column, grid))
-        assert effects.predictions(position, grid)["y"] == pytest.approx(result.model.predict(rows))
+        assert effects.predictions({position: grid})["y"] == pytest.approx(
+            result.model.predict(rows)
+        )
 
 
 def test_importance_is_the_spread_of_each_columns_contribution():
@@ -92,7 +94,10 @@ def test_importance_is_the_spread_of_each_columns_contribution():
     expected = {
         c: shares[f"contribution[{c}]"].std(ddof=0) for c in table.drop("body_mass_g").columns
     }
-    assert {entry.name: entry.size for entry in Effects(result).ranked} == pytest.approx(expected)
+    model = result.model
+    assert {model.inputs[e.inputs[0]].name: e.size for e in model.importance} == pytest.approx(
+        expected
+    )
 
 
 def test_calibration_matches_scikit_learn():

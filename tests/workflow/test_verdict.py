@@ -57,10 +57,11 @@ def test_noise_is_never_praised():
 
 
 def test_underfitting_is_ruled_out_only_after_a_look():
-    straight, looked = fit(line(500)).verdict, fit(line(500), degree=[1, 2]).verdict
+    straight, looked = fit(line(500), shapes="none").verdict, fit(line(500)).verdict
     assert (straight.code, looked.code) == ("balanced", "balanced")
     assert "may underfit" in straight.message
     assert "sign of under- or overfitting" in looked.message
+    assert "sign of under- or overfitting" in fit(line(500), degree=[1, 2]).verdict.message
 
 
 def test_no_degree_is_advised_for_labels_and_flags():
@@ -69,7 +70,7 @@ def test_no_degree_is_advised_for_labels_and_flags():
     verdict = fit({**table, "y": rng.normal(size=600)}).verdict
     assert verdict.code == "underfit"
     assert "--degree" not in verdict.message
-    assert "--degree 1,2,3" in fit(line(600, slope=0)).verdict.message
+    assert "--degree 2,3,4" in fit(line(600, slope=0), degree=2).verdict.message
     assert "--degree 2 " in fit(line(600, slope=0), folds=0).verdict.message
 
 
@@ -104,3 +105,15 @@ def test_a_class_that_is_never_found_is_named_with_the_threshold(positive, side)
     assert f"a {side} --threshold" in note.message
     assert not notes(fit(table, alpha=0, positive=positive, threshold="cv"), "rare_class")
     assert not notes(fit(houses("binary"), alpha=0), "rare_class")
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"alpha": 0}, "so that the folds look for shapes"),
+        ({"shapes": "none"}, "so that the folds look for shapes"),
+        ({"formula": "y ~ x"}, "try s(x) in the formula for a curve"),
+    ],
+)
+def test_a_stated_model_is_told_how_to_get_shapes(options, advice):
+    assert advice in fit(line(500), **options).verdict.message

@@ -1,6 +1,7 @@
 """A candidate in a few words. Notes and errors name candidates, so this lies below `views`."""
 
-from foldwise.model.schema import Candidate
+from foldwise.model.schema import Candidate, ModelData
+from foldwise.notes import counted
 
 
 def describe_candidate(chosen: Candidate) -> str:
@@ -9,3 +10,20 @@ def describe_candidate(chosen: Candidate) -> str:
     )
     penalty = f"alpha {chosen.alpha:.3g} ({kind})" if chosen.alpha else "no penalty"
     return penalty + f", degree {chosen.degree}" * (chosen.degree > 1)
+
+
+def describe_model(model: ModelData) -> str:
+    """With learned penalties, `model.chosen` is the straight candidate that lost."""
+    penalty = "learned penalties" if model.learned_penalties else describe_candidate(model.chosen)
+    return " and ".join(filter(None, [", ".join(_shape_counts(model)), penalty]))
+
+
+def describe_shapes(model: ModelData) -> str:
+    return " and ".join(_shape_counts(model)) + " of columns" * any(
+        s.axes[1:] for s in model.shapes
+    )
+
+
+def _shape_counts(model: ModelData) -> list[str]:
+    axes = [len(shape.axes) for shape in model.shapes]
+    return [counted(axes.count(n), noun) for n, noun in [(1, "curve"), (2, "pair")] if n in axes]

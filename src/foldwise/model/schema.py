@@ -75,6 +75,13 @@ class Shape(Struct, frozen=True, omit_defaults=True):
     errors: tuple[Grid, ...] = ()  # the standard error of each value
 
 
+class Importance(Struct, frozen=True):
+    """How far one column, or several together, typically move the margin."""
+
+    inputs: tuple[int, ...]  # positions among the model's inputs, in order
+    size: float  # the standard deviation of their contribution, over the training rows
+
+
 class Candidate(Struct, frozen=True):
     alpha: float
     l1_ratio: float
@@ -131,6 +138,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     terms: tuple[Term, ...]
     shapes: tuple[Shape, ...] = ()
     learned_penalties: bool = False  # each column had its own, in place of `chosen`
+    importance: tuple[Importance, ...] = ()
     inference: Inference
 
     @property

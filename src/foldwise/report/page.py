@@ -5,6 +5,7 @@ import html
 from foldwise.report.drawing.elements import Section
 from foldwise.report.drawing.rendering import render
 from foldwise.report.sections import coefficient_bars, effects, flexibility, provenance, quality
+from foldwise.report.sections.average_row import AverageRow
 from foldwise.report.sections.summary import summary_of
 from foldwise.views.step_summaries import describe_dealing, step_summaries
 from foldwise.workflow.findings import Findings
@@ -12,17 +13,17 @@ from foldwise.workflow.findings import Findings
 
 def report_html(findings: Findings, *, framed: bool = False) -> str:
     """The whole page. One that is `framed` has no menu."""
-    moves = effects.Effects(findings)
+    average = AverageRow(findings)
     return render(
         "report/report.html",
         found=findings,
         framed=framed,
-        summary=summary_of(findings, moves),
+        summary=summary_of(findings, average.parts),
         dealing=describe_dealing(findings.splits),
         steps=step_summaries(findings),
         sections=[
             Section("quality", "How well it predicts", quality.elements(findings)),
-            Section("effects", "What matters", effects.elements(moves)),
+            Section("effects", "What matters", effects.elements(average)),
             Section("coefficients", "The coefficients", coefficient_bars.elements(findings.model)),
             Section("tuning", "Too simple, or too flexible?", flexibility.elements(findings)),
             Section("data", "What was read", provenance.data_elements(findings)),

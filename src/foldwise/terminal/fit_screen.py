@@ -6,10 +6,10 @@ from rich.console import Group, RenderableType
 
 from foldwise.formatting import number
 from foldwise.notes import counted
-from foldwise.terminal.model_screen import coefficients_grid, notes_grid
+from foldwise.terminal.model_screen import model_grids, notes_grid
 from foldwise.terminal.output import grid, paragraph, text
 from foldwise.views.score_lines import score_lines
-from foldwise.views.step_summaries import step_summaries
+from foldwise.views.step_summaries import compare_shapes, step_summaries
 from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import held_out, missing_intervals, score_tables, steadier_score
 from foldwise.workflow.findings import Findings, Role
@@ -29,10 +29,10 @@ def fit_screen(found: Findings) -> RenderableType:
         grid(_roles(data.roles)),
         text("\nThe four steps", "bold"),
         grid([s.name.brief, s.action.brief, s.loss.brief] for s in step_summaries(found)),
-        paragraph(found.verdict.message),
+        *map(paragraph, filter(None, [compare_shapes(found).brief, found.verdict.message])),
         paragraph(f"Solved by {solver.method}, optimal to {solver.violation:.0e}.", "dim"),
         *_scores(found),
-        *coefficients_grid(found.model, _MOST_COEFFICIENTS),
+        *model_grids(found.model, _MOST_COEFFICIENTS),
         *notes_grid(found.notes),
     )
 

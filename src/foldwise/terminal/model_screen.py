@@ -5,21 +5,31 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.console import RenderableType, group
 
+from foldwise.formatting import number, shown_of
+from foldwise.inference.importance import Parts, ranked
 from foldwise.model.coefficients import baseline_terms, coefficient_table
-from foldwise.model.phrases import describe_candidate
+from foldwise.model.phrases import describe_model
 from foldwise.model.schema import Caution, ModelData
 from foldwise.notes import Note, counted, listed
 from foldwise.terminal.output import grid, paragraph, text
-from foldwise.views.captions import describe_errors, describe_statistics, note_lines
+from foldwise.views.captions import (
+    describe_bent_slopes,
+    describe_errors,
+    describe_statistics,
+    note_lines,
+)
 from foldwise.views.coefficient_columns import written_columns
+from foldwise.views.forms import describe_form
 from foldwise.views.score_lines import Scores, score_lines
 from foldwise.views.target_words import TargetWords
+
+_MOST_EFFECTS = 100
 
 
 @group()
 def model_screen(model: ModelData) -> Iterator[RenderableType]:
     target, needed = model.target, dict.fromkeys(entry.column for entry in model.inputs)
-    rows, chosen = counted(model.rows, "row"), describe_candidate(model.chosen)
+    rows, chosen = counted(model.rows, "row"), describe_model(model)
     yield text(TargetWords(model).title, "bold")
     yield paragraph(f"Fitted on {rows} with {chosen}, by {model.made_by}.")
     yield paragraph(f"It needs {listed(needed, 30) or 'no column'}.")
@@ -28,7 +38,7 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
     if model.test_scores:
         yield text("\nTest scores, of the same model fitted without the test rows", "bold")
         yield scores_grid(model, model.test_scores)
-    yield from coefficients_grid(model, None)
+    yield from model_grids(model, None)
     yield from notes_grid(model.cautions)
 
 
@@ -37,7 +47,39 @@ def scores_grid(model: ModelData, scores: Scores, heading: str = "") -> Renderab
     return grid(score_lines(model, scores), header, numeric=True)
 
 
-def coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
+def model_grids(model: ModelData, most: int | None) -> Iterator[RenderableType]:
+    """What the model learned. `most` cuts long tables short."""
+    if model.shapes or model.learned_penalties:
+        yield from _effects_grid(model, _MOST_EFFECTS if most is None else most // 2)
+    if model.learned_penalties:
+        yield paragraph(
+            "For the straight model and its coefficients, fit with --shapes none.", "dim"
+        )
+    else:
+        yield from _coefficients_grid(model, most)
+
+
+def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
+    parts, effects = Parts(model), ranked(model)
+    rows = [
+        [
+            parts.name(effect.inputs),
+            f"± {number(effect.size, 3)}",
+            describe_form(parts, effect.inputs),
+        ]
+        for effect in effects[:most]
+    ]
+    yield text(f"\nEffects in the saved model, in {TargetWords(model).unit}", "bold")
+    yield grid(rows, ["column", "size", "form"], unbroken=[1])
+    remark = (
+        "A size is how far the effect typically moves a row's prediction (its standard deviation)."
+    )
+    if any(len(effect.inputs) > 1 for effect in effects[:most]):
+        remark += " A pair adds to its columns' own effects."
+    yield paragraph(remark + shown_of(len(rows), len(effects), "largest"), "dim")
+
+
+def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
     """Of a table longer than `most`, half that many terms: those that move the prediction most."""
     shown = table = coefficient_table(model)
     remarks = []
@@ -53,6 +95,8 @@ def coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderable
         )
     if baselines := baseline_terms(model):
         remarks.append(f"Levels are measured against {listed(baselines)}.")
+    if model.shapes:
+        remarks.append(describe_bent_slopes(model))
     columns = written_columns(model, shown, report=False)
     yield text(f"\nCoefficients of the saved model, in {TargetWords(model).unit}", "bold")
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)

@@ -16,15 +16,25 @@ def text(words: str, style: str = "") -> Text:
 
 
 def grid(
-    rows: Iterable[Sequence[str]], header: Sequence[str] = (), *, numeric: bool = False
+    rows: Iterable[Sequence[str]],
+    header: Sequence[str] = (),
+    *,
+    numeric: bool = False,
+    unbroken: Sequence[int] = (),
 ) -> RenderableType:
-    """Indented columns. With `numeric`, all but the first are aligned right."""
+    """Indented columns. With `numeric`, all but the first are aligned right.
+
+    Those, and the columns at the positions in `unbroken`, never wrap.
+    """
     rows = list(rows)
     table = Table(box=None, show_header=bool(header), header_style="dim", pad_edge=False)
     for position, title in enumerate(header or [""] * len(rows[0])):
         right = numeric and position > 0
         table.add_column(
-            text(title), justify="right" if right else "left", overflow="fold", no_wrap=right
+            text(title),
+            justify="right" if right else "left",
+            overflow="fold",
+            no_wrap=right or position in unbroken,
         )
     for row in rows:
         table.add_row(*(text(cell.replace("\n", " ")) for cell in row))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from foldwise.formatting import number, p_value
 from foldwise.model.schema import Caution, ModelData
-from foldwise.notes import Note
+from foldwise.notes import Note, listed
 
 _STATISTICS = {
     "r2": "R²",
@@ -33,6 +33,16 @@ def describe_errors(model: ModelData) -> str:
     )
     dash = " A dash marks a term that the rows cannot pin down, as when others add up to it."
     return model.inference.explanation + dash * lacking
+
+
+def describe_bent_slopes(model: ModelData) -> str:
+    """A warning for the coefficient table of a model with shapes."""
+    bent = [model.inputs[s.axes[0].input].name for s in model.shapes if len(s.axes) == 1]
+    remarks = [f"The slope of {listed(bent, last='or')} is only the straight part of its curve."]
+    remarks *= bool(bent)
+    if len(bent) < len(model.shapes):
+        remarks.append("Pairs add to these terms, and are not in the table.")
+    return " ".join(remarks)
 
 
 def note_lines(notes: Iterable[Note | Caution]) -> list[list[str]]:

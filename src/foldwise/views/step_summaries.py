@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from foldwise.formatting import number
-from foldwise.model.phrases import describe_candidate
+from foldwise.model.phrases import describe_model
 from foldwise.notes import counted
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, Splits
@@ -63,15 +63,19 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
         tried, folds = counted(len(found.cv), "candidate"), len(splits.validated)
         repeats = f" × {splits.repeats}" * (splits.repeats > 1)
         drawn = " The first and last few are drawn." * (folds > _MOST_STRIPS)
+        searched = found.shapes is not None
+        also = " So did a model with shapes, which each fold learned afresh." * searched
         action = Telling(
-            f"{tried}, {folds:,} folds{repeats}{_DEALT[splits.kind][0]}",
+            f"{tried}{' and shapes' * searched}, {folds:,} folds{repeats}{_DEALT[splits.kind][0]}",
             f"{tried} learned without one fold and predicted it, for each of "
-            f"{counted(folds, 'fold')}.{drawn}",
+            f"{counted(folds, 'fold')}.{also}{drawn}",
         )
         loss = losses(found.cv_loss, "validation rows", found.cv_baseline)
     yield StepSummary(name, action, loss, dict(_fold_strips(splits)))
 
-    name, chosen = Telling("2. Retrain", "Retrain the chosen one"), describe_candidate(found.chosen)
+    name, chosen = Telling("2. Retrain", "Retrain the chosen one"), describe_model(found.model)
+    if found.model.learned_penalties:  # step 4 may keep other curves and pairs than step 2
+        chosen = "learned shapes"
     full = f"With {chosen}, it learned from {counted(rows['train'], 'training row')}."
     action = Telling(f"{rows['train']:,} rows, {chosen}", full)
     loss = losses(found.training_loss, "its own rows")
@@ -92,10 +96,31 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
     yield StepSummary(name, action, loss, strip("idle", "test") if found.test else {})
 
     name = Telling("4. Retrain", "Retrain on every row")
-    full = f"The saved model, whose coefficients are shown, learned from all {rows['used']:,}."
+    shown = "effects" if found.model.shapes else "coefficients"
+    full = f"The saved model, whose {shown} are shown, learned from all {rows['used']:,}."
     action = Telling(f"all {rows['used']:,} rows: the saved model", full)
     loss = losses(found.final_loss, "its own rows")
     yield StepSummary(name, action, loss, strip("train", "train"))
+
+
+def compare_shapes(found: Findings) -> Telling:
+    """The straight and the shaped score side by side, and which won. Empty with no search."""
+    if (scores := found.shapes) is None:
+        return Telling("", "")
+    words = TargetWords(found.model)
+    straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
+    both = f"Validation {words.loss}: {straight} straight, {shaped} with shapes."
+    outcome = "Shapes are clearly better."
+    if not scores.is_chosen:
+        how = "not clearly" if scores.loss < scores.straight_loss else "no"
+        outcome = f"Shapes are {how} better, so it stays straight."
+    return Telling(
+        f"{both} {outcome}",
+        "A straight model gives each number one slope. A model with shapes may bend it into a "
+        "curve, shrink each column by its own amount and let pairs of columns act together. On "
+        f"the same folds, the validation {words.loss_in_full} is {straight} for the best straight "
+        f"model and {shaped} with shapes. {outcome}",
+    )
 
 
 def describe_dealing(splits: Splits) -> str:

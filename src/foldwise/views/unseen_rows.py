@@ -48,8 +48,13 @@ def steadier_score(found: Findings) -> str:
         f"A score from {counted(tested, 'test row')} owes much to luck. The folds hold out "
         f"{validated:,} and give a steadier {TargetWords(found.model).scores[key]} of {value}"
         f"{interval and f' ({interval})'}"
-        f"{', a little kind as they also chose the model' * (len(found.cv) > 1)}."
+        f"{', a little kind as they also chose the model' * folds_chose(found)}."
     )
+
+
+def folds_chose(found: Findings) -> bool:
+    """Whether the validation rows picked the model among several, which flatters its scores."""
+    return len(found.cv) > 1 or found.shapes is not None
 
 
 def missing_intervals(found: Findings) -> str:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from foldwise.inference.importance import UsedRows
 from foldwise.metrics.ranking import Curve
 from foldwise.metrics.scores import Score, scores_dict
 from foldwise.model.model import Model
@@ -161,6 +162,7 @@ class Findings:
     history: DescentHistory | None
     notes: tuple[Note, ...]
     diagnostics: Diagnostics | None
+    sample: UsedRows = field(repr=False)  # for the report to show where the rows lie
     shapes: ShapeScores | None  # None where there was no search
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.engine.memory import NARROW
 from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.covariance import Uncertainty, infer
+from foldwise.inference.importance import UsedRows, measure_importance
 from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import final_coefficients
 from foldwise.model.schema import Target
@@ -146,6 +147,9 @@ def conclude(
             learned_penalties=not design.shapes,
             inference=msgspec.structs.replace(model.inference, overlap=shaped.overlap),
         )
+    frame = row_sets.prepared.sample
+    sample = UsedRows(frame, row_sets.prepared.selection.weigh(frame, str))
+    model = msgspec.structs.replace(model, importance=measure_importance(model, sample))
     scores = selection.scores
     columns = len({entry.column for entry in model.inputs})
     verdict = judge(
@@ -185,6 +189,7 @@ def conclude(
         history=descent_history(design, final),
         notes=notes,
         diagnostics=diagnostics,
+        sample=sample,
         shapes=_shape_scores(selection, shaping, validation),
     )
 

@@ -56,14 +56,22 @@ class Choices:
 
     def against_underfitting(self, *, looked: bool) -> str:
         remedies = [] if looked else self.more_flexible()
+        if looked and self.options.shapes == "curves" and self.columns > 1:
+            remedies.append("--shapes pairs")
         if self.chosen.alpha and self.chosen.alpha == min(self.options.alphas or [0]):
             remedies.append("a smaller --alpha")
         return f"Try {_either([*remedies, 'other columns'])}."
 
     def more_flexible(self) -> list[str]:
-        degree = self.chosen.degree
-        if self.can_bend and self.options.formula is not None:
-            return ["curves in the formula"]
+        degree, options = self.chosen.degree, self.options
+        if options.formula is not None:
+            curves = ["s(x) in the formula for a curve"] * self.can_bend
+            return curves + ["s(x, z) in the formula for a pair"] * (self.columns > 1)
+        if not self.can_bend and self.columns < 2:
+            return []
+        if options.stated and degree == 1:
+            # The search starts by itself once nothing states the model.
+            return ["leaving out the options that fix the model, so that the folds look for shapes"]
         if self.can_bend and degree < MAX_DEGREE:
             degrees = range(degree, min(degree + 2, MAX_DEGREE) + 1) if self.cv else [degree + 1]
             return [f"--degree {','.join(map(str, degrees))}"]

@@ -15,7 +15,7 @@ from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
 from foldwise.report.drawing.elements import Element, Prose, TableCard, bars
-from foldwise.views.captions import describe_errors
+from foldwise.views.captions import describe_bent_slopes, describe_errors
 from foldwise.views.coefficient_columns import written_columns
 from foldwise.views.target_words import TargetWords
 
@@ -83,6 +83,8 @@ def _reading(model: ModelData) -> Iterator[str]:
         "Columns have different units, so compare terms by the bars: they show the change for one "
         "standard deviation of a number, or for being in a level."
     )
+    if model.shapes:
+        yield f"{describe_bent_slopes(model)} Read the whole effects under “What matters”."
     if model.chosen.degree > 1 or any(len(term.factors) > 1 for term in model.terms):
         yield "Powers and products move together, so their effect is easier to read above."
     if baselines := baseline_terms(model):

@@ -11,6 +11,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Prose, TableCard
+from foldwise.views.step_summaries import compare_shapes
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Diagnostics, Findings
 
@@ -27,7 +28,15 @@ def elements(found: Findings) -> Iterator[Element]:
         "One that is too flexible overfits: it learns the noise of its own rows, and does badly on "
         "new ones. A penalty makes a model simpler by pulling its coefficients towards zero."
     )
+    if found.shapes is not None:
+        yield Prose(compare_shapes(found).full)
     yield Prose(found.verdict.message)
+    if found.model.learned_penalties:
+        yield Prose(
+            "What follows describes the straight model, which lost and was not saved. To keep it "
+            "instead, fit with --shapes none.",
+            "The straight model",
+        )
     chosen, extra = found.chosen, found.diagnostics
     alike = [
         position
@@ -113,8 +122,12 @@ def _loss_chart(
     chart.line(x, losses, "orange", "validation rows")
     chosen = [row.candidate for row in rows].index(found.chosen)
     chart.upright(x[chosen], "ink thin dashed")
-    chart.dots(x[chosen], losses[chosen], "ink large", "chosen")
+    chart.dots(x[chosen], losses[chosen], "ink large", _chosen_label(found))
     return chart
+
+
+def _chosen_label(found: Findings) -> str:
+    return "best straight" if found.model.learned_penalties else "chosen"
 
 
 def _sample_remark(extra: Diagnostics | None, opening: str) -> str:
@@ -128,14 +141,15 @@ def _learning_chart(found: Findings, extra: Diagnostics) -> Chart:
     own, unseen = words.shown_loss(own), words.shown_loss(unseen)
     # With endless rows the two losses would meet, about halfway between where they are.
     room = (unseen[-1] - own[-1]) / 2 / unseen[-1] if unseen[-1] > 0 else 0.0
-    answer = "Hardly: the two losses have nearly met. Better columns would help more."
+    answer = "Hardly: the two losses have nearly met."
+    answer += " Better columns would help more." * (not found.model.learned_penalties)
     if room > 0.02:
         answer = (
             f"{'Probably' if room > 0.05 else 'A little'}: the lines would meet if more rows cut "
             f"the validation loss by roughly {percent(room)}."
         )
     chart = Chart(
-        "Would more rows help?",
+        f"Would more rows help{' the straight model' * found.model.learned_penalties}?",
         Axis("rows learned from", style="whole"),
         Axis(f"{words.loss_in_full} (lower is better)", span(0, own, 1.1 * unseen)),
         answer + _sample_remark(extra, "The curve is made from"),
@@ -168,7 +182,7 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
         of_class = f" ({classes[margin + 1]})" if len(classes) > 2 else ""
         chart.line(x, paths[:, line], colour, extra.path_terms[term] + of_class)
     if is_drawn:
-        chart.upright(x[chosen], "ink thin dashed", "chosen")
+        chart.upright(x[chosen], "ink thin dashed", _chosen_label(found))
     return chart
 
 
@@ -176,8 +190,10 @@ def _candidates(found: Findings) -> TableCard:
     words, rows = TargetWords(found.model), []
     for row in (found.cv[i] for i in _preferred_first(found)[:_MOST_CANDIDATES]):
         losses = words.shown_loss([row.loss, min(row.fold_losses), max(row.fold_losses)])
-        name = describe_candidate(row.candidate) + " (chosen)" * (row.candidate == found.chosen)
-        rows.append([name, *map(number, losses)])
+        mark = f" ({_chosen_label(found)})" * (row.candidate == found.chosen)
+        rows.append([describe_candidate(row.candidate) + mark, *map(number, losses)])
     header = ["Candidate", f"Validation {words.loss_in_full}", "Best fold", "Worst fold"]
     caption = shown_of(len(rows), len(found.cv), "best")
-    return TableCard("The candidates", header, rows, caption, "folded")
+    return TableCard(
+        f"The {'straight ' * (found.shapes is not None)}candidates", header, rows, caption, "folded"
+    )

@@ -2,18 +2,26 @@
 
 from collections.abc import Iterator
 
+from foldwise.inference.importance import Parts, ranked
 from foldwise.metrics.scores import Score
+from foldwise.model.phrases import describe_shapes
 from foldwise.notes import counted, listed
-from foldwise.report.sections.effects import Effects
+from foldwise.views.forms import describe_effect, direction
 from foldwise.views.score_lines import headline
 from foldwise.views.target_words import TargetWords
-from foldwise.views.unseen_rows import held_out, held_out_count, held_out_rows, steadier_score
+from foldwise.views.unseen_rows import (
+    folds_chose,
+    held_out,
+    held_out_count,
+    held_out_rows,
+    steadier_score,
+)
 from foldwise.workflow.findings import Findings
 
 _FEW_ROWS = 100
 
 
-def summary_of(found: Findings, effects: Effects) -> dict[str, object]:
+def summary_of(found: Findings, parts: Parts) -> dict[str, object]:
     """What templates/report.html shows before the first section."""
     held, keys = held_out(found), TargetWords(found.model).headline_scores
     scores = held.user_scores if held else {}
@@ -21,7 +29,7 @@ def summary_of(found: Findings, effects: Effects) -> dict[str, object]:
         "predicted": _predicted(found),
         "tiles": [headline(key, scores[key]) for key in keys if key in scores],
         "quality": _quality(found),
-        "matters": _matters(effects),
+        "matters": _matters(parts),
         "cautions": list(_cautions(found)),
     }
 
@@ -31,7 +39,8 @@ def _predicted(found: Findings) -> str:
     columns = counted(len({entry.column for entry in model.inputs}), "column")
     fitted = f" It was fitted to {model.target.name}." * bool(model.target.transform)
     what = TargetWords(model).predicted
-    return f"The model predicts {what} from {columns}. It learned from {rows}.{fitted}"
+    shaped = f" It has {describe_shapes(model)}." * bool(model.shapes)
+    return f"The model predicts {what} from {columns}. It learned from {rows}.{fitted}{shaped}"
 
 
 def _quality(found: Findings) -> str:
@@ -65,20 +74,23 @@ def _against_baseline(gain: Score) -> str:
     return "clearly better than that baseline"
 
 
-def _matters(effects: Effects) -> str:
-    if not effects.ranked:
-        return "No column moves the prediction of an average row."
-    target = effects.model.target
-    top = [entry for entry in effects.ranked[:3] if entry.size > effects.ranked[0].size / 10]
-    first, *others = (entry.name for entry in top)
+def _matters(parts: Parts) -> str:
+    target, effects = parts.model.target, ranked(parts.model)
+    if not effects:
+        return "No column moves the prediction."
+    top = [entry for entry in effects[:3] if entry.size > effects[0].size / 10]
+    first, *others = (parts.name(entry.inputs) for entry in top)
     words = f"'{first}' moves the prediction most" + f", then {listed(others)}" * bool(others) + "."
     outcome = f"chance of '{target.positive}'" if target.classes else f"'{target.column}'"
-    for direction, word in ((1, "higher"), (-1, "lower")):
-        if names := [entry.name for entry in top if entry.direction == direction]:
+    for sign, word in ((1, "higher"), (-1, "lower")):
+        if names := [parts.name(e.inputs) for e in top if direction(parts, e.inputs) == sign]:
             words += (
                 f" With the rest held fixed, a higher {listed(names, last='or')} goes with a "
                 f"{word} {outcome}."
             )
+    for entry in top:
+        if len(entry.inputs) == 1 and entry.inputs in parts.shapes and not target.classes[2:]:
+            words += " " + describe_effect(parts, entry.inputs)
     return words
 
 
@@ -90,7 +102,7 @@ def _cautions(found: Findings) -> Iterator[str]:
     for code in dict.fromkeys(caution.code for caution in cautions):
         first, *others = (caution.message for caution in cautions if caution.code == code)
         yield first + f" See {counted(len(others), 'more note')} like this." * bool(others)
-    if found.test is None and len(found.cv) > 1:
+    if found.test is None and folds_chose(found):
         yield "The scores come from the folds that chose the model, so they may be a little kind."
     if held_out(found) and held_out_count(found) < _FEW_ROWS:
         yield f"The scores rest on only {held_out_rows(found)}, so read them with their intervals."

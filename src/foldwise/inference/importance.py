@@ -1,0 +1,150 @@
+"""A model as a sum of effects, and the size of each on real rows.
+
+An effect is everything that depends on one input, or on the same few inputs: terms and shapes. Its
+size is the standard deviation of its contribution to the margin.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.inputs import LabelInput, transformed
+from foldwise.model.evaluator import Evaluator, Rows, TermGroup, shape_table, weight_matrix
+from foldwise.model.schema import Grid, Importance, ModelData, Shape, Term
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.interpolation import interpolate
+from foldwise.numerics.logits import with_first_class
+from foldwise.reading.levels import LevelLookup
+
+Inputs = tuple[int, ...]  # an effect's positions among the model's inputs, in order
+
+
+@dataclass(frozen=True)
+class UsedRows:
+    """A sample of the rows that a model learned from, with their weights."""
+
+    frame: pl.DataFrame
+    weights: Array
+
+    def values(self, model: ModelData, position: int) -> Array:
+        """One input: numbers with NaN where missing, or level positions."""
+        entry = model.inputs[position]
+        if isinstance(entry, LabelInput):
+            return LevelLookup(entry.levels)(self.frame[entry.column])
+        return transformed(self.frame[entry.column], entry.transforms, str)
+
+
+class Parts:
+    """A model's terms and shapes, by the effect that they belong to."""
+
+    def __init__(self, model: ModelData) -> None:
+        self.model, self.evaluator, self.weights = model, Evaluator(model), weight_matrix(model)
+        self.groups: dict[Inputs, list[TermGroup]] = defaultdict(list)
+        for group in self.evaluator.groups:
+            inputs = tuple(sorted({*(factor.input for factor in group.numeric), *group.labels}))
+            self.groups[inputs].append(group)
+        self.shapes = {tuple(sorted(a.input for a in shape.axes)): shape for shape in model.shapes}
+        # The place after a label's last level stands for the average of its levels.
+        self._average = [
+            np.array([len(entry.levels) if isinstance(entry, LabelInput) else entry.mean])
+            for entry in model.inputs
+        ]
+
+    def name(self, inputs: Inputs) -> str:
+        return " × ".join(self.model.inputs[position].name for position in inputs)
+
+    def rows(self, values: Mapping[int, Array]) -> Rows:
+        """Rows with these inputs' values, which are average in every other input."""
+        count, columns = max(map(len, values.values()), default=1), list(self._average)
+        for position, column in values.items():
+            columns[position] = column
+        return Rows(count, columns)
+
+    def total(self, rows: Rows, groups: Sequence[TermGroup], shapes: Sequence[Shape]) -> Array:
+        """(rows, margins): what these terms and shapes add up to."""
+        z = np.zeros((rows.count, self.model.margins))
+        for group in groups:
+            z += self.evaluator.share(rows, group, group.table(self.model, self.weights))
+        for shape in shapes:
+            z += self._on_shape(rows, shape, shape.values)
+        return z
+
+    def _on_shape(self, rows: Rows, shape: Shape, grids: Sequence[Grid]) -> Array:
+        places = [self.evaluator.place(axis, rows.values[axis.input]) for axis in shape.axes]
+        return interpolate(shape_table(shape, grids), places)
+
+    def contribution(self, inputs: Inputs, values: Mapping[int, Array]) -> Array:
+        shapes = [self.shapes[inputs]] if inputs in self.shapes else []
+        return self.total(self.rows(values), self.groups.get(inputs, []), shapes)
+
+    def term(self, inputs: Inputs, kind: str, index: int) -> Term | None:
+        """The effect's term that is this one factor."""
+        for group in self.groups.get(inputs, []):
+            if not group.labels and [(f.kind, f.index) for f in group.numeric] == [(kind, index)]:
+                return self.model.terms[group.terms[0]]
+        return None
+
+    def noise(self, position: int, x: Array) -> Array:
+        """(x, margins, any): `noise[i] @ noise[i].T` is the covariance of a number's own effect.
+
+        Its terms are measured from the column's mean. Its curve adds errors of its own.
+        """
+        model, count, root = self.model, len(self.model.terms), self.model.inference.covariance_root
+        rows = self.rows({position: np.r_[self._average[position], x]})
+        width = len(root) or model.margins
+        noise = np.zeros((rows.count, model.margins, width))
+        if root:
+            for group in self.groups.get((position,), []):
+                table = np.zeros((model.margins, width))
+                for margin, row in enumerate(root[group.terms[0] :: count]):
+                    table[margin, : len(row)] = row
+                noise += self.evaluator.share(rows, group, table.ravel()).reshape(noise.shape)
+        elif term := self.term((position,), "power", 1):
+            errors = np.nan_to_num(np.array(term.std_error, float))
+            noise += rows.values[position][:, None, None] * np.diag(errors)
+        noise -= noise[0]
+        if (curve := self.shapes.get((position,))) and curve.errors:
+            errors = self._on_shape(rows, curve, curve.errors)
+            noise = np.concatenate([noise, errors[..., None] * np.eye(model.margins)], axis=2)
+        return noise[1:]
+
+
+def measure_importance(model: ModelData, sample: UsedRows) -> tuple[Importance, ...]:
+    """Of each effect that moves the prediction, in the model's order."""
+    parts, found = Parts(model), []
+    for inputs in filter(None, {**parts.groups, **parts.shapes}):
+        size = _size(parts, inputs, sample)
+        if 0 < size < np.inf:
+            found.append(Importance(inputs, float(f"{size:.8g}")))
+    return tuple(found)
+
+
+def ranked(model: ModelData) -> list[Importance]:
+    return sorted(model.importance, key=lambda effect: -effect.size)
+
+
+def _size(parts: Parts, inputs: Inputs, sample: UsedRows) -> float:
+    """The model itself knows the spread of a label, or of a lone straight term, over all rows."""
+    model, entry = parts.model, parts.model.inputs[inputs[0]]
+    if len(inputs) == 1 and inputs not in parts.shapes:
+        if isinstance(entry, LabelInput):
+            z = parts.contribution(inputs, {inputs[0]: np.arange(len(entry.levels))})
+            return _spread(z, np.array(entry.shares))
+        if len(parts.groups[inputs]) == 1 and (term := parts.term(inputs, "power", 1)):
+            slope = term.standardised
+            return _spread(np.outer([-1, 1], slope)) if slope[1:] else abs(slope[0])
+    values = {position: sample.values(model, position) for position in inputs}
+    return _spread(parts.contribution(inputs, values), sample.weights)
+
+
+def _spread(z: Array, weights: Array | None = None) -> float:
+    if z.shape[1] > 1:  # no class is special, so measure each against their average
+        z = with_first_class(z)
+        z = z - z.mean(axis=1, keepdims=True)
+    z = z - z[0]  # a constant becomes exactly 0
+    unit = np.abs(z).max() or 1.0  # the squares may overflow
+    deviations = (z - np.average(z, axis=0, weights=weights)) / unit
+    return float(unit * np.sqrt(np.average(deviations**2, axis=0, weights=weights).max()))

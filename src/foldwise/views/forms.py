@@ -1,0 +1,167 @@
+"""The form of each of a model's effects, in plain words."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from foldwise.columns.inputs import Input, LabelInput, NumberInput, held, shown
+from foldwise.formatting import number
+from foldwise.inference.importance import Inputs, Parts
+from foldwise.model.schema import Shape, ShapeAxis, Term
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import critical_value
+from foldwise.numerics.ops import NUMPY
+from foldwise.views.curve_words import describe_curve
+
+_POINTS = 25
+_RARE = 0.01  # a level with a smaller share of the rows is not named, if two others can be
+
+
+def describe_form(parts: Parts, inputs: Inputs) -> str:
+    """With several classes, for the one whose log odds the effect moves most."""
+    entry = parts.model.inputs[inputs[0]]
+    if len(inputs) > 1:
+        if inputs not in parts.shapes:
+            return "an interaction, as the formula gives it"
+        margin, words = _pair(parts, parts.shapes[inputs])
+    elif isinstance(entry, LabelInput):
+        margin, words = _label(parts, inputs[0], entry)
+    else:
+        margin, words = _number(parts, inputs[0], entry)
+    classes = parts.model.target.classes
+    return f"for '{classes[margin + 1]}': {words}" if classes[2:] else words
+
+
+def describe_effect(parts: Parts, inputs: Inputs) -> str:
+    """The form of a number or a pair, as a sentence. For a model with one margin."""
+    form, target = describe_form(parts, inputs), parts.model.target
+    if inputs[1:]:
+        return f"{form[0].upper()}{form[1:]}."
+    scale = " on the log odds" if target.classes else f" on {target.name}" * bool(target.transform)
+    verb = "is " * form.startswith("straight")
+    return f"The effect of '{parts.name(inputs)}'{scale} {verb}{form}."
+
+
+def direction(parts: Parts, inputs: Inputs) -> int:
+    """1 or -1 for a number whose whole effect is one slope that is clearly not 0, else 0."""
+    term = _slope(parts, inputs)
+    in_product = any(inputs[0] in other for other in (*parts.groups, *parts.shapes) if other[1:])
+    if term is None or in_product or parts.model.margins > 1 or not _is_clear(parts, term, 0):
+        return 0
+    return int(np.sign(term.standardised[0]))
+
+
+def written(entry: NumberInput, value: float, width: float) -> str:
+    """A place on a number's axis, as exact as a stretch of this `width` deserves."""
+    if entry.is_date and not entry.transforms:
+        return shown(value, is_date=True)
+    digits = 1 - math.floor(math.log10(min(width, 10 * abs(value)) or 1))
+    text = number(round(float(value), digits), 8)
+    return text.replace(",", "") if abs(value) < 1e4 else text  # a year has no comma
+
+
+def _slope(parts: Parts, inputs: Inputs) -> Term | None:
+    """The straight term of a number that has no other, but for one that marks missing cells."""
+    others = len(parts.groups.get(inputs, [])) - 1 - bool(parts.term(inputs, "missing", 0))
+    return None if others or inputs in parts.shapes else parts.term(inputs, "power", 1)
+
+
+def _critical(parts: Parts) -> float:
+    return float(critical_value(0.95, parts.model.inference.degrees_of_freedom))
+
+
+def _is_clear(parts: Parts, term: Term, margin: int) -> bool:
+    return abs(term.coefficient[margin] or 0) > _critical(parts) * (term.std_error[margin] or 0)
+
+
+def _signed(value: float) -> str:
+    return "+" * (value > 0) + number(value, 3)
+
+
+def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
+    if term := _slope(parts, (position,)):
+        margin = int(np.argmax(np.abs(term.standardised)))
+        slope, unit = term.coefficient[margin] or 0, "unit"
+        if entry.is_date and not entry.transforms:
+            is_long = np.ptp(entry.range or [0]) > 730
+            slope, unit = (365.25 * slope, "year") if is_long else (slope, "day")
+        words = f"straight, {_signed(slope)} per {unit}"
+        words += ", which could be chance" * (not _is_clear(parts, term, margin))
+    else:
+        curve = parts.shapes.get((position,))
+        ends = entry.range or (entry.mean - entry.scale, entry.mean + entry.scale)
+        x = np.array(curve.axes[0].knots) if curve else np.linspace(*ends, _POINTS)
+        x = np.unique(held(NUMPY, x, entry.limits))
+        z = parts.contribution((position,), {position: x})
+        margin = int(np.argmax(z.std(axis=0)))
+        reach = _critical(parts) * np.linalg.norm(parts.noise(position, x)[:, margin], axis=1)
+        words = describe_curve(x, z[:, margin], reach, partial(written, entry, width=np.ptp(x) / 2))
+    if (gap := parts.term((position,), "missing", 0)) and _is_clear(parts, gap, margin):
+        words += f"; a missing value adds {number(gap.coefficient[margin], 3)}"
+    return margin, words
+
+
+def _label(parts: Parts, position: int, entry: LabelInput) -> tuple[int, str]:
+    shares = np.array(entry.shares)
+    levels = np.flatnonzero(shares >= min(_RARE, np.sort(shares)[-10:][0]))
+    z = parts.contribution((position,), {position: levels})
+    margin = int(np.argmax(np.ptp(z, axis=0)))
+    high, low = (entry.level_name(levels[pick(z[:, margin])]) for pick in (np.argmax, np.argmin))
+    words = f"highest for '{high}', lowest for '{low}' ({number(np.ptp(z[:, margin]), 3)} apart)"
+    return margin, words + ", rare levels aside" * (len(levels) < len(shares))
+
+
+def _pair(parts: Parts, shape: Shape) -> tuple[int, str]:
+    """A pair is what adding two effects cannot give, so it shows in differences of differences."""
+    first, second = shape.axes
+    values = np.array(shape.values)
+    errors = np.array(shape.errors) if shape.errors else np.zeros_like(values)
+    if second.knots and not first.knots:  # a number reads best as the subject
+        first, second, values, errors = second, first, values.swapaxes(1, 2), errors.swapaxes(1, 2)
+    rows, columns = (len(axis.knots or axis.levels) for axis in (first, second))
+    if min(rows, columns) > 1:  # the place that the other levels share has no name
+        values, errors = values[:, :rows, :columns], errors[:, :rows, :columns]
+    joint = values - values.mean(axis=1, keepdims=True)
+    joint -= joint.mean(axis=2, keepdims=True)
+    margin = int(np.argmax(joint.std(axis=(1, 2))))
+    grid, values, errors = joint[margin], values[margin], _critical(parts) * errors[margin]
+    one, other = (parts.model.inputs[axis.input] for axis in (first, second))
+    if first.knots:
+        across = _trend(len(grid))
+        slopes, slack = across @ grid, np.linalg.norm(across[:, None] * errors, axis=0)
+        if second.knots:
+            down = _trend(len(slopes))
+            twist = slopes @ down
+            if twist**2 > np.square(grid).sum() / 2 and abs(twist) > np.linalg.norm(down * slack):
+                where = "high" if twist > 0 else "low"
+                return margin, f"a higher {one.name} adds more where {other.name} is {where}"
+        else:
+            most, least = int(np.argmax(slopes - slack)), int(np.argmin(slopes + slack))
+            is_clear = slopes[most] - slopes[least] > np.hypot(slack[most], slack[least])
+            if is_clear and np.square(slopes).sum() > np.square(grid).sum() / 2:
+                more, less = (_level(other, second, place) for place in (most, least))
+                return margin, f"a higher {one.name} adds more for {more} than for {less}"
+    row, column = np.unravel_index(np.argmax(np.abs(values) - errors), grid.shape)
+    if abs(values[row, column]) <= errors[row, column]:
+        return margin, "each changes the other's effect"
+    verb = "raises" if values[row, column] > 0 else "lowers"
+    places = _place(one, first, int(row)), _place(other, second, int(column))
+    return margin, f"the pair {verb} the prediction most where {' and '.join(places)}"
+
+
+def _trend(count: int) -> Array:
+    """Weights of length 1 that rise evenly and add up to 0."""
+    steps = np.linspace(-1, 1, count)
+    return np.asarray(steps / np.linalg.norm(steps))
+
+
+def _level(entry: Input, axis: ShapeAxis, place: int) -> str:
+    assert isinstance(entry, LabelInput)
+    return f"'{entry.level_name(axis.levels[place])}'" if axis.levels[place:] else "another level"
+
+
+def _place(entry: Input, axis: ShapeAxis, place: int) -> str:
+    if isinstance(entry, LabelInput):
+        return f"{entry.name} is {_level(entry, axis, place)}"
+    return f"{entry.name} is near {written(entry, axis.knots[place], np.ptp(axis.knots) / 2)}"
