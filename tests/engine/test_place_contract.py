@@ -109,3 +109,18 @@ def test_a_bad_value_is_located_wherever_it_is_read(place, tmp_path):
     table[ROWS - 1, "age"] = float("inf")
     with pytest.raises(foldwise.InputError, match=r"'age'.*part-2\.parquet"):
         fit(write(table, tmp_path / "data"), **place)
+
+
+@pytest.mark.parametrize("task", ["linear", "binary"])
+def test_curves_and_pairs(place, task, tmp_path):
+    table = table_for("linear")
+    bent = table["y"] + 4 * (table["area"] / 15).sin().fill_null(0) * (table["kind"] == "flat")
+    table = table.with_columns(y=bent if task == "linear" else bent > bent.median())
+    options = {"features": "area,age,kind", "missing": "drop"}
+    found, expected = (
+        fit(write(table, tmp_path / "data"), **options, **place),
+        fit(table, **options),
+    )
+    assert [shape.name for shape in found.model.shapes] == [s.name for s in expected.model.shapes]
+    assert expected.model.shapes and found.shapes.loss == approx(expected.shapes.loss, rel=1e-4)
+    assert found.model.coefficients == approx(expected.model.coefficients, rel=1e-3, abs=1e-4)

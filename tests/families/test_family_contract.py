@@ -129,3 +129,9 @@ def test_an_offset_is_a_term_whose_coefficient_is_one(name, room):
     kind = getattr(sm.families, name.title())()
     right = sm.GLM(y, sm.add_constant(x), kind, offset.ravel(), var_weights=w).fit(tol=1e-12)
     assert train.fold_map.weights(b.T)[:, 0] + [family.shift, 0, 0] == approx(right.params)
+
+
+def test_the_rows_losses_add_up(family):
+    z, y, w = rows_of(family)
+    total = family.score_factor * derivatives(family, z, y, w)[0]
+    assert w @ family.losses(z[..., 0], y) == approx(total)

@@ -155,7 +155,7 @@ def conclude(
     verdict = judge(
         Evidence(target, final.train.family.loss_name, training_loss, validation, test),
         Choices(options, candidate, scores, columns, _can_bend(row_sets.prepared)),
-        looked=shaping.contest is not None or len({row.candidate.degree for row in scores}) > 1,
+        looked=bool(shaping.contest or shaped) or len({row.candidate.degree for row in scores}) > 1,
     )
     validated = tuple(plan.parts[cell] for cell in row_sets.validated)
     fingerprint = "" if options.no_report else raw.fingerprint()
@@ -271,6 +271,6 @@ def _can_bend(prepared: Prepared) -> bool:
 def _method(final: Trained, options: Options) -> str:
     if options.solver != "auto":
         return "gradient descent" if options.solver == "gd" else "mini-batch gradient descent"
-    if final.problem.needs_no_rows:
+    if final.problem.narrow and final.problem.family.is_quadratic:
         return "exact least squares"
     return "Newton's method" + " with Firth's penalty" * options.firth
