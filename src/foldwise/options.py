@@ -11,7 +11,7 @@ from foldwise.solvers.solution import Settings
 from foldwise.splits.plan import LEAVE_ONE_OUT, Request
 
 # Giving any of these states the model.
-_STATING = (
+STATING = (
     "formula",
     "alpha",
     "l1_ratio",
@@ -30,7 +30,7 @@ class Options(FitFields):
     @property
     def stated(self) -> bool:
         """Whether the user named the model, which must then be fitted exactly as it is named."""
-        return self.shapes == "none" or any(name in self.said for name in _STATING)
+        return self.shapes == "none" or any(name in self.said for name in STATING)
 
     @property
     def most_shapes(self) -> MostShapes:
@@ -126,7 +126,7 @@ class Options(FitFields):
                 f"A formula is fitted exactly as written, so leave out {asked}. "
                 "In a formula, write s(x) for a curve and s(x, z) for a pair."
             )
-        if stating := [flag(name) for name in _STATING if name in self.said]:
+        if stating := [flag(name) for name in STATING if name in self.said]:
             given = " and ".join(stating)
             raise InputError(
                 f"{asked} searches for the model, but one with {given} is fitted exactly as "

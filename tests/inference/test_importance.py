@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -40,3 +41,11 @@ def test_a_long_table_is_sampled_and_the_sizes_are_saved(tmp_path):
     foldwise.fit(table, formula="y ~ ns(x, 5)", **ONCE).model.save(tmp_path / "model.json")
     found = sizes(foldwise.load(tmp_path / "model.json"))
     assert found == pytest.approx({"x": table["x"].sqrt().std()}, rel=0.1)
+
+
+def test_a_size_for_an_input_that_is_not_there_is_damage(tmp_path):
+    model = foldwise.fit(skewed(), formula="y ~ x", **ONCE).model
+    wrong = msgspec.structs.replace(model.importance[0], inputs=(1,))
+    msgspec.structs.replace(model, importance=(wrong,)).save(tmp_path / "model.json")
+    with pytest.raises(foldwise.InputError, match="wrong importance"):
+        foldwise.load(tmp_path / "model.json")

@@ -25,7 +25,7 @@ def bent(rows, task="linear", seed=0):
     y = {
         "linear": z + 0.4 * rng.normal(size=rows),
         "binary": 2 * z > rng.logistic(size=rows),
-        "multinomial": (np.outer(z, [0, 2, -2]) + rng.gumbel(size=(rows, 3))).argmax(1).astype(str),
+        "multinomial": (np.outer(z, [0, 2, -2]) + rng.gumbel(size=(rows, 3))).argmax(1),
     }
     return table.with_columns(y=y[task])
 
@@ -51,7 +51,7 @@ def test_a_number():
 
 @pytest.mark.parametrize(("task", "slopes"), [("binary", [0, 2]), ("multinomial", [0, 2, -2])])
 def test_classes(task, slopes):
-    result, new = fit(bent(4000, task)), bent(3000, seed=1)
+    result, new = fit(bent(4000, task), task="logistic"), bent(3000, seed=1)
     odds = np.exp(np.outer(truth(new), slopes))
     chances = odds / odds.sum(axis=1, keepdims=True)
     assert np.abs(result.model.predict_proba(new) - chances).mean() < 0.04
@@ -115,9 +115,9 @@ def test_groups_do_not_pass_for_curves():
 
 
 def test_one_odd_row_gives_its_level_no_large_effect():
-    table = bent(1200).with_columns(street=np.resize(["s", "t"], 1200))
-    table[0, "street"], table[0, "y"] = "rare", 25.0
-    assert abs(fit(table).model.coefficients["street[s]"]) < 5
+    table = bent(1200).with_columns(street=np.resize(list("stuvwxyzSTU") + ["road"] * 2, 1200))
+    table[0, "street"], table[0, "y"] = "tiny", table[0, "y"] + 5
+    assert abs(fit(table, keep_case=True).model.coefficients["street[tiny]"]) < 2
 
 
 def test_many_folds_are_held_out_in_teams():
@@ -147,7 +147,9 @@ def test_a_long_straight_table_pays_for_no_search(monkeypatch):
 def test_a_wide_table_keeps_the_straight_model_for_its_other_terms():
     rng = np.random.default_rng(7)
     effects, shop = rng.normal(size=600), rng.integers(0, 600, 9000)
-    table = bent(9000).with_columns(pl.col("y") + effects[shop], shop=[f"s{k}" for k in shop])
+    table = bent(9000).with_columns(
+        pl.col("y") + effects[shop], shop=np.char.add("s", shop.astype(str))
+    )
     result = fit(table)
     assert "a" in found(result)[0] and result.test.scores["loss"].value < 0.4
     assert result.model.score(table)["loss"].value == approx(result.final_loss, rel=1e-4)
@@ -161,6 +163,6 @@ def test_a_slope_and_a_probability_have_intervals_that_cover():
         lower, upper = result.to_dict()["intervals"]["d"]
         ends = result.model.predict_table(new, interval=0.9)
         slopes.append(lower < 0.8 < upper)
-        chances.append(((ends["lower"] < chance) & (chance < ends["upper"])).mean())
+        chances.append(((ends["lower"] < chance) & (ends["upper"] > chance)).mean())
     assert sum(slopes) >= 8
     assert np.mean(chances) == approx(0.9, abs=0.07)

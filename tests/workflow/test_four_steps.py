@@ -146,7 +146,8 @@ def test_the_verdict_tells_over_from_underfitting():
     noisy = pl.DataFrame(x).with_columns(y=x[:, 0] + rng.normal(size=60))
     assert fit(noisy, alpha=0).verdict.code == "overfit"
     bowl = {"x": x.ravel(), "y": x.ravel() ** 2 + rng.normal(size=1500) / 3}
-    assert fit(bowl).verdict.code == "underfit"
+    assert fit(bowl, shapes="none").verdict.code == "underfit"
+    assert fit(bowl).verdict.code == "balanced"
     assert fit(bowl, degree=[1, 2, 3]).verdict.code == "balanced"
 
 

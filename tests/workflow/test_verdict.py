@@ -110,8 +110,8 @@ def test_a_class_that_is_never_found_is_named_with_the_threshold(positive, side)
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
-        ({"alpha": 0}, "so that the folds look for shapes"),
-        ({"shapes": "none"}, "so that the folds look for shapes"),
+        ({"alpha": 0}, "leaving out --alpha, so that the folds look for shapes"),
+        ({"shapes": "none"}, "leaving out --shapes none, so that"),
         ({"formula": "y ~ x"}, "try s(x) in the formula for a curve"),
     ],
 )

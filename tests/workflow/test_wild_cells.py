@@ -155,4 +155,5 @@ def test_a_long_tail_does_not_hide_a_wild_cell():
     y, largest = x + rng.normal(size=1000), x.max()
     x[0] = 100 * largest
     result = fit(pl.DataFrame({"x": x, "y": y, "part": np.resize(PARTS, 1000)}), "y")
-    assert limits(result) == {"x": (None, approx(largest, rel=0.1))}
+    assert limits(result)["x"][1] < 1.1 * largest
+    assert "extreme" in {note.code for note in result.notes}

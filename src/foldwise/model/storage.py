@@ -107,6 +107,9 @@ def _validate(model: ModelData) -> None:
     lengths = list(range(1, len(model.terms) * model.margins + 1))
     _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
     _require(model.inference.overlap > 0, "the overlap is not positive")
+    for effect in model.importance:
+        known = all(0 <= position < len(model.inputs) for position in effect.inputs)
+        _require(effect.inputs and known and effect.size >= 0, "wrong importance")
     for shape in model.shapes:
         _validate_shape(model, shape)
 

@@ -26,7 +26,7 @@ _SEARCH_BYTES = 400e6  # what one fold's search may take
 # Shapes must lower the loss by this share, and by so many standard errors: fewer if the evidence
 # for some curve or pair is strong, as then the gain is not just that of finer penalties.
 _LEAST_GAIN, _STRONG = 0.002, 4.0
-_ERRORS_IF_STRONG, _ERRORS_OTHERWISE = 1.0, 3.0
+_ERRORS_IF_STRONG, _ERRORS_OTHERWISE = 1.64, 3.0
 _EXTREME, _ERRORS_IF_HELD = 0.02, 2.0  # or by so many, with this share of the gains held back
 
 
@@ -76,7 +76,8 @@ def hold_contest(straight: Trained, folds: Validation, index: int, brief: Brief)
     strong = np.median([model.strongest for model in models]) > _STRONG
     least = _LEAST_GAIN * before
     wins = gain > max(least, error * (_ERRORS_IF_STRONG if strong else _ERRORS_OTHERWISE))
-    if strong and abs(gain) <= error:  # a few huge errors can drown a gain that most rows share
+    # A few huge errors can drown a gain that most rows share.
+    if strong and not wins and gain > -error:
         reach = np.quantile(np.abs(gains), 1 - _EXTREME)
         usual, error = paired(gains.clip(-reach, reach))
         wins = usual > max(least, error * (_ERRORS_IF_HELD if gain > 0 else _ERRORS_OTHERWISE))

@@ -19,6 +19,7 @@ _SMOOTH_POWER = 2.5
 _PULL = 0.3  # a size moves towards its kind's, as if by this many more coefficients
 _FAINT = 0.03  # a prior variance below this share of the noise in a coefficient leaves it at 0
 _FLAT = 1e-4  # the precision of a coefficient that has no penalty
+_ODD = 2.0  # times the usual squared error
 _SETTLED = 0.02  # in log likelihood: a step that promises less is not taken
 _HESSIAN_EVERY, _STEPS, _LAST_STEPS = 3, 3, 7
 _ROWS_PER_PRODUCT = 4096
@@ -91,7 +92,7 @@ class Evidence:
         self.spectrum = np.r_[self.spectrum, np.where(stated, 1, own)]
         self.ridge = np.r_[self.ridge, np.where(stated, own, np.nan)]
         self.inflation = np.r_[self.inflation, np.ones(len(own))]
-        self.noise = np.r_[self.noise, np.ones(len(own))]
+        self.noise = np.r_[self.noise, np.zeros(len(own))]
         self.kinds, self.sizes = np.r_[self.kinds, kinds], np.c_[self.sizes, [sizes, sizes]]
 
     def keep(self, columns: Array) -> None:
@@ -133,7 +134,7 @@ class Evidence:
                 inverse_root(own / self.dispersion + np.diag(precision)) for own in self.hessians
             ]
             steps = _LAST_STEPS if number == rounds else _STEPS
-            self._descend(precision, 1 if family.is_quadratic else steps)
+            self._descend(precision, steps)
             if number == rounds:
                 break
             # The share of each coefficient that the rows decide, and the prior does not.
@@ -146,7 +147,8 @@ class Evidence:
                 self._measure_inflation()
             if not number and family.estimates_dispersion:
                 self._measure_noise()
-            self._resize(np.square(self.b).sum(axis=0) / self.inflation / self.noise, decided)
+            doubt = self.inflation * np.maximum(self.noise / self.dispersion, 1)
+            self._resize(np.square(self.b).sum(axis=0) / doubt, decided)
             faint = (self.information < _FAINT * self.precision) & (self.serial > 0)
             faint &= self.kinds[self.group] >= Kind.CURVE
             if number and faint.mean() > 0.1:
@@ -189,8 +191,10 @@ class Evidence:
         own = np.isin(self.kinds[self.group], [Kind.LABEL, Kind.FLAG])
         squares, w = np.square(self.x[own]), self.seen.w
         errors = np.square(self.seen.residuals(self.margins)[1]).sum(axis=0)
-        found = squares @ (w * errors) / (squares @ w + 1e-30) / self.dispersion
-        self.noise[own] = np.maximum(self.noise[own], found)
+        found = squares @ (w * errors) / (squares @ w + 1e-30)
+        usual = max(w @ errors / w.sum() / self.dispersion, 1)
+        beyond = np.where(found > _ODD * usual * self.dispersion, found / usual, 0)
+        self.noise[own] = np.maximum(self.noise[own], beyond)
 
     def _resize(self, squares: Array, decided: Array) -> None:
         parts, count = self._parts, len(self.kinds)
@@ -212,6 +216,10 @@ class Evidence:
             return loss, loss / self.dispersion + np.vdot(precision * b, b) / 2, gradient
 
         self.loss, cost, gradient = measure(self.b)
+        if self.seen.family.is_quadratic:  # one Newton step is exact
+            self.b = self.b + self._direction(gradient, [])
+            self.loss = self.seen.residuals(self.margins)[0]
+            return
         history: list[tuple[Array, Array]] = []
         for _ in range(steps):
             step = self._direction(gradient, history)

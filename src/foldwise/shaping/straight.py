@@ -60,6 +60,7 @@ def observe(block: Block, train: TrainingSet, *, counted: bool) -> Observed:
     family, y, offset = train.family, block.y, block.offset
     if family.is_quadratic:
         family, y, offset = Gaussian(), family.targets(y, offset)[:, 0] / train.unit, None
+    counted = counted and family.is_stratified  # equal numbers are copies, not more evidence
     distinct, clusters = np.unique(block.cluster, return_inverse=True)
     units = clusters if len(distinct) < len(block) else None
     return Observed(

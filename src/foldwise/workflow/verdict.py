@@ -12,11 +12,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.arguments import flag
 from foldwise.formatting import number, percent
 from foldwise.limits import MAX_DEGREE
 from foldwise.metrics.scores import Score
 from foldwise.model.schema import Candidate, Target
-from foldwise.options import Options
+from foldwise.options import STATING, Options
 from foldwise.workflow.findings import CandidateScore, HeldOut, Verdict
 
 _SMALL_GAIN, _LARGE_LOSS = 0.05, 0.25  # as shares of the baseline's loss
@@ -71,7 +72,10 @@ class Choices:
             return []
         if options.stated and degree == 1:
             # The search starts by itself once nothing states the model.
-            return ["leaving out the options that fix the model, so that the folds look for shapes"]
+            given = [flag(name) for name in STATING if name in options.said]
+            given += ["--shapes none"] * (options.shapes == "none")
+            given += ["--folds 0"] * (options.folds == 0)
+            return [f"leaving out {' and '.join(given)}, so that the folds look for shapes"]
         if self.can_bend and degree < MAX_DEGREE:
             degrees = range(degree, min(degree + 2, MAX_DEGREE) + 1) if self.cv else [degree + 1]
             return [f"--degree {','.join(map(str, degrees))}"]
