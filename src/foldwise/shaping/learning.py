@@ -29,7 +29,7 @@ _FIRST_ROUNDS, _LATER_ROUNDS = 8, 5
 _PAIR_ROUNDS, _PAIRS_PER_ROUND, _PAIR_COLUMNS = 3, 12, 30
 # In log evidence: what a pair must promise, and what a curve or a pair must have earned.
 _PROMISE, _EARNED = 2.0, 0.3
-_NEGLIGIBLE = 1e-4  # of the loss
+_NEGLIGIBLE = 3e-4  # of the loss
 # A limit lies this share of the way from the median beyond the last row but a thousandth.
 _OUTERMOST, _ROOM = 0.001, 0.2
 _WORTH_A_SEARCH, _WORTH_SHARE = 6.0, 1e-3
