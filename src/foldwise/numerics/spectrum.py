@@ -6,8 +6,6 @@ import numpy as np
 
 from foldwise.numerics.arrays import EPSILON, Array
 
-_WORTH_LAPACK = 100  # below this size, importing SciPy's triangular inverse costs more
-
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -47,13 +45,3 @@ def triangular_root(matrix: Array) -> Array:
     """A square upper-triangular R with RᵀR = matrixᵀ matrix."""
     root = qr_factor(matrix)
     return np.asarray(np.pad(root, ((0, root.shape[1] - root.shape[0]), (0, 0))))
-
-
-def inverse_root(matrix: Array) -> Array:
-    """A lower-triangular R with RᵀR the inverse of a positive definite matrix."""
-    lower = damped_cholesky(matrix)
-    if len(lower) < _WORTH_LAPACK:
-        return np.asarray(np.linalg.inv(lower))
-    from scipy.linalg.lapack import dtrtri
-
-    return np.asarray(dtrtri(lower.T, overwrite_c=True)[0].T)

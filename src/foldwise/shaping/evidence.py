@@ -13,7 +13,7 @@ import numpy as np
 
 from foldwise.families import Family
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.spectrum import inverse_root
+from foldwise.numerics.inverse_root import inverse_root
 
 _SMOOTH_POWER = 2.5
 _PULL = 0.3  # a size moves towards its kind's, as if by this many more coefficients
@@ -85,7 +85,12 @@ class Evidence:
         kinds, spectra, sizes = zip(*groups, strict=True)
         counts = list(map(len, spectra))
         own, stated = np.concatenate(spectra), np.repeat(kinds, counts) == Kind.STATED
-        self.x, self.hessians = np.concatenate([self.x, *columns], dtype=np.float32), None
+        old, self.x = len(self.x), np.concatenate([self.x, *columns], dtype=np.float32)
+        known, self.hessians = self.hessians, None
+        if known is not None and self.seen.family.is_quadratic:  # the old products still hold
+            self.hessians = np.pad(known, ((0, 0), (0, len(own)), (0, len(own))))
+            new = (self.x[old:] * self.seen.w) @ self.x.T
+            self.hessians[0, old:], self.hessians[0, :, old:] = new, new.T
         self.b = np.pad(self.b, ((0, 0), (0, len(own))))
         self.group = np.r_[self.group, len(self.kinds) + np.repeat(range(len(kinds)), counts)]
         self.serial = np.concatenate([self.serial, *map(np.arange, counts)])
@@ -100,7 +105,7 @@ class Evidence:
         for name in ["group", "serial", "spectrum", "ridge", "inflation", "noise"]:
             setattr(self, name, getattr(self, name)[columns])
         if self.hessians is not None:
-            self.hessians = self.hessians[:, columns][:, :, columns]
+            self.hessians = self.hessians.compress(columns, 1).compress(columns, 2)
 
     @property
     def margins(self) -> Array:
@@ -130,9 +135,9 @@ class Evidence:
             if self.hessians is None or stale:
                 self.hessians = np.array(list(map(self._cross, self.seen.curvatures(self.margins))))
             precision = self.precision
-            self._roots = [
-                inverse_root(own / self.dispersion + np.diag(precision)) for own in self.hessians
-            ]
+            posterior = self.hessians / self.dispersion
+            np.einsum("kjj->kj", posterior)[...] += precision
+            self._roots = list(map(inverse_root, posterior))
             steps = _LAST_STEPS if number == rounds else _STEPS
             self._descend(precision, steps)
             if number == rounds:

@@ -24,8 +24,9 @@ from foldwise.tuning.search import Trained
 
 _MOST_COLUMNS, _MOST_CURVES, _MOST_PAIRED = 1300, 40, 40
 _SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (12, 38), 14, 40
+_LOOK_MODES, _RANK_MODES = 6, 10
 _LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
-_FIRST_ROUNDS, _LATER_ROUNDS = 8, 5
+_FIRST_ROUNDS, _LATER_ROUNDS = 6, 3
 _PAIR_ROUNDS, _PAIRS_PER_ROUND, _PAIR_COLUMNS = 3, 12, 30
 # In log evidence: what a pair must promise, and what a curve or a pair must have earned.
 _PROMISE, _EARNED = 2.0, 0.3
@@ -75,7 +76,7 @@ class Learner:
         dispersion = 1.0
         if self.seen.family.estimates_dispersion:
             dispersion = max(2 * loss / float(self.seen.w.sum()), 1e-7)
-        found = Ranker(axes, self.readings, self.seen).rank(margins, dispersion)
+        found = Ranker(axes, self.readings, self.seen, _LOOK_MODES).rank(margins, dispersion)
         gains = [
             promise.gain
             for promise in found
@@ -210,7 +211,7 @@ class Learner:
         strongest = sorted(self.inputs, key=lambda i: -strength[i])[:_MOST_PAIRED]
         if len(axes := self._coarse_axes(sorted(strongest))) < 2:
             return
-        ranker = Ranker(axes, self.readings, self.seen)
+        ranker = Ranker(axes, self.readings, self.seen, _RANK_MODES)
         for _ in range(_PAIR_ROUNDS):
             taken, room = {bend.inputs for bend in self.bends.values()}, self._most_columns
             room, new = room - len(model.x), list[tuple[Bend, float]]()

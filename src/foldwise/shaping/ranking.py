@@ -15,7 +15,6 @@ from foldwise.shaping.axes import Axis
 from foldwise.shaping.evidence import Observed
 from foldwise.shaping.readings import Readings
 
-_MODES = 12  # of each axis: finer ones add little to a ranking
 _ALIKE = 0.8
 _SIZES = 4.0 ** np.arange(1, 8)  # in multiples of a coefficient's noise
 
@@ -28,15 +27,17 @@ class Promise:
 
 
 class Ranker:
-    def __init__(self, axes: Sequence[Axis], readings: Readings, seen: Observed) -> None:
-        """Every axis has a mode. A constant one comes first, so its pairs are the curves."""
+    def __init__(
+        self, axes: Sequence[Axis], readings: Readings, seen: Observed, modes: int
+    ) -> None:
+        """Each axis gives its first `modes`. A constant comes first, whose pairs are the curves."""
         self.axes, self.seen = axes, seen
-        own = [axis.columns(readings[axis.input], _MODES) for axis in axes]
+        own = [axis.columns(readings[axis.input], modes) for axis in axes]
         self.modes = np.concatenate([np.ones((1, len(seen.y)), np.float32), *own])
         self.starts = np.cumsum([0, 1, *map(len, own)])[:-1]
         leading = self.modes[self.starts[1:]]
         self._correlations = np.abs(_gram(leading, seen.w / seen.w.sum()))
-        variances = np.concatenate([[1], *(axis.variances[:_MODES] for axis in axes)])
+        variances = np.concatenate([[1], *(axis.variances[:modes] for axis in axes)])
         self.variances = np.outer(variances, variances).astype(np.float32)
 
     def are_alike(self, one: tuple[Axis, ...], other: tuple[Axis, ...]) -> bool:
