@@ -6,7 +6,7 @@ Each piece's text is counted, the counts are merged, and one decision serves the
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,23 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.notes import Note
 from foldwise.reading.cells.census import Census, census_of_piece, decimal_marks
-from foldwise.reading.cells.converting import Conversion, convert, declared_order, stored_kind
+from foldwise.reading.cells.converting import (
+    Conversion,
+    convert,
+    declared_order,
+    numeric_codes,
+    stored_kind,
+)
 from foldwise.reading.cells.deciding import Decision, lost_scale
 from foldwise.reading.contents import Contents
 from foldwise.reading.grids.totals import SkippedTotals, TotalRow
 from foldwise.reading.levels import LevelRule
 from foldwise.reading.names import find_columns
+from foldwise.reading.partitions import FloatPiece, TypedPiece
 from foldwise.reading.read_options import ReadOptions
+from foldwise.reading.storage.float_blocks import FloatBatch
 from foldwise.reading.storage.keepers import Keeper
-from foldwise.reading.storage.pieces import Piece, StoredPiece, frame_of
+from foldwise.reading.storage.pieces import Piece, StoredPiece
 from foldwise.reading.table import Kind, Mapper, Notation, Table
 
 _Overlay = tuple[pl.DataFrame, frozenset[str]]
@@ -36,21 +44,6 @@ class Remembered:
 
     levels: Mapping[str, Collection[str]] = field(default_factory=dict)  # is NA one of them?
     notations: Mapping[str, Notation] = field(default_factory=dict)
-
-
-class _TypedPiece:
-    """A piece as a `Partition`. `conversions` is empty if its cells have been converted already."""
-
-    def __init__(self, piece: Piece, conversions: Mapping[str, Conversion]) -> None:
-        self.start, self.rows, self.batches = piece.start, piece.rows, piece.batches
-        self.piece, self.conversions, self.locate = piece, conversions, piece.locate
-
-    def load(self, columns: Sequence[str]) -> pl.DataFrame:
-        stored = self.piece.read(columns)
-        if not self.conversions:
-            return stored
-        typed = [convert(cells, self.conversions[cells.name], self.locate) for cells in stored]
-        return frame_of(typed, self.rows)
 
 
 @dataclass(eq=False, repr=False)
@@ -107,14 +100,24 @@ class RawTable:
             parsed, schema = self._with_codes_as_written(parsed, wanted, remembered)
             pieces, mapper = parsed, self._keeper.map
         conversions, notes = self._decide(pieces, schema, wanted, mapper, remembered)
+        partitions: list[TypedPiece]
         if parsed:
-            pieces = self._overlaid(parsed, partial(_converted, conversions))
+            in_place = _left_in_place(parsed[0], conversions, self._options.na)
+            if rest := {name: own for name, own in conversions.items() if name not in in_place}:
+                parsed = self._overlaid(parsed, partial(_converted, rest))
+            partitions = [(FloatPiece if in_place else TypedPiece)(p, in_place) for p in parsed]
+        else:
+            partitions = [TypedPiece(piece, conversions) for piece in pieces]
+        of_numbers = LevelRule((), self._options.keep_case)
         return Table(
             {name: own.kind for name, own in conversions.items()},
-            [_TypedPiece(piece, {} if parsed else conversions) for piece in pieces],
+            partitions,
             (*contents.notes, *self.skipped_rows, *notes),
             {name: c.notation for name, c in conversions.items() if c.kind in ("number", "date")},
-            {name: self._level_rule(name, own) for name, own in conversions.items()},
+            {
+                name: of_numbers if schema[name].is_numeric() else self._level_rule(name, own)
+                for name, own in conversions.items()
+            },
             contents.category_kinds,
         )
 
@@ -153,7 +156,7 @@ class RawTable:
         censuses = {
             name: Census()
             for name, kind in wanted.items()
-            if schema[name] == pl.String or (stored[name] == "label" and kind in ("number", "date"))
+            if stored[name] == "label" and (schema[name] == pl.String or kind in ("number", "date"))
         }
         if censuses:
             for found in mapper(partial(census_of_piece, list(censuses), options.na), pieces):
@@ -169,6 +172,7 @@ class RawTable:
             [place] = mapper(methodcaller("locate", row - piece.start), [piece])
             return str(place)
 
+        as_stored = cache(partial(Conversion, missing=options.na, notation=notation))
         conversions, notes = {}, []
         for name, kind in wanted.items():
             levels, trained = remembered.levels.get(name), remembered.notations.get(name)
@@ -178,7 +182,7 @@ class RawTable:
                 conversions[name] = decision.conversion()
                 notes += decision.notes
             else:
-                conversions[name] = Conversion(kind or stored[name], options.na, notation=notation)
+                conversions[name] = as_stored(kind or stored[name])
                 notes += lost_scale(name, trained)
         return conversions, notes
 
@@ -209,6 +213,20 @@ class RawTable:
             if piece.overlay:
                 self._keeper.discard(piece.overlay[0])
         return [replace(piece, overlay=new) for piece, new in zip(pieces, overlays, strict=True)]
+
+
+def _left_in_place(
+    piece: StoredPiece, conversions: Mapping[str, Conversion], na: Sequence[str]
+) -> dict[str, Conversion]:
+    """The columns of a pandas frame that are the wanted numbers just as they are."""
+    batch = piece.span.batch
+    if not isinstance(batch, FloatBatch) or (na and len(numeric_codes(na))):
+        return {}
+    return {
+        name: own
+        for name, own in conversions.items()
+        if own.kind == "number" and piece.fields[name] in batch.floats.addresses
+    }
 
 
 def _overlay(piece: StoredPiece, columns: Sequence[pl.Series]) -> _Overlay:

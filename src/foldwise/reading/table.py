@@ -8,6 +8,7 @@ import polars as pl
 from msgspec import Struct
 
 from foldwise.notes import Note
+from foldwise.numerics.arrays import Array
 from foldwise.reading.levels import LevelRule
 
 Kind = Literal["number", "date", "label", "boolean"]
@@ -41,6 +42,18 @@ class Partition(Protocol):
         A number is a finite Float64 (Float32 if stored so). A date is Float64 days since
         1970-01-01 UTC. A label is a String, trimmed and composed. A boolean is the String
         "False" or "True".
+        """
+
+    def load_numbers(self, columns: Sequence[str]) -> Array:
+        """Columns of numbers or dates as a read-only matrix of rows × columns, NaN where missing.
+
+        It is float32 if all of them are stored so. Neighbours in a pandas frame are not copied.
+        """
+
+    def number_runs(self, columns: Sequence[str]) -> list[Array]:
+        """`load_numbers` as runs of neighbouring columns, which are not copied into one matrix.
+
+        They may still hold an infinity. Whoever finds one calls `load_numbers`, which refuses it.
         """
 
     def locate(self, row: int) -> str:

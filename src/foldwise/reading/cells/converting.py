@@ -52,6 +52,9 @@ def stored_kind(name: str, dtype: pl.DataType) -> Kind:
 
 def convert(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
     """The typed column: `cells` itself where nothing has to change."""
+    is_plain = conversion.kind == "number" and not conversion.missing
+    if is_plain and isinstance(cells.dtype, pl.Float64 | pl.Float32) and math.isfinite(cells.sum()):
+        return cells
     plain = unnamed(cells)
     typed = _typed(cells.name, plain, conversion, locate)
     return cells if typed is plain else typed.alias(cells.name)

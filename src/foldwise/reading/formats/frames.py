@@ -23,6 +23,7 @@ from foldwise.reading.formats.arrow_types import (
 )
 from foldwise.reading.grids.column_names import check_width, name_columns
 from foldwise.reading.read_options import ReadOptions
+from foldwise.reading.storage.float_blocks import FloatBatch, FloatBlocks
 from foldwise.reading.storage.keepers import MemoryBatch
 from foldwise.reading.storage.pieces import Piece, Span, cuts, frame_of, pieces_of, row_bytes
 from foldwise.reading.table import Kind
@@ -45,20 +46,37 @@ def to_polars(frame: Any) -> pl.DataFrame:
 
 
 def read_frame(data: Any, options: ReadOptions, description: str = "table in memory") -> Contents:
-    columns = _columns(data)
-    if not columns:
+    floats = FloatBlocks.of_pandas(data) if _is_pandas(data) else FloatBlocks([], [], {})
+    if floats.addresses:
+        names = list(map(_pandas_name, data.columns.tolist()))
+        rest = [at for at in range(len(names)) if str(at) not in floats.addresses]
+        columns = dict(zip(rest, _columns(data.iloc[:, rest]) if rest else [], strict=True))
+    else:
+        columns = dict(enumerate(_columns(data)))
+        names = [column.name for column in columns.values()]
+    if not names:
         raise InputError("The table is empty: it has no columns.")
-    positions, notes = name_columns(enumerate(column.name for column in columns))
-    frame = pl.DataFrame({str(position): column.cells for position, column in enumerate(columns)})
+    positions, notes = name_columns(enumerate(names))
+    frame = pl.DataFrame({str(position): column.cells for position, column in columns.items()})
     fields = {name: str(position) for name, position in positions.items()}
-    # A batch for each piece, so that one which is sent to a worker takes only its own rows.
-    spans = [
-        Span(MemoryBatch(frame.slice(offset, rows)), 0, rows)
-        for offset, rows in cuts(frame.height, row_bytes(frame), options)
-    ]
-    schema = dict(zip(positions, frame.dtypes, strict=True))
-    kinds = {name: kind for name, at in positions.items() if (kind := columns[at].category_kind)}
-    pieces = pieces_of(spans, fields, None)
+    height = frame.height if columns else len(data)
+    bytes_a_row = (row_bytes(frame) if columns else 0) + 8 * len(floats.addresses)
+
+    def span(offset: int, rows: int) -> Span:
+        """A batch for each piece, so that one which is sent to a worker takes only its own rows."""
+        batch = MemoryBatch(frame.slice(offset, rows))
+        if floats.addresses:
+            return Span(FloatBatch(floats.slice(offset, rows), batch), 0, rows)
+        return Span(batch, 0, rows)
+
+    dtypes = floats.dtypes() | dict(zip(frame.columns, frame.dtypes, strict=True))
+    schema = {name: dtypes[field] for name, field in fields.items()}
+    kinds = {
+        name: kind
+        for name, at in positions.items()
+        if at in columns and (kind := columns[at].category_kind)
+    }
+    pieces = pieces_of([span(*cut) for cut in cuts(height, bytes_a_row, options)], fields, None)
     return Contents(description, schema, pieces, notes, category_kinds=kinds)
 
 
@@ -86,9 +104,13 @@ def columns_of_rows(rows: Sequence[Mapping[Any, Any]]) -> list[tuple[str, pl.Ser
     return [(str(key), _series_of_values([row.get(key) for row in rows])) for key in keys]
 
 
-def _columns(data: Any) -> list[_Column]:
+def _is_pandas(data: Any) -> bool:
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame):
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def _columns(data: Any) -> list[_Column]:
+    if _is_pandas(data):
         # Column by column, which needs neither pyarrow nor unique names.
         check_width(data.shape[1])
         return [_column(_pandas_name(name), cells) for name, cells in data.items()]

@@ -21,6 +21,8 @@ def check_width(columns: int) -> None:
 
 
 def tidy_name(name: str) -> str:
+    if name.isascii() and name.isprintable():
+        return name.strip()
     return re.sub(r"\s*[\r\n]\s*", " ", unicodedata.normalize("NFC", name).strip(PADDING))
 
 

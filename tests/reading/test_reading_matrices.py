@@ -1,0 +1,47 @@
+"""Columns of numbers as one matrix, from every kind of table."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from foldwise import InputError
+from foldwise.reading import ReadOptions, open_table
+
+X = np.random.default_rng(0).normal(size=(3000, 4))
+X[5, 1] = np.nan
+NAMES = ["a", "b", "c", "d"]
+
+
+def matrices(data, columns, **options):
+    with open_table(data, ReadOptions(**options)) as raw:
+        table = raw.typed(dict.fromkeys(raw.columns))
+        return [partition.load_numbers(columns) for partition in table.partitions]
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "csv", "parquet"])
+@pytest.mark.parametrize("columns", ["abcd", "bc", "dnab", "aa", "n", ""])
+def test_every_table_gives_the_same_matrix(form, columns, tmp_path):
+    frame = pd.DataFrame(X, columns=NAMES).assign(n=np.arange(len(X)), word="w")
+    data = frame if form == "pandas" else pl.from_pandas(frame)
+    if form in ("csv", "parquet"):
+        getattr(data, f"write_{form}")(tmp_path / form)
+        data = tmp_path / form
+    found = matrices(data, list(columns), memory_limit=1_000_000)
+    assert len(found) > 1 and not any(matrix.flags.writeable for matrix in found)
+    np.testing.assert_array_equal(np.vstack(found), frame[list(columns)].to_numpy(float))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("order", "CF")
+def test_neighbouring_pandas_floats_are_not_copied(dtype, order):
+    x = X.astype(dtype, order)
+    [matrix] = matrices(pd.DataFrame(x, columns=NAMES, copy=False), ["b", "c"])
+    assert np.shares_memory(matrix, x) and matrix.dtype == dtype and x.flags.writeable
+
+
+def test_a_matrix_honours_declared_codes_and_refuses_infinity():
+    frame = pd.DataFrame({"a": [1.0, -999.0], "b": [np.nan, np.inf]})
+    np.testing.assert_array_equal(matrices(frame[["a"]], ["a"], na=("-999",))[0], [[1], [np.nan]])
+    with pytest.raises(InputError, match="'b' has the infinite value 'inf' at row 2"):
+        matrices(frame, ["a", "b"])
