@@ -106,7 +106,7 @@ def test_the_fold_map_turns_shared_columns_into_the_saved_factors(kind, intercep
 
     def shared(factor):
         out = np.empty(len(X))
-        BASES[factor.kind].write_shared(numbers[factor.input], factor, values[factor.input], out)
+        BASES[factor.kind].write_shared(numbers[factor.input], values[factor.input], {factor: out})
         return out
 
     def saved(factor):

@@ -9,7 +9,8 @@ import numpy as np
 from foldwise.design.coverage import with_absent_pairings, with_limits
 from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan, is_narrow
-from foldwise.engine.places.source import Place
+from foldwise.engine.places.rebuilt import Rebuilt
+from foldwise.engine.places.source import Place, Source
 from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.engine.rows.from_table import Assignment, Encoder
 from foldwise.engine.rows.knots import with_knots
@@ -39,16 +40,18 @@ class RowSets:
         self.plan = prepared.plan
         self.notes: list[Note] = []
         self._learns = prepared.design.learns
+        self._first = self._assignment(0)
         self._wild = find_wild_cells(
             prepared.design,
             prepared.table,
             place.map,
-            self._assignment(0),
+            self._first,
             self.plan.training,
             hold=bool(self.plan.validated) and not options.stated,
         )
         self.notes += self._wild.notes
-        design, problem = self._open(0, self.plan.training)
+        [design] = self._designs(self._first, [self.plan.training])
+        design, problem = self._open(design, self._first)
         self.cell_rows = problem.moments.rows.astype(int)
         self.training = RowSet(design, problem, problem.training_set(self.plan.training))
         self._require_classes(self.plan.training, problem, "the training rows")
@@ -67,7 +70,7 @@ class RowSets:
         cells = np.ones(len(self.plan.parts))
         design, problem = self.training.design, self.training.problem
         if self._learns or self._wild.everything != self._wild.training:
-            design, problem = self._open(0, cells)
+            design, problem = self._open(self._designs(self._first, [cells])[0], self._first)
         return RowSet(design, problem, problem.training_set(cells))
 
     @cached_property
@@ -92,33 +95,40 @@ class RowSets:
             groups: Sequence[list[int]] = [list(range(len(folds)))]
             if self._learns:
                 groups = [[position] for position in groups[0]]
+            assignment = self._assignment(repeat) if repeat else self._first
+            designs = self._designs(assignment, [mix for mix, _ in folds])
             for group in groups:
                 problem = self.training.problem
                 if repeat or self._learns:
-                    _, problem = self._open(repeat, folds[group[0]][0])
+                    _, problem = self._open(designs[group[0]], assignment)
                 for position in group:
                     where = f"the rows outside fold '{self.plan.parts[self.validated[position]]}'"
                     self._require_classes(folds[position][0], problem, where)
                 mix, held = zip(*(folds[position] for position in group), strict=True)
                 yield Round.of(problem, mix, np.array(held), repeat)
+                if isinstance(problem.source, Rebuilt):
+                    problem.source.release()
 
     def cells(self) -> list[Array]:
         """For each partition, each row's cell. Only the target and splitting columns are read."""
-        assignment = self._assignment(0)
-        small = np.int8 if len(self.plan.parts) < 128 else np.int16
-        return [c.astype(small) for c in self.place.map(assignment, self.prepared.table.partitions)]
+        return list(self.place.map(self._first, self.prepared.table.partitions))
 
     def _assignment(self, repeat: int) -> Assignment:
         return Assignment(
             self.prepared.selection, self.prepared.outcome, self.plan.splitter(repeat)
         )
 
-    def _open(self, repeat: int, mix: Array) -> tuple[Design, Problem]:
-        table, outcome, design = self.prepared.table, self.prepared.outcome, self.prepared.design
-        assignment = self._assignment(repeat)
-        design = with_limits(design, self._wild.everything if mix[-1] else self._wild.training)
+    def _designs(self, assignment: Assignment, mixes: Sequence[Array]) -> list[Design]:
+        """One for each mix. Either all of the mixes have the test rows, or none has."""
+        has_test = any(mix[-1] for mix in mixes)
+        limits = self._wild.everything if has_test else self._wild.training
+        design = with_limits(self.prepared.design, limits)
         if self._learns:
-            design = with_knots(design, table, self.place.map, assignment, mix)
+            return with_knots(design, self.prepared.table, self.place.map, assignment, mixes)
+        return [design] * len(mixes)
+
+    def _open(self, design: Design, assignment: Assignment) -> tuple[Design, Problem]:
+        table, outcome = self.prepared.table, self.prepared.outcome
         encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
         parts = [part for part in table.partitions if part.rows]
         cells, task = len(self.plan.parts), "logistic" if outcome.classes else "linear"
@@ -129,7 +139,11 @@ class RowSets:
                 8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
-        source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
+        source: Source | None = None
+        if many_passes or not self._learns:
+            source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
+        if source is None or self._learns:  # every fit has its own blocks, too many to keep
+            source = Rebuilt(self.place, encoder, parts, size, source)
         problem = Problem(source, layout, family, cells, MemoryPlan(self.place.spare()))
         return with_absent_pairings(
             design, lambda: problem.moments.of(np.ones(cells)).squares

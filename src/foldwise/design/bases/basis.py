@@ -1,6 +1,7 @@
 """What every basis provides, and the number that it is a function of."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -53,12 +54,13 @@ class Basis(ABC):
         return f"{self.function}({number.name}, {number.df})[{index + 1}]"
 
     def learn(self, number: Number, x: Array, w: Array, ends: tuple[float, float]) -> Number:
-        """Place knots, from a weighted sample of the training rows and the range of them all."""
+        """Place knots, from a sorted, weighted sample of the training rows and their full range."""
         return number
 
-    def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
-        """Fill `out` with the factor's shared column. A basis may do so in a faster way."""
-        out[:] = self.column(NUMPY, number, factor, x)
+    def write_shared(self, number: Number, x: Array, columns: Mapping[Factor, Array]) -> None:
+        """Fill each factor's array with its shared column. A basis may share work among them."""
+        for factor, out in columns.items():
+            out[:] = self.column(NUMPY, number, factor, x)
 
     def in_shared(self, number: Number, factor: Factor, centred: bool) -> list[Summand]:
         """A fold's own factor, as a sum of shared columns."""

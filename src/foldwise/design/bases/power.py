@@ -1,6 +1,7 @@
 """A number and its powers."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -34,14 +35,12 @@ class Power(Basis):
     def name(self, number: Number, index: int) -> str:
         return number.name + (f"^{index}" if index > 1 else "")
 
-    def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
-        np.subtract(held(NUMPY, x, number.limits), number.shift, out=out)
-        if number.scale != 1:
-            out /= number.scale
+    def write_shared(self, number: Number, x: Array, columns: Mapping[Factor, Array]) -> None:
+        u = (held(NUMPY, x, number.limits) - number.shift) / number.scale
         if number.has_missing:
-            out[np.isnan(x)] = 0
-        if factor.index > 1:
-            out **= factor.index
+            u[np.isnan(x)] = 0
+        for factor, out in columns.items():
+            out[:] = u**factor.index
 
     def in_shared(self, number: Number, factor: Factor, centred: bool) -> list[Summand]:
         """(u + origin)ᵏ by the binomial theorem; a missing cell holds the mean's own value."""

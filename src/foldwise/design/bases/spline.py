@@ -1,15 +1,18 @@
 """The natural cubic spline."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
 
-from foldwise.columns.inputs import Factor, NumberInput
+from foldwise.columns.inputs import Factor, NumberInput, held
 from foldwise.design.bases.basis import Basis, Number, filled
 from foldwise.errors import InputError
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V, standardise
+
+_ROWS_AT_ONCE = 4096  # keeps the pieces in cache
 
 
 class NaturalSpline(Basis):
@@ -37,28 +40,38 @@ class NaturalSpline(Basis):
         total = ops.total([ops.operate(weight, "*", piece) for weight, piece in pairs])
         return ops.operate(total, "+", 1.0) if factor.index == self.baseline else total
 
-    def write_shared(self, number: Number, factor: Factor, x: Array, out: Array) -> None:
+    def write_shared(self, number: Number, x: Array, columns: Mapping[Factor, Array]) -> None:
         knots, (positions, weights) = number.knots, _solve(number.knots)
-        t = (filled(NUMPY, number, x)[:, None] - knots[0]) / (knots[-1] - knots[0])
-        bends = np.maximum(np.clip(t, 0, 1) - positions, 0) ** 3
-        columns = t * weights[0] + bends @ weights[2:] + np.maximum(t - 1, 0) * weights[1]
-        out[:] = columns[:, factor.index] + (factor.index == self.baseline)
+        x = filled(NUMPY, number, x) if number.has_missing else held(NUMPY, x, number.limits)
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            t = (x[rows] - knots[0]) / (knots[-1] - knots[0])
+            pieces = np.empty((len(weights), len(t)))
+            pieces[0], pieces[1], bends = t, t - 1, pieces[2:]
+            np.subtract(np.minimum(t, 1), positions[:, None], out=bends)
+            np.maximum(pieces[1:], 0, out=pieces[1:])
+            bends *= np.square(bends)
+            every = weights.T @ pieces
+            every[self.baseline] += 1
+            for factor, out in columns.items():
+                out[rows] = every[factor.index]
 
     def indices(self, entry: NumberInput) -> range:
         return range(-1, len(entry.knots) - 1)
 
     def learn(self, number: Number, x: Array, w: Array, ends: tuple[float, float]) -> Number:
         """Knots go at the extremes and at even quantiles, as R's `ns` puts them."""
-        distinct, place = np.unique(x, return_inverse=True)
+        firsts = np.flatnonzero(np.r_[True, x[1:] != x[:-1]][: len(x)])
+        distinct = x[firsts]
         if len(distinct) <= number.df:
             raise InputError(
                 f"A spline of '{number.name}' with {number.df} columns needs more than the "
                 f"{len(distinct)} different values that its training rows have. Ask for fewer."
             )
         shares = np.linspace(0, 1, number.df + 1)
-        counts = np.bincount(place, w / min(1, w.mean()))
+        counts = np.add.reduceat(w / min(1, w.mean()), firsts)
         knots = _quantiles(distinct, counts, shares)
-        if (counts % 1).any():  # then it matters from which end they are counted
+        if (counts != np.floor(counts)).any():  # then it matters from which end they are counted
             knots = (knots + _quantiles(distinct[::-1], counts[::-1], shares)[::-1]) / 2
         if (np.diff(knots) <= 0).any():  # a value so common that two quantiles fall on it
             knots = np.quantile(distinct, shares)

@@ -1,7 +1,9 @@
 """From a partition of a table to blocks of the shared design."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,21 +32,37 @@ class Assignment:
     selection: Selection
     outcome: Outcome
     splitter: Splitter
+    # Each partition's cells, by its start. Dealing is slow, and a cell takes a byte or two.
+    _dealt: dict[int, Array] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process deals its own partitions."""
+        return Assignment, (self.selection, self.outcome, self.splitter)
 
     def __call__(self, partition: Partition) -> Array:
         """Each row's cell; -1 for one that is not used."""
-        return self.assign(partition.load(self.selection.columns), partition)[2]
+        if partition.start not in self._dealt or not partition.rows:
+            return self.assign(partition.load(self.selection.columns), partition)[2]
+        return self._dealt[partition.start]
 
     def assign(self, frame: pl.DataFrame, partition: Partition) -> tuple[Array, Array, Array]:
         w = self.selection.weigh(frame, partition.locate)
         used = w > 0
         y = self.outcome.encode(frame[self.outcome.atom.column], partition.locate, used)
+        # An empty partition starts where the next one does.
+        cells = self._dealt.get(partition.start) if partition.rows else np.zeros(0, np.int8)
+        if cells is None:
+            cells = self._dealt[partition.start] = self._deal(frame, y, used, partition.start)
+        return y.astype(float, copy=False), w, cells
+
+    def _deal(self, frame: pl.DataFrame, y: Array, used: Array, start: int) -> Array:
         strata = y[used].astype(np.int8) if self.outcome.classes else np.zeros(used.sum(), np.int8)
         names = dict.fromkeys([*self.selection.splitting, *self.selection.compared])
         splitting = pl.DataFrame([frame[name].filter(used) for name in names])
-        cells = np.full(len(w), -1, np.int16)
-        cells[used] = self.splitter.cells(splitting, strata, partition.start)
-        return y.astype(float, copy=False), w, cells
+        dealt = self.splitter.cells(splitting, strata, start)
+        cells = np.full(len(used), -1, np.int8 if dealt.max(initial=0) < 127 else np.int16)
+        cells[used] = dealt
+        return cells
 
 
 class Encoder:
@@ -93,20 +111,26 @@ class Encoder:
     def _numeric(self, values: list[Array], rows: Array) -> tuple[Array, Array]:
         """The dense columns, and the number that each run of levels is multiplied by."""
 
-        def factor(part: Factor, out: Array) -> Array:
-            number, x = self.numbers[part.input], values[part.input].take(rows)
-            find_basis(part.kind).write_shared(number, part, x, out)
-            return out
-
         def columns(products: list[Product]) -> Array:
             matrix = np.empty((len(products), len(rows)))
-            for out, product in zip(matrix, products, strict=True):
+            # A lone factor is written in its place, and each basis is evaluated once.
+            pairs = list(zip(products, matrix, strict=True))
+            factors = {product.parts[0]: out for product, out in pairs if len(product.parts) == 1}
+            by_basis: dict[tuple[int, str], dict[Factor, Array]] = defaultdict(dict)
+            for part in {part for product in products for part in product.parts}:
+                if part not in factors:
+                    factors[part] = np.empty(len(rows))
+                by_basis[part.input, part.kind][part] = factors[part]
+            for (position, kind), own in by_basis.items():
+                x = values[position].take(rows)
+                find_basis(kind).write_shared(self.numbers[position], x, own)
+            for product, out in pairs:
                 if not product.parts:
                     out[:] = 1
-                    continue
-                factor(product.parts[0], out)
-                for part in product.parts[1:]:
-                    out *= factor(part, np.empty(len(rows)))
+                elif factors[product.parts[0]] is not out:
+                    out[:] = factors[product.parts[0]]
+                    for part in product.parts[1:]:
+                        out *= factors[part]
             return matrix.T
 
         with np.errstate(all="ignore"):  # the first pass reports a power that overflows

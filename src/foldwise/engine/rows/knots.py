@@ -1,7 +1,8 @@
-"""What each basis learns, such as a spline's knots, from the rows that one fit trains on."""
+"""What each basis learns, such as a spline's knots, from the rows that each fit trains on."""
 
 import functools
 import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -16,49 +17,74 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
 from foldwise.reading.table import Mapper, Partition, Table
 
-_SAMPLE = 200_000
+_SAMPLE, _NUMBERS_PER_PASS = 200_000, 12
 
 
 @dataclass(frozen=True)
 class _Values:
-    """One column's weighted sum and weight, and an even sample of it that has both extremes."""
+    """Summaries of some numbers in each cell, and an even sample of the used rows."""
 
-    total: float
-    weight: float
-    low: float
-    high: float
-    sample: tuple[Array, ...]  # each (values, 2): a value and its weight
+    sums: Array  # (2, numbers, cells): the weighted sum, and the weight
+    highest: Array  # (2, numbers, cells): of −x, and of x
+    sample: tuple[Array, ...]  # each (2 + numbers, rows): the cell, the weight and the values
 
     def __add__(self, other: "_Values") -> "_Values":
-        extremes = min(self.low, other.low), max(self.high, other.high)
-        sums = self.total + other.total, self.weight + other.weight
-        return _Values(*sums, *extremes, self.sample + other.sample)
+        highest = np.maximum(self.highest, other.highest)
+        return _Values(self.sums + other.sums, highest, self.sample + other.sample)
 
 
 def _sample(
-    number: Number, assignment: Assignment, mix: Array, stride: int, partition: Partition
+    numbers: Sequence[Number], assignment: Assignment, count: int, stride: int, partition: Partition
 ) -> _Values:
-    frame = partition.load(list(dict.fromkeys([*assignment.selection.columns, number.column])))
+    names = [*assignment.selection.columns, *(number.column for number in numbers)]
+    frame = partition.load(list(dict.fromkeys(names)))
     _, w, cells = assignment.assign(frame, partition)
-    x = transformed(frame[number.column], number.transforms, partition.locate, w > 0)
-    x = held(NUMPY, x, number.limits)
-    rows = np.flatnonzero((w * mix[cells] > 0) & ~np.isnan(x))
-    some = rows[(partition.start + rows) % stride == 0]
-    extremes = x[rows].min(initial=np.inf), x[rows].max(initial=-np.inf)
-    return _Values(float(w[rows] @ x[rows]), w[rows].sum(), *extremes, (np.c_[x[some], w[some]],))
+    used = w > 0
+    some = np.flatnonzero(used)
+    some = some[(partition.start + some) % stride == 0]
+    members = [np.flatnonzero(cells == cell) for cell in range(count)]
+    sums, highest = np.empty((2, 2, len(numbers), count))
+    sample = [cells[some], w[some]]
+    for at, number in enumerate(numbers):
+        x = transformed(frame[number.column], number.transforms, partition.locate, used)
+        x = held(NUMPY, x, number.limits)
+        sample.append(x[some])
+        for cell, rows in enumerate(members):
+            present = rows[~np.isnan(x[rows])] if number.has_missing else rows
+            own, weights = x[present], w[present]
+            sums[:, at, cell] = weights @ own, weights.sum()
+            highest[:, at, cell] = -own.min(initial=np.inf), own.max(initial=-np.inf)
+    return _Values(sums, highest, (np.array(sample),))
+
+
+def _learned(number: Number, at: int, found: _Values, mixes: Sequence[Array]) -> Iterator[Number]:
+    """The number as each mix learns it. One sort of its sample serves them all."""
+    cells, w, x = (np.concatenate([part[row] for part in found.sample]) for row in (0, 1, 2 + at))
+    order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
+    cells, w, x = cells.astype(np.intp)[order], w[order], x[order]
+    for mix in mixes:
+        trains = mix > 0
+        total, weight = found.sums[:, at, trains].sum(axis=1)
+        minus_low, high = found.highest[:, at, trains].max(axis=1).tolist()
+        # With no values at all, the basis raises its own error.
+        own = msgspec.structs.replace(number, mean=float(total / weight)) if weight else number
+        rows = np.flatnonzero(trains[cells])
+        yield find_basis(number.basis).learn(own, x[rows], w[rows], (-minus_low, high))
 
 
 def with_knots(
-    design: Design, table: Table, mapper: Mapper, assignment: Assignment, mix: Array
-) -> Design:
-    """The design for the rows of the cells in `mix`."""
-
-    def learn(number: Number) -> Number:
-        sample = functools.partial(_sample, number, assignment, mix, -(-table.rows // _SAMPLE))
+    design: Design, table: Table, mapper: Mapper, assignment: Assignment, mixes: Sequence[Array]
+) -> list[Design]:
+    """For each mix, the design for the rows of its cells. One pass serves every mix."""
+    numbers = [list(design.numbers) for _ in mixes]
+    learning = [position for position, number in enumerate(design.numbers) if number.df]
+    stride = -(-table.rows // _SAMPLE)
+    for first in range(0, len(learning) if mixes else 0, _NUMBERS_PER_PASS):
+        positions = learning[first : first + _NUMBERS_PER_PASS]
+        some = [design.numbers[position] for position in positions]
+        sample = functools.partial(_sample, some, assignment, len(mixes[0]), stride)
         found = functools.reduce(operator.add, mapper(sample, table.partitions))
-        x, w = np.concatenate(found.sample).T
-        if found.weight:  # with no values at all, the basis raises its own error
-            number = msgspec.structs.replace(number, mean=float(found.total / found.weight))
-        return find_basis(number.basis).learn(number, x, w, (float(found.low), float(found.high)))
-
-    return replace(design, numbers=[learn(n) if n.df else n for n in design.numbers])
+        for at, position in enumerate(positions):
+            for own, learned in zip(numbers, _learned(some[at], at, found, mixes), strict=True):
+                own[position] = learned
+    return [replace(design, numbers=own) for own in numbers]

@@ -1,0 +1,54 @@
+"""Blocks that are built again for each pass, unless they are being held."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise.engine.places.source import Build, Kernel, Place, S, Source, Transform
+
+
+@dataclass(eq=False)
+class Rebuilt:
+    """A source for one of several encodings of a table, which would be too large to keep together.
+
+    `held` has the same blocks at hand, for as long as a fit makes many passes over them.
+    """
+
+    place: Place
+    build: Build
+    parts: Sequence[Any]
+    size: int
+    held: Source | None = None
+
+    def release(self) -> None:
+        self.held = None
+
+    def __len__(self) -> int:
+        return len(self.parts if self.held is None else self.held)
+
+    def reduce(self, kernel: Kernel[S]) -> S:
+        if self.held is not None:
+            return self.held.reduce(kernel)
+        self.place.progress.begin_pass()
+        return functools.reduce(operator.add, self._summaries(kernel, self.parts))
+
+    def visit(self, shard: int, kernel: Kernel[S]) -> S:
+        if self.held is not None:
+            return self.held.visit(shard, kernel)
+        [summary] = self._summaries(kernel, [self.parts[shard]])
+        return summary
+
+    def derive(self, transform: Transform, width: int, share: float) -> Source:
+        if self.held is not None:
+            return self.held.derive(transform, width, share)
+        build, size = functools.partial(_on_blocks, transform, self.build), int(self.size * share)
+        return self.place.source(build, self.parts, width, size, many_passes=True)
+
+    def _summaries(self, kernel: Kernel[S], parts: Sequence[Any]) -> Iterable[S]:
+        return self.place.map(functools.partial(_on_blocks, kernel, self.build), parts)
+
+
+def _on_blocks(kernel: Kernel[S], build: Build, part: Any) -> S:
+    return kernel(build(part))
