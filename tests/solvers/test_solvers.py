@@ -215,3 +215,16 @@ def test_fast_validation_losses_are_true_ones(watch):
         assert breach(single, x[:150_000], y[:150_000]) < 1e-10
         z = single.decision_function(x[150_000:])[:, None]
         assert loss == approx(mean_loss(z, targets(y[150_000:]))[0], rel=5e-7)
+
+
+def test_many_classes_share_factors_and_reach_the_optimum(watch):
+    factored = watch("foldwise.solvers.curvature.Hessian.solve", keep=len)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 15))
+    y = (x @ rng.normal(size=(15, 14)) / 2 + rng.gumbel(size=(1500, 14))).argmax(axis=1)
+    found = LogisticRegressionCV([1e-2, 1e-4], cv=3).fit(x, y)
+    assert max(factored) > 1
+    residual = found.predict_proba(x) - np.eye(14)[y]
+    slopes = (found.coef_ - found.coef_.mean(axis=0)).T * x.std(axis=0)[:, None]
+    gradient = (x / x.std(axis=0)).T @ residual / 1500 + found.alpha_ * slopes
+    assert np.abs(gradient).max() < 1e-10

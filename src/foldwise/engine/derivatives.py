@@ -3,6 +3,7 @@
 Coefficients are on the shared columns, shaped (columns, outputs, models).
 """
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,9 +16,12 @@ from foldwise.engine.training_set import stretches
 from foldwise.families import Family
 from foldwise.numerics.arrays import Additive, Array
 from foldwise.numerics.workspace import scratch
+from foldwise.system.threads import parallel_map
 
 # Up to this many columns, one product with the rows' outer products gives every Hessian.
 FEW_COLUMNS = 32
+# From this many classes, one product for all of them beats one for each pair.
+_MANY_CLASSES, _COUPLED_ROWS = 5, 1024
 
 # glibc gives each large array fresh pages until it has seen a larger one freed. That can double
 # the time of sparse products and gathered rows, which cannot use the workspace. This array is never
@@ -116,6 +120,11 @@ class HessianKernel(Pass):
             matrix = self.matrix(models)
             together = width <= FEW_COLUMNS and len(models) >= 8
             for block in same:
+                if outputs >= _MANY_CLASSES and (block.sparse is None or width <= 4 * FEW_COLUMNS):
+                    by_model = matrix.reshape(width, outputs, -1).transpose(2, 0, 1)
+                    for model, count, own in zip(models, times, by_model, strict=True):
+                        total[model] += count * self._coupled(block, np.ascontiguousarray(own))
+                    continue
                 for piece in block.pieces(512 if together else len(block)):
                     margins = piece.margins(matrix, outputs)
                     weights = np.abs(self.family.curvature(margins, piece.y)[:, first, second])
@@ -131,7 +140,25 @@ class HessianKernel(Pass):
                                 piece.add_cross(out, np.ascontiguousarray(w))
         return total
 
+    def _coupled(self, block: Block, matrix: Array) -> Array:
+        """One model's sums for every pair of classes, from the cross-products of c ⊗ x."""
+        width, outputs = matrix.shape
 
+        def products(piece: Block) -> Array:
+            coupling = self.family.coupling(piece.margins(matrix, outputs))
+            coupling[coupling < np.finfo(matrix.dtype).tiny ** 0.4] = 0  # underflow is slow
+            x = piece.expanded(width) * np.sqrt(piece.w)[:, None]
+            rows = scratch("coupled", (outputs, width, len(x)), matrix.dtype)
+            np.multiply(coupling.transpose(1, 2, 0).copy(), x.T.copy(), out=rows)
+            flat = rows.reshape(-1, len(x))
+            return np.asarray(flat @ flat.T)
+
+        total = functools.reduce(np.add, parallel_map(products, list(block.pieces(_COUPLED_ROWS))))
+        first, second = class_pairs(outputs)
+        return np.asarray(total.reshape(outputs, width, outputs, width)[first, :, second])
+
+
+@functools.cache
 def class_pairs(outputs: int) -> tuple[Array, ...]:
     """A class's own curvature is the sum of those with the others, so only they are needed."""
     return np.triu_indices(outputs, int(outputs > 1))

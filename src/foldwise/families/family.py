@@ -70,6 +70,10 @@ class Family(ABC):
     def log_likelihood(self, loss: float, rows: float) -> float:
         """From the reported loss on the training rows."""
 
+    def coupling(self, z: Array) -> Array:
+        """For several outputs: the c, shaped as z, for which ∂²loss/∂zₖ∂zₗ = −cₖcₗ where k ≠ l."""
+        raise NotImplementedError
+
     def null_curvature(self, means: Array) -> Array:
         """(outputs, outputs) at the null margins, scaled to a mean diagonal of 1."""
         return np.ones((1, 1))

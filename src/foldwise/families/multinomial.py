@@ -36,11 +36,14 @@ class Multinomial(Categorical):
         return np.asarray(-log_softmax(z)[np.arange(len(y)), y.astype(np.intp)])
 
     def curvature(self, z: Array, y: Array) -> Array:
-        p, own = np.exp(log_softmax(z)), np.arange(self.outputs)
+        p, own = self.coupling(z), np.arange(self.outputs)
         second = -p[:, :, None] * p[:, None]
         second[:, own, own] = 0
         second[:, own, own] = -second.sum(axis=2)  # p(1 − p), without subtracting from 1
         return np.asarray(second)
+
+    def coupling(self, z: Array) -> Array:
+        return np.asarray(np.exp(log_softmax(z)))
 
     def inverse_link(
         self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float

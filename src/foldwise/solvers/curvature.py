@@ -12,12 +12,16 @@ import numpy as np
 from foldwise.engine.memory import NARROW
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import EPSILON, Array
-from foldwise.numerics.spectrum import Spectrum
+from foldwise.numerics.spectrum import Spectrum, inverse_root
+from foldwise.penalties.penalty import Penalty
 from foldwise.system.threads import parallel_map
 
 SECANTS = 6
 # Up to this many parameters, solving each model's system afresh beats sharing a decomposition.
 SMALL = 40
+# Above this many, Cholesky factors are worth keeping. A decomposition costs as much as a dozen.
+_LARGE, _FACTORS_PER_SPECTRUM = 200, 12
+_GAIN_DRIFT = 1.15  # a factor serves while the mean curvature is within this ratio of its own
 
 
 @dataclass(eq=False)
@@ -27,6 +31,7 @@ class Hessian:
     matrix: Array
     shared: bool = True  # by enough models to be worth a decomposition for every penalty
     _spectra: dict[bytes, Spectrum] = field(default_factory=dict)
+    _roots: dict[bytes, tuple[float, Array]] = field(default_factory=dict)
 
     @classmethod
     def at_null(cls, train: TrainingSet) -> "Hessian":
@@ -41,6 +46,24 @@ class Hessian:
         if key not in self._spectra:
             self._spectra[key] = Spectrum.of(self.matrix[np.ix_(free, free)], factor[free])
         return self._spectra[key]
+
+    def prefers_factors(self, strengths: Array) -> bool:
+        few = len(set(strengths.tolist())) <= _FACTORS_PER_SPECTRUM
+        return len(self.matrix) > _LARGE and few and not self._spectra
+
+    def solve(self, right: Array, gain: float, free: Array, penalty: Penalty) -> Array:
+        """Rows of about (gain·H + diag(ridge))⁻¹ right, on the `free` parameters, for one penalty."""
+        [ridge] = penalty.ridge
+        # Threads differ in strength or profile, so no two of them write the same entry.
+        key = b"".join(part.tobytes() for part in (free, ridge, penalty.strength, penalty.profile))
+        known, root = self._roots.get(key, (0.0, right))
+        if not known / _GAIN_DRIFT < gain < known * _GAIN_DRIFT:
+            matrix = self.matrix[free][:, free]
+            matrix.flat[:: len(matrix) + 1] += (
+                16 * EPSILON * (np.abs(matrix.diagonal()) + EPSILON) + ridge[free] / gain
+            )
+            known, root = self._roots[key] = gain, inverse_root(matrix)
+        return np.asarray(right @ root.T @ root / known)
 
 
 def has_hessians(train: TrainingSet) -> bool:
@@ -145,9 +168,17 @@ class Curvature:
             scaled = right[models] / gain[models, None]
             solved[models] = np.linalg.solve(matrices, scaled[..., None])[..., 0]
 
+        def by_factor(models: Array) -> None:
+            hessian, free = self.hessians[models[0]], stack.free[models[0]]
+            own, first = np.ix_(models, free), penalty[models[:1]]
+            solved[own] = hessian.solve(right[own], gain[models].mean(), free, first)
+
         def together(models: Array) -> None:
             hessian, free = self.hessians[models[0]], stack.free[models[0]]
-            if not hessian.shared:
+            if free.any() and hessian.prefers_factors(penalty.strength[models]):
+                alike = [models[run] for run in runs(penalty.strength[models])]
+                list(parallel_map(by_factor, alike))
+            elif not hessian.shared:
                 for model in models:
                     afresh(model[None])
             elif free.any():
