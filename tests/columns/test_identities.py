@@ -14,7 +14,8 @@ def amounts(rows=300, others=5):
 
 
 def search(table):
-    return find_identity(table, "y", table.drop("y").columns)
+    x = table.drop("y").cast(pl.Float64)
+    return find_identity(x.to_numpy().T, table["y"].cast(pl.Float64).to_numpy(), x.columns)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from foldwise.columns.transforms import TransformName
 
 
-@dataclass(frozen=True)
-class Atom:
+class Atom(Struct, frozen=True, gc=False):
     """One column inside a term."""
 
     column: str

@@ -5,7 +5,7 @@ Nothing is kept for each row. A row's key is a hash of its values, so any partit
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,8 +126,13 @@ def may_have_copies(profile: Profile, keys: RowKeys) -> bool:
     if counts.sum() - len(counts) >= max(_FEWEST_COPIES, _LEAST_SHARE / 2 * counts.sum()):
         return True
     # A sample of different rows can miss a few that are copied very often. One of rows does not.
-    rows = profile.sample.rows
-    return not profile.screen.is_exact and len(np.unique(keys(rows))) < len(rows)
+
+    def repeats(names: Iterable[str]) -> bool:
+        some = RowKeys({name: keys.lookups[name] for name in names})
+        found = some(profile.sample.frame(some.lookups))
+        return len(np.unique(found)) < len(found)
+
+    return not profile.screen.is_exact and repeats(profile.screened) and repeats(keys.lookups)
 
 
 def find_copies(
@@ -142,7 +147,7 @@ def find_copies(
     target, *features = keys.lookups
     if not features:
         return None
-    features.sort(key=lambda name: -profile.sample.rows[name].n_unique())
+    features.sort(key=lambda name: -profile.sample[name].n_unique())
     look = functools.partial(_samples, keys, selection, outcome, [target, *features[:_MOST_JUDGED]])
     strata = functools.reduce(
         lambda a, b: list(map(operator.add, a, b)), mapper(look, table.partitions)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from foldwise.numerics.arrays import Array
+from foldwise.system.threads import parallel_map
 
 _FEWEST_ROWS, _ROWS_PER_COLUMN = 20, 5
 # The share of the target's variance that may be left, and the most columns that may then be used.
@@ -28,18 +28,19 @@ class Identity:
     is_product: bool
 
 
-def find_identity(sample: pl.DataFrame, target: str, numbers: Sequence[str]) -> Identity | None:
+def find_identity(x: Array, y: Array, numbers: Sequence[str]) -> Identity | None:
+    """`x` is (columns, rows), and `numbers` names its columns."""
     if len(numbers) < 2:
         return None
-    y = sample[target].to_numpy().astype(float)
-    x = np.array([sample[name].to_numpy() for name in numbers], dtype=float)  # (columns, rows)
-    for is_product in (False, True):
-        if is_product:
-            with np.errstate(divide="ignore"):  # a zero counts as a missing cell
-                x, y = np.log(np.abs(x, out=x), out=x), np.log(np.abs(y))
-        if len(found := _search(x, y)) > 1:
-            return Identity(tuple(numbers[column] for column in sorted(found)), is_product)
-    return None
+
+    def search(is_product: bool) -> Identity | None:
+        with np.errstate(divide="ignore"):  # a zero counts as a missing cell
+            found = _search(np.log(np.abs(x)), np.log(np.abs(y))) if is_product else _search(x, y)
+        columns = tuple(numbers[column] for column in sorted(found))
+        return Identity(columns, is_product) if len(found) > 1 else None
+
+    as_sum, as_product = parallel_map(search, [False, True])
+    return as_sum or as_product
 
 
 def _search(x: Array, y: Array) -> list[int]:

@@ -17,7 +17,7 @@ Limits = tuple[float | None, float | None]  # the least and the greatest value; 
 NO_LIMITS: Limits = (None, None)
 
 
-class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True):
+class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True, gc=False):
     """A column read as a number (a date as days since 1970) and put through `transforms`."""
 
     name: str
@@ -64,7 +64,7 @@ class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
 Input = NumberInput | LabelInput
 
 
-class Factor(Struct, frozen=True, order=True, omit_defaults=True):
+class Factor(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     """Column `index` of a basis of the input at position `input`, or that input's level `index`."""
 
     input: int

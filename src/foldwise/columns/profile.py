@@ -1,7 +1,7 @@
 """The first look at a table: small summaries of each column that merge across partitions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,11 @@ import polars as pl
 
 from foldwise.columns.atoms import Atom
 from foldwise.columns.distinct import Distinct
-from foldwise.columns.inputs import transformed
+from foldwise.columns.numeric.sample import RowSample
+from foldwise.columns.numeric.summary import NumberProfile, summarise_numbers
 from foldwise.columns.selection import Selection
 from foldwise.limits import MAX_CLASSES, MAX_LEVELS
-from foldwise.numerics.arrays import EPSILON, Array, scramble
+from foldwise.numerics.arrays import Array, scramble
 from foldwise.reading.levels import LevelRule
 from foldwise.reading.names import label_keys
 from foldwise.reading.table import Partition
@@ -20,47 +21,6 @@ from foldwise.reading.table import Partition
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 2_000_000
 _TIME_SAMPLE = 200_000
 _SCREENED = 8
-
-
-@dataclass(frozen=True)
-class NumberProfile:
-    """Of the used rows, except `counter`."""
-
-    present: int
-    low: float
-    high: float
-    centre: float  # rough and robust: these two only guard against rounding
-    spread: float
-    values: frozenset[float]  # up to three of them
-    precision: float
-    counter: "Counter | None"  # None unless the column holds whole numbers that seldom repeat
-
-    def __add__(self, other: "NumberProfile") -> "NumberProfile":
-        typical = max(self, other, key=lambda profile: (profile.spread > 0, profile.present))
-        return replace(
-            typical,
-            present=self.present + other.present,
-            low=min(self.low, other.low),
-            high=max(self.high, other.high),
-            values=frozenset(sorted(self.values | other.values)[:3]),
-            precision=max(self.precision, other.precision),
-            counter=self.counter and other.counter and self.counter + other.counter,
-        )
-
-
-@dataclass(frozen=True)
-class Counter:
-    """Of all rows, used or not."""
-
-    low: float
-    high: float
-    offsets: frozenset[float]  # value − row position: one value if it counts the rows in order
-    distinct: Distinct
-
-    def __add__(self, other: "Counter") -> "Counter":
-        offsets = frozenset(sorted(self.offsets | other.offsets)[:2])
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return Counter(low, high, offsets, self.distinct + other.distinct)
 
 
 @dataclass(frozen=True)
@@ -96,25 +56,6 @@ class LabelProfile:
 
 def _if_few(counts: pl.DataFrame) -> pl.DataFrame | None:
     return counts if len(counts) <= MAX_LEVELS else None
-
-
-@dataclass(frozen=True)
-class RowSample:
-    """The used rows whose positions have the smallest hashes, in the order of those hashes."""
-
-    rows: pl.DataFrame
-    hashes: Array
-    size: int
-
-    def __add__(self, other: "RowSample") -> "RowSample":
-        hashes = np.r_[self.hashes, other.hashes]
-        first = np.argsort(hashes)[: self.size]
-        rows = pl.concat([self.rows, other.rows], how="vertical_relaxed")
-        return RowSample(rows[first], hashes[first], self.size)
-
-    def without_copies(self, keys: Array) -> "RowSample":
-        first = np.sort(np.unique(keys, return_index=True)[1])
-        return RowSample(self.rows[first], self.hashes[first], self.size)
 
 
 @dataclass(frozen=True)
@@ -183,12 +124,14 @@ class Profiler:
 
     def __call__(self, partition: Partition) -> Profile:
         chosen = self.selection
-        names = [*chosen.columns, *(atom.column for atom in self.numbers), *self.labels]
-        frame = partition.load(list(dict.fromkeys(names)))
+        screened = self._screened()
+        names = [*chosen.columns, *(a.column for a in self.numbers if a.transforms), *self.labels]
+        frame = partition.load(list(dict.fromkeys([*names, *screened])))
+        width = len({*names, *(atom.column for atom in self.numbers)})
         w = chosen.weigh(frame, partition.locate)
         used = w > 0
         rows = np.flatnonzero(used)
-        size = max(200, min(_SAMPLE_ROWS, _SAMPLE_CELLS // frame.width))
+        size = max(200, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
         hashes = scramble(partition.start + rows)
         first = np.argpartition(hashes, size)[:size] if len(rows) > size else np.arange(len(rows))
         first = first[np.argsort(hashes[first])]
@@ -200,12 +143,8 @@ class Profiler:
         target = kept(chosen.target.column)
         counts = np.ones(len(rows)) if chosen.counts is None else w[rows]
         classes = _class_counts(target, counts)
-        numbers = {}
-        for atom in self.numbers:
-            column = frame[atom.column]
-            values = transformed(column, atom.transforms, partition.locate, used)
-            precision = float(np.finfo(np.float32).eps) if column.dtype == pl.Float32 else EPSILON
-            numbers[atom] = _profile_number(values, used, sample, precision, partition.start)
+        profiles, values = summarise_numbers(partition, self.numbers, used, sample)
+        numbers = dict(zip(self.numbers, profiles, strict=True))
         labels = {name: LabelProfile.of(kept(name), self.level_rules[name]) for name in self.labels}
         groups: tuple[pl.DataFrame, ...] = ()
         if chosen.group is not None:
@@ -219,9 +158,9 @@ class Profiler:
             times = (kept(chosen.time).to_numpy()[picked].astype(float),)
         by_partition = None if classes is None else {partition.start: classes}
         absent = frame[chosen.target.column].null_count()
-        drawn = RowSample(frame[sample], hashes[first], size)
+        positions = {atom: at for at, atom in enumerate(self.numbers)}
+        drawn = RowSample(values, positions, frame[sample], hashes[first], size)
         weights = float(w.sum()), chosen.weights is not None and not (w % 1).any()
-        screened = self._screened()
         screen = screened, Distinct.of(_joint_hashes([kept(name) for name in screened]))
         summaries = numbers, labels, drawn, by_partition, groups, times, *weights, *screen
         return Profile({partition.start: len(rows)}, absent, float(counts.sum()), *summaries)
@@ -246,34 +185,3 @@ def _class_counts(target: pl.Series, w: Array) -> dict[str | float, tuple[int, f
         return None
     counts = pl.DataFrame({"value": target, "w": w}).group_by("value").agg(pl.len(), pl.sum("w"))
     return {value: (rows, weight) for value, rows, weight in counts.iter_rows()}
-
-
-def _profile_number(
-    values: Array, used: Array, sample: Array, precision: float, start: int
-) -> NumberProfile:
-    present = values if used.all() else values[used]
-    if np.isnan(present.sum()):
-        present = present[~np.isnan(present)]
-    counter = _counter(values, start)
-    if not len(present):
-        return NumberProfile(0, np.inf, -np.inf, 0.0, 0.0, frozenset(), precision, counter)
-    low, high = float(present.min()), float(present.max())
-    some = np.sort(values[sample])
-    some = some[~np.isnan(some)]
-    some = some if len(some) else present[:1]
-    centre = float(some[len(some) // 2])
-    spread = float(some[len(some) * 5 // 6] - some[len(some) // 6]) / 2 or (high - low) / 2
-    inner = [centre] if low < centre < high else present[(low < present) & (present < high)][:1]
-    distinct = frozenset(map(float, [low, high, *inner]))
-    return NumberProfile(len(present), low, high, centre, spread, distinct, precision, counter)
-
-
-def _counter(values: Array, start: int) -> Counter | None:
-    head = values[:256]  # it rules out most columns
-    if not len(head) or (head % 1).any() or len(np.unique(head)) < 0.9 * len(head):
-        return None
-    if (values != np.round(values)).any():
-        return None
-    offsets = values - np.arange(start, start + len(values))
-    distinct = Distinct.of(scramble((values + 0.0).view(np.uint64)))
-    return Counter(values.min(), values.max(), frozenset([offsets.min(), offsets.max()]), distinct)

@@ -1,5 +1,6 @@
 """Which columns are of no use as features, and what a user should know about the others."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Collection, Sequence
@@ -10,8 +11,10 @@ from foldwise.columns.atoms import Formula
 from foldwise.columns.identities import find_identity
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.columns.leaks import find_leaks
+from foldwise.columns.numeric.sample import RowSample
+from foldwise.columns.numeric.summary import NumberProfile
 from foldwise.columns.outcome import merged_labels_note
-from foldwise.columns.profile import LabelProfile, NumberProfile, Profile
+from foldwise.columns.profile import LabelProfile, Profile
 from foldwise.columns.subjects import label_names_subjects, number_names_subjects
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import EPSILON
@@ -108,7 +111,7 @@ def feature_notes(
             "the training mean and a 0/1 column; a missing label is a level."
         )
         notes.append(Note("missing", message, tuple(missing)))
-    notes += _leak_notes(profile.sample.rows, target, list(used), classes=classes)
+    notes += _leak_notes(profile, target, list(used), classes=classes)
     for label in labels:
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
@@ -125,11 +128,13 @@ def feature_notes(
     return notes if is_split_by_hand else notes + _structure_notes(numbers, labels, profile)
 
 
-def _leak_notes(
-    sample: pl.DataFrame, target: str, columns: list[str], *, classes: bool
-) -> list[Note]:
-    notes, leaks = [], find_leaks(sample, target, columns, classes=classes)
-    for name in leaks:
+def _leak_notes(profile: Profile, target: str, columns: list[str], *, classes: bool) -> list[Note]:
+    """`columns` has the numbers first."""
+    notes, sample = [], profile.sample
+    numeric = [name for name in columns if name not in profile.labels]
+    x, labels = sample.matrix(numeric), (sample[name] for name in columns[len(numeric) :])
+    is_leak = find_leaks(sample[target], x, labels, classes=classes)
+    for name in itertools.compress(columns, is_leak):
         message = (
             f"'{name}' all but determines '{target}'. If it is not known when you predict, "
             "the scores are too good: leave it out with --drop."
@@ -137,8 +142,9 @@ def _leak_notes(
         notes.append(Note("leak", message, (name,)))
     if classes:  # columns that together determine a class get a note of separation
         return notes
-    numeric = {cells.name for cells in sample if cells.dtype.is_numeric()}.difference(leaks)
-    if identity := find_identity(sample, target, [name for name in columns if name in numeric]):
+    if (is_leak := is_leak[: len(numeric)]).any():
+        x, numeric = x[~is_leak], list(itertools.compress(numeric, ~is_leak))
+    if identity := find_identity(x, sample[target].to_numpy().astype(float), numeric):
         relation = "a product or ratio" if identity.is_product else "a sum of multiples"
         message = (
             f"'{target}' is all but exactly {relation} of {listed(identity.columns)}. If they are "
@@ -158,7 +164,7 @@ def _structure_notes(
         if len((found := profile.numbers[number.atom]).values) > 2
         and all(value.is_integer() for value in found.values)
         and not (found.counter and found.counter.distinct.never_repeats(profile.used))
-        and number_names_subjects(number.column, profile.sample.rows)
+        and number_names_subjects(number.column, profile.sample)
     ]
     subjects += [
         label.column
@@ -179,7 +185,7 @@ def _structure_notes(
         )
         notes.append(Note("date", message, (name,)))
     for number in numbers:
-        if _spells_dates(profile.numbers[number.atom], profile.sample.rows, name := number.column):
+        if _spells_dates(profile.numbers[number.atom], profile.sample, name := number.column):
             message = (
                 f"'{name}' seems to hold dates such as 20240314, but is used as a plain number, "
                 "which jumps at each month's end. Write them as 2024-03-14. If you will predict "
@@ -189,7 +195,7 @@ def _structure_notes(
     return notes
 
 
-def _spells_dates(found: NumberProfile, sample: pl.DataFrame, name: str) -> bool:
+def _spells_dates(found: NumberProfile, sample: RowSample, name: str) -> bool:
     if not 1900_01_01 <= found.low < found.high <= 2100_12_31:
         return False
     digits = unnamed(sample[name]).drop_nulls().cast(pl.String).str.strip_suffix(".0")

@@ -6,8 +6,7 @@ The last word of a name says what the column holds, in English and in Korean: `c
 
 import re
 
-import polars as pl
-
+from foldwise.columns.numeric.sample import RowSample
 from foldwise.reading.names import unnamed
 
 _SUBJECT = (
@@ -46,7 +45,7 @@ def label_names_subjects(name: str, levels: int, rows: int) -> bool:
     return levels >= _FEWEST_IF_UNNAMED and rows_each <= max(_FEW_ROWS_EACH, levels / 2)
 
 
-def number_names_subjects(name: str, sample: pl.DataFrame) -> bool:
+def number_names_subjects(name: str, sample: RowSample) -> bool:
     """For a column of whole numbers that repeat. Only its name tells it from a count."""
     words = _words(name)
     if _DESCRIPTION.search(words):

@@ -11,11 +11,12 @@ e⁷ ≈ 1,000 columns, however skewed it is. An r above 50 is a gap in any tail
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.columns.profile import NumberProfile
+from foldwise.columns.numeric.summary import NumberProfile, order_statistics
 from foldwise.numerics.arrays import Array
 
 _LEAST_RATIO, _TAIL_WEIGHTS = 4, 7
@@ -26,15 +27,18 @@ _FEWEST_ROWS, _FEWEST_IN_TAIL, _MOST_IN_TAIL = 8, 3, 20
 _KEPT = _MOST_VALUES + _MOST_IN_TAIL + 1
 
 
-def may_have_gap(found: NumberProfile, sample: Array) -> bool:
-    """False clears a column with no pass. The bar is well below that of `Tails.gaps`."""
-    if len(found.values) < 3:
-        return False
-    values = np.sort(sample[~np.isnan(sample)])
-    if len(values) < _FEWEST_ROWS:
-        return found.present >= _FEWEST_ROWS
-    lower, upper = float(values[len(values) // 4]), float(values[-1 - len(values) // 4])
-    return max(found.high - upper, lower - found.low) > _LEAST_RATIO * (upper - lower)
+def may_have_gaps(found: Sequence[NumberProfile], sample: Array) -> Array:
+    """For each column of a (columns, rows) sample. False clears the column with no pass.
+
+    The bar is well below that of `Tails.gaps`.
+    """
+    summaries = [(own.low, own.high, own.present, len(own.values)) for own in found]
+    low, high, present, distinct = np.reshape(summaries, (-1, 4)).T
+    lower, upper = order_statistics(sample, lambda n: [n // 4, n - 1 - n // 4])
+    with np.errstate(all="ignore"):
+        is_far = np.maximum(high - upper, lower - low) > _LEAST_RATIO * (upper - lower)
+    is_unknown = (~np.isnan(sample)).sum(axis=1) < _FEWEST_ROWS
+    return np.asarray((distinct >= 3) & np.where(is_unknown, present >= _FEWEST_ROWS, is_far))
 
 
 def rounded_up(value: float, span: float) -> float:

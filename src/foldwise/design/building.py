@@ -2,21 +2,20 @@
 
 import itertools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom, Formula
-from foldwise.columns.inputs import Factor, LabelInput, transformed
+from foldwise.columns.inputs import Factor, LabelInput
 from foldwise.columns.profile import Profile
-from foldwise.columns.tails import may_have_gap, rounded_range
+from foldwise.columns.tails import may_have_gaps, rounded_range
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design, Product, Wanted
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LEVELS, MAX_TERMS
 from foldwise.notes import counted, listed
-from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.names import label_key
@@ -116,11 +115,10 @@ def _shapes(
 
 
 def _suspects(atoms: Sequence[Atom], profile: Profile) -> list[Atom]:
-    def sample(atom: Atom) -> Array:
-        return transformed(profile.sample.rows[atom.column], atom.transforms, str)
-
-    numeric = (atom for atom in dict.fromkeys(atoms) if atom in profile.numbers)
-    return [atom for atom in numeric if may_have_gap(profile.numbers[atom], sample(atom))]
+    sample = profile.sample
+    is_suspect = may_have_gaps(list(profile.numbers.values()), sample.numbers)
+    suspects = set(itertools.compress(profile.numbers, is_suspect.tolist()))
+    return [atom for atom in dict.fromkeys(atoms) if atom in suspects]
 
 
 def _numbers(
@@ -136,19 +134,21 @@ def _numbers(
         Number(
             atom.name,
             atom.column,
-            mean=float(shift),
+            mean=shift,
             transforms=atom.transforms,
             is_date=kinds[atom.column] == "date",
             range=rounded_range(number.low, number.high),
-            shift=float(shift),
+            shift=shift,
             ends=(number.low, number.high),
-            scale=float(scale),
+            scale=scale,
             has_missing=number.present < profile.used,
             precision=number.precision,
             basis=atom.basis,
             df=atom.df,
         )
-        for atom, number, shift, scale in zip(atoms, found, shifts, scales, strict=True)
+        for atom, number, shift, scale in zip(
+            atoms, found, shifts.tolist(), scales.tolist(), strict=True
+        )
     ]
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +15,7 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import Factor, Input, LabelInput
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
-from foldwise.design.layout import Layout, LevelRun, Template
+from foldwise.design.layout import Layout, LevelRun, Statistic, Template
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
 from foldwise.numerics.arrays import EPSILON, Array
@@ -28,6 +29,13 @@ class Product(NamedTuple):
 
     parts: tuple[Factor, ...] = ()
     labels: tuple[int, ...] = ()  # positions in `Design.labels`
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether it is just a number, as nearly all the terms of a wide table are."""
+        if self.labels or len(self.parts) != 1:
+            return False
+        return self.parts[0].index == 1 and self.parts[0].kind == "power"
 
     def lowered(self) -> Iterator["Product"]:
         """Each product that has one factor a step lower, or one label less."""
@@ -96,7 +104,7 @@ class Design:
         return tuple(len(self.labels[label].levels) for label in product.labels)
 
     def size(self, product: Product) -> int:
-        return math.prod(self.shape(product))
+        return math.prod(self.shape(product)) if product.labels else 1
 
     def columns(self, product: Product) -> list[str]:
         """The table's columns that a product is made from."""
@@ -105,6 +113,8 @@ class Design:
 
     def centred(self, product: Product) -> bool:
         """Centring its factors changes nothing only if every lower product is in the model too."""
+        if product.is_straight:
+            return self.intercept and product in self.starts
         if product not in self._centred:
             whole = product in self.starts and all(map(self.centred, product.lowered()))
             self._centred[product] = whole
@@ -113,7 +123,8 @@ class Design:
     def each_term(self) -> Iterator[tuple[Wanted, tuple[int, ...]]]:
         """Every term in order, with the level that it takes of each label."""
         for term in self.wanted:
-            for levels in itertools.product(*map(range, self.shape(term.product))):
+            shape = self.shape(term.product) if term.product.labels else ()
+            for levels in itertools.product(*map(range, shape)):
                 yield term, levels
 
     @cached_property
@@ -140,9 +151,7 @@ class Design:
 
     def saved_inputs(self, means: Array, shares: Sequence[Array]) -> tuple[Input, ...]:
         """The numbers and then the labels, with one fit's means and shares of levels."""
-        numbers = [
-            number.saved(float(mean)) for number, mean in zip(self.numbers, means, strict=True)
-        ]
+        numbers = list(map(Number.saved, self.numbers, means.tolist()))
         pairs = zip(self.labels, shares, strict=True)
         return (*numbers, *(replace(label, shares=tuple(own.tolist())) for label, own in pairs))
 
@@ -163,10 +172,12 @@ class Design:
         products = [Product()]
         for position, number in enumerate(self.numbers):
             products.append(Product((Factor(position, "power", 1),)))
-            products += [Product((Factor(position, "missing"),))] * number.has_missing
+            if number.has_missing:
+                products.append(Product((Factor(position, "missing"),)))
         products += [Product((), (label,)) for label in range(len(self.labels))]
         for term in self.wanted:
-            products += [entry[0] for entry in self._expand(term.product, to_user=False)]
+            if not term.product.is_straight:
+                products += [entry[0] for entry in self._expand(term.product, to_user=False)]
         return self._starts(sorted(dict.fromkeys(products), key=lambda p: bool(p.labels)))
 
     def _starts(self, products: Sequence[Product]) -> dict[Product, int]:
@@ -187,19 +198,48 @@ class Design:
             powers = [power for _, _, statistics in choice for power in statistics]
             yield Product(parts, product.labels), math.prod(c[1] for c in choice), powers
 
+    def _lone_starts(self, starts: Mapping[Product, int], like: Factor) -> Array:
+        """For each number, where its factor of this kind and index stands alone; −1 if nowhere."""
+        found = np.full(len(self.numbers), -1)
+        for (parts, labels), start in starts.items():
+            is_lone = len(parts) == 1 and not labels
+            if is_lone and parts[0].kind == like.kind and parts[0].index == like.index:
+                found[parts[0].input] = start
+        return found
+
     def _template(self, rows: Mapping[Product, int], *, to_user: bool) -> Template:
         slots = max(1, *(len(product.parts) for product in self.starts)) * (1 + to_user)
-        entries, powers = [], []
+
+        def padded(statistics: list[tuple[int, int]]) -> list[tuple[int, int]]:
+            return statistics + [(-1, 0)] * (slots - len(statistics))
+
+        listed, listed_powers = [], []
+        alike: dict[bool, list[tuple[int, int]]] = defaultdict(list)
         for product, start in self.starts.items():
+            if product.is_straight:
+                position = product.parts[0].input
+                alike[self.numbers[position].has_missing].append((position, start))
+                continue
             for piece, multiplier, statistics in self._expand(product, to_user=to_user):
-                entries.append((rows[piece], start, multiplier, self.size(product)))
-                powers.append(statistics + [(-1, 0)] * (slots - len(statistics)))
-        row, column, multipliers, sizes = np.array(entries).T
+                listed.append((rows[piece], start, multiplier, self.size(product)))
+                listed_powers.append(padded(statistics))
+        entries, powers = [np.array(listed)], [np.array(listed_powers)]
+        # Straight terms multiply out alike, so the first shows how it goes for them all.
+        for members in alike.values():
+            positions, starts = np.array(members).T
+            first = Product((Factor(members[0][0], "power", 1),))
+            for piece, multiplier, statistics in self._expand(first, to_user=to_user):
+                own = self._lone_starts(rows, *piece.parts)[positions] if piece.parts else 0
+                entries.append(np.column_stack(np.broadcast_arrays(own, starts, multiplier, 1)))
+                powers.append(np.tile(padded(statistics), (len(members), 1, 1)))
+                moved = (positions - positions[0]) * len(Statistic)
+                powers[-1][:, : len(statistics), 0] += moved[:, None]
+        row, column, multipliers, sizes = np.concatenate(entries).T
         entry = np.repeat(np.arange(len(sizes)), sizes)
         level = np.arange(len(entry)) - (sizes.cumsum() - sizes)[entry]
         order = np.argsort(column[entry] + level, kind="stable")
         entry, level = entry[order], level[order]
-        base, exponent = np.array(powers)[entry].transpose(2, 0, 1)
+        base, exponent = np.concatenate(powers)[entry].transpose(2, 0, 1)
         return Template(
             row[entry] + level, column[entry] + level, multipliers[entry], base, exponent
         )
@@ -222,31 +262,39 @@ class Design:
         shared, products = self.shared, list(self.starts)
         sizes = [self.size(product) for product in products]
 
-        def column_of(number: int, kind: str) -> int:
-            return shared.get(Product((Factor(number, kind, int(kind == "power")),)), -1)
+        value_column = self._lone_starts(shared, Factor(0, "power", 1))
 
         def measured(product: Product) -> list[Number]:
             return [self.numbers[p.input] for p in product.parts if find_basis(p.kind).is_numeric]
 
         def factor(product: Product) -> float:
+            if not self.penalty_factors:
+                return bool(product.parts or product.labels)
             return max((self.penalty_factors.get(c, 1.0) for c in self.columns(product)), default=0)
 
         runs = [LevelRun(start, p.labels, self.shape(p)) for p, start in shared.items() if p.labels]
-        positions = range(len(self.numbers))
-        offsets = [sum(abs(n.shift) / n.scale for n in measured(p)) for p in products]
-        precisions = [max((n.precision for n in measured(p)), default=EPSILON) for p in products]
+        offsets, precisions, is_numeric = [], [], []
+        for numbers in map(measured, products):
+            offset, precision = 0.0, EPSILON
+            for number in numbers:
+                offset += abs(number.shift) / number.scale
+                precision = max(precision, number.precision)
+            offsets.append(offset)
+            precisions.append(precision)
+            is_numeric.append(bool(numbers))
+        has_baseline = [not p.is_straight and bool(p.baselines) for p in products]
         return Layout(
             intercept=self.intercept,
             width=sum(map(self.size, shared)),
             dense=len(shared) - len(runs),
             shift=np.array([number.shift for number in self.numbers]),
             scale=np.array([number.scale for number in self.numbers]),
-            value_column=np.array([column_of(i, "power") for i in positions], dtype=int),
-            missing_column=np.array([column_of(i, "missing") for i in positions], dtype=int),
-            is_numeric=np.repeat([bool(measured(product)) for product in products], sizes),
+            value_column=value_column,
+            missing_column=self._lone_starts(shared, Factor(0, "missing")),
+            is_numeric=np.repeat(is_numeric, sizes),
             degree=np.repeat([term.degree for term in self.wanted], sizes),
             penalty_factor=np.repeat([float(factor(product)) for product in products], sizes),
-            needs_penalty=np.repeat([bool(product.baselines) for product in products], sizes),
+            needs_penalty=np.repeat(has_baseline, sizes),
             offset=np.repeat(offsets, sizes),
             precision=np.repeat(precisions, sizes),
             to_shared=self._template(shared, to_user=False),
@@ -255,7 +303,7 @@ class Design:
             shared_runs=tuple(runs),
             term_runs=tuple(self._term_runs()),
             powers=tuple(
-                (start, column_of(part.input, "power"), part.index)
+                (start, int(value_column[part.input]), part.index)
                 for product, start in shared.items()
                 if len(product.parts) == 1 and not product.labels
                 if (part := product.parts[0]).kind == "power" and part.index > 1

@@ -4,8 +4,10 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NoReturn, cast
+
+from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.transforms import TRANSFORMS, TransformName

@@ -6,11 +6,13 @@ size is the standard deviation of its contribution to the margin.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import LabelInput, transformed
 from foldwise.model.evaluator import Evaluator, Rows, TermGroup, shape_table, weight_matrix
 from foldwise.model.schema import Grid, Importance, ModelData, Shape, Term
@@ -28,12 +30,15 @@ class UsedRows:
 
     frame: pl.DataFrame
     weights: Array
+    numbers: Mapping[Atom, Array] = field(default_factory=dict)  # those that need no reading
 
     def values(self, model: ModelData, position: int) -> Array:
         """One input: numbers with NaN where missing, or level positions."""
         entry = model.inputs[position]
         if isinstance(entry, LabelInput):
             return LevelLookup(entry.levels)(self.frame[entry.column])
+        if entry.atom in self.numbers:
+            return self.numbers[entry.atom]
         return transformed(self.frame[entry.column], entry.transforms, str)
 
 
@@ -47,10 +52,13 @@ class Parts:
             inputs = tuple(sorted({*(factor.input for factor in group.numeric), *group.labels}))
             self.groups[inputs].append(group)
         self.shapes = {tuple(sorted(a.input for a in shape.axes)): shape for shape in model.shapes}
-        # The place after a label's last level stands for the average of its levels.
-        self._average = [
+
+    @cached_property
+    def _average(self) -> list[Array]:
+        """The place after a label's last level stands for the average of its levels."""
+        return [
             np.array([len(entry.levels) if isinstance(entry, LabelInput) else entry.mean])
-            for entry in model.inputs
+            for entry in self.model.inputs
         ]
 
     def name(self, inputs: Inputs) -> str:

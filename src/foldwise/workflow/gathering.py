@@ -147,8 +147,9 @@ def conclude(
             learned_penalties=not design.shapes,
             inference=msgspec.structs.replace(model.inference, overlap=shaped.overlap),
         )
-    frame = row_sets.prepared.sample
-    sample = UsedRows(frame, row_sets.prepared.selection.weigh(frame, str))
+    drawn = row_sets.prepared.sample
+    numbers = dict(zip(drawn.positions, drawn.numbers, strict=True))
+    sample = UsedRows(drawn.others, row_sets.prepared.selection.weigh(drawn.others, str), numbers)
     model = msgspec.structs.replace(model, importance=measure_importance(model, sample))
     scores = selection.scores
     columns = len({entry.column for entry in model.inputs})

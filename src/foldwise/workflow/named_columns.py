@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.selection import Selection
 from foldwise.declaration import Names
@@ -38,7 +40,7 @@ def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
                 f"The formula gives '{atom.column}' the baseline '{atom.baseline}', and "
                 f"--baseline gives it '{level}'. Leave out one of the two."
             )
-        return replace(atom, baseline=level)
+        return msgspec.structs.replace(atom, baseline=level)
 
     return replace(formula, terms=tuple(tuple(map(based, term)) for term in formula.terms))
 
@@ -64,7 +66,7 @@ def _check_shapes(formula: Formula, options: Options) -> None:
 
 def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     def many(names: Names) -> list[str]:
-        return find_columns(names, columns)
+        return find_columns(names, columns) if names else []
 
     def one(name: str | None) -> str | None:
         return None if name is None else many([name])[0]
@@ -110,7 +112,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     if strays := [name for name in factors if name not in features]:
         raise InputError(f"'{strays[0]}' is given a penalty of its own, but it is not a feature.")
     baselines = dict(zip(many(list(options.baseline)), options.baseline.values(), strict=True))
-    formula = _with_baselines(formula, baselines)
+    if baselines:
+        formula = _with_baselines(formula, baselines)
     selection = Selection(formula.target, weights, group, time, fold, counts=counts)
     if time is not None:  # a trend can count the rows, and is no identifier
         named = [*named, time]

@@ -4,10 +4,9 @@ import functools
 import operator
 from dataclasses import dataclass, replace
 
-import polars as pl
-
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
+from foldwise.columns.numeric.sample import RowSample
 from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
 from foldwise.columns.roles import feature_notes, useless_columns
@@ -41,7 +40,7 @@ class Prepared:
     roles: tuple[Role, ...]
     notes: tuple[Note, ...]
     errors: ErrorKind  # how standard errors are computed
-    sample: pl.DataFrame  # some of the rows, test rows among them
+    sample: RowSample  # some of the rows, test rows among them
 
 
 def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
@@ -92,7 +91,9 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         plan = plan_around_copies(links, outcome, profile, options.request)
         selection = replace(selection, compared=tuple(copies.keys.lookups))
         # A row beside its own copy would look like a column that determines the target.
-        sample = profile.sample.without_copies(copies.keys(profile.sample.rows))
+        sample = profile.sample.without_copies(
+            copies.keys(profile.sample.frame(copies.keys.lookups))
+        )
         profile = replace(profile, sample=sample)
     notes += [*useless, *more, *plan.notes]
     by_hand = bool(selection.splitting)
@@ -110,7 +111,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
         errors = "few clusters"
-    rows = profile.sample.rows
+    rows = profile.sample
     return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), errors, rows)
 
 
@@ -207,13 +208,16 @@ def _roles(
     }
     special |= {note.columns[0]: note.code for note in useless}
     special[chosen.target.column] = "target"
-    roles = {name: Role(name, special.get(name, "left out")) for name in raw.columns}
+    roles: dict[str, Role] = {}
     for number in design.numbers:
         found = profile.numbers[number.atom]
         role, missing = "date" if number.is_date else "number", profile.missing[number.column]
-        spans = {**roles[number.column].spans, number.name: (found.low, found.high)}
+        spans = dict(roles[number.column].spans) if number.column in roles else {}
+        spans[number.name] = found.low, found.high
         roles[number.column] = Role(number.column, role, missing, spans=spans)
     for label in design.labels:
         missing = profile.missing[label.column]
         roles[label.column] = Role(label.column, "category", missing, len(label.levels))
-    return tuple(roles.values())
+    return tuple(
+        roles.get(name) or Role(name, special.get(name, "left out")) for name in raw.columns
+    )

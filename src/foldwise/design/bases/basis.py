@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from foldwise.columns.inputs import Factor, NumberInput, held
 from foldwise.numerics.arrays import Array
@@ -25,8 +25,8 @@ class Number(NumberInput, frozen=True, kw_only=True):
     df: int = 0  # how many columns a basis that learns is asked for
 
     def saved(self, mean: float) -> NumberInput:
-        fields = {name: getattr(self, name) for name in NumberInput.__struct_fields__}
-        return replace(NumberInput(**fields), mean=mean)
+        inherited = astuple(self)[: len(NumberInput.__struct_fields__)]
+        return replace(NumberInput(*inherited), mean=mean)
 
 
 class Basis(ABC):

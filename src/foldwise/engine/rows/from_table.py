@@ -1,7 +1,7 @@
 """From a partition of a table to blocks of the shared design."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from foldwise.columns.inputs import Factor, transformed
+from foldwise.columns.inputs import NO_LIMITS, Factor, transformed
+from foldwise.columns.numeric.runs import bands, load_runs
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.selection import Selection
 from foldwise.design.bases import find_basis
@@ -78,16 +79,28 @@ class Encoder:
             if product.labels
         ]
         self.sparse_width = design.layout.width - len(self.dense)
+        # Most numbers make one column and need only a shift and a scale: they go many at a time.
+        uses = Counter(part.input for product in design.shared for part in product.parts)
+        plain = [at for at, n in enumerate(self.numbers) if uses[at] == 1 and n.limits == NO_LIMITS]
+        self.plain, layout = [self.numbers[at].atom for at in plain], design.layout
+        self.shift, self.scale = layout.shift[plain, None], layout.scale[plain, None]
+        self.is_moved = (self.shift != 0) | (self.scale != 1)
+        self.plain_columns = layout.value_column[plain] - 1
+        self.others = sorted(set(uses).difference(plain))
+        self.other_columns = np.delete(np.arange(len(self.dense) - 1), self.plain_columns).tolist()
 
     def __call__(self, partition: Partition) -> Iterator[Block]:
-        features = [*(number.column for number in self.numbers), *self.lookups]
+        others = {at: self.numbers[at] for at in self.others}
+        features = [*(number.column for number in others.values()), *self.lookups]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
         clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
-        values = [
-            transformed(frame[number.column], number.transforms, partition.locate, w > 0)
-            for number in self.numbers
-        ]
+        used = w > 0
+        values = {
+            at: transformed(frame[number.column], number.transforms, partition.locate, used)
+            for at, number in others.items()
+        }
+        plain = load_runs(partition, self.plain, used)
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
         most = block_rows(len(self.dense), bool(self.runs))
         stretches = -(-len(w) // max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
@@ -96,8 +109,16 @@ class Encoder:
             if not pieces:
                 continue
             # Columns are built with their rows already in order, so a block is a view of them.
-            order = stretch[np.concatenate([local for _, local in pieces])]
-            dense, level_values = self._numeric(values, order)
+            within = np.concatenate([local for _, local in pieces])
+            order = stretch[within]
+            columns = np.empty((len(self.dense) - 1, len(order)))
+            multipliers = np.empty((len(self.runs), len(order)))
+            with np.errstate(all="ignore"):  # the first pass reports a power that overflows
+                self._write_plain(plain, slice(stretch[0], stretch[-1] + 1), within, columns)
+                outs = [(self.dense[1 + j], columns[j]) for j in self.other_columns]
+                outs += [(run[0], out) for run, out in zip(self.runs, multipliers, strict=True)]
+                self._write_products(values, order, outs)
+            dense, level_values = columns.T, multipliers.T
             end = 0
             for cell, local in pieces:
                 span, end = slice(end, end + len(local)), end + len(local)
@@ -108,33 +129,41 @@ class Encoder:
                 cluster = row if clusters is None else clusters[rows]
                 yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster)
 
-    def _numeric(self, values: list[Array], rows: Array) -> tuple[Array, Array]:
-        """The dense columns, and the number that each run of levels is multiplied by."""
+    def _write_plain(self, runs: list[Array], stretch: slice, rows: Array, columns: Array) -> None:
+        """`rows` are counted from the start of the stretch."""
+        for span, band in bands(runs, stretch):
+            places = self.plain_columns[span]
+            are_neighbours = places[-1] - places[0] == len(places) - 1
+            out = columns[places[0] : places[-1] + 1] if are_neighbours else None
+            out = band.take(rows, axis=1, out=out, mode="clip")  # the default mode copies `out`
+            if self.is_moved[span].any():
+                out -= self.shift[span]
+                out /= self.scale[span]
+            if not are_neighbours:
+                columns[places] = out
 
-        def columns(products: list[Product]) -> Array:
-            matrix = np.empty((len(products), len(rows)))
-            # A lone factor is written in its place, and each basis is evaluated once.
-            pairs = list(zip(products, matrix, strict=True))
-            factors = {product.parts[0]: out for product, out in pairs if len(product.parts) == 1}
-            by_basis: dict[tuple[int, str], dict[Factor, Array]] = defaultdict(dict)
-            for part in {part for product in products for part in product.parts}:
-                if part not in factors:
-                    factors[part] = np.empty(len(rows))
-                by_basis[part.input, part.kind][part] = factors[part]
-            for (position, kind), own in by_basis.items():
-                x = values[position].take(rows)
-                find_basis(kind).write_shared(self.numbers[position], x, own)
-            for product, out in pairs:
-                if not product.parts:
-                    out[:] = 1
-                elif factors[product.parts[0]] is not out:
-                    out[:] = factors[product.parts[0]]
-                    for part in product.parts[1:]:
-                        out *= factors[part]
-            return matrix.T
-
-        with np.errstate(all="ignore"):  # the first pass reports a power that overflows
-            return columns(self.dense[1:]), columns([product for product, _, _ in self.runs])
+    def _write_products(
+        self, values: Mapping[int, Array], rows: Array, outs: list[tuple[Product, Array]]
+    ) -> None:
+        """Each product's numeric part. A lone factor is written in place, and each basis once."""
+        factors = {product.parts[0]: out for product, out in outs if len(product.parts) == 1}
+        by_basis: dict[tuple[int, str], dict[Factor, Array]] = defaultdict(dict)
+        for part in {part for product, _ in outs for part in product.parts}:
+            if part not in factors:
+                factors[part] = np.empty(len(rows))
+            by_basis[part.input, part.kind][part] = factors[part]
+        taken, x = -1, rows
+        for (position, kind), own in sorted(by_basis.items()):
+            if position != taken:
+                taken, x = position, values[position].take(rows)
+            find_basis(kind).write_shared(self.numbers[position], x, own)
+        for product, out in outs:
+            if not product.parts:
+                out[:] = 1
+            elif factors[product.parts[0]] is not out:
+                out[:] = factors[product.parts[0]]
+                for part in product.parts[1:]:
+                    out *= factors[part]
 
     def _levels(self, codes: list[Array], values: Array) -> Sparse | None:
         if not self.runs:
