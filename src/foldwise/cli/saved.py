@@ -34,14 +34,13 @@ def predict(
     ```
     """
     from foldwise.model.model import load
-    from foldwise.model.prediction import Predictor
-    from foldwise.reading import ReadOptions, open_table
+    from foldwise.model.prediction import Predictor, open_new_rows
     from foldwise.system.safe_csv import save_csv, write_csv
 
     fitted = load(model)
     if out is not None:  # reading alone can take long
         FilesRead.of(data, [common.model_file(model)]).protect(out)
-    with open_table(data, ReadOptions.given(**reading)) as raw:
+    with open_new_rows(data, reading) as raw:
         predictor = Predictor(fitted, raw)
         frames = predictor.frames(interval, keep, contributions)
         if out is None:
@@ -78,11 +77,11 @@ def score(
     from foldwise.metrics.scores import scores_dict
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
-    from foldwise.reading import ReadOptions, open_table
+    from foldwise.model.prediction import open_new_rows
     from foldwise.terminal import model_screen, output
 
     fitted = load(model)
-    with open_table(data, ReadOptions.given(**reading)) as raw:
+    with open_new_rows(data, reading) as raw:
         scores, rows, notices = score_table(fitted, raw, weights, counts)
     if as_json:
         common.print_json({"rows": rows, **scores_dict(scores)})

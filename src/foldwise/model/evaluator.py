@@ -1,28 +1,22 @@
 """Evaluating a model's terms and shapes on rows, with no rows × levels or rows × knots array."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from foldwise.columns.inputs import Factor, LabelInput, NumberInput, transformed
+from foldwise.columns.inputs import Factor, LabelInput, NumberInput
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import filled
-from foldwise.model.extrapolation import Extrapolation
+from foldwise.model.applying.stacked_shapes import StackedShapes
+from foldwise.model.applying.straight_terms import StraightTerms
 from foldwise.model.schema import Grid, ModelData, Shape, ShapeAxis
-from foldwise.notes import Note, counted
 from foldwise.numerics import interpolation
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
-from foldwise.reading.levels import LevelLookup
-from foldwise.reading.names import unnamed
-from foldwise.reading.table import Kind, Locate
-
-_ROWS_IN_CACHE = 16_384
+from foldwise.reading.table import Kind
 
 
 @dataclass
@@ -50,7 +44,9 @@ class TermGroup:
             table = np.concatenate([table, average], axis)
         return table
 
-    def columns(self, ops: Ops[V], model: ModelData, values: Sequence[V]) -> Iterator[V]:
+    def columns(
+        self, ops: Ops[V], model: ModelData, values: Sequence[V] | Mapping[int, V]
+    ) -> Iterator[V]:
         """The value of each numeric factor, from those of the model's inputs."""
         for factor in self.numeric:
             entry = model.inputs[factor.input]
@@ -140,62 +136,57 @@ class Rows:
 
     count: int
     values: list[Array]
+    straight: Array | None = None  # the margins of the `StraightTerms`, if they are known already
 
     def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(len(range(self.count)[rows]), [column[rows] for column in self.values])
+        straight = None if self.straight is None else self.straight[rows]
+        return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], straight)
 
 
 class Evaluator:
-    """Applies a model to frames, and counts the cells that training did not prepare it for."""
+    """Applies a model to rows. Each table is made once, when it is first needed."""
 
     def __init__(self, model: ModelData) -> None:
         self.model = model
         self.groups = term_groups(model)
-        self._lookups = {
-            entry.column: LevelLookup(entry.levels)
-            for entry in model.inputs
-            if isinstance(entry, LabelInput)
-        }
-        self._missing: Counter[str] = Counter()
-        self._unseen: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
-        self._extrapolation = Extrapolation(model.inputs)
 
-    def encode(self, frame: pl.DataFrame, count: int, locate: Locate) -> Rows:
-        values = []
-        for entry in self.model.inputs:
-            column = frame[entry.column]
-            if isinstance(entry, NumberInput):
-                values.append(transformed(column, entry.transforms, locate))
-                continue
-            values.append(self._lookups[entry.column](column))
-            unseen = unnamed(column).filter(values[-1] == len(entry.levels)).drop_nulls()
-            if len(unseen):
-                self._unseen[entry.column] += len(unseen)
-                self._examples.setdefault(entry.column, unseen[0])
-        self._missing.update({name: frame[name].null_count() for name in input_kinds(self.model)})
-        self._extrapolation.count(values)
-        return Rows(count, values)
+    @cached_property
+    def straight(self) -> StraightTerms:
+        return StraightTerms(self.model)
+
+    @cached_property
+    def _other_weights(self) -> Tables:
+        """Of the terms that are not `straight`."""
+        covered, weights = self.straight.terms, weight_matrix(self.model)
+        weights[list(covered)] = 0
+        return self.tables(weights, (g for g in self.groups if not covered.issuperset(g.terms)))
 
     @cached_property
     def _weights(self) -> Tables:
         return self.tables(weight_matrix(self.model))
 
     @cached_property
-    def _shape_values(self) -> ShapeTables:
-        return [(shape, shape_table(shape, shape.values)) for shape in self.model.shapes]
+    def _shape_values(self) -> StackedShapes:
+        return self._stacked([(s, shape_table(s, s.values)) for s in self.model.shapes])
 
     @cached_property
-    def _shape_errors(self) -> ShapeTables:
-        return [(s, shape_table(s, s.errors)) for s in self.model.shapes if s.errors]
+    def _shape_errors(self) -> StackedShapes:
+        return self._stacked([(s, shape_table(s, s.errors)) for s in self.model.shapes if s.errors])
+
+    def _stacked(self, tables: ShapeTables) -> StackedShapes:
+        labels = [axis for shape, _ in tables for axis in shape.axes if not axis.knots]
+        return StackedShapes(self.model, tables, {a: level_places(self.model, a) for a in labels})
 
     def margins(self, rows: Rows) -> Array:
         """(rows, margins): the terms and the shapes together."""
-        total = self.combine(rows, self._weights)
-        for start in range(0, rows.count if self.model.shapes else 0, _ROWS_IN_CACHE):
-            block = slice(start, start + _ROWS_IN_CACHE)
-            for _, values in self._interpolated(rows[block], self._shape_values):
-                total[block] += values
+        if rows.straight is None:
+            total = self.combine(rows, self._weights)
+        elif self._other_weights:
+            total = rows.straight + self.combine(rows, self._other_weights)
+        else:
+            total = rows.straight
+        if self.model.shapes:
+            total = total + self._shape_values.total(rows.values, rows.count)
         return total
 
     def contributions(self, rows: Rows) -> dict[str, Array]:
@@ -204,21 +195,15 @@ class Evaluator:
         for group, table in self._weights:
             name = group.effect(self.model)
             parts[name] = parts.get(name, 0) + self.share(rows, group, table)
-        for shape, values in self._interpolated(rows, self._shape_values):
+        each = self._shape_values.each(rows.values, rows.count)
+        for shape, values in zip(self.model.shapes, each, strict=True):
             name = effect_name(self.model, (axis.input for axis in shape.axes))
             parts[name] = parts.get(name, 0) + values
         return parts
 
     def shape_variance(self, rows: Rows) -> Array:
         """(rows, margins): the sum of the shapes' squared standard errors."""
-        squares = (errors**2 for _, errors in self._interpolated(rows, self._shape_errors))
-        return sum(squares, start=np.zeros((rows.count, self.model.margins)))
-
-    def _interpolated(self, rows: Rows, tables: ShapeTables) -> Iterator[tuple[Shape, Array]]:
-        axes = {axis for shape, _ in tables for axis in shape.axes}
-        places = {axis: self.place(axis, rows.values[axis.input]) for axis in axes}
-        for shape, table in tables:
-            yield shape, interpolation.interpolate(table, [places[axis] for axis in shape.axes])
+        return self._shape_errors.total(rows.values, rows.count, power=2)
 
     def place(self, axis: ShapeAxis, values: Array) -> interpolation.Place:
         """Where an input's values lie on this axis of a `shape_table`."""
@@ -235,6 +220,10 @@ class Evaluator:
 
     def share(self, rows: Rows, group: TermGroup, table: Array) -> Array:
         """One group's part of `combine`."""
+        if len(group.labels) == 1 and not group.numeric:
+            levels = rows.values[group.labels[0]]
+            if len(levels) == rows.count:
+                return np.asarray(table.take(levels, axis=0))
         looked_up = table[tuple(rows.values[position] for position in group.labels)]
         return np.asarray(self._product(rows, group)[:, None] * looked_up)
 
@@ -250,20 +239,5 @@ class Evaluator:
         return total
 
     def _product(self, rows: Rows, group: TermGroup) -> Array:
-        return math.prod(group.columns(NUMPY, self.model, rows.values), start=np.ones(rows.count))
-
-    def notices(self) -> list[Note]:
-        notices = []
-        for column, count in (+self._missing).items():
-            cells = counted(count, "missing cell")
-            rule = (
-                "treated as in training" if column in self._lookups else "given the training mean"
-            )
-            notices.append(Note("missing", f"'{column}': {cells}, {rule}.", (column,)))
-        for column, count in self._unseen.items():
-            message = (
-                f"'{column}': {counted(count, 'row')} with a level unseen in training, such as "
-                f"'{self._examples[column]}', given the average effect."
-            )
-            notices.append(Note("unseen", message, (column,)))
-        return notices + self._extrapolation.notices()
+        numbers = {f.input: np.asarray(rows.values[f.input], float) for f in group.numeric}
+        return math.prod(group.columns(NUMPY, self.model, numbers), start=np.ones(rows.count))

@@ -1,7 +1,8 @@
 """Noticing new rows that lie where the training rows never did."""
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +23,39 @@ _NEAR_DAYS = 366  # a date this near to those of training is never far
 _CLEAR_OF_ZERO, _TOO_SMALL = 0.05, 100
 
 
-def _is_far(entry: NumberInput, x: Array) -> Array:
-    """Outside the training range by more than its width, or for dates, twice its width."""
-    assert entry.range
-    low, high = entry.range
+class Surprises(dict[tuple[str, Any], tuple[int, Any]]):
+    """What training did not prepare a model for: a count and a first example, by sort and place."""
+
+    def add(self, sort: str, place: Any, count: int, example: Any = None) -> None:
+        if count:
+            before, example = self.get((sort, place), (0, example))
+            self[sort, place] = before + count, example
+
+    def merge(self, later: "Surprises") -> None:
+        for key, found in later.items():
+            self.add(*key, *found)
+
+    def of(self, sort: str) -> list[tuple[Any, int, Any]]:
+        """The place, count and example of each."""
+        return [(place, *found) for (own, place), found in self.items() if own == sort]
+
+
+def _far_bounds(entry: NumberInput) -> tuple[float, float, float]:
+    """A value is far below the first, above the second, and between 0 and the third.
+
+    That is outside the training range by more than its width, or for dates, twice its width.
+    """
+    low, high = entry.range or (-np.inf, np.inf)
     span = high - low
     slack = max(2 * span, _NEAR_DAYS) if entry.is_date else span
-    far = (x < low - slack) | (x > high + slack)
-    if low > _CLEAR_OF_ZERO * span and not entry.is_date:  # as when dollars become thousands
-        far |= (x > 0) & (x < low / _TOO_SMALL)
-    return np.asarray(far)
+    is_amount = low > _CLEAR_OF_ZERO * span and not entry.is_date  # dollars may become thousands
+    return low - slack, high + slack, low / _TOO_SMALL if is_amount else 0.0
+
+
+def ordinary_range(entry: NumberInput) -> tuple[float, float]:
+    """No value within it is far."""
+    low, high, small = _far_bounds(entry)
+    return max(low, small) if small else low, high
 
 
 class Extrapolation:
@@ -40,27 +64,29 @@ class Extrapolation:
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.inputs = inputs
         self._labels = {i: entry for i, entry in enumerate(inputs) if isinstance(entry, LabelInput)}
-        self._far: Counter[int] = Counter()
-        self._far_examples: dict[int, float] = {}
-        self._unpaired: Counter[tuple[int, ...]] = Counter()
-        self._unpaired_examples: dict[tuple[int, ...], list[int]] = {}
         self._absent = [
             (interaction.inputs, self._flat(interaction.inputs, _by_input(interaction)))
             for label in self._labels.values()
             for interaction in label.interactions
         ]
 
-    def count(self, values: Sequence[Array]) -> None:
-        """`values` has each input's numbers after the transforms, or its levels' positions."""
-        for position, (entry, x) in enumerate(zip(self.inputs, values, strict=True)):
-            if isinstance(entry, NumberInput) and entry.range and len(far := x[_is_far(entry, x)]):
-                self._far[position] += len(far)
-                self._far_examples.setdefault(position, float(far[0]))
+    def count_far(self, position: int, x: Array, surprises: Surprises) -> None:
+        """`x` has the input's numbers after the transforms."""
+        entry = self.inputs[position]
+        assert isinstance(entry, NumberInput)
+        low, high, small = _far_bounds(entry)
+        is_far = (x < low) | (x > high)
+        if small:
+            is_far |= (x > 0) & (x < small)
+        if len(far := x[is_far]):
+            surprises.add("far", position, len(far), float(far[0]))
+
+    def count_unpaired(self, values: Sequence[Array], surprises: Surprises) -> None:
+        """`values` has the positions of each label's levels."""
         for inputs, absent in self._absent:
             levels = [values[position] for position in inputs]
             if len(rows := np.flatnonzero(np.isin(self._flat(inputs, levels), absent))):
-                self._unpaired[inputs] += len(rows)
-                self._unpaired_examples.setdefault(inputs, [int(own[rows[0]]) for own in levels])
+                surprises.add("unpaired", inputs, len(rows), [int(own[rows[0]]) for own in levels])
 
     def _flat(self, inputs: Sequence[int], levels: Sequence[Array]) -> Array:
         """One number for each pairing. Every label has one more place, for an unseen level."""
@@ -69,11 +95,12 @@ class Extrapolation:
             flat = flat * (len(self._labels[position].levels) + 1) + own
         return flat
 
-    def notices(self) -> list[Note]:
-        return [*map(self._far_note, sorted(self._far)), *map(self._pairing_note, self._unpaired)]
+    def notices(self, surprises: Surprises) -> list[Note]:
+        far = starmap(self._far_note, sorted(surprises.of("far")))
+        return [*far, *starmap(self._pairing_note, surprises.of("unpaired"))]
 
-    def _far_note(self, position: int) -> Note:
-        entry, example = self.inputs[position], self._far_examples[position]
+    def _far_note(self, position: int, count: int, example: float) -> Note:
+        entry = self.inputs[position]
         assert isinstance(entry, NumberInput) and entry.range
         is_date = entry.is_date and not entry.transforms
         limit = float(held(NUMPY, np.array(example), entry.limits))
@@ -83,17 +110,17 @@ class Extrapolation:
             effect = f"The column is held to its limits, so that counts as {end}."
         effect += " Check the units." * (not is_date)
         message = (
-            f"'{entry.name}': {counted(self._far[position], 'value')} far outside the training "
+            f"'{entry.name}': {counted(count, 'value')} far outside the training "
             f"range of {low} to {high}, such as {value}. {effect}"
         )
         return Note("extreme", message, (entry.column,))
 
-    def _pairing_note(self, inputs: tuple[int, ...]) -> Note:
+    def _pairing_note(self, inputs: tuple[int, ...], count: int, example: list[int]) -> Note:
         labels = [self._labels[position] for position in inputs]
         columns = tuple(label.column for label in labels)
-        levels = map(LabelInput.level_name, labels, self._unpaired_examples[inputs])
+        levels = map(LabelInput.level_name, labels, example)
         message = (
-            f"{listed(columns)}: {counted(self._unpaired[inputs], 'row')} with a pairing of levels "
+            f"{listed(columns)}: {counted(count, 'row')} with a pairing of levels "
             f"unseen in training, such as {listed(levels, last='with')}. Predictions there are "
             "guesses."
         )

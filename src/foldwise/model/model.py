@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,15 +12,18 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.keywords import ReadKeywords, for_python, with_keywords
 from foldwise.metrics.scores import Score
+from foldwise.model.applying.encoding import InputEncoder
+from foldwise.model.applying.plain_rows import PlainRows
 from foldwise.model.coefficients import coefficient_table
+from foldwise.model.evaluator import Evaluator, Rows
 from foldwise.model.new_scores import score_table
-from foldwise.model.prediction import Predictor
+from foldwise.model.prediction import Outputs, Predictor, open_new_rows, outcomes
 from foldwise.model.schema import ModelData
 from foldwise.model.storage import read_model, to_json
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
-from foldwise.reading import ReadOptions, open_table
 from foldwise.system.files import PathLike, write_text
+from foldwise.system.forking import refuse_broken_fork
 from foldwise.system.overwriting import MODEL, refuse_foreign
 
 _WARNED = ("missing", "unseen", "notation", "extreme")
@@ -29,7 +33,7 @@ class DataWarning(UserWarning):
     """New rows were skipped, or had missing cells, or levels or values unlike those in training."""
 
 
-class Model(ModelData, frozen=True):
+class Model(ModelData, frozen=True, dict=True):
     """A fitted model. Its methods take a path or a table, and match its columns by name."""
 
     def __repr__(self) -> str:
@@ -38,20 +42,15 @@ class Model(ModelData, frozen=True):
     @for_python
     def predict(self, data: Any, **reading: Unpack[ReadKeywords]) -> Array:
         """The number or the class for each row. Classes have the type that the target had."""
-        predicted = self.predict_table(data, **_only_reading(reading))["prediction"]
-        if self.target.kind == "boolean":
-            return (predicted == "True").to_numpy()
-        if self.target.classes and self.target.kind == "number":
-            whole = all(label.lstrip("-").isdigit() for label in self.target.classes)
-            return predicted.cast(pl.Int64 if whole else pl.Float64).to_numpy()
-        return predicted.to_numpy()
+        predicted = outcomes(self, self._margins(data, reading))[0]
+        return np.asarray(self._typed_classes[predicted]) if self.target.classes else predicted
 
     @for_python
     def predict_proba(self, data: Any, **reading: Unpack[ReadKeywords]) -> Array:
         """Each row's probabilities, with a column for each of `target.classes`."""
         if not self.target.classes:
             raise InputError("A linear model gives no probabilities. Use predict.")
-        chances = self.predict_table(data, **_only_reading(reading)).drop("prediction").to_numpy()
+        chances = np.array(outcomes(self, self._margins(data, reading))[1:]).T
         if self.target.positive is None:
             return chances
         both = np.column_stack([1 - chances, chances])
@@ -68,8 +67,10 @@ class Model(ModelData, frozen=True):
         **reading: Unpack[ReadKeywords],
     ) -> pl.DataFrame:
         """A row for each row: the prediction, with any bounds, kept columns and contributions."""
-        with open_table(data, ReadOptions.given(**reading)) as raw:
-            predictor = Predictor(self, raw)
+        if keep == () and (rows := self._read_plainly(data, reading)):
+            return Outputs(self._encoder.evaluator, interval, contributions).frame(rows)
+        with open_new_rows(data, reading) as raw:
+            predictor = Predictor(self, raw, encoder=self._encoder)
             frame = pl.concat(predictor.frames(interval, keep, contributions))
         _warn(raw.skipped_rows, predictor.notices())
         return frame
@@ -84,8 +85,8 @@ class Model(ModelData, frozen=True):
         **reading: Unpack[ReadKeywords],
     ) -> dict[str, Score]:
         """Scores on rows whose target is known. `weights` and `counts` are as in `fit`."""
-        with open_table(data, ReadOptions.given(**reading)) as raw:
-            scores, _, notices = score_table(self, raw, weights, counts)
+        with open_new_rows(data, reading) as raw:
+            scores, _, notices = score_table(self, raw, weights, counts, self._encoder)
         _warn(raw.skipped_rows, notices)
         return scores
 
@@ -115,6 +116,44 @@ class Model(ModelData, frozen=True):
             for start in range(0, len(values), len(names))
         ]
         return dict(zip(self.target.classes[1:], tables, strict=True)) if tables[1:] else tables[0]
+
+    @cached_property
+    def _encoder(self) -> InputEncoder:
+        return InputEncoder(Evaluator(self))
+
+    @cached_property
+    def _plain_rows(self) -> PlainRows:
+        return PlainRows(self._encoder)
+
+    @cached_property
+    def _typed_classes(self) -> Array:
+        classes = pl.Series(self.target.modelled)
+        if self.target.kind == "boolean":
+            return (classes == "True").to_numpy()
+        if self.target.kind == "number":
+            whole = all(label.lstrip("-").isdigit() for label in self.target.classes)
+            return classes.cast(pl.Int64 if whole else pl.Float64).to_numpy()
+        return classes.to_numpy()
+
+    def _read_plainly(self, data: Any, reading: ReadKeywords) -> Rows | None:
+        if reading or not isinstance(data, list | tuple | dict):
+            return None
+        refuse_broken_fork()
+        if not (found := self._plain_rows.read(data)):
+            return None
+        rows, surprises = found
+        if surprises:
+            _warn([], self._encoder.notices(surprises))
+        return rows
+
+    def _margins(self, data: Any, reading: ReadKeywords) -> Array:
+        if rows := self._read_plainly(data, reading):
+            return self._encoder.evaluator.margins(rows)
+        with open_new_rows(data, _only_reading(reading)) as raw:
+            predictor = Predictor(self, raw, encoder=self._encoder)
+            z = predictor.all_margins()
+        _warn(raw.skipped_rows, predictor.notices())
+        return z
 
 
 def load(path: PathLike) -> Model:

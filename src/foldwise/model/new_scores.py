@@ -1,11 +1,14 @@
 """Scoring a saved model on new rows whose target is known."""
 
 import numpy as np
+import polars as pl
 
 from foldwise.columns.inputs import row_weights
 from foldwise.errors import InputError
 from foldwise.metrics.scores import Score, summarise
 from foldwise.metrics.tally import Tally, rounding_step
+from foldwise.model.applying.encoding import InputEncoder
+from foldwise.model.evaluator import Rows
 from foldwise.model.prediction import Predictor
 from foldwise.model.schema import ModelData
 from foldwise.model.scorer import Scorer
@@ -13,11 +16,15 @@ from foldwise.notes import Note, counted, listed
 from foldwise.reading import RawTable
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.names import unnamed
-from foldwise.reading.table import Kind
+from foldwise.reading.table import Kind, Partition
 
 
 def score_table(
-    model: ModelData, raw: RawTable, weights: str | None = None, counts: str | None = None
+    model: ModelData,
+    raw: RawTable,
+    weights: str | None = None,
+    counts: str | None = None,
+    encoder: InputEncoder | None = None,
 ) -> tuple[dict[str, Score], int, list[Note]]:
     """The scores, in the user's units; the number of rows scored; and notices.
 
@@ -29,21 +36,21 @@ def score_table(
     target = model.target
     kind: Kind = "label" if target.classes and target.kind == "number" else target.kind
     more: dict[str, Kind] = {weights: "number"} if weights else {}
-    predictor = Predictor(model, raw, {target.column: kind, **more})
+    predictor = Predictor(model, raw, {target.column: kind, **more}, encoder)
     sizes = [term.standardised for term in model.terms if term.factors]
     slopes = np.array([*sizes, *(np.std(shape.values, axis=(1, 2)) for shape in model.shapes)])
     scorer = Scorer(target, np.array(model.baseline), rounding_step(raw.rows, slopes))
-    total: Tally | None = None
-    scored = unlabelled = 0
-    for partition in predictor.table.partitions:
-        frame, rows = predictor.load(partition)
+
+    def score(
+        partition: Partition, frame: pl.DataFrame, rows: Rows
+    ) -> tuple[Tally | None, int, int]:
+        """The tally, and how many rows it has and how many have no target."""
         truth = frame[target.column]
         known = unnamed(truth).is_not_null().to_numpy()
         w = row_weights(frame[weights], known, partition.locate) if weights else known * 1.0
         used = np.flatnonzero(w > 0)
-        scored, unlabelled = scored + len(used), unlabelled + truth.null_count()
         if not len(used):
-            continue
+            return None, 0, truth.null_count()
         if target.classes:
             y = LevelLookup(target.modelled)(truth)[used]
             if y.max() == len(target.classes):
@@ -55,7 +62,14 @@ def score_table(
         else:
             y = truth.to_numpy()[used].astype(float)
         tally = scorer.tally(predictor.margins(rows)[used], y, w[used], partition.start + used)
-        total = tally if total is None else total + tally
+        return tally, len(used), truth.null_count()
+
+    total: Tally | None = None
+    scored = unlabelled = 0
+    for tally, rows, without_target in predictor.map(score):
+        scored, unlabelled = scored + rows, unlabelled + without_target
+        if tally is not None:
+            total = tally if total is None else total + tally
     if total is None:
         raise InputError(f"No row has a value in '{target.column}', so none can be scored.")
     notices = predictor.notices()

@@ -1,7 +1,9 @@
 """Predictions, their intervals and each column's contribution."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,9 @@ from foldwise import arguments
 from foldwise.columns.inputs import LabelInput
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
+from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds
+from foldwise.model.extrapolation import Surprises
 from foldwise.model.intervals import chance_bounds, number_bounds
 from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
@@ -18,11 +22,24 @@ from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.numerics.ops import NUMPY
-from foldwise.reading import RawTable, Remembered
+from foldwise.reading import RawTable, ReadOptions, Remembered, open_table
 from foldwise.reading.names import find_columns
 from foldwise.reading.table import Kind, Partition
+from foldwise.system.budget import threads_within
+from foldwise.system.threads import available_cpus, parallel_map, threads
 
+S = TypeVar("S")
 _CELLS_AT_ONCE = 2_000_000
+
+
+@contextmanager
+def open_new_rows(data: Any, reading: Mapping[str, Any]) -> Iterator[RawTable]:
+    """`open_table`, with as many threads for its partitions as the memory limit allows."""
+    options = ReadOptions.given(**reading)
+    count = threads_within(options.memory_limit or 0, available_cpus())
+    # The threads end first, since they may be reading the table's temporary files.
+    with ExitStack() as opened, threads(count):
+        yield opened.enter_context(open_table(data, options))
 
 
 def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:
@@ -51,14 +68,33 @@ def _reported_classes(model: ModelData) -> list[tuple[int, str]]:
     return [(1, "")] if len(classes) == 2 else [(i, f"[{c}]") for i, c in enumerate(classes)]
 
 
-class Predictor:
-    """Reads a table as the model's training table was read, and predicts its rows in order."""
+def outcomes(model: ModelData, z: Array) -> list[Array]:
+    """The number, or the position among the modelled classes and the reported probabilities."""
+    by_class = [np.zeros(len(z)), *z.T] if model.target.classes else [z[:, 0]]
+    prediction, *chances = model.outcomes(NUMPY, by_class)
+    return [back_transform(model.target, prediction), *chances]
 
-    def __init__(self, model: ModelData, raw: RawTable, more: Mapping[str, Kind] = {}) -> None:
+
+class Predictor:
+    """Reads a table as the model's training table was read, and predicts its rows in order.
+
+    `encoder` is the model's own, where it has one ready.
+    """
+
+    def __init__(
+        self,
+        model: ModelData,
+        raw: RawTable,
+        more: Mapping[str, Kind] = {},
+        encoder: InputEncoder | None = None,
+    ) -> None:
         self.model, self.raw = model, raw
-        self.evaluator = Evaluator(model)
+        self._encoder = encoder or InputEncoder(Evaluator(model))
+        self._surprises = Surprises()
         kinds = {**input_kinds(model), **more}
         self._found = dict(zip(kinds, find_columns(kinds, raw.columns), strict=True))
+        self._numbers = [self._found[name] for name in self._encoder.numbers]
+        self._others = [*(entry.column for entry in self._encoder.others.values()), *more]
         known = {e.column: e.levels for e in model.inputs if isinstance(e, LabelInput)}
         known[model.target.column] = model.target.classes
         levels = {
@@ -71,40 +107,75 @@ class Predictor:
         self.table = raw.typed(wanted, remembered=Remembered(levels, notations))
 
     def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
-        loaded = partition.load(list(dict.fromkeys(self._found.values())))
-        frame = pl.DataFrame({name: loaded[found] for name, found in self._found.items()})
-        return frame, self.evaluator.encode(frame, partition.rows, partition.locate)
+        """A frame that has the `more` columns, and the model's inputs."""
+        return self._load(partition, self._surprises)
+
+    def _load(self, partition: Partition, surprises: Surprises) -> tuple[pl.DataFrame, Rows]:
+        found, encoder = self._found, self._encoder
+        loaded = partition.load(list(dict.fromkeys(found[name] for name in self._others)))
+        frame = pl.DataFrame({name: loaded[found[name]] for name in self._others})
+        runs = partition.number_runs(self._numbers)
+        others = encoder.read_others(frame, partition.locate, surprises)
+
+        def refuse_infinite(name: str) -> None:
+            partition.load_numbers([found[name]])
+
+        return frame, encoder.encode(partition.rows, runs, others, surprises, refuse_infinite)
+
+    def map(self, function: Callable[[Partition, pl.DataFrame, Rows], S]) -> Iterator[S]:
+        """The function's result on each partition and what `load` gives for it, in order."""
+
+        def task(partition: Partition) -> tuple[S, Surprises]:
+            surprises = Surprises()
+            return function(partition, *self._load(partition, surprises)), surprises
+
+        for result, surprises in parallel_map(task, self.table.partitions):
+            self._surprises.merge(surprises)
+            yield result
 
     def margins(self, rows: Rows) -> Array:
-        return self.evaluator.margins(rows)
+        return self._encoder.evaluator.margins(rows)
+
+    def all_margins(self) -> Array:
+        none = np.zeros((0, self.model.margins))
+        return np.concatenate([none, *self.map(lambda _, __, rows: self.margins(rows))])
 
     def notices(self) -> list[Note]:
-        return [*self.table.notes, *self._doubts, *self.evaluator.notices()]
+        return [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
 
     def frames(
         self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False
     ) -> Iterator[pl.DataFrame]:
-        roots = [] if interval is None else self._roots(interval)
+        outputs = Outputs(self._encoder.evaluator, interval, contributions)
         keep = list(dict.fromkeys(find_columns(arguments.names("keep", keep), self.raw.columns)))
-        step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if roots else 1)
-        step = max(1, step // self.model.margins)
-        for rows, kept in self._rows_and_cells(keep):
-            frame = pl.concat(
-                self._predict(rows[start : start + step], interval, roots, contributions)
-                for start in range(0, max(rows.count, 1), step)
-            )
-            kept = kept.rename(partial(input_name, outputs=frame.columns))
-            yield kept.hstack(frame) if keep else frame
-
-    def _rows_and_cells(self, keep: Sequence[str]) -> Iterator[tuple[Rows, pl.DataFrame]]:
+        frames = self.map(lambda _, __, rows: outputs.frame(rows))
         written = self.raw.verbatim(keep)
-        for partition in self.table.partitions:
-            yield self.load(partition)[1], next(written) if keep else pl.DataFrame()
         if not self.table.partitions:  # no rows still make a table, with its header
-            nothing = [np.zeros(0, np.intp)] * len(self.model.inputs)
-            yield Rows(0, nothing), pl.DataFrame(schema=dict.fromkeys(keep, pl.String))
+            frames = iter([outputs.frame(Rows(0, [np.zeros(0, np.intp)] * len(self.model.inputs)))])
+            written = iter([pl.DataFrame(schema=dict.fromkeys(keep, pl.String))])
+        for frame in frames:
+            if keep:
+                yield next(written).rename(partial(input_name, outputs=frame.columns)).hstack(frame)
+            else:
+                yield frame
 
-    def _roots(self, interval: float) -> list[Tables]:
+
+class Outputs:
+    """The columns that are given for each row: the prediction, any bounds and contributions."""
+
+    def __init__(self, evaluator: Evaluator, interval: float | None, contributions: bool) -> None:
+        self.model, self.evaluator = evaluator.model, evaluator
+        self._interval, self._with_contributions = interval, contributions
+        self._roots = [] if interval is None else self._covariance_roots(interval)
+
+    def frame(self, rows: Rows) -> pl.DataFrame:
+        step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if self._roots else 1)
+        step = max(1, step // self.model.margins)
+        if rows.count <= step:
+            return self._predict(rows)
+        return pl.concat(self._predict(rows[at : at + step]) for at in range(0, rows.count, step))
+
+    def _covariance_roots(self, interval: float) -> list[Tables]:
         inference, count = self.model.inference, len(self.model.terms)
         if not 0 < interval < 1:
             raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
@@ -116,18 +187,14 @@ class Predictor:
         root[np.tril_indices(len(root))] = np.concatenate(inference.covariance_root)
         return [self.evaluator.tables(block) for block in root.reshape(-1, count, len(root))]
 
-    def _predict(
-        self, rows: Rows, interval: float | None, roots: list[Tables], contributions: bool
-    ) -> pl.DataFrame:
-        target, z = self.model.target, self.margins(rows)
-        by_class = with_first_class(z) if target.classes else z
-        prediction, *chances = self.model.outcomes(NUMPY, list(by_class.T))
-        shown = back_transform(target, prediction)
-        outputs = [pl.Series(target.modelled).gather(shown) if chances else shown, *chances]
-        columns = dict(zip(output_names(self.model), outputs, strict=True))
-        if interval is not None:
-            columns |= self._bounds(rows, z, roots, interval)
-        if contributions:
+    def _predict(self, rows: Rows) -> pl.DataFrame:
+        z = self.evaluator.margins(rows)
+        shown, *chances = outcomes(self.model, z)
+        first = pl.Series(self.model.target.modelled).gather(shown) if chances else shown
+        columns = dict(zip(output_names(self.model), [first, *chances], strict=True))
+        if self._interval is not None:
+            columns |= self._bounds(rows, z, self._roots, self._interval)
+        if self._with_contributions:
             columns |= self._contributions(rows)
         return pl.DataFrame(columns)
 

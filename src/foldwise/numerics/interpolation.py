@@ -25,6 +25,26 @@ def locate(knots: Array | Sequence[float], x: Array) -> tuple[Array, Array]:
     return left, (x - knots.take(left)) / np.diff(knots).take(left)
 
 
+class KnotStack:
+    """The knots of several axes, to `locate` rows on all of them in a few calls."""
+
+    def __init__(self, knots_of_each: Sequence[Sequence[float]]) -> None:
+        each = [np.array(knots, dtype=float) for knots in knots_of_each]
+        self._inner = [knots[1:-1] for knots in each]
+        self._ends = np.array([knots[[0, -1]] for knots in each]).reshape(-1, 2, 1)
+        self._starts = np.cumsum([0, *(len(knots) - 1 for knots in each)])[:-1, None]
+        self._lefts = np.concatenate([[], *(knots[:-1] for knots in each)])
+        self._widths = np.concatenate([[], *map(np.diff, each)])
+
+    def locate(self, x: Array) -> tuple[Array, Array]:
+        """`x` and the results are (axes, rows)."""
+        x = np.minimum(np.maximum(x, self._ends[:, 0]), self._ends[:, 1])
+        pairs = zip(self._inner, x, strict=True)
+        left = np.array([inner.searchsorted(own, "right") for inner, own in pairs])
+        among_all = left + self._starts
+        return left, (x - self._lefts.take(among_all)) / self._widths.take(among_all)
+
+
 def interpolate(table: Array, places: Sequence[Place]) -> Array:
     """(rows, ...) from a table with a leading axis for each place, and any axes after those."""
     trailing = table.shape[len(places) :]
@@ -39,6 +59,6 @@ def interpolate(table: Array, places: Sequence[Place]) -> Array:
         if share is None:
             return low
         rise = along(axis + 1, cell + 1) - low
-        return np.asarray(low + share.reshape(-1, *[1] * len(trailing)) * rise)
+        return np.asarray(low + share.reshape(*share.shape, *[1] * len(trailing)) * rise)
 
     return along(0, 0)

@@ -105,10 +105,10 @@ class _NumPy:
     def operate(self, left: Array | float, operator: Operator, right: Array | float) -> Array:
         return self.call(operator, left, right)
 
+    @np.errstate(all="ignore")
     def call(self, function: Operator | Function, *arguments: Array | float) -> Array:
         ufunc = _UFUNCS[function]
-        with np.errstate(all="ignore"):
-            return np.asarray(ufunc(*arguments) if ufunc.nin == 1 else reduce(ufunc, arguments))
+        return np.asarray(ufunc(*arguments) if ufunc.nin == 1 else reduce(ufunc, arguments))
 
     def where(self, condition: Array, then: Array | float, otherwise: Array | float) -> Array:
         return np.where(condition, then, otherwise)
@@ -123,7 +123,7 @@ class _NumPy:
         return list(values)
 
     def first_label(self, conditions: Sequence[Array], labels: Sequence[str]) -> Array:
-        return np.asarray(np.argmax(conditions, axis=0))
+        return np.asarray(np.array(conditions).argmax(axis=0))
 
 
 NUMPY: Ops[Array] = _NumPy()

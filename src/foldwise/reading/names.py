@@ -57,12 +57,12 @@ def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
         wanted = [wanted] if wanted in columns else filter(str.strip, wanted.split(","))
     exact = set(columns)
     by_key: dict[str, list[str]] = {}
-    for column in columns:
-        by_key.setdefault(label_key(column), []).append(column)
 
     def find(name: str) -> str:
         if name in exact:
             return name
+        for column in () if by_key else columns:
+            by_key.setdefault(label_key(column), []).append(column)
         matches = by_key.get(label_key(name), [])
         if len(matches) == 1:
             return matches[0]

@@ -1,0 +1,92 @@
+"""From the cells of new rows to a model's inputs, counting what training did not prepare it for."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.inputs import LabelInput, NumberInput, transformed
+from foldwise.model.evaluator import Evaluator, Rows
+from foldwise.model.extrapolation import Extrapolation, Surprises
+from foldwise.notes import Note, counted
+from foldwise.numerics.arrays import Array
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.names import unnamed
+from foldwise.reading.table import Locate
+
+
+class InputEncoder:
+    """It keeps nothing of the rows that it is given, so one serves every call and thread.
+
+    `numbers` are the columns that it takes as matrices; `others` are the remaining inputs.
+    """
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self._inputs = evaluator, evaluator.model.inputs
+        self._straight = evaluator.straight
+        self.numbers = [self._inputs[position].column for position in self._straight.inputs]
+        in_matrix = set(self._straight.inputs)
+        self.others = {i: entry for i, entry in enumerate(self._inputs) if i not in in_matrix}
+        self.lookups = {
+            i: LevelLookup(e.levels) for i, e in self.others.items() if isinstance(e, LabelInput)
+        }
+        self._transformed = [position for position in self.others if position not in self.lookups]
+        self._extrapolation = Extrapolation(self._inputs)
+
+    def read_others(
+        self, frame: pl.DataFrame, locate: Locate, surprises: Surprises
+    ) -> dict[int, Array]:
+        """Transformed numbers, and the positions of levels, from typed columns."""
+        values = {}
+        for position, entry in self.others.items():
+            column = frame[entry.column]
+            if isinstance(entry, NumberInput):
+                values[position] = transformed(column, entry.transforms, locate)
+                continue
+            values[position] = self.lookups[position](column)
+            surprises.add("missing", position, column.null_count())
+            is_unseen = values[position] == len(entry.levels)
+            if is_unseen.any() and len(unseen := unnamed(column).filter(is_unseen).drop_nulls()):
+                surprises.add("unseen", position, len(unseen), unseen[0])
+        return values
+
+    def encode(
+        self,
+        count: int,
+        runs: Sequence[Array],
+        others: Mapping[int, Array],
+        surprises: Surprises,
+        refuse_infinite: Callable[[str], object],
+    ) -> Rows:
+        """`runs` are matrices whose columns, side by side, are those of `numbers`."""
+        straight, doubtful = self._straight.apply(runs, count)
+        values = [column for run in runs for column in run.T]
+        for position, own in others.items():
+            values.insert(position, own)
+        for position in (*doubtful, *self._transformed):
+            x = np.asarray(values[position], float)
+            if not np.isfinite(x).all():
+                if np.isinf(x).any():
+                    refuse_infinite(self._inputs[position].column)
+                surprises.add("missing", position, int(np.count_nonzero(np.isnan(x))))
+            self._extrapolation.count_far(position, x, surprises)
+        self._extrapolation.count_unpaired(values, surprises)
+        return Rows(count, values, straight)
+
+    def notices(self, surprises: Surprises) -> list[Note]:
+        if not surprises:
+            return []
+        notices = {}  # a column may be several inputs
+        for position, count, _ in sorted(surprises.of("missing")):
+            column, cells = self._inputs[position].column, counted(count, "missing cell")
+            is_label = position in self.lookups
+            rule = "treated as in training" if is_label else "given the training mean"
+            notices["missing", column] = Note("missing", f"'{column}': {cells}, {rule}.", (column,))
+        for position, count, example in surprises.of("unseen"):
+            column = self._inputs[position].column
+            message = (
+                f"'{column}': {counted(count, 'row')} with a level unseen in training, such as "
+                f"'{example}', given the average effect."
+            )
+            notices["unseen", column] = Note("unseen", message, (column,))
+        return [*notices.values(), *self._extrapolation.notices(surprises)]
