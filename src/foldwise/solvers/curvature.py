@@ -12,7 +12,8 @@ import numpy as np
 from foldwise.engine.memory import NARROW
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import EPSILON, Array
-from foldwise.numerics.spectrum import Spectrum, inverse_root
+from foldwise.numerics.inverse_root import inverse_root
+from foldwise.numerics.spectrum import Spectrum
 from foldwise.penalties.penalty import Penalty
 from foldwise.system.threads import parallel_map
 
@@ -52,7 +53,7 @@ class Hessian:
         return len(self.matrix) > _LARGE and few and not self._spectra
 
     def solve(self, right: Array, gain: float, free: Array, penalty: Penalty) -> Array:
-        """Rows of about (gain·H + diag(ridge))⁻¹ right, on the `free` parameters, for one penalty."""
+        """Rows of about (gain·H + diag(ridge))⁻¹ right, on `free` alone, for one penalty."""
         [ridge] = penalty.ridge
         # Threads differ in strength or profile, so no two of them write the same entry.
         key = b"".join(part.tobytes() for part in (free, ridge, penalty.strength, penalty.profile))
