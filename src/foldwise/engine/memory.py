@@ -10,6 +10,7 @@ _MOST_STORED_PRODUCTS = 100_000_000
 _USUAL_BYTES = 1.2e9  # what batches of models take with no memory limit
 # Numbers held at once with no limit: coefficients, Newton's state, its Hessians, and new Hessians.
 _BATCH, _WAVE, _WAVE_HESSIANS, _NEW_HESSIANS = 6_000_000, 1_200_000, 40_000_000, 16_000_000
+_BASES = 24_000_000  # and the vectors of Lanczos's method
 
 # Numbers in one piece of a block. These keep a thread's scratch in cache, whatever the limit.
 MARGINS_PER_LOSS, MARGINS_PER_PIECE = 70_000, 2_000_000
@@ -39,6 +40,10 @@ class MemoryPlan:
         """How many models take Newton steps together."""
         most = max(32, _WAVE_HESSIANS // parameters**2) if with_hessians else np.inf
         return self._scaled(min(_WAVE // parameters, most))
+
+    def basis_vectors(self, parameters: int) -> int:
+        """How many vectors all the paths of Lanczos's method may keep."""
+        return self._scaled(_BASES / parameters)
 
     def hessians(self, parameters: int) -> int:
         """How many Hessians one pass computes."""

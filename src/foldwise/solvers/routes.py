@@ -12,6 +12,7 @@ from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.descent import gradient_descent
+from foldwise.solvers.lanczos import ridge_paths
 from foldwise.solvers.least_squares import least_squares
 from foldwise.solvers.newton import newton
 from foldwise.solvers.solution import Settings, Solution, Status
@@ -62,6 +63,8 @@ def solve(
     solution, rest = Solution.pending(start), np.arange(len(stack))
     if not has_hessians(trains[0]) and not stack.penalty.is_smooth.all():
         rest = working_sets(problem, trains, stack, solution, on_few_terms, tolerance)
+    elif problem.family.is_quadratic and not has_hessians(trains[0]) and not settings.max_iter:
+        rest = ridge_paths(cost, stack, solution, tolerance)
     at_once = problem.memory.wave(start.shape[1], with_hessians=has_hessians(trains[0]))
     if len(rest) == len(stack) <= at_once:
         return newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
