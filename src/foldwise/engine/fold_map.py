@@ -131,6 +131,9 @@ def learn_fold_map(
         mixtures.eliminate_zeros()
         if moments.products.ndim == 2:
             second[mixed] = mixtures.multiply(moments.products @ mixtures).sum(axis=0) / weight
+        elif moments.label:
+            dense = mixtures.toarray()
+            second[mixed] = (dense * moments.times(dense)).sum(axis=0) / weight
         else:
             second[mixed] = squares_of(mixtures) / weight
     variance = second - by_term(varying * average[row]) ** 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.design.layout import Layout
+from foldwise.engine.level_gram import LevelGram
 from foldwise.engine.training_set import TrainingSet
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.rank import Rank, rank_from_gram, rank_from_root
@@ -56,6 +57,8 @@ class Identifier:
     def _identify(self, train: TrainingSet, terms: Array) -> Identified | None:
         if train.gram is None or not len(terms):
             return None
+        if isinstance(train.gram, LevelGram) and (rank := _full_rank(train, train.gram, terms)):
+            return Identified(terms, rank, None)
         layout = self.layout
         rank = rank_from_gram(train.gram[np.ix_(terms, terms)])
         # Sums of 0/1 columns are exact; a relation among numbers may be only a near one.
@@ -83,3 +86,18 @@ class Identifier:
         free = np.tile(terms, (train.outputs, 1))
         train.family.hold_fixed(free, train.target_means, unpenalised)
         return free.ravel()
+
+
+def _full_rank(train: TrainingSet, gram: LevelGram, terms: Array) -> Rank | None:
+    """With the long label eliminated; None unless every term is clearly independent."""
+    free = np.zeros(len(gram), bool)
+    free[terms] = True
+    if gram.mean.any() and not free[0]:
+        return None
+    eliminated = gram.eliminate(free, np.zeros(len(gram)))
+    sizes = np.sqrt(gram.corner.diagonal()[eliminated.others])
+    if np.linalg.eigvalsh(eliminated.schur / np.outer(sizes, sizes)).min(initial=1) < 1e-10:
+        return None
+    root = eliminated.root()[terms]
+    inflation = float(((root**2).sum(axis=1) * train.sizes[terms]).max())
+    return Rank(np.arange(len(terms)), {}, root, inflation) if inflation <= CAREFUL_ABOVE else None

@@ -29,7 +29,7 @@ def _batch(problem: Problem, trains: Sequence[TrainingSet], b: Array, mixes: Arr
 
 def _squared_error(problem: Problem, shared: Array, mix: Array) -> Array:
     v, moments = shared[:, 0], problem.moments.of(mix)
-    total = moments.target_squares + (v * (moments.products @ v - 2 * moments.targets)).sum(0)
+    total = moments.target_squares + (v * (moments.times(v) - 2 * moments.targets)).sum(0)
     size = moments.target_squares + (np.sqrt(moments.squares) @ np.abs(v)) ** 2
     if (total < 1e-6 * size).any():  # the subtraction has left too few digits
         root = problem.identifier.root_of(mix)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from foldwise.engine.memory import WHITENED_PER_PIECE
 from foldwise.engine.places.source import Source
 from foldwise.engine.rows.blocks import Block
 from foldwise.families import Family
@@ -27,16 +28,27 @@ class Keyed(dict[int, T]):
         return merged
 
 
+@dataclass(frozen=True)
+class LongLabel:
+    """A label whose levels' products with each other are not stored, as they are all zero."""
+
+    columns: slice  # its shared columns
+    terms: slice
+    others: Array  # the other shared columns
+
+
 @dataclass
 class Moments:
     """Weighted sums over rows. T is the family's targets."""
 
-    products: Array  # XᵀX, or only its diagonal for a wide design
+    products: Array  # XᵀX, or only its diagonal for a wide design or with a long label
     sums: Array  # Xᵀ1; the first is the total weight
     targets: Array  # XᵀT
     target_squares: float = 0.0
     rows: float = 0.0
     lightest: float = np.inf
+    label: LongLabel | None = None
+    edge: Array | None = None  # the columns of XᵀX that are not the long label's
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(
@@ -46,11 +58,23 @@ class Moments:
             self.target_squares + other.target_squares,
             self.rows + other.rows,
             min(self.lightest, other.lightest),
+            self.label,
+            None if self.edge is None or other.edge is None else self.edge + other.edge,
         )
 
     @property
     def squares(self) -> Array:
         return self.products.diagonal() if self.products.ndim == 2 else self.products
+
+    def times(self, matrix: Array) -> Array:
+        """XᵀX @ matrix, for a narrow design."""
+        if self.label is None or self.edge is None:
+            return np.asarray(self.products @ matrix)
+        levels, others = self.label.columns, self.label.others
+        product = self.edge @ matrix[others]
+        product[others] += self.edge[levels].T @ matrix[levels]
+        product[levels] += self.products[levels, None] * matrix[levels]
+        return np.asarray(product)
 
 
 @dataclass(frozen=True)
@@ -58,6 +82,7 @@ class MomentKernel:
     width: int
     family: Family
     narrow: bool
+    label: LongLabel | None = None
 
     def __call__(self, blocks: Iterable[Block]) -> Keyed[Moments]:
         found: Keyed[Moments] = Keyed()
@@ -69,15 +94,21 @@ class MomentKernel:
         return found
 
     def nothing(self) -> Moments:
-        products = np.zeros((self.width,) * (1 + self.narrow))
+        products = np.zeros((self.width,) * (1 + (self.narrow and not self.label)))
         targets = np.zeros_like(self.family.targets(np.zeros(self.width)))
-        return Moments(products, np.zeros(self.width), targets)
+        edge = np.zeros((self.width, len(self.label.others))) if self.label else None
+        return Moments(products, np.zeros(self.width), targets, label=self.label, edge=edge)
 
     def _add(self, moments: Moments, block: Block) -> None:
         w, targets = block.w, self.family.targets(block.y, block.offset)
         weighted = w[:, None] * targets
         block.add_transposed(moments.targets, weighted)
-        if self.narrow:
+        if self.label and moments.edge is not None:
+            others = self.label.others
+            for piece in block.pieces(WHITENED_PER_PIECE // len(others)):
+                rows = piece.select(others, self.width).expanded(len(others))
+                piece.add_transposed(moments.edge, rows * piece.w[:, None])
+        if moments.products.ndim == 2:
             block.add_cross(moments.products, w if block.weighted else None)
             moments.sums = moments.products[0]
         else:
@@ -99,6 +130,8 @@ class CellMoments:
         self.target_squares = np.array([moments.target_squares for moments in each])
         self.rows = np.array([moments.rows for moments in each])
         self.lightest = np.array([moments.lightest for moments in each])
+        self.label = nothing.label
+        self.edges = np.array([moments.edge for moments in each]) if self.label else None
 
     @property
     def finite(self) -> bool:
@@ -115,6 +148,8 @@ class CellMoments:
             float(mix @ self.target_squares),
             float(mix @ self.rows),
             float(self.lightest[mix > 0].min(initial=np.inf)),
+            self.label,
+            None if self.edges is None else mixed(self.edges),
         )
 
 

@@ -11,6 +11,7 @@ from foldwise.design.layout import Layout
 from foldwise.engine.costs import RowCost, StackMap
 from foldwise.engine.fold_map import learn_fold_map
 from foldwise.engine.identification import Identifier
+from foldwise.engine.level_gram import find_long_label
 from foldwise.engine.memory import NARROW, MemoryPlan, is_narrow
 from foldwise.engine.moments import CellMoments, CellRoots, MomentKernel, SquareKernel
 from foldwise.engine.places.source import Source, Transform, View
@@ -40,7 +41,8 @@ class Problem:
         self.cells, self.memory, self.narrow = cells, memory, is_narrow(layout.width, cells)
         # Whether the cross-products alone give every fit and every loss.
         self.needs_no_rows = self.narrow and family.is_quadratic
-        kernel = MomentKernel(layout.width, family, self.narrow)
+        label = find_long_label(layout) if self.needs_no_rows else None
+        kernel = MomentKernel(layout.width, family, self.narrow, label)
         self.moments = CellMoments(source.reduce(kernel), cells, kernel.nothing())
         if not self.moments.finite:
             raise NotFiniteError(

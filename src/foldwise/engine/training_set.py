@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.design.layout import Layout
 from foldwise.engine.fold_map import FoldMap
+from foldwise.engine.level_gram import LevelGram
 from foldwise.engine.moments import Moments
 from foldwise.families import Family
 from foldwise.numerics.arrays import Array
@@ -26,7 +27,7 @@ class TrainingSet:
     rows: float
     lightest: float  # the smallest weight of a row
     sizes: Array  # each term's mean square
-    gram: Array | None  # the mean of x xᵀ; None for a wide design
+    gram: Array | LevelGram | None  # the mean of x xᵀ; None for a wide design
     cross: Array  # the mean of x tᵀ, for t the family's targets
     target_square: float
 
@@ -35,8 +36,10 @@ class TrainingSet:
         cls, family: Family, mix: Array, fold_map: FoldMap, sizes: Array, moments: Moments
     ) -> "TrainingSet":
         weight = float(moments.sums[0])
-        gram = None
-        if moments.products.ndim == 2:
+        gram: Array | LevelGram | None = None
+        if moments.label:
+            gram = LevelGram.of(fold_map, moments)
+        elif moments.products.ndim == 2:
             gram = fold_map.sandwich(moments.products / weight)
         cross = fold_map.to_standard(moments.targets / weight)
         counts = weight, moments.rows, moments.lightest

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.declaration import ErrorKind
+from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.mean_losses import baseline_loss
 from foldwise.engine.memory import NARROW
@@ -56,7 +57,7 @@ class Uncertainty:
     parameters: float  # their number; under a ridge penalty, their effective number
     inverse_root: Array | None = None  # (parameters, rank): a root of the inverse information
     root: Array | None = None  # likewise, of the covariance
-    identified_root: Array | None = None  # without the directions that only the penalty fixes
+    identified_root: Array | None = None  # good only for the variances of the coefficients as shown
     blind: Array | None = None  # likewise, of the directions that a robust estimate cannot see
     degrees_of_freedom: float | None = None
     residual_sd: float | None = None
@@ -87,6 +88,18 @@ def row_kernel_arguments(
     return problem.family, coefficients, root, train.mix
 
 
+def _eliminated(trained: Trained) -> Elimination | None:
+    """The information with a long label eliminated, if no term repeats others."""
+    problem, train, candidate = trained.problem, trained.train, trained.candidate
+    if not isinstance(train.gram, LevelGram) or (candidate.alpha and candidate.l1_ratio):
+        return None
+    terms = problem.identifier.included(train, candidate.degree, np.ones(len(train.sizes), bool))
+    identified = problem.identifier.identify(train, terms)
+    if identified is None or identified.rank.relations or identified.root is not None:
+        return None
+    return train.gram.eliminate(trained.free, candidate.alpha * problem.layout.penalty_factor)
+
+
 def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     """Its root over the `free` parameters, and their effective number."""
     problem, train, candidate = trained.problem, trained.train, trained.candidate
@@ -97,10 +110,10 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
         and (identified := problem.identifier.identify(train, free))
     ):
         root = root[:, : len(identified.kept)]
-        root[identified.kept] = identified.rank.inverse_root
+        root[identified.kept] = identified.rank.dense_inverse_root()
         return root / np.sqrt(train.weight), float(len(identified.kept))
     stack = make_stack(problem, [train], [candidate])
-    hessian = train.gram if problem.family.is_quadratic else trained.solution.hessian
+    hessian = np.asarray(train.gram) if problem.family.is_quadratic else trained.solution.hessian
     if hessian is None:
         hessian = problem.cost([train]).hessians(trained.b[None], stack)[0]
     ridge = stack.penalty.ridge[0]
@@ -119,7 +132,13 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
     if not has_hessians(train) or not free.any():
         count = free.sum() if lasso or not candidate.alpha else np.nan
         return Uncertainty("none", _EXPLANATIONS["lasso" if lasso else "wide"], float(count))
-    inverse_root, parameters = _inverse_information(trained, free)
+    if eliminated := _eliminated(trained):
+        thin = eliminated.root()
+        shrunk = candidate.alpha * problem.layout.penalty_factor @ (thin**2).sum(axis=1)
+        thin /= np.sqrt(train.weight)
+        inverse_root, parameters = thin.toarray(), float(free.sum() - shrunk)
+    else:
+        inverse_root, parameters = _inverse_information(trained, free)
     left, dispersed = train.weight - parameters, problem.family.estimates_dispersion
     if lasso or (dispersed and left < 1e-6):
         return Uncertainty(
@@ -158,7 +177,11 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
     identified_root = root
     if candidate.alpha:
         explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")
-        method, identified_root = "posterior", _without_null_directions(trained, root)
+        method = "posterior"
+        if not eliminated:  # there, only a label's common shift is open, and no step shows it
+            identified_root = _without_null_directions(trained, root)
+    if eliminated and errors == "classical":
+        identified_root = eliminated.narrow_root() * np.sqrt(variance / train.weight)
     sd = float(np.sqrt(variance)) if dispersed else None
     return Uncertainty(
         method, explanation, parameters, inverse_root, root, identified_root, blind, df, sd
@@ -237,7 +260,8 @@ def _overall_test(
     """Of the hypothesis that the null model is right."""
     train, tested = trained.train, trained.free.copy()
     assert found.root is not None
-    values = np.c_[trained.b, found.root]
+    # Only Wald's test needs the covariance.
+    values = trained.b[:, None] if found.method == "classical" else np.c_[trained.b, found.root]
     if constant is not None:  # one term stands for the constant; the others are measured from it
         pivot, by_output = abs(constant).argmax(), values.reshape(train.outputs, len(constant), -1)
         by_output = by_output - (constant / constant[pivot])[:, None] * by_output[:, [pivot]]

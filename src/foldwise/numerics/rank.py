@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.numerics.arrays import Array
+from foldwise.numerics.arrays import Array, Sparse
 
 # A cross-product matrix cannot tell a smaller share of unexplained variance from none.
 _GRAM_RESOLUTION = 1e-11
@@ -14,8 +14,16 @@ _GRAM_RESOLUTION = 1e-11
 class Rank:
     kept: Array  # positions of the independent columns
     relations: dict[int, Array]  # for each other column, its coefficients on all the columns
-    inverse_root: Array  # L, with L Lᵀ the inverse of the kept columns' cross-products
+    inverse_root: Array | Sparse  # L, with L Lᵀ the inverse of the kept columns' cross-products
     inflation: float  # the largest variance inflation: the square of the condition, roughly
+
+    def dense_inverse_root(self) -> Array:
+        root = self.inverse_root
+        return root if isinstance(root, np.ndarray) else np.asarray(root.toarray())
+
+    def variances(self) -> Array:
+        """The diagonal of the inverse."""
+        return np.asarray((self.inverse_root**2).sum(axis=1))
 
 
 def rank_from_gram(gram: Array) -> Rank:

@@ -1,18 +1,23 @@
 """Linear models, solved exactly from the cross-products."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from foldwise.engine.costs import QuadraticCost
+from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import EPSILON, Array
+from foldwise.numerics.inverse_root import inverse_root
 from foldwise.numerics.spectrum import Spectrum, qr_factor
 from foldwise.solvers.solution import Solution, Status
 from foldwise.system.threads import parallel_map
 
 _TOLERANCE = 1e-9
+_MOST_FACTORED = 4  # penalties that each get a Cholesky factor; more share an eigendecomposition
+_MOST_ELIMINATED = 4_000_000  # numbers that are kept between the rounds of a path
 _UNPENALISED, _SPARSE = 0, 2  # kinds of model; 1 is ridge
 
 
@@ -53,9 +58,9 @@ def least_squares(
 def _unpenalised(problem: Problem, train: TrainingSet, free: Array) -> Array:
     b = np.zeros(len(free))
     if identified := problem.identifier.identify(train, free):
-        kept, inverse_root = identified.kept, identified.rank.inverse_root
+        kept, root = identified.kept, identified.rank.inverse_root
         if identified.root is None:
-            b[kept] = inverse_root @ (train.cross[kept, 0] @ inverse_root)
+            b[kept] = root @ (train.cross[kept, 0] @ root)
         else:
             triangle = qr_factor(identified.root[:, [*kept, -1]])[: len(kept)]
             b[kept] = np.linalg.solve(triangle[:, :-1], triangle[:, -1])
@@ -64,34 +69,62 @@ def _unpenalised(problem: Problem, train: TrainingSet, free: Array) -> Array:
 
 def _ridge_path(train: TrainingSet, stack: Stack) -> Array:
     assert train.gram is not None
-    free, ridge = stack.free[0], stack.penalty.strength
-    b = np.zeros(stack.free.shape)
+    free, ridge, b = stack.free[0], stack.penalty.ridge, np.zeros(stack.free.shape)
     if free.any():
-        gram, factor = train.gram[np.ix_(free, free)], stack.penalty.factors(0)[free]
-        spectrum, solved = Spectrum.of(gram, factor), b[:, free]
+        solve = _ridge_solver(train.gram, stack)
         for _ in range(2):  # the second round corrects the first one's rounding
-            remaining = train.cross[free, 0] - solved @ gram - ridge[:, None] * factor * solved
-            solved += spectrum.solve(remaining, np.ones(len(b)), ridge)
-        b[:, free] = solved
+            b += solve((train.cross[:, 0] - b @ train.gram - ridge * b) * free)
     return b
+
+
+def _ridge_solver(gram: Array | LevelGram, stack: Stack) -> Callable[[Array], Array]:
+    """From each model's right-hand side to its solution, by the cheapest decomposition."""
+    free, penalty = stack.free[0], stack.penalty
+    if isinstance(gram, LevelGram):
+        eliminate = partial(gram.eliminate, free)
+        if len(stack) * gram.side.size <= _MOST_ELIMINATED:
+            return partial(_solve_each, list(map(eliminate, penalty.ridge)))
+        return lambda right: _solve_each(map(eliminate, penalty.ridge), right)
+    own = gram[np.ix_(free, free)]
+    if len(stack) > _MOST_FACTORED:
+        spectrum = Spectrum.of(own, penalty.factors(0)[free])
+        on_free = partial(spectrum.solve, gain=np.ones(len(stack)), ridge=penalty.strength)
+    else:
+        roots = np.array([inverse_root(own + np.diag(ridge[free])) for ridge in penalty.ridge])
+        on_free = partial(_by_roots, roots)
+
+    def solve(right: Array) -> Array:
+        solved = np.zeros_like(right)
+        solved[:, free] = on_free(right[:, free])
+        return solved
+
+    return solve
+
+
+def _solve_each(eliminations: Iterable[Elimination], right: Array) -> Array:
+    return np.array([one.solve(own) for one, own in zip(eliminations, right, strict=True)])
+
+
+def _by_roots(roots: Array, right: Array) -> Array:
+    return np.asarray((roots.mT @ (roots @ right[..., None]))[..., 0])
 
 
 def _lasso_path(train: TrainingSet, stack: Stack, start: Array) -> Array:
     """From the strongest penalty down, each solution starting the next."""
     from foldwise.solvers.active_set import descend
 
-    assert train.gram is not None
+    gram = np.asarray(train.gram)
     free, ridges, thresholds = stack.free[0], stack.penalty.ridge, stack.penalty.thresholds
     order = np.argsort(-thresholds.max(axis=1), kind="stable")
     x, b = start[order[0]] * free, np.empty_like(start)
-    lower, active, count = np.empty_like(train.gram), np.empty(len(x), np.int64), 0
-    loss_gradient = train.gram @ x - train.cross[:, 0]
+    lower, active, count = np.empty_like(gram), np.empty(len(x), np.int64), 0
+    loss_gradient = gram @ x - train.cross[:, 0]
     factored_for, tolerance = ridges[order[0]], 1e-13 * train.unit
     for model in order:
         ridge = ridges[model]
         count *= np.array_equal(ridge, factored_for)
         gradient = loss_gradient + ridge * x
-        arguments = train.gram, ridge, thresholds[model], free, x, gradient, tolerance
+        arguments = gram, ridge, thresholds[model], free, x, gradient, tolerance
         count = descend(*arguments, lower, active, int(count))
         b[model], factored_for = x, ridge
         loss_gradient = gradient - ridge * x

@@ -64,7 +64,7 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
         notes.append(Note("aliased", message, tuple(columns)))
     if problem.layout.intercept:
         kept = identified.kept
-        inflation[kept] = np.square(identified.rank.inverse_root).sum(axis=1) * train.sizes[kept]
+        inflation[kept] = identified.rank.variances() * train.sizes[kept]
         inflation[involved] = inflation[0] = np.nan
     return Aliasing(tuple(notes), involved, inflation)
 
