@@ -9,10 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, LeaveOneOut, StratifiedGroupKFold, check_cv
 
 from foldwise.arguments import numbers
-from foldwise.engine.problem import Problem
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.model.schema import Candidate
 from foldwise.sklearn.base import Classifier, Input, Penalised, Regressor
@@ -20,9 +19,10 @@ from foldwise.sklearn.matrices_and_frames import Response
 from foldwise.solvers.solution import Settings, Status
 from foldwise.splits.cells import Cells, rounds_of
 from foldwise.tuning.candidates import make_candidates
+from foldwise.tuning.leave_one_out import leave_one_out, suits_leverages
 from foldwise.tuning.search import Search, Trained, require_finished
 from foldwise.tuning.shortlist import Shortlist
-from foldwise.tuning.validation import Round
+from foldwise.tuning.validation import Round, Validation
 
 # Stands in for alpha = 0 when the classes are separated.
 _MILD_PENALTY = 1e-4
@@ -114,34 +114,53 @@ class _CrossValidated(Penalised):
         if self.select not in ("best", "1se"):
             raise InputError(f"select must be 'best' or '1se'; got {self.select!r}.")
 
-        times_held = np.zeros(len(response.y))
+        alphas = None if self.alphas is None else numbers("alphas", self.alphas)
+        l1_ratios, one_se = numbers("l1_ratio", self.l1_ratio), self.select == "1se"
+        rows = len(response.y)
+        times_held = np.zeros(rows)
 
         def rounds() -> Iterator[Round]:
-            for position, cells in enumerate(rounds_of(splits(response), len(response.y))):
+            for position, cells in enumerate(rounds_of(splits(response), rows)):
                 times_held[:] += np.count_nonzero(cells.held, axis=0)[cells.of_row]
                 problem = response.problem(data.shards(cells), data.layout, cells, self.solver)
                 yield Round.of(problem, cells.train, cells.held, position)
 
-        later = rounds()
-        first = next(later)
-        problem: Problem = first.problem
-        train = problem.training_set(np.ones(problem.cells))
-        alphas = None if self.alphas is None else numbers("alphas", self.alphas)
-        l1_ratios = numbers("l1_ratio", self.l1_ratio)
-        candidates = make_candidates(problem, train, alphas, l1_ratios, [1])
-        shortlist = Shortlist.validated(
-            Search(candidates, settings),
-            problem,
-            train,
-            itertools.chain([first], later),
-            lambda: times_held[times_held > 0].mean(),
-            one_se=self.select == "1se",
+        by_leverage = (
+            type(self.cv) is LeaveOneOut
+            and not response.classes
+            and suits_leverages(data.layout, int((response.w > 0).sum()), l1_ratios, settings)
         )
-        found = shortlist.validation
-        assert found is not None
+        if by_leverage:
+            cells = Cells.single(rows)
+            problem = response.problem(data.shards(cells), data.layout, cells, self.solver)
+        else:
+            later = rounds()
+            first = next(later)
+            problem = first.problem
+        train = problem.training_set(np.ones(problem.cells))
+        candidates = make_candidates(problem, train, alphas, l1_ratios, [1])
+        search = Search(candidates, settings)
+        found: Validation | None
+        if by_leverage:
+            found = leave_one_out(problem, train, candidates, list_rows=True)
+            shortlist = Shortlist(search, found.ranking(candidates, 1, one_se=one_se), found)
+            losses = np.zeros((rows, len(candidates)))
+            losses[response.w > 0] = found.fold_losses
+        else:
+            shortlist = Shortlist.validated(
+                search,
+                problem,
+                train,
+                itertools.chain([first], later),
+                lambda: times_held[times_held > 0].mean(),
+                one_se=one_se,
+            )
+            found = shortlist.validation
+            assert found is not None
+            losses = found.losses
         shape = (len(l1_ratios), -1) if np.ndim(self.l1_ratio) else (-1,)
         self.alphas_ = np.reshape([candidate.alpha for candidate in candidates], shape)
-        losses = np.where(found.status == Status.CONVERGED, found.losses, np.nan)
+        losses = np.where(found.status == Status.CONVERGED, losses, np.nan)
         self.cv_loss_ = losses.reshape(len(losses), *shape)
         for trained in shortlist.retrain([lambda: (problem, train)]):
             self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio

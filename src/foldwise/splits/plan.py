@@ -33,6 +33,7 @@ LEAVE_ONE_OUT = -1
 DEFAULT_FOLDS, DEFAULT_TEST_SIZE = 5, 0.2
 _FEWEST_FOR_TEST, _FEWEST_FOR_FOLDS = 20, 6
 _RARE_BELOW = 20
+_TEAMS = 10  # cells, when leverages leave out the rows
 _FEWEST_TEST_TIMES = 5  # with fewer, leaving out one at a time gives no usable interval
 
 
@@ -43,6 +44,7 @@ class Request:
     folds: int | None
     test_size: float | None
     seed: int
+    has_leverages: bool = False  # whether single rows can be left out without a cell for each
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Plan:
     kind: str
     clusters: Clusters | None = None
     notes: tuple[Note, ...] = ()
+    by_leverage: bool = False  # each row of a validated cell is left out by itself
 
     @property
     def training(self) -> Array:
@@ -100,13 +103,16 @@ def make_plan(
     table_of_counts = np.array([np.atleast_1d(count) for count in counts.values()])
     before = dict(zip(counts, table_of_counts.cumsum(axis=0) - table_of_counts, strict=True))
     sizes = table_of_counts.sum(axis=0)
+    by_leverage = request.folds == LEAVE_ONE_OUT and request.has_leverages
+    if by_leverage:
+        request = replace(request, folds=_TEAMS)
     tested, folds, notes = _allowance(sizes, "row", outcome, request)
 
     def splitter(repeat: int) -> Splitter:
         return ByRow(Deal(sizes, tested, max(folds, 1), request.seed, repeat), before)
 
     kind = "stratified" if outcome.classes else "shuffled"
-    return Plan(_parts(folds), tuple(range(folds)), splitter, kind, notes=notes)
+    return Plan(_parts(folds), tuple(range(folds)), splitter, kind, None, notes, by_leverage)
 
 
 def _without_parting(copies: Copies, outcome: Outcome, request: Request) -> Plan:

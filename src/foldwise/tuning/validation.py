@@ -1,8 +1,8 @@
 """Folds, and what cross-validating the candidates on them found."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Status
+
+if TYPE_CHECKING:
+    from foldwise.tuning.leave_one_out import LeftOut
 
 _MOST_KEPT = 5e6  # numbers, in the rows and summaries of all the repeats that are kept
 
@@ -50,6 +53,8 @@ class Validation:
     status: Array
     weights: Array  # of each fold's held-out rows
     baselines: Array  # each fold's loss with no columns
+    _: KW_ONLY
+    left_out: "LeftOut | None" = None  # if each row of a fold was left out by itself
 
     @property
     def baseline(self) -> float:
@@ -71,6 +76,12 @@ class Validation:
         losses = np.where(self.fitted, self.losses, 0)
         return np.where(self.fitted, self.weights @ losses / self.weights.sum(), np.inf)
 
+    @property
+    def fold_losses(self) -> Array:
+        """As `losses`, but with a fold for each row that was left out, if they are listed."""
+        listed = None if self.left_out is None else self.left_out.losses
+        return self.losses if listed is None else listed
+
     def ranking(
         self, candidates: Sequence[Candidate], repeats: float, *, one_se: bool
     ) -> list[int]:
@@ -80,9 +91,12 @@ class Validation:
         """
         pooled = self.pooled
         order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
-        if one_se and order and len(self.losses) > 1:
-            folds = len(self.losses) / repeats
-            bar = pooled[order[0]] + self.losses[:, order[0]].std(ddof=1) / np.sqrt(folds)
+        if one_se and order and (self.left_out or len(self.losses) > 1):
+            if self.left_out:
+                error = self.left_out.errors[order[0]]
+            else:
+                error = self.losses[:, order[0]].std(ddof=1) / np.sqrt(len(self.losses) / repeats)
+            bar = pooled[order[0]] + error
             close = [i for i in order if pooled[i] <= bar]
             close.sort(key=lambda i: simplest_first(candidates[i]))
             return close + order[len(close) :]

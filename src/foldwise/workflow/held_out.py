@@ -118,7 +118,8 @@ def score_held_out(
         test = _held_out(seen["test"], parts["test"], scoring)
     if validation is not None:
         models, (tally, *original) = parts["validation"], seen["validation"].tallies
-        if len(models) < len(validation.weights):  # some repeats were too large to keep
+        # Some repeats were too large to keep, or each row has a baseline of its own.
+        if len(models) < len(validation.weights) or validation.left_out:
             tally = tally.with_mean_losses(validation.pooled[index], validation.baseline)
         folds = _held_out(
             _Seen((tally, *original), seen["validation"].sample),
@@ -138,6 +139,10 @@ def best_threshold(validation: Validation, index: int, target: Target) -> float:
 
 
 def _fold_models(validation: Validation, index: int) -> list[_Model]:
+    if left_out := validation.left_out:
+        view, train = left_out.predictions(index), left_out.train
+        cells = np.eye(view.cells)[train.mix > 0]
+        return [_Model(view, train, np.zeros(len(train.sizes)), held) for held in cells]
     return [
         _Model(round_.problem, train, own[index], held, round_.repeat)
         for round_, b in validation.models

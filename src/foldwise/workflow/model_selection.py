@@ -11,6 +11,7 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.inference.units import Units, starting_values
+from foldwise.limits import MAX_FOLDS
 from foldwise.model.phrases import describe_candidate
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note, counted
@@ -23,6 +24,7 @@ from foldwise.shaping.saving import FinalShaped
 from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings, Status
 from foldwise.tuning.candidates import is_underdetermined, make_candidates, unvalidated_candidates
+from foldwise.tuning.leave_one_out import leave_one_out
 from foldwise.tuning.search import Search, Trained
 from foldwise.tuning.shortlist import Shortlist
 from foldwise.tuning.validation import Round, Validation
@@ -52,7 +54,7 @@ class ModelSelection:
         rows = zip(
             self.shortlist.search.candidates,
             found.pooled.tolist(),
-            found.losses.T.tolist(),
+            found.fold_losses.T.tolist(),
             strict=True,
         )
         return tuple(
@@ -201,6 +203,8 @@ def choose(row_sets: RowSets, options: Options) -> ModelSelection:
             raise InputError("--threshold cv needs cross-validation, and there are no folds.")
         return ModelSelection(row_sets, Shortlist(search, list(range(len(candidates)))))
     one_se = options.select == "1se"
+    if row_sets.plan.by_leverage:
+        return ModelSelection(row_sets, _by_leverage(row_sets, search, one_se=one_se))
     if "repeats" in options.said:
         repeats = options.repeats
     elif (most := _cheap_repeats(row_sets, len(candidates))) > 1:
@@ -215,6 +219,16 @@ def choose(row_sets: RowSets, options: Options) -> ModelSelection:
         repeats = 1
     folds = problem, train, row_sets.rounds(repeats), lambda: repeats
     return ModelSelection(row_sets, Shortlist.validated(search, *folds, one_se=one_se))
+
+
+def _by_leverage(row_sets: RowSets, search: Search, *, one_se: bool) -> Shortlist:
+    """Shapes and the learning curve have no leverages, so whole cells are held out for them."""
+    problem, train = row_sets.training.problem, row_sets.training.train
+    found = leave_one_out(problem, train, search.candidates, list_rows=train.rows <= MAX_FOLDS)
+    mixes, held = zip(*map(row_sets.plan.fold, row_sets.validated), strict=True)
+    teams = Round.of(problem, mixes, np.array(held))
+    found.models = search.cross_validate(problem, train, [teams]).models
+    return Shortlist(search, found.ranking(search.candidates, 1, one_se=one_se), found)
 
 
 def _cheap_repeats(row_sets: RowSets, candidates: int) -> int:
