@@ -3,7 +3,7 @@
 Parameters `b` are shaped (models, parameters). The solvers add the penalty.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -15,6 +15,10 @@ from foldwise.engine.places.source import Source
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.families import Family
 from foldwise.numerics.arrays import Array
+from foldwise.system.compiled_choice import worth_compiling
+from foldwise.system.threads import parallel_map
+
+_NUMBERS_FOR_THREADS = 200_000
 
 
 @dataclass
@@ -58,28 +62,44 @@ class StackMap:
     def family(self) -> Family:
         return self.trains[0].family
 
-    def arguments(self, b: Array, stack: Stack) -> tuple[Family, Array, Array, Array]:
+    def arguments(
+        self, b: Array, stack: Stack, dtype: type = float
+    ) -> tuple[Family, Array, Array, Array]:
         """What every kernel needs."""
         outputs, groups = self.family.outputs, stack.by_train()
         width = self.trains[0].fold_map.expansion.shape[0]
-        shared, place = np.empty((width, outputs, len(b))), np.empty(len(b), int)
-        for i, (position, models) in enumerate(groups):
+        shared: Array = np.empty((width, outputs, len(b)), dtype)
+
+        def carry(group: tuple[int, slice]) -> None:
+            position, models = group
             by_term = b[models].reshape(-1, outputs, b.shape[1] // outputs).T
             mapped = self.trains[position].fold_map.to_shared(by_term.reshape(len(by_term), -1))
-            shared[..., models], place[models] = mapped.reshape(width, outputs, -1), i
+            shared[..., models] = mapped.reshape(width, outputs, -1)
+
+        _for_each(carry, groups, b.size)
+        place = np.arange(len(groups)).repeat([models.stop - models.start for _, models in groups])
         mixes = np.array([self.trains[position].mix for position, _ in groups])
         return self.family, shared, mixes, place
 
     def evaluation(self, totals: Totals, stack: Stack) -> Evaluation:
         weight = np.maximum(totals.weight, 1e-300)
         gradient = np.empty(stack.free.shape)
-        for position, models in stack.by_train():
-            sums = totals.gradient[..., models].reshape(len(totals.gradient), -1)
-            by_term = self.trains[position].fold_map.to_standard(sums)
+
+        def carry(group: tuple[int, slice]) -> None:
+            position, models = group
+            sums = totals.gradient[..., models] / weight[models]
+            by_term = self.trains[position].fold_map.to_standard(sums.reshape(len(sums), -1))
             by_model = by_term.reshape(len(by_term), self.family.outputs, -1).T
             gradient[models] = by_model.reshape(len(by_model), -1)
-        gradient /= weight[:, None]
+
+        _for_each(carry, stack.by_train(), gradient.size)
         return Evaluation(totals.loss / weight, gradient, totals.curvature / weight)
+
+
+def _for_each(
+    carry: Callable[[tuple[int, slice]], None], groups: list[tuple[int, slice]], numbers: int
+) -> None:
+    list(parallel_map(carry, groups) if numbers > _NUMBERS_FOR_THREADS else map(carry, groups))
 
 
 @dataclass(frozen=True)
@@ -91,6 +111,7 @@ class RowCost:
     numbers_per_row: float  # a measure of the work for one row
     memory: MemoryPlan
     share: float = 1.0  # of the training sets' rows that the source holds
+    compiled: bool = False
 
     @property
     def trains(self) -> Sequence[TrainingSet]:
@@ -99,8 +120,17 @@ class RowCost:
     def on_sample(self, sample: Source, share: float) -> "RowCost":
         return replace(self, source=sample, share=share)
 
+    def for_passes(self, passes: int, stack: Stack, *, numba_loaded: bool = False) -> "RowCost":
+        """With compiled loops, if about this many passes for these models repay them."""
+        train = self.trains[0]
+        margins = passes * len(stack) * train.outputs * train.rows * self.share
+        if train.gram is None:  # a wide design's sparse products are compiled too
+            margins *= 1 + min(self.numbers_per_row, 160) / 40
+        return replace(self, compiled=worth_compiling(margins, loaded_anyway=numba_loaded))
+
     def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
-        kernel = GradientKernel(*self.map.arguments(b, stack), rough=rough)
+        arguments = self.map.arguments(b, stack, np.float32 if rough else float)
+        kernel = GradientKernel(*arguments, rough=rough, compiled=self.compiled)
         return self.map.evaluation(self.source.reduce(kernel), stack)
 
     def hessians(self, b: Array, stack: Stack, *, rough: bool = False) -> Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.engine.memory import MARGINS_PER_LOSS, MARGINS_PER_PIECE
+from foldwise.engine.memory import MARGINS_PER_LOSS, MARGINS_PER_PIECE, NARROW
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import stretches
 from foldwise.families import Family
@@ -22,6 +22,8 @@ from foldwise.system.threads import parallel_map
 FEW_COLUMNS = 32
 # From this many classes, one product for all of them beats one for each pair.
 _MANY_CLASSES, _COUPLED_ROWS = 5, 1024
+# A piece for a thread has this many margins, and far more rows than its gradient has.
+_MARGINS_PER_THREAD, _ROWS_PER_COLUMN = 400_000, 10
 
 # glibc gives each large array fresh pages until it has seen a larger one freed. That can double
 # the time of sparse products and gathered rows, which cannot use the workspace. This array is never
@@ -53,59 +55,92 @@ class Pass:
         """The models that use a cell, how many times they count it, and its blocks."""
         for cell, same in itertools.groupby(blocks, lambda block: block.cell):
             times = self.mix[self.train, cell]
-            if len(models := np.flatnonzero(times)):
-                yield models, times[models], self._pieces(same, len(models) * self.family.outputs)
+            if len(models := times.nonzero()[0]):
+                yield models, times[models], same
 
-    def _pieces(self, blocks: Iterable[Block], margins: int) -> Iterator[Block]:
-        for block in blocks:
-            for piece in block.pieces(max(16, MARGINS_PER_PIECE // margins)):
-                yield piece.single_precision() if self.rough else piece
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.rough else float
 
     def matrix(self, models: Array) -> Array:
-        parts = [self.coefficients[..., _span(models[run])] for run in stretches(models, step=1)]
-        chosen = np.concatenate(parts, axis=2) if parts[1:] else parts[0]
-        return chosen.reshape(len(chosen), -1).astype(
-            np.float32 if self.rough else float, copy=False
-        )
+        chosen = self.coefficients
+        if len(models) < len(self.train):
+            parts = [chosen[..., _span(models[run])] for run in stretches(models, step=1)]
+            chosen = np.concatenate(parts, axis=2, dtype=self.dtype)
+        return chosen.reshape(len(chosen), -1).astype(self.dtype, copy=False)
 
 
 @dataclass(frozen=True)
 class GradientKernel(Pass):
     with_gradient: bool = True
+    compiled: bool = False
 
     def __call__(self, blocks: Iterable[Block]) -> Totals:
-        shape = self.coefficients.shape if self.with_gradient else (0,)
-        sums, gradient = np.zeros((3, len(self.train))), np.zeros(shape)
+        shape, count = self.coefficients.shape if self.with_gradient else (0,), len(self.train)
+        sums = np.zeros((3, count))
+        gradient: Array = np.zeros(shape, self.dtype)
         for models, times, same in self.by_cell(blocks):
+            # Picking out the models' coefficients can cost more than computing the others too.
+            if len(models) == count or (shape[0] > NARROW and 2 * len(models) >= count):
+                every = np.zeros(count)
+                every[models] = times
+                by_column = gradient.reshape(shape[0], count * self.family.outputs)
+                found = self._cell(same, self.matrix(np.arange(count)), every, by_column)
+                sums[:, models] += found[:, models] * times
+                continue
             matrix = self.matrix(models)
-            cell_sums = np.zeros((3, len(models)))
-            cell_gradient = np.zeros(matrix.shape if self.with_gradient else 0)
-            for block in same:
-                self._add(block, matrix, cell_sums, cell_gradient)
-            sums[:, models] += cell_sums * times
+            cell_gradient: Array = np.zeros((shape[0], matrix.shape[1]), self.dtype)
+            sums[:, models] += self._cell(same, matrix, times, cell_gradient) * times
             if self.with_gradient:
-                if (times != 1).any():
-                    cell_gradient *= np.tile(times, shape[1])
                 by_model = cell_gradient.reshape(*shape[:2], -1)
                 for run in stretches(models, step=1):
                     gradient[..., _span(models[run])] += by_model[..., run]
         return Totals(sums[0], sums[1], sums[2], gradient)
 
-    def _add(self, block: Block, matrix: Array, sums: Array, gradient: Array) -> None:
-        sums[0] += block.w.sum(dtype=float)
+    def _cell(self, blocks: Iterable[Block], matrix: Array, times: Array, gradient: Array) -> Array:
+        """Add the blocks to `gradient`, `times` over. Return their sums, counted once."""
+        width, margins = matrix.shape
+        counts = None if (times == 1).all() else np.tile(times, self.family.outputs)
+
+        def apart(piece: Block) -> tuple[Array, Array]:
+            own = np.zeros_like(gradient)
+            return self._add(piece, matrix, counts, own), own
+
+        sums, most = np.zeros((3, len(times))), max(16, MARGINS_PER_PIECE // margins)
+        few = max(_MARGINS_PER_THREAD // margins, _ROWS_PER_COLUMN * width)
+        for block in blocks:
+            # A short table with many margins has no other work for the threads.
+            if block.sparse is None and few < min(most, len(block)):
+                for own_sums, own in parallel_map(apart, list(block.pieces(few))):
+                    sums += own_sums
+                    gradient += own
+            else:
+                for piece in block.pieces(most):
+                    sums += self._add(piece, matrix, counts, gradient)
+        return sums
+
+    def _add(self, block: Block, matrix: Array, counts: Array | None, gradient: Array) -> Array:
+        family, products = self.family, self.compiled and matrix.shape[1] > 1
+        differentiate = family.differentiate_compiled if self.compiled else family.differentiate
+        if self.rough:
+            block = block.single_precision(compiled=products)
         out = scratch("margins", (len(block), matrix.shape[1]), matrix.dtype)
-        shaped = block.margins(matrix, self.family.outputs, out)
-        margins = shaped.reshape(len(block), -1)
-        step = max(1, MARGINS_PER_LOSS // margins.shape[1])
+        shaped = block.margins(matrix, family.outputs, out, compiled=products)
+        margins, sums = shaped.reshape(len(block), -1), np.zeros((3, shaped.shape[2]))
+        sums[0] = block.w.sum(dtype=float)
+        step = max(
+            1, (MARGINS_PER_PIECE if self.compiled else MARGINS_PER_LOSS) // margins.shape[1]
+        )
         for start in range(0, len(block), step):
             rows = slice(start, start + step)
-            loss, curvature = self.family.differentiate(shaped[rows], block.y[rows], block.w[rows])
-            sums[1] += loss
-            sums[2] += curvature
+            sums[1:] += differentiate(shaped[rows], block.y[rows], block.w[rows])
         if self.with_gradient:
             if block.weighted:
                 margins *= block.w[:, None]
-            block.add_transposed(gradient, margins)
+            if counts is not None:
+                margins *= counts.astype(margins.dtype)
+            block.add_transposed(gradient, margins, compiled=products)
+        return sums
 
 
 @dataclass(frozen=True)
@@ -119,7 +154,7 @@ class HessianKernel(Pass):
         for models, times, same in self.by_cell(blocks):
             matrix = self.matrix(models)
             together = width <= FEW_COLUMNS and len(models) >= 8
-            for block in same:
+            for block in self._pieces(same, matrix.shape[1]):
                 if outputs >= _MANY_CLASSES and (block.sparse is None or width <= 4 * FEW_COLUMNS):
                     by_model = matrix.reshape(width, outputs, -1).transpose(2, 0, 1)
                     for model, count, own in zip(models, times, by_model, strict=True):
@@ -139,6 +174,11 @@ class HessianKernel(Pass):
                             for out, w in zip(total[model], by_pair, strict=True):
                                 piece.add_cross(out, np.ascontiguousarray(w))
         return total
+
+    def _pieces(self, blocks: Iterable[Block], margins: int) -> Iterator[Block]:
+        for block in blocks:
+            for piece in block.pieces(max(16, MARGINS_PER_PIECE // margins)):
+                yield piece.single_precision() if self.rough else piece
 
     def _coupled(self, block: Block, matrix: Array) -> Array:
         """One model's sums for every pair of classes, from the cross-products of c ⊗ x."""

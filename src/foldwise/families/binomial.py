@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.families.family import Categorical
+from foldwise.families.family import MODELS_TO_VECTORISE, Categorical
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch_like
@@ -37,6 +37,11 @@ class Binomial(Categorical):
         curvature = w @ np.divide(wrong, spare, out=spare)
         wrong *= sign
         return loss, curvature
+
+    def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        from foldwise.families.compiled_losses import binomial
+
+        return (binomial if z.shape[2] >= MODELS_TO_VECTORISE else self.differentiate)(z, y, w)
 
     def losses(self, z: Array, y: Array) -> Array:
         return np.asarray(np.logaddexp(0, (1 - 2 * y) * z[:, 0]))

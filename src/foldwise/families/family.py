@@ -14,6 +14,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 
 _ABSENT_SHARE = np.exp(-30.0)  # given to a class that the training rows lack
+MODELS_TO_VECTORISE = 8  # compiled loops run across models, so with fewer NumPy is as fast
 
 
 class Family(ABC):
@@ -69,6 +70,10 @@ class Family(ABC):
     @abstractmethod
     def log_likelihood(self, loss: float, rows: float) -> float:
         """From the reported loss on the training rows."""
+
+    def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        """`differentiate` to within rounding, for a C-ordered `z`. It may load Numba."""
+        return self.differentiate(z, y, w)
 
     def coupling(self, z: Array) -> Array:
         """For several outputs: the c, shaped as z, for which ∂²loss/∂zₖ∂zₗ = −cₖcₗ where k ≠ l."""

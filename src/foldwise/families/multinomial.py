@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.families.family import Categorical
+from foldwise.families.family import MODELS_TO_VECTORISE, Categorical
 from foldwise.numerics.arrays import EPSILON, Array
 from foldwise.numerics.logits import log_softmax
 from foldwise.numerics.ops import Ops, V, exp
@@ -20,8 +20,7 @@ class Multinomial(Categorical):
 
     def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
         own = np.arange(len(y)), y.astype(np.intp)
-        by_class = z.swapaxes(0, 1)
-        z -= functools.reduce(np.maximum, by_class)[:, None]
+        z -= functools.reduce(np.maximum, z.swapaxes(0, 1))[:, None]
         margin = z[own]
         np.exp(z, out=z)
         total = np.einsum("ikm->im", z)
@@ -29,8 +28,19 @@ class Multinomial(Categorical):
         squares = np.square(z, out=scratch("loss", z.shape, z.dtype))
         squares = (w @ squares.reshape(len(z), -1)).reshape(self.outputs, -1).sum(axis=0)
         z[own] -= 1
-        curvature = np.maximum(w.sum() - squares, 1e-6 * w.sum()) / self.outputs
-        return w @ (np.log(total) - margin), curvature
+        return w @ (np.log(total) - margin), self._mean_curvature(squares, w)
+
+    def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        from foldwise.families.compiled_losses import multinomial
+
+        if z.shape[2] < MODELS_TO_VECTORISE:
+            return self.differentiate(z, y, w)
+        loss, squares = multinomial(z, y, w)
+        return loss, self._mean_curvature(squares, w)
+
+    def _mean_curvature(self, squares: Array, w: Array) -> Array:
+        """Over the classes, from the weighted sum of their squared probabilities."""
+        return np.asarray(np.maximum(w.sum() - squares, 1e-6 * w.sum()) / self.outputs)
 
     def losses(self, z: Array, y: Array) -> Array:
         return np.asarray(-log_softmax(z)[np.arange(len(y)), y.astype(np.intp)])

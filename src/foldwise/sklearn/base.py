@@ -24,6 +24,7 @@ from foldwise.reading import to_polars
 from foldwise.reading.names import find_columns
 from foldwise.sklearn.matrices_and_frames import FrameInput, Margins, MatrixInput, Response
 from foldwise.solvers.solution import Settings
+from foldwise.system.compiled_choice import expecting_more_fits
 from foldwise.system.forking import refuse_broken_fork
 from foldwise.system.threads import thread_count, threads
 from foldwise.tuning.search import Trained
@@ -144,7 +145,7 @@ class Penalised(Estimator):
         x = self._features(X, as_frame=_has_labels(X), reset=True)
         check_consistent_length(response.y, x)
         factors = self._factors()
-        with threads(thread_count(self.n_jobs)):
+        with threads(thread_count(self.n_jobs)), expecting_more_fits():
             for _ in range(2):
                 kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput
                 data = kind(x, response, factors, intercept=self.fit_intercept)

@@ -4,29 +4,16 @@ Coordinate descent crawls on correlated columns. This keeps a Cholesky factor of
 coefficients' curvature instead, and updates it as they come and go. Importing it loads Numba.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from foldwise.numerics.arrays import Array
-
-F = TypeVar("F", bound=Callable[..., Any])
+from foldwise.system.compiling import compiled
 
 # Keeps the factor defined when columns repeat. Steps use the true gradient, so it adds no bias.
 _DAMPING = 1e-12
 
 
-def _compiled(function: F) -> F:
-    jit = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return cast("F", numba.njit(cache=True, **jit)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder can be written
-        return cast("F", numba.njit(**jit)(function))
-
-
-@_compiled
+@compiled
 def _dot(a: Array, b: Array, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -34,13 +21,13 @@ def _dot(a: Array, b: Array, count: int) -> float:
     return total
 
 
-@_compiled
+@compiled
 def _add_multiple(out: Array, factor: float, a: Array, count: int) -> None:
     for i in range(count):
         out[i] += factor * a[i]
 
 
-@_compiled
+@compiled
 def _append(lower: Array, active: Array, count: int, matrix: Array, ridge: Array, j: int) -> None:
     row = lower[count]
     for i in range(count):
@@ -50,7 +37,7 @@ def _append(lower: Array, active: Array, count: int, matrix: Array, ridge: Array
     active[count] = j
 
 
-@_compiled
+@compiled
 def _remove(lower: Array, active: Array, count: int, place: int) -> None:
     """Take out a row, then restore the triangle with Givens rotations."""
     carried = np.empty(count)
@@ -71,7 +58,7 @@ def _remove(lower: Array, active: Array, count: int, place: int) -> None:
             carried[i] = cosine * carried[i] - sine * entry
 
 
-@_compiled
+@compiled
 def _solve(lower: Array, count: int, right: Array) -> None:
     for i in range(count):
         right[i] = (right[i] - _dot(lower[i], right, i)) / lower[i, i]
@@ -80,7 +67,7 @@ def _solve(lower: Array, count: int, right: Array) -> None:
         _add_multiple(right, -right[i], lower[i], i)
 
 
-@_compiled
+@compiled
 def _admit(
     lower: Array, active: Array, count: int, matrix: Array, ridge: Array, urgency: Array, most: int
 ) -> int:
@@ -95,7 +82,7 @@ def _admit(
     return count
 
 
-@_compiled
+@compiled
 def _walk(
     lower: Array, active: Array, count: int, thresholds: Array, sign: Array, x: Array, slope: Array
 ) -> int:
@@ -124,7 +111,7 @@ def _walk(
     return count
 
 
-@_compiled
+@compiled
 def descend(
     matrix: Array,
     ridge: Array,
@@ -187,7 +174,7 @@ def descend(
     return count
 
 
-@_compiled
+@compiled
 def add_secants(matrix: Array, ridge: Array, steps: Array, changes: Array) -> None:
     """BFGS updates, in place, of matrix + diag(ridge). A pair of zeros is skipped."""
     size = len(matrix)

@@ -17,6 +17,7 @@ from foldwise.solvers.refresh import Budget
 from foldwise.solvers.solution import PerModel, Solution, Status
 
 _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
+_USUAL_PASSES, _USUAL_WIDE_PASSES = 8, 60
 # Single precision resolves the decrement down to about this, and pays only on a large pass.
 _ROUGH_FLOOR, _ROUGH_WORK = 1e-6, 3e6
 # A model that may have no optimum gets exact Hessians once it has taken this many iterations.
@@ -92,6 +93,9 @@ class _Newton:
         self.retired: list[tuple[Array, Curvature]] = []
         count, train = len(stack), cost.trains[0]
         curvature = curvature or Curvature.at_null(cost.trains, stack)
+        exact_l1 = not curvature.diagonal and not stack.penalty.is_smooth.all()
+        passes = _USUAL_WIDE_PASSES if curvature.diagonal else _USUAL_PASSES
+        self.cost = cost.for_passes(passes, stack, numba_loaded=exact_l1)
         for pair in [*curvature.steps, *curvature.changes]:
             pair *= stack.free
         self.may_be_rough = (

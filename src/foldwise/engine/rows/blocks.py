@@ -52,7 +52,7 @@ class Block:
     def first_sparse(self) -> int:
         return 1 + int(self.dense.shape[1])
 
-    def times(self, matrix: Array, out: Array | None = None) -> Array:
+    def times(self, matrix: Array, out: Array | None = None, *, compiled: bool = False) -> Array:
         """X @ matrix"""
         dense, slopes = self.dense, matrix[1 : self.first_sparse]
         if len(slopes) > BY_COLUMN_ABOVE:  # under the lasso, most columns have no coefficient
@@ -62,23 +62,39 @@ class Block:
                 dense, slopes = dense.T[used].T, slopes[used]
         product = np.matmul(dense, slopes, out=out)
         product += matrix[0]
-        if self.sparse is not None:
+        if self.sparse is not None and compiled:
+            from foldwise.engine.rows.compiled_products import add_product
+
+            add_product(product, *self._sparse_parts(len(matrix)), np.ascontiguousarray(matrix))
+        elif self.sparse is not None:
             product += self.sparse @ matrix[self.columns]
         return np.asarray(product)
 
-    def margins(self, matrix: Array, outputs: int, out: Array | None = None) -> Array:
+    def margins(
+        self, matrix: Array, outputs: int, out: Array | None = None, *, compiled: bool = False
+    ) -> Array:
         """X @ matrix + offset, shaped (rows, outputs, models)."""
-        margins = self.times(matrix, out).reshape(len(self), outputs, -1)
+        margins = self.times(matrix, out, compiled=compiled).reshape(len(self), outputs, -1)
         if self.offset is not None:
             margins += self.offset[..., None]
         return margins
 
-    def add_transposed(self, out: Array, matrix: Array) -> None:
+    def add_transposed(self, out: Array, matrix: Array, *, compiled: bool = False) -> None:
         """out += Xᵀ @ matrix"""
         out[0] += np.ones(len(matrix), matrix.dtype) @ matrix
         out[1 : self.first_sparse] += self.dense.T @ matrix
-        if self.sparse is not None:
+        if self.sparse is not None and compiled:
+            from foldwise.engine.rows.compiled_products import add_transposed_product
+
+            add_transposed_product(out, *self._sparse_parts(len(out)), matrix)
+        elif self.sparse is not None:
             out[self.columns] += self.sparse.T @ matrix
+
+    def _sparse_parts(self, width: int) -> tuple[Array, Array, Array, Array]:
+        levels, columns = self.sparse, self.columns
+        assert levels is not None
+        listed = np.arange(*columns.indices(width)) if isinstance(columns, slice) else columns
+        return levels.indptr, levels.indices, levels.data, listed
 
     def add_cross(self, out: Array, w: Array | None) -> None:
         """out += Xᵀ diag(w) X, for weights that are not negative."""
@@ -106,9 +122,11 @@ class Block:
         squares = None if self.sparse is None else self.sparse.power(2)
         return replace(self, dense=np.square(self.dense), sparse=squares)
 
-    def single_precision(self) -> "Block":
+    def single_precision(self, *, compiled: bool = False) -> "Block":
         """A copy that lasts until this thread makes the next."""
-        levels = None if self.sparse is None else self.sparse.astype(np.float32)
+        levels = self.sparse
+        if levels is not None and not compiled:  # the compiled products convert as they go
+            levels = levels.astype(np.float32)
         dense = scratch_like("single", self.dense, np.float32)
         dense[...] = self.dense
         return replace(self, dense=dense, sparse=levels, w=self.w.astype(np.float32))
