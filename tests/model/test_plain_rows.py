@@ -3,6 +3,8 @@
 import copy
 import pickle
 import random
+import subprocess
+import sys
 import warnings
 from datetime import date, timedelta
 from functools import cache
@@ -136,3 +138,11 @@ def test_an_infinity_among_floats_is_refused_with_its_place():
     frame.loc[[2, 40], "b"] = np.nan, -np.inf
     with pytest.raises(foldwise.InputError, match="'b' has the infinite value '-inf' at row 41"):
         model.predict(frame)
+
+
+def test_predicting_imports_no_scipy(tmp_path):
+    shaped("binary").save(tmp_path / "model.json")
+    table(5).write_csv(tmp_path / "rows.csv")
+    code = "import foldwise, sys; foldwise.load('.').predict('rows.csv'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+    assert "polars" in modules and "scipy" not in modules

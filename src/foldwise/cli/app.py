@@ -44,6 +44,7 @@ def _root(version: Annotated[bool, _VERSION] = False) -> None:
 
 
 def main() -> None:
+    process.collect_garbage_rarely()
     process.prepare_streams()
     process.end_tidily_on_signals()
     try:

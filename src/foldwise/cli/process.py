@@ -1,5 +1,7 @@
 """The command as a process: its standard streams and its signals."""
 
+import atexit
+import gc
 import io
 import math
 import os
@@ -12,6 +14,7 @@ from typing import NoReturn, TextIO
 from foldwise.formatting import printable
 
 _TIDYING_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def prepare_streams() -> None:
@@ -22,6 +25,12 @@ def prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+
+
+def collect_garbage_rarely() -> None:
+    """Imports make many objects and few cycles, and at the exit the system frees everything."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def discard(stream: TextIO) -> None:

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, Tally
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.distributions import critical_value
 
 _FEWEST_BUCKETS = 3
 
@@ -116,6 +115,8 @@ def _interval(
     if not count or not np.isfinite(replicates).all():
         return None, None
     variance = (count - 1) * replicates.var() * deflation
+    from foldwise.numerics.distributions import critical_value  # predicting needs no SciPy
+
     critical = critical_value(0.95, count - 1)
     if trials is not None:
         # Wilson's interval, which stays wide at 0 and 1, for the number of trials that would

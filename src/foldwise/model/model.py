@@ -14,7 +14,6 @@ from foldwise.keywords import ReadKeywords, for_python, with_keywords
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.plain_rows import PlainRows
-from foldwise.model.coefficients import coefficient_table
 from foldwise.model.evaluator import Evaluator, Rows
 from foldwise.model.new_scores import score_table
 from foldwise.model.prediction import Outputs, Predictor, open_new_rows, outcomes
@@ -101,6 +100,8 @@ class Model(ModelData, frozen=True, dict=True):
 
     def coefficient_table(self, level: float = 0.95) -> pl.DataFrame:
         """Coefficients with their standard errors, intervals, p-values and odds ratios."""
+        from foldwise.model.coefficients import coefficient_table  # predicting needs no SciPy
+
         return coefficient_table(self, level)
 
     @for_python

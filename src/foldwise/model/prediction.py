@@ -15,7 +15,6 @@ from foldwise.errors import InputError
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds
 from foldwise.model.extrapolation import Surprises
-from foldwise.model.intervals import chance_bounds, number_bounds
 from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
 from foldwise.notes import Note
@@ -199,6 +198,8 @@ class Outputs:
         return pl.DataFrame(columns)
 
     def _bounds(self, rows: Rows, z: Array, roots: list[Tables], level: float) -> dict[str, Array]:
+        from foldwise.model.intervals import chance_bounds, number_bounds  # SciPy is slow to import
+
         model, noise = self.model, np.zeros((*z.shape, 0))
         if roots:
             noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
