@@ -38,7 +38,7 @@ def open_new_rows(data: Any, reading: Mapping[str, Any]) -> Iterator[RawTable]:
     count = threads_within(options.memory_limit or 0, available_cpus())
     # The threads end first, since they may be reading the table's temporary files.
     with ExitStack() as opened, threads(count):
-        yield opened.enter_context(open_table(data, options))
+        yield opened.enter_context(open_table(data, options, once=True))
 
 
 def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:

@@ -36,12 +36,19 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?(?:(?://|#).*\n)*\s*(\[\s*)?\{\s*["}]')
 
 @contextmanager
 def open_table(
-    data: Any, options: ReadOptions | None = None, workers: Workers | None = None
+    data: Any,
+    options: ReadOptions | None = None,
+    workers: Workers | None = None,
+    *,
+    once: bool = False,
 ) -> Iterator[RawTable]:
-    """Open a file, folder, glob, "-" or table in memory. Temporary files last as long as this."""
+    """Open a file, folder, glob, "-" or table in memory. Temporary files last as long as this.
+
+    `once` says that each partition will be loaded only once.
+    """
     options = options or ReadOptions()
     with closing(Scratch()) as scratch:
-        name, local = "table", LocalKeeper(options.memory_limit, scratch)
+        name, local = "table", LocalKeeper(options.memory_limit, scratch, once=once)
         files: list[Path] = []
         if isinstance(data, str | os.PathLike):
             try:

@@ -39,7 +39,8 @@ class TypedPiece:
 
     def number_runs(self, columns: Sequence[str]) -> list[Array]:
         loaded = self.load(list(dict.fromkeys(columns)))
-        return [loaded.get_column(name).to_numpy()[:, None] for name in columns]
+        # Unlike `to_numpy`, `rechunk` lets other threads run while it joins a column's parts.
+        return [loaded.get_column(name).rechunk().to_numpy()[:, None] for name in columns]
 
 
 class FloatPiece(TypedPiece):

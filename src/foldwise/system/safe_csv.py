@@ -35,5 +35,6 @@ def _safe(cells: pl.Series) -> pl.Series:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     text = cells.cast(pl.String)
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    return ("'" + text).zip_with(risky, text) if risky.any() else text
+    if not (risky := text.str.contains(_FORMULA)).any():
+        return text
+    return ("'" + text).zip_with(risky & ~text.str.contains(_NUMBER), text)

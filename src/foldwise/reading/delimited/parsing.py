@@ -12,7 +12,7 @@ from foldwise.reading.delimited.chunks import Chunk
 from foldwise.reading.delimited.records import LineStart
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Batch, Keeper
-from foldwise.reading.storage.pieces import LINE, Body, Span, cuts, row_bytes
+from foldwise.reading.storage.pieces import Body, Span, cuts, row_bytes
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,10 @@ def _parse(
     frame, more_words = _narrowed(frame, dtypes)
     found = _Found(end, frame.height, empty_rows, row_bytes(frame), frame.dtypes[:-1], more_words)
     # Parsing as integers proved that no cell has a mark; the chunk can give their digits.
-    whole = [field for field, dtype in frame.schema.items() if dtype == pl.Int64 and field != LINE]
-    return frame.cast(dict.fromkeys(whole, pl.Float64)) if whole else frame, found
+    # One at a time, since casting the frame would copy all of its columns.
+    *columns, lines = frame
+    columns = [cells.cast(pl.Float64) if cells.dtype == pl.Int64 else cells for cells in columns]
+    return pl.DataFrame([*columns, lines]), found
 
 
 def _narrowed(frame: pl.DataFrame, dtypes: Sequence[pl.DataType]) -> tuple[pl.DataFrame, set[int]]:

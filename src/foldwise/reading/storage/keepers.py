@@ -72,13 +72,16 @@ class Workers(Keeper, Protocol):
 
 
 class LocalKeeper:
-    """This process as a keeper: in memory up to a share of the limit, then in temporary files."""
+    """This process as a keeper: in memory up to a share of the limit, then in temporary files.
+
+    `once` says that rows will be loaded only once, so that nothing is gained by preparing them.
+    """
 
     at_once = 1  # Polars parses one chunk on every thread
 
-    def __init__(self, memory_limit: int | None, scratch: Scratch) -> None:
+    def __init__(self, memory_limit: int | None, scratch: Scratch, *, once: bool = False) -> None:
         self._room = float("inf") if memory_limit is None else memory_limit * _HELD_SHARE
-        self.scratch = scratch
+        self.scratch, self.once = scratch, once
 
     def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
         return parallel_map(function, items)
@@ -97,7 +100,8 @@ class LocalKeeper:
         size = size_in_memory(frame)
         if size <= self._room:
             self._room -= size
-            return MemoryBatch(frame)
+            # Polars parses a column in several parts, and NumPy can only share a whole one.
+            return MemoryBatch(frame if self.once else frame.rechunk())
         with self.scratch.new_file(pl.exceptions.ComputeError) as path:
             frame.write_ipc(path, compression="uncompressed")
         return DiskBatch(path)
