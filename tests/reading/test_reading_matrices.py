@@ -7,6 +7,7 @@ import pytest
 
 from foldwise import InputError
 from foldwise.reading import ReadOptions, open_table
+from foldwise.reading.formats.columnar import FilePiece
 
 X = np.random.default_rng(0).normal(size=(3000, 4))
 X[5, 1] = np.nan
@@ -45,3 +46,15 @@ def test_a_matrix_honours_declared_codes_and_refuses_infinity():
     np.testing.assert_array_equal(matrices(frame[["a"]], ["a"], na=("-999",))[0], [[1], [np.nan]])
     with pytest.raises(InputError, match="'b' has the infinite value 'inf' at row 2"):
         matrices(frame, ["a", "b"])
+
+
+@pytest.mark.parametrize(("limit", "decodings"), [(None, 1), (500_000, 2)])
+def test_parquet_is_decoded_once_if_it_fits(limit, decodings, tmp_path, monkeypatch):
+    pl.DataFrame(X, schema=NAMES).write_parquet(tmp_path / "t.parquet")
+    asked, read = [], FilePiece.read
+    monkeypatch.setattr(FilePiece, "read", lambda at, names: asked.extend(names) or read(at, names))
+    with open_table(tmp_path / "t.parquet", ReadOptions(memory_limit=limit)) as raw:
+        first = raw.typed(dict.fromkeys(NAMES)).partitions[0]
+        first.load(["a", "b"])
+        np.testing.assert_array_equal(first.load_numbers(["c", "b"]), X[: first.rows, [2, 1]])
+    assert asked.count("b") == decodings

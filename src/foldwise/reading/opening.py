@@ -65,7 +65,8 @@ def open_table(
             fingerprint = partial(hash_pieces, contents.pieces, contents.schema)
             files = _scanned_by(data) if lazy else []
         keeper = contents.totals.body.keeper if contents.totals else local
-        yield RawTable(name, files, cache(fingerprint), contents, options, keeper)
+        holder = None if once or workers else local
+        yield RawTable(name, files, cache(fingerprint), contents, options, keeper, holder)
 
 
 def _behind_stdin() -> list[Path]:

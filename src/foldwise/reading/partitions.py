@@ -7,7 +7,9 @@ import polars as pl
 
 from foldwise.numerics.arrays import Array
 from foldwise.reading.cells.converting import Conversion, convert
+from foldwise.reading.formats.columnar import FilePiece
 from foldwise.reading.storage.float_blocks import FloatBatch
+from foldwise.reading.storage.keepers import LocalKeeper
 from foldwise.reading.storage.pieces import Piece, StoredPiece, frame_of
 
 
@@ -41,6 +43,31 @@ class TypedPiece:
         loaded = self.load(list(dict.fromkeys(columns)))
         # Unlike `to_numpy`, `rechunk` lets other threads run while it joins a column's parts.
         return [loaded.get_column(name).rechunk().to_numpy()[:, None] for name in columns]
+
+
+class HeldPiece(TypedPiece):
+    """A piece of a Parquet or Arrow file, which holds what it has decoded while there is room."""
+
+    def __init__(
+        self, piece: FilePiece, conversions: Mapping[str, Conversion], keeper: LocalKeeper
+    ) -> None:
+        super().__init__(piece, conversions)
+        self._keeper, self._stamp, self._held = keeper, piece.file.stamp, dict[str, pl.Series]()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It travels to another process without what it holds."""
+        return TypedPiece, (self.piece, self.conversions)
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        self._stamp.check()
+        found = {name: self._held[name] for name in columns if name in self._held}
+        if new := [name for name in columns if name not in found]:
+            frame = super().load(new)
+            if self._keeper.claim(frame):
+                frame = frame.rechunk()
+                self._held.update(zip(new, frame, strict=True))
+            found.update(zip(new, frame, strict=True))
+        return frame_of([found[name] for name in columns], self.rows)
 
 
 class FloatPiece(TypedPiece):

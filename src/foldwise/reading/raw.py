@@ -25,13 +25,14 @@ from foldwise.reading.cells.converting import (
 )
 from foldwise.reading.cells.deciding import Decision, lost_scale
 from foldwise.reading.contents import Contents
+from foldwise.reading.formats.columnar import FilePiece
 from foldwise.reading.grids.totals import SkippedTotals, TotalRow
 from foldwise.reading.levels import LevelRule
 from foldwise.reading.names import find_columns
-from foldwise.reading.partitions import FloatPiece, TypedPiece
+from foldwise.reading.partitions import FloatPiece, HeldPiece, TypedPiece
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.float_blocks import FloatBatch
-from foldwise.reading.storage.keepers import Keeper
+from foldwise.reading.storage.keepers import Keeper, LocalKeeper
 from foldwise.reading.storage.pieces import Piece, StoredPiece
 from foldwise.reading.table import Kind, Mapper, Notation, Table
 
@@ -57,6 +58,7 @@ class RawTable:
     _contents: Contents
     _options: ReadOptions
     _keeper: Keeper
+    _holder: LocalKeeper | None = None  # of decoded pieces, if this process will load them again
 
     def __post_init__(self) -> None:
         self.columns, self.description = list(self._contents.schema), self._contents.description
@@ -95,7 +97,7 @@ class RawTable:
         self._check(wanted)
         contents, remembered = self._contents, remembered or Remembered()
         pieces, schema = contents.pieces, contents.schema
-        # Parsed rows are typed once, where they are kept; any others each time they are loaded.
+        # Parsed rows are typed once, where they are kept; any others when they are loaded.
         if parsed := [piece for piece in pieces if isinstance(piece, StoredPiece)]:
             parsed, schema = self._with_codes_as_written(parsed, wanted, remembered)
             pieces, mapper = parsed, self._keeper.map
@@ -106,6 +108,9 @@ class RawTable:
             if rest := {name: own for name, own in conversions.items() if name not in in_place}:
                 parsed = self._overlaid(parsed, partial(_converted, rest))
             partitions = [(FloatPiece if in_place else TypedPiece)(p, in_place) for p in parsed]
+        elif self._holder and (slices := [p for p in pieces if isinstance(p, FilePiece)]):
+            self._holder.expect(8 * self.rows * len(conversions))
+            partitions = [HeldPiece(piece, conversions, self._holder) for piece in slices]
         else:
             partitions = [TypedPiece(piece, conversions) for piece in pieces]
         of_numbers = LevelRule((), self._options.keep_case)

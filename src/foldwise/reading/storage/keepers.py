@@ -1,5 +1,6 @@
 """Where parsed rows wait: in memory while the budget lasts, in temporary files, or on workers."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,6 +83,7 @@ class LocalKeeper:
     def __init__(self, memory_limit: int | None, scratch: Scratch, *, once: bool = False) -> None:
         self._room = float("inf") if memory_limit is None else memory_limit * _HELD_SHARE
         self.scratch, self.once = scratch, once
+        self._claiming = threading.Lock()
 
     def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:
         return parallel_map(function, items)
@@ -96,10 +98,16 @@ class LocalKeeper:
         if size > self._room:
             self._room = 0
 
-    def keep(self, frame: pl.DataFrame) -> Batch:
+    def claim(self, frame: pl.DataFrame) -> bool:
+        """Take room in memory for the frame, if there is enough."""
         size = size_in_memory(frame)
-        if size <= self._room:
-            self._room -= size
+        with self._claiming:
+            fits = size <= self._room
+            self._room -= size * fits
+        return fits
+
+    def keep(self, frame: pl.DataFrame) -> Batch:
+        if self.claim(frame):
             # Polars parses a column in several parts, and NumPy can only share a whole one.
             return MemoryBatch(frame if self.once else frame.rechunk())
         with self.scratch.new_file(pl.exceptions.ComputeError) as path:
