@@ -15,7 +15,7 @@ from foldwise.numerics.arrays import EPSILON, Array
 from foldwise.numerics.inverse_root import inverse_root
 from foldwise.numerics.spectrum import Spectrum
 from foldwise.penalties.penalty import Penalty
-from foldwise.system.threads import parallel_map
+from foldwise.system.threads import map_slices, parallel_map
 
 SECANTS = 6
 # Up to this many parameters, solving each model's system afresh beats sharing a decomposition.
@@ -84,7 +84,7 @@ class Curvature:
             hessians[models] = Hessian.at_null(trains[position])
         return cls(hessians)
 
-    def __getitem__(self, models: Array) -> "Curvature":
+    def __getitem__(self, models: Array | slice) -> "Curvature":
         steps, changes = ([pair[models] for pair in kept] for kept in (self.steps, self.changes))
         return Curvature(self.hessians[models], steps, changes)
 
@@ -93,9 +93,11 @@ class Curvature:
         return bool(self.hessians[0].matrix.ndim == 1)
 
     def learn(self, step: Array, change: Array, usable: Array) -> None:
+        """It takes both arrays over."""
         if usable.any():
-            self.steps = [*self.steps[1 - SECANTS :], step * usable[:, None]]
-            self.changes = [*self.changes[1 - SECANTS :], change * usable[:, None]]
+            step[~usable] = change[~usable] = 0
+            self.steps = [*self.steps[1 - SECANTS :], step]
+            self.changes = [*self.changes[1 - SECANTS :], change]
 
     def forget(self, models: Array) -> None:
         if len(models) == len(self.hessians):
@@ -108,6 +110,19 @@ class Curvature:
 
         `gradient` is that of the loss and the ridge; `gain` is the mean curvature.
         """
+        if not self.diagonal:
+            return self._step(b, gradient, gain, stack)
+        step, decrement = np.empty_like(b), np.empty(len(b))
+
+        def fill(some: slice) -> None:
+            with np.errstate(all="ignore"):  # the caller looks for steps that are not finite
+                own = b[some], gradient[some], gain[some], stack[some]
+                step[some], decrement[some] = self[some]._step(*own)
+
+        map_slices(fill, *b.shape)
+        return step, decrement
+
+    def _step(self, b: Array, gradient: Array, gain: Array, stack: Stack) -> tuple[Array, Array]:
         sparse = ~stack.penalty.is_smooth
         if not sparse.any():
             return self._smooth_step(gradient, gain, stack, stack.free)
@@ -129,33 +144,36 @@ class Curvature:
         pairs = list(zip(self.steps, self.changes, strict=True))
         if moving is not stack.free:
             pairs = [(step * moving, change * moving) for step, change in pairs]
-        direction, shares = -gradient * moving, []
+        direction, spare, shares = -gradient * moving, np.empty_like(gradient), []
         for step, change in reversed(pairs):
             measured = np.vecdot(step, change)
             inverse = (measured > 0) / np.maximum(measured, 1e-300)
             share = inverse * np.vecdot(step, direction)
-            direction -= share[:, None] * change
+            direction -= np.multiply(share[:, None], change, out=spare)
             shares.append((share, inverse))
         if self.diagonal:
             direction = self._diagonal_solve(direction, gain, stack, pairs)
         else:
             direction = self._solve(direction, gain, stack)
         for (step, change), (share, inverse) in zip(pairs, reversed(shares), strict=True):
-            direction += (share - inverse * np.vecdot(change, direction))[:, None] * step
+            left = share - inverse * np.vecdot(change, direction)
+            direction += np.multiply(left[:, None], step, out=spare)
         direction *= moving
         return direction, np.sqrt(np.abs(np.vecdot(direction, gradient)))
 
     def _diagonal_solve(
         self, right: Array, gain: Array, stack: Stack, pairs: list[tuple[Array, Array]]
     ) -> Array:
-        diagonal = np.array([hessian.matrix for hessian in self.hessians]) * gain[:, None]
-        diagonal += stack.penalty.ridge + 1e-300
+        inverse = np.array([hessian.matrix for hessian in self.hessians])
+        inverse *= gain[:, None]
+        inverse += stack.penalty.ridge
+        np.divide(stack.free, np.maximum(inverse, 1e-300, out=inverse), out=inverse)
         if pairs:  # a diagonal misjudges correlated columns, so match it to the newest step
             step, change = pairs[-1]
-            measured, assumed = np.vecdot(step, change), np.vecdot(change, change / diagonal)
-            known = measured > 0
-            diagonal[known] *= (assumed[known] / measured[known])[:, None]
-        return np.asarray(right * stack.free / diagonal)
+            measured, assumed = np.vecdot(step, change), np.vecdot(change, change * inverse)
+            inverse *= np.where(measured > 0, measured / assumed, 1)[:, None]
+        inverse *= right
+        return inverse
 
     def _solve(self, right: Array, gain: Array, stack: Stack) -> Array:
         def afresh(models: Array) -> None:

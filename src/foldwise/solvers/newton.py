@@ -15,6 +15,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.solvers.curvature import Curvature, Hessian
 from foldwise.solvers.refresh import Budget
 from foldwise.solvers.solution import PerModel, Solution, Status
+from foldwise.system.threads import map_slices
 
 _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
 _USUAL_PASSES, _USUAL_WIDE_PASSES = 8, 60
@@ -138,14 +139,17 @@ class _Newton:
         )
 
     def _evaluate(self, b: Array, stack: Stack, rough: bool) -> tuple[Array, Array, Array, Array]:
-        found, penalty = self.cost.evaluate(b, stack, rough=rough), stack.penalty
-        gradient = (found.gradient + penalty.ridge * b) * stack.free
-        return (
-            found.loss,
-            found.loss + penalty.value(b),
-            gradient,
-            np.maximum(found.curvature, 1e-30),
-        )
+        found = self.cost.evaluate(b, stack, rough=rough)
+        total = found.loss.copy()
+
+        def penalise(some: slice) -> None:
+            penalty, gradient = stack.penalty[some], found.gradient[some]
+            gradient += penalty.ridge * b[some]
+            gradient *= stack.free[some]
+            total[some] += penalty.value(b[some])
+
+        map_slices(penalise, *b.shape)
+        return found.loss, total, found.gradient, np.maximum(found.curvature, 1e-30)
 
     def run(self, max_iter: int | None) -> Solution:
         diagonal = self.active.curvature.diagonal
@@ -205,9 +209,17 @@ class _Newton:
 
     def _retire(self, step: Array, decrement: Array, iteration: int, last: bool) -> Array:
         now = self.active
-        violation = now.stack.violation(self.cost.trains, now.b, now.gradient)
         # A small loss must be known to the same relative accuracy as a large one.
         goal = self.tolerance * np.clip(2 * np.abs(now.loss) / now.unit**2, 1e-2, 1)
+        # Only a model that may retire needs its violation, which takes several sweeps to find.
+        violation, ending = np.full(len(step), np.inf), now.open_ended | last
+        ending |= (decrement <= np.maximum(goal, _STALL_ERROR)) | (now.length < _SHORTEST_STEP)
+        if not ending.any():
+            return ~ending
+        some = slice(None) if ending.all() else ending
+        violation[some] = now.stack[some].violation(
+            self.cost.trains, now.b[some], now.gradient[some]
+        )
         error = np.maximum(violation, decrement)
         trusted = ~now.rough | (self.tolerance > 10 * _ROUGH_FLOOR)
         # Rounding in the gradient can keep an ill-conditioned model from the last digits.
@@ -258,42 +270,68 @@ class _Newton:
         return not steady and iteration > _PATIENCE + 1, has_none
 
     def _try(self, step: Array, decrement: Array) -> None:
-        """Evaluate one trial point for each model, and keep it where the cost falls enough."""
-        now = self.active
-        size = now.unit + np.abs(now.b).max(axis=1)
-        reach = _LONGEST_STEP * size / (np.abs(step).max(axis=1) + 1e-300)
-        length = now.length * np.minimum(1, reach)
-        trial = now.b + length[:, None] * step
-        if now.curvature.diagonal and not now.stack.penalty.is_smooth.all():
-            trial[(trial * now.b < 0) & (now.stack.penalty.thresholds > 0)] = 0
-        expected = decrement * np.clip(decrement / now.previous, 0.03, 1)
-        rough = bool(self.may_be_rough and np.median(expected) > _ROUGH_FLOOR)
-        self.may_be_rough = rough = rough and bool(np.abs(trial).max() < _ROUGH_REACH)
-        loss, cost, gradient, gain = self._evaluate(trial, now.stack, rough)
+        """Evaluate one trial point for each model, and keep it where the cost falls enough.
 
+        `step` is overwritten.
+        """
+        now = self.active
+        trial, (length, largest, travel, bend) = np.empty_like(step), np.empty((4, len(step)))
+        keeps_signs = now.curvature.diagonal and not now.stack.penalty.is_smooth.all()
+
+        def move(some: slice) -> None:
+            b, own = now.b[some], trial[some]
+            reach = _LONGEST_STEP * (now.unit[some] + _largest(b)) / (_largest(step[some]) + 1e-300)
+            length[some] = now.length[some] * np.minimum(1, reach)
+            np.multiply(length[some, None], step[some], out=own)
+            own += b
+            if keeps_signs:
+                own[(own * b < 0) & (now.stack.penalty[some].thresholds > 0)] = 0
+            largest[some] = _largest(own)
+
+        map_slices(move, *step.shape)
+        rough = False
+        if self.may_be_rough:
+            expected = decrement * np.clip(decrement / now.previous, 0.03, 1)
+            rough = bool(np.median(expected) > _ROUGH_FLOOR and largest.max() < _ROUGH_REACH)
+            self.may_be_rough = rough
+        loss, cost, gradient, gain = self._evaluate(trial, now.stack, rough)
+        moved, change = step, np.empty_like(step)
+
+        def compare(some: slice) -> None:
+            np.subtract(trial[some], now.b[some], out=moved[some])
+            np.subtract(gradient[some], now.gradient[some], out=change[some])
+            bend[some] = np.vecdot(moved[some], change[some])
+            travel[some] = np.abs(moved[some]).sum(axis=1)
+
+        map_slices(compare, *step.shape)
         blurred = now.rough | rough
         promised = length * (decrement * now.unit) ** 2
-        moved, change = trial - now.b, gradient - now.gradient
         # Where rounding hides the fall in cost, the gradients still show whether the step overshot.
         resolution = np.where(blurred, _ROUGH_COST_NOISE, _COST_NOISE) * now.unit**2
         unclear = np.abs(cost - now.cost) < resolution
-        noise = 1e-15 * np.abs(moved).sum(axis=1) * (now.unit + np.abs(trial).max(axis=1))
+        noise = 1e-15 * travel * (now.unit + largest)
         fell = cost <= now.cost - _ARMIJO * promised
-        in_bounds = np.vecdot(moved, change) <= _MOST_OVERSHOOT * promised + noise
+        in_bounds = bend <= _MOST_OVERSHOOT * promised + noise
         accepted = np.where(unclear, in_bounds, fell)
         accepted |= unclear & (decrement < np.where(blurred, 10 * _ROUGH_FLOOR, 1e-13))
         informative = accepted & ~(blurred & (decrement < 10 * _ROUGH_FLOOR))
         now.curvature.learn(moved, change, informative)
-        with np.errstate(all="ignore"):  # the minimum of the parabola through what is known
-            shorter = np.nan_to_num(promised / (2 * (cost - now.cost + promised)))
-        shortened = now.length * np.clip(shorter, 0.1, 0.5)
-        now.length = np.where(accepted, np.minimum(1, 4 * now.length), shortened)
-        now.b[accepted], now.gradient[accepted] = trial[accepted], gradient[accepted]
+        longer = np.minimum(1, 4 * now.length)
+        if not accepted.all():
+            with np.errstate(all="ignore"):  # the minimum of the parabola through what is known
+                shorter = np.nan_to_num(promised / (2 * (cost - now.cost + promised)))
+            longer = np.where(accepted, longer, now.length * np.clip(shorter, 0.1, 0.5))
+            trial[~accepted], gradient[~accepted] = now.b[~accepted], now.gradient[~accepted]
+        now.b, now.gradient, now.length = trial, gradient, longer
         now.loss[accepted], now.cost[accepted] = loss[accepted], cost[accepted]
         now.gain[accepted], now.rough[accepted] = gain[accepted], rough
         now.previous[accepted] = np.maximum(decrement[accepted], 1e-300)
         now.exact[accepted] = False
         now.age += accepted
+
+
+def _largest(rows: Array) -> Array:
+    return np.asarray(np.maximum(rows.max(axis=1), -rows.min(axis=1)))
 
 
 def _gathered(retired: list[tuple[Array, Curvature]], shape: tuple[int, ...]) -> Curvature:

@@ -21,6 +21,8 @@ from foldwise.system import cgroups
 T = TypeVar("T")
 R = TypeVar("R")
 
+_NUMBERS_PER_SLICE = 100_000
+
 # Pool threads do not inherit this, so a map inside a map runs in line.
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
@@ -94,3 +96,11 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> Iterable[R]:
         result = ahead.popleft().result()
         ahead.extend(itertools.islice(futures, 1))
         yield result
+
+
+def map_slices(function: Callable[[slice], R], count: int, numbers_each: int) -> list[R]:
+    """For work on the rows of large arrays: a few at a time, in cache, on every thread."""
+    step = max(1, _NUMBERS_PER_SLICE // numbers_each)
+    if count <= step:
+        return [function(slice(None))]
+    return list(parallel_map(function, [slice(i, i + step) for i in range(0, count, step)]))
