@@ -68,6 +68,8 @@ def test_wide_ridge_paths_match_the_dual(shared):
         {"alpha": 0.01, "formula": "y ~ 0 + shop + kind + x"},
         {"alpha": 0.01, "formula": "y ~ 0 + kind + shop + x"},
         {"alpha": 0, "formula": "y ~ x + shop + size"},
+        {"alpha": [0.01, 1e-4, 0], "formula": "high ~ x + shop + kind"},
+        {"alpha": 0.001, "formula": "high ~ x + shop", "weights": "w"},
     ],
 )
 def test_eliminating_a_label_changes_no_answer(options, monkeypatch):
@@ -83,6 +85,7 @@ def test_eliminating_a_label_changes_no_answer(options, monkeypatch):
             "y": x + rng.normal(size=130)[shop] + rng.normal(size=900),
         }
     )
+    table = table.with_columns(high=pl.col("y") > 0)
     options = {"formula": "y ~ x + shop + kind", "no_report": True, **options}
     found = foldwise.fit(table, **options)
     monkeypatch.setattr("foldwise.engine.problem.find_long_label", lambda layout: None)
@@ -92,6 +95,6 @@ def test_eliminating_a_label_changes_no_answer(options, monkeypatch):
         terms = [[*t.coefficient, *t.std_error, t.vif] for t in result.model.terms]
         return np.array(terms, float)
 
-    assert [row.loss for row in found.cv] == approx([row.loss for row in expected.cv], rel=1e-8)
+    assert [row.loss for row in found.cv] == approx([row.loss for row in expected.cv], rel=1e-6)
     assert numbers(found) == approx(numbers(expected), rel=1e-6, abs=1e-9, nan_ok=True)
     assert found.model.inference.statistics == approx(expected.model.inference.statistics)

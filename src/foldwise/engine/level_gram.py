@@ -15,7 +15,7 @@ from scipy import sparse
 from foldwise.design.layout import Layout
 from foldwise.engine.fold_map import FoldMap
 from foldwise.engine.moments import LongLabel, Moments
-from foldwise.numerics.arrays import Array, Sparse
+from foldwise.numerics.arrays import EPSILON, Array, Sparse
 from foldwise.numerics.inverse_root import inverse_root
 
 # With fewer levels, or fewer for each other column, one eigendecomposition costs less.
@@ -52,8 +52,8 @@ class LevelGram:
     __array_ufunc__ = None  # so that an array leaves `array @ self` to this class
 
     @classmethod
-    def of(cls, fold_map: FoldMap, moments: Moments) -> "LevelGram":
-        label, weight = moments.label, moments.sums[0]
+    def of(cls, fold_map: FoldMap, moments: Moments, weight: float) -> "LevelGram":
+        label = moments.label
         assert label is not None
         assert moments.edge is not None
         border = np.delete(np.arange(len(fold_map.scale)), label.terms)
@@ -88,15 +88,19 @@ class LevelGram:
         return np.asarray(self._square[index])
 
     def eliminate(self, free: Array, ridge: Array) -> "Elimination":
-        """Of the `free` terms, with `ridge` added to the diagonal."""
+        """Of the `free` terms, with `ridge` (perhaps a row for each model) on the diagonal."""
         moving, others = free[self.levels], np.flatnonzero(free[self.border])
-        inverse = moving / np.where(moving, self.shares + ridge[self.levels], 1)
-        schur = self.corner - (self.side.T * inverse) @ self.side + np.diag(ridge[self.border])
-        return Elimination(self, inverse, others, schur[others[:, None], others])
+        inverse = moving / np.where(moving, self.shares + ridge[..., self.levels], 1)
+        side, own = self.side[:, others], np.arange(len(others))
+        schur = self.corner[np.ix_(others, others)] - (side.T * inverse[..., None, :]) @ side
+        schur[..., own, own] += ridge[..., self.border[others]]
+        return Elimination(self, inverse, others, schur)
 
 
 @dataclass(frozen=True)
 class Elimination:
+    """`solve` is for a stack of models, and the roots are for a single one."""
+
     gram: LevelGram
     inverse: Array  # of the levels' diagonal; 0 for a level that is not free
     others: Array  # the free terms of the border, as positions in it
@@ -114,12 +118,17 @@ class Elimination:
         return root
 
     def solve(self, right: Array) -> Array:
-        gram = self.gram
-        b = self._border_root @ (right @ self._border_root)
-        own = self.inverse * (right[gram.levels] + gram.mean * right[0])
-        b[gram.levels] += own
-        b[0] += gram.mean @ own
-        return np.asarray(b)
+        """Both are (models, terms). A constant that centres the levels must be free."""
+        gram, b = self.gram, np.zeros_like(right)
+        side, border = gram.side[:, self.others], gram.border[self.others]
+        own = self.inverse * (right[:, gram.levels] + gram.mean * right[:, :1])
+        # Terms that repeat each other under a vanishing penalty must not make this singular.
+        floor = np.diag(16 * EPSILON * gram.corner.diagonal()[self.others])
+        reduced = right[:, border] - own @ side
+        others = np.linalg.solve(self.schur + floor, reduced[..., None])[..., 0]
+        b[:, border], b[:, gram.levels] = others, own - self.inverse * (others @ side.T)
+        b[:, 0] += b[:, gram.levels] @ gram.mean
+        return b
 
     def root(self) -> Sparse:
         """L (terms, free terms), with L Lᵀ the inverse. The levels' columns come last, in order."""

@@ -11,7 +11,7 @@ from foldwise.design.layout import Layout
 from foldwise.engine.costs import RowCost, StackMap
 from foldwise.engine.fold_map import learn_fold_map
 from foldwise.engine.identification import Identifier
-from foldwise.engine.level_gram import find_long_label
+from foldwise.engine.level_gram import LevelGram, find_long_label
 from foldwise.engine.memory import NARROW, MemoryPlan, is_narrow
 from foldwise.engine.moments import CellMoments, CellRoots, MomentKernel, SquareKernel
 from foldwise.engine.places.source import Source, Transform, View
@@ -41,7 +41,7 @@ class Problem:
         self.cells, self.memory, self.narrow = cells, memory, is_narrow(layout.width, cells)
         # Whether the cross-products alone give every fit and every loss.
         self.needs_no_rows = self.narrow and family.is_quadratic
-        label = find_long_label(layout) if self.needs_no_rows else None
+        label = find_long_label(layout) if self.narrow else None
         kernel = MomentKernel(layout.width, family, self.narrow, label)
         self.moments = CellMoments(source.reduce(kernel), cells, kernel.nothing())
         if not self.moments.finite:
@@ -62,6 +62,13 @@ class Problem:
         return TrainingSet.of(
             self.family, mix, *learn_fold_map(self.layout, moments, squares_of), moments
         )
+
+    def level_hessian(self, train: TrainingSet, b: Array) -> LevelGram:
+        """Of the mean loss at `b`, for a design with a long label and a family with one output."""
+        coefficients = train.fold_map.to_shared(b[:, None])
+        view = View(self.source, functools.partial(_curved, self.family, coefficients, train.mix))
+        found = view.reduce(MomentKernel(self.layout.width, self.family, True, self.moments.label))
+        return LevelGram.of(train.fold_map, found[0], train.weight)
 
     def cost(self, trains: Sequence[TrainingSet]) -> RowCost:
         # A sparse matrix's entries in a row are a guess; a table has one for each run of levels.
@@ -103,6 +110,16 @@ class Problem:
                 train, mix=mix, fold_map=fold_map, sizes=sizes, gram=None, cross=cross
             )
         return RowCost(StackMap([smaller]), source, dense + 8, MemoryPlan())
+
+
+def _curved(
+    family: Family, coefficients: Array, mix: Array, blocks: Iterable[Block]
+) -> Iterator[Block]:
+    """The rows that a fit trains on, as a single cell, weighted by the loss's curvature."""
+    for block in blocks:
+        if times := mix[block.cell]:
+            curvature = family.curvature(block.margins(coefficients, 1), block.y).ravel()
+            yield replace(block, cell=0, w=block.w * times * curvature)
 
 
 def _select(columns: Array, width: int, mix: Array, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -38,7 +38,7 @@ class TrainingSet:
         weight = float(moments.sums[0])
         gram: Array | LevelGram | None = None
         if moments.label:
-            gram = LevelGram.of(fold_map, moments)
+            gram = LevelGram.of(fold_map, moments, weight)
         elif moments.products.ndim == 2:
             gram = fold_map.sandwich(moments.products / weight)
         cross = fold_map.to_standard(moments.targets / weight)

@@ -88,16 +88,22 @@ def row_kernel_arguments(
     return problem.family, coefficients, root, train.mix
 
 
-def _eliminated(trained: Trained) -> Elimination | None:
-    """The information with a long label eliminated, if no term repeats others."""
-    problem, train, candidate = trained.problem, trained.train, trained.candidate
-    if not isinstance(train.gram, LevelGram) or (candidate.alpha and candidate.l1_ratio):
-        return None
-    terms = problem.identifier.included(train, candidate.degree, np.ones(len(train.sizes), bool))
-    identified = problem.identifier.identify(train, terms)
-    if identified is None or identified.rank.relations or identified.root is not None:
-        return None
-    return train.gram.eliminate(trained.free, candidate.alpha * problem.layout.penalty_factor)
+def _has_plain_long_label(trained: Trained) -> bool:
+    """Whether there is one, and no term repeats others once each baseline is left out."""
+    identifier, train = trained.problem.identifier, trained.train
+    if not isinstance(train.gram, LevelGram):
+        return False
+    terms = identifier.included(train, trained.candidate.degree, np.ones(len(train.sizes), bool))
+    identified = identifier.identify(train, terms)
+    return identified is not None and not identified.rank.relations and identified.root is None
+
+
+def _eliminated(trained: Trained) -> Elimination:
+    """The information, with the long label eliminated."""
+    problem, train = trained.problem, trained.train
+    hessian = train.gram if problem.family.is_quadratic else problem.level_hessian(train, trained.b)
+    assert isinstance(hessian, LevelGram)
+    return hessian.eliminate(trained.free, trained.candidate.alpha * problem.layout.penalty_factor)
 
 
 def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
@@ -132,7 +138,9 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
     if not has_hessians(train) or not free.any():
         count = free.sum() if lasso or not candidate.alpha else np.nan
         return Uncertainty("none", _EXPLANATIONS["lasso" if lasso else "wide"], float(count))
-    if eliminated := _eliminated(trained):
+    is_plain = not lasso and _has_plain_long_label(trained)
+    eliminated = _eliminated(trained) if is_plain and train.outputs == 1 else None
+    if eliminated:
         thin = eliminated.root()
         shrunk = candidate.alpha * problem.layout.penalty_factor @ (thin**2).sum(axis=1)
         thin /= np.sqrt(train.weight)
@@ -178,7 +186,7 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
     if candidate.alpha:
         explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")
         method = "posterior"
-        if not eliminated:  # there, only a label's common shift is open, and no step shows it
+        if not is_plain:  # there, only a label's common shift is open, and no step shows it
             identified_root = _without_null_directions(trained, root)
     if eliminated and errors == "classical":
         identified_root = eliminated.narrow_root() * np.sqrt(variance / train.weight)

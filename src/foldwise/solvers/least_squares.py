@@ -1,12 +1,12 @@
 """Linear models, solved exactly from the cross-products."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from foldwise.engine.costs import QuadraticCost
-from foldwise.engine.level_gram import Elimination, LevelGram
+from foldwise.engine.level_gram import LevelGram
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import EPSILON, Array
@@ -17,7 +17,7 @@ from foldwise.system.threads import parallel_map
 
 _TOLERANCE = 1e-9
 _MOST_FACTORED = 4  # penalties that each get a Cholesky factor; more share an eigendecomposition
-_MOST_ELIMINATED = 4_000_000  # numbers that are kept between the rounds of a path
+_ELIMINATED_AT_ONCE = 2_000_000  # numbers
 _UNPENALISED, _SPARSE = 0, 2  # kinds of model; 1 is ridge
 
 
@@ -81,10 +81,10 @@ def _ridge_solver(gram: Array | LevelGram, stack: Stack) -> Callable[[Array], Ar
     """From each model's right-hand side to its solution, by the cheapest decomposition."""
     free, penalty = stack.free[0], stack.penalty
     if isinstance(gram, LevelGram):
-        eliminate = partial(gram.eliminate, free)
-        if len(stack) * gram.side.size <= _MOST_ELIMINATED:
-            return partial(_solve_each, list(map(eliminate, penalty.ridge)))
-        return lambda right: _solve_each(map(eliminate, penalty.ridge), right)
+        count = min(len(stack), 1 + len(stack) * gram.side.size // _ELIMINATED_AT_ONCE)
+        batches = np.array_split(np.arange(len(stack)), count)
+        parts = [(gram.eliminate(free, penalty[some].ridge), some) for some in batches]
+        return lambda right: np.vstack([part.solve(right[some]) for part, some in parts])
     own = gram[np.ix_(free, free)]
     if len(stack) > _MOST_FACTORED:
         spectrum = Spectrum.of(own, penalty.factors(0)[free])
@@ -99,10 +99,6 @@ def _ridge_solver(gram: Array | LevelGram, stack: Stack) -> Callable[[Array], Ar
         return solved
 
     return solve
-
-
-def _solve_each(eliminations: Iterable[Elimination], right: Array) -> Array:
-    return np.array([one.solve(own) for one, own in zip(eliminations, right, strict=True)])
 
 
 def _by_roots(roots: Array, right: Array) -> Array:

@@ -15,11 +15,14 @@ from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.lanczos import ridge_paths
 from foldwise.solvers.least_squares import least_squares
 from foldwise.solvers.newton import newton
+from foldwise.solvers.refresh import Budget
 from foldwise.solvers.solution import Settings, Solution, Status
 from foldwise.solvers.stochastic import stochastic_descent
 from foldwise.solvers.working_set import working_sets
 
 TIGHT = 1e-11  # for a model that is kept
+# A diagonal Hessian takes about so many more passes; a full one, so many operations × parameters³.
+_EXTRA_PASSES, _DECOMPOSITION = 100, 20
 _DESCENT_FLOOR = 1e-10
 _SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 150, 10_000
 
@@ -65,16 +68,46 @@ def solve(
         rest = working_sets(problem, trains, stack, solution, on_few_terms, tolerance)
     elif problem.family.is_quadratic and not has_hessians(trains[0]) and not settings.max_iter:
         rest = ridge_paths(cost, stack, solution, tolerance)
+    elif len(cheap := _better_without_hessians(problem, cost, stack, settings)):
+        diagonal = problem.cost([replace(train, gram=None) for train in trains])
+        _in_waves(diagonal, stack, solution, cheap, None, tolerance, settings.max_iter)
+        rest = np.flatnonzero(~solution.converged)
     at_once = problem.memory.wave(start.shape[1], with_hessians=has_hessians(trains[0]))
     if len(rest) == len(stack) <= at_once:
         return newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
-    for first in range(0, len(rest), at_once):
-        wave = rest[first : first + at_once]
-        known = None if curvature is None else curvature[wave]
-        solution[wave] = newton(
-            cost, stack[wave], solution.b[wave], known, tolerance, settings.max_iter
-        )
+    _in_waves(cost, stack, solution, rest, curvature, tolerance, settings.max_iter)
     return solution
+
+
+def _in_waves(
+    cost: RowCost,
+    stack: Stack,
+    solution: Solution,
+    models: Array,
+    curvature: Curvature | None,
+    tolerance: float,
+    max_iter: int | None,
+) -> None:
+    at_once = cost.memory.wave(solution.b.shape[1], with_hessians=has_hessians(cost.trains[0]))
+    for first in range(0, len(models), at_once):
+        wave = models[first : first + at_once]
+        known = None if curvature is None else curvature[wave]
+        solution[wave] = newton(cost, stack[wave], solution.b[wave], known, tolerance, max_iter)
+
+
+def _better_without_hessians(
+    problem: Problem, cost: RowCost, stack: Stack, settings: Settings
+) -> Array:
+    """The ridge models, if a long label makes the Hessian nearly diagonal and dear to decompose."""
+    train, size = cost.trains[0], stack.free.shape[1]
+    if not problem.moments.label or not has_hessians(train) or settings.firth or settings.max_iter:
+        return np.zeros(0, int)
+    passes = _EXTRA_PASSES * len(stack) / len(cost.trains) * Budget(cost, size).per_model
+    if _DECOMPOSITION * size**3 < passes:
+        return np.zeros(0, int)
+    # Only exact Hessians tell whether terms with no penalty separate the classes.
+    exempt = (stack.unpenalised & stack.free).reshape(len(stack), train.outputs, -1)[..., 1:]
+    return np.flatnonzero(stack.penalty.is_smooth & ~exempt.any(axis=(1, 2)))
 
 
 def start_from_sample(
