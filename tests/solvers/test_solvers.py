@@ -228,3 +228,26 @@ def test_many_classes_share_factors_and_reach_the_optimum(watch):
     slopes = (found.coef_ - found.coef_.mean(axis=0)).T * x.std(axis=0)[:, None]
     gradient = (x / x.std(axis=0)).T @ residual / 1500 + found.alpha_ * slopes
     assert np.abs(gradient).max() < 1e-10
+
+
+def test_a_wide_search_is_exact_on_any_number_of_threads(watch, monkeypatch):
+    """With single precision, compiled products and sliced bookkeeping, as at full size."""
+    monkeypatch.setattr("foldwise.solvers.newton._ROUGH_WORK", 0)
+    monkeypatch.setattr("foldwise.system.compiled_choice._WORTH_HAVING", 0)
+    monkeypatch.setattr("foldwise.system.threads._NUMBERS_PER_SLICE", 12_000)
+    rounded = watch("foldwise.engine.rows.blocks.Block.single_precision", keep=len)
+    rng = np.random.default_rng(0)
+    x = sparse.random_array((600, 2500), density=0.02, format="csr", rng=rng)
+    y, alphas = 1 * (x @ rng.normal(size=2500) > rng.logistic(size=600)), [1, 0.3, 0.1]
+    split = np.arange(450), np.arange(450, 600)
+    one, two = (
+        LogisticRegressionCV(alphas, cv=[split, split[::-1]], n_jobs=count).fit(x, y)
+        for count in (1, 2)
+    )
+    assert rounded
+    assert np.array_equal(one.cv_loss_, two.cv_loss_)
+    for alpha, loss in zip(alphas, one.cv_loss_[0], strict=True):
+        single = LogisticRegression(alpha).fit(x[:450], y[:450])
+        assert breach(single, x[:450].toarray(), y[:450]) < 1e-10
+        z = single.decision_function(x[450:])[:, None]
+        assert loss == approx(mean_loss(z, targets(y[450:]))[0], rel=5e-7)

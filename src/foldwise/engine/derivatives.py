@@ -95,6 +95,8 @@ class GradientKernel(Pass):
                 by_model = cell_gradient.reshape(*shape[:2], -1)
                 for run in stretches(models, step=1):
                     gradient[..., _span(models[run])] += by_model[..., run]
+        if shape[0] <= NARROW:  # small enough to add up in double precision at no cost
+            gradient = gradient.astype(float, copy=False)
         return Totals(sums[0], sums[1], sums[2], gradient)
 
     def _cell(self, blocks: Iterable[Block], matrix: Array, times: Array, gradient: Array) -> Array:

@@ -21,9 +21,12 @@ _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
 _USUAL_PASSES, _USUAL_WIDE_PASSES = 8, 60
 # Single precision resolves the decrement down to about this, and pays only on a large pass.
 _ROUGH_FLOOR, _ROUGH_WORK = 1e-6, 3e6
+# A wide design has no Hessian to recover with, so it leaves single precision sooner.
+_WIDE_ROUGH_FLOOR, _MOST_ROUGH_ITERATIONS = 1e-5, 100
 # A model that may have no optimum gets exact Hessians once it has taken this many iterations.
 _PATIENCE = 10
 _ROUGH_REACH = 100  # coefficients above this would lose too many digits in single precision
+_ROUGH_DECADES = 15  # sparse columns are stored unscaled, and must stay within its range
 # A ratio above these asks for a new Hessian: where one is cheap, and where it is dear.
 _SLOW_IF_CHEAP, _SLOW_IF_DEAR = 0.02, 0.2
 _CERTIFIED_BELOW = 1e-9  # a tolerance this tight is for a model that will be kept
@@ -102,10 +105,11 @@ class _Newton:
         self.may_be_rough = (
             not train.family.is_quadratic
             and not self.firth
-            and not curvature.diagonal
+            and (not curvature.diagonal or bool(stack.penalty.is_smooth.all()))
             and count * train.outputs > 2  # a pass for fewer waits on memory, not on arithmetic
             and self.budget.per_model > _ROUGH_WORK
             and not self.budget.is_cheap(count)
+            and np.abs(np.log10(train.fold_map.scale)).max() < _ROUGH_DECADES
         )
         unpenalised = stack.unpenalised & stack.free
         unpenalised[:, :: len(train.sizes)] = False
@@ -163,6 +167,7 @@ class _Newton:
                 break
             if not moving.all():
                 self.active, step, decrement = self.active[moving], step[moving], decrement[moving]
+            self.may_be_rough &= iteration < _MOST_ROUGH_ITERATIONS
             self._try(step, decrement)
         if not diagonal:
             self.solution.curvature = _gathered(self.retired, self.solution.b.shape)
@@ -291,8 +296,9 @@ class _Newton:
         map_slices(move, *step.shape)
         rough = False
         if self.may_be_rough:
+            floor = _WIDE_ROUGH_FLOOR if now.curvature.diagonal else _ROUGH_FLOOR
             expected = decrement * np.clip(decrement / now.previous, 0.03, 1)
-            rough = bool(np.median(expected) > _ROUGH_FLOOR and largest.max() < _ROUGH_REACH)
+            rough = bool(np.median(expected) > floor and largest.max() < _ROUGH_REACH)
             self.may_be_rough = rough
         loss, cost, gradient, gain = self._evaluate(trial, now.stack, rough)
         moved, change = step, np.empty_like(step)
