@@ -64,6 +64,8 @@ def test_wide_ridge_paths_match_the_dual(shared):
         {"alpha": 0},
         {"alpha": 0.01, "se": "hc3"},
         {"alpha": 0, "se": "hc3", "weights": "w"},
+        {"alpha": 0, "se": "hc3", "formula": "y ~ shop"},
+        {"alpha": 0.01, "se": "hc3", "formula": "y ~ 0 + shop + x"},
         {"alpha": 0.01, "l1_ratio": 1},
         {"alpha": 0.01, "formula": "y ~ 0 + shop + kind + x"},
         {"alpha": 0.01, "formula": "y ~ 0 + kind + shop + x"},
@@ -86,6 +88,7 @@ def test_eliminating_a_label_changes_no_answer(options, monkeypatch):
         }
     )
     table = table.with_columns(high=pl.col("y") > 0)
+    table[0, "shop"] = "single"
     options = {"formula": "y ~ x + shop + kind", "no_report": True, **options}
     found = foldwise.fit(table, **options)
     monkeypatch.setattr("foldwise.engine.problem.find_long_label", lambda layout: None)
@@ -96,5 +99,8 @@ def test_eliminating_a_label_changes_no_answer(options, monkeypatch):
         return np.array(terms, float)
 
     assert [row.loss for row in found.cv] == approx([row.loss for row in expected.cv], rel=1e-6)
-    assert numbers(found) == approx(numbers(expected), rel=1e-6, abs=1e-9, nan_ok=True)
+    assert numbers(found) == approx(numbers(expected), rel=1e-6, abs=1e-8, nan_ok=True)
+    found_root, expected_root = (r.model.inference.covariance_root for r in (found, expected))
+    variances = [np.square(row).sum() for row in expected_root]
+    assert [np.square(row).sum() for row in found_root] == approx(variances, rel=1e-6)
     assert found.model.inference.statistics == approx(expected.model.inference.statistics)

@@ -10,7 +10,8 @@ from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.mean_losses import baseline_loss
 from foldwise.engine.memory import NARROW
 from foldwise.families import Family
-from foldwise.inference.sandwich import Hc3Kernel, cluster_spread, jackknife_spread
+from foldwise.inference.level_sandwich import hc3_roots
+from foldwise.inference.sandwich import Hc3Kernel, cluster_spread, jackknife_spread, square_root
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
@@ -155,11 +156,13 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
     variance, df = (max(loss, 0) * train.weight / left, left) if dispersed else (1.0, None)
     root, blind, explanation = inverse_root * np.sqrt(variance), None, _EXPLANATIONS[errors]
 
-    if errors != "classical":
+    if eliminated and len(eliminated.others) and errors in ("hc3", "weighted"):
+        root, blind = hc3_roots(trained, eliminated, variance, counted=errors == "hc3")
+    elif errors != "classical":
         arguments = row_kernel_arguments(trained, inverse_root)
         if errors in ("hc3", "weighted"):
             spread = problem.source.reduce(Hc3Kernel(*arguments, counted=errors == "hc3"))
-            middle, blind = spread.middle, inverse_root @ _square_root(spread.blind)
+            middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
         elif errors == "copies":  # HC1, where a row and its copies are one row
             middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=False)
             df, explanation = count - parameters, explanation.format(f"{count:,}")
@@ -177,7 +180,7 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
         ridge = (
             candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)
         )
-        root = inverse_root @ _square_root(
+        root = inverse_root @ square_root(
             middle + variance * (inverse_root.T * ridge) @ inverse_root
         )
 
@@ -194,11 +197,6 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
     return Uncertainty(
         method, explanation, parameters, inverse_root, root, identified_root, blind, df, sd
     )
-
-
-def _square_root(matrix: Array) -> Array:
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * np.sqrt(values * (values > 1e-14 * values[-1])))
 
 
 def _without_null_directions(trained: Trained, root: Array) -> Array:

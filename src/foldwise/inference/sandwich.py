@@ -5,13 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.engine.leverage import OneModel
+from foldwise.engine.leverage import OneModel, RowEffects
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import runs
 from foldwise.numerics.arrays import Additive, Array
 
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
+
+
+def square_root(matrix: Array, size: float = 0.0) -> Array:
+    """Of a positive semi-definite matrix. `size` is that of any terms that cancelled in it."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.sqrt(values * (values > 1e-14 * values.max(initial=size))))
 
 
 @dataclass(frozen=True)
@@ -28,13 +34,17 @@ class Hc3Kernel(OneModel):
 
     counted: bool = True
 
+    def deleted_scores(self, rows: RowEffects) -> tuple[Array, Array]:
+        """Each row's whitened gradient if it were left out; and which rows alone fix a term."""
+        w = rows.block.w[:, None]
+        unit = rows if self.counted else replace(rows, curvature=rows.curvature * w[..., None])
+        residual, alone = unit.deleted()
+        return rows.scores(residual) * (np.sqrt(w) if self.counted else w), alone
+
     def __call__(self, blocks: Iterable[Block]) -> RowSpread:
         middle, blind = np.zeros((2, self.root.shape[2], self.root.shape[2]))
         for rows in self.effects(blocks):
-            w = rows.block.w[:, None]
-            unit = rows if self.counted else replace(rows, curvature=rows.curvature * w[..., None])
-            residual, alone = unit.deleted()
-            scores = rows.scores(residual) * (np.sqrt(w) if self.counted else w)
+            scores, alone = self.deleted_scores(rows)
             fixed = rows.whitened[alone].reshape(-1, len(middle))
             middle += scores.T @ scores
             blind += fixed.T @ fixed
