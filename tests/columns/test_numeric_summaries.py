@@ -37,7 +37,8 @@ def test_summaries_leave_out_missing_cells_and_unused_rows():
     used = np.array([True, False, True, True, True])
     with open_table(table) as raw:
         [partition] = raw.typed(dict.fromkeys(table, "number")).partitions
-        found, drawn = summarise_numbers(partition, list(map(Atom, table)), used, np.array([3, 0]))
+        atoms, sample = list(map(Atom, table)), np.array([3, 0])
+        found, drawn, _ = summarise_numbers(partition, atoms, pl.DataFrame(), used, sample)
     assert [own.present for own in found] == [4, 2, 0, 4]
     assert [(own.low, own.high) for own in found] == [(-1, 4), (3, 7), (np.inf, -np.inf), (0, 1)]
     assert [len(own.values) for own in found] == [3, 2, 0, 2]

@@ -124,9 +124,8 @@ class Profiler:
 
     def __call__(self, partition: Partition) -> Profile:
         chosen = self.selection
-        screened = self._screened()
         names = [*chosen.columns, *(a.column for a in self.numbers if a.transforms), *self.labels]
-        frame = partition.load(list(dict.fromkeys([*names, *screened])))
+        frame = partition.load(list(dict.fromkeys(names)))
         width = len({*names, *(atom.column for atom in self.numbers)})
         w = chosen.weigh(frame, partition.locate)
         used = w > 0
@@ -143,7 +142,7 @@ class Profiler:
         target = kept(chosen.target.column)
         counts = np.ones(len(rows)) if chosen.counts is None else w[rows]
         classes = _class_counts(target, counts)
-        profiles, values = summarise_numbers(partition, self.numbers, used, sample)
+        profiles, values, lines = summarise_numbers(partition, self.numbers, frame, used, sample)
         numbers = dict(zip(self.numbers, profiles, strict=True))
         labels = {name: LabelProfile.of(kept(name), self.level_rules[name]) for name in self.labels}
         groups: tuple[pl.DataFrame, ...] = ()
@@ -161,7 +160,15 @@ class Profiler:
         positions = {atom: at for at, atom in enumerate(self.numbers)}
         drawn = RowSample(values, positions, frame[sample], hashes[first], size)
         weights = float(w.sum()), chosen.weights is not None and not (w % 1).any()
-        screen = screened, Distinct.of(_joint_hashes([kept(name) for name in screened]))
+
+        def compared(name: str) -> pl.Series:
+            if name in frame:
+                return kept(name)
+            line = lines[positions[Atom(name)]]
+            return pl.Series(line if len(rows) == len(w) else line[rows])
+
+        screened = self._screened()
+        screen = screened, Distinct.of(_joint_hashes(list(map(compared, screened))))
         summaries = numbers, labels, drawn, by_partition, groups, times, *weights, *screen
         return Profile({partition.start: len(rows)}, absent, float(counts.sum()), *summaries)
 

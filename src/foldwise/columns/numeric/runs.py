@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import transformed
@@ -14,13 +15,18 @@ _BAND = 32_768  # numbers: few enough to stay in cache from one step to the next
 _COLUMNS_IN_A_LINE = 8  # of the cache, where a matrix is stored row by row
 
 
-def load_runs(partition: Partition, atoms: Sequence[Atom], used: Array) -> list[Array]:
-    """The atoms' values in order, in runs of neighbours, with NaN where they are missing."""
+def load_runs(
+    partition: Partition, atoms: Sequence[Atom], frame: pl.DataFrame, used: Array
+) -> list[Array]:
+    """The atoms' values in order, in runs of neighbours, with NaN where they are missing.
+
+    `frame` holds the columns of those that are transformed.
+    """
     runs: list[Array] = []
     for is_transformed, group in itertools.groupby(atoms, lambda atom: bool(atom.transforms)):
         if is_transformed:
             for atom in group:
-                cells = partition.load([atom.column])[atom.column]
+                cells = frame[atom.column]
                 runs.append(transformed(cells, atom.transforms, partition.locate, used)[None])
         else:
             runs += [run.T for run in partition.number_runs([atom.column for atom in group])]

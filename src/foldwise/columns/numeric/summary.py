@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
+import polars as pl
 from msgspec import Struct
 
 from foldwise.columns.atoms import Atom
@@ -60,10 +61,10 @@ class Counter:
 
 
 def summarise_numbers(
-    partition: Partition, atoms: Sequence[Atom], used: Array, sample: Array
-) -> tuple[list[NumberProfile], Array]:
-    """Each atom's profile, and its values in the sampled rows, as (atoms, rows)."""
-    runs, count = load_runs(partition, atoms, used), len(atoms)
+    partition: Partition, atoms: Sequence[Atom], frame: pl.DataFrame, used: Array, sample: Array
+) -> tuple[list[NumberProfile], Array, list[Array]]:
+    """Each atom's profile; its sampled values, as (atoms, rows); and all of its values."""
+    runs, count = load_runs(partition, atoms, frame, used), len(atoms)
     kept = None if used.all() else np.flatnonzero(used)
     present = np.full(count, np.count_nonzero(used))
     low, high = np.empty((2, count))
@@ -98,7 +99,7 @@ def summarise_numbers(
     for j, (rows, lowest, highest, middle, width, whole) in enumerate(zip(*summaries, strict=True)):
         is_single = lines[j].itemsize == 4
         if atoms[j].transforms:
-            is_single = partition.number_runs([atoms[j].column])[0].itemsize == 4
+            is_single = frame[atoms[j].column].dtype == pl.Float32
         counter = _counter(lines[j], partition.start) if whole else None
         distinct = [lowest, highest, middle] if rows else []
         if rows and not lowest < middle < highest:
@@ -106,7 +107,7 @@ def summarise_numbers(
             distinct += x[(lowest < x) & (x < highest)][:1].tolist()
         found = rows, lowest, highest, middle, width if rows else 0.0, frozenset(distinct)
         profiles.append(NumberProfile(*found, _SINGLE_EPSILON if is_single else EPSILON, counter))
-    return profiles, drawn
+    return profiles, drawn, lines
 
 
 def order_statistics(values: Array, ranks: Callable[[Array], list[Array]]) -> Array:

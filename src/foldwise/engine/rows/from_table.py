@@ -92,6 +92,7 @@ class Encoder:
     def __call__(self, partition: Partition) -> Iterator[Block]:
         others = {at: self.numbers[at] for at in self.others}
         features = [*(number.column for number in others.values()), *self.lookups]
+        features += [atom.column for atom in self.plain if atom.transforms]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
         clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
@@ -100,7 +101,7 @@ class Encoder:
             at: transformed(frame[number.column], number.transforms, partition.locate, used)
             for at, number in others.items()
         }
-        plain = load_runs(partition, self.plain, used)
+        plain = load_runs(partition, self.plain, frame, used)
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
         most = block_rows(len(self.dense), bool(self.runs))
         stretches = -(-len(w) // max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
