@@ -4,13 +4,14 @@ An effect is everything that depends on one input, or on the same few inputs: te
 size is the standard deviation of its contribution to the margin.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import LabelInput, transformed
@@ -122,12 +123,22 @@ class Parts:
 
 def measure_importance(model: ModelData, sample: UsedRows) -> tuple[Importance, ...]:
     """Of each effect that moves the prediction, in the model's order."""
-    parts, found = Parts(model), []
-    for inputs in filter(None, {**parts.groups, **parts.shapes}):
-        size = _size(parts, inputs, sample)
-        if 0 < size < np.inf:
-            found.append(Importance(inputs, float(f"{size:.8g}")))
-    return tuple(found)
+    effects = [tuple(sorted({factor.input for factor in term.factors})) for term in model.terms]
+    shaped = [tuple(sorted(axis.input for axis in shape.axes)) for shape in model.shapes]
+    uses = Counter(effects + shaped)
+    sizes, others = dict.fromkeys(filter(None, uses), 0.0), []
+    for inputs, term in zip(effects, model.terms, strict=True):
+        if uses[inputs] == 1 and [(f.kind, f.index) for f in term.factors] == [("power", 1)]:
+            slope = term.standardised  # the spread of a lone straight term, over all rows
+            sizes[inputs] = _spread(np.outer([-1, 1], slope)) if slope[1:] else abs(slope[0])
+        else:
+            others.append(term)
+    if shaped or any(term.factors for term in others):
+        parts = Parts(replace(model, terms=tuple(others)))
+        for inputs in filter(None, {**parts.groups, **parts.shapes}):
+            sizes[inputs] = _size(parts, inputs, sample)
+    known = ((inputs, size) for inputs, size in sizes.items() if 0 < size < np.inf)
+    return tuple(Importance(inputs, float(f"{size:.8g}")) for inputs, size in known)
 
 
 def ranked(model: ModelData) -> list[Importance]:
@@ -135,15 +146,11 @@ def ranked(model: ModelData) -> list[Importance]:
 
 
 def _size(parts: Parts, inputs: Inputs, sample: UsedRows) -> float:
-    """The model itself knows the spread of a label, or of a lone straight term, over all rows."""
+    """The model itself knows the spread of a label over all rows."""
     model, entry = parts.model, parts.model.inputs[inputs[0]]
-    if len(inputs) == 1 and inputs not in parts.shapes:
-        if isinstance(entry, LabelInput):
-            z = parts.contribution(inputs, {inputs[0]: np.arange(len(entry.levels))})
-            return _spread(z, np.array(entry.shares))
-        if len(parts.groups[inputs]) == 1 and (term := parts.term(inputs, "power", 1)):
-            slope = term.standardised
-            return _spread(np.outer([-1, 1], slope)) if slope[1:] else abs(slope[0])
+    if len(inputs) == 1 and inputs not in parts.shapes and isinstance(entry, LabelInput):
+        z = parts.contribution(inputs, {inputs[0]: np.arange(len(entry.levels))})
+        return _spread(z, np.array(entry.shares))
     values = {position: sample.values(model, position) for position in inputs}
     return _spread(parts.contribution(inputs, values), sample.weights)
 
