@@ -16,6 +16,7 @@ from foldwise.design.building import build_design
 from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
+from foldwise.engine.rows.retained import retaining
 from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
 from foldwise.options import Options
@@ -48,7 +49,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         raise InputError(f"{raw.name} is empty: it has no rows of data.")
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
-    table = raw.typed(columns.kinds, place.map)
+    table = retaining(raw.typed(columns.kinds, place.map), place)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
         raise InputError(f"--time '{selection.time}' holds labels. It needs dates or numbers.")
     _check_baselines(formula, table)

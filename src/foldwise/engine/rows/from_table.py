@@ -16,6 +16,7 @@ from foldwise.columns.selection import Selection
 from foldwise.design.bases import find_basis
 from foldwise.design.design import Design, Product
 from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_block
+from foldwise.engine.rows.retained import Retained
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Partition
@@ -102,6 +103,8 @@ class Encoder:
             for at, number in others.items()
         }
         plain = load_runs(partition, self.plain, frame, used)
+        if isinstance(partition, Retained):  # the blocks take its place in memory
+            partition.forget()
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
         most = block_rows(len(self.dense), bool(self.runs))
         stretches = -(-len(w) // max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
