@@ -48,6 +48,8 @@ def _search(x: Array, y: Array) -> list[int]:
         x, y = x[:, known], y[known]
     if len(y) < _FEWEST_ROWS:
         return []
+    if _is_out_of_reach(x, y):
+        return []
     chosen = _forward(x, y)
     # A part with missing cells leaves a residual that no other column removes. So the columns
     # that were chosen first are also tried alone, on the rows that have them all.
@@ -60,6 +62,19 @@ def _search(x: Array, y: Array) -> list[int]:
             if complete.all():
                 break
     return []
+
+
+def _is_out_of_reach(x: Array, y: Array) -> bool:
+    """If all the columns together leave much of the target, so does any choice of them."""
+    if len(x) * _ROWS_PER_COLUMN > len(y) or not np.isfinite(x).all():
+        return False
+    return _regression(_standardised(x), _standardised(y[None])[0])[2] > 10 * _NEARLY_EXACT
+
+
+def _regression(z: Array, y: Array) -> tuple[Array, Array, float]:
+    """The columns' products with each other and with `y`, and the share of it that they leave."""
+    gram, products = z @ z.T + 1e-13 * np.eye(len(z)), z @ y
+    return gram, products, float(np.square(y - np.linalg.solve(gram, products) @ z).sum())
 
 
 def _standardised(x: Array) -> Array:
@@ -102,8 +117,7 @@ def _backward(x: Array, y: Array) -> list[int]:
     deviations = np.abs(y - np.median(y))
     if np.count_nonzero(deviations) < _FEWEST_ROWS // 2:
         return []
-    gram, products = z @ z.T + 1e-13 * np.eye(len(z)), z @ y
-    left = np.square(y - np.linalg.solve(gram, products) @ z).sum()
+    gram, products, left = _regression(z, y)
     for tolerance, most in [(_EXACT, _MOST_IF_EXACT), (_NEARLY_EXACT, _MOST_IF_NEARLY_EXACT)]:
         if left > tolerance:
             continue
