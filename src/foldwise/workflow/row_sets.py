@@ -106,8 +106,13 @@ class RowSets:
                     self._require_classes(folds[position][0], problem, where)
                 mix, held = zip(*(folds[position] for position in group), strict=True)
                 yield Round.of(problem, mix, np.array(held), repeat)
-                if isinstance(problem.source, Rebuilt):
-                    problem.source.release()
+                if self._learns and isinstance(problem.source, Rebuilt):
+                    # The report trains on the first fold again, and shapes on every fold.
+                    has_shapes = self.options.most_shapes != "none" or self.prepared.design.shapes
+                    is_only_scored = repeat or (group[0] and not has_shapes)
+                    cell = self.validated[group[0]] if is_only_scored else None
+                    design = designs[group[0]]
+                    problem.source.release(Encoder(design, assignment, self.plan.clusters, cell))
 
     def cells(self) -> list[Array]:
         """For each partition, each row's cell. Only the target and splitting columns are read."""

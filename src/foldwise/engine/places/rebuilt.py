@@ -22,8 +22,9 @@ class Rebuilt:
     size: int
     held: Source | None = None
 
-    def release(self) -> None:
-        self.held = None
+    def release(self, build: Build | None = None) -> None:
+        """Hold the blocks no longer. `build` may make only those that will still be read."""
+        self.held, self.build = None, build or self.build
 
     def __len__(self) -> int:
         return len(self.parts if self.held is None else self.held)

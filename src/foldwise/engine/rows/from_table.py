@@ -70,7 +70,14 @@ class Assignment:
 class Encoder:
     """Computes the shared columns of a partition's rows, and cuts them into blocks by cell."""
 
-    def __init__(self, design: Design, assignment: Assignment, clusters: Clusters | None) -> None:
+    def __init__(
+        self,
+        design: Design,
+        assignment: Assignment,
+        clusters: Clusters | None,
+        only_cell: int | None = None,
+    ) -> None:
+        self.only_cell = only_cell
         self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
         self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
         self.dense = [product for product in design.shared if not product.labels]
@@ -96,6 +103,8 @@ class Encoder:
         features += [atom.column for atom in self.plain if atom.transforms]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
+        if self.only_cell is not None:
+            cells = np.where(cells == self.only_cell, cells, -1)
         clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
         used = w > 0
         values = {
