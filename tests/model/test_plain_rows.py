@@ -146,3 +146,17 @@ def test_predicting_imports_no_scipy(tmp_path):
     code = "import foldwise, sys; foldwise.load('.').predict('rows.csv'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert "polars" in modules and "scipy" not in modules
+
+
+@pytest.mark.parametrize("task", ["linear", "multinomial"])
+def test_powers_and_missing_flags_add_up_as_their_terms_do(task):
+    model = straight(table(300), task, target="y", degree=4)
+    assert {"a[missing]", "a^4"} <= {term.name for term in model.terms}
+    rows = table(200, seed=1, reach=1.2)
+    found, _ = outcome(lambda: model.predict_table(rows, contributions=True))
+    if task == "linear":
+        margin, parts = found["prediction"], found.drop("prediction")
+    else:
+        margin = (found["probability[r]"] / found["probability[p]"]).log()
+        parts = found.select(r"^contribution.*\[r\]$")
+    np.testing.assert_allclose(margin, parts.sum_horizontal(), rtol=1e-11, atol=1e-11)

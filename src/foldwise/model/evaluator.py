@@ -10,8 +10,8 @@ import numpy as np
 from foldwise.columns.inputs import Factor, LabelInput, NumberInput
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import filled
+from foldwise.model.applying.number_terms import NumberTerms
 from foldwise.model.applying.stacked_shapes import StackedShapes
-from foldwise.model.applying.straight_terms import StraightTerms
 from foldwise.model.schema import Grid, ModelData, Shape, ShapeAxis
 from foldwise.numerics import interpolation
 from foldwise.numerics.arrays import Array
@@ -136,11 +136,11 @@ class Rows:
 
     count: int
     values: list[Array]
-    straight: Array | None = None  # the margins of the `StraightTerms`, if they are known already
+    of_numbers: Array | None = None  # the margins of the `NumberTerms`, if they are known already
 
     def __getitem__(self, rows: slice) -> "Rows":
-        straight = None if self.straight is None else self.straight[rows]
-        return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], straight)
+        of_numbers = None if self.of_numbers is None else self.of_numbers[rows]
+        return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], of_numbers)
 
 
 class Evaluator:
@@ -151,13 +151,13 @@ class Evaluator:
         self.groups = term_groups(model)
 
     @cached_property
-    def straight(self) -> StraightTerms:
-        return StraightTerms(self.model)
+    def number_terms(self) -> NumberTerms:
+        return NumberTerms(self.model)
 
     @cached_property
     def _other_weights(self) -> Tables:
-        """Of the terms that are not `straight`."""
-        covered, weights = self.straight.terms, weight_matrix(self.model)
+        """Of the terms that are not `number_terms`."""
+        covered, weights = self.number_terms.terms, weight_matrix(self.model)
         weights[list(covered)] = 0
         return self.tables(weights, (g for g in self.groups if not covered.issuperset(g.terms)))
 
@@ -179,12 +179,12 @@ class Evaluator:
 
     def margins(self, rows: Rows) -> Array:
         """(rows, margins): the terms and the shapes together."""
-        if rows.straight is None:
+        if rows.of_numbers is None:
             total = self.combine(rows, self._weights)
         elif self._other_weights:
-            total = rows.straight + self.combine(rows, self._other_weights)
+            total = rows.of_numbers + self.combine(rows, self._other_weights)
         else:
-            total = rows.straight
+            total = rows.of_numbers
         if self.model.shapes:
             total = total + self._shape_values.total(rows.values, rows.count)
         return total

@@ -23,9 +23,9 @@ class InputEncoder:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self._inputs = evaluator, evaluator.model.inputs
-        self._straight = evaluator.straight
-        self.numbers = [self._inputs[position].column for position in self._straight.inputs]
-        in_matrix = set(self._straight.inputs)
+        self._number_terms = evaluator.number_terms
+        self.numbers = [self._inputs[position].column for position in self._number_terms.inputs]
+        in_matrix = set(self._number_terms.inputs)
         self.others = {i: entry for i, entry in enumerate(self._inputs) if i not in in_matrix}
         self.lookups = {
             i: LevelLookup(e.levels) for i, e in self.others.items() if isinstance(e, LabelInput)
@@ -59,7 +59,7 @@ class InputEncoder:
         refuse_infinite: Callable[[str], object],
     ) -> Rows:
         """`runs` are matrices whose columns, side by side, are those of `numbers`."""
-        straight, doubtful = self._straight.apply(runs, count)
+        of_numbers, doubtful = self._number_terms.apply(runs, count)
         values = [column for run in runs for column in run.T]
         for position, own in others.items():
             values.insert(position, own)
@@ -71,7 +71,7 @@ class InputEncoder:
                 surprises.add("missing", position, int(np.count_nonzero(np.isnan(x))))
             self._extrapolation.count_far(position, x, surprises)
         self._extrapolation.count_unpaired(values, surprises)
-        return Rows(count, values, straight)
+        return Rows(count, values, of_numbers)
 
     def notices(self, surprises: Surprises) -> list[Note]:
         if not surprises:

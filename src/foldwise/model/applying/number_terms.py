@@ -1,16 +1,18 @@
-"""The intercept and every term that is just one column of numbers, as one matrix product.
+"""The intercept, and the terms of single numbers: each number, its powers and its missing flag.
 
-Σ weight · (x − centre) / scale = x @ slopes + constant. A block of rows is read from memory once:
-its least and greatest values show which columns need any closer look, and the product follows
-while the block is in cache.
+Σ weight · (x − centre) / scale = x @ slopes + constant, and each higher power is one more product.
+A block of rows is read from memory once: its least and greatest values show which columns need
+any closer look, and the products follow while the block is in cache.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.columns.inputs import NumberInput
+from foldwise.columns.inputs import Factor, NumberInput
 from foldwise.model.extrapolation import ordinary_range
 from foldwise.model.schema import ModelData, Term
 from foldwise.numerics.arrays import Array
@@ -24,7 +26,26 @@ _FOLDED_CENTRE = 100
 _EXTREME_SCALE = 1e100  # a slope in the user's units might overflow
 
 
-class StraightTerms:
+class _Powers(NamedTuple):
+    """The terms that have one exponent above 1."""
+
+    exponent: int
+    columns: Array
+    centres: Array
+    scales: Array
+    weights: Array
+
+    def margins(self, x: Array) -> Array:
+        scaled = x[:, self.columns]
+        scaled -= self.centres
+        scaled /= self.scales
+        raised = scaled * scaled
+        for _ in range(self.exponent - 2):  # many times faster than np.power
+            raised *= scaled
+        return np.asarray(raised @ self.weights)
+
+
+class NumberTerms:
     """`inputs` are the positions of the numbers that have no transform: the matrix's columns."""
 
     def __init__(self, model: ModelData) -> None:
@@ -34,20 +55,33 @@ class StraightTerms:
             if isinstance(entry, NumberInput) and not entry.transforms
         }
         self.inputs = list(entries)
-        self.terms: set[int] = set()  # the positions of those that the product covers
+        self.terms: set[int] = set()  # the positions of those that the products cover
         column_of = {position: column for column, position in enumerate(entries)}
         self._slopes = np.zeros((len(entries), model.margins))
         self._constant, centres = np.zeros(model.margins), np.zeros(len(entries))
+        self._flags = np.zeros_like(self._slopes)
+        higher, sloped = defaultdict(list), set()
         for position, term in enumerate(model.terms):
+            factor = _lone_factor(term, entries)
             if not term.factors:
                 self._constant += term.weight
-            elif _is_straight(term, entries) and term.factors[0].input in column_of:
-                [factor] = term.factors
-                column = column_of.pop(factor.input)  # a column has one centre
+            elif factor and factor.kind == "missing":
+                self._flags[column_of[factor.input]] += term.weight
+            elif factor and factor.kind == "power" and factor.index > 1:
+                own = column_of[factor.input], factor.centre, entries[factor.input].scale
+                higher[factor.index].append((*own, term.weight))
+            elif factor and (factor.kind, factor.index) == ("power", 1):
+                if (column := column_of[factor.input]) in sloped:  # it has room for one centre
+                    continue
                 self._slopes[column], centres[column] = term.weight, factor.centre
+                sloped.add(column)
             else:
                 continue
             self.terms.add(position)
+        self._powers = [
+            _Powers(exponent, *map(np.array, zip(*terms, strict=True)))
+            for exponent, terms in higher.items()
+        ]
         scales = np.array([entry.scale for entry in entries.values()])
         self._slopes /= scales[:, None]
         self._centres = centres if (abs(centres) / _FOLDED_CENTRE > scales).any() else None
@@ -86,19 +120,23 @@ class StraightTerms:
             if x is given:
                 x = np.positive(given, out=self._spare(len(x)))
             cells = x[:, doubtful]
-            np.copyto(cells, self._means[doubtful], where=np.isnan(cells))
+            is_missing = np.isnan(cells)
+            np.copyto(cells, self._means[doubtful], where=is_missing)
+            if (flags := self._flags[doubtful]).any():
+                z[rows] += is_missing @ flags
             x[:, doubtful] = cells.clip(*(limit[doubtful] for limit in self._limits), out=cells)
+        for powers in self._powers:
+            z[rows] += powers.margins(x)
         if self._centres is not None:
             x = np.subtract(x, self._centres, out=self._spare(len(x)) if x is given else x)
-        np.matmul(x, self._slopes, out=z[rows])
+        z[rows] += x @ self._slopes
         return list(doubtful.tolist())
 
     def _spare(self, rows: int) -> Array:
-        return scratch("straight terms", (len(self.inputs), rows), np.float64).T
+        return scratch("number terms", (len(self.inputs), rows), np.float64).T
 
 
-def _is_straight(term: Term, entries: dict[int, NumberInput]) -> bool:
-    factor, *others = term.factors
-    if others or (factor.kind, factor.index) != ("power", 1) or factor.input not in entries:
-        return False
-    return 1 / _EXTREME_SCALE < entries[factor.input].scale < _EXTREME_SCALE
+def _lone_factor(term: Term, entries: dict[int, NumberInput]) -> Factor | None:
+    if len(term.factors) != 1 or (entry := entries.get(term.factors[0].input)) is None:
+        return None
+    return term.factors[0] if 1 / _EXTREME_SCALE < entry.scale < _EXTREME_SCALE else None
