@@ -61,6 +61,7 @@ def test_the_reference_names_every_option():
 def test_the_format_page_names_every_field():
     text = (ROOT / "docs" / "model-format.md").read_text(encoding="utf-8")
     kinds = [*vars(data).values(), *vars(encoding).values()]
+    kinds = [kind for kind in kinds if kind is not encoding.Atom]  # imported there, but not saved
     fields = {name for kind in kinds for name in getattr(kind, "__struct_fields__", ())}
     assert len(fields) > 40
     assert [name for name in fields if f"`{name}`" not in text] == []

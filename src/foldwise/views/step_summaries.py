@@ -60,7 +60,7 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
     if splits.validated and not found.cv:
         action = Telling("no finite fit in some fold", "Some fold has no finite fit.")
     if found.cv:
-        tried, folds = counted(len(found.cv), "candidate"), len(splits.validated)
+        tried, folds = counted(len(found.cv), "candidate"), splits.folds
         repeats = f" × {splits.repeats}" * (splits.repeats > 1)
         drawn = " The first and last few are drawn." * (folds > _MOST_STRIPS)
         searched = found.shapes is not None
@@ -130,6 +130,17 @@ def describe_dealing(splits: Splits) -> str:
 
 
 def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
+    if splits.by_row:
+        count = splits.folds
+        for row in (
+            range(1, count + 1) if count <= _MOST_STRIPS else (1, 2, 3, count - 2, count - 1, count)
+        ):
+            sizes = [row - 1, 1, count - row, splits.rows[-1]]
+            yield (
+                f"fold {row}",
+                _merged(list(zip(["train", "validate", "train", "idle"], sizes, strict=True))),
+            )
+        return
     folds = splits.validated
     for fold in folds if len(folds) <= _MOST_STRIPS else (*folds[:3], *folds[-3:]):
         held = splits.parts.index(fold)

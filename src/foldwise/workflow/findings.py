@@ -45,13 +45,23 @@ class Splits:
     validated: tuple[str, ...]  # the parts that were held out in turn
     repeats: int
     cells: list[Array] = field(repr=False)  # in pieces: each row's position in `parts`, or -1
+    by_row: bool = False  # each training row was a fold, whichever part it lies in
+
+    @property
+    def folds(self) -> int:
+        return sum(self.rows[:-1]) if self.by_row else len(self.validated)
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """`row` and `part` for each used row, as dealt for the first repeat."""
-        start, parts = 0, pl.Series("part", self.parts)
+        start, folds, parts = 0, 0, pl.Series("part", self.parts)
         for cells in self.cells:
             used = np.flatnonzero(cells >= 0)
-            yield pl.DataFrame([pl.Series("row", start + used), parts.gather(cells[used])])
+            labels = parts.gather(cells[used])
+            if self.by_row:
+                training = np.flatnonzero(cells[used] < len(parts) - 1)
+                numbers = pl.Series(folds + 1 + np.arange(len(training))).cast(pl.String)
+                labels, folds = labels.scatter(training, numbers), folds + len(training)
+            yield pl.DataFrame([pl.Series("row", start + used), labels])
             start += len(cells)
 
     def table(self) -> pl.DataFrame:

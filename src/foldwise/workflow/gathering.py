@@ -177,6 +177,7 @@ def conclude(
             validated,
             selection.repeats,
             row_sets.cells(),
+            plan.by_leverage,
         ),
         options=options.said,
         cv=scores,

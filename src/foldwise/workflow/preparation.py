@@ -25,6 +25,7 @@ from foldwise.reading.table import Table
 from foldwise.splits.around_copies import plan_around_copies
 from foldwise.splits.links import Links
 from foldwise.splits.plan import Plan, find_groups, make_plan
+from foldwise.tuning.leave_one_out import suits_leverages
 from foldwise.workflow.findings import Role
 from foldwise.workflow.named_columns import Columns, features_of, resolve_columns
 
@@ -86,7 +87,11 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     copies = _copies(design, selection, outcome, profile, table, place)
     if copies is None:
         groups = find_groups(selection, profile, table.level_rules)
-        plan = make_plan(selection, outcome, profile, options.request, groups)
+        has_leverages = not outcome.classes and suits_leverages(
+            design.layout, profile.used, options.l1_ratios, options.settings
+        )
+        request = replace(options.request, has_leverages=has_leverages)
+        plan = make_plan(selection, outcome, profile, request, groups)
     else:
         links = Links(copies, selection, table, place.map, MemoryPlan(place.spare()).spare_bytes)
         plan = plan_around_copies(links, outcome, profile, options.request)

@@ -127,7 +127,10 @@ def _standard_errors(
 
     if uncertainty.identified_root is None or uncertainty.inverse_root is None:
         return np.full(shape, np.nan)
-    errors, usual = lengths(uncertainty.identified_root), lengths(uncertainty.inverse_root)
+    errors = lengths(uncertainty.identified_root)
+    if uncertainty.blind is None and uncertainty.method != "cluster":
+        return errors
+    usual = lengths(uncertainty.inverse_root)
     if uncertainty.blind is not None:
         errors[lengths(uncertainty.blind) > 1e-6 * usual] = np.nan
     if uncertainty.method == "cluster":  # a term that is fixed within one cluster
@@ -141,9 +144,10 @@ def _inference(
     rows: tuple[tuple[float, ...], ...] = ()
     explanation = uncertainty.explanation
     if uncertainty.root is not None:
-        root = units.weights(uncertainty.root, shifted=False)[saved].transpose(1, 0, 2)
-        root = root.reshape(-1, root.shape[2])
-        if len(root) <= _MOST_COVARIANCE:
+        margins = units.standardised(uncertainty.root[:, :1]).shape[1]
+        if len(saved) * margins <= _MOST_COVARIANCE:
+            root = units.weights(uncertainty.root, shifted=False)[saved].transpose(1, 0, 2)
+            root = root.reshape(-1, root.shape[2])
             lower = triangular_root(root.T).T
             rows = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
         elif quantiles is None:
