@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom
@@ -21,7 +21,7 @@ from foldwise.limits import MAX_TERMS
 from foldwise.numerics.arrays import EPSILON, Array
 
 
-class Product(NamedTuple):
+class Product(Struct, frozen=True, gc=False):
     """Numeric factors times one level of each label: a column for each combination of levels.
 
     `area:type` is the first power of area times the label type. The empty product is the constant.
@@ -41,7 +41,7 @@ class Product(NamedTuple):
         """Each product that has one factor a step lower, or one label less."""
         for i, part in enumerate(self.parts):
             left = find_basis(part.kind).lowered(part)
-            yield self._replace(parts=(*self.parts[:i], *left, *self.parts[i + 1 :]))
+            yield replace(self, parts=(*self.parts[:i], *left, *self.parts[i + 1 :]))
         for label in self.labels:
             yield self.without(label)
 
@@ -51,14 +51,13 @@ class Product(NamedTuple):
         return tuple(part for part in self.parts if part.index == find_basis(part.kind).baseline)
 
     def without_part(self, part: Factor) -> "Product":
-        return self._replace(parts=tuple(other for other in self.parts if other != part))
+        return replace(self, parts=tuple(other for other in self.parts if other != part))
 
     def without(self, label: int) -> "Product":
-        return self._replace(labels=tuple(other for other in self.labels if other != label))
+        return replace(self, labels=tuple(other for other in self.labels if other != label))
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True, gc=False):
     """A product that the model contains."""
 
     product: Product
@@ -201,8 +200,8 @@ class Design:
     def _lone_starts(self, starts: Mapping[Product, int], like: Factor) -> Array:
         """For each number, where its factor of this kind and index stands alone; −1 if nowhere."""
         found = np.full(len(self.numbers), -1)
-        for (parts, labels), start in starts.items():
-            is_lone = len(parts) == 1 and not labels
+        for product, start in starts.items():
+            is_lone = len(parts := product.parts) == 1 and not product.labels
             if is_lone and parts[0].kind == like.kind and parts[0].index == like.index:
                 found[parts[0].input] = start
         return found

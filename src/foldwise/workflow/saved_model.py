@@ -114,7 +114,7 @@ def _rows(values: Array) -> list[Any]:
     """Each row as a tuple, with None for what is not known and no negative zero."""
     cells = (values + 0.0).astype(object)
     cells[~np.isfinite(values)] = None
-    return list(map(tuple, cells.tolist()))
+    return list(zip(*cells.T.tolist(), strict=True))
 
 
 def _standard_errors(
