@@ -206,3 +206,16 @@ def test_a_source_of_random_numbers_is_a_seed(source):
     a, b = (LinearRegression(solver="sgd", random_state=source(1)).fit(x, y) for _ in range(2))
     assert (a.coef_ == b.coef_).all()
     assert a.coef_ == approx(LinearRegression().fit(x, y).coef_, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "labels", [[False, True], np.array([2, 7], np.uint8), [-1, 1], [0, 3, 9], [5, 10**12]]
+)
+def test_whole_numbers_keep_their_values_and_type_as_classes(labels):
+    rng = np.random.default_rng(0)
+    x, codes = rng.normal(size=(200, 2)), rng.integers(len(labels), size=200)
+    y = np.asarray(labels)[codes]
+    found = LogisticRegression().fit(x, y)
+    assert found.classes_.dtype == y.dtype
+    assert found.classes_.tolist() == list(labels)
+    assert found.coef_ == approx(LogisticRegression().fit(x, codes * 1.0).coef_)

@@ -62,11 +62,14 @@ class StackMap:
     def family(self) -> Family:
         return self.trains[0].family
 
+    def groups(self, stack: Stack) -> list[tuple[int, slice]]:
+        return stack.by_train() if len(self.trains) > 1 else [(0, slice(0, len(stack)))]
+
     def arguments(
         self, b: Array, stack: Stack, dtype: type = float
     ) -> tuple[Family, Array, Array, Array]:
         """What every kernel needs."""
-        outputs, groups = self.family.outputs, stack.by_train()
+        outputs, groups = self.family.outputs, self.groups(stack)
         width = self.trains[0].fold_map.expansion.shape[0]
         shared: Array = np.empty((width, outputs, len(b)), dtype)
 
@@ -92,7 +95,7 @@ class StackMap:
             by_model = by_term.reshape(len(by_term), self.family.outputs, -1).T
             gradient[models] = by_model.reshape(len(by_model), -1)
 
-        _for_each(carry, stack.by_train(), gradient.size)
+        _for_each(carry, self.groups(stack), gradient.size)
         return Evaluation(totals.loss / weight, gradient, totals.curvature / weight)
 
 
@@ -145,7 +148,7 @@ class RowCost:
             sums[:, own, own] = -sums.sum(axis=2)
         sums = sums.transpose(0, 1, 3, 2, 4).reshape(count, outputs * width, -1)
         hessians = np.empty((count, b.shape[1], b.shape[1]))
-        for position, models in stack.by_train():
+        for position, models in self.map.groups(stack):
             train = self.trains[position]
             hessians[models] = train.fold_map.sandwich(sums[models]) / (train.weight * self.share)
         return hessians

@@ -55,8 +55,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("Every sample weight is zero.")
         if not is_classifier(self):
             return Response(y.astype(float), w, 0)
-        check_classification_targets(y)
-        self.classes_, positions = np.unique(y, return_inverse=True)
+        if y.dtype.kind in "iub" and 0 <= y.min() <= y.max() < len(y) // 2:
+            # Small whole numbers are always classes, and counting them is faster than sorting.
+            codes = y.astype(np.intp)
+            present = np.bincount(codes) > 0
+            self.classes_, positions = (
+                present.nonzero()[0].astype(y.dtype),
+                (present.cumsum() - 1)[codes],
+            )
+        else:
+            check_classification_targets(y)
+            self.classes_, positions = np.unique(y, return_inverse=True)
         if np.count_nonzero(np.bincount(positions, w)) < 2:
             raise InputError("y has one class. A classifier needs rows of at least two classes.")
         return Response(positions.astype(float), w, len(self.classes_))
@@ -140,7 +149,8 @@ class Penalised(Estimator):
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
         ).settings
-        y = validate_data(self, y=y, y_numeric=not is_classifier(self))
+        if not (type(y) is np.ndarray and y.ndim == 1 and len(y) and y.dtype.kind in "iub"):
+            y = validate_data(self, y=y, y_numeric=not is_classifier(self))
         response = self._response(y, sample_weight)
         x = self._features(X, as_frame=_has_labels(X), reset=True)
         check_consistent_length(response.y, x)
@@ -160,12 +170,16 @@ class Penalised(Estimator):
             _, coefficients = final_coefficients(trained, exact=self.solver == "auto")
         self._margins = data.predictor(trained, coefficients)
         self._takes_frames = kind is FrameInput
-        own = dict(zip(self._names(), self._given_names(), strict=True))
-        pieces = [name.partition("[") for name in data.names or own]
-        self.term_names_ = np.array([own[name] + "".join(rest) for name, *rest in pieces], object)
+        names, terms = self._given_names(), []
+        if data.names:
+            own = dict(zip(self._names(), names, strict=True))
+            pieces = [name.partition("[") for name in data.names]
+            names = [own[name] + "".join(rest) for name, *rest in pieces]
+            terms = [(name, bool(bracket)) for name, bracket, _ in pieces]
+        self.term_names_ = np.array(names, object)
         self.n_iter_ = max(1, int(trained.solution.iterations[0]))
         self.violation_ = float(trained.solution.violation[0])
-        self._store(coefficients, [(name, bool(bracket)) for name, bracket, _ in pieces])
+        self._store(coefficients, terms)
         return self
 
     def _factors(self) -> Array:
@@ -179,7 +193,7 @@ class Penalised(Estimator):
         return factors if given is None else np.array(numbers("penalty_factors", factors))
 
     def _store(self, coefficients: Array, terms: list[tuple[str, bool]]) -> None:
-        """`terms` has each one's column, and whether it is a 0/1 indicator."""
+        """`terms` has each one's column, and whether it is a 0/1 indicator. A matrix needs none."""
         if coefficients.shape[1] > 1:
             coefficients = with_first_class(coefficients)
         by_term = by_column = coefficients[1:]

@@ -66,8 +66,8 @@ class _Active(PerModel):
     def step(self) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
             step, decrement = self.curvature.step(self.b, self.gradient, self.gain, self.stack)
-        lost = ~np.isfinite(decrement)  # the curvature is singular to working precision
-        step[lost], decrement[lost], self.length[lost] = 0, 1, 0
+        if (lost := ~np.isfinite(decrement)).any():  # the curvature is singular, to rounding
+            step[lost], decrement[lost], self.length[lost] = 0, 1, 0
         return step, decrement / self.unit
 
 
@@ -196,16 +196,16 @@ class _Newton:
         if iteration >= _PATIENCE + 2:  # sharing has had its chance
             insisting |= slow & ~now.exact
         leaders = self.budget.leaders(now.stack, slow & ~now.exact, insisting, decrement)
-        takers = np.flatnonzero(leaders >= 0)
+        takers = (leaders >= 0).nonzero()[0]
         if not len(takers):
             return False
-        own, rough = np.unique(leaders[takers]), self.may_be_rough and not insisting.any()
-        hessians = np.empty(len(ratio), object)
-        for some in np.array_split(own, -(-len(own) // self.budget.most)):
+        sharers, rough = np.bincount(leaders[takers]), self.may_be_rough and not insisting.any()
+        own, hessians = sharers.nonzero()[0], np.empty(len(ratio), object)
+        for first in range(0, len(own), self.budget.most):
+            some = own[first : first + self.budget.most]
             matrices = self.cost.hessians(now.b[some], now.stack[some], rough=rough)
             matrices /= now.gain[some, None, None]
-            shared = np.bincount(leaders[takers])[some] > 2
-            hessians[some] = list(map(Hessian, matrices, shared))
+            hessians[some] = list(map(Hessian, matrices, sharers[some] > 2))
         now.curvature.hessians[takers] = hessians[leaders[takers]]
         if not self.firth:  # only the steps know the curvature of its penalty
             now.curvature.forget(takers)
@@ -215,7 +215,7 @@ class _Newton:
     def _retire(self, step: Array, decrement: Array, iteration: int, last: bool) -> Array:
         now = self.active
         # A small loss must be known to the same relative accuracy as a large one.
-        goal = self.tolerance * np.clip(2 * np.abs(now.loss) / now.unit**2, 1e-2, 1)
+        goal = self.tolerance * np.minimum(np.maximum(2 * np.abs(now.loss) / now.unit**2, 1e-2), 1)
         # Only a model that may retire needs its violation, which takes several sweeps to find.
         violation, ending = np.full(len(step), np.inf), now.open_ended | last
         ending |= (decrement <= np.maximum(goal, _STALL_ERROR)) | (now.length < _SHORTEST_STEP)
@@ -232,7 +232,7 @@ class _Newton:
         now.stalls += near & (decrement > now.previous * _STALL_RATIO)
         optimal = trusted & ((error <= goal) | (now.stalls > _MOST_STALLS))
         separated = np.zeros(len(step), bool)
-        for m in np.flatnonzero(now.open_ended).tolist():
+        for m in now.open_ended.nonzero()[0].tolist():
             may_be_finite, separated[m] = self._judge_escape(m, step[m], decrement[m], iteration)
             optimal[m] &= may_be_finite
         done = optimal | separated | last | (now.length < _SHORTEST_STEP)

@@ -38,7 +38,8 @@ class Budget:
         """For each model, the one whose exact Hessian it should take; -1 to keep its own."""
         self.credit += slow.sum() * (self.per_model + self.per_pass / len(stack))
         leaders = np.where(insisting, np.arange(len(stack)), -1)
-        waiting = np.flatnonzero(slow & ~insisting)
+        if not len(waiting := (slow & ~insisting).nonzero()[0]):
+            return leaders
         if self.credit >= len(waiting) * self.per_hessian or self.is_cheap(len(stack)):
             self.credit = max(0.0, self.credit - len(waiting) * self.per_hessian)
             leaders[waiting] = waiting
