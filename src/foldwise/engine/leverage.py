@@ -43,6 +43,9 @@ class RowEffects:
 
     def deleted(self) -> tuple[Array, Array]:
         """The residual if one copy of the row were left out; and which rows alone fix a term."""
+        if self.residual.shape[1] == 1:  # a division, far quicker than a solve for each row
+            left = 1 - (self.curvature * self.spread)[:, 0]
+            return self.residual / np.where(left < 1e-9, 1, left), left[:, 0] < 1e-9
         remaining = np.eye(self.residual.shape[1]) - self.curvature @ self.spread
         alone = np.linalg.det(remaining) < 1e-9
         remaining[alone] = np.eye(self.residual.shape[1])

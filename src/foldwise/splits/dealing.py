@@ -3,6 +3,7 @@
 A row's cell depends on the seed and the data, never on how the table is cut into partitions.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,25 +14,37 @@ from foldwise.columns.copies import Copies
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.reading.levels import LevelLookup, LevelRule
 
-_ROWS_AT_ONCE = 16_384  # keeps the shuffle's scratch in cache
+_ROWS_AT_ONCE = 65_536  # keeps the shuffle's scratch in cache
 
 
 def shuffle(positions: Array, count: int, seed: int) -> Array:
-    """Where a seeded permutation of range(count) sends `positions`, in constant memory.
+    """Where a seeded permutation of range(count) sends `positions`, in little memory.
 
     A Feistel network permutes the next power of four; what lands past `count` goes round again.
     """
-    half = np.uint64(max(2, ((count - 1).bit_length() + 1) // 2))
-    mask = (np.uint64(1) << half) - np.uint64(1)
-    result = positions.astype(np.uint64)
-    pending = np.arange(len(result))
+    half = max(2, ((count - 1).bit_length() + 1) // 2)
+    stages = _stages(half, seed)
+
+    def once(places: Array) -> Array:
+        left, right = places >> half, places & (len(stages[0]) - 1)
+        for table in stages:
+            left ^= table.take(right)
+            left, right = right, left
+        return np.asarray((left << half) | right)
+
+    result = once(positions.astype(np.int64))
+    pending = np.flatnonzero(result >= count)
     while len(pending):
-        left, right = result[pending] >> half, result[pending] & mask
-        for stage in range(4):
-            left, right = right, left ^ (scramble(right, 4 * seed + stage) & mask)
-        result[pending] = (left << half) | right
-        pending = pending[result[pending] >= count]
-    return result.astype(np.int64)
+        result[pending] = places = once(result[pending])
+        pending = pending.compress(places >= count)
+    return result
+
+
+@functools.lru_cache(maxsize=8)
+def _stages(half: int, seed: int) -> list[Array]:
+    """The network's four functions as tables. Each is about as long as the root of the count."""
+    every, mask = np.arange(2**half), np.uint64(2**half - 1)
+    return [(scramble(every, 4 * seed + stage) & mask).astype(np.int64) for stage in range(4)]
 
 
 @dataclass(frozen=True)
