@@ -89,8 +89,10 @@ def _in_waves(
     max_iter: int | None,
 ) -> None:
     at_once = cost.memory.wave(solution.b.shape[1], with_hessians=has_hessians(cost.trains[0]))
+    # A wave lasts as long as its slowest model, so the weakly penalised go together.
+    models = models[np.argsort(stack.penalty.strength[models], kind="stable")]
     for first in range(0, len(models), at_once):
-        wave = models[first : first + at_once]
+        wave = np.sort(models[first : first + at_once])
         known = None if curvature is None else curvature[wave]
         solution[wave] = newton(cost, stack[wave], solution.b[wave], known, tolerance, max_iter)
 
