@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from foldwise import arguments
 from foldwise.errors import InputError
 from foldwise.keywords import ReadKeywords, for_python, with_keywords
 from foldwise.metrics.scores import Score
@@ -66,7 +67,8 @@ class Model(ModelData, frozen=True, dict=True):
         **reading: Unpack[ReadKeywords],
     ) -> pl.DataFrame:
         """A row for each row: the prediction, with any bounds, kept columns and contributions."""
-        if keep == () and (rows := self._read_plainly(data, reading)):
+        keep = arguments.names("keep", keep) or ()
+        if not keep and (rows := self._read_plainly(data, reading)):
             return Outputs(self._encoder.evaluator, interval, contributions).frame(rows)
         with open_new_rows(data, reading) as raw:
             predictor = Predictor(self, raw, encoder=self._encoder)

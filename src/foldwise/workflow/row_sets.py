@@ -145,7 +145,7 @@ class RowSets:
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         source: Source | None = None
-        if many_passes or not self._learns:
+        if many_passes or not self._learns or not self.place.holds(size):
             source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)
         if source is None or self._learns:  # every fit has its own blocks, too many to keep
             source = Rebuilt(self.place, encoder, parts, size, source)

@@ -143,6 +143,9 @@ class Cluster:
     def require(self, size: float, purpose: str) -> None:
         """Workers keep to the limits that they were started with."""
 
+    def holds(self, size: float) -> bool:
+        return True
+
     def source(
         self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:

@@ -58,14 +58,17 @@ class Local:
                 "leaves. Raise --memory-limit, or use fewer columns, folds or candidates."
             )
 
+    def holds(self, size: float) -> bool:
+        fits = self.room is not None and size <= self.room()
+        if self.room is not None and not fits:
+            self.name = "streamed from disk"
+        return fits
+
     def source(
         self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:
         shards = [functools.partial(build, part) for part in parts]
-        fits = self.room is not None and size <= self.room()
-        if self.room is not None and not fits:
-            self.name = "streamed from disk"
-        kept = self.keep(shards, width, size) if many_passes or fits else shards
+        kept = self.keep(shards, width, size) if self.holds(size) or many_passes else shards
         return LocalSource(kept, self, size)
 
     def keep(self, shards: Sequence[Shard], width: int, size: float) -> Sequence[Shard]:

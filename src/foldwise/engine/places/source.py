@@ -69,6 +69,9 @@ class Place(Protocol):
     def require(self, size: float, purpose: str) -> None:
         """Refuse work that needs more bytes than the memory limit leaves."""
 
+    def holds(self, size: float) -> bool:
+        """Whether blocks of so many bytes fit. If not, the place's name says so from then on."""
+
     def source(
         self, build: Build, parts: Sequence[Any], width: int, size: int, *, many_passes: bool
     ) -> Source:
