@@ -117,7 +117,7 @@ PYTHON_CONTENDERS = {
 
 
 def seconds(name, case):
-    """The best of up to seven runs within three seconds, after a small one that loads the code."""
+    """The median of up to seven runs within three seconds, after a small one that loads the code."""
     if name == "glmnet":
         return glmnet_seconds(case, *make(case))
     prepare, small = PYTHON_CONTENDERS[name], replace(case, rows=min(case.rows // 5, 3000))
@@ -127,7 +127,7 @@ def seconds(name, case):
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return float(np.median(times))
 
 
 if __name__ == "__main__":

@@ -39,8 +39,6 @@ def compare(title):
     has_two_solvers = case.classes and not case.l1_ratio
     peers = {name: measure(name, title) for name in PEERS if "lbfgs" not in name or has_two_solvers}
     best = min((name for name in peers if peers[name] == peers[name]), key=peers.get)
-    # Other work on a machine comes in bursts, so the two that are compared get a second turn.
-    own, peers[best] = min(own, measure("foldwise", title)), min(peers[best], measure(best, title))
     scikit_learn = min(peers["scikit-learn"], peers.get("scikit-learn lbfgs", float("inf")))
     cells = map(shown, [own, whole, scikit_learn, peers["glmnet"], peers["adelie"]])
     shape = f"{case.rows:,} × {case.columns + sum(case.levels):,}"

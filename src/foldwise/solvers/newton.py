@@ -193,7 +193,7 @@ class _Newton:
         if len(ratio) == 1 and unfinished[0] and 0 < ratio[0] < 1 and not now.exact[0]:
             passes_left = np.log(self.tolerance / decrement[0]) / np.log(ratio[0])
             insisting |= self.budget.saves_passes(passes_left)
-        if iteration >= _PATIENCE + 2:  # sharing has had its chance
+        if iteration >= max(_PATIENCE + 2, self.budget.patience):  # sharing has had its chance
             insisting |= slow & ~now.exact
         leaders = self.budget.leaders(now.stack, slow & ~now.exact, insisting, decrement)
         takers = (leaders >= 0).nonzero()[0]

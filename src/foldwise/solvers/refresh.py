@@ -13,6 +13,7 @@ from foldwise.numerics.arrays import Array
 
 # Costs are in floating-point operations, at the speed of a large matrix product.
 _ITERATION_OVERHEAD = 3e7
+_MOST_PATIENCE = 60
 
 
 class Budget:
@@ -25,6 +26,8 @@ class Budget:
         self.per_hessian = rows * pairs * products + 6 * size**3
         self.most = cost.memory.hessians(size)
         self.credit = 0.0
+        # The iterations after which every slow model gets its own Hessian, whatever the credit.
+        self.patience = min(_MOST_PATIENCE, self.per_hessian / self.per_model / 4)
 
     def is_cheap(self, models: int) -> bool:
         """Whether Hessians for all cost no more than a couple of passes."""

@@ -1,4 +1,4 @@
-"""A few thousand rows of the shared design, small enough to stay in cache."""
+"""A few thousand rows of the shared design: what a pass works on at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,8 @@ from scipy import sparse
 from foldwise.numerics.arrays import Array, Sparse, scramble
 from foldwise.numerics.workspace import scratch_like
 
-_ROWS, _ROWS_WITH_LEVELS, _CELLS = 2048, 8192, 2_000_000
+# Smaller blocks would suit the cache, but threads then spend their time waiting for Python's lock.
+_ROWS, _ROWS_WITH_LEVELS, _CELLS = 8192, 16384, 2_000_000
 # Past this many sparse columns, a block lists the ones that it uses.
 _LIST_COLUMNS_ABOVE = 4096
 # Past this many dense columns, a few are often picked out, so they are best stored one by one.
