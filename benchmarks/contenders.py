@@ -117,7 +117,7 @@ PYTHON_CONTENDERS = {
 
 
 def seconds(name, case):
-    """The median of up to seven runs within three seconds, after a small one that loads the code."""
+    """The median of up to seven runs in three seconds, after a small one that loads the code."""
     if name == "glmnet":
         return glmnet_seconds(case, *make(case))
     prepare, small = PYTHON_CONTENDERS[name], replace(case, rows=min(case.rows // 5, 3000))

@@ -18,4 +18,4 @@ times <- c()
 while (length(times) < 7 && sum(times) < 3) {
   times <- c(times, system.time(do.call(fit, c(list(quote(x), quote(y)), settings)))[["elapsed"]])
 }
-cat(min(times))
+cat(median(times))

@@ -166,3 +166,13 @@ def test_a_slope_and_a_probability_have_intervals_that_cover():
         chances.append(((ends["lower"] < chance) & (ends["upper"] > chance)).mean())
     assert sum(slopes) >= 8
     assert np.mean(chances) == approx(0.9, abs=0.07)
+
+
+def test_a_rare_class_keeps_its_rows_in_the_sample(monkeypatch):
+    monkeypatch.setattr("foldwise.shaping.readings._MOST_NUMBERS", 9000)
+    rng = np.random.default_rng(8)
+    table = pl.DataFrame(rng.uniform(-2, 2, (60_000, 2)), ["a", "b"])
+    chance = 1 / (1 + np.exp(7 - 3 * np.cos(1.5 * table["a"].to_numpy())))
+    table = table.with_columns(y=rng.random(60_000) < chance)
+    model = foldwise.fit(table, "y", no_report=True).model
+    assert np.abs(model.predict_proba(table)[:, 1] - chance).mean() < 0.15 * chance.mean()

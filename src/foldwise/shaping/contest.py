@@ -1,7 +1,7 @@
 """Cross-validating shaped models, and comparing them with the straight one on the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -42,7 +42,12 @@ class Contest:
 def learn(straight: Trained, brief: Brief, sample: Sample | None = None) -> Shaped:
     """The shaped model of the rows that `straight` was fitted to."""
     sample = sample or Sample.of(straight.problem, straight.train.mix)
-    return Learner(straight, sample.part(straight.train.mix), brief).learn()
+    return _learner(straight, brief, sample).learn()
+
+
+def _learner(straight: Trained, brief: Brief, sample: Sample) -> Learner:
+    brief = replace(brief, counted=brief.counted and sample.is_even)
+    return Learner(straight, sample.part(straight.train.mix), brief)
 
 
 def mapper(problem: Problem) -> Any:
@@ -53,9 +58,10 @@ def mapper(problem: Problem) -> Any:
 def hold_contest(straight: Trained, folds: Validation, index: int, brief: Brief) -> Contest:
     """`straight` is step 2's model, and `index` its place among the candidates of `folds`."""
     problem, train = straight.problem, straight.train
-    if not brief.stated and (train.rows > _LONG or problem.layout.terms * train.outputs > _WIDE):
-        some = Sample.of(problem, train.mix, _LOOK_ROWS).rows
-        if not Learner(straight, some, brief).is_worth_a_search():
+    large = train.rows > _LONG or problem.layout.terms * train.outputs > _WIDE
+    if large and not brief.stated:
+        look = _learner(straight, brief, Sample.of(problem, train.mix, _LOOK_ROWS))
+        if not look.is_worth_a_search():
             return Contest(None)
     rivals = _rivals(straight, folds, index)
     samples = {own: Sample.of(own, train.mix) for own in {r.problem: 0 for r, _ in rivals}}

@@ -13,6 +13,7 @@ from foldwise.numerics.arrays import Array, scramble
 Limits = Mapping[int, tuple[float, float]]  # by the position of a number
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_NUMBERS = 30_000, 1000, 3_000_000
+_RARE = 0.2  # of the classes' average size
 
 
 class Readings(dict[int, Array]):
@@ -51,35 +52,48 @@ def within(block: Block, layout: Layout, limits: Limits) -> Block:
 @dataclass(frozen=True)
 class _Draw:
     mix: Array
-    share: float
+    shares: Array  # one for all rows, or one for each class
 
     def __call__(self, blocks: Iterable[Block]) -> list[Block]:
         drawn = []
         for block in blocks:
             if self.mix[block.cell]:
-                kept = scramble(block.row, 4) / 2.0**64 < self.share
+                kept = scramble(block.row, 4) / 2.0**64 < self.of(block)
                 drawn.append(block if kept.all() else block.take(np.flatnonzero(kept)))
         return drawn
+
+    def of(self, block: Block) -> Array:
+        return self.shares[block.y.astype(np.intp)] if len(self.shares) > 1 else self.shares
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows in the table's order, which are the same wherever the table lives."""
+    """Rows in the table's order, which are the same wherever the table lives.
+
+    A rare class keeps more of its rows, and the other rows weigh more to make up for it.
+    """
 
     rows: Block
     cells: Array
-    share: float
+    share: float  # of all the rows
+    is_even: bool
 
     @classmethod
     def of(cls, problem: Problem, mix: Array, most: int = _MOST_ROWS) -> "Sample":
         per_row = max(problem.layout.dense, problem.family.outputs**2)
         wanted = np.clip(_MOST_NUMBERS // per_row, _FEWEST_ROWS, most)
         share = min(1.0, float(wanted / (mix @ problem.moments.rows)))
-        blocks = problem.source.reduce(_Draw(mix, share))
+        draw = _Draw(mix, np.array([share]))
+        if share < 1 and problem.family.is_stratified:
+            sizes = mix @ problem.moments.targets[:, 0]
+            boosts = np.maximum(_RARE * sizes.mean() / np.maximum(sizes, 1e-300), 1)
+            draw = _Draw(mix, np.minimum(share * boosts, 1))
+        blocks = problem.source.reduce(draw)
         cells = np.repeat([block.cell for block in blocks], list(map(len, blocks)))
         rows = join(blocks, problem.layout.width)
+        rows = replace(rows, w=rows.w * (draw.shares.max() / draw.of(rows)))
         order = np.argsort(rows.row)
-        return cls(rows.take(order), cells[order], share)
+        return cls(rows.take(order), cells[order], share, bool(np.ptp(draw.shares) == 0))
 
     def part(self, mix: Array) -> Block:
         return self.rows.take(np.flatnonzero(mix[self.cells]))

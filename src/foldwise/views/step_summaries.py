@@ -110,7 +110,8 @@ def compare_shapes(found: Findings) -> Telling:
     words = TargetWords(found.model)
     straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
     both = f"Validation {words.loss}: {straight} straight, {shaped} with shapes."
-    outcome = "Shapes are clearly better."
+    outcome = "Shapes are clearly better"
+    outcome += ", but for a few extreme rows." if scores.loss > scores.straight_loss else "."
     if not scores.is_chosen:
         how = "not clearly" if scores.loss < scores.straight_loss else "no"
         outcome = f"Shapes are {how} better, so it stays straight."
