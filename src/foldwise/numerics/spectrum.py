@@ -6,6 +6,8 @@ import numpy as np
 
 from foldwise.numerics.arrays import EPSILON, Array
 
+_APART, _EVEN = 1e-12, 100  # products that count as 0, and a ratio of factors that costs no digits
+
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -16,6 +18,17 @@ class Spectrum:
 
     @classmethod
     def of(cls, hessian: Array, factor: Array) -> "Spectrum":
+        exempt = factor == 0
+        apart = (np.abs(hessian[exempt] - np.eye(len(factor))[exempt]) < _APART).all()
+        if apart and factor.max() <= _EVEN * factor[~exempt].min(initial=np.inf):
+            # Exempt terms stand apart, as a centred model's intercept does, so D alone whitens.
+            scale = np.sqrt(factor + exempt)
+            scaled = hessian / scale / scale[:, None]
+            scaled[exempt, exempt] = -1  # an eigenvalue that no other term has
+            values, vectors = np.linalg.eigh(scaled)
+            own = np.where(values < -0.5, 1, values.clip(0))
+            whole = np.where(values < -0.5, 1, 1 + own)
+            return cls(vectors / scale[:, None] / np.sqrt(whole), (own / whole).clip(EPSILON))
         whitener = np.linalg.inv(damped_cholesky(hessian + np.diag(factor)))
         values, vectors = np.linalg.eigh(whitener @ hessian @ whitener.T)
         return cls(whitener.T @ vectors, np.clip(values, EPSILON, 1))

@@ -21,7 +21,7 @@ from foldwise.tuning.validation import Round, Validation
 
 _MOST_MODELS = 10  # with more folds, neighbouring ones are held out together
 # A table past these is searched only if a look at some of its rows shows a curve or a pair.
-_LONG, _WIDE, _LOOK_ROWS = 30_000, 500, 10_000
+_LONG, _WIDE, _LOOK_ROWS = 10_000, 500, 10_000
 _SEARCH_BYTES = 400e6  # what one fold's search may take
 # Shapes must lower the loss by this share, and by so many standard errors: fewer if the evidence
 # for some curve or pair is strong, as then the gain is not just that of finer penalties.

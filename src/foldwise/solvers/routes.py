@@ -24,6 +24,7 @@ TIGHT = 1e-11  # for a model that is kept
 # A diagonal Hessian takes about so many more passes; a full one, so many operations × parameters³.
 _EXTRA_PASSES, _DECOMPOSITION = 100, 20
 _DESCENT_FLOOR = 1e-10
+_LONGEST_STRIDE = 24  # for a lone model, whose passes over all rows are not shared
 _SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 150, 10_000
 
 
@@ -118,6 +119,7 @@ def start_from_sample(
     """Rough solutions on a small share of a long table; None where that would save nothing."""
     enough = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_PARAMETER * start.shape[1])
     stride = int(train.rows // enough)
+    stride = min(stride, _LONGEST_STRIDE) if len(stack) == 1 else stride
     if stride < 12 or problem.family.is_quadratic or not has_hessians(train):
         return None
     cost = problem.cost([train]).on_sample(problem.sample(stride), 1 / stride)
