@@ -120,3 +120,14 @@ def test_errors_and_test_intervals_cover():
         losses.append(rmse.lower < 1.01 < rmse.upper)
     assert 0.9 < np.mean(slopes) < 0.99
     assert np.mean(losses) > 0.85
+
+
+@pytest.mark.parametrize(("copied", "method"), [(15, "classical"), (60, "cluster")])
+def test_a_few_copies_leave_the_textbook_errors(copied, method):
+    table = pl.concat([noise(500), noise(500).head(copied)])
+    result = fit_once(table)
+    assert "duplicates" in notes(result)
+    assert result.model.inference.method == method
+    if method == "classical":
+        right = sm.OLS(table["y"].to_numpy(), sm.add_constant(table.drop("y").to_numpy())).fit()
+        assert list(result.model.std_errors.values()) == approx(right.bse)

@@ -23,6 +23,7 @@ from foldwise.reading.table import Mapper, Partition, Table
 
 _LEAST_SHARE, _FEWEST_COPIES = 0.02, 4  # fewer copies move no score, and may be a coincidence
 _FEWEST_ORIGINALS = 10
+_NOTICEABLE = 1.1  # a factor in the variance, so 5% in a standard error
 _MOST_JUDGED = 40  # columns; leaving some out only makes chance the likelier explanation
 
 
@@ -67,6 +68,13 @@ class Copies:
     def count(self) -> int:
         """Of different rows."""
         return sum(round(stratum.estimate) for stratum in self.strata)
+
+    @property
+    def sway_errors(self) -> bool:
+        """Whether taking copies for new rows would understate a standard error noticeably."""
+        sizes = [stratum.counts for stratum in self.strata if len(stratum.counts)]
+        inflation = max(float(counts @ counts / counts.sum()) for counts in sizes)
+        return inflation > _NOTICEABLE or self.share > 1 - 1 / _NOTICEABLE
 
     def clusters(self, frame: pl.DataFrame, start: int) -> Array:
         return self.keys(frame).view(np.int64)

@@ -13,13 +13,15 @@ from foldwise.splits.links import Links
 from foldwise.splits.plan import Plan, Request, find_groups, make_plan
 
 _TOGETHER = "Copies stay on one side of every split, and count once in intervals and errors."
+_FEW = "Copies stay on one side of every split. They are too few to matter to standard errors."
 _REMEDY = "If they are a mistake, remove them: they still weigh on the coefficients."
 
 
 def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request: Request) -> Plan:
     """Groups that share a row are joined. Splits by time or by a column stand as they are."""
     copies, selection = links.copies, links.selection
-    groups, done = find_groups(selection, profile, links.table.level_rules), _TOGETHER
+    groups = find_groups(selection, profile, links.table.level_rules)
+    done = _TOGETHER if copies.sway_errors else _FEW
     joined = groups and _joined(groups, links)
     if groups is not None and joined is None:
         done = (

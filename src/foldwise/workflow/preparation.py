@@ -113,7 +113,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     )
     roles = _roles(raw, columns, design, profile, useless)
     errors = options.errors
-    if copies is not None and options.se is None:
+    if copies is not None and copies.sway_errors and options.se is None:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
         errors = "few clusters"
