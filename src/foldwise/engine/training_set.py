@@ -83,6 +83,10 @@ class TrainingSet:
         gradient[:, 0] = 0
         return np.asarray(gradient.ravel())
 
+    def on_shared_columns(self, layout: Layout, b: Array) -> Array:
+        """`for_new_rows` of one model: (shared columns, outputs)."""
+        return self.for_new_rows(layout, b[None])[..., 0]
+
     def for_new_rows(self, layout: Layout, b: Array) -> Array:
         """(models, parameters) as (shared columns, outputs, models), for rows that it never saw."""
         by_term = b.reshape(len(b), self.outputs, -1).T

@@ -84,7 +84,7 @@ def row_kernel_arguments(
     trained: Trained, inverse_root: Array
 ) -> tuple[Family, Array, Array, Array]:
     problem, train = trained.problem, trained.train
-    coefficients = train.for_new_rows(problem.layout, trained.b[None])[..., 0]
+    coefficients = train.on_shared_columns(problem.layout, trained.b)
     root = shared_root(train.fold_map, inverse_root, train.outputs)
     return problem.family, coefficients, root, train.mix
 

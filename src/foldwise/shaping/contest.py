@@ -39,9 +39,8 @@ class Contest:
     shapes_win: bool = False
 
 
-def learn(straight: Trained, brief: Brief, sample: Sample | None = None) -> Shaped:
+def learn(straight: Trained, brief: Brief, sample: Sample) -> Shaped:
     """The shaped model of the rows that `straight` was fitted to."""
-    sample = sample or Sample.of(straight.problem, straight.train.mix)
     return _learner(straight, brief, sample).learn()
 
 
@@ -118,7 +117,7 @@ def _rivals(straight: Trained, folds: Validation, index: int) -> list[tuple[Trai
 def _losses(trained: Trained, b: Array, rows: Block) -> Array:
     if not len(rows):
         return np.zeros(0)
-    coefficients = trained.train.for_new_rows(trained.problem.layout, b[None])[..., 0]
+    coefficients = trained.train.on_shared_columns(trained.problem.layout, b)
     margins = rows.margins(coefficients, trained.train.outputs)[..., 0]
     return trained.train.family.losses(margins, rows.y)
 

@@ -248,7 +248,7 @@ class Learner:
 def _curvature(straight: Trained, rows: Block) -> Array:
     """For each number, how much of the residuals its distance from its mean explains."""
     layout, train = straight.problem.layout, straight.train
-    coefficients = train.for_new_rows(layout, straight.b[None])[..., 0]
+    coefficients = train.on_shared_columns(layout, straight.b)
     residuals = rows.margins(coefficients, train.outputs)
     train.family.differentiate(residuals, rows.y, rows.w)
     distance = rows.dense[:, layout.value_column - 1]

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.design.layout import Layout, plain_layout
-from foldwise.engine.costs import QuadraticCost
 from foldwise.engine.places.source import View
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block, make_block
@@ -21,8 +20,7 @@ from foldwise.shaping.readings import Limits, Readings, within
 from foldwise.shaping.shaped import Shaped
 from foldwise.shaping.straight import StraightPart
 from foldwise.solvers import routes
-from foldwise.solvers.curvature import Curvature
-from foldwise.solvers.solution import Settings, Solution, Status
+from foldwise.solvers.solution import Settings, Status
 from foldwise.tuning.candidates import make_stack
 from foldwise.tuning.search import Trained
 
@@ -62,11 +60,8 @@ class Expansion:
         return make_block(0, columns.T, None, *block.per_row)
 
 
-def refit(shaped: Shaped, *, is_solved: bool = False) -> tuple[Shaped, Trained]:
-    """The model with better coefficients, and as a ridge regression on its own columns.
-
-    `is_solved` says that the sample held every row.
-    """
+def refit(shaped: Shaped) -> tuple[Shaped, Trained]:
+    """The model with better coefficients, and as a ridge regression on its own columns."""
     straight, count = shaped.straight.problem, shaped.b.shape[1] - 1
     layout = plain_layout(np.zeros(count), np.ones(count), np.arange(count), count, intercept=True)
     source = View(straight.source, Expansion.of(shaped))
@@ -77,15 +72,7 @@ def refit(shaped: Shaped, *, is_solved: bool = False) -> tuple[Shaped, Trained]:
     stack = make_stack(problem, [train], [_CANDIDATE])
     start = shaped.b * fold_map.scale * fold_map.present
     start[:, 0] += shaped.b[:, 1:] @ fold_map.means
-    start = start.reshape(1, -1)
-    if is_solved and problem.needs_no_rows:  # only the check of its optimality is left
-        gradient = QuadraticCost([train]).evaluate(start, stack).gradient
-        violation = stack.violation([train], start, gradient + stack.penalty.ridge * start)
-        solution = Solution(start, np.array([Status.CONVERGED]), violation, np.ones(1, int))
-    else:
-        curvature = Curvature.at_null([train], stack)
-        curvature.hessians[0].shared = False  # a lone model has no use for a decomposition
-        solution = routes.solve(problem, [train], stack, start, Settings(), _TOLERANCE, curvature)
+    solution = routes.solve(problem, [train], stack, start.reshape(1, -1), Settings(), _TOLERANCE)
     ridge = Trained(problem, train, _CANDIDATE, stack.free[0], solution)
     if ridge.status == Status.SEPARATED:
         return shaped, ridge

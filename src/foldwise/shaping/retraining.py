@@ -7,7 +7,6 @@ from foldwise.shaping.learning import Brief
 from foldwise.shaping.readings import Sample
 from foldwise.shaping.refit import refit
 from foldwise.shaping.saving import FinalShaped, finish
-from foldwise.shaping.shaped import Shaped
 from foldwise.tuning.search import Trained
 
 
@@ -16,18 +15,14 @@ def retrain(
     final: Trained,
     design: Design,
     brief: Brief,
-    errors: ErrorKind = "classical",
-    clusters: int = 0,
+    errors: ErrorKind,
+    clusters: int,
 ) -> tuple[Trained | None, FinalShaped]:
     """Steps 2 and 4, from their straight models. Each learns its own shapes."""
-
-    def step(straight: Trained) -> tuple[Sample, Shaped]:
-        sample = samples[straight is final]
-        return sample, learn(straight, brief, sample)
-
     straights = [final] if tested is None or tested is final else [tested, final]
-    samples = {own is final: Sample.of(own.problem, own.train.mix) for own in straights}
-    *earlier, (sample, shaped) = mapper(final.problem)(step, straights)
+    drawn = [(own, Sample.of(own.problem, own.train.mix)) for own in straights]
+    learned = mapper(final.problem)(lambda own: (own[1], learn(own[0], brief, own[1])), drawn)
+    *earlier, (sample, shaped) = learned
     last = finish(shaped, design, sample.rows, errors, clusters, stated=bool(brief.stated))
     if not earlier:
         return tested and last.trained, last

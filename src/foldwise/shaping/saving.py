@@ -41,7 +41,7 @@ def finish(
     shaped: Shaped, design: Design, rows: Block, errors: ErrorKind, clusters: int, *, stated: bool
 ) -> FinalShaped:
     """Step 4. `rows` are a sample of those that it was learned from."""
-    shaped, ridge = refit(shaped, is_solved=len(rows) == shaped.straight.train.rows)
+    shaped, ridge = refit(shaped)
     loss = ridge.training_loss()
     solved = replace(ridge.solution, loss=loss / ridge.train.family.score_factor)
     found = infer(ridge, loss, errors, clusters, firth=False)

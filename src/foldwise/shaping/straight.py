@@ -42,7 +42,7 @@ class StraightPart:
         self._map, self._shared = train.fold_map.restricted(self.terms)
         self._offset = None
         if self.rest.any():
-            self._offset = train.for_new_rows(layout, self.rest.reshape(1, -1))[..., 0]
+            self._offset = train.on_shared_columns(layout, self.rest.ravel())
 
     def columns(self, block: Block) -> Array:
         """(terms, rows), standardised."""

@@ -60,6 +60,10 @@ class Plan:
     by_leverage: bool = False  # each row of a validated cell is left out by itself
 
     @property
+    def cluster_count(self) -> int:
+        return self.clusters.count if self.clusters else 0
+
+    @property
     def training(self) -> Array:
         """1 for each cell that step 2 trains on."""
         return (np.arange(len(self.parts)) < len(self.parts) - 1) * 1.0

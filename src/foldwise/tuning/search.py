@@ -45,7 +45,7 @@ class Trained:
 
 def margin_coefficients(problem: Problem, train: TrainingSet, b: Array) -> Array:
     """Parameters as (shared columns, margins), which apply to any block of rows."""
-    shared = against_first_class(train.for_new_rows(problem.layout, b[None])[..., 0], 1)
+    shared = against_first_class(train.on_shared_columns(problem.layout, b), 1)
     shared[0] += problem.family.shift
     return shared
 

@@ -85,10 +85,9 @@ def conclude(
     training_loss: float | None = final_loss
     if row_sets.has_test:
         training_loss = None if trained is None else trained.training_loss()
-    clusters = plan.clusters.count if plan.clusters else 0
     if shaped is None:
         errors = row_sets.prepared.errors
-        uncertainty = infer(final, final_loss, errors, clusters, firth=options.firth)
+        uncertainty = infer(final, final_loss, errors, plan.cluster_count, firth=options.firth)
     else:
         uncertainty = shaped.uncertainty
     penalised = final.candidate.alpha > 0

@@ -181,7 +181,7 @@ def _see(
             train, shift = model.train, model.problem.family.shift
             by_problem[model.problem][int(model.held.argmax())] = _Predictor(
                 part,
-                train.for_new_rows(model.problem.layout, model.b[None])[..., 0],
+                train.on_shared_columns(model.problem.layout, model.b),
                 shift,
                 Scorer(as_fitted, train.target_means + shift, step),
                 original if scoring.target.transform else None,

@@ -300,8 +300,7 @@ def try_shapes(selection: ModelSelection, tested: Trained | None, final: Trained
     if not brief.stated and not (contest and contest.shapes_win):
         return Shaping(contest)
     row_sets.step("Retraining with curves and pairs")
-    clusters = row_sets.plan.clusters.count if row_sets.plan.clusters else 0
-    models = retrain(tested, final, design, brief, prepared.errors, clusters)
+    models = retrain(tested, final, design, brief, prepared.errors, row_sets.plan.cluster_count)
     return Shaping(
         None if brief.stated else contest, contest.validation if contest else None, *models
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise.engine.places.source import Build, Kernel, Place, S, Source, Transform
+from foldwise.engine.places.source import Build, Kernel, Place, S, Source, Transform, composed
 
 
 @dataclass(eq=False)
@@ -44,12 +44,8 @@ class Rebuilt:
     def derive(self, transform: Transform, width: int, share: float) -> Source:
         if self.held is not None:
             return self.held.derive(transform, width, share)
-        build, size = functools.partial(_on_blocks, transform, self.build), int(self.size * share)
+        build, size = functools.partial(composed, transform, self.build), int(self.size * share)
         return self.place.source(build, self.parts, width, size, many_passes=True)
 
     def _summaries(self, kernel: Kernel[S], parts: Sequence[Any]) -> Iterable[S]:
-        return self.place.map(functools.partial(_on_blocks, kernel, self.build), parts)
-
-
-def _on_blocks(kernel: Kernel[S], build: Build, part: Any) -> S:
-    return kernel(build(part))
+        return self.place.map(functools.partial(composed, kernel, self.build), parts)

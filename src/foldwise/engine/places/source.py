@@ -89,14 +89,15 @@ class View:
         return len(self.source)
 
     def reduce(self, kernel: Kernel[S]) -> S:
-        return self.source.reduce(partial(_after, kernel, self.transform))
+        return self.source.reduce(partial(composed, kernel, self.transform))
 
     def visit(self, shard: int, kernel: Kernel[S]) -> S:
-        return self.source.visit(shard, partial(_after, kernel, self.transform))
+        return self.source.visit(shard, partial(composed, kernel, self.transform))
 
     def derive(self, transform: Transform, width: int, share: float) -> Source:
-        return self.source.derive(partial(_after, transform, self.transform), width, share)
+        return self.source.derive(partial(composed, transform, self.transform), width, share)
 
 
-def _after(kernel: Kernel[S], transform: Transform, blocks: Iterable[Block]) -> S:
-    return kernel(transform(blocks))
+def composed(kernel: Kernel[S], make: Build, given: Any) -> S:
+    """The kernel's result on the blocks that `make` gives. A partial of it can go to a worker."""
+    return kernel(make(given))
