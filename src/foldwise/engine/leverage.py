@@ -13,7 +13,7 @@ from foldwise.engine.training_set import Stack
 from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, sigmoid
-from foldwise.numerics.spectrum import damped_cholesky
+from foldwise.numerics.spectrum import damped_cholesky, triangular_inverse
 
 
 def shared_root(fold_map: FoldMap, root: Array, outputs: int) -> Array:
@@ -97,7 +97,7 @@ class FirthCost(RowCost):
             train = self.trains[stack.train[model]]
             lower = damped_cholesky(hessians[model][np.ix_(free, free)] * train.weight)
             root = np.zeros((len(free), len(lower)))
-            root[free] = np.linalg.inv(lower).T
+            root[free] = triangular_inverse(lower).T
             root = shared_root(train.fold_map, root, family.outputs)
             kernel = _LogDeterminantGradient(family, shared[..., model], root, train.mix)
             gradient = train.fold_map.to_standard(self.source.reduce(kernel)).T.ravel()

@@ -16,7 +16,7 @@ from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
 from foldwise.numerics.rank import rank_from_gram
-from foldwise.numerics.spectrum import damped_cholesky
+from foldwise.numerics.spectrum import damped_cholesky, triangular_inverse
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.candidates import make_stack
 from foldwise.tuning.search import Trained
@@ -124,7 +124,8 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     if hessian is None:
         hessian = problem.cost([train]).hessians(trained.b[None], stack)[0]
     ridge = stack.penalty.ridge[0]
-    root[free] = np.linalg.inv(damped_cholesky((hessian + np.diag(ridge))[np.ix_(free, free)])).T
+    lower = damped_cholesky((hessian + np.diag(ridge))[np.ix_(free, free)])
+    root[free] = triangular_inverse(lower).T
     return root / np.sqrt(train.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 

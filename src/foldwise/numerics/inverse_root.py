@@ -3,9 +3,7 @@
 import numpy as np
 
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.spectrum import damped_cholesky
-
-_SMALLEST = 48
+from foldwise.numerics.spectrum import SMALLEST_HALVED, damped_cholesky
 
 
 def inverse_root(matrix: Array) -> Array:
@@ -16,7 +14,7 @@ def inverse_root(matrix: Array) -> Array:
 
 
 def _fill(matrix: Array, root: Array) -> None:
-    if len(matrix) <= _SMALLEST:
+    if len(matrix) <= SMALLEST_HALVED:
         root[...] = np.linalg.inv(damped_cholesky(matrix))
         return
     top, bottom = slice(len(matrix) // 2), slice(len(matrix) // 2, None)

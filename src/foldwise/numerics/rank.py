@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.numerics.arrays import Array, Sparse
+from foldwise.numerics.spectrum import triangular_inverse
 
 # A cross-product matrix cannot tell a smaller share of unexplained variance from none.
 _GRAM_RESOLUTION = 1e-11
@@ -32,7 +33,7 @@ def rank_from_gram(gram: Array) -> Rank:
     try:
         lower = np.linalg.cholesky(unit)
         if lower.diagonal().min() ** 2 > _GRAM_RESOLUTION:
-            return _rank(np.arange(len(gram)), {}, np.linalg.inv(lower).T, sizes)
+            return _rank(np.arange(len(gram)), {}, triangular_inverse(lower).T, sizes)
     except np.linalg.LinAlgError:
         pass
     inverse = np.zeros_like(unit)  # of the lower Cholesky factor, grown a row at a time

@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.numerics.arrays import EPSILON, Array
 
 _APART, _EVEN = 1e-12, 100  # products that count as 0, and a ratio of factors that costs no digits
+SMALLEST_HALVED = 48  # a smaller matrix goes to LAPACK whole
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Spectrum:
             own = np.where(values < -0.5, 1, values.clip(0))
             whole = np.where(values < -0.5, 1, 1 + own)
             return cls(vectors / scale[:, None] / np.sqrt(whole), (own / whole).clip(EPSILON))
-        whitener = np.linalg.inv(damped_cholesky(hessian + np.diag(factor)))
+        whitener = triangular_inverse(damped_cholesky(hessian + np.diag(factor)))
         values, vectors = np.linalg.eigh(whitener @ hessian @ whitener.T)
         return cls(whitener.T @ vectors, np.clip(values, EPSILON, 1))
 
@@ -48,6 +49,17 @@ def damped_cholesky(matrix: Array) -> Array:
         except np.linalg.LinAlgError:
             continue
     return np.asarray(np.linalg.cholesky(matrix + floor + 2 * np.diag(np.abs(matrix).sum(axis=1))))
+
+
+def triangular_inverse(lower: Array) -> Array:
+    """By halves, with a quarter of the arithmetic that a general inverse takes."""
+    if len(lower) <= SMALLEST_HALVED:
+        return np.linalg.inv(lower)
+    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    top = inverse[:half, :half] = triangular_inverse(lower[:half, :half])
+    bottom = inverse[half:, half:] = triangular_inverse(lower[half:, half:])
+    inverse[half:, :half] = -(bottom @ (lower[half:, :half] @ top))
+    return inverse
 
 
 def qr_factor(matrix: Array) -> Array:

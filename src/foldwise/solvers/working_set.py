@@ -14,7 +14,7 @@ from foldwise.solvers.solution import Solution, Status
 from foldwise.system.threads import parallel_map
 
 _FEWEST_TERMS, _GROWTH = 300, 0.5  # how many terms join those that are in use
-_PENALTIES_AT_ONCE = 12
+_PENALTIES_AT_ONCE, _NEWTON_PENALTIES_AT_ONCE = 12, 8  # a wasted Newton fit costs more
 
 Solve = Callable[[RowCost, Stack, Array], Solution]
 
@@ -29,7 +29,7 @@ class _Path:
     priority: Array  # for each term, its gradient over the penalty: above 1 it wants to enter
     required: Array  # terms that a check found missing
 
-    stride: int = _PENALTIES_AT_ONCE  # how many penalties to try with one set of terms
+    stride: int  # how many penalties to try with one set of terms
 
     def working_set(self, stack: Stack) -> Array:
         free = stack.free[self.models[0]].reshape(self.train.outputs, -1).any(axis=0)
@@ -54,6 +54,7 @@ def working_sets(
     """Fill in `solution`, which holds the starts. Return the models that need too many terms."""
     cost, penalty = problem.cost(trains), stack.penalty
     terms, outputs = problem.layout.terms, problem.family.outputs
+    most = _PENALTIES_AT_ONCE if problem.family.is_quadratic else _NEWTON_PENALTIES_AT_ONCE
 
     def priority(gradient: Array, models: Array) -> Array:
         pull = np.abs(gradient) / np.maximum(penalty[models].thresholds, 1e-300)
@@ -83,7 +84,7 @@ def working_sets(
         )
         first = priority(train.null_gradient() * stack.free[models[0]], models[:1])
         start = solution.b[models[0]].copy()
-        paths.append(_Path(train, models, start, first, np.zeros(terms, bool)))
+        paths.append(_Path(train, models, start, first, np.zeros(terms, bool), most))
     while paths:
         tasks = []
         for path in paths:
@@ -121,6 +122,6 @@ def working_sets(
             path.b = solution.b[models[guide]].copy()
             path.priority = priority(own[guide:], models[guide:])
             path.models = path.models[solved:]
-            path.stride = min(_PENALTIES_AT_ONCE, max(2, solved + 2 * (solved == len(models))))
+            path.stride = min(most, max(2, solved + 2 * (solved == len(models))))
         paths = [path for path, _, _ in tasks if len(path.models)]
     return np.array(too_wide, int)

@@ -1,5 +1,6 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -20,7 +21,9 @@ def write_csv(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
         safe = pl.DataFrame({str(position): _safe(cells) for position, cells in enumerate(frame)})
         # In one column, a missing cell would be an empty line, which other readers skip.
         missing = '""' if frame.width == 1 else ""
-        out.write(safe.write_csv(include_header=False, null_value=missing).encode())
+        encoded = io.BytesIO()  # Polars would write past Python's buffer, and hide its errors
+        safe.write_csv(encoded, include_header=False, null_value=missing)
+        out.write(encoded.getbuffer())
 
 
 def save_csv(frames: Iterable[pl.DataFrame], path: Path) -> None:
@@ -33,6 +36,8 @@ def _safe(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    if isinstance(cells.dtype, pl.Enum) and not cells.dtype.categories.str.contains(_FORMULA).any():
         return cells
     text = cells.cast(pl.String)
     if not (risky := text.str.contains(_FORMULA)).any():

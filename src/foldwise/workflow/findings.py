@@ -53,7 +53,9 @@ class Splits:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """`row` and `part` for each used row, as dealt for the first repeat."""
-        start, folds, parts = 0, 0, pl.Series("part", self.parts)
+        # The few names of an Enum are checked and written faster than a text for each row.
+        kind = pl.String if self.by_row else pl.Enum(self.parts)
+        start, folds, parts = 0, 0, pl.Series("part", self.parts, kind)
         for cells in self.cells:
             used = np.flatnonzero(cells >= 0)
             labels = parts.gather(cells[used])
@@ -65,7 +67,7 @@ class Splits:
             start += len(cells)
 
     def table(self) -> pl.DataFrame:
-        return pl.concat(self.frames())
+        return pl.concat(self.frames()).cast({"part": pl.String})
 
 
 @dataclass(frozen=True)

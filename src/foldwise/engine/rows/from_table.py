@@ -116,7 +116,8 @@ class Encoder:
             partition.forget()
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
         most = block_rows(len(self.dense), bool(self.runs))
-        stretches = -(-len(w) // max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
+        # Rounding up could halve the blocks, which would then be copied again to be joined.
+        stretches = round(len(w) / max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
         for stretch in np.array_split(np.arange(len(w)), max(1, stretches)):
             pieces = list(cut_by_cell(cells[stretch], most))
             if not pieces:
