@@ -19,7 +19,7 @@ from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
 
 Names = str | Sequence[str]
 Grid = float | Sequence[float]
-Task = Literal["linear", "logistic"]
+Task = Literal["linear", "logistic", "poisson", "gamma", "tweedie"]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
 # Also the forms that HC3 takes under weights, and that clustering takes on copies of rows.
@@ -96,7 +96,8 @@ class FitFields(Declared):
     baseline: Mapping[str, str] = _columns(
         _LEVELS, "A=level", "The level that the others are compared with.", {})
     task: Task | None = _model(
-        choice(Task), "TASK", "linear, or logistic (for text or two values).")
+        choice(Task), "TASK", "linear, logistic (text or two values), poisson, gamma or tweedie.")
+    power: float | None = _model(number(1, 2), "P", "A tweedie model's power; 1.5 by default.")
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
     shapes: MostShapes | None = _model(
         choice(MostShapes), "MOST", "What the search may add: none, curves or pairs (the default).")
@@ -107,6 +108,8 @@ class FitFields(Declared):
     unpenalised: Names = _model(NAMES, "A,B", "Columns exempt from the penalty.", ())
     penalty_factors: Mapping[str, float] = _model(
         arguments.BY_NAME, "A=2,B=0.5", "Multiply a column's penalty.", {})
+    increasing: Names = _model(NAMES, "A,B", "The prediction may only rise with these.", ())
+    decreasing: Names = _model(NAMES, "A,B", "The prediction may only fall with these.", ())
     folds: int | Literal["loo"] | None = _steps(
         number(0, MAX_FOLDS, int, "loo"), "K", "5 by default; 0 skips; loo leaves one out.")
     repeats: int = _steps(
@@ -119,6 +122,8 @@ class FitFields(Declared):
     time: str | None = _steps(TEXT, "COLUMN", "Validate only on later rows.")
     weights: str | None = _columns(TEXT, "COLUMN", "How much each row matters; only ratios count.")
     counts: str | None = _columns(TEXT, "COLUMN", "How many times each row occurred.")
+    exposure: str | None = _columns(TEXT, "COLUMN", "The mean is proportional to it, as to time.")
+    trials: str | None = _columns(TEXT, "COLUMN", "The target is successes out of this many.")
     seed: int = _steps(number(0, 2**63, int), "N", "For the splits; 0 by default.", 0)
     missing: Missing = _columns(
         choice(Missing), "HOW", "impute (the default), or drop those rows.", "impute")

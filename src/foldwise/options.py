@@ -62,10 +62,10 @@ class Options(FitFields):
 
     @property
     def errors(self) -> ErrorKind:
-        """As far as the options tell. Copies of rows can change the default."""
+        """As far as the options tell. The family, and copies of rows, can change the default."""
         if self.se is None and self.group is not None:
             return "cluster"
-        if self.weights is not None and self.se in (None, "hc3"):
+        if (self.weights, self.trials) != (None, None) and self.se in (None, "hc3"):
             return "weighted"
         return self.se or "classical"
 
@@ -105,6 +105,18 @@ class Options(FitFields):
             "Give --weights or --counts, not both. For rows that have both, pass their product "
             "as --weights: the coefficients are the same, and the errors are cautious.": (
                 self.weights is not None and self.counts is not None
+            ),
+            "--power is for --task tweedie.": self.power is not None and self.task != "tweedie",
+            "--exposure needs a log link: add --task poisson for counts, or gamma or tweedie for "
+            "amounts. In other models, write offset() in a --formula.": (
+                self.exposure is not None and self.task in (None, "linear", "logistic")
+            ),
+            "--trials makes a logistic model. Leave out --task, or use --exposure for a rate.": (
+                self.trials is not None and self.task not in (None, "logistic")
+            ),
+            "Give --trials or --counts, not both. Multiply the successes and the trials by the "
+            "counts: the coefficients are the same.": (
+                self.trials is not None and self.counts is not None
             ),
             "--repeats needs folds that are dealt at random, so that each repeat differs.": (
                 self.repeats > 1 and (fixed_splits or self.folds in (0, "loo"))

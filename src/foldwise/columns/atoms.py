@@ -41,3 +41,4 @@ class Formula:
     terms: tuple[tuple[Atom, ...], ...]
     intercept: bool = True
     shapes: tuple[tuple[Atom, ...], ...] = ()  # the plain atoms inside each s()
+    offsets: tuple[Atom, ...] = ()  # each is added to the margin as it is

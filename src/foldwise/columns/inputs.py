@@ -108,6 +108,16 @@ def transformed(
     return values
 
 
+def refuse_rows(column: str, values: Array, is_wrong: Array, locate: Locate, rule: str) -> None:
+    """An error for the first row that breaks the rule, if one does."""
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        found = "cell is empty" if np.isnan(values[row]) else f"value is {values[row]:.10g}"
+        raise InputError(
+            f"Column '{column}', {locate(row)}: the {found}, but {rule}. Mend it or remove the row."
+        )
+
+
 def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
     """How many times each row counts; 0 for one that is not `used`."""
     weights = np.where(used, column.cast(pl.Float64).to_numpy(), 0.0)

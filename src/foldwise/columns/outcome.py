@@ -1,14 +1,18 @@
 """The target: a number or a class, and which classes."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import reference_first, transformed
+from foldwise.columns.numeric.summary import NumberProfile
 from foldwise.columns.profile import Profile
+from foldwise.declaration import Task
 from foldwise.errors import InputError
+from foldwise.families import Family, family_of
 from foldwise.limits import MAX_CLASSES
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
@@ -17,6 +21,7 @@ from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind, Locate, Table
 
 _LARGEST_TARGET = 1e100
+_PERCENTAGES = " A share must run from 0 to 1, and successes need --trials."
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,20 @@ class Outcome:
     classes: tuple[str, ...] = ()  # in order; none for a number
     positive: str | None = None
     shift: float = 0.0  # taken off a number before any product is formed
+    task: Task = "linear"  # a logistic one with no classes is a share
+    power: float | None = None  # of a Tweedie model
+
+    def family(self, *, intercept: bool = True) -> Family:
+        return family_of(self.task, len(self.classes), self.shift * intercept, self.power)
 
     @property
     def modelled(self) -> tuple[str, ...]:
         return reference_first(self.classes, self.positive)
+
+    @property
+    def sides(self) -> list[str]:
+        """What each of the family's sides is called, after the word "is"."""
+        return [f"'{label}'" for label in self.modelled] or ["above 0", "below its maximum"]
 
     def encode(self, column: pl.Series, locate: Locate, used: Array | None = None) -> Array:
         """The number on the fitted scale, or the position among the modelled classes."""
@@ -60,8 +75,17 @@ def _as_label(value: str | float) -> str:
 
 
 def describe_outcome(
-    atom: Atom, table: Table, profile: Profile, task: str | None, positive: object
+    atom: Atom,
+    table: Table,
+    profile: Profile,
+    task: Task | None,
+    positive: object,
+    *,
+    power: float | None = None,
+    trials: str | None = None,
+    as_label: bool = False,
 ) -> tuple[Outcome, list[Note]]:
+    """`as_label` tells whether the user said that the target's numbers are labels."""
     name, kind = atom.column, table.kinds[atom.column]
     if kind == "date":
         raise InputError(
@@ -73,10 +97,17 @@ def describe_outcome(
             counts[value] = counts.get(value, 0) + np.array(rows_and_weight)
     two_values = profile.classes is not None and len(counts) == 2 and not atom.transforms
     two_values &= max(profile.used, profile.weight) > 2  # two points make a line
-    if (task or ("logistic" if kind != "number" or two_values else "linear")) == "linear":
-        return _number(atom, kind, profile, positive), []
-    if atom.transforms:
-        raise InputError(f"A logistic model's target is a class, so it cannot be {atom.name}.")
+    task = task or ("logistic" if kind != "number" or two_values else "linear")
+    if atom.transforms and task != "linear":
+        raise InputError(
+            f"A {task} model has a link of its own, so its target cannot be {atom.name}. "
+            f"Write {name} alone."
+        )
+    if trials is not None:
+        return _successes(atom, profile, counts, positive), []
+    may_be_share = kind == "number" and not two_values and not as_label
+    if task != "logistic" or (may_be_share and _is_share(profile.numbers[atom])):
+        return replace(_number(atom, kind, profile, positive), task=task, power=power), []
 
     rows = [(_as_label(value), int(size[0])) for value, size in counts.items()]
     spellings = pl.DataFrame(rows, {"spelling": pl.String, "rows": pl.Int64}, orient="row")
@@ -85,6 +116,8 @@ def describe_outcome(
         raise InputError(
             f"The target '{name}' has more than {MAX_CLASSES} different values, the limit for "
             "classes. Choose another target, or for numbers use --task linear."
+            + _PERCENTAGES
+            * may_be_share
         )
     classes, lookup, sizes = tuple(levels), LevelLookup(levels), np.zeros((len(levels), 2))
     for value, size in counts.items():
@@ -95,12 +128,34 @@ def describe_outcome(
         )
     if single := [label for label, size in zip(classes, sizes, strict=True) if max(size) <= 1]:
         other = " If the target is a quantity, use --task linear." * (kind == "number")
+        other += _PERCENTAGES * may_be_share
         raise InputError(
             f"The target '{name}' has only one row of the class {listed(single)}: too rare to "
             f"learn or to score. Add rows, merge the class with another, or remove its row.{other}"
         )
     notes = [merged_labels_note(name, merged)] if merged else []
-    return Outcome(atom, kind, classes, _positive(name, classes, positive)), notes
+    return Outcome(atom, kind, classes, _positive(name, classes, positive), task="logistic"), notes
+
+
+def _is_share(found: NumberProfile) -> bool:
+    """Most of it lies from 0 to 1. A stray value outside is then refused with its line."""
+    if found.low >= 0 and found.high <= 1:
+        return True
+    return found.centre - found.spread > 0 and found.centre + found.spread < 1
+
+
+def _successes(
+    atom: Atom, profile: Profile, values: Collection[str | float], positive: object
+) -> Outcome:
+    found = profile.numbers[atom]
+    if positive is not None:
+        raise InputError(f"--positive is for classes, and '{atom.column}' counts successes.")
+    if 0 < found.high <= 1 and (not values or not {0, 1}.issuperset(values)):
+        raise InputError(
+            f"--trials needs the number of successes, and '{atom.column}' holds shares. Multiply "
+            "it by the trials, or use --task logistic with the trials as --weights."
+        )
+    return Outcome(atom, "number", task="logistic")
 
 
 def merged_labels_note(name: str, spellings: list[str]) -> Note:

@@ -6,11 +6,14 @@ import numpy as np
 import polars as pl
 
 from foldwise.columns.atoms import Atom
-from foldwise.columns.inputs import row_weights
+from foldwise.columns.inputs import refuse_rows, row_weights, transformed
 from foldwise.errors import InputError
+from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
+
+OFFSET_RULE = "an offset needs a value in every row"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Selection:
     counts: str | None = None  # in place of `weights`: a row stands for this many
     mean_weight: float = 1.0  # weights are divided by it, so that only their ratios matter
     compared: tuple[str, ...] = ()  # where the table holds copies, the columns that tell them
+    offsets: tuple[Atom, ...] = ()
+    exposure: str | None = None  # its logarithm is one more offset
+    trials: str | None = None
 
     @property
     def weighing(self) -> str | None:
@@ -39,8 +45,20 @@ class Selection:
         return {column: option for option, column in options.items() if column is not None}
 
     @property
+    def sizes(self) -> dict[str, str]:
+        """{column: its option}, for those that say how much could happen in a row."""
+        options = {"--exposure": self.exposure, "--trials": self.trials}
+        return {column: option for option, column in options.items() if column is not None}
+
+    @property
+    def known(self) -> list[str]:
+        """The numbers that describe a row beside its features, and get no coefficient."""
+        return list(dict.fromkeys([*(atom.column for atom in self.offsets), *self.sizes]))
+
+    @property
     def columns(self) -> list[str]:
         names = [self.target.column, self.weighing, *self.splitting, *self.complete, *self.compared]
+        names += self.known
         return list(dict.fromkeys(name for name in names if name is not None))
 
     def weigh(self, frame: pl.DataFrame, locate: Locate) -> Array:
@@ -52,6 +70,13 @@ class Selection:
         w: Array = used * 1.0
         if self.weighing is not None:
             w = row_weights(frame[self.weighing], used, locate) / self.mean_weight
+        for name, option in self.sizes.items():
+            size, y = (frame[own].cast(pl.Float64).to_numpy() for own in (name, self.target.column))
+            rule = f"{option} needs a number, 0 or more, in every row"
+            refuse_rows(name, size, (w > 0) & ~(size >= 0), locate, rule)
+            rule = f"nothing can have happened there, yet '{self.target.column}' is not 0"
+            refuse_rows(name, size, (w > 0) & (size == 0) & (y != 0), locate, rule)
+            w = w * (size > 0)
         for name, option in self.splitting.items():
             if (absent := unnamed(frame[name]).is_null().to_numpy() & (w > 0)).any():
                 raise InputError(
@@ -59,3 +84,34 @@ class Selection:
                     f"{option} needs a value in every row. Fill it in or remove the row."
                 )
         return w
+
+    def per_trial(
+        self, family: Family, frame: pl.DataFrame, y: Array, w: Array, locate: Locate
+    ) -> tuple[Array, Array]:
+        """The targets, checked against the family's range, and the weights.
+
+        Successes become a share, which weighs as much as its trials.
+        """
+        name, used = self.target.column, w > 0
+        if self.trials is not None:
+            trials = np.where(used, frame[self.trials].cast(pl.Float64).to_numpy(), 1)
+            rule = f"successes run from 0 to the number of trials in '{self.trials}'"
+            refuse_rows(name, y, used & ~family.allows(y / trials), locate, rule)
+            return y / trials, w * trials
+        if family.has_deviance:
+            rule = f"the target of a {family.task} model must be {family.range_words}"
+            if family.task == "gamma" and not y[used].min(initial=1):
+                rule += ", and amounts with zeros take --task tweedie"
+            refuse_rows(name, y, used & ~family.allows(y), locate, rule)
+        return y, w
+
+    def offset(self, frame: pl.DataFrame, locate: Locate, used: Array) -> Array | None:
+        """The known part of each used row's margin, if there is one."""
+        parts = []
+        for atom in self.offsets:
+            parts.append(transformed(frame[atom.column], atom.transforms, locate, used))
+            refuse_rows(atom.column, parts[-1], used & np.isnan(parts[-1]), locate, OFFSET_RULE)
+        if self.exposure is not None:
+            exposure = frame[self.exposure].cast(pl.Float64).to_numpy()
+            parts.append(np.log(np.where(used, exposure, 1)))
+        return np.sum(parts, axis=0) if parts else None

@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 )
 _CURVES = {basis.function: kind for kind, basis in BASES.items() if basis.function}
 _WHOLE_TERMS = ("poly", *_CURVES, "s", "C")  # no transform can be taken of these
-_FUNCTIONS = [*TRANSFORMS, "I", *_WHOLE_TERMS]
+_FUNCTIONS = [*TRANSFORMS, "I", *_WHOLE_TERMS, "offset"]
 _ALIASES = {"factor": "C", "as.factor": "C", "ln": "log"}
 _DEEPEST, _MOST_FACTORS, _MOST_SPLINE_COLUMNS = 20, 6, 50
 
@@ -49,6 +49,7 @@ class _Parser:
         self.tokens = [_Token(kind, match[kind], match.start(kind)) for kind, match in found]
         self.tokens.append(_Token("end", "", len(text)))
         self.position, self.depth, self.intercept = 0, 0, True
+        self.offsets: list[Atom] = []
 
     def formula(self) -> Formula:
         first = self.next
@@ -62,7 +63,13 @@ class _Parser:
             self._fail("Join terms with +, -, * or :. Put a name with spaces in `backticks`.")
         shapes = tuple(tuple(atom.plain for atom in term) for term in terms if term[0].is_smooth)
         terms = self._consistent([part for term in terms for part in _straight(term)])
-        return Formula(target, tuple(sorted(terms, key=len)), self.intercept, shapes)
+        return Formula(
+            target,
+            tuple(sorted(terms, key=len)),
+            self.intercept,
+            shapes,
+            tuple(dict.fromkeys(self.offsets)),
+        )
 
     def _consistent(self, terms: Terms) -> Terms:
         """A column that is C(…) anywhere is that label everywhere."""
@@ -109,6 +116,8 @@ class _Parser:
         while sign:
             if self.next.text in ("0", "1") and self.next.kind == "number":
                 self.intercept = (self._take().text == "1") == (sign == "+")
+            elif sign == "+" and not self.depth and self._function() == "offset":
+                self._offset()
             elif sign == "+":
                 terms += self._product()
             else:
@@ -116,6 +125,15 @@ class _Parser:
                 terms = [term for term in terms if frozenset(term) not in gone]
             sign = self._accept("+", "-")
         return _distinct(terms)
+
+    def _offset(self) -> None:
+        self._take()
+        self._expect("(")
+        first = self.next
+        self.offsets.append(self._quantity())
+        if self.offsets[-1].power > 1:
+            self._fail("offset takes a column, or its log or sqrt.", first)
+        self._expect(")")
 
     def _product(self) -> Terms:
         terms = self._interaction()
@@ -244,6 +262,8 @@ class _Parser:
         function, first = self._function(), self.next
         if function is None:
             return Atom(self._column())
+        if function == "offset":
+            self._fail("An offset stands alone, after a plus sign: y ~ x + offset(z).")
         if function in _WHOLE_TERMS:
             self._fail(f"{function} cannot be used here.")
         self._take()

@@ -35,11 +35,3 @@ def _squared_error(problem: Problem, shared: Array, mix: Array) -> Array:
         root = problem.identifier.root_of(mix)
         total = np.square(root[:, :-1] @ v - root[:, -1:]).sum(axis=0)
     return np.asarray(total / max(moments.sums[0], 1e-300))
-
-
-def baseline_loss(problem: Problem, train: TrainingSet, mix: Array) -> float:
-    """The loss, on these cells, of predicting the mean or the class shares of `train`."""
-    moments = problem.moments
-    weight, sums = mix @ moments.sums[:, 0], mix @ moments.targets[:, 0]
-    total = train.family.null_loss(train.target_means, sums, mix @ moments.target_squares, weight)
-    return float(total / max(weight, 1e-300))

@@ -49,6 +49,7 @@ class Moments:
     lightest: float = np.inf
     label: LongLabel | None = None
     edge: Array | None = None  # the columns of XᵀX that are not the long label's
+    has_offset: bool = False
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(
@@ -60,6 +61,7 @@ class Moments:
             min(self.lightest, other.lightest),
             self.label,
             None if self.edge is None or other.edge is None else self.edge + other.edge,
+            self.has_offset or other.has_offset,
         )
 
     @property
@@ -95,7 +97,7 @@ class MomentKernel:
 
     def nothing(self) -> Moments:
         products = np.zeros((self.width,) * (1 + (self.narrow and not self.label)))
-        targets = np.zeros_like(self.family.targets(np.zeros(self.width)))
+        targets = np.zeros_like(self.family.targets(np.ones(self.width)))
         edge = np.zeros((self.width, len(self.label.others))) if self.label else None
         return Moments(products, np.zeros(self.width), targets, label=self.label, edge=edge)
 
@@ -116,6 +118,7 @@ class MomentKernel:
             block.squared().add_transposed(moments.products, w)
         moments.target_squares += float(np.vdot(weighted, targets))
         moments.rows += len(block)
+        moments.has_offset = block.offset is not None
         moments.lightest = min(moments.lightest, float(w.min()))
 
 
@@ -130,7 +133,7 @@ class CellMoments:
         self.target_squares = np.array([moments.target_squares for moments in each])
         self.rows = np.array([moments.rows for moments in each])
         self.lightest = np.array([moments.lightest for moments in each])
-        self.label = nothing.label
+        self.label, self.has_offset = nothing.label, any(moments.has_offset for moments in each)
         self.edges = np.array([moments.edge for moments in each]) if self.label else None
 
     @property

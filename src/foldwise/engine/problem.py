@@ -51,6 +51,7 @@ class Problem:
             )
         self.identifier = Identifier(layout, CellRoots(source, layout.width, family).of)
         self._samples: dict[int, Source] = {}
+        self.null_margins: dict[bytes, float] = {}  # those that took passes, by their mix
 
     def training_set(self, mix: Array) -> TrainingSet:
         def squares_of(columns: Sparse) -> Array:
@@ -92,6 +93,12 @@ class Problem:
         """For scoring only: the same training sets, on blocks that `transform` has changed."""
         view = copy.copy(self)
         view.source, view.needs_no_rows, view._samples = View(self.source, transform), False, {}
+        return view
+
+    def as_expected(self) -> "Problem":
+        """With the curvature that the model expects, from which standard errors are taken."""
+        view = copy.copy(self)
+        view.family = self.family.expected
         return view
 
     def restricted(self, train: TrainingSet, terms: Array) -> RowCost:

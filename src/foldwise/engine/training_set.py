@@ -52,17 +52,33 @@ class TrainingSet:
 
     @property
     def target_means(self) -> Array:
-        """The share of each class; for a number, its shifted mean."""
+        """Of the family's targets: the share of each class; for a number, its shifted mean."""
         return np.asarray(self.cross[0])
 
     @cached_property
     def unit(self) -> float:
-        return self.family.unit(self.cross[0, 0] * self.fold_map.present[0], self.target_square)
+        """The root of the loss's natural size."""
+        centred = bool(self.fold_map.present[0])
+        return self.family.unit(self.target_means, self.target_square, centred=centred)
+
+    @property
+    def margin_unit(self) -> float:
+        """The natural size of a margin. Only without a link does it have the target's units."""
+        return self.unit if self.family.is_quadratic else 1.0
+
+    @property
+    def steepness(self) -> float:
+        """The natural size of the loss's curvature, which under a log link depends on the mean."""
+        return (self.unit / self.margin_unit) ** 2
+
+    @property
+    def gradient_unit(self) -> float:
+        return self.steepness * self.margin_unit
 
     @cached_property
     def gradient_scale(self) -> Array:
         """What each breach of optimality is divided by. Only an uncentred term is larger than 1."""
-        return np.tile(self.unit * np.sqrt(np.maximum(self.sizes, 1)), self.outputs)
+        return np.tile(self.gradient_unit * np.sqrt(np.maximum(self.sizes, 1)), self.outputs)
 
     def parameters_of(self, terms: Array) -> Array:
         """The positions of these terms' parameters."""
@@ -79,7 +95,7 @@ class TrainingSet:
         """The gradient at the null model."""
         if not self.fold_map.present[0]:
             return self.family.at_zero(self.cross, self.target_square)[1].ravel()
-        gradient = -self.cross.T[-self.outputs :]  # centred terms sum to zero against a constant
+        gradient = self.family.null_gradient(self.cross)
         gradient[:, 0] = 0
         return np.asarray(gradient.ravel())
 

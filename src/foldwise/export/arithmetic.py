@@ -64,7 +64,12 @@ class Arithmetic(Generic[V]):
                     flaws.append(self._indicator(undefined))
             count, *values = self.backend.step("input", [self.backend.total(flaws), *values])
             flaws = [count]
-        return [*flaws, *values]
+        for offset in self.model.offsets:
+            x = values[offset.input]
+            flaws.append(self._indicator(self.backend.is_nothing(x)))
+            if offset.is_exposure:
+                flaws.append(self._indicator(self.operate(x, "<", 0)))
+        return [self.backend.total(flaws) if flaws[1:] else flaws[0], *values]
 
     def _unless(self, codes: list[float], entry: Input, x: V) -> V:
         """Nothing for a number, such as -999, that was declared missing."""
@@ -90,6 +95,11 @@ class Arithmetic(Generic[V]):
             table = shape_table(shape, shape.values)
             for margin, terms in enumerate(sums):
                 terms.append(shapes.value(table[..., margin], shape.axes))
+        for offset in self.model.offsets:
+            x = values[offset.input]
+            if offset.is_exposure:  # the logarithm of 0 is an error in SQL
+                x = self.where(self.operate(x, ">", 0), self.call("ln", x), -LARGEST / 2)
+            sums[0].append(x)
         return [self.backend.total(terms) for terms in sums]
 
     def _weight(self, group: TermGroup, table: Array, values: list[V]) -> V | float:

@@ -6,11 +6,12 @@ Rows are summarised by their `targets`, and `means` is the weighted mean of thos
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.numerics.ops import Ops, V
 
 _ABSENT_SHARE = np.exp(-30.0)  # given to a class that the training rows lack
@@ -23,13 +24,20 @@ class Family(ABC):
     score_names: ClassVar[dict[str, str]]  # the scores that people are shown, in order
     ratio_name: ClassVar[str | None] = None  # what exp(coefficient) is called
     score_factor: ClassVar[float] = 1.0  # the reported loss is this many times the mean loss
+    # Whether it models a mean through a link, and is scored by its deviance. The rows may then
+    # vary more than it says, so standard errors and shapes measure the dispersion.
+    has_deviance: ClassVar[bool] = False
+    has_log_link: ClassVar[bool] = False
+    range_words: ClassVar[str] = "any number"
     is_quadratic: ClassVar[bool] = False  # so one pass of cross-products gives every fit
-    estimates_dispersion: ClassVar[bool] = False
-    can_separate: ClassVar[bool] = False  # whether a fit may have no finite optimum
     is_stratified: ClassVar[bool] = False  # whether y is a class that every split needs
-    usual_curvature: ClassVar[float] = 1.0  # of the loss in the margin
+    # Of the loss in the margin, in multiples of a training set's `steepness`.
+    usual_curvature: ClassVar[float] = 1.0
     most_curvature: ClassVar[float] = 1.0
+    rough_reach: ClassVar[float] = 100.0  # larger coefficients need double precision
+    null_allows_for_offset: ClassVar[bool] = True  # if not, the baseline is fitted by passes
 
+    estimates_dispersion: bool = False  # even for the classical standard errors
     outputs: int = 1  # margins for each row
     shift: float = 0.0  # left out of the margins, and added to the intercept at the end
 
@@ -68,8 +76,49 @@ class Family(ABC):
         """The prediction and then any probabilities, from a margin for each of the `labels`."""
 
     @abstractmethod
-    def log_likelihood(self, loss: float, rows: float) -> float:
-        """From the reported loss on the training rows."""
+    def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
+        """From the reported loss on the training rows, and their `likelihood_constant`."""
+
+    @abstractmethod
+    def link(self, means: Array) -> Array:
+        """The margins, shift included, at which these are the means or the class shares."""
+
+    @abstractmethod
+    def mean(self, z: Array) -> Array:
+        """The inverse of `link`, along the last axis."""
+
+    @property
+    def sides(self) -> slice | None:
+        """The 0/1 targets that every level must have, or else a fit has no finite optimum."""
+        return slice(None) if self.is_stratified else None
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether a fit may have no finite optimum."""
+        return self.sides is not None
+
+    @property
+    def expected(self) -> Self:
+        """The same, with the curvature that the model expects in place of what y gives."""
+        return self
+
+    def allows(self, y: Array) -> Array:
+        """Which targets are within `range_words`."""
+        return np.ones(len(y), bool)
+
+    def likelihood_constant(self, y: Array, w: Array) -> float:
+        """The sum over rows that `log_likelihood` needs beside the loss."""
+        return 0.0
+
+    def pearson(self, z: Array, y: Array) -> Array:
+        """Each row's (y − μ)² / V(μ), from one model's margins (rows, 1, 1). It overwrites them."""
+        curvature = self.expected.curvature(z, y).ravel()
+        self.differentiate(z, y, np.ones(len(y), z.dtype))
+        return np.asarray(np.square(z.ravel()) / np.maximum(curvature, np.finfo(z.dtype).tiny))
+
+    def null_gradient(self, cross: Array) -> Array:
+        """(outputs, terms) at the null margins. Centred terms sum to zero against a constant."""
+        return -cross.T[-self.outputs :]
 
     def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
         """`differentiate` to within rounding, for a C-ordered `z`. It may load Numba."""
@@ -83,17 +132,17 @@ class Family(ABC):
         """(outputs, outputs) at the null margins, scaled to a mean diagonal of 1."""
         return np.ones((1, 1))
 
-    def unit(self, centre: float, square: float) -> float:
-        """The size of the target, which optimality is measured against."""
+    def unit(self, means: Array, square: float, *, centred: bool) -> float:
+        """The root of the loss's natural size, which optimality is measured against."""
         return 1.0
 
     def hold_fixed(self, free: Array, means: Array, unpenalised: Array) -> None:
         """Clear the entries of `free` (outputs, terms) that no rows could determine."""
         return
 
-    def is_poor_start(self, loss: Array) -> Array:
-        """Which mean losses are so high that the null model is a better place to start."""
-        return np.zeros(len(loss), bool)
+    def poor_start(self, means: Array) -> float:
+        """A mean loss so high that the null model is a better place to start."""
+        return np.inf
 
 
 class Categorical(Family):
@@ -106,7 +155,7 @@ class Categorical(Family):
         **{"recall": "Recall", "pr_auc": "PR-AUC", "brier": "Brier score"},
     }
     ratio_name = "odds ratio"
-    can_separate = is_stratified = True
+    is_stratified, null_allows_for_offset = True, False
     usual_curvature, most_curvature = 0.25, 0.5
     classes: int
 
@@ -125,8 +174,38 @@ class Categorical(Family):
         gradient = cross.sum(axis=1) / self.classes - cross.T[-self.outputs :]
         return float(np.log(self.classes)), gradient
 
-    def log_likelihood(self, loss: float, rows: float) -> float:
+    def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
         return -rows * loss
 
-    def is_poor_start(self, loss: Array) -> Array:
-        return np.asarray(loss > 2 * np.log(self.classes))
+    def link(self, means: Array) -> Array:
+        return self.null_margins(means)
+
+    def mean(self, z: Array) -> Array:
+        rows = z.reshape(-1, self.outputs)
+        shares = np.exp(log_softmax(rows if self.outputs > 1 else with_first_class(rows)))
+        return np.asarray(shares.reshape(*z.shape[:-1], self.classes))
+
+    def poor_start(self, means: Array) -> float:
+        return float(2 * np.log(self.classes))
+
+
+class ByDeviance(Family):
+    """What counts, amounts and shares have in common. The loss is half the deviance."""
+
+    loss_name = "mean deviance"
+    score_names: ClassVar = {
+        "loss": "Mean deviance",
+        "d2": "Deviance explained",
+        "balance": "Predicted / seen",
+    }
+    score_factor, has_deviance = 2.0, True
+
+    def losses(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.maximum(2 * self.half_deviance(z[:, 0], y), 0))
+
+    @abstractmethod
+    def half_deviance(self, z: Array, y: Array) -> Array:
+        """Of each row, from its one margin."""
+
+    def poor_start(self, means: Array) -> float:
+        return self.null_loss(means, means, 0.0, 1.0)  # twice the null model's

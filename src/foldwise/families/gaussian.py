@@ -52,8 +52,15 @@ class Gaussian(Family):
     ) -> list[V]:
         return [z[0]]
 
-    def log_likelihood(self, loss: float, rows: float) -> float:
+    def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
         return float(-rows / 2 * (np.log(2 * np.pi * loss) + 1))
 
-    def unit(self, centre: float, square: float) -> float:
+    def link(self, means: Array) -> Array:
+        return means
+
+    def mean(self, z: Array) -> Array:
+        return z
+
+    def unit(self, means: Array, square: float, *, centred: bool) -> float:
+        centre = means[0] * centred
         return float(np.sqrt(max(square - centre**2, 1e-14 * square))) or 1.0

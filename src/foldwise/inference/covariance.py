@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.declaration import ErrorKind
+from foldwise.engine.baseline import baseline_loss
 from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
-from foldwise.engine.mean_losses import baseline_loss
+from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.memory import NARROW
-from foldwise.families import Family
+from foldwise.families import Family, Share
+from foldwise.inference.dispersion import pearson_sums
 from foldwise.inference.level_sandwich import hc3_roots
 from foldwise.inference.sandwich import Hc3Kernel, cluster_spread, jackknife_spread, square_root
 from foldwise.model.schema import Method
@@ -69,12 +71,24 @@ def infer(
     trained: Trained, loss: float, errors: ErrorKind, clusters: int, *, firth: bool
 ) -> Uncertainty:
     """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
-    found = _covariance(trained, loss, errors, clusters)
+    family, squares, likelihood = trained.train.family, loss * trained.train.weight, 0.0
+    if family.has_deviance:
+        squares, likelihood = pearson_sums(trained)
+    if family.expected != family:
+        train = replace(trained.train, family=family.expected)
+        solution = replace(trained.solution, hessian=None)
+        problem = trained.problem.as_expected()
+        trained = replace(trained, problem=problem, train=train, solution=solution)
+    found = _covariance(trained, max(squares, 0), errors, clusters)
     with np.errstate(all="ignore"):
         constant = _constant_direction(trained)
         statistics = _fit_statistics(
-            trained, loss, found.parameters, has_constant=constant is not None
+            trained, loss, found.parameters, likelihood, has_constant=constant is not None
         )
+        if family.has_deviance:
+            statistics["deviance"] = loss * trained.train.weight
+            if (left := _observations(trained) - found.parameters) > 1e-6:
+                statistics["dispersion"] = squares / left
         if not trained.candidate.alpha and not firth and found.root is not None:
             statistics |= _overall_test(trained, loss, found, constant)
     return replace(found, statistics={k: float(v) for k, v in statistics.items() if np.isfinite(v)})
@@ -129,7 +143,14 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     return root / np.sqrt(train.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 
-def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int) -> Uncertainty:
+def _observations(trained: Trained) -> float:
+    """The weight of a share is its trials, and all of them make one observation."""
+    train = trained.train
+    return train.rows if isinstance(train.family, Share) else train.weight
+
+
+def _covariance(trained: Trained, squares: float, errors: ErrorKind, clusters: int) -> Uncertainty:
+    """`squares` is the sum of the squared residuals, each over the variance that it should have."""
     problem, train, candidate = trained.problem, trained.train, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
     free = trained.free
@@ -149,12 +170,13 @@ def _covariance(trained: Trained, loss: float, errors: ErrorKind, clusters: int)
         inverse_root, parameters = thin.toarray(), float(free.sum() - shrunk)
     else:
         inverse_root, parameters = _inverse_information(trained, free)
-    left, dispersed = train.weight - parameters, problem.family.estimates_dispersion
-    if lasso or (dispersed and left < 1e-6):
+    left, dispersed = _observations(trained) - parameters, problem.family.estimates_dispersion
+    is_measured = dispersed or (problem.family.has_deviance and errors != "classical")
+    if lasso or (is_measured and left < 1e-6):
         return Uncertainty(
             "none", _EXPLANATIONS["lasso" if lasso else "exact"], parameters, inverse_root
         )
-    variance, df = (max(loss, 0) * train.weight / left, left) if dispersed else (1.0, None)
+    variance, df = squares / left if is_measured else 1.0, left if dispersed else None
     root, blind, explanation = inverse_root * np.sqrt(variance), None, _EXPLANATIONS[errors]
 
     if eliminated and len(eliminated.others) and errors in ("hc3", "weighted"):
@@ -240,15 +262,19 @@ def _null_loss(trained: Trained, *, has_constant: bool) -> float:
     problem, train = trained.problem, trained.train
     if has_constant:
         return baseline_loss(problem, train, train.mix)
+    if problem.moments.has_offset and not train.family.null_allows_for_offset:
+        zeros = np.zeros((1, 1, len(trained.b)))
+        return float(mean_losses(problem, [train], zeros, train.mix[None])[0, 0])
     return train.family.at_zero(train.cross, train.target_square)[0]
 
 
 def _fit_statistics(
-    trained: Trained, loss: float, parameters: float, *, has_constant: bool
+    trained: Trained, loss: float, parameters: float, constant: float, *, has_constant: bool
 ) -> dict[str, float]:
     problem, rows = trained.problem, trained.train.weight
     explained = float(1 - np.divide(loss, _null_loss(trained, has_constant=has_constant)))
-    log_likelihood, statistics = problem.family.log_likelihood(loss, rows), {"pseudo_r2": explained}
+    log_likelihood = problem.family.log_likelihood(loss, rows, constant)
+    statistics = {"pseudo_r2": explained}
     if problem.family.is_quadratic:
         adjusted = 1 - (1 - explained) * np.divide(rows - has_constant, rows - parameters)
         statistics = {"r2": explained, "adjusted_r2": adjusted if rows > parameters else np.nan}
@@ -257,7 +283,7 @@ def _fit_statistics(
         "parameters": parameters,
         "log_likelihood": log_likelihood,
         "aic": 2 * parameters - 2 * log_likelihood,
-        "bic": np.log(rows) * parameters - 2 * log_likelihood,
+        "bic": np.log(_observations(trained)) * parameters - 2 * log_likelihood,
     }
 
 
@@ -284,9 +310,9 @@ def _overall_test(
             return {}
         chi_square, name = float(solved @ solved), "wald"
     elif df is None:
-        chi_square, name = 2 * train.weight * gained, "likelihood_ratio"
+        chi_square, name = 2 / train.family.score_factor * train.weight * gained, "likelihood_ratio"
     else:
-        chi_square, name = np.divide(gained, loss) * df, "f"
+        chi_square, name = np.divide(gained * train.weight, (found.residual_sd or 0) ** 2), "f"
     if df is None:
         return {
             name: chi_square,

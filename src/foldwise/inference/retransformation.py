@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from foldwise.columns.transforms import TRANSFORMS
+from foldwise.engine.baseline import baseline_means
 from foldwise.engine.rows.blocks import Block
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
@@ -65,7 +66,7 @@ def with_correction(trained: Trained, target: Target) -> tuple[Target, float]:
     """The target with its bias correction, and its mean in the user's units."""
     problem, train = trained.problem, trained.train
     if target.transform is None:
-        return target, float(train.target_means[0] + problem.family.shift)
+        return target, float(baseline_means(problem, train)[0])
     coefficients = margin_coefficients(problem, train, trained.b)
     same = coefficients, train.mix, target, int(-(-train.rows // _SAMPLE_ROWS))
     limits = _limits(*np.concatenate(problem.source.reduce(_Residuals(*same).sample)).T)

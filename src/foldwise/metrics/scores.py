@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, Tally
+from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, DevianceTally, Tally
 from foldwise.numerics.arrays import Array
 
 _FEWEST_BUCKETS = 3
@@ -39,7 +39,8 @@ def summarise(
             scores, baselines = _class_scores(means, confusion, ranked)
             trials = _trials(tally, counted=counted)
         else:
-            (scores, baselines), trials = _number_scores(means), {}
+            scores_of = _deviance_scores if isinstance(tally, DevianceTally) else _number_scores
+            (scores, baselines), trials = scores_of(means), {}
         # Both losses leave out the same rows, so what they have in common cancels.
         scores["gain"], baselines["gain"] = means[BASELINE_LOSS] - means[LOSS], 0.0
         # A row counted 3 times is three independent rows, though all land in one bucket.
@@ -64,6 +65,13 @@ def _number_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
 
     baselines = scores(base_squared, base_absolute)
     return scores(squared, absolute), {name: values[0] for name, values in baselines.items()}
+
+
+def _deviance_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
+    """The share of the baseline's deviance explained; the total predicted over that seen."""
+    loss, base_loss, predicted, base_predicted, seen = means[LOSS:]
+    scores = {"loss": loss, "d2": 1 - loss / base_loss, "balance": predicted / seen}
+    return scores, {"loss": base_loss[0], "d2": 0.0, "balance": base_predicted[0] / seen[0]}
 
 
 def _rank_scores(tally: Tally, left_out: Array) -> Array:
@@ -133,9 +141,10 @@ def _interval(
         bounds = value + reaches
     else:
         # Losses are positive and skewed, so the interval is symmetric in their logarithm.
-        loss = 1 - value if name == "r2" else value
+        is_explained = name in ("r2", "d2")
+        loss = 1 - value if is_explained else value
         bounds = loss * np.exp(reaches / loss) if loss > 0 else np.full(2, loss)
-        bounds = 1 - bounds[::-1] if name == "r2" else bounds
+        bounds = 1 - bounds[::-1] if is_explained else bounds
     return (float(bounds[0]), float(bounds[1])) if np.isfinite(bounds).all() else (None, None)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldwise.families import Family
 from foldwise.metrics.ranking import Ranking
 from foldwise.numerics.arrays import Additive, Array, scramble
 from foldwise.numerics.logits import decide, log_softmax, with_first_class
@@ -39,7 +40,7 @@ class Tally(Additive):
         """For rows that were each scored this many times, which adds no new rows."""
         sums = self.rows / times, self.sums / times, self.confusion / times
         rankings = Rankings(ranking.scaled(1 / times) for ranking in self.rankings)
-        return Tally(*sums, self.confusion_squares / times, rankings)
+        return type(self)(*sums, self.confusion_squares / times, rankings)
 
     def with_mean_losses(self, loss: float, baseline: float) -> "Tally":
         """The buckets' losses, scaled to means that are known better from elsewhere."""
@@ -48,6 +49,10 @@ class Tally(Additive):
             if totals[column]:
                 sums[:, column] *= mean * totals[WEIGHT] / totals[column]
         return replace(self, sums=sums)
+
+
+class DevianceTally(Tally):
+    """Of counts, amounts or shares."""
 
 
 def bucket_of(clusters: Array) -> Array:
@@ -68,12 +73,24 @@ def _by_bucket(bucket: Array, w: Array, *quantities: Array) -> Array:
     return np.column_stack([np.bincount(bucket, w * q, BUCKETS) for q in (1, w, *quantities)])
 
 
-def tally_numbers(predicted: Array, y: Array, w: Array, bucket: Array, mean: float) -> Tally:
+def tally_numbers(
+    predicted: Array, y: Array, w: Array, bucket: Array, mean: Array | float
+) -> Tally:
     """The baseline predicts `mean`."""
     error, spread = y - predicted, y - mean
     with np.errstate(over="ignore"):  # a score that overflows is left out
         sums = _by_bucket(bucket, w, error**2, spread**2, abs(error), abs(spread), spread)
     return Tally(len(y), sums, np.zeros((BUCKETS, 0, 0)), np.zeros((0, 0)), Rankings())
+
+
+def tally_deviance(
+    family: Family, z: Array, y: Array, w: Array, bucket: Array, baseline: Array
+) -> Tally:
+    """`baseline` has the baseline's margins, shaped as `z` is."""
+    losses = [family.losses(own, y) for own in (z, baseline)]
+    with np.errstate(over="ignore"):  # a score that overflows is left out
+        sums = _by_bucket(bucket, w, *losses, *family.mean(np.c_[z, baseline]).T, y)
+    return DevianceTally(len(y), sums, np.zeros((BUCKETS, 0, 0)), np.zeros((0, 0)), Rankings())
 
 
 def tally_classes(
@@ -86,23 +103,25 @@ def tally_classes(
     step: float = 0.0,
     ranked: Array | None = None,
 ) -> Tally:
-    """The baseline predicts the class `shares`. Log odds are rounded to any `step`.
+    """The baseline predicts the class `shares`, which may differ by row.
 
+    Log odds are rounded to any `step`.
     To rank only a sample, `ranked` gives how many rows each stands for: 0 if it is left out.
     """
     margins, y = with_first_class(z), y.astype(np.intp)
     count = margins.shape[1]
     log_chances = log_softmax(margins)
     actual = y[:, None] == np.arange(count)
+    given = shares[y] if shares.ndim == 1 else shares[actual]
     halved = 2 if count == 2 else 1  # with two classes, the Brier score counts only one of them
     sums = _by_bucket(
         bucket,
         w,
         -log_chances[actual],
-        -np.log(np.maximum(shares, 1e-300))[y],
+        -np.log(np.maximum(given, 1e-300)),
         np.square(np.exp(log_chances) - actual).sum(axis=1) / halved,
-        (1 - 2 * shares + shares @ shares)[y] / halved,
-        y == shares.argmax(),
+        (1 - 2 * given + np.vecdot(shares, shares)) / halved,
+        y == shares.argmax(axis=-1),
     )
     pairs = y * count + decide(z, threshold)
     confusion = np.bincount(bucket * count**2 + pairs, w, BUCKETS * count**2)

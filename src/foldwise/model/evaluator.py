@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.columns.inputs import Factor, LabelInput, NumberInput
+from foldwise.columns.inputs import Factor, LabelInput, NumberInput, refuse_rows
+from foldwise.columns.selection import OFFSET_RULE
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import filled
 from foldwise.model.applying.number_terms import NumberTerms
@@ -16,7 +17,7 @@ from foldwise.model.schema import Grid, ModelData, Shape, ShapeAxis
 from foldwise.numerics import interpolation
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
-from foldwise.reading.table import Kind
+from foldwise.reading.table import Kind, Locate
 
 
 @dataclass
@@ -178,7 +179,7 @@ class Evaluator:
         return StackedShapes(self.model, tables, {a: level_places(self.model, a) for a in labels})
 
     def margins(self, rows: Rows) -> Array:
-        """(rows, margins): the terms and the shapes together."""
+        """(rows, margins): the terms, the shapes and any offsets together."""
         if rows.of_numbers is None:
             total = self.combine(rows, self._weights)
         elif self._other_weights:
@@ -187,7 +188,29 @@ class Evaluator:
             total = rows.of_numbers
         if self.model.shapes:
             total = total + self._shape_values.total(rows.values, rows.count)
-        return total
+        return sum(self.offsets(rows).values(), total) if self.model.offsets else total
+
+    def offsets(self, rows: Rows) -> dict[str, Array]:
+        """Each one's (rows, 1), by its name. An exposure of 0 gives minus infinity."""
+        parts = {}
+        for offset in self.model.offsets:
+            x = np.asarray(rows.values[offset.input], float) + np.zeros(rows.count)
+            name = self.model.inputs[offset.input].name
+            if offset.is_exposure:
+                parts[f"exposure({name})"] = NUMPY.call("ln", x)[:, None]
+            else:
+                parts[f"offset({name})"] = x[:, None]
+        return parts
+
+    def refuse_unknown_offsets(self, rows: Rows, locate: Locate, used: Array | None = None) -> None:
+        """No mean can stand in for one, as it does for a missing feature."""
+        for offset in self.model.offsets:
+            x, rule = np.asarray(rows.values[offset.input], float), OFFSET_RULE
+            is_wrong = np.isnan(x)
+            if offset.is_exposure:
+                is_wrong, rule = ~(x >= 0), "the exposure must be 0 or more; 1 gives the rate"
+            is_wrong = is_wrong if used is None else is_wrong & used
+            refuse_rows(self.model.inputs[offset.input].column, x, is_wrong, locate, rule)
 
     def contributions(self, rows: Rows) -> dict[str, Array]:
         """Each effect's (rows, margins), by its `effect_name`. They add up to `margins`."""
@@ -199,7 +222,7 @@ class Evaluator:
         for shape, values in zip(self.model.shapes, each, strict=True):
             name = effect_name(self.model, (axis.input for axis in shape.axes))
             parts[name] = parts.get(name, 0) + values
-        return parts
+        return parts | self.offsets(rows)
 
     def shape_variance(self, rows: Rows) -> Array:
         """(rows, margins): the sum of the shapes' squared standard errors."""

@@ -49,7 +49,7 @@ class Model(ModelData, frozen=True, dict=True):
     def predict_proba(self, data: Any, **reading: Unpack[ReadKeywords]) -> Array:
         """Each row's probabilities, with a column for each of `target.classes`."""
         if not self.target.classes:
-            raise InputError("A linear model gives no probabilities. Use predict.")
+            raise InputError("A model of a number gives no probabilities of classes. Use predict.")
         chances = np.array(outcomes(self, self._margins(data, reading))[1:]).T
         if self.target.positive is None:
             return chances

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from foldwise.columns.inputs import row_weights
+from foldwise.columns.atoms import Atom
+from foldwise.columns.selection import Selection
 from foldwise.errors import InputError
 from foldwise.metrics.scores import Score, summarise
 from foldwise.metrics.tally import Tally, rounding_step
@@ -15,7 +16,6 @@ from foldwise.model.scorer import Scorer
 from foldwise.notes import Note, counted, listed
 from foldwise.reading import RawTable
 from foldwise.reading.levels import LevelLookup
-from foldwise.reading.names import unnamed
 from foldwise.reading.table import Kind, Partition
 
 
@@ -32,22 +32,26 @@ def score_table(
     """
     if weights and counts:
         raise InputError("Give either --weights or --counts.")
+    if counts and model.target.trials:
+        raise InputError("This model counts trials already. Give --weights in place of --counts.")
     weights = weights or counts
-    target = model.target
+    target, family = model.target, model.family
     kind: Kind = "label" if target.classes and target.kind == "number" else target.kind
-    more: dict[str, Kind] = {weights: "number"} if weights else {}
+    selection = Selection(
+        Atom(target.column), weights, exposure=model.exposure, trials=target.trials
+    )
+    more: dict[str, Kind] = dict.fromkeys(filter(None, [weights, *selection.sizes]), "number")
     predictor = Predictor(model, raw, {target.column: kind, **more}, encoder)
     sizes = [term.standardised for term in model.terms if term.factors]
     slopes = np.array([*sizes, *(np.std(shape.values, axis=(1, 2)) for shape in model.shapes)])
-    scorer = Scorer(target, np.array(model.baseline), rounding_step(raw.rows, slopes))
+    scorer = Scorer(family, target, np.array(model.baseline), rounding_step(raw.rows, slopes))
 
     def score(
         partition: Partition, frame: pl.DataFrame, rows: Rows
     ) -> tuple[Tally | None, int, int]:
         """The tally, and how many rows it has and how many have no target."""
         truth = frame[target.column]
-        known = unnamed(truth).is_not_null().to_numpy()
-        w = row_weights(frame[weights], known, partition.locate) if weights else known * 1.0
+        w = selection.weigh(frame, partition.locate)
         used = np.flatnonzero(w > 0)
         if not len(used):
             return None, 0, truth.null_count()
@@ -60,8 +64,12 @@ def score_table(
                     f"of the model's classes, {listed(target.classes)}. Mend or remove the row."
                 )
         else:
-            y = truth.to_numpy()[used].astype(float)
-        tally = scorer.tally(predictor.margins(rows)[used], y, w[used], partition.start + used)
+            y = truth.cast(pl.Float64).to_numpy()
+            y, w = selection.per_trial(family, frame, y, w, partition.locate)
+            y = y[used]
+        z, offset = predictor.margins(rows)[used], predictor.offset(rows)
+        offset = None if offset is None else offset[used]
+        tally = scorer.tally(z, y, w[used], partition.start + used, offset=offset)
         return tally, len(used), truth.null_count()
 
     total: Tally | None = None

@@ -119,7 +119,12 @@ class Predictor:
         def refuse_infinite(name: str) -> None:
             partition.load_numbers([found[name]])
 
-        return frame, encoder.encode(partition.rows, runs, others, surprises, refuse_infinite)
+        rows = encoder.encode(partition.rows, runs, others, surprises, refuse_infinite)
+        if self.model.offsets:
+            target = frame.get_column(self.model.target.column, default=None)
+            used = None if target is None else target.is_not_null().to_numpy()
+            encoder.evaluator.refuse_unknown_offsets(rows, partition.locate, used)
+        return frame, rows
 
     def map(self, function: Callable[[Partition, pl.DataFrame, Rows], S]) -> Iterator[S]:
         """The function's result on each partition and what `load` gives for it, in order."""
@@ -134,6 +139,11 @@ class Predictor:
 
     def margins(self, rows: Rows) -> Array:
         return self._encoder.evaluator.margins(rows)
+
+    def offset(self, rows: Rows) -> Array | None:
+        """(rows, 1): the part of the margins that the offsets make, if there are any."""
+        parts = list(self._encoder.evaluator.offsets(rows).values())
+        return np.sum(parts, axis=0) if parts else None
 
     def all_margins(self) -> Array:
         none = np.zeros((0, self.model.margins))

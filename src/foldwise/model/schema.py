@@ -22,11 +22,13 @@ Method = Literal["classical", "hc3", "cluster", "posterior", "none"]
 class Target(Struct, frozen=True, omit_defaults=True):
     column: str
     kind: Literal["number", "label", "boolean"]
-    classes: tuple[str, ...] = ()  # in order; empty for a linear model
+    classes: tuple[str, ...] = ()  # in order; empty for a number
     positive: str | None = None  # with two classes
     threshold: float = 0.5  # the positive class is predicted at this probability and above
     transform: TransformName | None = None
     correction: float = 0.0  # for the bias of transforming back; see `Transform.invert`
+    power: float | None = None  # of a Tweedie model
+    trials: str | None = None  # the column that the successes are out of
 
     @property
     def name(self) -> str:
@@ -50,6 +52,13 @@ class Term(Struct, frozen=True, omit_defaults=True):
     standardised: tuple[float, ...]  # for one standard deviation of a number, or one level
     vif: float | None = None
     spread: float = 1.0  # the standard deviation of what `standardised` multiplies
+
+
+class Offset(Struct, frozen=True, omit_defaults=True):
+    """An input that is added to the margin with no coefficient; an exposure, as its logarithm."""
+
+    input: int
+    is_exposure: bool = False
 
 
 class ShapeAxis(Struct, frozen=True, omit_defaults=True):
@@ -131,11 +140,12 @@ class ModelData(Struct, frozen=True, kw_only=True):
     rows: int
     test_scores: dict[str, Score]  # of the model fitted without the test rows
     cautions: tuple[Caution, ...]
-    baseline: tuple[float, ...]  # the target's mean, or the share of each modelled class
+    baseline: tuple[float, ...]  # the target's mean, or each class's share, at an offset of 0
     missing_words: tuple[str, ...] = ()  # what the user declared missing in training
     notations: dict[str, Notation] = {}  # how training wrote each column of numbers or dates
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
+    offsets: tuple[Offset, ...] = ()  # their inputs come last
     shapes: tuple[Shape, ...] = ()
     learned_penalties: bool = False  # each column had its own, in place of `chosen`
     importance: tuple[Importance, ...] = ()
@@ -143,7 +153,16 @@ class ModelData(Struct, frozen=True, kw_only=True):
 
     @property
     def family(self) -> Family:
-        return family_of(self.task, len(self.target.classes))
+        return family_of(self.task, len(self.target.classes), power=self.target.power)
+
+    @property
+    def features(self) -> tuple[Input, ...]:
+        """The inputs that are not offsets."""
+        return self.inputs[: len(self.inputs) - len(self.offsets)]
+
+    @property
+    def exposure(self) -> str | None:
+        return next((self.inputs[o.input].column for o in self.offsets if o.is_exposure), None)
 
     def outcomes(self, ops: Ops[V], z: Sequence[V]) -> list[V]:
         return self.family.inverse_link(ops, z, self.target.modelled, self.target.threshold)

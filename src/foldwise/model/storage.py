@@ -81,7 +81,16 @@ def _validate(model: ModelData) -> None:
     """What the types alone do not ensure."""
     target, classes = model.target, model.target.classes
     _require(model.format_version == FORMAT_VERSION, "unknown format version")
-    _require(len(set(classes)) >= 2 if model.task == "logistic" else not classes, "wrong classes")
+    _require(not classes or (len(set(classes)) >= 2 and model.task == "logistic"), "wrong classes")
+    _require(classes or target.kind == "number" or model.task == "linear", "wrong classes")
+    _require((target.power is None) != (model.task == "tweedie"), "wrong power")
+    _require(target.power is None or 1 < target.power < 2, "wrong power")
+    _require(not target.transform or model.task == "linear", "wrong transform")
+    _require(not target.trials or (model.task == "logistic" and not classes), "wrong trials")
+    known = list(range(len(model.features), len(model.inputs)))
+    sound = [offset.input for offset in model.offsets] == known and model.margins == 1
+    sound = sound and all(isinstance(model.inputs[position], NumberInput) for position in known)
+    _require(sound or not model.offsets, "wrong offsets")
     _require(target.positive in (classes if len(classes) == 2 else [None]), "wrong positive class")
     _require(0 <= target.threshold <= 1, "the threshold is no probability")
     _require(len(model.baseline) == max(1, len(classes)), "wrong baseline")
@@ -108,8 +117,8 @@ def _validate(model: ModelData) -> None:
     _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
     _require(model.inference.overlap > 0, "the overlap is not positive")
     for effect in model.importance:
-        known = all(0 <= position < len(model.inputs) for position in effect.inputs)
-        _require(effect.inputs and known and effect.size >= 0, "wrong importance")
+        sound = all(0 <= position < len(model.inputs) for position in effect.inputs)
+        _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
     for shape in model.shapes:
         _validate_shape(model, shape)
 

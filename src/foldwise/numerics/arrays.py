@@ -20,6 +20,11 @@ class Additive:
         return replace(self, **sums)
 
 
+def x_log_x(x: Array) -> Array:
+    """With its limit of 0 at 0."""
+    return np.asarray(x * np.log(np.where(x > 0, x, 1)))
+
+
 def scramble(values: Array, seed: int = 0) -> Array:
     """A well-mixed 64-bit hash of integers (the SplitMix64 finaliser), the same everywhere."""
     mixed = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)

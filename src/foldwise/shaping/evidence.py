@@ -51,14 +51,28 @@ class Observed:
         """The summed loss and ∂loss/∂z, (outputs, rows), from margins shaped likewise."""
         z = self._rows_first(margins)
         [loss], _ = self.family.differentiate(z, self.y, self.w)
-        return float(loss), z[..., 0].T
+        return float(loss), z[..., 0].T.astype(np.float32, copy=False)
+
+    def dispersion(self, margins: Array, loss: float, parameters: float) -> float:
+        """How many times as much the rows vary as their family's variance says."""
+        if self.family.has_deviance:
+            squares = float(self.w @ self.family.pearson(self._rows_first(margins), self.y))
+            usual = float(self.curvatures(margins).mean())
+            return max(squares / max(self.observations - parameters, 1), 1e-7 * usual)
+        if self.family.is_quadratic:
+            return max(2 * loss / max(float(self.w.sum()) - parameters, 1), 1e-7)
+        return 1.0
+
+    @property
+    def observations(self) -> float:
+        return float(self.w.sum()) if self.counted else len(self.w)
 
     def curvatures(self, margins: Array) -> Array:
         second = self.family.curvature(self._rows_first(margins), self.y)[..., 0]
-        return np.asarray(np.einsum("ikk->ki", second) * self.w)
+        return np.asarray(np.einsum("ikk->ki", second) * self.w, np.float32)
 
     def _rows_first(self, margins: Array) -> Array:
-        z = np.array(margins.T[..., None], np.float32, order="C")
+        z = np.array(margins.T[..., None], self.y.dtype, order="C")
         if self.offset is not None:
             z += self.offset[..., None]
         return z
@@ -145,12 +159,11 @@ class Evidence:
             # The share of each coefficient that the rows decide, and the prior does not.
             decided = sum(1 - np.einsum("ij,ij->j", r, r) * precision for r in self._roots)
             decided = np.clip(decided, 0, None)
-            if family.estimates_dispersion:
-                left = max(self.seen.w.sum() - decided.sum(), 1)
-                self.dispersion = max(2 * self.loss / left, 1e-7)
+            if not family.is_stratified:
+                self.dispersion = self.seen.dispersion(self.margins, self.loss, decided.sum())
             if number == 1:
                 self._measure_inflation()
-            if not number and family.estimates_dispersion:
+            if not number and family.is_quadratic:
                 self._measure_noise()
             doubt = self.inflation * np.maximum(self.noise / self.dispersion, 1)
             self._resize(np.square(self.b).sum(axis=0) / doubt, decided)
@@ -189,6 +202,8 @@ class Evidence:
                 pull *= seen.w
                 sums = pull if seen.clusters is None else np.bincount(seen.clusters, pull)
                 spread[j] += sums @ sums
+        if seen.family.has_deviance:  # the dispersion already allows for the usual weight
+            usual *= seen.w.sum() / seen.observations
         self.inflation = np.maximum(spread / (usual + 1e-30), 1)
 
     def _measure_noise(self) -> None:

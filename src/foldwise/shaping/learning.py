@@ -64,7 +64,7 @@ class Learner:
         self.readings = Readings(self.rows, self.layout, self.train.fold_map.means)
         self.values = {i: Distribution.of(self.readings[i], rows.w) for i in numbers}
         self.seen = observe(self.part.with_offset(self.rows), self.train, counted=brief.counted)
-        self.unit = self.train.unit
+        self.unit = self.train.margin_unit
         self.bends: dict[int, Bend] = {}  # by group
 
     def is_worth_a_search(self) -> bool:
@@ -73,9 +73,7 @@ class Learner:
             return False
         margins = self._straight_b().astype(np.float32) @ self.part.columns(self.rows)
         loss = self.seen.residuals(margins)[0]
-        dispersion = 1.0
-        if self.seen.family.estimates_dispersion:
-            dispersion = max(2 * loss / float(self.seen.w.sum()), 1e-7)
+        dispersion = self.seen.dispersion(margins, loss, 0)
         found = Ranker(axes, self.readings, self.seen, _LOOK_MODES).rank(margins, dispersion)
         gains = [
             promise.gain
@@ -85,10 +83,12 @@ class Learner:
         return sum(gains) > _WORTH_SHARE * loss / dispersion
 
     def learn(self) -> Shaped:
-        model = Evidence(self.seen, 0.5 if self.seen.family.estimates_dispersion else 1.0)
+        model = Evidence(self.seen, self._first_dispersion())
         size = 0.5 / self.seen.family.usual_curvature / max(len(self.inputs), 1)
         order = self._add_straight(model, size)
         model.b[:, 0] = self.train.null_model()[:: self.layout.terms] / self.unit
+        if self.seen.family.has_deviance:  # far from its optimum, a log link takes many steps
+            model.b[:] = self._straight_b()[:, order]
         self._add(model, [(bend, size / 10) for bend in self._first_bends()])
         model.learn(_FIRST_ROUNDS + _LATER_ROUNDS * bool(self.brief.stated))
         if self.brief.pairs and not self.brief.stated:
@@ -108,6 +108,12 @@ class Learner:
             np.where(np.isnan(model.ridge), ridge, ridge / self.share)[columns],
             max(gains.values(), default=0.0),
         )
+
+    def _first_dispersion(self) -> float:
+        if not self.seen.family.has_deviance:
+            return 0.5 if self.seen.family.is_quadratic else 1.0
+        margins = self._straight_b().astype(np.float32) @ self.part.columns(self.rows)
+        return self.seen.dispersion(margins, 0, 0)
 
     def _straight_b(self) -> Array:
         b = self.straight.b.reshape(self.train.outputs, -1)
@@ -255,4 +261,5 @@ def _curvature(straight: Trained, rows: Block) -> Array:
     distance = np.abs(distance - distance.mean(axis=0))
     distance -= distance.mean(axis=0)
     slopes = distance.T @ residuals[..., 0] / len(rows) / train.family.usual_curvature
+    slopes /= train.steepness
     return np.asarray(np.square(slopes).sum(axis=1) / (distance.var(axis=0) + 1e-300))

@@ -51,7 +51,7 @@ class Ranker:
         seen, squares = self.seen, np.square(self.modes)
         residuals, curvatures = seen.residuals(margins)[1], seen.curvatures(margins) / dispersion
         # Noise that is larger in some rows, or uneven weights, would pass for structure.
-        cautious = seen.family.estimates_dispersion or seen.w.min() < seen.w.max()
+        cautious = not seen.family.is_stratified or seen.w.min() < seen.w.max()
         sizes = (_SIZES * len(curvatures) / (curvatures.sum() + 1e-30)).astype(np.float32)
         gains: Array = np.zeros((len(sizes), *self.variances.shape), np.float32)
         for residual, curvature in zip(residuals / dispersion, curvatures, strict=True):

@@ -42,7 +42,7 @@ class Tables:
     def __call__(self, block: Block) -> Block:
         block = within(block, self.layout, self.limits)
         parts = [*self.each(block), *([] if block.offset is None else [block.offset])]
-        return replace(block, offset=reduce(np.add, parts) if parts else None)
+        return block.with_offset(reduce(np.add, parts) if parts else None)
 
 
 @dataclass(frozen=True)

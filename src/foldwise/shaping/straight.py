@@ -60,9 +60,9 @@ def observe(block: Block, train: TrainingSet, *, counted: bool) -> Observed:
     family, y, offset = train.family, block.y, block.offset
     if family.is_quadratic:
         family, y, offset = Gaussian(), family.targets(y, offset)[:, 0] / train.unit, None
-    counted = counted and family.is_stratified  # equal numbers are copies, not more evidence
+    counted = counted and not family.is_quadratic  # equal numbers are copies, not more evidence
     distinct, clusters = np.unique(block.cluster, return_inverse=True)
     units = clusters if len(distinct) < len(block) else None
-    return Observed(
-        family, y.astype(np.float32), block.w.astype(np.float32), offset, units, counted
-    )
+    # A deviance is a small difference of large terms, which single precision would blur.
+    y = y.astype(float if family.has_deviance else np.float32)
+    return Observed(family, y, block.w.astype(np.float32), offset, units, counted)

@@ -23,7 +23,7 @@ def gradient_descent(
 ) -> Solution:
     """With no learning rate, each step's length comes from the curvature that the last one met."""
     solution, history = Solution.pending(start.copy()), History()
-    now = Walk.starting(cost, stack, start, learning_rate or 1.0)
+    now = Walk.starting(cost, stack, start, learning_rate or 1 / cost.trains[0].steepness)
     limit = max_iter or MOST_ITERATIONS
     recent = np.tile(now.value[:, None], _MEMORY)
     for iteration in range(limit + 1):
@@ -62,4 +62,4 @@ def _next_rate(step: Array, change: Array, rate: Array) -> Array:
     with np.errstate(all="ignore"):
         long, short = np.vecdot(step, step) / measured, measured / np.vecdot(change, change)
         chosen = np.where(short < 0.5 * long, short, long)
-    return np.asarray(np.clip(np.where(measured > 0, chosen, 2 * rate), 1e-12, 1e12))
+    return np.asarray(np.clip(np.where(measured > 0, chosen, 2 * rate), 1e-100, 1e100))

@@ -25,7 +25,6 @@ _ROUGH_FLOOR, _ROUGH_WORK = 1e-6, 3e6
 _WIDE_ROUGH_FLOOR, _MOST_ROUGH_ITERATIONS = 1e-5, 100
 # A model that may have no optimum gets exact Hessians once it has taken this many iterations.
 _PATIENCE = 10
-_ROUGH_REACH = 100  # coefficients above this would lose too many digits in single precision
 _ROUGH_DECADES = 15  # sparse columns are stored unscaled, and must stay within its range
 # A ratio above these asks for a new Hessian: where one is cheap, and where it is dear.
 _SLOW_IF_CHEAP, _SLOW_IF_DEAR = 0.02, 0.2
@@ -54,6 +53,7 @@ class _Active(PerModel):
     gradient: Array  # of the loss and the ridge
     gain: Array
     unit: Array
+    margin_unit: Array
     open_ended: Array  # whether a separating direction would go unpenalised
     rough: Array  # whether it was last evaluated in single precision
     exact: Array  # whether its Hessian was taken at b
@@ -114,10 +114,11 @@ class _Newton:
         unpenalised = stack.unpenalised & stack.free
         unpenalised[:, :: len(train.sizes)] = False
         can_separate = train.family.can_separate and not self.firth
-        rough = self.may_be_rough and np.abs(start).max() < _ROUGH_REACH
+        rough = self.may_be_rough and np.abs(start).max() < train.family.rough_reach
         loss, total, gradient, gain = self._evaluate(start, stack, rough)
         # A neighbour's solution can be far off on other rows, where the loss is flat.
-        if (poor := train.family.is_poor_start(loss)).any():
+        worst = np.array([own.family.poor_start(own.target_means) for own in cost.trains])
+        if (poor := loss > worst[stack.train]).any():
             start = np.where(poor[:, None], stack.null_models(cost.trains), start)
             curvature.forget(np.flatnonzero(poor))
             curvature.hessians[poor] = Curvature.at_null(cost.trains, stack).hessians[poor]
@@ -132,6 +133,7 @@ class _Newton:
             gradient=gradient,
             gain=gain,
             unit=stack.units(cost.trains),
+            margin_unit=np.array([own.margin_unit for own in cost.trains])[stack.train],
             open_ended=np.asarray(unpenalised.any(axis=1) & can_separate),
             rough=np.full(count, rough),
             exact=np.zeros(count, bool),
@@ -258,7 +260,8 @@ class _Newton:
         now = self.active
         train = self.cost.trains[now.stack.train[m]]
         if (
-            not now.stack.penalty.strength[m]
+            train.family.is_stratified
+            and not now.stack.penalty.strength[m]
             and now.loss[m] * train.weight * self.cost.share < train.lightest / 2
         ):
             return False, True  # every row is on its own side
@@ -285,7 +288,8 @@ class _Newton:
 
         def move(some: slice) -> None:
             b, own = now.b[some], trial[some]
-            reach = _LONGEST_STEP * (now.unit[some] + _largest(b)) / (_largest(step[some]) + 1e-300)
+            size = now.margin_unit[some] + _largest(b)
+            reach = _LONGEST_STEP * size / (_largest(step[some]) + 1e-300)
             length[some] = now.length[some] * np.minimum(1, reach)
             np.multiply(length[some, None], step[some], out=own)
             own += b
@@ -298,7 +302,8 @@ class _Newton:
         if self.may_be_rough:
             floor = _WIDE_ROUGH_FLOOR if now.curvature.diagonal else _ROUGH_FLOOR
             expected = decrement * np.clip(decrement / now.previous, 0.03, 1)
-            rough = bool(np.median(expected) > floor and largest.max() < _ROUGH_REACH)
+            is_near = largest.max() < self.cost.map.family.rough_reach
+            rough = bool(np.median(expected) > floor and is_near)
             self.may_be_rough = rough
         loss, cost, gradient, gain = self._evaluate(trial, now.stack, rough)
         moved, change = step, np.empty_like(step)
@@ -315,7 +320,7 @@ class _Newton:
         # Where rounding hides the fall in cost, the gradients still show whether the step overshot.
         resolution = np.where(blurred, _ROUGH_COST_NOISE, _COST_NOISE) * now.unit**2
         unclear = np.abs(cost - now.cost) < resolution
-        noise = 1e-15 * travel * (now.unit + largest)
+        noise = 1e-15 * travel * (now.margin_unit + largest) * (now.unit / now.margin_unit) ** 2
         fell = cost <= now.cost - _ARMIJO * promised
         in_bounds = bend <= _MOST_OVERSHOOT * promised + noise
         accepted = np.where(unclear, in_bounds, fell)

@@ -80,7 +80,8 @@ def stochastic_descent(
     rng, train = np.random.default_rng(seed), cost.trains[0]
     batch = int(np.clip(train.rows // 64, 16, 1024))
     steepest = train.sizes.sum() if train.gram is None else np.linalg.eigvalsh(train.gram)[-1]
-    bound = (steepest + train.sizes.sum() / batch) * train.family.most_curvature
+    most = train.family.most_curvature * train.steepness
+    bound = (steepest + train.sizes.sum() / batch) * most
     now = Walk.starting(cost, stack, start, learning_rate or 1 / bound)
     limit = max_iter or MOST_EPOCHS
     for number in range(limit + 1):

@@ -110,7 +110,7 @@ def working_sets(
                 .max(1)
             )
             excess[:, chosen] = 0
-            worst = excess.max(axis=1) / path.train.unit
+            worst = excess.max(axis=1) / path.train.gradient_unit
             solution.violation[models] = np.maximum(solution.violation[models], worst)
             failed = (worst > tolerance) & (solution.status[models] == Status.CONVERGED)
             solved = int(failed.argmax()) if failed.any() else len(models)

@@ -33,13 +33,14 @@ def default_alphas(
     if l1_ratio:
         # The least penalty that keeps every coefficient at zero.
         pull = np.abs(train.null_gradient()[penalised]) / factor[penalised]
-        top = max(pull.max(), 1e-6 * train.unit) / l1_ratio
+        top = max(pull.max(), 1e-6 * train.gradient_unit) / l1_ratio
         alphas = np.geomspace(top, top * l1_ratio * (1e-4 if tall else 1e-2), count)
     else:
-        # A ridge penalty compares with the curvature, so it does not depend on the target.
+        # A ridge penalty compares with the curvature, which only a log link ties to the target.
         numbers = (train.fold_map.present & problem.layout.is_numeric).sum()
         top = 10 ** np.ceil(np.log10(max(numbers, 10))) * 10 * train.family.usual_curvature
         alphas = np.geomspace(top, 1e-5 if tall or numbers < train.rows / 10 else 1e-3, count)
+        alphas *= train.steepness
     return [float(f"{alpha:.3g}") if i else float(alpha) for i, alpha in enumerate(alphas)] + [
         0.0
     ] * tall
@@ -65,7 +66,7 @@ def unvalidated_candidates(
 ) -> list[Candidate]:
     """In order of preference: no penalty if that fit exists, else a mild one."""
     grid = default_alphas(problem, train, l1_ratio, degree)
-    mild = grid[0] / 100 if l1_ratio else 1 / max(train.weight, train.rows)
+    mild = grid[0] / 100 if l1_ratio else train.steepness / max(train.weight, train.rows)
     unpenalised = [Candidate(0.0, l1_ratio, degree)] * (grid[-1] == 0)
     return [*unpenalised, Candidate(mild, l1_ratio, degree)]
 
@@ -88,9 +89,13 @@ def make_stack(
 
 
 def pure_terms(problem: Problem, train: TrainingSet) -> Array:
-    """(terms, classes): true where a 0/1 term is never 1 for that class, which is separation."""
-    together = train.cross + train.fold_map.mean[:, None] * train.target_means
+    """(terms, sides): true where a 0/1 term is never 1 on that side, which is separation.
+
+    A side is a class, or being above 0, or for a share being below 1.
+    """
+    cross = train.cross[:, train.family.sides or slice(0)]
+    together = cross + train.fold_map.mean[:, None] * cross[0]
     absent = together < max(0.5 * train.lightest / train.weight, 1e-15)
     indicator = train.fold_map.present & ~problem.layout.is_numeric
     indicator[0] = False
-    return np.asarray(absent & indicator[:, None] & (train.target_means > 0))
+    return np.asarray(absent & indicator[:, None] & (cross[0] > 0))

@@ -5,7 +5,7 @@ h = w·x (XᵀWX + ridge)⁻¹ xᵀ of the fit to all rows. Every fold keeps tha
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -76,7 +76,7 @@ class _Deletion:
     def __call__(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """The rows, with the offset that turns a model of zeros into the first candidate."""
         for piece, errors in self.errors(blocks):
-            yield replace(piece, offset=self.family.targets(piece.y) + errors[:, :1])
+            yield piece.with_offset(self.family.targets(piece.y) + errors[:, :1])
 
 
 def _deletion(

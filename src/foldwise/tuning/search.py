@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from foldwise.engine.mean_losses import baseline_loss, mean_losses
+from foldwise.engine.baseline import baseline_loss
+from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError

@@ -20,6 +20,8 @@ _EXPLAINED = {
     "recall": ("", "the share of positive rows that are found"),
     "pr_auc": ("", "precision, averaged over all thresholds"),
     "brier": ("", "the squared error of the probabilities; 0 is perfect"),
+    "d2": ("Deviance explained", "the share of the baseline's deviance that is gone; 1 is perfect"),
+    "balance": ("Predicted / seen", "the total predicted over the total seen; 1 is right"),
     "gain": ("", "how far that loss is below the baseline's, compared row by row"),
 }
 Scores = Mapping[str, Score]

@@ -20,7 +20,8 @@ from foldwise.numerics.arrays import Array
 @dataclass(frozen=True)
 class Role:
     column: str
-    # number, date, category, target, weights, group, time, folds, constant, identifier or left out
+    # number, date, category, target, weights, counts, exposure, offset, trials, group, time, folds,
+    # constant, identifier or left out
     role: str
     missing: int = 0
     levels: int = 0
@@ -101,8 +102,9 @@ class HeldOut:
     # An even sample of the rows, as the first repeat predicted them:
     rows: Array
     actual: Array  # on the fitted scale, or the position among the modelled classes
-    margins: Array  # (rows, margins)
-    weights: Array
+    margins: Array  # (rows, margins), with any offset
+    weights: Array  # times the trials, if `actual` is a share of them
+    offsets: Array  # zeros if there are none; an exposure's is its logarithm
 
     @property
     def user_scores(self) -> dict[str, Score]:
@@ -213,6 +215,9 @@ class Findings:
             "task": model.task,
             "target": target.column,
             "transform": target.transform,
+            "power": target.power,
+            "exposure": model.exposure,
+            "trials": target.trials,
             "classes": list(target.classes) or None,
             "positive": target.positive,
             "threshold": target.threshold if target.positive else None,
@@ -241,7 +246,8 @@ class Findings:
             "std_errors": model.std_errors,
             "intervals": by_term("lower", "upper"),
             "p_values": by_term("p_value"),
-            "odds_ratios": by_term("odds_ratio") if target.classes else None,
+            "odds_ratios": by_term("odds_ratio") if model.task == "logistic" else None,
+            "rate_ratios": by_term("rate_ratio") if model.family.has_log_link else None,
             "vif": {term.name: term.vif for term in model.terms},
             "inference": {
                 "method": inference.method,

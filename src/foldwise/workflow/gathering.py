@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from foldwise.engine.memory import NARROW
+from foldwise.families import Tweedie
 from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.covariance import Uncertainty, infer
 from foldwise.inference.importance import UsedRows, measure_importance
@@ -33,7 +34,7 @@ from foldwise.workflow.model_selection import ModelSelection, Shaping
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
 from foldwise.workflow.row_sets import RowSets
-from foldwise.workflow.saved_model import assemble, descent_history
+from foldwise.workflow.saved_model import assemble, descent_history, with_offsets
 from foldwise.workflow.verdict import Choices, Evidence, judge
 
 _FEW_FOUND = 0.1  # of the rows of a class
@@ -44,8 +45,16 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
     kind = prepared.table.category_kinds.get(outcome.atom.column, outcome.kind)
     assert kind != "date"
     transform = outcome.atom.transforms[0] if outcome.atom.transforms else None
+    family = outcome.family()
     return Target(
-        outcome.atom.column, kind, outcome.classes, outcome.positive, float(threshold), transform
+        outcome.atom.column,
+        kind,
+        outcome.classes,
+        outcome.positive,
+        float(threshold),
+        transform,
+        power=family.power if isinstance(family, Tweedie) and family.task == "tweedie" else None,
+        trials=prepared.selection.trials,
     )
 
 
@@ -120,7 +129,7 @@ def conclude(
             Uncertainty("none", "", 0) if shaped else uncertainty,  # so no row's influence
         )
     quantiles = None
-    if validation is not None and not target.classes:
+    if validation is not None and final.train.family.is_quadratic:
         quantiles = error_quantiles(validation.margins[:, 0], validation.actual, validation.weights)
     # Last, as the model's terms take memory that the report's measurements need.
     model = assemble(
@@ -135,7 +144,8 @@ def conclude(
         notes,
         quantiles,
     )
-    read = {target.column, *(entry.column for entry in model.inputs)}
+    model = with_offsets(model, row_sets.prepared)
+    read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
     notations = {n: was for n, was in row_sets.prepared.table.notations.items() if n in read}
     model = msgspec.structs.replace(model, notations=notations)
     if shaped is not None:
@@ -151,7 +161,7 @@ def conclude(
     sample = UsedRows(drawn.others, row_sets.prepared.selection.weigh(drawn.others, str), numbers)
     model = msgspec.structs.replace(model, importance=measure_importance(model, sample))
     scores = selection.scores
-    columns = len({entry.column for entry in model.inputs})
+    columns = len({entry.column for entry in model.features})
     verdict = judge(
         Evidence(target, final.train.family.loss_name, training_loss, validation, test),
         Choices(options, candidate, scores, columns, _can_bend(row_sets.prepared)),

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from foldwise.engine.baseline import baseline_means
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
+from foldwise.families import Gaussian
 from foldwise.metrics.scores import summarise
 from foldwise.metrics.tally import WEIGHT, Tally, rounding_step
 from foldwise.model.prediction import back_transform
@@ -51,7 +53,7 @@ class _Model:
 @dataclass(frozen=True)
 class _Seen:
     tallies: tuple[Tally, ...] = ()  # on the fitted scale, then in the user's units
-    sample: tuple[Array, ...] = ()  # rows of: row, actual, weight, margins
+    sample: tuple[Array, ...] = ()  # rows of: row, actual, weight, offset, margins
 
     def __add__(self, other: "_Seen") -> "_Seen":
         if not self.tallies or not other.tallies:
@@ -77,6 +79,7 @@ class _Predictor:
     original: Scorer | None
     sample_stride: int  # 0 keeps no sample
     rank_strides: Array | None  # for each class; None ranks every row
+    has_offset: bool
 
     def see(self, block: Block) -> _SeenByPart:
         margins = block.margins(self.coefficients, self.coefficients.shape[1])[..., 0]
@@ -85,14 +88,17 @@ class _Predictor:
         if self.rank_strides is not None:
             strides = self.rank_strides[block.y.astype(np.intp)]
             ranked = strides * (drawn % strides == 0)
-        tallies = [self.fitted.tally(z, block.y, block.w, block.cluster, ranked)]
+        offset = block.stated_offset if self.has_offset else None
+        tallies = [self.fitted.tally(z, block.y, block.w, block.cluster, ranked, offset)]
         if self.original is not None:
             actual = back_transform(self.original.target, block.y, mean=False)
             tallies.append(self.original.tally(z, actual, block.w, block.cluster))
         sample = []
         if self.sample_stride:
             kept = drawn % np.uint64(self.sample_stride) == 0
-            sample.append(np.column_stack([a[kept] for a in (block.row, block.y, block.w, z)]))
+            known = np.zeros(len(z)) if offset is None else offset
+            columns = block.row, block.y, block.w, known, z
+            sample.append(np.column_stack([column[kept] for column in columns]))
         return _SeenByPart({self.part: _Seen(tuple(tallies), tuple(sample))})
 
 
@@ -171,7 +177,7 @@ def _see(
 ) -> _SeenByPart:
     """One pass over each source of rows, however many models are scored on it."""
     as_fitted = msgspec.structs.replace(scoring.target, transform=None, correction=0.0)
-    original = Scorer(scoring.target, np.array([scoring.mean]))
+    original = Scorer(Gaussian(), scoring.target, np.array([scoring.mean]))
     by_problem: dict[Problem, dict[int, _Predictor]] = defaultdict(dict)
     for part, models in parts.items():
         step, stride = _step(models), math.ceil(_rows(models) / SAMPLE_ROWS)
@@ -183,10 +189,11 @@ def _see(
                 part,
                 train.on_shared_columns(model.problem.layout, model.b),
                 shift,
-                Scorer(as_fitted, train.target_means + shift, step),
+                Scorer(train.family, as_fitted, baseline_means(model.problem, train), step),
                 original if scoring.target.transform else None,
                 0 if model.repeat else stride,
                 rank_strides,
+                model.problem.moments.has_offset,
             )
     passes = (problem.source.reduce(_HeldOutKernel(own)) for problem, own in by_problem.items())
     return functools.reduce(operator.add, passes, _SeenByPart())
@@ -217,6 +224,7 @@ def _held_out(
         auc_error=None if sampled else max(tie_errors, default=0.0),
         rows=sample[:, 0].astype(int),
         actual=sample[:, 1],
-        margins=sample[:, 3:],
+        margins=sample[:, 4:],
         weights=sample[:, 2],
+        offsets=sample[:, 3],
     )

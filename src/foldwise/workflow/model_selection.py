@@ -84,6 +84,15 @@ class ModelSelection:
         notes = [Note("candidate", message) for message in messages]
         return [*notes, self.unscored] if self.unscored else notes
 
+    @property
+    def _is_logistic(self) -> bool:
+        return self.row_sets.prepared.outcome.task == "logistic"
+
+    @property
+    def _apart(self) -> str:
+        what = "classes" if self.row_sets.prepared.outcome.classes else "extreme rows"
+        return f"the {what if self._is_logistic else 'zeros'} are separated"
+
     def retrain(self) -> tuple[Trained | None, Trained]:
         """Steps 2 and 4. The next candidate steps in if the preferred one has no finite fit.
 
@@ -119,7 +128,7 @@ class ModelSelection:
     def _go_on_with(self, shortlist: Shortlist, where: str, lost: list[str]) -> None:
         options = self.row_sets.options
         message = (
-            f"There is no {' or '.join(lost)} score, as the classes are separated in {where}, "
+            f"There is no {' or '.join(lost)} score, as {self._apart} in {where}, "
             "which then have no finite fit. All rows together have one, and it is saved, but a few "
             "rows decide it."
         )
@@ -129,20 +138,20 @@ class ModelSelection:
             message += " The threshold stays at 0.5."
         remedy = "exempt no column from the penalty"
         if not shortlist.search.candidates[shortlist.ranking[0]].alpha:
-            remedy = "leave out --alpha or use --firth"
+            remedy = "leave out --alpha" + " or use --firth" * self._is_logistic
         self.shortlist = shortlist
         self.unscored = Note("separation", f"{message} To get every score, {remedy}.")
 
     def separation(self) -> Note | None:
         """Judged on every row: a part of the rows may be separated by chance."""
-        rows, classes = self.row_sets.everything, self.row_sets.prepared.outcome.modelled
-        found = separation_by_level(rows, classes) if classes else None
+        rows, outcome = self.row_sets.everything, self.row_sets.prepared.outcome
+        found = separation_by_level(rows, outcome)
         if found is None and self.shortlist.escaped is not None:
             trained = Search([self.shortlist.escaped], Settings()).retrain(
                 rows.problem, rows.train, 0
             )
             if trained.status == Status.SEPARATED:
-                found = explain_separation(rows, trained, classes)
+                found = explain_separation(rows, trained, outcome)
         return (
             None
             if found is None
@@ -155,8 +164,10 @@ class ModelSelection:
                 "No candidate converged in every fold. Use a stronger penalty with --alpha."
             )
         note = self.separation()
-        cause = note.message if note else f"The classes are separated, {_NO_ESTIMATE}."
-        advice = "Leave out --alpha to have a penalty chosen, or use --firth."
+        cause = note.message if note else f"{self._apart.capitalize()}, {_NO_ESTIMATE}."
+        advice = (
+            f"Leave out --alpha to have a penalty chosen{', or use --firth' * self._is_logistic}."
+        )
         if self.shortlist.escaped.alpha:
             advice = "Do not exempt those columns from the penalty."
         return ConvergenceError(f"{cause} {advice}")

@@ -7,7 +7,7 @@ import msgspec
 
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.selection import Selection
-from foldwise.declaration import Names
+from foldwise.declaration import Names, Task
 from foldwise.design.formula import parse_formula
 from foldwise.errors import InputError
 from foldwise.options import Options
@@ -22,7 +22,8 @@ class Columns:
     named: frozenset[str]  # features that the user asked for by name
     kinds: dict[str, Kind | None]  # of every column to read; None is decided from its values
     penalty_factors: dict[str, float]
-    task: str | None
+    task: Task | None
+    labels: frozenset[str]  # those that the user said are labels
 
 
 def features_of(formula: Formula) -> list[str]:
@@ -76,10 +77,12 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     )
     weighing = counts if weights is None else weights
     dropped = set(many(options.drop))
-    reserved = dropped | {name for name in (weighing, group, fold) if name is not None}
+    exposure, trials = one(options.exposure), one(options.trials)
+    reserved = dropped | set(filter(None, [weighing, group, fold, exposure, trials]))
     if options.formula is not None:
-        formula = parse_formula(options.formula, columns, reserved)
-        named = features_of(parse_formula(options.formula, columns, set(columns)))
+        written = parse_formula(options.formula, columns, set(columns))
+        reserved |= {atom.column for atom in written.offsets}
+        formula, named = parse_formula(options.formula, columns, reserved), features_of(written)
     else:
         target = many([str(options.target)])[0]
         named = [] if options.features is None else many(options.features)
@@ -90,7 +93,11 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     if formula.shapes:
         _check_shapes(formula, options)
     target, features = formula.target.column, features_of(formula)
-    if target in (*features, weighing, group, time, fold):
+    selection = Selection(formula.target, weights, group, time, fold, counts=counts)
+    selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
+    if options.missing == "drop":
+        selection = replace(selection, complete=tuple(selection.known))
+    if target in (*features, weighing, group, time, fold, *selection.known):
         raise InputError(
             f"'{target}' is the target, so it cannot also be a feature or have another role."
         )
@@ -103,8 +110,13 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     for name in [target, *features, weighing, group, time, fold]:
         if name is not None:
             kinds[name] = "number" if name == weighing else "label" if name in labels else None
-    task = options.task or ("logistic" if target in labels else None)
-    kinds[target] = "number" if task == "linear" or formula.target.transforms else None
+    for name in selection.known:
+        if name in labels:
+            raise InputError(f"'{name}' must be a number, so it cannot also be a label or a group.")
+        kinds[name] = "number"
+    task = options.task or ("logistic" if target in labels or trials else None)
+    is_number = task not in (None, "logistic") or trials or formula.target.transforms
+    kinds[target] = "number" if is_number else None
     factors = dict(
         zip(many(list(options.penalty_factors)), options.penalty_factors.values(), strict=True)
     )
@@ -114,7 +126,6 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     baselines = dict(zip(many(list(options.baseline)), options.baseline.values(), strict=True))
     if baselines:
         formula = _with_baselines(formula, baselines)
-    selection = Selection(formula.target, weights, group, time, fold, counts=counts)
     if time is not None:  # a trend can count the rows, and is no identifier
         named = [*named, time]
-    return Columns(formula, selection, frozenset(named), kinds, factors, task)
+    return Columns(formula, selection, frozenset(named), kinds, factors, task, frozenset(labels))

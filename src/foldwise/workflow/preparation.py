@@ -62,7 +62,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     formula = _without(formula, useless)
     gaps = [name for name in features_of(formula) if profile.missing[name]]
     if options.missing == "drop" and gaps:
-        selection, before = replace(selection, complete=tuple(gaps)), profile.used
+        selection, before = replace(selection, complete=(*selection.complete, *gaps)), profile.used
         profile = _profile(table, formula, selection, place)
         message = (
             f"Left out {counted(before - profile.used, 'row')} with no {listed(gaps, last='or')}."
@@ -76,18 +76,27 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if selection.weights is not None:
         selection = replace(selection, mean_weight=profile.total_weight / profile.used)
     target = formula.target
-    outcome, more = describe_outcome(target, table, profile, columns.task, options.positive)
+    outcome, more = describe_outcome(
+        target,
+        table,
+        profile,
+        columns.task,
+        options.positive,
+        power=options.power,
+        trials=selection.trials,
+        as_label=target.column in columns.labels,
+    )
     if columns.formula.terms and not formula.terms:
         reasons = " ".join(note.message for note in useless[:3])
         raise InputError(f"No column is left to predict '{target.column}' from. {reasons}")
-    _check_task(options, outcome)
+    _check_task(options, outcome, selection)
     design = build_design(
         formula, table.kinds, profile, max(options.degrees), columns.penalty_factors
     )
     copies = _copies(design, selection, outcome, profile, table, place)
     if copies is None:
         groups = find_groups(selection, profile, table.level_rules)
-        has_leverages = not outcome.classes and suits_leverages(
+        has_leverages = outcome.family().is_quadratic and suits_leverages(
             design.layout, profile.used, options.l1_ratios, options.settings
         )
         request = replace(options.request, has_leverages=has_leverages)
@@ -113,6 +122,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     )
     roles = _roles(raw, columns, design, profile, useless)
     errors = options.errors
+    if errors == "classical" and not options.se and outcome.family().has_deviance:
+        errors = "hc3"  # real counts and shares vary more than their family says
     if copies is not None and copies.sway_errors and options.se is None:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
@@ -130,7 +141,8 @@ def _copies(
     place: Place,
 ) -> Copies | None:
     """With counts, the user has said that equal rows are separate occurrences."""
-    keys = RowKeys.of(outcome, [number.column for number in design.numbers], design.labels)
+    numbers = [*(number.column for number in design.numbers), *selection.known]
+    keys = RowKeys.of(outcome, numbers, design.labels)
     if selection.counts is not None or not may_have_copies(profile, keys):
         return None
     place.progress.begin_pass()
@@ -155,13 +167,18 @@ def _unused_rows(profile: Profile, table: Table, selection: Selection) -> list[N
     noun = "weight" if selection.counts is None else "count"
     if not profile.used:
         weighed = f" and a {noun} above 0" * bool(selection.weighing)
+        weighed += "".join(f" and more than 0 in '{name}'" for name in selection.sizes)
         raise InputError(f"No row has a value in '{target}'{weighed}.")
     if profile.no_target:
         message = f"Left out {counted(profile.no_target, 'row')} with no value in '{target}'."
         notes.append(Note("missing", message, (target,)))
-    if selection.weighing and (weightless := table.rows - profile.used - profile.no_target):
-        message = f"Left out {counted(weightless, 'row')} with a {noun} of 0."
-        notes.append(Note("weights", message, (selection.weighing,)))
+    if weightless := table.rows - profile.used - profile.no_target:
+        reasons = [f"a {noun} of 0"] * bool(selection.weighing)
+        reasons += [f"0 in '{name}'" for name in selection.sizes]
+        reasons += [f"no value in '{name}'" for name in selection.complete]
+        message = f"Left out {counted(weightless, 'row')} with {' or '.join(reasons)}."
+        columns = filter(None, [selection.weighing, *selection.sizes, *selection.complete])
+        notes.append(Note("weights", message, tuple(dict.fromkeys(columns))))
     if selection.counts and profile.weight < profile.used * (1 - 1e-9):
         message = (
             f"The counts add up to {profile.weight:,.4g} over {profile.used:,} rows, and "
@@ -193,9 +210,11 @@ def _check_baselines(formula: Formula, table: Table) -> None:
             )
 
 
-def _check_task(options: Options, outcome: Outcome) -> None:
+def _check_task(options: Options, outcome: Outcome, selection: Selection) -> None:
     name = outcome.atom.column
-    if options.firth and not outcome.classes:
+    if selection.offsets and len(outcome.classes) > 2:
+        raise InputError(f"offset() needs one margin, and '{name}' has more than two classes.")
+    if options.firth and outcome.task != "logistic":
         raise InputError(f"--firth is for logistic models, and '{name}' is modelled as a number.")
     if options.threshold != 0.5 and len(outcome.classes) != 2:
         raise InputError(f"--threshold needs a target with two classes, which '{name}' is not.")
@@ -211,6 +230,9 @@ def _roles(
         chosen.group: "group",
         chosen.time: "time",
         chosen.fold: "folds",
+        **{atom.column: "offset" for atom in chosen.offsets},
+        chosen.exposure: "exposure",
+        chosen.trials: "trials",
     }
     special |= {note.columns[0]: note.code for note in useless}
     special[chosen.target.column] = "target"

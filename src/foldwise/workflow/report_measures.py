@@ -139,8 +139,10 @@ def _learning_curve(
             found = search.cross_validate(problem, smaller[0], [Round(problem, smaller, held)])
         except FoldwiseError:
             continue
-        complete = all(train.target_means.all() for train in smaller)
-        if found.fitted[0] and (complete or not problem.family.is_stratified):
+        complete = all(
+            train.target_means[train.family.sides or slice(0)].all() for train in smaller
+        )
+        if found.fitted[0] and complete:
             own = mean_losses(problem, smaller, found.models[0][1], mixes).mean()
             rows = np.mean([train.rows for train in smaller])
             points.append((float(rows), float(own), float(found.pooled[0])))

@@ -17,8 +17,7 @@ from foldwise.engine.rows.knots import with_knots
 from foldwise.engine.rows.wild_cells import find_wild_cells
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
-from foldwise.families import family_of
-from foldwise.notes import Note, listed
+from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.options import Options
 from foldwise.tuning.validation import Round
@@ -80,8 +79,9 @@ class RowSets:
         if self.plan.kind == "time":
             early = [cell for cell in cells if self._lacking(self.plan.fold(cell)[0], problem)]
             if early:
+                lack = "lack a class" if self.prepared.outcome.classes else "never vary"
                 message = (
-                    f"The earliest rows lack a class, so {len(early)} of the {len(cells)} folds "
+                    f"The earliest rows {lack}, so {len(early)} of the {len(cells)} folds "
                     "are only trained on."
                 )
                 self.notes.append(Note("rare_class", message, (self.prepared.outcome.atom.column,)))
@@ -136,8 +136,7 @@ class RowSets:
         table, outcome = self.prepared.table, self.prepared.outcome
         encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
         parts = [part for part in table.partitions if part.rows]
-        cells, task = len(self.plan.parts), "logistic" if outcome.classes else "linear"
-        family = family_of(task, len(outcome.classes), outcome.shift * layout.intercept)
+        cells, family = len(self.plan.parts), outcome.family(intercept=layout.intercept)
         many_passes = takes_many_passes(layout, family, cells, self.options.solver)
         if is_narrow(layout.width, cells):  # each cell's, a few times over, and each fold's
             self.place.require(
@@ -155,16 +154,20 @@ class RowSets:
         ), problem
 
     def _lacking(self, mix: Array, problem: Problem) -> list[str]:
-        weights = mix @ problem.moments.targets[:, 0]
-        return [
-            c
-            for c, weight in zip(self.prepared.outcome.modelled, weights, strict=False)
-            if not weight
-        ]
+        """The classes, or the sides of a count or a share, that these cells never have."""
+        weights = mix @ problem.moments.targets[:, 0, problem.family.sides or slice(0)]
+        sides = self.prepared.outcome.sides
+        return [side for side, weight in zip(sides, weights, strict=False) if not weight]
 
     def _require_classes(self, mix: Array, problem: Problem, where: str) -> None:
         if lacking := self._lacking(mix, problem):
+            outcome = self.prepared.outcome
+            remedy = "nothing can be learned from them. Add rows, or split them another way."
+            if outcome.classes:
+                remedy = (
+                    "that class cannot be learned. Split the rows another way, or merge rare "
+                    "classes."
+                )
             raise InputError(
-                f"'{self.prepared.outcome.atom.column}' is never {listed(lacking)} in {where}, so "
-                "that class cannot be learned. Split the rows another way, or merge rare classes."
+                f"'{outcome.atom.column}' is never {' or '.join(lacking)} in {where}, so {remedy}"
             )

@@ -7,20 +7,24 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
+from foldwise.columns.atoms import Atom
+from foldwise.columns.inputs import NumberInput, transformed
 from foldwise.declaration import Task
 from foldwise.design.design import Design
+from foldwise.engine.baseline import baseline_means
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
 from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
-from foldwise.model.schema import Caution, ErrorQuantiles, Inference, Target, Term
+from foldwise.model.schema import Caution, ErrorQuantiles, Inference, Offset, Target, Term
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
 from foldwise.tuning.search import Trained
 from foldwise.workflow.aliasing import Aliasing
 from foldwise.workflow.findings import DescentHistory
+from foldwise.workflow.preparation import Prepared
 
 _MOST_COVARIANCE = 1000
 # Notes that bear on the model's use, and quote no row of the table.
@@ -76,7 +80,7 @@ def bare_model(
         rows=round(train.rows),
         test_scores={},
         cautions=(),
-        baseline=tuple((train.target_means + trained.problem.family.shift).tolist()),
+        baseline=tuple(baseline_means(trained.problem, train).tolist()),
         inputs=design.saved_inputs(train.fold_map.means, train.fold_map.shares),
         terms=tuple(terms),
         inference=Inference("none", ""),
@@ -108,6 +112,18 @@ def assemble(
         baseline=model.baseline if target.classes else (target_mean,),
         inference=_inference(units, uncertainty, saved_terms(trained), error_quantiles),
     )
+
+
+def with_offsets(model: Model, prepared: Prepared) -> Model:
+    """Each offset, and the exposure, becomes one more input, which has no term."""
+    selection, drawn = prepared.selection, prepared.sample.others
+    atoms = [*selection.offsets, *map(Atom, filter(None, [selection.exposure]))]
+    inputs, offsets = list(model.inputs), []
+    for position, atom in enumerate(atoms):
+        usual = float(transformed(drawn[atom.column], atom.transforms, str).mean())
+        offsets.append(Offset(len(inputs), is_exposure=position == len(selection.offsets)))
+        inputs.append(NumberInput(atom.name, atom.column, usual, 1.0, transforms=atom.transforms))
+    return msgspec.structs.replace(model, inputs=tuple(inputs), offsets=tuple(offsets))
 
 
 def _rows(values: Array) -> list[Any]:

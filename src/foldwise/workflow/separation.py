@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.columns.outcome import Outcome
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack
 from foldwise.notes import counted, listed
@@ -25,7 +26,15 @@ class Separation:
     description: str
 
 
-def separation_by_level(rows: RowSet, classes: tuple[str, ...]) -> Separation | None:
+def separated(outcome: Outcome) -> str:
+    """What lies apart when a fit has no finite optimum."""
+    if outcome.classes:
+        return "the classes"
+    ends = "the shares of 0 or 1" if outcome.task == "logistic" else "the zeros"
+    return f"{ends} of '{outcome.atom.column}' from the rest"
+
+
+def separation_by_level(rows: RowSet, outcome: Outcome) -> Separation | None:
     """Needs no fit: a level, or a missing cell, at which some class never occurs."""
     terms, lacking = np.nonzero(pure_terms(rows.problem, rows.train))
     if not len(terms):
@@ -33,17 +42,17 @@ def separation_by_level(rows: RowSet, classes: tuple[str, ...]) -> Separation | 
     columns = tuple(dict.fromkeys(c for term in terms for c in rows.design.term_columns[term]))
     others = len(np.unique(terms)) - 1
     description = (
-        f"Levels or missing cells of {listed(columns)} separate the classes: no row "
-        f"with {rows.design.names[terms[0]]} is '{classes[lacking[0]]}'"
+        f"Levels or missing cells of {listed(columns)} separate {separated(outcome)}: no row "
+        f"with {rows.design.names[terms[0]]} is {outcome.sides[lacking[0]]}"
     )
     return Separation(
         columns, description + f" (likewise for {counted(others, 'other level')})" * bool(others)
     )
 
 
-def explain_separation(rows: RowSet, escaped: Trained, classes: tuple[str, ...]) -> Separation:
+def explain_separation(rows: RowSet, escaped: Trained, outcome: Outcome) -> Separation:
     """The fewest columns that still separate the classes, among those whose effects grew most."""
-    if by_level := separation_by_level(rows, classes):
+    if by_level := separation_by_level(rows, outcome):
         return by_level
     problem, train, owners = rows.problem, rows.train, rows.design.term_columns
     growth = np.abs(escaped.b.reshape(train.outputs, -1)).max(axis=0) * np.sqrt(train.sizes)
@@ -60,11 +69,13 @@ def explain_separation(rows: RowSet, escaped: Trained, classes: tuple[str, ...])
         found = separating([[name] for name in most] + [most[:k] for k in range(2, len(most) + 1)])
     if alone := [choice[0] for choice in found if len(choice) == 1]:
         verb = "separates" if len(alone) == 1 else "each separate"
-        return Separation(tuple(alone), f"{listed(alone)} {verb} the classes")
+        return Separation(tuple(alone), f"{listed(alone)} {verb} {separated(outcome)}")
     needed = found[0] if found else suspects
     for name in reversed(needed[:-1] if found else []):
         needed = (separating([[other for other in needed if other != name]]) or [needed])[0]
-    return Separation(tuple(needed), f"A combination of {listed(needed)} separates the classes")
+    return Separation(
+        tuple(needed), f"A combination of {listed(needed)} separates {separated(outcome)}"
+    )
 
 
 def _separates(problem: Problem, escaped: Trained, allowed: Array) -> Array:

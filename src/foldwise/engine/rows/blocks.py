@@ -30,6 +30,7 @@ class Block:
     row: Array  # position in the table
     cluster: Array  # rows with the same value may depend on each other
     offset: Array | None = None  # (rows, outputs): a known part of the margins
+    earlier_offset: Array | None = None  # as it was before a view added to it
 
     @property
     def per_row(self) -> tuple[Array, ...]:
@@ -38,6 +39,15 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def with_offset(self, offset: Array | None) -> "Block":
+        """For a view that is only scored. The new offset includes any old one."""
+        return replace(self, offset=offset, earlier_offset=self.stated_offset)
+
+    @property
+    def stated_offset(self) -> Array | None:
+        """Where the user gave an offset: that alone, which is all that the baseline keeps."""
+        return self.offset if self.earlier_offset is None else self.earlier_offset
 
     @property
     def cost(self) -> int:

@@ -51,6 +51,7 @@ class Assignment:
         w = self.selection.weigh(frame, partition.locate)
         used = w > 0
         y = self.outcome.encode(frame[self.outcome.atom.column], partition.locate, used)
+        y, w = self.selection.per_trial(self.outcome.family(), frame, y, w, partition.locate)
         # An empty partition starts where the next one does.
         cells = self._dealt.get(partition.start) if partition.rows else np.zeros(0, np.int8)
         if cells is None:
@@ -106,7 +107,8 @@ class Encoder:
         if self.only_cell is not None:
             cells = np.where(cells == self.only_cell, cells, -1)
         clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
-        used = w > 0
+        used, selection = w > 0, self.assignment.selection
+        offset = selection.offset(frame, partition.locate, used)
         values = {
             at: transformed(frame[number.column], number.transforms, partition.locate, used)
             for at, number in others.items()
@@ -139,9 +141,10 @@ class Encoder:
                 rows = order[span]
                 levels = self._levels([code[rows] for code in codes], level_values[span])
                 row = partition.start + rows
-                own_w = w[rows] if self.assignment.selection.weighing else _ONES[: len(rows)]
+                own_w = w[rows] if selection.weighing or selection.trials else _ONES[: len(rows)]
                 cluster = row if clusters is None else clusters[rows]
-                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster)
+                known = () if offset is None else (offset[rows, None],)
+                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster, *known)
 
     def _write_plain(self, runs: list[Array], stretch: slice, rows: Array, columns: Array) -> None:
         """`rows` are counted from the start of the stretch."""

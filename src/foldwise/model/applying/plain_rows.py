@@ -85,7 +85,9 @@ class PlainRows:
             by_type = [known[type(cell)][cell] for cell in cells]
             others[position] = np.array(by_type, np.int32)
             surprises.add("missing", position, cells.count(None))
-        return encoder.encode(len(rows), runs, others, surprises, _decline), surprises
+        found = encoder.encode(len(rows), runs, others, surprises, _decline)
+        encoder.evaluator.refuse_unknown_offsets(found, str)
+        return found, surprises
 
     def _check_names(self, rows: Sequence[Any]) -> None:
         """A spare key such as "age " would take the name of the column "age"."""

@@ -1,0 +1,110 @@
+"""A share from 0 to 1, with a logit link. Successes out of trials are a share, weighted by them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.families.binomial import Binomial
+from foldwise.families.family import ByDeviance
+from foldwise.numerics.arrays import Array, x_log_x
+from foldwise.numerics.logits import sigmoid
+from foldwise.numerics.ops import Ops, V, exp
+
+_RAREST = 1e-13
+
+
+def _entropy(y: Array) -> Array:
+    return np.asarray(-x_log_x(y) - x_log_x(1 - y))
+
+
+@dataclass(frozen=True)
+class Share(ByDeviance):
+    """loss = log(1 + exp(z)) − y z − entropy(y)
+
+    Its targets are y > 0, y < 1, the entropy, 1 − y and y.
+    """
+
+    task = "logistic"
+    ratio_name = "odds ratio"
+    range_words = "from 0 to 1"
+    usual_curvature, most_curvature = 0.25, 0.25
+    null_allows_for_offset = False
+
+    @property
+    def sides(self) -> slice:
+        return slice(2)
+
+    def allows(self, y: Array) -> Array:
+        return np.asarray((y >= 0) & (y <= 1))
+
+    def targets(self, y: Array, offset: Array | None = None) -> Array:
+        return np.column_stack([y > 0, y < 1, _entropy(y), 1 - y, y])
+
+    def half_deviance(self, z: Array, y: Array) -> Array:
+        return np.asarray(y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z) - _entropy(y))
+
+    def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        return self._from_nearer_class(Binomial().differentiate, z, y, w)
+
+    def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        return self._from_nearer_class(Binomial().differentiate_compiled, z, y, w)
+
+    def _from_nearer_class(
+        self,
+        differentiate: Callable[[Array, Array, Array], tuple[Array, Array]],
+        z: Array,
+        y: Array,
+        w: Array,
+    ) -> tuple[Array, Array]:
+        """The loss of a share differs from that of 0 or 1 by a straight line in z."""
+        nearer = y.round()
+        slope = (nearer - y).astype(z.dtype)
+        rest = (w * slope) @ z[:, 0] - w @ _entropy(y)
+        loss, curvature = differentiate(z, nearer, w)
+        z[:, 0] += slope[:, None]
+        return loss + rest, curvature
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        return Binomial().curvature(z, y)
+
+    def null_margins(self, means: Array) -> Array:
+        return self.link(means[-1:])
+
+    def null_loss(self, learned: Array, sums: Array, squares: float, weight: float) -> float:
+        [z], successes = self.null_margins(learned), sums[-1]
+        loss = successes * np.logaddexp(0, -z) + (weight - successes) * np.logaddexp(0, z)
+        return max(0.0, 2 * float(loss - sums[2]))
+
+    def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
+        return 2 * float(np.log(2) - cross[0, 2]), (cross[:, 3] - cross[:, 4])[None] / 2
+
+    def link(self, means: Array) -> Array:
+        shares = means.clip(_RAREST, 1 - _RAREST)
+        return np.asarray(np.log(shares / (1 - shares)))
+
+    def mean(self, z: Array) -> Array:
+        return sigmoid(z)
+
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        small = exp(ops, ops.operate(0.0, "-", ops.call("abs", z[0])))
+        top = ops.where(ops.operate(z[0], "<", 0), small, 1.0)
+        return [ops.operate(top, "/", ops.operate(small, "+", 1.0))]
+
+    def likelihood_constant(self, y: Array, w: Array) -> float:
+        """A bare share has no likelihood. With whole successes, the weights are the trials."""
+        from scipy.special import gammaln  # predicting needs no SciPy
+
+        successes = w * y
+        if np.abs(np.r_[successes, w] - np.r_[successes, w].round()).max() > 1e-6:
+            return np.nan
+        ways = gammaln(w + 1) - gammaln(successes + 1) - gammaln(w - successes + 1)
+        return float(ways.sum() - w @ _entropy(y))
+
+    def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
+        return constant - rows * loss / 2
+
+    def poor_start(self, means: Array) -> float:
+        return float(2 * np.log(2))
