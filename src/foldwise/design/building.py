@@ -28,6 +28,7 @@ def build_design(
     profile: Profile,
     degree: int,
     penalty_factors: Mapping[str, float],
+    directions: Mapping[str, int] | None = None,
 ) -> Design:
     """The formula's terms, the powers of each lone number up to `degree`, and missing columns."""
     atoms = list(dict.fromkeys(atom for term in formula.terms for atom in term))
@@ -78,7 +79,14 @@ def build_design(
     suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
     shapes = _shapes(formula, keys, list(labels))
     return Design(
-        numbers, list(labels.values()), terms, formula.intercept, penalty_factors, suspects, shapes
+        numbers,
+        list(labels.values()),
+        terms,
+        formula.intercept,
+        penalty_factors,
+        suspects,
+        shapes,
+        directions or {},
     )
 
 

@@ -81,6 +81,8 @@ class Design:
     suspects: Sequence[Atom] = ()  # numbers, the target included, that may hold a wild value
     # The curves and pairs that a formula asks for, as positions in `saved_inputs`.
     shapes: tuple[tuple[int, ...], ...] = ()
+    # By column: +1 if the prediction may only rise with it, and −1 if it may only fall.
+    directions: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         sizes = [self.size(term.product) for term in self.wanted]
@@ -282,6 +284,8 @@ class Design:
             precisions.append(precision)
             is_numeric.append(bool(numbers))
         has_baseline = [not p.is_straight and bool(p.baselines) for p in products]
+        directions = [self.directions.get(number.column, 0) for number in self.numbers]
+        signs = [directions[p.parts[0].input] if p.is_straight else 0 for p in products]
         return Layout(
             intercept=self.intercept,
             width=sum(map(self.size, shared)),
@@ -290,9 +294,11 @@ class Design:
             scale=np.array([number.scale for number in self.numbers]),
             value_column=value_column,
             missing_column=self._lone_starts(shared, Factor(0, "missing")),
+            directions=np.array(directions, int),
             is_numeric=np.repeat(is_numeric, sizes),
             degree=np.repeat([term.degree for term in self.wanted], sizes),
             penalty_factor=np.repeat([float(factor(product)) for product in products], sizes),
+            signs=np.repeat(signs, sizes),
             needs_penalty=np.repeat(has_baseline, sizes),
             offset=np.repeat(offsets, sizes),
             precision=np.repeat(precisions, sizes),

@@ -76,10 +76,12 @@ class Layout:
     scale: Array
     value_column: Array
     missing_column: Array  # -1 if it has none
+    directions: Array  # +1 if the margin may only rise with it, −1 if only fall, else 0
     # For each term:
     is_numeric: Array  # false for products of 0/1 columns, which are not scaled
     degree: Array  # the lowest candidate degree that includes it
     penalty_factor: Array
+    signs: Array  # +1 if its coefficient may not be negative, −1 if not positive, else 0
     needs_penalty: Array  # true for a basis's baseline column, which the other terms can make
     offset: Array  # the size of the shift that its column carried, in its own units
     precision: Array  # the relative rounding error of the input
@@ -141,9 +143,11 @@ def plain_layout(
         scale=scale,
         value_column=value_column,
         missing_column=np.full(count, -1),
+        directions=np.zeros(count, int),
         is_numeric=np.arange(count + 1) > 0,
         degree=np.ones(count + 1, int),
         penalty_factor=np.r_[0.0, np.ones(count)],
+        signs=np.zeros(count + 1, int),
         needs_penalty=np.zeros(count + 1, bool),
         offset=np.r_[0, np.abs(shift) / scale],
         precision=np.full(count + 1, precision),

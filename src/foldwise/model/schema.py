@@ -52,6 +52,7 @@ class Term(Struct, frozen=True, omit_defaults=True):
     standardised: tuple[float, ...]  # for one standard deviation of a number, or one level
     vif: float | None = None
     spread: float = 1.0  # the standard deviation of what `standardised` multiplies
+    at_bound: bool = False  # held at 0, as its column may move the prediction one way only
 
 
 class Offset(Struct, frozen=True, omit_defaults=True):
@@ -148,6 +149,8 @@ class ModelData(Struct, frozen=True, kw_only=True):
     offsets: tuple[Offset, ...] = ()  # their inputs come last
     shapes: tuple[Shape, ...] = ()
     learned_penalties: bool = False  # each column had its own, in place of `chosen`
+    increasing: tuple[str, ...] = ()  # the columns with which the prediction never falls
+    decreasing: tuple[str, ...] = ()  # and those with which it never rises
     importance: tuple[Importance, ...] = ()
     inference: Inference
 

@@ -24,6 +24,7 @@ class Columns:
     penalty_factors: dict[str, float]
     task: Task | None
     labels: frozenset[str]  # those that the user said are labels
+    directions: dict[str, int]  # +1 for --increasing, −1 for --decreasing
 
 
 def features_of(formula: Formula) -> list[str]:
@@ -63,6 +64,21 @@ def _check_shapes(formula: Formula, options: Options) -> None:
                 f"s() learns its own penalty, and cannot be fitted with {option}. "
                 "Leave that out, or write ns(x, 4) for a spline of a fixed size."
             )
+
+
+def _directions(rising: list[str], falling: list[str], features: list[str]) -> dict[str, int]:
+    if both := [name for name in rising if name in falling]:
+        raise InputError(
+            f"'{both[0]}' is in both --increasing and --decreasing. Keep it in one, or leave it "
+            "out with --drop if it should have no effect."
+        )
+    for option, names in (("--increasing", rising), ("--decreasing", falling)):
+        if strays := [name for name in names if name not in features]:
+            raise InputError(
+                f"{option} names '{strays[0]}', which is not a feature. "
+                f"Make it one, or leave it out of {option}."
+            )
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
 
 
 def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
@@ -128,4 +144,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         formula = _with_baselines(formula, baselines)
     if time is not None:  # a trend can count the rows, and is no identifier
         named = [*named, time]
-    return Columns(formula, selection, frozenset(named), kinds, factors, task, frozenset(labels))
+    directions = _directions(many(options.increasing), many(options.decreasing), features)
+    return Columns(
+        formula, selection, frozenset(named), kinds, factors, task, frozenset(labels), directions
+    )

@@ -91,7 +91,12 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         raise InputError(f"No column is left to predict '{target.column}' from. {reasons}")
     _check_task(options, outcome, selection)
     design = build_design(
-        formula, table.kinds, profile, max(options.degrees), columns.penalty_factors
+        formula,
+        table.kinds,
+        profile,
+        max(options.degrees),
+        columns.penalty_factors,
+        columns.directions,
     )
     copies = _copies(design, selection, outcome, profile, table, place)
     if copies is None:

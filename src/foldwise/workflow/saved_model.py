@@ -83,6 +83,8 @@ def bare_model(
         baseline=tuple(baseline_means(trained.problem, train).tolist()),
         inputs=design.saved_inputs(train.fold_map.means, train.fold_map.shares),
         terms=tuple(terms),
+        increasing=tuple(name for name, way in design.directions.items() if way > 0),
+        decreasing=tuple(name for name, way in design.directions.items() if way < 0),
         inference=Inference("none", ""),
     )
 
