@@ -41,6 +41,25 @@ def test_same_answer(place, task, options, tmp_path):
     assert found.data.place != "in memory"
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": "poisson", "exposure": "sent"},
+        {"task": "tweedie", "l1_ratio": 1, "group": "person"},
+        {"trials": "sent", "weights": "w", "alpha": 0},
+        {"formula": "y ~ area + kind + offset(log(sent))", "trials": "sent"},
+    ],
+    ids=str,
+)
+def test_counts_and_shares(place, options, tmp_path):
+    table = table_for("binary").with_columns(sent=pl.col("person") % 4 + 2)
+    table = table.with_columns(y=(pl.col("y").rank("dense") - 1) * (pl.col("person") % 3))
+    options = options if "formula" in options else {"features": "area,age,kind", **options}
+    found = fit(write(table, tmp_path / "data"), **options, **place)
+    assert_same(found, fit(table, **options))
+    assert found.data.place != "in memory"
+
+
 @pytest.mark.parametrize("options", [{}, {"group": "person"}], ids=str)
 def test_copies_of_rows(place, options, tmp_path):
     table = table_for("binary").tail(ROWS // 2)

@@ -238,7 +238,7 @@ class Curvature:
             np.stack(kept or [np.zeros_like(b)], axis=1) for kept in (self.steps, self.changes)
         )
         breach = np.abs(stack.penalty.subgradient(b, gradient) * stack.free).max(axis=1)
-        tolerance = 1e-5 * breach + 1e-15
+        tolerance = 1e-5 * breach + 4e-15 * gain
         target, slope = b.copy(), gradient.copy()
 
         def solve(models: Array) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
 from foldwise.columns.numeric.sample import RowSample
+from foldwise.columns.numeric.skew import family_notes
 from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
 from foldwise.columns.roles import feature_notes, useless_columns
@@ -116,6 +117,9 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         )
         profile = replace(profile, sample=sample)
     notes += [*useless, *more, *plan.notes]
+    if columns.task is None and outcome.task == "linear" and not target.transforms:
+        drawn = profile.sample.matrix([target.column])[0]
+        notes += family_notes(target.column, profile.numbers[target], drawn)
     by_hand = bool(selection.splitting)
     notes += feature_notes(
         design.numbers,

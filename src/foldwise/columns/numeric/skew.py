@@ -1,0 +1,36 @@
+"""Noticing a target that a family with a log link would suit better than a linear model."""
+
+import numpy as np
+
+from foldwise.columns.numeric.summary import NumberProfile
+from foldwise.notes import Note
+from foldwise.numerics.arrays import Array
+
+_FEWEST_ROWS, _TRIMMED = 30, 0.005  # a few wild values make no skewed column
+_SKEWED, _SKEWED_COUNT = 1.0, 0.5
+_MANY = 0.03  # as a share of the rows
+
+
+def family_notes(name: str, found: NumberProfile, sample: Array) -> list[Note]:
+    """`sample` has some of the target's values."""
+    if found.low < 0 or len(sample) < _FEWEST_ROWS:
+        return []
+    y = np.minimum(sample, np.quantile(sample, 1 - _TRIMMED))
+    y = y if np.ptp(y) else sample
+    if not np.ptp(y):
+        return []
+    skew, is_whole = np.mean(((y - y.mean()) / y.std()) ** 3), not (y % 1).any()
+    if is_whole and found.low == 0 and np.mean(y == 1) >= _MANY and skew > _SKEWED_COUNT:
+        kind, advice = "a count", "--task poisson, with --exposure if rows had unequal chances"
+    elif skew < _SKEWED:
+        return []
+    elif found.high <= 1:
+        kind, advice = "a share", "--task logistic"
+    elif found.low > 0:
+        kind, advice = "a skewed amount", "--task gamma" + ", or poisson for a count" * is_whole
+    elif np.mean(y == 0) >= _MANY or not is_whole:
+        kind, advice = "an amount with zeros", "--task tweedie"
+    else:
+        kind, advice = "a count", "--task poisson"
+    message = f"'{name}' looks like {kind}. A linear model can predict below 0, so try {advice}."
+    return [Note("family", message, (name,))]
