@@ -10,6 +10,7 @@ from foldwise.engine.level_gram import LevelGram
 from foldwise.engine.training_set import TrainingSet
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.rank import Rank, rank_from_gram, rank_from_root
+from foldwise.penalties.signs import held_at_zero, within_signs
 
 # Cross-products lose about this factor of accuracy; beyond it a second pass forms QR factors.
 CAREFUL_ABOVE = 1e5
@@ -79,13 +80,35 @@ class Identifier:
         """The parameters that a model may move."""
         unpenalised = self.layout.penalty_factor * penalised == 0
         terms = self.included(train, degree, unpenalised)
-        open_terms = terms & unpenalised
+        # A term with a sign may reach what the terms that it repeats cannot, so it stays in.
+        open_terms = terms & unpenalised & (self.layout.signs == 0)
         if open_terms[1:].any() and (identified := self.identify(train, open_terms)):
             terms[open_terms] = False
             terms[identified.kept] = True
         free = np.tile(terms, (train.outputs, 1))
         train.family.hold_fixed(free, train.target_means, unpenalised)
         return free.ravel()
+
+    def settle_repeats(self, train: TrainingSet, unpenalised: Array, b: Array) -> None:
+        """Move effects in `b` between terms that repeat each other, until those in use do not.
+
+        Each move keeps the margins and the signs, and takes one more signed term to 0.
+        """
+        signs = self.layout.signs
+        while (unpenalised & (b * signs > 0)).any():
+            found = self.identify(train, unpenalised & ~held_at_zero(b, signs))
+            if found is None or not found.rank.relations:
+                return
+            repeated, coefficients = next(iter(found.rank.relations.items()))
+            direction = np.zeros(len(b))
+            direction[found.terms], direction[found.terms[repeated]] = coefficients, -1
+            if not len(signed := np.flatnonzero(direction * signs)):
+                return
+            direction *= -np.sign(direction * signs)[signed[-1]]  # the last one gives way
+            falling = np.flatnonzero(direction * signs < 0)
+            lengths = -b[falling] / direction[falling]
+            b[:] = within_signs(b + lengths.min() * direction, signs)
+            b[falling[lengths.argmin()]] = 0
 
 
 def _full_rank(train: TrainingSet, gram: LevelGram, terms: Array) -> Rank | None:

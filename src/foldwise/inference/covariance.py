@@ -71,6 +71,7 @@ def infer(
     trained: Trained, loss: float, errors: ErrorKind, clusters: int, *, firth: bool
 ) -> Uncertainty:
     """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
+    trained = replace(trained, free=trained.free & ~trained.held)  # as if they were left out
     family, squares, likelihood = trained.train.family, loss * trained.train.weight, 0.0
     if family.has_deviance:
         squares, likelihood = pearson_sums(trained)

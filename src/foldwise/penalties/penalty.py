@@ -6,13 +6,29 @@ from foldwise.numerics.arrays import Array
 
 
 class Penalty(Protocol):
-    """Σⱼ ridgeⱼ·bⱼ²/2 + thresholdⱼ·|bⱼ|. Arrays are (models, parameters) or (models,)."""
+    """Σⱼ ridgeⱼ·bⱼ²/2 + thresholdⱼ·|bⱼ|. Arrays are (models, parameters) or (models,).
+
+    A parameter with a sign has a one-sided break point: the penalty is infinite on the other side.
+    """
 
     @property
     def strength(self) -> Array: ...
 
     @property
-    def is_smooth(self) -> Array: ...
+    def is_smooth(self) -> Array:
+        """Whether a model has no break point at all."""
+
+    @property
+    def is_sparse(self) -> Array:
+        """Whether a model has thresholds, so that few of its parameters may be in use."""
+
+    @property
+    def signs(self) -> Array:
+        """(parameters,), the same for every model. See `signs.py`."""
+
+    @property
+    def breaks(self) -> Array:
+        """The parameters with a break point at zero, where a step must stop."""
 
     @property
     def ridge(self) -> Array: ...

@@ -1,4 +1,4 @@
-"""The exact minimum of a quadratic plus an L1 penalty, by an active-set method.
+"""The exact minimum of a quadratic plus an L1 penalty, within signs, by an active-set method.
 
 Coordinate descent crawls on correlated columns. This keeps a Cholesky factor of the non-zero
 coefficients' curvature instead, and updates it as they come and go. Importing it loads Numba.
@@ -84,7 +84,7 @@ def _admit(
 
 @compiled
 def _walk(
-    lower: Array, active: Array, count: int, thresholds: Array, sign: Array, x: Array, slope: Array
+    lower: Array, active: Array, count: int, breaks: Array, sign: Array, x: Array, slope: Array
 ) -> int:
     """Go to the minimum with these signs, dropping each coefficient that reaches zero."""
     step = np.empty(count)
@@ -95,11 +95,11 @@ def _walk(
         length = 1.0
         for i in range(count):
             j = active[i]
-            if thresholds[j] > 0 and step[i] * sign[j] < 0:
+            if breaks[j] and step[i] * sign[j] < 0:
                 length = min(length, -x[j] / step[i])
         for i in range(count - 1, -1, -1):
             j = active[i]
-            if thresholds[j] > 0 and step[i] * sign[j] < 0 and -x[j] / step[i] <= length:
+            if breaks[j] and step[i] * sign[j] < 0 and -x[j] / step[i] <= length:
                 x[j] = sign[j] = 0
                 _remove(lower, active, count, i)
                 count -= 1
@@ -116,6 +116,7 @@ def descend(
     matrix: Array,
     ridge: Array,
     thresholds: Array,
+    bounds: Array,
     free: Array,
     x: Array,
     gradient: Array,
@@ -126,18 +127,22 @@ def descend(
 ) -> int:
     """Minimise a quadratic with curvature matrix + diag(ridge), plus Σ kinks·|x|, over x[free].
 
-    `x` and the quadratic's `gradient` there are updated in place. `lower`, `active` and the
-    returned count describe the factor; pass them again while the curvature is the same, or a
-    count of 0 to start anew.
+    `x` must start with bounds·x ≥ 0, and stays so. It and the quadratic's `gradient` there are
+    updated in place. `lower`, `active` and the returned count describe the factor; pass them again
+    while the curvature is the same, or a count of 0 to start anew.
     """
     size = len(x)
     sign, urgency, slope = np.zeros(size), np.zeros(size), np.zeros(size)
+    breaks = np.empty(size, np.bool_)
+    for j in range(size):
+        breaks[j] = thresholds[j] > 0 or bounds[j] != 0
     if not count:
         for j in range(size):
             urgency[j] = abs(x[j]) * free[j]
         count = _admit(lower, active, 0, matrix, ridge, urgency, size)
     for i in range(count):
-        sign[active[i]] = -1 if x[active[i]] < 0 else 1
+        j = active[i]
+        sign[j] = -1 if x[j] < 0 or bounds[j] < 0 else 1
     previous = np.inf
     for _ in range(100 + 10 * size):
         inside = outside = 0.0
@@ -145,7 +150,7 @@ def descend(
             urgency[j] = 0
             if sign[j]:
                 inside = max(inside, abs(gradient[j] + thresholds[j] * sign[j]))
-            elif free[j]:
+            elif free[j] and bounds[j] * gradient[j] <= 0:
                 urgency[j] = abs(gradient[j]) - thresholds[j] - tolerance
                 outside = max(outside, urgency[j])
         # Newcomers wait until the others are at their minimum, or as near it as rounding allows.
@@ -162,7 +167,7 @@ def descend(
         for j in range(size):
             slope[j] = gradient[j] + thresholds[j] * sign[j]
         start = x.copy()
-        count = _walk(lower, active, count, thresholds, sign, x, slope)
+        count = _walk(lower, active, count, breaks, sign, x, slope)
         moved = False
         for j in range(size):
             if x[j] != start[j]:

@@ -220,7 +220,7 @@ class Curvature:
     ) -> tuple[Array, Array]:
         """OWL-QN, which needs no matrix: a smooth step among the parameters that want to move."""
         steepest = stack.penalty.subgradient(b, gradient)
-        at_zero = (b == 0) & (stack.penalty.thresholds > 0)
+        at_zero = (b == 0) & stack.penalty.breaks
         step, _ = self._smooth_step(
             steepest, gain, stack, stack.free & ~(at_zero & (steepest == 0))
         )
@@ -233,7 +233,11 @@ class Curvature:
         from foldwise.solvers.active_set import add_secants, descend
 
         count, size = b.shape
-        ridge, thresholds = stack.penalty.ridge, stack.penalty.thresholds
+        ridge, thresholds, signs = (
+            stack.penalty.ridge,
+            stack.penalty.thresholds,
+            stack.penalty.signs,
+        )
         steps, changes = (
             np.stack(kept or [np.zeros_like(b)], axis=1) for kept in (self.steps, self.changes)
         )
@@ -248,8 +252,8 @@ class Curvature:
                 # Where the loss is flat, this bounds the step. It fades as the optimum nears.
                 matrix.flat[:: size + 1] += tolerance[m]
                 add_secants(matrix, ridge[m], steps[m], changes[m])
-                quadratic = matrix, ridge[m], thresholds[m], stack.free[m], target[m], slope[m]
-                descend(*quadratic, tolerance[m], lower, active, 0)
+                problem = matrix, ridge[m], thresholds[m], signs, stack.free[m]
+                descend(*problem, target[m], slope[m], tolerance[m], lower, active, 0)
 
         list(
             parallel_map(

@@ -18,21 +18,21 @@ from foldwise.system.threads import parallel_map
 _TOLERANCE = 1e-9
 _MOST_FACTORED = 4  # penalties that each get a Cholesky factor; more share an eigendecomposition
 _ELIMINATED_AT_ONCE = 2_000_000  # numbers
-_UNPENALISED, _SPARSE = 0, 2  # kinds of model; 1 is ridge
+_UNPENALISED, _BROKEN = 0, 2  # kinds of model: 1 is ridge, and 2 has break points
 
 
 def least_squares(
     trains: Sequence[TrainingSet], stack: Stack, start: Array, problem: Problem | None = None
 ) -> Solution:
     """`problem` supplies the careful factors for models with no penalty."""
-    kinds = np.where(stack.penalty.is_smooth, stack.penalty.strength > 0, _SPARSE)
+    kinds = np.where(stack.penalty.is_smooth, stack.penalty.strength > 0, _BROKEN)
     groups = runs(first_alike(stack.train, kinds, stack.free, stack.penalty.profile))
 
     def solve(models: Array) -> Array:
         first = models[0]
         train = trains[stack.train[first]]
-        if kinds[first] == _SPARSE:
-            return _lasso_path(train, stack[models], start[models])
+        if kinds[first] == _BROKEN:
+            return _active_set_path(train, stack[models], start[models])
         if kinds[first] == _UNPENALISED and problem is not None:
             return _unpenalised(problem, train, stack.free[first])[None]
         return _ridge_path(train, stack[models])
@@ -105,7 +105,7 @@ def _by_roots(roots: Array, right: Array) -> Array:
     return np.asarray((roots.mT @ (roots @ right[..., None]))[..., 0])
 
 
-def _lasso_path(train: TrainingSet, stack: Stack, start: Array) -> Array:
+def _active_set_path(train: TrainingSet, stack: Stack, start: Array) -> Array:
     """From the strongest penalty down, each solution starting the next."""
     from foldwise.solvers.active_set import descend
 
@@ -115,12 +115,13 @@ def _lasso_path(train: TrainingSet, stack: Stack, start: Array) -> Array:
     x, b = start[order[0]] * free, np.empty_like(start)
     lower, active, count = np.empty_like(gram), np.empty(len(x), np.int64), 0
     loss_gradient = gram @ x - train.cross[:, 0]
+    signs = stack.penalty.signs
     factored_for, tolerance = ridges[order[0]], 1e-13 * train.unit
     for model in order:
         ridge = ridges[model]
         count *= np.array_equal(ridge, factored_for)
         gradient = loss_gradient + ridge * x
-        arguments = gram, ridge, thresholds[model], free, x, gradient, tolerance
+        arguments = gram, ridge, thresholds[model], signs, free, x, gradient, tolerance
         count = descend(*arguments, lower, active, int(count))
         b[model], factored_for = x, ridge
         loss_gradient = gradient - ridge * x

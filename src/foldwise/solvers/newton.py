@@ -294,7 +294,7 @@ class _Newton:
             np.multiply(length[some, None], step[some], out=own)
             own += b
             if keeps_signs:
-                own[(own * b < 0) & (now.stack.penalty[some].thresholds > 0)] = 0
+                own[(own * b < 0) & now.stack.penalty[some].breaks] = 0
             largest[some] = _largest(own)
 
         map_slices(move, *step.shape)

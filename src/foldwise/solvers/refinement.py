@@ -15,6 +15,7 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.residuals import ResidualKernel
 from foldwise.engine.training_set import TrainingSet
 from foldwise.numerics.arrays import EPSILON, Array
+from foldwise.penalties.signs import held_at_zero
 
 _CHEAP_NUMBERS = 100_000
 _MOST_ROUNDS = 6
@@ -38,11 +39,8 @@ def refine(
     problem: Problem, train: TrainingSet, free: Array, b: Array
 ) -> tuple[Array, Array] | None:
     """Better standardised coefficients and those in the user's units; None if not worth a pass."""
-    layout, fold_map, identified = (
-        problem.layout,
-        train.fold_map,
-        problem.identifier.identify(train, free),
-    )
+    layout, fold_map = problem.layout, train.fold_map
+    identified = problem.identifier.identify(train, free & ~held_at_zero(b, layout.signs))
     if identified is None:
         return None
     cheap = train.rows * layout.width <= _CHEAP_NUMBERS
@@ -75,6 +73,8 @@ def refine(
         if left <= 1e-20 * np.abs(b).max():
             break
         previous = size
+    if (b * layout.signs < 0).any():  # it was within rounding of its bound
+        return None
     user = _product(
         to_user.row, to_user.column, _exact_values(to_user, statistics), weights, layout.terms
     )

@@ -10,6 +10,7 @@ from foldwise.engine.leverage import FirthCost
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.numerics.arrays import Array
+from foldwise.penalties.signs import within_signs
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.lanczos import ridge_paths
@@ -50,7 +51,8 @@ def solve(
     tolerance: float,
     curvature: Curvature | None = None,
 ) -> Solution:
-    """`start` may be overwritten."""
+    """`start` may be overwritten. Where it is against a sign, the solver starts from 0."""
+    start = within_signs(start, stack.penalty.signs)
     if settings.solver != "auto":
         return _by_descent(problem, trains, stack, start, settings, tolerance)
     if problem.needs_no_rows:
@@ -65,7 +67,7 @@ def solve(
         return newton(small, some, begin, None, tolerance, settings.max_iter)
 
     solution, rest = Solution.pending(start), np.arange(len(stack))
-    if not has_hessians(trains[0]) and not stack.penalty.is_smooth.all():
+    if not has_hessians(trains[0]) and stack.penalty.is_sparse.any():
         rest = working_sets(problem, trains, stack, solution, on_few_terms, tolerance)
     elif problem.family.is_quadratic and not has_hessians(trains[0]) and not settings.max_iter:
         rest = ridge_paths(cost, stack, solution, tolerance)
@@ -110,7 +112,7 @@ def _better_without_hessians(
         return np.zeros(0, int)
     # Only exact Hessians tell whether terms with no penalty separate the classes.
     exempt = (stack.unpenalised & stack.free).reshape(len(stack), train.outputs, -1)[..., 1:]
-    return np.flatnonzero(stack.penalty.is_smooth & ~exempt.any(axis=(1, 2)))
+    return np.flatnonzero(~stack.penalty.is_sparse & ~exempt.any(axis=(1, 2)))
 
 
 def start_from_sample(

@@ -10,6 +10,7 @@ from foldwise.engine.memory import NARROW
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet, first_alike, runs
 from foldwise.numerics.arrays import Array
+from foldwise.penalties.signs import allowed_pull
 from foldwise.solvers.solution import Solution, Status
 from foldwise.system.threads import parallel_map
 
@@ -57,7 +58,9 @@ def working_sets(
     most = _PENALTIES_AT_ONCE if problem.family.is_quadratic else _NEWTON_PENALTIES_AT_ONCE
 
     def priority(gradient: Array, models: Array) -> Array:
-        pull = np.abs(gradient) / np.maximum(penalty[models].thresholds, 1e-300)
+        pull = allowed_pull(gradient, penalty.signs) / np.maximum(
+            penalty[models].thresholds, 1e-300
+        )
         return np.asarray(pull.reshape(-1, terms).max(axis=0))
 
     def advance(task: tuple[_Path, Array, int]) -> Solution:
@@ -75,7 +78,7 @@ def working_sets(
 
     paths, too_wide = [], []
     for models in runs(first_alike(stack.train, penalty.path, stack.free)):
-        if penalty.is_smooth[models[0]]:
+        if not penalty.is_sparse[models[0]]:
             too_wide += list(models)
             continue
         train, models = (
@@ -105,7 +108,7 @@ def working_sets(
         gradients = np.split(gradient, np.cumsum([len(models) for models in tried])[:-1])
         for (path, chosen, _), models, own in zip(tasks, tried, gradients, strict=True):
             excess = (
-                (np.abs(own) - stack.penalty[models].thresholds)
+                (allowed_pull(own, penalty.signs) - stack.penalty[models].thresholds)
                 .reshape(len(own), outputs, -1)
                 .max(1)
             )

@@ -10,6 +10,7 @@ from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.penalties.elastic_net import ElasticNet
+from foldwise.penalties.signs import allowed_pull
 from foldwise.solvers.curvature import has_hessians
 
 
@@ -32,7 +33,8 @@ def default_alphas(
     count = 39 if problem.needs_no_rows else 19
     if l1_ratio:
         # The least penalty that keeps every coefficient at zero.
-        pull = np.abs(train.null_gradient()[penalised]) / factor[penalised]
+        signs = np.tile(problem.layout.signs, train.outputs)
+        pull = allowed_pull(train.null_gradient(), signs)[penalised] / factor[penalised]
         top = max(pull.max(), 1e-6 * train.gradient_unit) / l1_ratio
         alphas = np.geomspace(top, top * l1_ratio * (1e-4 if tall else 1e-2), count)
     else:
@@ -84,7 +86,8 @@ def make_stack(
         }
         free += [masks[kind] for kind in kinds]
     factor = np.tile(problem.layout.penalty_factor, problem.family.outputs)
-    penalty = ElasticNet.sharing(alpha * l1_ratio, alpha * (1 - l1_ratio), factor)
+    signs = np.tile(problem.layout.signs, problem.family.outputs)
+    penalty = ElasticNet.sharing(alpha * l1_ratio, alpha * (1 - l1_ratio), factor, signs)
     return Stack(np.repeat(np.arange(len(trains)), len(candidates)), penalty, np.array(free))
 
 

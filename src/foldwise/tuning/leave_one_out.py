@@ -35,6 +35,7 @@ def suits_leverages(
     """Whether a linear model's rows are better left out this way than by a fit for each."""
     refits = rows * (1 + (layout.width / _CHEAP_WIDTH) ** 2)
     is_exact = settings.solver == "auto" and not any(l1_ratios) and layout.width <= NARROW
+    is_exact &= not layout.signs.any()  # one row can decide whether a term is at its bound
     return is_exact and rows > _ALWAYS_REFITTED and refits > _CHEAP_REFITS
 
 

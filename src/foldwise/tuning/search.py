@@ -14,6 +14,7 @@ from foldwise.errors import ConvergenceError
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
+from foldwise.penalties.signs import held_at_zero
 from foldwise.solvers import routes
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.solution import Settings, Solution, Status
@@ -36,6 +37,13 @@ class Trained:
     @property
     def status(self) -> Status:
         return Status(self.solution.status[0])
+
+    @property
+    def held(self) -> Array:
+        """The parameters that have a sign and are 0."""
+        return self.free & held_at_zero(
+            self.b, np.tile(self.problem.layout.signs, self.train.outputs)
+        )
 
     def training_loss(self) -> float:
         if self.solution.loss is not None:
@@ -115,9 +123,12 @@ class Search:
         found = self._solve(problem, [train], chosen, routes.TIGHT, known)
         if candidate.alpha and candidate.l1_ratio == 1:
             _settle_ties(problem, train, found.b[0])
-        if found.converged[0]:
-            self._retrained[index] = _Known(found, train.fold_map.present)
         free = problem.identifier.free(train, candidate.degree, penalised=candidate.alpha > 0)
+        if found.converged[0]:
+            if problem.layout.signs.any():
+                unpenalised = free & (candidate.alpha * problem.layout.penalty_factor == 0)
+                problem.identifier.settle_repeats(train, unpenalised, found.b[0])
+            self._retrained[index] = _Known(found, train.fold_map.present)
         return Trained(problem, train, candidate, free, found)
 
     def _solve(

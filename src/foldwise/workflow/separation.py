@@ -86,7 +86,8 @@ def _separates(problem: Problem, escaped: Trained, allowed: Array) -> Array:
     places = train.parameters_of(terms)
     free = np.ascontiguousarray((whole.free & np.tile(allowed, train.outputs))[:, places])
     strength = whole.penalty.strength
-    penalty = ElasticNet.sharing(0 * strength, strength, whole.penalty.factors(0)[places])
+    factors, signs = whole.penalty.factors(0)[places], whole.penalty.signs[places]
+    penalty = ElasticNet.sharing(0 * strength, strength, factors, signs)
     start = np.tile(cost.trains[0].null_model(), (len(allowed), 1))
     found = newton(cost, Stack(whole.train, penalty, free), start, None, 1e-8)
     return np.asarray(found.status == Status.SEPARATED)
