@@ -19,7 +19,7 @@ def family_notes(name: str, found: NumberProfile, sample: Array) -> list[Note]:
     y = y if np.ptp(y) else sample
     if not np.ptp(y):
         return []
-    skew, is_whole = np.mean(((y - y.mean()) / y.std()) ** 3), not (y % 1).any()
+    skew, is_whole = np.mean(((y - y.mean()) / y.std()) ** 3), not (sample % 1).any()
     if is_whole and found.low == 0 and np.mean(y == 1) >= _MANY and skew > _SKEWED_COUNT:
         kind, advice = "a count", "--task poisson, with --exposure if rows had unequal chances"
     elif skew < _SKEWED:
