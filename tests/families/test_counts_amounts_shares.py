@@ -262,6 +262,11 @@ def test_rows_where_nothing_could_happen_are_left_out(table, target, size):
     assert f"Left out 3 rows with 0 in '{size}'." in [note.message for note in result.notes]
 
 
+def test_failures_beside_the_trials_are_a_leak(table):
+    result = fit(table.assign(lost=table.bids - table.won), "won", "age + lost", **ONCE)
+    assert [note.columns for note in result.notes if note.code == "leak"] == [("lost",)]
+
+
 def test_shares_are_not_taken_for_successes(table):
     with pytest.raises(InputError, match="holds shares"):
         foldwise.fit(table, formula="share ~ age", trials="bids")

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import polars as pl
 
 from foldwise.columns.atoms import Formula
@@ -100,8 +101,9 @@ def feature_notes(
     *,
     classes: bool,
     is_split_by_hand: bool,
+    sizes: Sequence[str] = (),
 ) -> list[Note]:
-    """What a user should know about the columns that are used."""
+    """What a user should know about the columns that are used. `sizes` are trials or exposures."""
     notes = []
     used = dict.fromkeys([*(n.column for n in numbers), *(x.column for x in labels)])
     if missing := {name: profile.missing[name] for name in used if profile.missing[name]}:
@@ -111,7 +113,7 @@ def feature_notes(
             "the training mean and a 0/1 column; a missing label is a level."
         )
         notes.append(Note("missing", message, tuple(missing)))
-    notes += _leak_notes(profile, target, list(used), classes=classes)
+    notes += _leak_notes(profile, target, list(used), sizes, classes=classes)
     for label in labels:
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
@@ -128,7 +130,9 @@ def feature_notes(
     return notes if is_split_by_hand else notes + _structure_notes(numbers, labels, profile)
 
 
-def _leak_notes(profile: Profile, target: str, columns: list[str], *, classes: bool) -> list[Note]:
+def _leak_notes(
+    profile: Profile, target: str, columns: list[str], sizes: Sequence[str], *, classes: bool
+) -> list[Note]:
     """`columns` has the numbers first."""
     notes, sample = [], profile.sample
     numeric = [name for name in columns if name not in profile.labels]
@@ -144,13 +148,16 @@ def _leak_notes(profile: Profile, target: str, columns: list[str], *, classes: b
         return notes
     if (is_leak := is_leak[: len(numeric)]).any():
         x, numeric = x[~is_leak], list(itertools.compress(numeric, ~is_leak))
-    if identity := find_identity(x, sample[target].to_numpy().astype(float), numeric):
+    if extra := [name for name in sizes if name not in numeric]:  # as in trials less failures
+        x, numeric = np.r_[x, sample.matrix(extra)], [*numeric, *extra]
+    identity = find_identity(x, sample[target].to_numpy().astype(float), numeric)
+    if identity and (features := tuple(name for name in identity.columns if name not in extra)):
         relation = "a product or ratio" if identity.is_product else "a sum of multiples"
         message = (
             f"'{target}' is all but exactly {relation} of {listed(identity.columns)}. If they are "
             "not all known when you predict, the scores are too good: leave those out with --drop."
         )
-        notes.append(Note("leak", message, identity.columns))
+        notes.append(Note("leak", message, features))
     return notes
 
 

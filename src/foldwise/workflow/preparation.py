@@ -128,6 +128,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         target.column,
         classes=bool(outcome.classes),
         is_split_by_hand=by_hand,
+        sizes=list(selection.sizes),
     )
     roles = _roles(raw, columns, design, profile, useless)
     errors = options.errors
