@@ -13,6 +13,7 @@ from foldwise.columns.tails import may_have_gaps, rounded_range
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design, Product, Wanted
+from foldwise.design.directions import check_directions
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LEVELS, MAX_TERMS
 from foldwise.notes import counted, listed
@@ -77,8 +78,8 @@ def build_design(
                 want((Factor(position, "missing"),))
     terms = _spanned_baselines(wanted, intercept=formula.intercept)
     suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
-    shapes = _shapes(formula, keys, list(labels))
-    return Design(
+    shapes, columns = _shapes(formula, keys, list(labels)), {atom.column for atom in atoms}
+    design = Design(
         numbers,
         list(labels.values()),
         terms,
@@ -86,8 +87,10 @@ def build_design(
         penalty_factors,
         suspects,
         shapes,
-        directions or {},
+        {name: way for name, way in (directions or {}).items() if name in columns},
     )
+    check_directions(design)
+    return design
 
 
 def _spanned_baselines(wanted: Mapping[Product, Wanted], *, intercept: bool) -> list[Wanted]:

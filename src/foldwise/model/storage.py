@@ -111,6 +111,11 @@ def _validate(model: ModelData) -> None:
         sizes = map(len, [term.weight, term.coefficient, term.std_error, term.standardised])
         _require(set(sizes) == {model.margins}, f"wrong number of values for {term.name}")
         _require(all(_fits(model, f) for f in term.factors), f"wrong factor in {term.name}")
+        _require(not (term.at_bound and any(term.weight)), f"{term.name} is not at its bound")
+    directed = [*model.increasing, *model.decreasing]
+    numbers = {entry.column for entry in model.features if isinstance(entry, NumberInput)}
+    sound = len(numbers.intersection(directed)) == len(directed) and model.margins == 1
+    _require(sound or not directed, "wrong increasing or decreasing columns")
     _require(sum(table_shapes(model)) <= 2 * MAX_TERMS, "too many combinations of levels")
     root = model.inference.covariance_root
     lengths = list(range(1, len(model.terms) * model.margins + 1))

@@ -1,11 +1,12 @@
 """Which solver fits which models."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.engine.costs import Cost, QuadraticCost, RowCost
+from foldwise.engine.costs import Cost, Evaluation, QuadraticCost, RowCost
+from foldwise.engine.identification import Identifier
 from foldwise.engine.leverage import FirthCost
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
@@ -27,6 +28,20 @@ _EXTRA_PASSES, _DECOMPOSITION = 100, 20
 _DESCENT_FLOOR = 1e-10
 _LONGEST_STRIDE = 24  # for a lone model, whose passes over all rows are not shared
 _SAMPLE_ROWS_PER_PARAMETER, _FEWEST_SAMPLE_ROWS = 150, 10_000
+
+
+@dataclass(frozen=True)
+class _SignedFirthCost(FirthCost):
+    """Terms with a sign may repeat others, so the determinant is that of an independent set."""
+
+    identifier: Identifier = field(kw_only=True)
+
+    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
+        independent = np.zeros_like(stack.free)
+        for own, position, free in zip(independent, stack.train, stack.free, strict=True):
+            if identified := self.identifier.identify(self.trains[position], free):
+                own[identified.kept] = True
+        return super().evaluate(b, replace(stack, free=independent))
 
 
 def starting_tolerance(train: TrainingSet) -> float:
@@ -60,6 +75,8 @@ def solve(
     cost = problem.cost(trains)
     if settings.firth:
         cost = FirthCost(**vars(cost))
+        if problem.layout.signs.any():
+            cost = _SignedFirthCost(**vars(cost), identifier=problem.identifier)
 
     def on_few_terms(small: RowCost, some: Stack, begin: Array) -> Solution:
         if problem.family.is_quadratic and small.trains[0].gram is not None:

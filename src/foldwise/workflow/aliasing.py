@@ -54,7 +54,9 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
     remedy = "the penalty shares their effect" if penalised else "it is left out"
     for term, relation in zip(repeated[:explained], relations.T, strict=False):
         equation = _equation(design.names, relation, term)
-        message = f"{equation}. The rows cannot tell these apart, so {remedy}."
+        is_signed = not penalised and problem.layout.signs[relation != 0].any()
+        outcome = "one that has a direction is held at 0" if is_signed else remedy
+        message = f"{equation}. The rows cannot tell these apart, so {outcome}."
         notes.append(Note("aliased", message, tuple(design.term_columns[term])))
     unexplained = repeated[explained:]
     if unexplained and not (too_many and penalised):

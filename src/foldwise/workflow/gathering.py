@@ -21,6 +21,7 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.aliasing import find_aliasing
+from foldwise.workflow.bounds import find_bounds
 from foldwise.workflow.findings import (
     Convergence,
     DataSummary,
@@ -101,10 +102,12 @@ def conclude(
         uncertainty = shaped.uncertainty
     penalised = final.candidate.alpha > 0
     aliasing = find_aliasing(row_sets.everything, candidate.degree, penalised=penalised)
+    bounds = find_bounds(design, final, shaped.shapes if shaped else ())
     notes = (
         *row_sets.prepared.notes,
         *row_sets.notes,
         *aliasing.notes,
+        *bounds.notes,
         *_fit_notes(selection, final),
         *shaping.notes,
         *_unfound_classes(target, final, validation, test),
@@ -140,6 +143,7 @@ def conclude(
         mean,
         uncertainty,
         aliasing,
+        bounds.reached,
         test_scores,
         notes,
         quantiles,

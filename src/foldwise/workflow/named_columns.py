@@ -145,6 +145,13 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     if time is not None:  # a trend can count the rows, and is no identifier
         named = [*named, time]
     directions = _directions(many(options.increasing), many(options.decreasing), features)
+    named = [*named, *directions]
+    added = [exposure, *(atom.column for atom in formula.offsets)]
+    if opposed := [name for name in directions if directions[name] < 0 and name in added]:
+        raise InputError(
+            f"--decreasing cannot hold for '{opposed[0]}': as the exposure or an offset, it also "
+            "raises the prediction. Give it only one of these roles."
+        )
     return Columns(
         formula, selection, frozenset(named), kinds, factors, task, frozenset(labels), directions
     )

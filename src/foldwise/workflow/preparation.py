@@ -224,6 +224,12 @@ def _check_task(options: Options, outcome: Outcome, selection: Selection) -> Non
     name = outcome.atom.column
     if selection.offsets and len(outcome.classes) > 2:
         raise InputError(f"offset() needs one margin, and '{name}' has more than two classes.")
+    if (options.increasing or options.decreasing) and len(outcome.classes) > 2:
+        raise InputError(
+            f"--increasing and --decreasing need one prediction, and '{name}' has a probability "
+            f"for each of {len(outcome.classes)} classes. Merge them into two, or give a --task "
+            "that models a number."
+        )
     if options.firth and outcome.task != "logistic":
         raise InputError(f"--firth is for logistic models, and '{name}' is modelled as a number.")
     if options.threshold != 0.5 and len(outcome.classes) != 2:

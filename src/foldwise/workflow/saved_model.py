@@ -28,7 +28,16 @@ from foldwise.workflow.preparation import Prepared
 
 _MOST_COVARIANCE = 1000
 # Notes that bear on the model's use, and quote no row of the table.
-_CAUTIONS = {"aliased", "few_rows", "leak", "rare_class", "repeated_subject", "separation", "wide"}
+_CAUTIONS = {
+    "aliased",
+    "bound",
+    "few_rows",
+    "leak",
+    "rare_class",
+    "repeated_subject",
+    "separation",
+    "wide",
+}
 
 
 def saved_terms(trained: Trained) -> Array:
@@ -50,6 +59,7 @@ def bare_model(
     target: Target,
     errors: Array | float = np.nan,
     inflation: Array | float = np.nan,
+    at_bound: Array | bool = False,
 ) -> Model:
     """A model that predicts, with no test scores or intervals."""
     train, units, saved = trained.train, Units(trained.problem, trained.train), saved_terms(trained)
@@ -71,7 +81,10 @@ def bare_model(
     names = [design.names[j] for j in saved]
     products = [factors[j] for j in saved]
     vifs = [v for [v] in vif]
-    terms = map(Term, names, products, weight, coefficient, error, standardised, vifs, spreads)
+    held = np.broadcast_to(at_bound, dropped.shape)[saved].tolist()
+    terms = map(
+        Term, names, products, weight, coefficient, error, standardised, vifs, spreads, held
+    )
     return Model(
         made_by=f"foldwise {metadata.version('foldwise')}",
         task=cast("Task", train.family.task),
@@ -97,6 +110,7 @@ def assemble(
     target_mean: float,
     uncertainty: Uncertainty,
     aliasing: Aliasing,
+    at_bound: Array,
     test_scores: dict[str, Score],
     notes: Sequence[Note],
     error_quantiles: ErrorQuantiles | None = None,
@@ -104,7 +118,8 @@ def assemble(
     units = Units(trained.problem, trained.train)
     errors = _standard_errors(design, units, uncertainty, coefficients.shape)
     errors[aliasing.involved & (trained.candidate.alpha > 0)] = np.nan
-    model = bare_model(design, trained, coefficients, target, errors, aliasing.inflation)
+    errors[at_bound] = np.nan
+    model = bare_model(design, trained, coefficients, target, errors, aliasing.inflation, at_bound)
     return msgspec.structs.replace(
         model,
         test_scores=test_scores,
