@@ -16,11 +16,12 @@ _TAILS = (0.0005, 0.005, 0.025, 0.05, 0.1, 0.25)
 _LEVELS = np.array([*_TAILS, 0.5, *(round(1 - tail, 4) for tail in reversed(_TAILS))])
 _MOST_BINS, _ROWS_PER_BIN = 20, 80
 _WINDOW_ROWS, _WINDOW_SHARE = 400, 0.15
+_MOST_SCORE_BINS, _SCORES_PER_BIN = 10, 500
 
 
 def error_quantiles(predicted: Array, actual: Array, w: Array) -> ErrorQuantiles | None:
     """All on the fitted scale. None where there are too few rows to know the tails."""
-    if len(w) < FEWEST_ROWS or _effective_rows(w) < FEWEST_ROWS / 2:
+    if not has_enough_rows(w):
         return None
     order = np.argsort(predicted, kind="stable")
     z, errors, w = predicted[order], (actual - predicted)[order], w[order]
@@ -46,6 +47,21 @@ def error_quantiles(predicted: Array, actual: Array, w: Array) -> ErrorQuantiles
         table.append(tuple((centre + size * _quantiles(errors[window], w[window])).tolist()))
     levels, never_negative = tuple(_LEVELS.tolist()), bool(actual.min() >= 0)
     return ErrorQuantiles(levels, tuple(knots.tolist()), tuple(table), never_negative)
+
+
+def score_quantiles(z: Array, scores: Array, w: Array) -> ErrorQuantiles:
+    """The same for normal scores, which change so little along the margins that wide bins do."""
+    count = int(np.clip(_effective_rows(w) // _SCORES_PER_BIN, 1, _MOST_SCORE_BINS))
+    edges = weighted_quantiles(z, w, np.arange(1, count) / count)
+    places = np.searchsorted(edges, z)  # equal margins stay together
+    bins = [rows for place in range(count) if (rows := places == place).sum() >= _ROWS_PER_BIN]
+    knots = tuple(float(weighted_quantiles(z[rows], w[rows], 0.5)) for rows in bins)
+    table = tuple(tuple(_quantiles(scores[rows], w[rows]).tolist()) for rows in bins)
+    return ErrorQuantiles(tuple(_LEVELS.tolist()), knots, table, never_negative=True)
+
+
+def has_enough_rows(w: Array) -> bool:
+    return len(w) >= FEWEST_ROWS and _effective_rows(w) >= FEWEST_ROWS / 2
 
 
 def _effective_rows(w: Array) -> float:

@@ -138,10 +138,11 @@ class Rows:
     count: int
     values: list[Array]
     of_numbers: Array | None = None  # the margins of the `NumberTerms`, if they are known already
+    trials: Array | None = None  # for intervals, if the table gives them; NaN where missing
 
     def __getitem__(self, rows: slice) -> "Rows":
-        of_numbers = None if self.of_numbers is None else self.of_numbers[rows]
-        return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], of_numbers)
+        more = (None if own is None else own[rows] for own in (self.of_numbers, self.trials))
+        return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], *more)
 
 
 class Evaluator:

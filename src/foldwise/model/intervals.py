@@ -1,12 +1,21 @@
 """The two ends of a prediction interval, from the margins and their uncertainty."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from foldwise.model.schema import ModelData
+from foldwise.model.applying.spread import LARGEST_LOG, Spread
+from foldwise.model.schema import ErrorQuantiles, ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, extended
 from foldwise.numerics.logits import log_softmax, sigmoid, with_first_class
+
+# Of a margin. More variance about a fixed mean would only pile the distribution up at zero.
+_MOST_DOUBT = 0.25
+
+
+def _held_out_quantile(known: ErrorQuantiles, z: Array, level: float) -> Array:
+    by_level = extended(ndtri(level), ndtri(known.levels), np.transpose(known.errors))
+    return np.asarray(np.interp(z, known.predictions, by_level))
 
 
 def number_bounds(model: ModelData, z: Array, variance: Array, level: float) -> list[Array]:
@@ -18,13 +27,37 @@ def number_bounds(model: ModelData, z: Array, variance: Array, level: float) -> 
     # Held-out errors hold the usual row's share of the variance. An unusual row has more.
     usual = noise * (1 + inference.statistics.get("parameters", 0) / model.rows)
     stretch = np.sqrt(np.maximum((noise + variance) / usual, 1)) if usual else 1.0
-    scores, by_level = ndtri(known.levels), np.transpose(known.errors)
-    lower, middle, upper = (
-        np.interp(z, known.predictions, extended(ndtri(0.5 + side * level), scores, by_level))
-        for side in (-0.5, 0, 0.5)
-    )
+    lower, middle, upper = (_held_out_quantile(known, z, 0.5 + s * level) for s in (-0.5, 0, 0.5))
     least = 0 if known.never_negative and model.target.transform is None else -np.inf
     return [np.maximum(z + middle + stretch * (end - middle), least) for end in (lower, upper)]
+
+
+def spread_bounds(
+    model: ModelData, spread: Spread, z: Array, variance: Array, log_size: Array, level: float
+) -> list[Array]:
+    """For a new count, amount or share. `variance` is that of the margins `z`."""
+    family, known = model.family, model.inference.error_quantiles
+    reach = critical_value(level, model.inference.degrees_of_freedom)
+    is_empty = np.isneginf(z)  # an exposure of 0
+    log_size = np.where(is_empty, 0, log_size)
+    distribution = spread.distribution(family, z, log_size, np.minimum(variance, _MOST_DOUBT))
+    # The distribution takes no mean beyond about 1e87. Past that, its bounds grow with the mean.
+    growth = np.exp(z.clip(LARGEST_LOG, 650) - LARGEST_LOG) if family.has_log_link else 1.0
+    bounds = []
+    for side, outer in ((-1, np.minimum), (1, np.maximum)):
+        score = np.full(len(z), side * reach)
+        if known is not None:
+            score = _held_out_quantile(known, z, (1 + side * level) / 2)
+        end = distribution.quantile(ndtr(score).clip(1e-300, 1 - 1e-15)) * growth
+        # Where the mean itself is barely known, the bounds take in its own interval too.
+        of_mean = family.mean(z + side * reach * np.sqrt(variance))
+        if spread.is_whole and family.has_log_link:
+            of_mean = np.floor(of_mean)
+        end = np.where(variance > _MOST_DOUBT, outer(end, of_mean), end)
+        if not family.allows(np.zeros(1))[0]:
+            end = np.maximum(end, np.finfo(float).tiny)
+        bounds.append(np.where(is_empty, 0.0, end))
+    return bounds
 
 
 def chance_bounds(model: ModelData, z: Array, noise: Array, level: float, of: int) -> list[Array]:

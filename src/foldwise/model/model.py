@@ -68,10 +68,11 @@ class Model(ModelData, frozen=True, dict=True):
     ) -> pl.DataFrame:
         """A row for each row: the prediction, with any bounds, kept columns and contributions."""
         keep = arguments.names("keep", keep) or ()
-        if not keep and (rows := self._read_plainly(data, reading)):
+        with_trials = interval is not None and self.target.trials is not None
+        if not keep and not with_trials and (rows := self._read_plainly(data, reading)):
             return Outputs(self._encoder.evaluator, interval, contributions).frame(rows)
         with open_new_rows(data, reading) as raw:
-            predictor = Predictor(self, raw, encoder=self._encoder)
+            predictor = Predictor(self, raw, encoder=self._encoder, with_trials=with_trials)
             frame = pl.concat(predictor.frames(interval, keep, contributions))
         _warn(raw.skipped_rows, predictor.notices())
         return frame

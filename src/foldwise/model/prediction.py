@@ -1,7 +1,8 @@
 """Predictions, their intervals and each column's contribution."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,15 +10,16 @@ import numpy as np
 import polars as pl
 
 from foldwise import arguments
-from foldwise.columns.inputs import LabelInput
+from foldwise.columns.inputs import LabelInput, refuse_rows
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.applying.encoding import InputEncoder
+from foldwise.model.applying.spread import Spread
 from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds
 from foldwise.model.extrapolation import Surprises
 from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
-from foldwise.notes import Note
+from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.numerics.ops import NUMPY
@@ -77,7 +79,8 @@ def outcomes(model: ModelData, z: Array) -> list[Array]:
 class Predictor:
     """Reads a table as the model's training table was read, and predicts its rows in order.
 
-    `encoder` is the model's own, where it has one ready.
+    `encoder` is the model's own, where it has one ready. `with_trials` also reads the model's
+    column of trials, if the table has it, which intervals need.
     """
 
     def __init__(
@@ -86,8 +89,15 @@ class Predictor:
         raw: RawTable,
         more: Mapping[str, Kind] = {},
         encoder: InputEncoder | None = None,
+        *,
+        with_trials: bool = False,
     ) -> None:
         self.model, self.raw = model, raw
+        self._trials = model.target.trials if with_trials else None
+        if self._trials is not None:
+            with suppress(InputError):
+                find_columns([self._trials], raw.columns)
+                more = {**more, self._trials: "number"}
         self._encoder = encoder or InputEncoder(Evaluator(model))
         self._surprises = Surprises()
         kinds = {**input_kinds(model), **more}
@@ -124,6 +134,14 @@ class Predictor:
             target = frame.get_column(self.model.target.column, default=None)
             used = None if target is None else target.is_not_null().to_numpy()
             encoder.evaluator.refuse_unknown_offsets(rows, partition.locate, used)
+        if self._trials is not None:
+            trials = np.full(rows.count, np.nan)
+            if self._trials in frame:
+                trials = frame[self._trials].cast(pl.Float64).to_numpy()
+                rule = "the number of trials must be 0 or more"
+                refuse_rows(self._trials, trials, trials < 0, partition.locate, rule)
+            surprises.add("no trials", 0, int(np.count_nonzero(~(trials > 0))))
+            rows = replace(rows, trials=trials)
         return frame, rows
 
     def map(self, function: Callable[[Partition, pl.DataFrame, Rows], S]) -> Iterator[S]:
@@ -150,7 +168,15 @@ class Predictor:
         return np.concatenate([none, *self.map(lambda _, __, rows: self.margins(rows))])
 
     def notices(self) -> list[Note]:
-        return [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
+        notices = [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
+        for _, count, _ in self._surprises.of("no trials"):
+            if self._trials and (spread := _spread(self.model)):
+                message = (
+                    f"'{self._trials}': {counted(count, 'row')} with no trials, given the interval "
+                    f"for {spread.usual_trials:,.0f}, the median in training."
+                )
+                notices.append(Note("missing", message, (self._trials,)))
+        return notices
 
     def frames(
         self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False
@@ -167,6 +193,10 @@ class Predictor:
                 yield next(written).rename(partial(input_name, outputs=frame.columns)).hstack(frame)
             else:
                 yield frame
+
+
+def _spread(model: ModelData) -> Spread | None:
+    return None
 
 
 class Outputs:
@@ -188,6 +218,8 @@ class Outputs:
         inference, count = self.model.inference, len(self.model.terms)
         if not 0 < interval < 1:
             raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
+        if self.model.family.has_deviance and _spread(self.model) is None:
+            raise InputError("This model gives no prediction intervals, as its spread is unknown.")
         if not inference.covariance_root:
             if inference.error_quantiles is not None:
                 return []
@@ -208,7 +240,8 @@ class Outputs:
         return pl.DataFrame(columns)
 
     def _bounds(self, rows: Rows, z: Array, roots: list[Tables], level: float) -> dict[str, Array]:
-        from foldwise.model.intervals import chance_bounds, number_bounds  # SciPy is slow to import
+        # SciPy is slow to import.
+        from foldwise.model.intervals import chance_bounds, number_bounds, spread_bounds
 
         model, noise = self.model, np.zeros((*z.shape, 0))
         if roots:
@@ -218,7 +251,12 @@ class Outputs:
             noise = np.concatenate([noise, own], axis=2)
         noise *= np.sqrt(model.inference.overlap)
         if not model.target.classes:
-            ends = number_bounds(model, z[:, 0], np.square(noise[:, 0]).sum(axis=1), level)
+            variance = np.square(noise[:, 0]).sum(axis=1)
+            if model.family.has_deviance and (spread := _spread(self.model)):
+                log_size = self._log_size(rows, spread)
+                ends = spread_bounds(model, spread, z[:, 0], variance, log_size, level)
+            else:
+                ends = number_bounds(model, z[:, 0], variance, level)
             lower, upper = (back_transform(model.target, end, mean=False) for end in ends)
             return {"lower": lower, "upper": upper}
         bounds: dict[str, Array] = {}
@@ -227,8 +265,16 @@ class Outputs:
             bounds |= {f"lower{suffix}": lower, f"upper{suffix}": upper}
         return bounds
 
+    def _log_size(self, rows: Rows, spread: Spread) -> Array:
+        """The offsets under a log link, and for a share the logarithm of its trials."""
+        zeros = np.zeros(rows.count)
+        if self.model.family.has_log_link:
+            return sum((part[:, 0] for part in self.evaluator.offsets(rows).values()), zeros)
+        trials = zeros if rows.trials is None else rows.trials
+        return np.log(np.where(trials > 0, trials, spread.usual_trials))
+
     def _contributions(self, rows: Rows) -> dict[str, Array]:
-        """They add up to the margin: the prediction on the fitted scale, or the log odds."""
+        """They add up to the margin: the fitted scale, the log of the mean, or the log odds."""
         classes = self.model.target.classes
         suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
         return {

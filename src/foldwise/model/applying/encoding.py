@@ -31,6 +31,7 @@ class InputEncoder:
             i: LevelLookup(e.levels) for i, e in self.others.items() if isinstance(e, LabelInput)
         }
         self._transformed = [position for position in self.others if position not in self.lookups]
+        self._offsets = {offset.input for offset in evaluator.model.offsets}
         self._extrapolation = Extrapolation(self._inputs)
 
     def read_others(
@@ -68,7 +69,8 @@ class InputEncoder:
             if not np.isfinite(x).all():
                 if np.isinf(x).any():
                     refuse_infinite(self._inputs[position].column)
-                surprises.add("missing", position, int(np.count_nonzero(np.isnan(x))))
+                if position not in self._offsets:  # those are refused, or their row is not used
+                    surprises.add("missing", position, int(np.count_nonzero(np.isnan(x))))
             self._extrapolation.count_far(position, x, surprises)
         self._extrapolation.count_unpaired(values, surprises)
         return Rows(count, values, of_numbers)
