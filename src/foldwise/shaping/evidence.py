@@ -6,14 +6,19 @@ of how large its coefficients turned out to how large it expected them (MacKay; 
 so a useless group fades. The rows are a bounded sample in memory, in single precision.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
-from foldwise.families import Family
+from foldwise.engine.rows.blocks import Block
+from foldwise.engine.training_set import TrainingSet
+from foldwise.families import Family, Gaussian
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.inverse_root import inverse_root
+from foldwise.shaping.monotone.descent import descend
+from foldwise.shaping.monotone.rises import Rises
 
 _SMOOTH_POWER = 2.5
 _PULL = 0.3  # a size moves towards its kind's, as if by this many more coefficients
@@ -78,6 +83,19 @@ class Observed:
         return z
 
 
+def observe(block: Block, train: TrainingSet, *, counted: bool) -> Observed:
+    """A number is put on the scale of 1, which single precision needs."""
+    family, y, offset = train.family, block.y, block.offset
+    if family.is_quadratic:
+        family, y, offset = Gaussian(), family.targets(y, offset)[:, 0] / train.unit, None
+    counted = counted and not family.is_quadratic  # equal numbers are copies, not more evidence
+    distinct, clusters = np.unique(block.cluster, return_inverse=True)
+    units = clusters if len(distinct) < len(block) else None
+    # A deviance is a small difference of large terms, which single precision would blur.
+    y = y.astype(float if family.has_deviance else np.float32)
+    return Observed(family, y, block.w.astype(np.float32), offset, units, counted)
+
+
 class Evidence:
     """A model whose columns, (columns, rows), come and go. Outputs share the prior, and each has
     its own Hessian; quasi-Newton steps make up for what links them."""
@@ -92,6 +110,7 @@ class Evidence:
         # For each group:
         self.kinds, self.sizes = np.zeros(0, int), np.zeros((2, 0))
         self.hessians: Array | None = None
+        self.rises: Callable[[Evidence], Rises] | None = None  # for the columns of the moment
         self._roots: list[Array] = []
 
     def add(self, columns: list[Array], groups: list[tuple[Kind, Array, float]]) -> None:
@@ -145,8 +164,8 @@ class Evidence:
         """Alternate between the coefficients and the sizes, and end with the coefficients."""
         family = self.seen.family
         for number in range(rounds + 1):
-            stale = not family.is_quadratic and number % _HESSIAN_EVERY == _HESSIAN_EVERY - 1
-            if self.hessians is None or stale:
+            stale = self.rises or number % _HESSIAN_EVERY == _HESSIAN_EVERY - 1
+            if self.hessians is None or (stale and not family.is_quadratic):
                 self.hessians = np.array(list(map(self._cross, self.seen.curvatures(self.margins))))
             precision = self.precision
             posterior = self.hessians / self.dispersion
@@ -235,6 +254,18 @@ class Evidence:
             gradient = (residuals * self.seen.w) @ self.x.T / self.dispersion + precision * b
             return loss, loss / self.dispersion + np.vdot(precision * b, b) / 2, gradient
 
+        def of_one_output(b: Array) -> tuple[float, Array]:
+            _, cost, [gradient] = measure(b[None])
+            return cost, gradient
+
+        if self.rises:
+            limits = 1 if self.seen.family.is_quadratic else steps, _SETTLED**0.5
+            found = descend(
+                of_one_output, lambda _: self._roots[0].T, self.b[0], self.rises(self), *limits
+            )
+            self.b = found[0][None]
+            self.loss = self.seen.residuals(self.margins)[0]
+            return
         self.loss, cost, gradient = measure(self.b)
         if self.seen.family.is_quadratic:  # one Newton step is exact
             self.b = self.b + self._direction(gradient, [])

@@ -1,7 +1,8 @@
 """Learning one shaped model from one set of training rows, which is all that it sees.
 
 Every number gets a curve, and the evidence shrinks it. Pairs that promise a gain on the residuals
-then join in a few rounds. Last, whatever has earned nothing is left out.
+then join in a few rounds. A monotone model learns on under its constraints. Last, whatever has
+earned nothing is left out.
 """
 
 import math
@@ -15,11 +16,12 @@ from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.shaping.axes import Axis, Distribution, label_axis, number_axis, rounded
 from foldwise.shaping.bends import Bend, columns_of
-from foldwise.shaping.evidence import Evidence, Kind
+from foldwise.shaping.evidence import Evidence, Kind, observe
+from foldwise.shaping.monotone.rises import Rises
 from foldwise.shaping.ranking import Ranker
 from foldwise.shaping.readings import Readings, within
 from foldwise.shaping.shaped import Shaped
-from foldwise.shaping.straight import StraightPart, observe
+from foldwise.shaping.straight import StraightPart
 from foldwise.tuning.search import Trained
 
 _MOST_COLUMNS, _MOST_CURVES, _MOST_PAIRED = 1300, 40, 40
@@ -93,10 +95,12 @@ class Learner:
         model.learn(_FIRST_ROUNDS + _LATER_ROUNDS * bool(self.brief.stated))
         if self.brief.pairs and not self.brief.stated:
             self._add_pairs(model, order)
+        if self.part.is_bounded:
+            self._hold_monotone(model, self.part.terms[order])
         gains = self._drop_idle(model, 0 if self.brief.stated else 2)
         count, back = len(order), np.argsort(order)
         columns = np.r_[back, count : len(model.x)]
-        bends = [self.bends[g][model.serial[model.group == g]] for g in gains]
+        bends = self._bends_of(model)
         ridge = np.where(np.isnan(model.ridge), model.precision * model.dispersion, model.ridge)
         return Shaped(
             self.straight,
@@ -108,6 +112,16 @@ class Learner:
             np.where(np.isnan(model.ridge), ridge, ridge / self.share)[columns],
             max(gains.values(), default=0.0),
         )
+
+    def _bends_of(self, model: Evidence) -> list[Bend]:
+        """With the columns that the model still has."""
+        groups = [group for group in self.bends if group in model.group]
+        return [self.bends[group][model.serial[model.group == group]] for group in groups]
+
+    def _hold_monotone(self, model: Evidence, terms: Array) -> None:
+        """What a held column may not explain falls to others, so their penalties must adapt."""
+        model.rises = lambda own: Rises(self.straight, self.part, terms, self._bends_of(own))
+        model.learn(_LATER_ROUNDS)
 
     def _first_dispersion(self) -> float:
         if not self.seen.family.has_deviance:

@@ -1,5 +1,6 @@
 """A shaped model's tables and their uncertainty, as the model file holds them."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,11 +68,13 @@ def finish(
     numbers = design.numbers
     limits = {numbers[i].atom: _tighter(numbers[i].limits, e) for i, e in shaped.limits.items()}
     names = [number.name for number in numbers] + [label.name for label in design.labels]
+    # Rounding would make a level stretch of a monotone model uneven.
+    monotone = set(np.flatnonzero(shaped.part.layout.directions).tolist())
     shapes = tuple(
         Shape(
             f"s({', '.join(names[i] for i in bend.inputs)})",
             tuple(ShapeAxis(a.input, *map(_listed, (a.knots, a.levels))) for a in bend.axes),
-            _grids(bend.axes, table, _DIGITS),
+            _grids(bend.axes, table, None if monotone.intersection(bend.inputs) else _DIGITS),
             () if spread is None else _grids(bend.axes, spread, 3),
         )
         for bend, table, spread in zip(shaped.bends, tables, spreads, strict=True)
@@ -101,10 +104,11 @@ def _listed(values: Array) -> tuple[Any, ...]:
     return tuple(values.tolist())
 
 
-def _grids(axes: tuple[Axis, ...], table: Array, digits: int) -> tuple[Grid, ...]:
+def _grids(axes: tuple[Axis, ...], table: Array, digits: int | None) -> tuple[Grid, ...]:
     """By margin, without the place of unseen levels, to so many digits of the largest value."""
     table = table[tuple(slice(None if len(axis.knots) else -1) for axis in axes)]
-    decimals = digits - 1 - int(np.floor(np.log10(np.abs(table).max() + 1e-300)))
+    largest = int(np.floor(np.log10(np.abs(table).max() + 1e-300)))
+    decimals = sys.maxsize if digits is None else digits - 1 - largest
     by_margin = np.moveaxis(table, -1, 0).reshape(table.shape[-1], -1, table.shape[-2])
     return tuple(
         tuple(tuple(round(value, decimals) + 0.0 for value in row) for row in grid)

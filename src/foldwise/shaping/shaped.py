@@ -78,7 +78,7 @@ class Shaped:
         for bend, start, end in zip(self.bends, ends, ends[1:], strict=False):
             tables.append(bend.table(vectors[start:end]))
             [axis, *other] = bend.axes
-            if not other and (term := self._own_term(axis.input)) is not None:
+            if not other and (term := self.part.own_term(axis.input, terms)) is not None:
                 seen, mean = self.values[axis.input], train.fold_map.means[axis.input]
                 centred = seen.values - seen.shares @ seen.values
                 modes = interpolate(axis.modes[:, bend.modes[0]], [axis.place(seen.values)])
@@ -102,11 +102,3 @@ class Shaped:
         if solved is not None:
             solution = replace(solved, b=b[None], curvature=None, hessian=None)
         return replace(self.straight, problem=view, solution=solution)
-
-    def _own_term(self, number: int) -> int | None:
-        """The term that is this number alone, if it is fitted."""
-        layout, terms = self.straight.problem.layout, self.part.terms
-        own = terms[(self.part.owner[terms] == number) & layout.is_numeric[terms]]
-        row, column = layout.to_shared.row, layout.to_shared.column
-        plain = [0, layout.value_column[number], layout.missing_column[number]]
-        return next((int(j) for j in own if np.isin(row[column == j], plain).all()), None)

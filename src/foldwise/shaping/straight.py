@@ -5,10 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.engine.rows.blocks import Block
-from foldwise.engine.training_set import TrainingSet
-from foldwise.families import Gaussian
 from foldwise.numerics.arrays import Array
-from foldwise.shaping.evidence import Observed
 from foldwise.tuning.search import Trained
 
 _MOST_TERMS, _MOST_LEVELS = 500, 100  # that are fitted again beside the shapes
@@ -20,7 +17,7 @@ class StraightPart:
 
     def __init__(self, straight: Trained, free: Array) -> None:
         layout, train = straight.problem.layout, straight.train
-        self.width, b = layout.width, straight.b.reshape(train.outputs, -1)
+        self.layout, b = layout, straight.b.reshape(train.outputs, -1)
         self.owner = np.full(layout.terms, -1)  # the input of each term of a single input
         row, column = layout.to_shared.row, layout.to_shared.column
         input_of = np.full(layout.width, -1)
@@ -40,29 +37,25 @@ class StraightPart:
             chosen &= rank > max(np.sort(rank)[-int(most) - 1], -1)
         self.terms, self.rest = np.flatnonzero(chosen), b * ~chosen
         self._map, self._shared = train.fold_map.restricted(self.terms)
+        self.is_bounded = bool(layout.signs.any() or layout.directions.any())
         self._offset = None
         if self.rest.any():
             self._offset = train.on_shared_columns(layout, self.rest.ravel())
 
     def columns(self, block: Block) -> Array:
         """(terms, rows), standardised."""
-        shared = block.select(self._shared, self.width).expanded(len(self._shared))
+        shared = block.select(self._shared, self.layout.width).expanded(len(self._shared))
         return self._map.to_standard(shared.T)
+
+    def own_term(self, number: int, terms: Array) -> int | None:
+        """The one of these terms that is this number alone."""
+        layout = self.layout
+        own = terms[(self.owner[terms] == number) & layout.is_numeric[terms]]
+        row, column = layout.to_shared.row, layout.to_shared.column
+        plain = [0, layout.value_column[number], layout.missing_column[number]]
+        return next((int(j) for j in own if np.isin(row[column == j], plain).all()), None)
 
     def with_offset(self, block: Block) -> Block:
         if self._offset is None:
             return block
         return replace(block, offset=block.margins(self._offset, self._offset.shape[1])[..., 0])
-
-
-def observe(block: Block, train: TrainingSet, *, counted: bool) -> Observed:
-    """A number is put on the scale of 1, which single precision needs."""
-    family, y, offset = train.family, block.y, block.offset
-    if family.is_quadratic:
-        family, y, offset = Gaussian(), family.targets(y, offset)[:, 0] / train.unit, None
-    counted = counted and not family.is_quadratic  # equal numbers are copies, not more evidence
-    distinct, clusters = np.unique(block.cluster, return_inverse=True)
-    units = clusters if len(distinct) < len(block) else None
-    # A deviance is a small difference of large terms, which single precision would blur.
-    y = y.astype(float if family.has_deviance else np.float32)
-    return Observed(family, y, block.w.astype(np.float32), offset, units, counted)
