@@ -57,9 +57,10 @@ def test_every_score_that_is_shown_is_explained(classes, count):
 
 
 def test_headlines():
-    right = headline("accuracy", Score(0.9, 0.5, 0.8, 0.9999))
+    model = fit_once(noisy(50)).model
+    right = headline(model, "accuracy", Score(0.9, 0.5, 0.8, 0.9999))
     assert right == ["Right answers", "90%", "95% interval 80% to 99.99%", "50%"]
-    assert headline("r2", Score(0.12345, -0.0012)) == ["Explained (R²)", "0.123", "", "0"]
+    assert headline(model, "r2", Score(0.12345, -0.0012)) == ["Explained (R²)", "0.123", "", "0"]
 
 
 def test_the_last_step_gives_the_root_mean_squared_error_of_the_saved_model():

@@ -34,7 +34,7 @@ _VERSION = typer.Option("--version", callback=_version, is_eager=True, help="Pri
 
 @app.callback()
 def _root(version: Annotated[bool, _VERSION] = False) -> None:
-    """From a table to a validated linear or logistic regression.
+    """From a table to a validated regression of numbers, classes, counts, amounts or shares.
 
     ```
     foldwise fit houses.csv --target price

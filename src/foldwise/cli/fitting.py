@@ -20,6 +20,8 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
     ```
     foldwise fit houses.csv --target price
     foldwise fit loans.xlsx --target late --l1-ratio 1 --group customer
+    foldwise fit policies.csv --target claims --task poisson --exposure years
+    foldwise fit adverts.csv --target clicks --trials views
     foldwise fit houses.csv --formula "log(price) ~ area * type + ns(age, 3)"
     ```
     """

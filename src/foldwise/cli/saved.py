@@ -29,6 +29,8 @@ def predict(
 ) -> None:
     """Write CSV with a prediction for each row, in order. Columns are matched by name.
 
+    A model with an exposure predicts each row's total. One with trials predicts a share.
+
     ```
     foldwise predict houses.foldwise new.csv --keep id --interval 0.95 --out prices.csv
     ```
@@ -79,6 +81,7 @@ def score(
     from foldwise.model.new_scores import score_table
     from foldwise.model.prediction import open_new_rows
     from foldwise.terminal import model_screen, output
+    from foldwise.views.captions import describe_baseline
 
     fitted = load(model)
     with open_new_rows(data, reading) as raw:
@@ -89,6 +92,7 @@ def score(
         heading = f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}"
         output.show(output.text(heading, "bold"))
         output.show(model_screen.scores_grid(fitted, scores))
+        output.show(output.paragraph(describe_baseline(fitted), "dim"))
     common.print_notices(notices)
 
 

@@ -4,15 +4,18 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 
 from foldwise.formatting import printable
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.schema import ModelData
-from foldwise.notes import counted
+from foldwise.notes import counted, listed
 from foldwise.system.safe_csv import write_csv
-from foldwise.views.coefficient_columns import exported_figures
+from foldwise.views.captions import describe_directions
+from foldwise.views.coefficient_columns import AT_BOUND, exported_figures
+from foldwise.views.target_words import TargetWords
 
 # An underscore inside a word means nothing in Markdown, and a colon only before //.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~^$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -38,7 +41,7 @@ _LATEX = str.maketrans(
 def to_csv(model: ModelData) -> str:
     """Every column, with floats in full. Safe to open in a spreadsheet."""
     out = io.BytesIO()
-    write_csv([coefficient_table(model)], out)
+    write_csv([_table(model)], out)
     return out.getvalue().decode()
 
 
@@ -47,7 +50,7 @@ def to_markdown(model: ModelData) -> str:
     rows, is_text = _cells(model, _markdown_text, lambda figure: figure.translate(_ENTITIES))
     rows.insert(1, ["---" if text else "---:" for text in is_text])
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"{table}\n{_left_out(model)}\n" if model.shapes else table
+    return table + "".join(f"\n{note}\n" for note in _footnotes(model, _markdown_text))
 
 
 def to_latex(model: ModelData) -> str:
@@ -56,9 +59,33 @@ def to_latex(model: ModelData) -> str:
     header, *body = [" & ".join(row) + r" \\" for row in rows]
     begin = rf"\begin{{tabular}}{{{''.join('l' if text else 'r' for text in is_text)}}}"
     lines = [begin, r"\hline", header, r"\hline", *body, r"\hline"]
-    if model.shapes:
-        lines.append(rf"\multicolumn{{{len(is_text)}}}{{l}}{{{_left_out(model)}}} \\")
+    for note in _footnotes(model, _latex_text):
+        lines.append(rf"\multicolumn{{{len(is_text)}}}{{l}}{{{note}}} \\")
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _table(model: ModelData) -> pl.DataFrame:
+    """Where columns have a direction, `at_bound` marks each term that one holds at 0."""
+    table = coefficient_table(model)
+    if not model.increasing and not model.decreasing:
+        return table
+    return table.with_columns(at_bound=pl.Series([t.at_bound for t in model.terms] * model.margins))
+
+
+def _footnotes(model: ModelData, write_text: Callable[[str], str]) -> list[str]:
+    """What a reader of the table alone would miss."""
+    notes = [_left_out(model)] if model.shapes else []
+    if model.family.has_log_link:
+        per_unit = f" per unit of '{model.exposure}'" * bool(model.exposure)
+        notes.append(f"A rate ratio multiplies the mean of '{model.target.column}'{per_unit}.")
+    if offsets := TargetWords(model).offsets:
+        notes.append(f"Added as an offset, with no coefficient: {listed(offsets)}.")
+    notes.append(describe_directions(model))
+    return [_one_line(note, write_text) for note in notes if note]
+
+
+def _one_line(text: str, write_text: Callable[[str], str]) -> str:
+    return write_text(printable(" ".join(text.splitlines())))
 
 
 def _left_out(model: ModelData) -> str:
@@ -72,15 +99,15 @@ def _cells(
 ) -> tuple[list[list[str]], list[bool]]:
     """The header and rows of the columns that hold anything, and which of them hold text."""
 
-    def text(value: str) -> str:
-        return write_text(printable(" ".join(value.splitlines())))
+    text = partial(_one_line, write_text=write_text)
 
     def written(column: pl.Series) -> list[str]:
         if column.dtype == pl.String:
             return [text(value) for value in column]
         return [figure and write_figure(figure) for figure in exported_figures(column)]
 
-    columns = [column for column in coefficient_table(model) if column.count()]
+    marks = pl.col(pl.Boolean).replace_strict({True: AT_BOUND, False: ""}, return_dtype=pl.String)
+    columns = [column for column in _table(model).with_columns(marks) if column.count()]
     cells = [[text(column.name), *written(column)] for column in columns]
     return [list(row) for row in zip(*cells, strict=True)], [c.dtype == pl.String for c in columns]
 

@@ -33,6 +33,13 @@ class UsedRows:
     weights: Array
     numbers: Mapping[Atom, Array] = field(default_factory=dict)  # those that need no reading
 
+    def with_trials(self, model: ModelData) -> "UsedRows":
+        """A share weighs as much as its trials, as it did in the fit."""
+        if model.target.trials is None:
+            return self
+        trials = self.frame[model.target.trials].cast(pl.Float64).to_numpy()
+        return UsedRows(self.frame, self.weights * trials, self.numbers)
+
     def values(self, model: ModelData, position: int) -> Array:
         """One input: numbers with NaN where missing, or level positions."""
         entry = model.inputs[position]
@@ -134,7 +141,7 @@ def measure_importance(model: ModelData, sample: UsedRows) -> tuple[Importance, 
         else:
             others.append(term)
     if shaped or any(term.factors for term in others):
-        parts = Parts(replace(model, terms=tuple(others)))
+        parts, sample = Parts(replace(model, terms=tuple(others))), sample.with_trials(model)
         for inputs in filter(None, {**parts.groups, **parts.shapes}):
             sizes[inputs] = _size(parts, inputs, sample)
     known = ((inputs, size) for inputs, size in sizes.items() if 0 < size < np.inf)

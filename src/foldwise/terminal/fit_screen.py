@@ -8,6 +8,7 @@ from foldwise.formatting import number
 from foldwise.notes import counted
 from foldwise.terminal.model_screen import model_grids, notes_grid
 from foldwise.terminal.output import grid, paragraph, text
+from foldwise.views.captions import describe_baseline
 from foldwise.views.score_lines import score_lines
 from foldwise.views.step_summaries import compare_shapes, step_summaries
 from foldwise.views.target_words import TargetWords
@@ -60,7 +61,7 @@ def _scores(found: Findings) -> Iterator[RenderableType]:
     for scale, scores, beside in score_tables(found):
         header = [scale, "score", "95% interval", "baseline"] + ["validation"] * bool(beside)
         yield grid(score_lines(model, scores, beside), header, numeric=True)
-    remark = f"The baseline always predicts {TargetWords(model).baseline}."
+    remark = describe_baseline(model)
     if target.positive is not None:
         (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in held.confusion)
         remark += (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.console import RenderableType, group
 
-from foldwise.formatting import number, shown_of
+from foldwise.formatting import shown_of
 from foldwise.inference.importance import Parts, ranked
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.phrases import describe_model
@@ -14,7 +14,9 @@ from foldwise.notes import Note, counted, listed
 from foldwise.terminal.output import grid, paragraph, text
 from foldwise.views.captions import (
     describe_bent_slopes,
+    describe_directions,
     describe_errors,
+    describe_overdispersion,
     describe_statistics,
     note_lines,
 )
@@ -35,6 +37,10 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
     yield paragraph(f"It needs {listed(needed, 30) or 'no column'}.")
     if (positive := target.positive) is not None:
         yield paragraph(f"It predicts '{positive}' from a probability of {target.threshold:.3g}.")
+    if target.trials:
+        yield paragraph(f"It predicts a share: multiply by '{target.trials}' for the successes.")
+    if model.exposure:
+        yield paragraph(f"It predicts each row's total: a '{model.exposure}' of 1 gives the rate.")
     if model.test_scores:
         yield text("\nTest scores, of the same model fitted without the test rows", "bold")
         yield scores_grid(model, model.test_scores)
@@ -57,23 +63,30 @@ def model_grids(model: ModelData, most: int | None) -> Iterator[RenderableType]:
         )
     else:
         yield from _coefficients_grid(model, most)
+    yield from map(
+        paragraph, filter(None, [describe_directions(model), describe_overdispersion(model)])
+    )
 
 
 def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
-    parts, effects = Parts(model), ranked(model)
+    parts, effects, words = Parts(model), ranked(model), TargetWords(model)
     rows = [
         [
             parts.name(effect.inputs),
-            f"± {number(effect.size, 3)}",
+            words.shown_size(effect.size),
             describe_form(parts, effect.inputs),
         ]
         for effect in effects[:most]
     ]
-    yield text(f"\nEffects in the saved model, in {TargetWords(model).unit}", "bold")
+    scale = f"as {words.ratio}s" if words.multiplies else f"in {words.unit}"
+    yield text(f"\nEffects in the saved model, {scale}", "bold")
     yield grid(rows, ["column", "size", "form"], unbroken=[1])
     remark = (
         "A size is how far the effect typically moves a row's prediction (its standard deviation)."
     )
+    if words.multiplies:
+        what = "odds" if words.is_share else "predicted mean"
+        remark = f"A size is what the effect typically multiplies or divides a row's {what} by."
     if any(len(effect.inputs) > 1 for effect in effects[:most]):
         remark += " A pair adds to its columns' own effects."
     yield paragraph(remark + shown_of(len(rows), len(effects), "largest"), "dim")
@@ -82,7 +95,8 @@ def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
 def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
     """Of a table longer than `most`, half that many terms: those that move the prediction most."""
     shown = table = coefficient_table(model)
-    remarks = []
+    words = TargetWords(model)
+    remarks = [words.coefficient] * words.multiplies
     if most is not None and len(table) > most:
         spread = pl.Series([term.spread for term in model.terms] * model.margins)
         effect = table["standardised"].abs() * spread
@@ -98,7 +112,7 @@ def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderabl
     if model.shapes:
         remarks.append(describe_bent_slopes(model))
     columns = written_columns(model, shown, report=False)
-    yield text(f"\nCoefficients of the saved model, in {TargetWords(model).unit}", "bold")
+    yield text(f"\nCoefficients of the saved model, in {words.unit}", "bold")
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
     yield paragraph(" ".join([*remarks, describe_errors(model)]), "dim")
     if not model.chosen.alpha or most is None:

@@ -1,15 +1,19 @@
 """Sentences about a saved model that stand beside its tables."""
 
+import math
 from collections.abc import Iterable
 
-from foldwise.formatting import number, p_value
+from foldwise.formatting import number, p_value, percent
 from foldwise.model.schema import Caution, ModelData
 from foldwise.notes import Note, listed
+from foldwise.views.target_words import TargetWords
 
 _STATISTICS = {
     "r2": "R²",
     "adjusted_r2": "adjusted R²",
     "pseudo_r2": "McFadden's R²",
+    "deviance": "deviance",
+    "dispersion": "dispersion",
     "log_likelihood": "log-likelihood",
     "aic": "AIC",
     "bic": "BIC",
@@ -17,22 +21,65 @@ _STATISTICS = {
     "likelihood_ratio": "likelihood ratio",
     "wald": "Wald χ²",
 }
+_OVERDISPERSED = 1.2  # below it, standard errors are out by under a tenth
 
 
 def describe_statistics(model: ModelData) -> str:
     known = model.inference.statistics
-    parts = [f"{name} {number(known[key])}" for key, name in _STATISTICS.items() if key in known]
+    names = _STATISTICS | ({"pseudo_r2": "deviance explained"} if model.family.has_deviance else {})
+    parts = [f"{name} {number(known[key])}" for key, name in names.items() if key in known]
     test = f" (p {p_value(known['test_p_value'])})" if "test_p_value" in known else ""
     return f"On its own rows: {', '.join(parts)}{test}."
+
+
+def describe_baseline(model: ModelData) -> str:
+    return f"The baseline {'always ' * (not model.offsets)}predicts {TargetWords(model).baseline}."
+
+
+def describe_overdispersion(model: ModelData) -> str:
+    """For counts or trials that clearly vary more than their family says; else nothing."""
+    inference, trials = model.inference, model.target.trials
+    if model.task != "poisson" and not trials:
+        return ""
+    dispersion = inference.statistics.get("dispersion", 1)
+    left = max(model.rows - inference.statistics.get("parameters", 0), 1)
+    if dispersion < max(_OVERDISPERSED, 1 + 2 * math.sqrt(2 / left)):
+        return ""
+    words = (
+        f"The {'successes' if trials else 'counts'} vary {number(dispersion, 3)} times as much as "
+        f"a {'binomial' if trials else 'Poisson'} model assumes (the dispersion)."
+    )
+    if inference.method == "classical":
+        return f"{words} Classical standard errors are then too small: leave out --se classical."
+    return words + " The standard errors allow for that." * (inference.method in ("hc3", "cluster"))
+
+
+def describe_spread(model: ModelData) -> str:
+    """What the dispersion of a gamma or Tweedie model says about single rows."""
+    if (dispersion := model.inference.statistics.get("dispersion")) is None:
+        return ""
+    words = f"The dispersion is {number(dispersion, 3)}: "
+    if model.task == "gamma":
+        return f"{words}a row's standard deviation is {percent(dispersion**0.5)} of its mean."
+    power = number(model.target.power)
+    return f"{words}a row's variance is that times its mean to the power {power}."
 
 
 def describe_errors(model: ModelData) -> str:
     """How the standard errors were found, and why a coefficient may lack one."""
     lacking = model.inference.method != "none" and any(
-        None in term.std_error and None not in term.coefficient for term in model.terms
+        None in term.std_error and None not in term.coefficient and not term.at_bound
+        for term in model.terms
     )
     dash = " A dash marks a term that the rows cannot pin down, as when others add up to it."
     return model.inference.explanation + dash * lacking
+
+
+def describe_directions(model: ModelData) -> str:
+    """Which columns may move the prediction one way only; nothing if none."""
+    ways = {"rise": model.increasing, "fall": model.decreasing}
+    held = [f"only {way} with {listed(names, 30)}" for way, names in ways.items() if names]
+    return f"The prediction may {', and '.join(held)}." * bool(held)
 
 
 def describe_bent_slopes(model: ModelData) -> str:

@@ -9,6 +9,8 @@ from foldwise.formatting import between, number, p_value, ratio
 from foldwise.model.schema import ModelData
 from foldwise.views.target_words import TargetWords
 
+AT_BOUND = "at its bound"
+
 
 def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> dict[str, list[str]]:
     """The columns that apply to this model, by their headings in the report or on the screen."""
@@ -45,12 +47,17 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
             add("", "Its interval", of_ratio, *ends)
     if has_tests:
         add("", "p", p_value, "p_value")
+    held = {term.name for term in model.terms if term.at_bound}
+    intervals = [heading for heading in columns if heading.endswith("interval")]
+    marked = intervals[0] if intervals else "Coefficient" if report else "coefficient"
+    for row in table["term"].is_in(held).arg_true():
+        columns[marked][row] = AT_BOUND
     return columns
 
 
 def exported_figures(column: pl.Series) -> list[str]:
     """An exported table keeps each column apart, and leaves what is not known empty."""
-    rounded = p_value if column.name == "p_value" else number
+    rounded = p_value if column.name == "p_value" else ratio if "_ratio" in column.name else number
     return ["" if value is None else rounded(value) for value in column]
 
 

@@ -13,6 +13,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
 from foldwise.numerics.ops import NUMPY
 from foldwise.views.curve_words import describe_curve
+from foldwise.views.target_words import as_ratio
 
 _POINTS = 25
 _RARE = 0.01  # a level with a smaller share of the rows is not named, if two others can be
@@ -39,6 +40,10 @@ def describe_effect(parts: Parts, inputs: Inputs) -> str:
     if inputs[1:]:
         return f"{form[0].upper()}{form[1:]}."
     scale = " on the log odds" if target.classes else f" on {target.name}" * bool(target.transform)
+    if (family := parts.model.family).has_deviance:  # its words hold on the scale of the link
+        scale = f" on the log {'scale' if family.has_log_link else 'odds'}"
+        scale = " on the odds" * (not family.has_log_link) if form.startswith("straight") else scale
+        form = form.replace("straight, ", "is ", 1)
     verb = "is " * form.startswith("straight")
     return f"The effect of '{parts.name(inputs)}'{scale} {verb}{form}."
 
@@ -80,13 +85,15 @@ def _signed(value: float) -> str:
 
 
 def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
+    multiplies = parts.model.family.has_deviance
     if term := _slope(parts, (position,)):
         margin = int(np.argmax(np.abs(term.standardised)))
         slope, unit = term.coefficient[margin] or 0, "unit"
         if entry.is_date and not entry.transforms:
             is_long = np.ptp(entry.range or [0]) > 730
             slope, unit = (365.25 * slope, "year") if is_long else (slope, "day")
-        words = f"straight, {_signed(slope)} per {unit}"
+        step = f"× {as_ratio(slope)}" if multiplies else _signed(slope)
+        words = f"straight, {step} per {unit}"
         words += ", which could be chance" * (not _is_clear(parts, term, margin))
     else:
         curve = parts.shapes.get((position,))
@@ -98,7 +105,9 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
         reach = _critical(parts) * np.linalg.norm(parts.noise(position, x)[:, margin], axis=1)
         words = describe_curve(x, z[:, margin], reach, partial(written, entry, width=np.ptp(x) / 2))
     if (gap := parts.term((position,), "missing", 0)) and _is_clear(parts, gap, margin):
-        words += f"; a missing value adds {number(gap.coefficient[margin], 3)}"
+        change = gap.coefficient[margin] or 0
+        does = f"multiplies by {as_ratio(change)}" if multiplies else f"adds {number(change, 3)}"
+        words += f"; a missing value {does}"
     return margin, words
 
 
@@ -108,7 +117,9 @@ def _label(parts: Parts, position: int, entry: LabelInput) -> tuple[int, str]:
     z = parts.contribution((position,), {position: levels})
     margin = int(np.argmax(np.ptp(z, axis=0)))
     high, low = (entry.level_name(levels[pick(z[:, margin])]) for pick in (np.argmax, np.argmin))
-    words = f"highest for '{high}', lowest for '{low}' ({number(np.ptp(z[:, margin]), 3)} apart)"
+    gap, multiplies = np.ptp(z[:, margin]), parts.model.family.has_deviance
+    apart = f"a ratio of {as_ratio(gap)}" if multiplies else f"{number(gap, 3)} apart"
+    words = f"highest for '{high}', lowest for '{low}' ({apart})"
     return margin, words + ", rare levels aside" * (len(levels) < len(shares))
 
 

@@ -24,6 +24,7 @@ _EXPLAINED = {
     "balance": ("Predicted / seen", "the total predicted over the total seen; 1 is right"),
     "gain": ("", "how far that loss is below the baseline's, compared row by row"),
 }
+_DEVIANCE = ("Mean deviance", "how far the predictions are from what was seen; 0 is perfect")
 Scores = Mapping[str, Score]
 
 
@@ -44,19 +45,25 @@ def score_lines(
 
 def score_meanings(model: ModelData, scores: Scores) -> str:
     names = _names(model)
-    return " ".join(f"{names[key]} is {_EXPLAINED[key][1]}." for key in names if key in scores)
+    shown = (key for key in names if key in scores)
+    return " ".join(f"{names[key]} is {_explained(model, key)[1]}." for key in shown)
+
+
+def _explained(model: ModelData, key: str) -> tuple[str, str]:
+    return _DEVIANCE if key == "loss" and model.family.has_deviance else _EXPLAINED[key]
 
 
 def _names(model: ModelData) -> dict[str, str]:
     return {**TargetWords(model).scores, "gain": f"Gain in {model.family.loss_name}"}
 
 
-def headline(key: str, score: Score) -> list[str]:
+def headline(model: ModelData, key: str, score: Score) -> list[str]:
     """A plain name, the value, the interval in words (or nothing) and the baseline."""
-    show = percent if key == "accuracy" else partial(number, digits=3)
+    show = percent if key in ("accuracy", "d2") else partial(number, digits=3)
     interval = f"95% interval {between(score.lower, score.upper, show)}"
     interval *= None not in (score.lower, score.upper)
-    return [_EXPLAINED[key][0], show(score.value), interval, show(_rounded_baseline(key, score))]
+    name = _explained(model, key)[0]
+    return [name, show(score.value), interval, show(_rounded_baseline(key, score))]
 
 
 def _rounded_baseline(key: str, score: Score) -> float | None:

@@ -40,13 +40,15 @@ def steadier_score(found: Findings) -> str:
     tested, validated = found.rows["test"], validation_count(found)
     if not (found.test and found.validation and tested < _FEW_TEST_ROWS and tested < validated):
         return ""
-    key, scores = "auc" if found.model.target.classes else "rmse", found.validation.user_scores
+    model, scores = found.model, found.validation.user_scores
+    key = "auc" if model.target.classes else TargetWords(model).headline_scores[0]
+    name = "share of deviance explained" if key == "d2" else TargetWords(model).scores[key]
     if key not in scores:
         return ""
-    _, value, interval, _ = headline(key, scores[key])
+    _, value, interval, _ = headline(model, key, scores[key])
     return (
         f"A score from {counted(tested, 'test row')} owes much to luck. The folds hold out "
-        f"{validated:,} and give a steadier {TargetWords(found.model).scores[key]} of {value}"
+        f"{validated:,} and give a steadier {name} of {value}"
         f"{interval and f' ({interval})'}"
         f"{', a little kind as they also chose the model' * folds_chose(found)}."
     )

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import FoldwiseError
+from foldwise.families import Share
 from foldwise.inference.covariance import Uncertainty, row_kernel_arguments
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
@@ -44,6 +45,11 @@ class _InfluenceKernel(OneModel):
     def __call__(self, blocks: Iterable[Block]) -> _Largest:
         largest = _Largest()
         for rows in self.effects(blocks):
+            if isinstance(self.family, Share):  # a row is left out with all of its trials
+                w = rows.block.w[:, None]
+                rows = replace(
+                    rows, residual=w * rows.residual, curvature=w[..., None] * rows.curvature
+                )
             cook = np.square(rows.scores(rows.deleted()[0])).sum(axis=1) / self.divisor
             leverage = np.einsum("ijk,ijk->i", rows.curvature, rows.spread)
             margin = against_first_class(rows.margins, 1)[:, 0] + self.family.shift
@@ -110,8 +116,12 @@ def _influence(
         return (), 0
     variance = (uncertainty.residual_sd or loss**0.5) ** 2
     variance = variance if problem.family.estimates_dispersion else 1
+    if problem.family.has_deviance:  # or in overdispersed counts every row would seem influential
+        variance = uncertainty.statistics.get("dispersion", variance)
     divisor = max(uncertainty.parameters * variance, 1e-300)
-    kernel = _InfluenceKernel(*row_kernel_arguments(final, root), divisor)
+    family, coefficients, shared, mix = row_kernel_arguments(final, root)
+    # The root is of the expected information, so the leverages need the expected curvature.
+    kernel = _InfluenceKernel(family.expected, coefficients, shared, mix, divisor)
     return problem.sample(stride).reduce(kernel).rows, _sample_size(train, stride)
 
 

@@ -156,6 +156,11 @@ def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
         if gain.is_clear:
             finding = f"its {loss} is only {percent(gain.share)} below the baseline's"
         advice = choices.against_underfitting(looked=looked)
+        if gain.is_clear and choices.options.task in ("poisson", "tweedie"):
+            advice += (
+                " Where events are rare, most of the deviance is chance, and a small gain can "
+                "still be useful: see the report's Lorenz curve."
+            )
         return Verdict("underfit", f"{lead}: on unseen rows {finding}. {advice}")
     if choices.highest_degree_wins():
         return Verdict(
@@ -248,4 +253,5 @@ def _doubt(evidence: Evidence, gain: _Gain, choices: Choices) -> Verdict | None:
 
 def _either(remedies: Sequence[str]) -> str:
     *others, last = remedies
-    return f"{', '.join(others)}{', or ' if others[1:] else ' or '}{last}" if others else last
+    before = ", ".join(others)
+    return f"{before}{',' * (',' in before)} or {last}" if others else last

@@ -15,21 +15,29 @@ from foldwise.numerics.ops import NUMPY
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.sections.ruler import Ruler
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings
 
 _SPREAD_HEIGHT = 0.14  # of the plot, under the lines
 
 
 class AverageRow:
-    """A learned pair counts only while both of its columns vary, as it has a picture of its own."""
+    """A learned pair counts only while both of its columns vary, as it has a picture of its own.
+
+    The row has an exposure of 1, and each offset's usual value.
+    """
 
     def __init__(self, found: Findings) -> None:
-        self.model, self.sample = found.model, found.sample
+        self.model, self.sample = found.model, found.sample.with_trials(found.model)
         self.parts, self.ranked = Parts(self.model), ranked(self.model)
         self._spans = {name: ends for role in found.data.roles for name, ends in role.spans.items()}
         self.values = cache(lambda position: self.sample.values(self.model, position))
         curves = [shape for shape in self.model.shapes if len(shape.axes) == 1]
         self._centre = self.parts.total(self.parts.rows({}), self.parts.evaluator.groups, curves)
+        self.words = TargetWords(self.model)
+        offsets = (self.model.inputs[o.input] for o in self.model.offsets if not o.is_exposure)
+        self.usual_offsets = {e.name: e.mean for e in offsets if isinstance(e, NumberInput)}
+        self._centre += sum(self.usual_offsets.values())
         target, common = (
             self.model.target,
             np.argsort(-np.array(self.model.baseline), kind="stable"),
@@ -56,10 +64,10 @@ class AverageRow:
         return np.asarray(self._centre + (parts.total(parts.rows(values), groups, shapes) - before))
 
     def predictions(self, values: Mapping[int, Array]) -> dict[str, Array]:
-        """By class, for the most common ones; a linear model has one entry."""
+        """By class, for the most common ones; a model of a number has one entry."""
         target, z = self.model.target, self.margins(values)
         if not target.classes:
-            return {target.column: back_transform(target, z[:, 0])}
+            return {target.column: self._number(z[:, 0])}
         return {name: probabilities(z)[:, label] for name, label in self._classes.items()}
 
     def bands(self, position: int, x: Array) -> dict[str, list[Array]]:
@@ -72,14 +80,25 @@ class AverageRow:
             return {n: chance_bounds(model, z, noise, 0.95, of) for n, of in self._classes.items()}
         reach = critical_value(0.95, model.inference.degrees_of_freedom)
         reach *= np.linalg.norm(noise[:, 0], axis=1)
-        ends = [back_transform(model.target, z[:, 0] + side * reach) for side in (-1, 1)]
+        ends = [self._number(z[:, 0] + side * reach) for side in (-1, 1)]
         return {model.target.column: ends}
+
+    def _number(self, z: Array) -> Array:
+        """From the margin to the target's own scale."""
+        model = self.model
+        return (
+            model.family.mean(z) if model.family.has_deviance else back_transform(model.target, z)
+        )
 
     def chart(self, title: str, ruler: Ruler, limits: tuple[float, float], of: str) -> Chart:
         """Axes for predictions along a number, over its histogram. `of` names the class."""
         target, (low, high) = self.model.target, limits
         floor = low - _SPREAD_HEIGHT * (high - low)
-        up = Axis(f"predicted {target.column}", limits)
+        up = Axis(
+            f"predicted {self.words.outcome}",
+            limits,
+            "percent" if self.words.is_share else "number",
+        )
         if target.classes:
             up = Axis(f"chance of {of}", limits, "percent")
         chart = Chart(title, ruler.axis(), Axis(up.title, (floor, high), ticks=up.scale([]).ticks))

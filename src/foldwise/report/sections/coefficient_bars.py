@@ -15,7 +15,11 @@ from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
 from foldwise.report.drawing.elements import Element, Prose, TableCard, bars
-from foldwise.views.captions import describe_bent_slopes, describe_errors
+from foldwise.views.captions import (
+    describe_bent_slopes,
+    describe_errors,
+    describe_spread,
+)
 from foldwise.views.coefficient_columns import written_columns
 from foldwise.views.target_words import TargetWords
 
@@ -34,6 +38,7 @@ def elements(model: ModelData) -> Iterator[Element]:
     yield Prose(" ".join(_reading(model)))
     caption = "A black line that crosses zero leaves the direction in doubt. "
     caption = caption * (model.inference.method != "none") + describe_errors(model)
+    caption += "".join(f" {own.message}" for own in model.cautions if own.code == "bound")
     if len(table) <= _OPEN:
         yield _card(model, "Every term", table, caption)
         return
@@ -83,6 +88,8 @@ def _reading(model: ModelData) -> Iterator[str]:
         "Columns have different units, so compare terms by the bars: they show the change for one "
         "standard deviation of a number, or for being in a level."
     )
+    if model.family.has_log_link and model.family.estimates_dispersion:
+        yield describe_spread(model)
     if model.shapes:
         yield f"{describe_bent_slopes(model)} Read the whole effects under “What matters”."
     if model.chosen.degree > 1 or any(len(term.factors) > 1 for term in model.terms):

@@ -13,13 +13,12 @@ from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, b
 from foldwise.report.sections.average_row import AverageRow
 from foldwise.report.sections.pairs import pair_elements
 from foldwise.views.forms import describe_effect
-from foldwise.views.target_words import TargetWords
 
 _MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS = 15, 8, 10
 
 
 def elements(average: AverageRow) -> Iterator[Element]:
-    ranked, model = average.ranked, average.model
+    ranked = average.ranked
     if not ranked:
         yield Prose("No column moves the prediction.")
         return
@@ -27,15 +26,21 @@ def elements(average: AverageRow) -> Iterator[Element]:
         "These are patterns in the data, not causes: changing a column in real life need not "
         "change the outcome. Columns that move together share the credit between them."
     )
-    top = ranked[:_MOST_RANKED]
+    top, words = ranked[:_MOST_RANKED], average.words
+    meaning = "The standard deviation of what it adds to the prediction, over the table's own rows."
+    if words.multiplies:
+        meaning = (
+            f"What it typically multiplies or divides the {'odds' if words.is_share else 'mean'} "
+            "by: one standard deviation of its effect, over the table's own rows."
+        )
     yield TableCard(
         "How far each column typically moves the prediction",
-        ["Column", "", TargetWords(model).scale],
+        ["Column", "", words.scale],
         [
-            [average.parts.name(effect.inputs), bar, f"± {number(effect.size, 3)}"]
+            [average.parts.name(effect.inputs), bar, words.shown_size(effect.size)]
             for effect, bar in zip(top, bars([effect.size for effect in top]), strict=True)
         ],
-        "The standard deviation of what it adds to the prediction, over the table's own rows."
+        meaning
         + " Columns joined by × add this to their own effects." * any(e.inputs[1:] for e in top)
         + shown_of(len(top), len(ranked), "largest"),
     )
@@ -54,6 +59,7 @@ def _column_elements(average: AverageRow, columns: list[int]) -> Iterator[Elemen
     yield Prose(
         "Each picture varies one column over its range, for a row that is average in every other"
         + (", before any pair is added." if has_pairs else ".")
+        + _known_parts(average)
         + " A band shows how sure the effect is (95%), not where single rows fall."
         * any(bands.values())
         + " The grey bars show where the rows lie." * bool(numbers)
@@ -71,6 +77,14 @@ def _column_elements(average: AverageRow, columns: list[int]) -> Iterator[Elemen
     for position in drawn:
         if isinstance(entry := inputs[position], LabelInput):
             yield _levels(average, position, entry)
+
+
+def _known_parts(average: AverageRow) -> str:
+    exposure = average.model.exposure
+    return f" Predictions are per unit of '{exposure}'." * bool(exposure) + "".join(
+        f" The offset {name} is at its usual value, {number(value, 3)}."
+        for name, value in average.usual_offsets.items()
+    )
 
 
 def _curve(
@@ -101,12 +115,14 @@ def _levels(average: AverageRow, position: int, entry: LabelInput) -> TableCard:
     common = np.argsort(-shares, kind="stable")[:_MOST_LEVELS]
     name, values = max(average.predictions({position: common}).items(), key=lambda c: np.ptp(c[1]))
     order = np.argsort(-values, kind="stable")
-    show = percent if target.classes else number
+    show = percent if target.classes or average.words.is_share else number
     rows: list[list[Entry]] = [
         [entry.levels[level] or "(missing)", percent(shares[level]), bar, show(value)]
         for level, value, bar in zip(common[order], values[order], bars(values[order]), strict=True)
     ]
-    header = ["Level", "Rows", "", f"Chance of '{name}'" if target.classes else "Predicted"]
+    predicted = "Predicted" + " rate" * bool(average.model.exposure)
+    predicted = f"Chance of '{name}'" if target.classes else predicted
+    header = ["Level", "Trials" if target.trials else "Rows", "", predicted]
     caption = "Of the common classes, this one moves most." * (len(target.classes) > 2)
     caption += shown_of(len(common), len(shares), "most common levels")
     return TableCard(entry.name, header, rows, caption, "half")

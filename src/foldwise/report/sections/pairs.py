@@ -13,7 +13,6 @@ from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Prose, Shaded, TableCard
 from foldwise.report.sections.average_row import AverageRow
 from foldwise.views.forms import describe_effect, written
-from foldwise.views.target_words import TargetWords
 
 _MOST_PAIRS = 6
 _ACROSS, _DOWN = 5, 8  # a heat map's cells; five figures fit across a phone
@@ -75,7 +74,7 @@ def _lines(average: AverageRow, pair: Inputs, along: int, by: int, label: LabelI
 
 def _heat_map(average: AverageRow, pair: Inputs) -> TableCard:
     """Each cell is the pair's mean contribution over the sampled rows that fall in it."""
-    model, weights = average.model, average.sample.weights
+    model, weights, words = average.model, average.sample.weights, average.words
     across, down = sorted(pair, key=lambda position: len(_bins(average, position, _DOWN)[0]))
     (columns, column), (rows, row) = _bins(average, across, _ACROSS), _bins(average, down, _DOWN)
     z = _on_rows(average, pair)
@@ -90,16 +89,19 @@ def _heat_map(average: AverageRow, pair: Inputs) -> TableCard:
         if np.isnan(value):
             return ""
         text = "+" * (round(value, decimals) > 0) + number(round(value, decimals))
+        if words.multiplies:
+            text = f"×{number(round(float(np.exp(value)), max(decimals, 2)), max(decimals + 1, 3))}"
         return Shaded(text, abs(value) / largest, "blue" if value > 0 else "orange")
 
     body = [[name, *map(shaded, own)] for name, own in zip(rows, means.tolist(), strict=True)]
-    classes, unit = model.target.classes, TargetWords(model).unit
+    classes = model.target.classes
     of = f", for '{classes[margin + 1]}'" if classes[2:] else ""
+    meaning = f"what the pair adds to the two columns' own effects, in {words.unit}{of}"
+    if words.multiplies:
+        meaning = f"the pair's {words.ratio}, which multiplies the two columns' own effects"
     caption = (
-        f"{_form(average, pair)}A cell is what the pair adds to the two columns' own effects, in "
-        f"{unit}{of}: blue raises the prediction, and orange lowers it."
-        + " An empty cell has few rows or none."
-        * bool(np.isnan(means).any())
+        f"{_form(average, pair)}A cell is {meaning}: blue raises the prediction, and orange "
+        "lowers it." + " An empty cell has few rows or none." * bool(np.isnan(means).any())
     )
     for position, names in ((across, columns), (down, rows)):
         if isinstance(entry := model.inputs[position], LabelInput):

@@ -11,6 +11,7 @@ from foldwise.numerics.logits import sigmoid
 from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, bars
 from foldwise.report.sections.class_charts import class_charts
 from foldwise.report.sections.error_charts import error_charts
+from foldwise.report.sections.rate_charts import rate_charts
 from foldwise.views.score_lines import Scores, score_lines, score_meanings
 from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import (
@@ -31,11 +32,11 @@ def elements(found: Findings) -> Iterator[Element]:
         yield Prose(f"There are no predictions for held-out rows. {remedy}")
     else:
         by = "step 2's model" if found.test else "the models of step 1"
-        baseline = TargetWords(model).baseline_of
+        baseline = TargetWords(model).baseline
         yield Prose(
             f"These scores and charts use {held_out_rows(found)}, predicted by {by} without having "
-            f"seen them. The baseline ignores every column and predicts {baseline} the training "
-            "rows."
+            f"seen them. The baseline ignores every {'other ' * bool(model.offsets)}column and "
+            f"predicts {baseline}."
         )
         if reason := missing_intervals(found):
             yield Prose(reason)
@@ -43,12 +44,15 @@ def elements(found: Findings) -> Iterator[Element]:
             yield _scores(model, scores, beside, f"Scores for {scale}" if scale else "Scores")
         if target.classes:
             yield from class_charts(target, held)
+        elif model.family.has_deviance:
+            yield from rate_charts(model, held, held_out_count(found))
         else:
             yield from error_charts(target, held, held_out_count(found))
     if found.diagnostics is not None and found.diagnostics.influence:
         yield _influence(model, found.diagnostics)
     elif found.diagnostics is not None:
-        yield Prose("Influential rows are not sought in a model that is very large, or empty.")
+        kind = "with learned shapes" if model.learned_penalties else "that is very large, or empty"
+        yield Prose(f"Influential rows are not sought in a model {kind}.")
 
 
 def _scores(model: ModelData, scores: Scores, beside: Scores | None, title: str) -> TableCard:
@@ -68,6 +72,10 @@ def _influence(model: ModelData, extra: Diagnostics) -> TableCard:
         columns["Actual"] = [target.modelled[int(label)] for label in actual]
         if target.positive is not None:
             columns[f"Chance of '{target.positive}'"] = list(map(percent, sigmoid(margin)))
+    elif model.family.has_deviance:
+        show = percent if TargetWords(model).is_share else number
+        columns["Actual"] = list(map(show, actual))
+        columns["Predicted"] = list(map(show, model.family.mean(margin)))
     else:
         columns["Actual"] = list(map(number, back_transform(target, actual, mean=False)))
         columns["Predicted"] = list(map(number, back_transform(target, margin)))

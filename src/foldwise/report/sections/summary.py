@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from foldwise.formatting import percent
 from foldwise.inference.importance import Parts, ranked
 from foldwise.metrics.scores import Score
 from foldwise.model.phrases import describe_shapes
+from foldwise.model.schema import ModelData
 from foldwise.notes import counted, listed
+from foldwise.views.captions import describe_directions, describe_overdispersion
 from foldwise.views.forms import describe_effect, direction
-from foldwise.views.score_lines import headline
+from foldwise.views.score_lines import Scores, headline
 from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import (
     folds_chose,
@@ -27,7 +30,7 @@ def summary_of(found: Findings, parts: Parts) -> dict[str, object]:
     scores = held.user_scores if held else {}
     return {
         "predicted": _predicted(found),
-        "tiles": [headline(key, scores[key]) for key in keys if key in scores],
+        "tiles": [headline(found.model, key, scores[key]) for key in keys if key in scores],
         "quality": _quality(found),
         "matters": _matters(parts),
         "cautions": list(_cautions(found)),
@@ -36,10 +39,11 @@ def summary_of(found: Findings, parts: Parts) -> dict[str, object]:
 
 def _predicted(found: Findings) -> str:
     model, rows = found.model, counted(found.rows["used"], "row")
-    columns = counted(len({entry.column for entry in model.inputs}), "column")
+    columns = counted(len({entry.column for entry in model.features}), "column")
     fitted = f" It was fitted to {model.target.name}." * bool(model.target.transform)
     what = TargetWords(model).predicted
     shaped = f" It has {describe_shapes(model)}." * bool(model.shapes)
+    shaped += f" {describe_directions(model)}".rstrip()
     return f"The model predicts {what} from {columns}. It learned from {rows}.{fitted}{shaped}"
 
 
@@ -47,23 +51,43 @@ def _quality(found: Findings) -> str:
     held, target = held_out(found), found.model.target
     if held is None:
         return "Unknown: no held-out rows were scored, so nothing says how it does on new ones."
-    scores, key = held.user_scores, "accuracy" if target.classes else "rmse"
-    _, value, interval, baseline = headline(key, scores[key])
+    scores, key = held.user_scores, TargetWords(found.model).headline_scores[0]
+    opening = f"On {held_out_rows(found)} that it had not seen,"
+    if found.model.family.has_deviance:
+        return f"{opening} {_deviance_quality(found.model, scores)} {steadier_score(found)}".strip()
+    plain = not found.model.offsets or bool(target.transform and scores is not held.scores)
+    _, value, interval, baseline = headline(found.model, key, scores[key])
     interval = interval and f" ({interval})"
     if target.classes:
+        guess = "Always choosing the most common class" if plain else "The offset alone"
         result = (
-            f"it chose the right class {value} of the time{interval}. Always choosing the most "
-            f"common class would be right {baseline} of the time. Its probabilities are"
+            f"it chose the right class {value} of the time{interval}. {guess} "
+            f"would be right {baseline} of the time. Its probabilities are"
         )
     else:
         scale = f" in {target.name}" if target.transform and scores is held.scores else ""
+        guess = "Always guessing the average" if plain else "The offset and a constant"
         result = (
-            f"its predictions were typically off by {value}{scale}{interval}. Always guessing the "
-            f"average would be off by {baseline}. The model is"
+            f"its predictions were typically off by {value}{scale}{interval}. {guess} "
+            f"would be off by {baseline}. The model is"
         )
     comparison = _against_baseline(scores["gain"])
-    words = f"On {held_out_rows(found)} that it had not seen, {result} {comparison}."
-    return f"{words} {steadier_score(found)}".strip()
+    return f"{opening} {result} {comparison}. {steadier_score(found)}".strip()
+
+
+def _deviance_quality(model: ModelData, scores: Scores) -> str:
+    """A score is absent where it would divide by 0, as when the rows hold no event."""
+    if "gain" not in scores:
+        return "some of its predictions were too large to score."
+    words = f"it was compared with a baseline that predicts {TargetWords(model).baseline}."
+    if "d2" in scores and scores["d2"].value > 0:
+        _, value, interval, _ = headline(model, "d2", scores["d2"])
+        words += f" It removed {value} of the baseline's error, or deviance"
+        words += f"{interval and f' ({interval})'}."
+    words += f" The model is {_against_baseline(scores['gain'])}."
+    if "balance" in scores:
+        words += f" Its predictions add up to {percent(scores['balance'].value)} of the total seen."
+    return words
 
 
 def _against_baseline(gain: Score) -> str:
@@ -82,6 +106,8 @@ def _matters(parts: Parts) -> str:
     first, *others = (parts.name(entry.inputs) for entry in top)
     words = f"'{first}' moves the prediction most" + f", then {listed(others)}" * bool(others) + "."
     outcome = f"chance of '{target.positive}'" if target.classes else f"'{target.column}'"
+    if parts.model.exposure or target.trials:
+        outcome = f"{'share' if target.trials else 'rate'} of {outcome}"
     for sign, word in ((1, "higher"), (-1, "lower")):
         if names := [parts.name(e.inputs) for e in top if direction(parts, e.inputs) == sign]:
             words += (
@@ -106,6 +132,8 @@ def _cautions(found: Findings) -> Iterator[str]:
         yield "The scores come from the folds that chose the model, so they may be a little kind."
     if held_out(found) and held_out_count(found) < _FEW_ROWS:
         yield f"The scores rest on only {held_out_rows(found)}, so read them with their intervals."
+    if overdispersion := describe_overdispersion(found.model):
+        yield overdispersion
     if unused := found.rows["read"] - found.rows["used"]:
         yield f"{counted(unused, 'row')} of {found.rows['read']:,} could not be used."
     yield "The model shows patterns, not causes, and holds only for rows like the ones it saw."

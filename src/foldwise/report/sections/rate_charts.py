@@ -1,0 +1,128 @@
+"""How well a model of counts, amounts or shares orders and totals its held-out rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.formatting import number, percent
+from foldwise.model.schema import ModelData
+from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.axes import Axis, span
+from foldwise.report.drawing.charts import Chart
+from foldwise.views.target_words import TargetWords
+from foldwise.workflow.findings import HeldOut
+
+_GROUPS, _MOST_POINTS, _FEW_ROWS = 10, 400, 100
+
+
+@dataclass(frozen=True)
+class RankedRates:
+    """Rows in order of their predicted rate. Ties are pooled, so their own order cannot matter.
+
+    A row's size is its weight times its exposure, and its total is its weight times its target.
+    """
+
+    rates: Array  # each different prediction, for a size of 1, from the lowest
+    sizes: Array
+    totals: Array  # as seen
+    squares: Array  # the summed squares of each row's total less its predicted total
+
+    @classmethod
+    def pooled(cls, rates: Array, sizes: Array, totals: Array) -> "RankedRates":
+        # Rows that are alike may differ by rounding, once their offsets are taken out again.
+        _, first, tie = np.unique(np.log(rates + 1e-300).round(9), True, True)
+        summed = sizes, totals, np.square(totals - rates * sizes)
+        return cls(rates[first], *(np.bincount(tie, values) for values in summed))
+
+    @classmethod
+    def of(cls, model: ModelData, held: HeldOut) -> "RankedRates":
+        """Under a log link every offset scales the mean, so it counts as exposure."""
+        offsets = held.offsets * model.family.has_log_link
+        rates = model.family.mean(held.margins[:, 0] - offsets)
+        return cls.pooled(rates, held.weights * np.exp(offsets), held.weights * held.actual)
+
+    def tenths(self) -> tuple[Array, Array, Array]:
+        """Each tenth's predicted rate, its actual rate, and that one's standard error.
+
+        The tenths are equal in size. A row that straddles two is shared between them.
+        """
+        ends, size = np.r_[0, self.sizes.cumsum()], self.sizes.sum() / _GROUPS
+        starts = size * np.arange(_GROUPS)[:, None]
+        inside = np.diff(ends.clip(starts, starts + size))  # (tenths, rates)
+        parts = inside / np.where(self.sizes > 0, self.sizes, 1)
+        error = np.sqrt(np.square(parts) @ self.squares)
+        return inside @ self.rates / size, parts @ self.totals / size, error / size
+
+    def lorenz(self) -> tuple[Array, Array]:
+        """The running share of the size, and of the total seen."""
+        sizes, totals = (np.r_[0, values.cumsum()] for values in (self.sizes, self.totals))
+        return sizes / sizes[-1], totals / totals[-1]
+
+    def gini(self) -> float:
+        """Twice the area between the diagonal and the Lorenz curve."""
+        x, y = self.lorenz()
+        return float(1 - np.diff(x) @ (y[1:] + y[:-1]))
+
+
+def rate_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
+    ranked, drawn = RankedRates.of(model, held), len(held.actual)
+    remark = f" It is made from a sample of {drawn:,} of the {rows:,} rows." * (drawn < rows)
+    remark += " With so few rows, much of it is chance." * (rows < _FEW_ROWS)
+    size, rate = _size_and_rate(model, held)
+    yield _tenths_chart(ranked, size, rate, remark, is_share=TargetWords(model).is_share)
+    if ranked.totals.any():
+        yield _lorenz_chart(ranked, size, model.target.column, remark)
+
+
+def _size_and_rate(model: ModelData, held: HeldOut) -> tuple[str, str]:
+    """What the tenths hold equal amounts of, and what they compare."""
+    words, units = TargetWords(model), []
+    if words.is_share or not model.offsets:
+        plain = "the weight" if np.ptp(held.weights) else "the rows"
+        return "the trials" if model.target.trials else plain, words.outcome
+    for offset in model.offsets:
+        entry = model.inputs[offset.input]
+        is_size = offset.is_exposure or entry.name == f"log({entry.column})"
+        units.append(entry.column if is_size else f"exp({entry.name})")
+    size = " × ".join(units)
+    return f"the exposure ({size})", f"{model.target.column} per unit of {size}"
+
+
+def _tenths_chart(
+    ranked: RankedRates, size: str, rate: str, remark: str, *, is_share: bool
+) -> Chart:
+    predicted, actual, error = ranked.tenths()
+    low, high = ((actual + side * error).clip(0, 1 if is_share else None) for side in (-2, 2))
+    x = np.arange(1, _GROUPS + 1)
+    chart = Chart(
+        "Predicted and actual, by tenth",
+        Axis("tenth, from the lowest predictions", ticks=[(at, str(at)) for at in x.tolist()]),
+        Axis(rate, span(0, predicted, high), "percent" if is_share else "number"),
+        f"Rows are sorted by their prediction and cut into ten groups, each with a tenth of "
+        f"{size}. The dots should follow the line. A stick is roughly how far chance moves its "
+        f"dot, if rows are independent.{remark}",
+    )
+    chart.line(x, predicted, "orange", "predicted")
+    chart.sticks(x, low, high, "blue thin")
+    chart.dots(x, actual, "blue", "actual")
+    return chart
+
+
+def _lorenz_chart(ranked: RankedRates, size: str, column: str, remark: str) -> Chart:
+    x, y = ranked.lorenz()
+    top = 1 - np.interp(1 - 1 / _GROUPS, x, y)
+    chart = Chart(
+        "How well it sorts the rows (Lorenz curve)",
+        Axis(f"share of {size}, lowest predictions first", (0, 1), "percent"),
+        Axis(f"share of all {column}", (0, 1), "percent"),
+        f"The rows with the highest predictions make up 10% of {size}, and {percent(top)} of all "
+        f"'{column}'. The further the curve sags, the better the model tells low from high. The "
+        f"Gini index is twice the area between the curve and the diagonal; 0 is luck.{remark}",
+        square=True,
+    )
+    drawn = x if len(x) <= _MOST_POINTS else np.linspace(0, 1, _MOST_POINTS)
+    gini = number(round(ranked.gini(), 3), 3)
+    chart.line(drawn, np.interp(drawn, x, y), "blue", f"the model: Gini {gini}")
+    chart.line([0, 1], [0, 1], "grey dashed", "no better than luck")
+    return chart
