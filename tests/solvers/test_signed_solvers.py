@@ -1,5 +1,7 @@
 """Coefficients with a sign, in every family and solver, against SciPy and the KKT conditions."""
 
+import itertools
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -40,7 +42,7 @@ def signed_fit(family, x, y, signs, **options):
     table = dict(zip(names.tolist(), x.T, strict=True)) | {"y": y}
     ways = {"increasing": names[signs > 0].tolist(), "decreasing": names[signs < 0].tolist()}
     model = fit_once(table, **ways, **FAMILIES[family][0], **options).model
-    first, *rest = model.coefficients.values()
+    first, *rest = (value or 0 for value in model.coefficients.values())
     columns = np.c_[np.ones(len(y)), (x - x.mean(axis=0)) / x.std(axis=0)]
     return columns, np.r_[first + x.mean(axis=0) @ rest, rest * x.std(axis=0)]
 
@@ -125,3 +127,18 @@ def test_terms_that_repeat_others_lose_no_allowed_fit(family, signs):
     columns, b = signed_fit(family, x, y, signs)
     assert breach(family, columns, y, b, signs) < 1e-8
     assert (b == 0).any()
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-6, 1e-8])
+def test_nearly_equal_columns_get_the_best_of_all_active_sets(gap):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 1)) + gap * rng.normal(size=(200, 5))
+    y = x[:, 0] + rng.normal(size=200)
+    columns, b = signed_fit("linear", x, y, SIGNS)
+    allowed = []
+    for used in itertools.product([True, False], repeat=4):
+        mask, own = np.r_[True, used, True], np.zeros(6)
+        own[mask] = np.linalg.lstsq(columns[:, mask], y)[0]
+        allowed += [own] * bool((own[1:] * SIGNS >= 0).all())
+    best = min(allowed, key=lambda own: np.square(y - columns @ own).sum())
+    assert b[1:] == approx(best[1:], rel=1e-5)

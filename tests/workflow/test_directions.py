@@ -175,3 +175,12 @@ def test_a_wide_ridge_path_keeps_the_direction():
     held = fit(table, increasing=["column_0"], **options)
     without = fit(table, drop=["column_0"], **options)
     assert [row.loss for row in held.cv] == approx([row.loss for row in without.cv], rel=1e-5)
+
+
+@pytest.mark.parametrize("task", ["linear", "binary"])
+def test_a_rounded_copy_with_no_direction_takes_the_effect(task):
+    table = houses(task, gaps=False)
+    doubled = table.with_columns(months=(12 * pl.col("age")).cast(pl.Float32))
+    found = fit_once(doubled, increasing=["age"]).model.coefficients
+    assert found["age"] is None
+    assert 12 * found["months"] == approx(fit_once(table).model.coefficients["age"], rel=1e-5)

@@ -80,7 +80,9 @@ class Identifier:
         """The parameters that a model may move."""
         unpenalised = self.layout.penalty_factor * penalised == 0
         terms = self.included(train, degree, unpenalised)
-        # A term with a sign may reach what the terms that it repeats cannot, so it stays in.
+        if self.layout.signs.any():
+            terms[self._needless_signed(train, terms & unpenalised)] = False
+        # Any other term with a sign may reach what those that it repeats cannot, so it stays in.
         open_terms = terms & unpenalised & (self.layout.signs == 0)
         if open_terms[1:].any() and (identified := self.identify(train, open_terms)):
             terms[open_terms] = False
@@ -88,6 +90,17 @@ class Identifier:
         free = np.tile(terms, (train.outputs, 1))
         train.family.hold_fixed(free, train.target_means, unpenalised)
         return free.ravel()
+
+    def _needless_signed(self, train: TrainingSet, terms: Array) -> list[int]:
+        """The terms with a sign that repeat terms with none."""
+        if (found := self.identify(train, terms)) is None:
+            return []
+        needless = []
+        for repeated, coefficients in found.rank.relations.items():
+            related = np.union1d(found.terms[coefficients != 0], found.terms[repeated])
+            if len(signed := related[self.layout.signs[related] != 0]) == 1:
+                needless.append(int(signed[0]))
+        return needless
 
     def settle_repeats(self, train: TrainingSet, unpenalised: Array, b: Array) -> None:
         """Move effects in `b` between terms that repeat each other, until those in use do not.

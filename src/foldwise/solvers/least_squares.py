@@ -18,20 +18,26 @@ from foldwise.system.threads import parallel_map
 _TOLERANCE = 1e-9
 _MOST_FACTORED = 4  # penalties that each get a Cholesky factor; more share an eigendecomposition
 _ELIMINATED_AT_ONCE = 2_000_000  # numbers
-_UNPENALISED, _BROKEN = 0, 2  # kinds of model: 1 is ridge, and 2 has break points
+# Kinds of model: 1 is ridge, 2 has a penalty and break points, and 3 has signs alone.
+_UNPENALISED, _BROKEN, _SIGNED = 0, 2, 3
 
 
 def least_squares(
     trains: Sequence[TrainingSet], stack: Stack, start: Array, problem: Problem | None = None
 ) -> Solution:
     """`problem` supplies the careful factors for models with no penalty."""
-    kinds = np.where(stack.penalty.is_smooth, stack.penalty.strength > 0, _BROKEN)
+    penalised = stack.penalty.strength > 0
+    kinds = np.where(stack.penalty.is_smooth, penalised, np.where(penalised, _BROKEN, _SIGNED))
     groups = runs(first_alike(stack.train, kinds, stack.free, stack.penalty.profile))
 
     def solve(models: Array) -> Array:
         first = models[0]
         train = trains[stack.train[first]]
-        if kinds[first] == _BROKEN:
+        if kinds[first] == _SIGNED and problem is not None:
+            careful = _careful_within_signs(problem, train, stack[first : first + 1])
+            if careful is not None:
+                return careful[None]
+        if kinds[first] in (_BROKEN, _SIGNED):
             return _active_set_path(train, stack[models], start[models])
         if kinds[first] == _UNPENALISED and problem is not None:
             return _unpenalised(problem, train, stack.free[first])[None]
@@ -64,6 +70,22 @@ def _unpenalised(problem: Problem, train: TrainingSet, free: Array) -> Array:
         else:
             triangle = qr_factor(identified.root[:, [*kept, -1]])[: len(kept)]
             b[kept] = np.linalg.solve(triangle[:, :-1], triangle[:, -1])
+    return b
+
+
+def _careful_within_signs(problem: Problem, train: TrainingSet, stack: Stack) -> Array | None:
+    """From the QR factor, for terms so nearly dependent that cross-products lose the answer."""
+    identified = problem.identifier.identify(train, stack.free[0])
+    if identified is None or identified.root is None or identified.rank.relations:
+        return None
+    from scipy.optimize import lsq_linear
+
+    root, kept, b = identified.root, identified.kept, np.zeros(len(train.sizes))
+    signs = stack.penalty.signs[kept]
+    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    target, most = root[:, -1] / train.unit, 10 * len(kept)
+    found = lsq_linear(root[:, kept], target, bounds, method="bvls", tol=EPSILON, max_iter=most)
+    b[kept] = np.where(found.active_mask, 0, found.x) * train.unit
     return b
 
 

@@ -33,6 +33,8 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
             if penalised
             else "the later terms are left out and the fit is perfect by construction"
         )
+        if not penalised and problem.layout.signs.any():
+            remedy = "the fit uses only some of them, and other choices may fit as well"
         message = (
             f"There are more terms ({terms.sum():,}) than rows ({train.rows:,.0f}), so the rows "
             f"cannot identify them: {remedy}. Trust only the scores on held-out rows."
@@ -55,7 +57,7 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
     for term, relation in zip(repeated[:explained], relations.T, strict=False):
         equation = _equation(design.names, relation, term)
         is_signed = not penalised and problem.layout.signs[relation != 0].any()
-        outcome = "one that has a direction is held at 0" if is_signed else remedy
+        outcome = "the fit does without one of them" if is_signed else remedy
         message = f"{equation}. The rows cannot tell these apart, so {outcome}."
         notes.append(Note("aliased", message, tuple(design.term_columns[term])))
     unexplained = repeated[explained:]
