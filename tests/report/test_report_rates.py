@@ -142,6 +142,7 @@ def test_the_baseline_keeps_an_offset(task):
     for shown in (" ".join(repr(result).split()), words(report_html(result))):
         assert "predicts from the offset 'log(size)' and one constant" in shown
         assert "always" not in shown.lower().replace("a model always", "")
+    assert ("baseline –" in words(report_html(result))) == (task == "logistic")  # the AUC's
 
 
 @pytest.mark.parametrize(("se", "advice"), [("classical", "leave out --se"), (None, "for that")])

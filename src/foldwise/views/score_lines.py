@@ -38,7 +38,7 @@ def score_lines(
     show = partial(number, digits=3 if rounded else 4)
     for key, name in _names(model).items():
         if score := scores.get(key):
-            baseline = _rounded_baseline(key, score) if rounded else score.baseline
+            baseline = _baseline(model, key, score, rounded=rounded)
             line = [name, show(score.value), between(score.lower, score.upper), show(baseline)]
             yield [*line, show(beside[key].value if key in beside else None)] if beside else line
 
@@ -63,9 +63,13 @@ def headline(model: ModelData, key: str, score: Score) -> list[str]:
     interval = f"95% interval {between(score.lower, score.upper, show)}"
     interval *= None not in (score.lower, score.upper)
     name = _explained(model, key)[0]
-    return [name, show(score.value), interval, show(_rounded_baseline(key, score))]
+    return [name, show(score.value), interval, show(_baseline(model, key, score, rounded=True))]
 
 
-def _rounded_baseline(key: str, score: Score) -> float | None:
-    """The baseline's R² misses 0 only by the luck of the split, so its last digits mean nothing."""
-    return round(score.baseline, 2) if key == "r2" and score.baseline else score.baseline
+def _baseline(model: ModelData, key: str, score: Score, *, rounded: bool) -> float | None:
+    if model.offsets and key in ("auc", "pr_auc"):
+        return None  # an offset ranks the rows better than luck, by an amount that is not measured
+    # The baseline's R² misses 0 only by the luck of the split, so its last digits mean nothing.
+    return (
+        round(score.baseline, 2) if rounded and key == "r2" and score.baseline else score.baseline
+    )

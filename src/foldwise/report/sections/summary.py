@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from foldwise.formatting import percent
 from foldwise.inference.importance import Parts, ranked
 from foldwise.metrics.scores import Score
 from foldwise.model.phrases import describe_shapes
@@ -86,7 +85,7 @@ def _deviance_quality(model: ModelData, scores: Scores) -> str:
         words += f"{interval and f' ({interval})'}."
     words += f" The model is {_against_baseline(scores['gain'])}."
     if "balance" in scores:
-        words += f" Its predictions add up to {percent(scores['balance'].value)} of the total seen."
+        words += f" Its predictions add up to {scores['balance'].value:.0%} of the total seen."
     return words
 
 
