@@ -170,7 +170,7 @@ class Predictor:
     def notices(self) -> list[Note]:
         notices = [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
         for _, count, _ in self._surprises.of("no trials"):
-            if self._trials and (spread := _spread(self.model)):
+            if self._trials and (spread := self.model.inference.spread):
                 message = (
                     f"'{self._trials}': {counted(count, 'row')} with no trials, given the interval "
                     f"for {spread.usual_trials:,.0f}, the median in training."
@@ -195,10 +195,6 @@ class Predictor:
                 yield frame
 
 
-def _spread(model: ModelData) -> Spread | None:
-    return None
-
-
 class Outputs:
     """The columns that are given for each row: the prediction, any bounds and contributions."""
 
@@ -218,7 +214,7 @@ class Outputs:
         inference, count = self.model.inference, len(self.model.terms)
         if not 0 < interval < 1:
             raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
-        if self.model.family.has_deviance and _spread(self.model) is None:
+        if self.model.family.has_deviance and inference.spread is None:
             raise InputError("This model gives no prediction intervals, as its spread is unknown.")
         if not inference.covariance_root:
             if inference.error_quantiles is not None:
@@ -252,7 +248,7 @@ class Outputs:
         noise *= np.sqrt(model.inference.overlap)
         if not model.target.classes:
             variance = np.square(noise[:, 0]).sum(axis=1)
-            if model.family.has_deviance and (spread := _spread(self.model)):
+            if model.family.has_deviance and (spread := self.model.inference.spread):
                 log_size = self._log_size(rows, spread)
                 ends = spread_bounds(model, spread, z[:, 0], variance, log_size, level)
             else:

@@ -10,6 +10,7 @@ from foldwise.columns.transforms import TransformName
 from foldwise.declaration import Task
 from foldwise.families import Family, family_of
 from foldwise.metrics.scores import Score
+from foldwise.model.applying.spread import Spread
 from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Notation
 
@@ -124,6 +125,7 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     error_quantiles: ErrorQuantiles | None = None
     # A margin's variance is this many times the sum of the terms' and of each shape's own.
     overlap: float = 1.0
+    spread: Spread | None = None  # with one, `error_quantiles` are of normal scores under it
 
 
 class Caution(Struct, frozen=True):

@@ -35,7 +35,7 @@ from foldwise.workflow.model_selection import ModelSelection, Shaping
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
 from foldwise.workflow.row_sets import RowSets
-from foldwise.workflow.saved_model import assemble, descent_history, with_offsets
+from foldwise.workflow.saved_model import assemble, descent_history, with_offsets, with_spread
 from foldwise.workflow.verdict import Choices, Evidence, judge
 
 _FEW_FOUND = 0.1  # of the rows of a class
@@ -149,6 +149,7 @@ def conclude(
         quantiles,
     )
     model = with_offsets(model, row_sets.prepared)
+    model = with_spread(model, row_sets.prepared, validation)
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
     notations = {n: was for n, was in row_sets.prepared.table.notations.items() if n in read}
     model = msgspec.structs.replace(model, notations=notations)

@@ -15,6 +15,7 @@ from foldwise.engine.baseline import baseline_means
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
+from foldwise.inference.variance_function import Observed, learn_spread
 from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
 from foldwise.model.schema import Caution, ErrorQuantiles, Inference, Offset, Target, Term
@@ -23,7 +24,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
 from foldwise.tuning.search import Trained
 from foldwise.workflow.aliasing import Aliasing
-from foldwise.workflow.findings import DescentHistory
+from foldwise.workflow.findings import DescentHistory, HeldOut
 from foldwise.workflow.preparation import Prepared
 
 _MOST_COVARIANCE = 1000
@@ -141,6 +142,23 @@ def with_offsets(model: Model, prepared: Prepared) -> Model:
         offsets.append(Offset(len(inputs), is_exposure=position == len(selection.offsets)))
         inputs.append(NumberInput(atom.name, atom.column, usual, 1.0, transforms=atom.transforms))
     return msgspec.structs.replace(model, inputs=tuple(inputs), offsets=tuple(offsets))
+
+
+def with_spread(model: Model, prepared: Prepared, folds: HeldOut | None) -> Model:
+    """What the prediction intervals of a count, an amount or a share need."""
+    if not model.family.has_deviance:
+        return model
+    selection, drawn = prepared.selection, prepared.sample.others
+    drawn = drawn.filter(selection.weigh(drawn, str) > 0)
+    targets = drawn[model.target.column].cast(float).to_numpy()
+    trials = drawn[selection.trials].cast(float).to_numpy() if selection.trials else None
+    held_out = None
+    if folds and not (selection.trials and selection.weighing):  # only their product is kept
+        held_out = Observed(folds.margins[:, 0], folds.actual, folds.weights, folds.offsets)
+    dispersion = model.inference.statistics.get("dispersion")
+    spread, quantiles = learn_spread(model.family, targets, trials, dispersion, held_out)
+    inference = msgspec.structs.replace(model.inference, spread=spread, error_quantiles=quantiles)
+    return msgspec.structs.replace(model, inference=inference)
 
 
 def _rows(values: Array) -> list[Any]:
