@@ -1,11 +1,12 @@
 """The benchmark's tables. Each is made from its seed alone."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 FOLDS = 5
+POWERS = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,16 @@ class Case:
     offset: float = -1.0
     heavy_tails: bool = False
     sorted_by_target: bool = False
+    family: str | None = None  # one of POWERS, or "trials"; the target is then no class
+
+    @property
+    def size(self):
+        return f"{self.rows:,} × {self.columns + sum(self.levels):,}"
+
+    @property
+    def trials(self):
+        """For each row, if the target counts successes."""
+        return 1.0 + np.arange(self.rows) % 19 if self.family == "trials" else None
 
     @property
     def path(self):
@@ -46,6 +57,25 @@ CASES = {
     "500 rows": Case(500, 20),
     "one fit": Case(1_000_000, 50, alphas=None),
 }
+_SHAPES = {
+    "ridge": CASES["logistic ridge"],
+    "500 levels": CASES["500 levels"],
+    "one fit": replace(CASES["logistic ridge"], alphas=None),
+}
+FAMILY_CASES = {
+    f"{family}, {shape}": replace(case, family=family, classes=0, signal=0.7)
+    for family in [*POWERS, "trials"]
+    for shape, case in _SHAPES.items()
+}
+
+
+def _draw(case, z, rng):
+    mean = np.exp(z)
+    if case.family == "trials":
+        return rng.binomial(case.trials.astype(int), mean / (1 + mean))
+    if case.family == "tweedie":  # a Poisson number of exponential amounts has a power of 1.5
+        return rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
+    return rng.poisson(mean) if case.family == "poisson" else rng.gamma(2, mean / 2)
 
 
 def make(case, seed=0):
@@ -66,7 +96,9 @@ def make(case, seed=0):
         popularity = np.cumsum(1 / np.arange(1, count + 1))
         column[:] = np.searchsorted(popularity, rng.uniform(0, popularity[-1], case.rows))
         z += rng.normal(0, 0.3, (count, 1))[column]
-    if case.classes > 2:
+    if case.family:
+        y = _draw(case, z[:, 0] + case.offset, rng)
+    elif case.classes > 2:
         y = (z + rng.gumbel(size=z.shape)).argmax(axis=1)
     elif case.classes:
         y = z[:, 0] + case.offset > rng.logistic(size=case.rows)
@@ -76,6 +108,7 @@ def make(case, seed=0):
     return x[order], codes[order], y[order].astype(float)
 
 
-def folds(rows):
-    position = np.arange(rows)
-    return [(position[position % FOLDS != k], position[k::FOLDS]) for k in range(FOLDS)]
+def folds(rows, origin=None):
+    """`origin` gives the row that each came from, where a row was split in two."""
+    fold = (np.arange(rows) if origin is None else origin) % FOLDS
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(FOLDS)]

@@ -17,7 +17,7 @@ import contenders
 import numpy as np
 import polars as pl
 from cases import CASES, make
-from speed import measure
+from measuring import measure
 
 import foldwise
 

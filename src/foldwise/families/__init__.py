@@ -10,6 +10,7 @@ from foldwise.families.share import Share
 from foldwise.families.tweedie import USUAL_POWER, Tweedie
 
 __all__ = [
+    "USUAL_POWER",
     "Binomial",
     "Family",
     "Gamma",

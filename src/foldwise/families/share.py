@@ -45,10 +45,14 @@ class Share(ByDeviance):
         return np.asarray(y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z) - _entropy(y))
 
     def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
-        return self._from_nearer_class(Binomial().differentiate, z, y, w)
+        return self._from_nearer_class(Binomial().differentiate, z, y, w, w @ _entropy(y))
 
     def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
-        return self._from_nearer_class(Binomial().differentiate_compiled, z, y, w)
+        from foldwise.families.compiled_losses import summed_constant
+
+        # Poisson's constant is y log y − y, and the two shares add up to 1.
+        entropy = -summed_constant(y, w, 1) - summed_constant(1 - y, w, 1) - w.sum(dtype=float)
+        return self._from_nearer_class(Binomial().differentiate_compiled, z, y, w, entropy)
 
     def _from_nearer_class(
         self,
@@ -56,11 +60,12 @@ class Share(ByDeviance):
         z: Array,
         y: Array,
         w: Array,
+        entropy: Array | float,
     ) -> tuple[Array, Array]:
         """The loss of a share differs from that of 0 or 1 by a straight line in z."""
         nearer = y.round()
         slope = (nearer - y).astype(z.dtype)
-        rest = (w * slope) @ z[:, 0] - w @ _entropy(y)
+        rest = (w * slope) @ z[:, 0] - entropy
         loss, curvature = differentiate(z, nearer, w)
         z[:, 0] += slope[:, None]
         return loss + rest, curvature

@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from foldwise.families.family import ByDeviance
+from foldwise.families.family import MODELS_TO_VECTORISE, ByDeviance
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch
@@ -22,9 +22,14 @@ USUAL_POWER = 1.5
 _LARGEST_MARGIN = 700.0  # of a prediction, so that it is finite
 
 
+def _reach(z: Array) -> int:
+    """The largest exponent at which sums of an exponential, and of its square, stay in range."""
+    return 40 if z.dtype == np.float32 else 300
+
+
 def exponential(z: Array, rate: float, name: str) -> Array:
-    """exp(rate·z) in scratch memory, held where sums of it and of its square stay in range."""
-    reach = 40 if z.dtype == np.float32 else 300
+    """exp(rate·z) in scratch memory, with the exponent held within its reach."""
+    reach = _reach(z)
     out = np.multiply(z, rate, out=scratch(name, z.shape, z.dtype))
     return np.asarray(np.exp(np.clip(out, -reach, reach, out=out), out=out))
 
@@ -84,19 +89,34 @@ class Tweedie(ByDeviance):
         return np.column_stack([falling, rising, self.straight(z, y) + self.constant(y), y > 0])
 
     def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        return self._totals(*self._summed_parts(z, y, w), w @ self.constant(y))
+
+    def differentiate_compiled(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        from foldwise.families.compiled_losses import summed_constant, tweedie
+
+        if z.shape[2] < MODELS_TO_VECTORISE:
+            rising, falling, straight = self._summed_parts(z, y, w)
+        else:
+            rising, falling, straight = tweedie(z, y, w, self.power, _reach(z))
+        return self._totals(rising, falling, straight, summed_constant(y, w, self.power))
+
+    def _summed_parts(self, z: Array, y: Array, w: Array) -> tuple[Array, Array, Array | float]:
+        """Overwrite `z` with the slope. Return the weighted sums of the `parts` and `straight`."""
         margins = z[:, 0]
         straight = self.summed_straight(margins, y, w)
         rising, falling = self.parts(margins, y[:, None])
         np.subtract(rising, falling, out=margins)
-        return self._totals(w @ rising, w @ falling, straight + w @ self.constant(y))
+        return w @ rising, w @ falling, straight
 
     def summed_straight(self, z: Array, y: Array, w: Array) -> Array | float:
         """w @ `straight`, for each model."""
         return 0.0
 
-    def _totals(self, rising: Array, falling: Array, rest: Array | float) -> tuple[Array, Array]:
+    def _totals(
+        self, rising: Array, falling: Array, straight: Array | float, constant: Array | float
+    ) -> tuple[Array, Array]:
         rising, falling = rising.astype(float), falling.astype(float)
-        return self.curved(rising, falling) + rest, self._second(rising, falling)
+        return self.curved(rising, falling) + straight + constant, self._second(rising, falling)
 
     def _second(self, rising: Array, falling: Array) -> Array:
         return np.asarray((2 - self.power) * rising + (self.power - 1) * falling)
@@ -133,7 +153,7 @@ class Tweedie(ByDeviance):
         return np.asarray(np.log(means))
 
     def mean(self, z: Array) -> Array:
-        return np.asarray(np.exp(np.minimum(z, _LARGEST_MARGIN)))
+        return np.asarray(np.exp(np.minimum(z, _LARGEST_MARGIN, dtype=float)))
 
     def inverse_link(
         self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float

@@ -6,17 +6,29 @@ import_extra("sklearn", "sklearn")
 
 from foldwise.sklearn.additive import AdditiveClassifier, AdditiveRegressor  # noqa: E402
 from foldwise.sklearn.estimators import (  # noqa: E402
+    GammaRegressor,
+    GammaRegressorCV,
     LinearRegression,
     LinearRegressionCV,
     LogisticRegression,
     LogisticRegressionCV,
+    PoissonRegressor,
+    PoissonRegressorCV,
+    TweedieRegressor,
+    TweedieRegressorCV,
 )
 
 __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",
+    "GammaRegressor",
+    "GammaRegressorCV",
     "LinearRegression",
     "LinearRegressionCV",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "PoissonRegressor",
+    "PoissonRegressorCV",
+    "TweedieRegressor",
+    "TweedieRegressorCV",
 ]

@@ -1,6 +1,7 @@
 """The open model as estimators: X and y become a table, and `foldwise.fit` searches it."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,24 +19,26 @@ from foldwise.keywords import for_python
 from foldwise.limits import MAX_FOLDS
 from foldwise.numerics.arrays import Array
 from foldwise.reading import open_table
-from foldwise.sklearn.base import Classifier, Estimator, Regressor, seed_of
-from foldwise.sklearn.matrices_and_frames import FrameMargins, Response
+from foldwise.sklearn.base import Classifier, Estimator, ExposedRegressor, parameters, seed_of
+from foldwise.sklearn.matrices_and_frames import FrameMargins
+from foldwise.sklearn.response import Response
+
+_TASKS = ("linear", "poisson", "gamma", "tweedie")
 
 
+@parameters
 class _Additive(Estimator):
     # With metadata routing, groups arrive unasked, as they do at scikit-learn's group splitters.
     __metadata_request__fit: ClassVar = {"groups": True}
     _takes_frames = True
 
-    def __init__(
-        self,
-        shapes: str = "pairs",
-        *,
-        cv: Any = 5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.shapes, self.cv, self.random_state, self.n_jobs = shapes, cv, random_state, n_jobs
+    shapes: str = "pairs"
+    _: KW_ONLY
+    cv: Any = 5
+    increasing: Any = None
+    decreasing: Any = None
+    random_state: Any = None
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -43,25 +46,31 @@ class _Additive(Estimator):
         return tags
 
     @for_python
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, exposure: Any = None) -> Self:
         target = name if isinstance(name := getattr(y, "name", None), str) and name else "y"
         y = validate_data(self, y=y, y_numeric=not is_classifier(self))
-        response = self._response(y, sample_weight)
+        response = self._response(y, sample_weight, exposure)
         frame = self._features(X, as_frame=True, reset=True)
         check_consistent_length(y, frame, groups)
         if len(y) == 1:
             raise InputError("A model cannot be fitted to 1 sample.")
         with open_table(frame.head(1)) as raw:  # which tidies blank names and stray spaces
             frame.columns = list(raw.columns)
+        signed = list(zip(frame.columns, self._signs(), strict=True))
         options: dict[str, Any] = {
             "features": frame.columns,
             "categorical": [name for name, kind in frame.schema.items() if kind == pl.String],
-            "task": "logistic" if response.classes else "linear",
+            "task": response.task,
+            "power": response.power,
+            "increasing": [name for name, sign in signed if sign > 0] or None,
+            "decreasing": [name for name, sign in signed if sign < 0] or None,
         }
         # Each of these becomes a column, which the option of that name points to.
         roles = {"target": self._target(response)}
         if sample_weight is not None:
             roles["weights" if (response.w % 1).any() else "counts"] = response.w
+        if response.exposure is not None:
+            roles["exposure"] = response.exposure
         options["folds"], splitting = self._splitting(X, y, groups)
         roles |= splitting
         for role, values in roles.items():
@@ -124,11 +133,23 @@ class _Additive(Estimator):
         return frame
 
 
-class AdditiveRegressor(Regressor, _Additive):
-    """Least squares with curves and pairs, where cross-validation shows that they clearly help.
+@parameters
+class AdditiveRegressor(ExposedRegressor, _Additive):
+    """A regression with curves and pairs, where cross-validation shows that they clearly help.
 
     `curves_` and `pairs_` name them, and `model_` is the foldwise model.
     """
+
+    _: KW_ONLY
+    task: str = "linear"
+    power: float | None = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    ) -> Self:
+        if self.task not in _TASKS:
+            raise InputError(f"task must be one of {', '.join(_TASKS)}; got {self.task!r}.")
+        return self._fit(X, y, sample_weight, groups, exposure)
 
 
 class AdditiveClassifier(Classifier, _Additive):
@@ -136,6 +157,9 @@ class AdditiveClassifier(Classifier, _Additive):
 
     `curves_` and `pairs_` name them, and `model_` is the foldwise model.
     """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, groups)
 
     def _target(self, response: Response) -> Any:
         """The classes themselves, so that `model_` predicts them too, in the same order."""

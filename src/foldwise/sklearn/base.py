@@ -1,20 +1,23 @@
 """What the estimators share: checking their input, and storing what was fitted."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.metrics import r2_score
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from foldwise.arguments import number, numbers
+from foldwise.arguments import number, numbers, several
 from foldwise.engine.problem import NotFiniteError
 from foldwise.errors import InputError
+from foldwise.families import family_of
 from foldwise.inference.units import final_coefficients
 from foldwise.keywords import for_python
 from foldwise.numerics.arrays import Array
@@ -22,7 +25,8 @@ from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.options import Options
 from foldwise.reading import to_polars
 from foldwise.reading.names import find_columns
-from foldwise.sklearn.matrices_and_frames import FrameInput, Margins, MatrixInput, Response
+from foldwise.sklearn.matrices_and_frames import FrameInput, Margins, MatrixInput
+from foldwise.sklearn.response import Response, per_row, require_log_link
 from foldwise.solvers.solution import Settings
 from foldwise.system.compiled_choice import expecting_more_fits
 from foldwise.system.forking import refuse_broken_fork
@@ -30,9 +34,20 @@ from foldwise.system.threads import thread_count, threads
 from foldwise.tuning.search import Trained
 
 Input = MatrixInput | FrameInput
+T = TypeVar("T")
+
+
+@dataclass_transform()
+def parameters(estimator: type[T]) -> type[T]:
+    """Write the `__init__` that scikit-learn asks for: it names every parameter, and stores it."""
+    return dataclass(estimator, eq=False, repr=False)
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
+    task: Any  # with `power`, it names the family
+    power: Any = None
+    increasing: Any
+    decreasing: Any
     random_state: Any
     n_jobs: int | None
     _margins: Margins
@@ -43,18 +58,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _response(self, y: Array, sample_weight: Any) -> Response:
-        w = np.ones(len(y))
-        if isinstance(sample_weight, int | float):
-            w *= sample_weight
-        elif sample_weight is not None:
-            w = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-        if w.shape != y.shape or (w < 0).any():
-            raise InputError("sample_weight needs one number, 0 or more, for each row.")
+    def _power(self) -> float | None:
+        if self.power is not None and self.task != "tweedie":
+            raise InputError("power is for task='tweedie'.")
+        return None if self.power is None else numbers("power", [self.power], 1, 2)[0]
+
+    def _response(self, y: Array, sample_weight: Any, exposure: Any = None) -> Response:
+        w = per_row("sample_weight", sample_weight, len(y))
         if not w.any():
             raise InputError("Every sample weight is zero.")
         if not is_classifier(self):
-            return Response(y.astype(float), w, 0)
+            exposure = None if exposure is None else per_row("exposure", exposure, len(y))
+            return Response(y.astype(float), w, self.task, 0, self._power(), exposure).checked()
         if y.dtype.kind in "iub" and 0 <= y.min() <= y.max() < len(y) // 2:
             # Small whole numbers are always classes, and counting them is faster than sorting.
             codes = y.astype(np.intp)
@@ -68,7 +83,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.classes_, positions = np.unique(y, return_inverse=True)
         if np.count_nonzero(np.bincount(positions, w)) < 2:
             raise InputError("y has one class. A classifier needs rows of at least two classes.")
-        return Response(positions.astype(float), w, len(self.classes_))
+        return Response(positions.astype(float), w, self.task, len(self.classes_))
 
     def _features(self, X: Any, *, as_frame: bool, reset: bool) -> Any:
         if as_frame:
@@ -98,6 +113,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _given_names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", self._names()))
 
+    def _signs(self) -> Array:
+        """For each column: 1 if the prediction may only rise with it, −1 if only fall, else 0."""
+        names, signs = self._given_names(), np.zeros(self.n_features_in_, int)
+        for sign, parameter in ((1, "increasing"), (-1, "decreasing")):
+            for position in _positions(parameter, getattr(self, parameter), names):
+                if signs[position] == -sign:
+                    raise InputError(f"'{names[position]}' is both increasing and decreasing.")
+                signs[position] = sign
+        return signs
+
     @for_python
     def _predict_margins(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -105,11 +130,41 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    task: Any = "linear"
+
     def predict(self, X: Any) -> Array:
         return self._predict_margins(X)[:, 0]
 
 
+class ExposedRegressor(Regressor):
+    """A regressor that can have a log link. Its mean is then proportional to an exposure."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.task != "linear"
+        return tags
+
+    def predict(self, X: Any, exposure: Any = None) -> Array:
+        """The mean for this exposure; with none, the rate for an exposure of 1."""
+        margins = super().predict(X)
+        family = family_of(self.task, power=self._power())
+        if exposure is not None:
+            require_log_link(family)
+        return np.asarray(family.mean(margins) * per_row("exposure", exposure, len(margins)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """D², the share of the deviance that is explained. For least squares that is R²."""
+        if self.task == "linear":
+            return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
+        margins = self._predict_margins(X)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
+        check_consistent_length(margins, y)
+        return self._response(y, sample_weight, exposure).deviance_explained(margins)
+
+
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    task = "logistic"
+
     def decision_function(self, X: Any) -> Array:
         """The log odds against the first class."""
         z = self._predict_margins(X)
@@ -126,21 +181,29 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
 
+@parameters
 class Penalised(Estimator):
     """Straight terms under an elastic net. A subclass says how its strength is chosen."""
 
-    fit_intercept: bool
-    l1_ratio: Any
-    penalty_factors: Any
-    solver: Any
-    learning_rate: float | None
-    max_iter: int | None
+    _: KW_ONLY
+    l1_ratio: Any = 0.0
+    fit_intercept: bool = True
+    penalty_factors: Any = None
+    increasing: Any = None
+    decreasing: Any = None
+    solver: Any = "auto"
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
 
     def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
         raise NotImplementedError
 
     @for_python
-    def _fit(self, X: Any, y: Any, sample_weight: Any, splits: Any = None) -> Self:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, exposure: Any = None, splits: Any = None
+    ) -> Self:
         settings = Options(
             "y",
             l1_ratio=self.l1_ratio,
@@ -151,14 +214,24 @@ class Penalised(Estimator):
         ).settings
         if not (type(y) is np.ndarray and y.ndim == 1 and len(y) and y.dtype.kind in "iub"):
             y = validate_data(self, y=y, y_numeric=not is_classifier(self))
-        response = self._response(y, sample_weight)
+        response = self._response(y, sample_weight, exposure)
+        if response.task != "linear" and not response.w @ response.y:
+            raise InputError("y is 0 in every row, so there is no rate to fit.")
         x = self._features(X, as_frame=_has_labels(X), reset=True)
         check_consistent_length(response.y, x)
-        factors = self._factors()
+        factors, signs = self._factors(), self._signs()
+        for position in np.flatnonzero(signs) if isinstance(x, pl.DataFrame) else ():
+            if not (x.dtypes[position].is_numeric() or x.dtypes[position].is_temporal()):
+                raise InputError(
+                    f"'{self._given_names()[position]}' holds labels, which have no direction. "
+                    "Make it a number, or leave it out of increasing and decreasing."
+                )
+        if signs.any() and response.classes > 2:
+            raise InputError("increasing and decreasing need a number or two classes as y.")
         with threads(thread_count(self.n_jobs)), expecting_more_fits():
             for _ in range(2):
                 kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput
-                data = kind(x, response, factors, intercept=self.fit_intercept)
+                data = kind(x, response, factors, signs, intercept=self.fit_intercept)
                 try:
                     trained = self._train(data, response, settings, splits)
                     break
@@ -210,6 +283,17 @@ def seed_of(random_state: Any) -> Any:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4))
     return number(0, 2**63, int).clean("random_state", random_state or 0)
+
+
+def _positions(parameter: str, given: Any, names: list[str]) -> Iterator[int]:
+    """Of the columns that are given by name or by position."""
+    for column in [] if given is None else several(parameter, given):
+        if isinstance(column, str):
+            yield from map(names.index, find_columns([column], names))
+        elif isinstance(column, bool | np.bool_):
+            raise InputError(f"{parameter} takes the names or positions of columns, not a mask.")
+        else:
+            yield int(numbers(parameter, [column], -len(names), len(names) - 1, int)[0])
 
 
 def _by_column(by_term: Array, terms: list[tuple[str, bool]], columns: list[str]) -> Array:

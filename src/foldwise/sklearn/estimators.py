@@ -2,7 +2,8 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,9 +14,17 @@ from sklearn.model_selection import GroupKFold, LeaveOneOut, StratifiedGroupKFol
 
 from foldwise.arguments import numbers
 from foldwise.errors import ConvergenceError, InputError
+from foldwise.families import USUAL_POWER
 from foldwise.model.schema import Candidate
-from foldwise.sklearn.base import Classifier, Input, Penalised, Regressor
-from foldwise.sklearn.matrices_and_frames import Response
+from foldwise.sklearn.base import (
+    Classifier,
+    ExposedRegressor,
+    Input,
+    Penalised,
+    Regressor,
+    parameters,
+)
+from foldwise.sklearn.response import Response
 from foldwise.solvers.solution import Settings, Status
 from foldwise.splits.cells import Cells, rounds_of
 from foldwise.tuning.candidates import make_candidates
@@ -24,29 +33,13 @@ from foldwise.tuning.search import Search, Trained, require_finished
 from foldwise.tuning.shortlist import Shortlist
 from foldwise.tuning.validation import Round, Validation
 
-# Stands in for alpha = 0 when the classes are separated.
+# Stands in for alpha = 0 when no fit exists without a penalty.
 _MILD_PENALTY = 1e-4
 
 
+@parameters
 class _Single(Penalised):
-    def __init__(
-        self,
-        alpha: float = 0.0,
-        *,
-        l1_ratio: float = 0.0,
-        fit_intercept: bool = True,
-        penalty_factors: Any = None,
-        solver: str = "auto",
-        learning_rate: float | None = None,
-        max_iter: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
-        self.penalty_factors = penalty_factors
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.max_iter, self.random_state, self.n_jobs = max_iter, random_state, n_jobs
+    alpha: float = 0.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
@@ -60,46 +53,34 @@ class _Single(Penalised):
             [Candidate(alpha, l1_ratio, 1), Candidate(alpha or _MILD_PENALTY, 0.0, 1)], settings
         )
         trained = search.retrain(problem, train, 0)
+        separated = "The classes are" if response.classes else "Some rows where y is 0 are"
         if trained.status == Status.SEPARATED and not alpha:
             message = (
-                "The classes are separated, so no fit exists without a penalty; "
+                f"{separated} separated, so no fit exists without a penalty; "
                 f"alpha={_MILD_PENALTY:g} was used. foldwise.fit names the columns."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
             trained = search.retrain(problem, train, 1)
         require_finished(trained.solution, settings)
         if trained.status == Status.SEPARATED:
-            raise ConvergenceError("Columns with a penalty factor of 0 separate the classes.")
+            raise ConvergenceError(f"{separated} separated by columns with a penalty factor of 0.")
         return trained
 
 
+@parameters
 class _CrossValidated(Penalised):
     # With metadata routing, groups arrive unasked, as they do at scikit-learn's group splitters.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        l1_ratio: Any = 0.0,
-        cv: Any = 5,
-        select: str = "best",
-        fit_intercept: bool = True,
-        penalty_factors: Any = None,
-        solver: str = "auto",
-        learning_rate: float | None = None,
-        max_iter: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alphas, self.l1_ratio, self.cv, self.select = alphas, l1_ratio, cv, select
-        self.fit_intercept = fit_intercept
-        self.penalty_factors = penalty_factors
-        self.solver = solver
-        self.learning_rate, self.max_iter = learning_rate, max_iter
-        self.random_state, self.n_jobs = random_state, n_jobs
+    alphas: Any = None
+    _: KW_ONLY
+    cv: Any = 5
+    select: str = "best"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, splits=self._splits(X, groups))
+
+    def _splits(self, X: Any, groups: Any) -> Callable[[Response], Any]:
         def splits(response: Response) -> Any:
             labels = response.y.astype(int) if response.classes else response.y
             splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
@@ -108,7 +89,7 @@ class _CrossValidated(Penalised):
                 splitter = grouped(splitter.get_n_splits())
             return splitter.split(X if hasattr(X, "shape") else np.asarray(X), labels, groups)
 
-        return self._fit(X, y, sample_weight, splits)
+        return splits
 
     def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
         if self.select not in ("best", "1se"):
@@ -127,7 +108,7 @@ class _CrossValidated(Penalised):
 
         by_leverage = (
             type(self.cv) is LeaveOneOut
-            and not response.classes
+            and response.family().is_quadratic
             and suits_leverages(data.layout, int((response.w > 0).sum()), l1_ratios, settings)
         )
         if by_leverage:
@@ -168,6 +149,18 @@ class _CrossValidated(Penalised):
         raise ConvergenceError("No alpha has a finite fit in every fold. Add a stronger penalty.")
 
 
+class _SingleExposed(ExposedRegressor, _Single):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, exposure)
+
+
+class _CrossValidatedExposed(ExposedRegressor, _CrossValidated):
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    ) -> Self:
+        return self._fit(X, y, sample_weight, exposure, self._splits(X, groups))
+
+
 class LinearRegression(Regressor, _Single):
     """Least squares, with no penalty by default. A penalty acts on standardised columns."""
 
@@ -182,3 +175,45 @@ class LinearRegressionCV(Regressor, _CrossValidated):
 
 class LogisticRegressionCV(Classifier, _CrossValidated):
     """Chooses `alpha_` by cross-validated log loss and refits. `cv_loss_` is folds × alphas."""
+
+
+class PoissonRegressor(_SingleExposed):
+    """Counts, with a log link and no penalty by default."""
+
+    task = "poisson"
+
+
+class GammaRegressor(_SingleExposed):
+    """Amounts above 0, with a log link and no penalty by default."""
+
+    task = "gamma"
+
+
+@parameters
+class TweedieRegressor(_SingleExposed):
+    """Amounts with zeros, with a log link. `power` runs from 1 (Poisson) to 2 (gamma)."""
+
+    task = "tweedie"
+    _: KW_ONLY
+    power: float = USUAL_POWER
+
+
+class PoissonRegressorCV(_CrossValidatedExposed):
+    """Chooses `alpha_` by cross-validated deviance and refits. `cv_loss_` is folds × alphas."""
+
+    task = "poisson"
+
+
+class GammaRegressorCV(_CrossValidatedExposed):
+    """Chooses `alpha_` by cross-validated deviance and refits. `cv_loss_` is folds × alphas."""
+
+    task = "gamma"
+
+
+@parameters
+class TweedieRegressorCV(_CrossValidatedExposed):
+    """Chooses `alpha_` by cross-validated deviance, at the given `power`, and refits."""
+
+    task = "tweedie"
+    _: KW_ONLY
+    power: float = USUAL_POWER

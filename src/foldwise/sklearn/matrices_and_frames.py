@@ -13,20 +13,15 @@ from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profiler
 from foldwise.columns.selection import Selection
 from foldwise.design.building import build_design
-from foldwise.design.layout import Layout
-from foldwise.engine.memory import MemoryPlan
-from foldwise.engine.places.local import Local
 from foldwise.engine.places.source import Shard
-from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.engine.rows.from_matrix import MatrixRows
 from foldwise.engine.rows.from_table import Assignment, Encoder
-from foldwise.families import family_of
 from foldwise.model.prediction import Predictor
 from foldwise.model.schema import ModelData, Target
 from foldwise.numerics.arrays import Array, Sparse
-from foldwise.numerics.origin import choose_origin
 from foldwise.reading import open_table
 from foldwise.reading.table import Kind
+from foldwise.sklearn.response import Response
 from foldwise.splits.cells import Cells
 from foldwise.system.threads import parallel_map
 from foldwise.tuning.search import Trained
@@ -38,35 +33,24 @@ class Margins(Protocol):
         """(rows, margins)"""
 
 
-@dataclass(frozen=True)
-class Response:
-    y: Array  # numbers, or positions among the classes
-    w: Array
-    classes: int
-
-    @functools.cached_property
-    def shift(self) -> float:
-        if self.classes:
-            return 0.0
-        some = self.y[self.w > 0][:: max(1, len(self.y) // 1000)]
-        low, centre, high = np.sort(some)[np.array([1, 3, 5]) * len(some) // 6]
-        return float(choose_origin(centre, (high - low) / 2)[0])
-
-    def problem(self, shards: list[Shard], layout: Layout, cells: Cells, solver: str) -> Problem:
-        task = "logistic" if self.classes else "linear"
-        family = family_of(task, self.classes, self.shift * layout.intercept)
-        many_passes = takes_many_passes(layout, family, cells.count, solver)
-        source = Local().source(operator.call, shards, layout.width, 0, many_passes=many_passes)
-        return Problem(source, layout, family, cells.count, MemoryPlan())
-
-
 class MatrixInput:
     def __init__(
-        self, x: Array | Sparse, response: Response, factors: Array, *, intercept: bool
+        self,
+        x: Array | Sparse,
+        response: Response,
+        factors: Array,
+        signs: Array,
+        *,
+        intercept: bool,
     ) -> None:
         with np.errstate(all="ignore"):  # the first pass reports values that are not finite
-            self.rows = MatrixRows(x, response.y, response.w, intercept=intercept)
-        self.layout = replace(self.rows.layout, penalty_factor=np.r_[0, factors])
+            self.rows = MatrixRows(x, response.y, response.w, response.offset, intercept=intercept)
+        self.layout = replace(
+            self.rows.layout,
+            penalty_factor=np.r_[0, factors],
+            directions=signs,
+            signs=np.r_[0, signs],
+        )
         self.names: list[str] | None = None
 
     def shards(self, cells: Cells) -> list[Shard]:
@@ -105,7 +89,13 @@ class FrameInput:
     """Types come from the frame: text, categories and booleans are labels."""
 
     def __init__(
-        self, frame: pl.DataFrame, response: Response, factors: Array, *, intercept: bool
+        self,
+        frame: pl.DataFrame,
+        response: Response,
+        factors: Array,
+        signs: Array,
+        *,
+        intercept: bool,
     ) -> None:
         self.response, features = response, frame.columns
         target = "y" * (1 + max(map(len, features)))  # longer than any feature's name
@@ -113,10 +103,13 @@ class FrameInput:
         kinds: dict[str, Kind | None] = {
             n: "label" if t == pl.String else None for n, t in frame.schema.items()
         }
-        whole = frame.with_columns(pl.Series(target, response.y), pl.Series(weights, response.w))
+        offsets = () if response.exposure is None else (Atom("o" * len(target)),)
+        roles: dict[str, Any] = {target: response.y, weights: response.w}
+        roles |= {atom.column: response.offset for atom in offsets}
+        whole = frame.with_columns(pl.Series(*role) for role in roles.items())
         with open_table(whole) as raw:
-            self.table = raw.typed(kinds | {target: "number", weights: "number"})
-        self.selection = Selection(Atom(target), counts=weights)
+            self.table = raw.typed(kinds | dict.fromkeys(roles, "number"))
+        self.selection = Selection(Atom(target), counts=weights, offsets=offsets)
         labels = [name for name in features if self.table.kinds[name] in ("label", "boolean")]
         numbers = [Atom(name) for name in features if name not in labels]
         profiler = Profiler(
@@ -125,7 +118,8 @@ class FrameInput:
         profile = functools.reduce(operator.add, parallel_map(profiler, self.table.partitions))
         formula = Formula(Atom(target), tuple((Atom(name),) for name in features), intercept)
         by_column = dict(zip(features, factors.tolist(), strict=True))
-        self.design = build_design(formula, self.table.kinds, profile, 1, by_column)
+        directions = {name: int(sign) for name, sign in zip(features, signs, strict=True) if sign}
+        self.design = build_design(formula, self.table.kinds, profile, 1, by_column, directions)
         self.layout = self.design.layout
         self.names: list[str] | None = self.design.names[1:]
 
@@ -138,7 +132,7 @@ class FrameInput:
 
     def predictor(self, trained: Trained, coefficients: Array) -> Margins:
         classes = tuple(map(str, range(self.response.classes)))
-        target = Target(self.selection.target.column, "number", classes)
+        target = Target(self.selection.target.column, "number", classes, power=self.response.power)
         return FrameMargins(bare_model(self.design, trained, coefficients, target))
 
 
@@ -147,6 +141,8 @@ class FrameMargins:
     model: ModelData
 
     def __call__(self, x: Any) -> Array:
+        if self.model.exposure is not None:  # the estimator applies the exposure itself
+            x = x.with_columns(pl.lit(1.0).alias(self.model.exposure))
         with open_table(x) as raw:
             predictor = Predictor(self.model, raw)
             return np.concatenate(

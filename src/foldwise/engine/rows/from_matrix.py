@@ -18,8 +18,10 @@ _SAMPLE_CELLS, _CELLS_PER_SHARD = 200_000, 1_000_000
 class MatrixRows:
     """The matrix is never changed, and a sparse one stays sparse."""
 
-    def __init__(self, x: Array | Sparse, y: Array, w: Array, *, intercept: bool) -> None:
-        self.y, self.w, self.levels = y, w, None
+    def __init__(
+        self, x: Array | Sparse, y: Array, w: Array, offset: Array | None = None, *, intercept: bool
+    ) -> None:
+        self.y, self.w, self.offset, self.levels = y, w, offset, None
         self.weighted = bool((w != 1).any())
         precision = float(np.finfo(x.dtype if x.dtype.kind == "f" else float).eps)
         order, count = np.arange(x.shape[1]), x.shape[1]
@@ -68,7 +70,8 @@ class MatrixRows:
                 dense /= self.scale
             levels = None if self.levels is None else self.levels[rows]
             w = self.w[rows] if self.weighted else self.w[: len(rows)]
-            yield make_block(cell, dense, levels, self.y[rows], w, rows, rows)
+            known = () if self.offset is None else (self.offset[rows, None],)
+            yield make_block(cell, dense, levels, self.y[rows], w, rows, rows, *known)
 
 
 def _gather(matrix: Array, rows: Array) -> Array:
