@@ -1,5 +1,6 @@
 """What a fit is asked to do: its options, checked together and in the forms that the steps use."""
 
+import copy
 import math
 from numbers import Real
 
@@ -31,6 +32,12 @@ class Options(FitFields):
     def stated(self) -> bool:
         """Whether the user named the model, which must then be fitted exactly as it is named."""
         return self.shapes == "none" or any(name in self.said for name in STATING)
+
+    def with_one_repeat(self) -> "Options":
+        """For a search that looks at the first deal of the folds alone."""
+        once = copy.copy(self)
+        vars(once).update(repeats=1, said=self.said | {"repeats": 1})
+        return once
 
     @property
     def most_shapes(self) -> MostShapes:

@@ -33,6 +33,7 @@ class Outcome:
     shift: float = 0.0  # taken off a number before any product is formed
     task: Task = "linear"  # a logistic one with no classes is a share
     power: float | None = None  # of a Tweedie model
+    ends: tuple[float, float] = (0.0, 1.0)  # the least and the greatest number
 
     def family(self, *, intercept: bool = True) -> Family:
         return family_of(self.task, len(self.classes), self.shift * intercept, self.power)
@@ -197,4 +198,4 @@ def _number(atom: Atom, kind: Kind, profile: Profile, positive: object) -> Outco
             "squared. Change its units."
         )
     shift, _ = choose_origin(np.array(found.centre), np.array(found.spread))
-    return Outcome(atom, kind, shift=float(shift))
+    return Outcome(atom, kind, shift=float(shift), ends=(found.low, found.high))

@@ -95,10 +95,10 @@ class Problem:
         view.source, view.needs_no_rows, view._samples = View(self.source, transform), False, {}
         return view
 
-    def as_expected(self) -> "Problem":
-        """With the curvature that the model expects, from which standard errors are taken."""
+    def with_family(self, family: Family) -> "Problem":
+        """The same rows and moments, for a family with the same targets."""
         view = copy.copy(self)
-        view.family = self.family.expected
+        view.family = family
         return view
 
     def restricted(self, train: TrainingSet, terms: Array) -> RowCost:

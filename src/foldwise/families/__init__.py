@@ -4,6 +4,7 @@ from foldwise.families.binomial import Binomial
 from foldwise.families.family import Family
 from foldwise.families.gamma import Gamma
 from foldwise.families.gaussian import Gaussian
+from foldwise.families.log_linear import LogLinear
 from foldwise.families.multinomial import Multinomial
 from foldwise.families.poisson import Poisson
 from foldwise.families.share import Share
@@ -15,6 +16,7 @@ __all__ = [
     "Family",
     "Gamma",
     "Gaussian",
+    "LogLinear",
     "Multinomial",
     "Poisson",
     "Share",

@@ -93,6 +93,11 @@ class Family(ABC):
         return slice(None) if self.is_stratified else None
 
     @property
+    def multiplies(self) -> bool:
+        """Whether an effect multiplies the mean of a number, or the odds of a share."""
+        return self.has_deviance or self.has_log_link
+
+    @property
     def can_separate(self) -> bool:
         """Whether a fit may have no finite optimum."""
         return self.sides is not None

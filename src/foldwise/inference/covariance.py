@@ -76,10 +76,7 @@ def infer(
     if family.has_deviance:
         squares, likelihood = pearson_sums(trained)
     if family.expected != family:
-        train = replace(trained.train, family=family.expected)
-        solution = replace(trained.solution, hessian=None)
-        problem = trained.problem.as_expected()
-        trained = replace(trained, problem=problem, train=train, solution=solution)
+        trained = trained.with_family(family.expected)
     found = _covariance(trained, max(squares, 0), errors, clusters)
     with np.errstate(all="ignore"):
         constant = _constant_direction(trained)

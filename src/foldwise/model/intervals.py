@@ -21,12 +21,19 @@ def _held_out_quantile(known: ErrorQuantiles, z: Array, level: float) -> Array:
 def number_bounds(model: ModelData, z: Array, variance: Array, level: float) -> list[Array]:
     """For a new observation, on the fitted scale. `variance` is that of the margins `z`."""
     inference, noise = model.inference, (model.inference.residual_sd or 0) ** 2
+    if model.target.link:  # its errors were measured in the target's units
+        z = model.family.mean(z)
+        variance = variance * z**2
     if (known := inference.error_quantiles) is None:
         reach = critical_value(level, inference.degrees_of_freedom) * np.sqrt(variance + noise)
-        return [z - reach, z + reach]
+        return [np.maximum(z - reach, 0 if model.target.link else -np.inf), z + reach]
     # Held-out errors hold the usual row's share of the variance. An unusual row has more.
     usual = noise * (1 + inference.statistics.get("parameters", 0) / model.rows)
-    stretch = np.sqrt(np.maximum((noise + variance) / usual, 1)) if usual else 1.0
+    stretch = (
+        np.sqrt(np.maximum((noise + variance) / usual, 1))
+        if usual and not model.target.link
+        else 1.0
+    )
     lower, middle, upper = (_held_out_quantile(known, z, 0.5 + s * level) for s in (-0.5, 0, 0.5))
     least = 0 if known.never_negative and model.target.transform is None else -np.inf
     return [np.maximum(z + middle + stretch * (end - middle), least) for end in (lower, upper)]

@@ -42,4 +42,6 @@ class Scorer:
             baseline = family.mean(family.link(baseline) + offset)
         if target.classes:
             return tally_classes(z, y, w, bucket, baseline, target.threshold, self.step, ranked)
-        return tally_numbers(back_transform(target, z[:, 0]), y, w, bucket, baseline[..., 0])
+        return tally_numbers(
+            back_transform(target, family.mean(z[:, 0])), y, w, bucket, baseline[..., 0]
+        )

@@ -86,6 +86,8 @@ def _validate(model: ModelData) -> None:
     _require((target.power is None) != (model.task == "tweedie"), "wrong power")
     _require(target.power is None or 1 < target.power < 2, "wrong power")
     _require(not target.transform or model.task == "linear", "wrong transform")
+    is_linked = model.task == "linear" and not target.transform and (target.ceiling or 0) > 0
+    _require(is_linked if target.link else target.ceiling is None, "wrong link")
     _require(not target.trials or (model.task == "logistic" and not classes), "wrong trials")
     known = list(range(len(model.features), len(model.inputs)))
     sound = [offset.input for offset in model.offsets] == known and model.margins == 1

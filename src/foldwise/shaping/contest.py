@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,15 @@ _ERRORS_IF_STRONG, _ERRORS_OTHERWISE = 1.64, 3.0
 _EXTREME, _ERRORS_IF_HELD = 0.02, 2.0  # or by so many, with this share of the gains held back
 
 
+class Predicted(NamedTuple):
+    """Held-out rows, and the mean that the shaped models give each. For a family with one."""
+
+    clusters: Array
+    w: Array
+    y: Array
+    predicted: Array
+
+
 @dataclass(frozen=True)
 class Contest:
     """Losses are on the held-out rows of the first repeat; on a long table, on a sample of them."""
@@ -37,6 +46,7 @@ class Contest:
     validation: Validation | None  # of the shaped models; None if a look showed nothing to fit
     gain: float = 0.0  # the straight model's loss less theirs
     shapes_win: bool = False
+    held: Predicted | None = None
 
 
 def learn(straight: Trained, brief: Brief, sample: Sample) -> Shaped:
@@ -54,11 +64,13 @@ def mapper(problem: Problem) -> Any:
     return parallel_map if problem.memory.spare_bytes > 2 * _SEARCH_BYTES else map
 
 
-def hold_contest(straight: Trained, folds: Validation, index: int, brief: Brief) -> Contest:
+def hold_contest(
+    straight: Trained, folds: Validation, index: int, brief: Brief, *, look_first: bool = True
+) -> Contest:
     """`straight` is step 2's model, and `index` its place among the candidates of `folds`."""
     problem, train = straight.problem, straight.train
     large = train.rows > _LONG or problem.layout.terms * train.outputs > _WIDE
-    if large and not brief.stated:
+    if large and look_first and not brief.stated:
         look = _learner(straight, brief, Sample.of(problem, train.mix, _LOOK_ROWS))
         if not look.is_worth_a_search():
             return Contest(None)
@@ -70,24 +82,27 @@ def hold_contest(straight: Trained, folds: Validation, index: int, brief: Brief)
         shaped = learn(rival, brief, samples[rival.problem])
         rows = samples[rival.problem].part(held)
         b, tables = shaped.parameters()
-        losses = _losses(rival, rival.b, rows), _losses(rival, b, tables(rows))
-        return shaped, np.column_stack([rows.cluster, rows.w, *losses])
+        family, z = train.family, _margins(rival, b, tables(rows))
+        losses = (family.losses(own, rows.y) for own in (_margins(rival, rival.b, rows), z))
+        predicted = family.mean(z + family.shift)[:, -1]
+        return shaped, np.column_stack([rows.cluster, rows.w, rows.y, predicted, *losses])
 
     models, scored = zip(*mapper(problem)(play, rivals), strict=True)
-    clusters, w, straight_losses, losses = np.concatenate(scored).T
+    clusters, w, y, predicted, straight_losses, losses = np.concatenate(scored).T
     gains = straight_losses - losses
-    paired = partial(_paired, clusters, w, counted=brief.counted)
+    paired = partial(paired_gain, clusters, w, counted=brief.counted)
     (gain, error), before = paired(gains), float(np.average(straight_losses, weights=w))
     strong = np.median([model.strongest for model in models]) > _STRONG
     least = _LEAST_GAIN * before
     wins = gain > max(least, error * (_ERRORS_IF_STRONG if strong else _ERRORS_OTHERWISE))
     # A few huge errors can drown a gain that most rows share.
     if strong and not wins and gain > -error:
-        reach = np.quantile(np.abs(gains), 1 - _EXTREME)
-        usual, error = paired(gains.clip(-reach, reach))
+        usual, error = paired(held_back(gains))
         wins = usual > max(least, error * (_ERRORS_IF_HELD if gain > 0 else _ERRORS_OTHERWISE))
     validation = _as_validation(models, [held for _, held in rivals], before - gain)
-    return Contest(validation, gain, bool(brief.stated or wins))
+    return Contest(
+        validation, gain, bool(brief.stated or wins), Predicted(clusters, w, y, predicted)
+    )
 
 
 def _rivals(straight: Trained, folds: Validation, index: int) -> list[tuple[Trained, Array]]:
@@ -114,15 +129,20 @@ def _rivals(straight: Trained, folds: Validation, index: int) -> list[tuple[Trai
     return merged
 
 
-def _losses(trained: Trained, b: Array, rows: Block) -> Array:
+def _margins(trained: Trained, b: Array, rows: Block) -> Array:
     if not len(rows):
-        return np.zeros(0)
+        return np.zeros((0, trained.train.outputs))
     coefficients = trained.train.on_shared_columns(trained.problem.layout, b)
-    margins = rows.margins(coefficients, trained.train.outputs)[..., 0]
-    return trained.train.family.losses(margins, rows.y)
+    return rows.margins(coefficients, trained.train.outputs)[..., 0]
 
 
-def _paired(clusters: Array, w: Array, gains: Array, *, counted: bool) -> tuple[float, float]:
+def held_back(gains: Array) -> Array:
+    """With the few largest in size cut down to the next."""
+    reach = np.quantile(np.abs(gains), 1 - _EXTREME)
+    return np.asarray(gains.clip(-reach, reach))
+
+
+def paired_gain(clusters: Array, w: Array, gains: Array, *, counted: bool) -> tuple[float, float]:
     """The mean gain, and its standard error from the rows or clusters that are independent."""
     mean, place = np.average(gains, weights=w), np.unique(clusters, return_inverse=True)[1]
     spread = np.square(np.bincount(place, w * (gains - mean))).sum()

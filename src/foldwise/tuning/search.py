@@ -1,7 +1,7 @@
 """Fitting candidates on folds and retraining one, each fit starting from its nearest neighbour."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError
+from foldwise.families import Family
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
@@ -44,6 +45,12 @@ class Trained:
         return self.free & held_at_zero(
             self.b, np.tile(self.problem.layout.signs, self.train.outputs)
         )
+
+    def with_family(self, family: Family) -> "Trained":
+        """The same parameters under a family with the same targets, and nothing yet measured."""
+        solution = replace(self.solution, loss=None, hessian=None)
+        problem, train = self.problem.with_family(family), replace(self.train, family=family)
+        return replace(self, problem=problem, train=train, solution=solution)
 
     def training_loss(self) -> float:
         if self.solution.loss is not None:

@@ -40,7 +40,7 @@ def describe_effect(parts: Parts, inputs: Inputs) -> str:
     if inputs[1:]:
         return f"{form[0].upper()}{form[1:]}."
     scale = " on the log odds" if target.classes else f" on {target.name}" * bool(target.transform)
-    if (family := parts.model.family).has_deviance:  # its words hold on the scale of the link
+    if (family := parts.model.family).multiplies:  # its words hold on the scale of the link
         scale = f" on the log {'scale' if family.has_log_link else 'odds'}"
         scale = " on the odds" * (not family.has_log_link) if form.startswith("straight") else scale
         form = form.replace("straight, ", "is ", 1)
@@ -85,7 +85,7 @@ def _signed(value: float) -> str:
 
 
 def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
-    multiplies = parts.model.family.has_deviance
+    multiplies = parts.model.family.multiplies
     if term := _slope(parts, (position,)):
         margin = int(np.argmax(np.abs(term.standardised)))
         slope, unit = term.coefficient[margin] or 0, "unit"
@@ -117,7 +117,7 @@ def _label(parts: Parts, position: int, entry: LabelInput) -> tuple[int, str]:
     z = parts.contribution((position,), {position: levels})
     margin = int(np.argmax(np.ptp(z, axis=0)))
     high, low = (entry.level_name(levels[pick(z[:, margin])]) for pick in (np.argmax, np.argmin))
-    gap, multiplies = np.ptp(z[:, margin]), parts.model.family.has_deviance
+    gap, multiplies = np.ptp(z[:, margin]), parts.model.family.multiplies
     apart = f"a ratio of {as_ratio(gap)}" if multiplies else f"{number(gap, 3)} apart"
     words = f"highest for '{high}', lowest for '{low}' ({apart})"
     return margin, words + ", rare levels aside" * (len(levels) < len(shares))

@@ -19,9 +19,9 @@ class TargetWords:
     def __init__(self, model: ModelData) -> None:
         target, family = model.target, model.family
         self.scores, self.ratio = family.score_names, family.ratio_name
-        self.loss = "RMSE" if family.is_quadratic else family.loss_name
+        self.loss = "RMSE" if model.task == "linear" else family.loss_name
         self.loss_in_full = self.loss + f" of {target.name}" * bool(target.transform)
-        self.multiplies = family.has_deviance  # whether effects are told as ratios
+        self.multiplies = family.multiplies  # whether effects are told as ratios
         self.is_share = family.has_deviance and not family.has_log_link
         self.outcome = target.column  # what a picture of an effect has on its vertical axis
         self.offsets = [model.inputs[o.input].name for o in model.offsets if not o.is_exposure]
@@ -91,6 +91,9 @@ class TargetWords:
             multiplied += f" per unit of '{exposure}'"
         self.scale, self.unit = "Rate ratio", f"the log of the {'rate' if exposure else 'mean'}"
         self.headline_scores = "d2", "balance", "loss"
+        if model.task == "linear":
+            self.title += ", with a log link"
+            self.predicted, self.headline_scores = f"'{column}'", ("rmse", "mae", "r2")
         self.coefficient = (
             f"When a term rises by one and the others stay fixed, {multiplied} is multiplied by "
             "its rate ratio: 2 doubles it, and 1 changes nothing. The coefficient is the logarithm "

@@ -215,6 +215,7 @@ class Findings:
             "task": model.task,
             "target": target.column,
             "transform": target.transform,
+            "link": target.link,
             "power": target.power,
             "exposure": model.exposure,
             "trials": target.trials,

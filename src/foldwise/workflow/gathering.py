@@ -22,6 +22,8 @@ from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.aliasing import find_aliasing
 from foldwise.workflow.bounds import find_bounds
+from foldwise.workflow.choosing.bending import Shaping
+from foldwise.workflow.choosing.model_selection import ModelSelection
 from foldwise.workflow.findings import (
     Convergence,
     DataSummary,
@@ -31,7 +33,6 @@ from foldwise.workflow.findings import (
     Splits,
 )
 from foldwise.workflow.held_out import Scoring, score_held_out
-from foldwise.workflow.model_selection import ModelSelection, Shaping
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.report_measures import diagnose
 from foldwise.workflow.row_sets import RowSets
@@ -132,8 +133,9 @@ def conclude(
             Uncertainty("none", "", 0) if shaped else uncertainty,  # so no row's influence
         )
     quantiles = None
-    if validation is not None and final.train.family.is_quadratic:
-        quantiles = error_quantiles(validation.margins[:, 0], validation.actual, validation.weights)
+    if validation is not None and final.train.family.task == "linear":
+        predicted = final.train.family.mean(validation.margins[:, 0])
+        quantiles = error_quantiles(predicted, validation.actual, validation.weights)
     # Last, as the model's terms take memory that the report's measurements need.
     model = assemble(
         design,

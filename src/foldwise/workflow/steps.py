@@ -1,12 +1,16 @@
 """The four steps."""
 
+from msgspec.structs import replace
+
 from foldwise.engine.places.source import Place
 from foldwise.options import Options
 from foldwise.reading import RawTable
+from foldwise.workflow.choosing import log_link
+from foldwise.workflow.choosing.bending import try_shapes
+from foldwise.workflow.choosing.model_selection import choose
 from foldwise.workflow.findings import Findings
 from foldwise.workflow.gathering import conclude, describe_target, score_steps
 from foldwise.workflow.held_out import best_threshold
-from foldwise.workflow.model_selection import choose, try_shapes
 from foldwise.workflow.preparation import prepare
 from foldwise.workflow.row_sets import RowSets
 
@@ -29,6 +33,8 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
     if threshold == "cv" and folds[0] is not None:
         target = describe_target(row_sets.prepared, best_threshold(folds[0], folds[1], target))
 
+    if shaping.has_log_link:
+        target = replace(target, link="log", ceiling=log_link.ceiling(row_sets))
     # The score comes last so that it is taken once, for the candidate that is saved.
     row_sets.step("3. Scoring the test rows")
     validation, test = score_steps(row_sets, *folds, trained, target)

@@ -86,9 +86,7 @@ class AverageRow:
     def _number(self, z: Array) -> Array:
         """From the margin to the target's own scale."""
         model = self.model
-        return (
-            model.family.mean(z) if model.family.has_deviance else back_transform(model.target, z)
-        )
+        return model.family.mean(z) if model.family.multiplies else back_transform(model.target, z)
 
     def chart(self, title: str, ruler: Ruler, limits: tuple[float, float], of: str) -> Chart:
         """Axes for predictions along a number, over its histogram. `of` names the class."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from foldwise.model.schema import Target
+from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
@@ -14,9 +14,14 @@ from foldwise.workflow.findings import HeldOut
 _TREND_BINS, _ROWS_PER_BIN, _MOST_DOTS = 12, 15, 2000
 
 
-def error_charts(target: Target, held: HeldOut, rows: int) -> Iterator[Chart]:
+def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
+    target = model.target
     drawn = np.argsort(scramble(held.rows, 3))[:_MOST_DOTS]
-    predicted, actual, weights = held.margins[drawn, 0], held.actual[drawn], held.weights[drawn]
+    predicted, actual, weights = (
+        model.family.mean(held.margins[drawn, 0]),
+        held.actual[drawn],
+        held.weights[drawn],
+    )
     errors = actual - predicted
     sampled = f" A sample of {len(actual):,} of the {rows:,} rows is drawn." * (len(actual) < rows)
     style = "blue faint" + " small" * (len(actual) > 500)

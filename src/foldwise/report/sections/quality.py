@@ -47,7 +47,7 @@ def elements(found: Findings) -> Iterator[Element]:
         elif model.family.has_deviance:
             yield from rate_charts(model, held, held_out_count(found))
         else:
-            yield from error_charts(target, held, held_out_count(found))
+            yield from error_charts(model, held, held_out_count(found))
     if found.diagnostics is not None and found.diagnostics.influence:
         yield _influence(model, found.diagnostics)
     elif found.diagnostics is not None:

@@ -17,10 +17,6 @@ from foldwise.model.schema import Candidate
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
 from foldwise.options import Options
-from foldwise.shaping.contest import Contest, hold_contest
-from foldwise.shaping.learning import Brief
-from foldwise.shaping.retraining import retrain
-from foldwise.shaping.saving import FinalShaped
 from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings, Status
 from foldwise.tuning.candidates import is_underdetermined, make_candidates, unvalidated_candidates
@@ -28,9 +24,9 @@ from foldwise.tuning.leave_one_out import leave_one_out
 from foldwise.tuning.search import Search, Trained
 from foldwise.tuning.shortlist import Shortlist
 from foldwise.tuning.validation import Round, Validation
+from foldwise.workflow.choosing.separation import explain_separation, separation_by_level
 from foldwise.workflow.findings import CandidateScore
 from foldwise.workflow.row_sets import RowSets
-from foldwise.workflow.separation import explain_separation, separation_by_level
 
 _NO_ESTIMATE = "so some coefficients would grow without end and no fit exists without a penalty"
 # Folds are repeated until about this many rows were held out, if the model is small enough.
@@ -268,50 +264,3 @@ def _possible_rounds(row_sets: RowSets, repeats: int) -> Iterator[Round]:
 def _failures(found: Validation) -> list[tuple[str, Array]]:
     unfinished = ~found.fitted & ~found.separated
     return [("has no finite fit", found.separated), ("did not converge", unfinished)]
-
-
-@dataclass(frozen=True)
-class Shaping:
-    """What the search for shapes found. With no `final`, the straight model stands."""
-
-    contest: Contest | None = None  # None if nothing was searched for
-    validation: Validation | None = None
-    tested: Trained | None = None
-    final: FinalShaped | None = None
-
-    @property
-    def notes(self) -> list[Note]:
-        message = (
-            "A few extreme rows give the shaped model the higher cross-validated loss, by less "
-            "than chance. It is clearly better on the others, so it is saved."
-        )
-        behind = self.contest is not None and self.contest.shapes_win and self.contest.gain < 0
-        return [Note("candidate", message)] * behind
-
-
-def try_shapes(selection: ModelSelection, tested: Trained | None, final: Trained) -> Shaping:
-    """`tested` and `final` are the straight models of steps 2 and 4."""
-    row_sets, folds = selection.row_sets, selection.shortlist.validation
-    prepared, most, design = (
-        row_sets.prepared,
-        row_sets.options.most_shapes,
-        row_sets.everything.design,
-    )
-    trends = [n.is_date or n.column == prepared.selection.time for n in design.numbers]
-    brief = Brief(
-        pairs=most == "pairs",
-        stated=design.shapes,
-        trends=frozenset(np.flatnonzero(trends).tolist()),
-        counted=prepared.selection.counts is not None,
-    )
-    contest = None
-    if folds is not None and tested is not None and (brief.stated or most != "none"):
-        row_sets.step("1. Cross-validating curves and pairs")
-        contest = hold_contest(tested, folds, selection.shortlist.ranking[0], brief)
-    if not brief.stated and not (contest and contest.shapes_win):
-        return Shaping(contest)
-    row_sets.step("Retraining with curves and pairs")
-    models = retrain(tested, final, design, brief, prepared.errors, row_sets.plan.cluster_count)
-    return Shaping(
-        None if brief.stated else contest, contest.validation if contest else None, *models
-    )

@@ -1,0 +1,43 @@
+"""A linear model with a log link: it is fitted as a Poisson model, and scored by squared error."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.families.gaussian import Gaussian
+from foldwise.families.poisson import Poisson
+from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import Ops, V
+
+
+@dataclass(frozen=True)
+class LogLinear(Poisson):
+    """loss = ½ (exp(z) − y)². That is not convex, so it only scores, and no solver sees it."""
+
+    ceiling: float = 1e130  # of a prediction
+
+    task, loss_name, score_names = Gaussian.task, Gaussian.loss_name, Gaussian.score_names
+    has_deviance = False
+
+    def mean(self, z: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(z, math.log(self.ceiling))))
+
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        most = math.log(self.ceiling)
+        held = ops.where(ops.operate(z[0], ">", most), most, z[0])
+        return super().inverse_link(ops, [held], labels, threshold)
+
+    def half_deviance(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.square(self.mean(z) - y) / 2)
+
+    def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
+        means = self.mean(z[:, 0])
+        errors = means - y[:, None]
+        z[:, 0] = errors * means
+        return w @ np.square(errors) / 2, w @ np.square(means)
+
+    differentiate_compiled = differentiate
