@@ -76,6 +76,22 @@ class Observed:
         second = self.family.curvature(self._rows_first(margins), self.y)[..., 0]
         return np.asarray(np.einsum("ikk->ki", second) * self.w, np.float32)
 
+    def inflation(self, columns: Array, margins: Array) -> Array:
+        """With clusters or uneven weights, chance moves a coefficient more than its rows say."""
+        if self.clusters is None and (self.counted or self.w.min() == self.w.max()):
+            return np.ones(len(columns))
+        spread, usual = np.zeros((2, len(columns)))
+        for residual in self.residuals(margins)[1]:
+            for j, column in enumerate(columns):
+                pull = column * residual
+                usual[j] += self.w @ np.square(pull)
+                pull *= self.w
+                sums = pull if self.clusters is None else np.bincount(self.clusters, pull)
+                spread[j] += sums @ sums
+        if self.family.has_deviance:  # the dispersion already allows for the usual weight
+            usual *= self.w.sum() / self.observations
+        return np.asarray(np.maximum(spread / (usual + 1e-30), 1))
+
     def _rows_first(self, margins: Array) -> Array:
         z = np.array(margins.T[..., None], self.y.dtype, order="C")
         if self.offset is not None:
@@ -106,7 +122,8 @@ class Evidence:
         self.b = np.zeros((seen.family.outputs, 0))
         # For each column:
         self.group, self.serial = np.zeros((2, 0), int)  # its serial is its place in the group
-        self.spectrum, self.ridge, self.inflation, self.noise = np.zeros((4, 0))
+        self.spectrum, self.ridge, self.noise = np.zeros((3, 0))
+        self.inflation, self.shared_noise = np.zeros((2, 0))
         # For each group:
         self.kinds, self.sizes = np.zeros(0, int), np.zeros((2, 0))
         self.hessians: Array | None = None
@@ -129,13 +146,18 @@ class Evidence:
         self.serial = np.concatenate([self.serial, *map(np.arange, counts)])
         self.spectrum = np.r_[self.spectrum, np.where(stated, 1, own)]
         self.ridge = np.r_[self.ridge, np.where(stated, own, np.nan)]
-        self.inflation = np.r_[self.inflation, np.ones(len(own))]
+        # A pair can fit each cluster's own effect, and then no residual is left to show those.
+        inflation = np.ones(len(own))
+        if self.seen.clusters is not None and set(kinds) == {Kind.PAIR}:
+            inflation = self.seen.inflation(self.x[old:], self.margins)
+        self.shared_noise = np.r_[self.shared_noise, (inflation - 1) * self.dispersion]
+        self.inflation = np.r_[self.inflation, inflation]
         self.noise = np.r_[self.noise, np.zeros(len(own))]
         self.kinds, self.sizes = np.r_[self.kinds, kinds], np.c_[self.sizes, [sizes, sizes]]
 
     def keep(self, columns: Array) -> None:
         self.x, self.b = self.x[columns], self.b[:, columns]
-        for name in ["group", "serial", "spectrum", "ridge", "inflation", "noise"]:
+        for name in ["group", "serial", "spectrum", "ridge", "inflation", "shared_noise", "noise"]:
             setattr(self, name, getattr(self, name)[columns])
         if self.hessians is not None:
             self.hessians = self.hessians.compress(columns, 1).compress(columns, 2)
@@ -181,7 +203,8 @@ class Evidence:
             if not family.is_stratified:
                 self.dispersion = self.seen.dispersion(self.margins, self.loss, decided.sum())
             if number == 1:
-                self._measure_inflation()
+                self.inflation = self.seen.inflation(self.x, self.margins)
+            self.inflation = np.maximum(self.inflation, 1 + self.shared_noise / self.dispersion)
             if not number and family.is_quadratic:
                 self._measure_noise()
             doubt = self.inflation * np.maximum(self.noise / self.dispersion, 1)
@@ -207,23 +230,6 @@ class Evidence:
             piece = self.x[:, rows] * root[rows]
             total += piece @ piece.T
         return total
-
-    def _measure_inflation(self) -> None:
-        """With clusters or uneven weights, chance moves a coefficient more than its rows say."""
-        seen = self.seen
-        if seen.clusters is None and (seen.counted or seen.w.min() == seen.w.max()):
-            return
-        spread, usual = np.zeros((2, len(self.x)))
-        for residual in seen.residuals(self.margins)[1]:
-            for j, column in enumerate(self.x):
-                pull = column * residual
-                usual[j] += seen.w @ np.square(pull)
-                pull *= seen.w
-                sums = pull if seen.clusters is None else np.bincount(seen.clusters, pull)
-                spread[j] += sums @ sums
-        if seen.family.has_deviance:  # the dispersion already allows for the usual weight
-            usual *= seen.w.sum() / seen.observations
-        self.inflation = np.maximum(spread / (usual + 1e-30), 1)
 
     def _measure_noise(self) -> None:
         """A rare level whose rows lie far off may be one outlier, and not a large effect."""

@@ -30,6 +30,7 @@ _LOOK_MODES, _RANK_MODES = 6, 10
 _LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
 _FIRST_ROUNDS, _LATER_ROUNDS = 6, 3
 _PAIR_ROUNDS, _PAIRS_PER_ROUND, _PAIR_COLUMNS = 3, 12, 30
+_MOST_CHECKED = 100  # promises in a round, against clusters
 # In log evidence: what a pair must promise, and what a curve or a pair must have earned.
 _PROMISE, _EARNED = 2.0, 0.3
 _NEGLIGIBLE = 3e-4  # of the loss
@@ -235,14 +236,19 @@ class Learner:
         for _ in range(_PAIR_ROUNDS):
             taken, room = {bend.inputs for bend in self.bends.values()}, self._most_columns
             room, new = room - len(model.x), list[tuple[Bend, float]]()
-            for promise in ranker.rank(model.margins, model.dispersion):
+            margins, is_clustered = model.margins, self.seen.clusters is not None
+            promises = ranker.rank(margins, model.dispersion)
+            for promise in promises[:_MOST_CHECKED] if is_clustered else promises:
                 if promise.gain < _PROMISE or len(new) == _PAIRS_PER_ROUND:
                     break
                 detail = _PAIR_COLUMNS * (1 + math.log10(promise.gain / 3))
                 bend = Bend.smoothest(promise.axes, int(detail))
                 if len(bend.axes) == 1 or bend.inputs in taken or len(bend) > room:
                     continue
-                if not any(ranker.are_alike(bend.axes, other.axes) for other, _ in new):
+                if any(ranker.are_alike(bend.axes, other.axes) for other, _ in new):
+                    continue
+                fit = margins, model.dispersion
+                if not is_clustered or ranker.gain_across_clusters(bend, *fit) > _PROMISE:
                     new.append((bend, promise.size / 2))
                     room -= len(bend)
             if not new:

@@ -12,6 +12,7 @@ import numpy as np
 
 from foldwise.numerics.arrays import Array
 from foldwise.shaping.axes import Axis
+from foldwise.shaping.bends import Bend, columns_of
 from foldwise.shaping.evidence import Observed
 from foldwise.shaping.readings import Readings
 
@@ -31,7 +32,7 @@ class Ranker:
         self, axes: Sequence[Axis], readings: Readings, seen: Observed, modes: int
     ) -> None:
         """Each axis gives its first `modes`. A constant comes first, whose pairs are the curves."""
-        self.axes, self.seen = axes, seen
+        self.axes, self.readings, self.seen = axes, readings, seen
         own = [axis.columns(readings[axis.input], modes) for axis in axes]
         self.modes = np.concatenate([np.ones((1, len(seen.y)), np.float32), *own])
         self.starts = np.cumsum([0, 1, *map(len, own)])[:-1]
@@ -62,8 +63,7 @@ class Ranker:
                 trust = np.minimum(h / (spread + 1e-20), 1)
                 g, h = g * trust, h * trust
             for gain, size in zip(gains, sizes, strict=True):
-                v = size * self.variances
-                gain += g * g * v / (1 + v * h) - np.log1p(v * h)
+                gain += _twice_the_gain(g, h, size * self.variances)
         gains = np.add.reduceat(np.add.reduceat(gains, self.starts, 1), self.starts, 2) / 2
         best, size = gains.max(axis=0), sizes[gains.argmax(axis=0)]
         found = [
@@ -71,6 +71,19 @@ class Ranker:
             for i, j in np.argwhere(np.triu(best > 0, 1)).tolist()
         ]
         return sorted(found, key=lambda promise: -promise.gain)
+
+    def gain_across_clusters(self, bend: Bend, margins: Array, dispersion: float) -> float:
+        """A ranking takes rows as independent, so it mistakes clusters' own effects for pairs."""
+        seen, [columns] = self.seen, columns_of([bend], self.readings)
+        noise = dispersion * seen.inflation(columns, margins)
+        g = (seen.residuals(margins)[1] * seen.w) @ columns.T / noise
+        h = seen.curvatures(margins) @ np.square(columns).T / noise
+        sizes = _SIZES / (h.mean() + 1e-30)
+        return float(max(_twice_the_gain(g, h, size * bend.variances).sum() for size in sizes) / 2)
+
+
+def _twice_the_gain(g: Array, h: Array, v: Array) -> Array:
+    return np.asarray(g * g * v / (1 + v * h) - np.log1p(v * h))
 
 
 def _gram(columns: Array, weights: Array) -> Array:

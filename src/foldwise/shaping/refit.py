@@ -2,6 +2,7 @@
 
 It is then a ridge regression on more columns, which are computed block by block and never stored.
 The usual solvers fit it wherever the rows live, and the usual methods give its uncertainty.
+A monotone model has the same passes, and steps of its own.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,6 +34,7 @@ from foldwise.tuning.search import Trained
 _NUMBERS_PER_PIECE = 1_500_000
 _TOLERANCE = 1e-4  # far below the noise in penalties that were themselves estimated
 _MONOTONE_TOLERANCE, _MONOTONE_STEPS = 1e-7, 100
+_DAMPING = 1e-9  # terms that repeat each other may all have signs, and so all be fitted
 _CANDIDATE = Candidate(1.0, 0.0, 1)
 
 
@@ -72,6 +74,7 @@ def refit(shaped: Shaped) -> tuple[Shaped, Trained]:
     straight, count = shaped.straight.problem, shaped.b.shape[1] - 1
     layout = plain_layout(np.zeros(count), np.ones(count), np.arange(count), count, intercept=True)
     source = View(straight.source, Expansion.of(shaped))
+    layout.signs[: len(shaped.part.terms)] = straight.layout.signs[shaped.part.terms]
     problem = Problem(source, layout, straight.family, 1, straight.memory)
     train = problem.training_set(np.ones(1))
     fold_map = train.fold_map
@@ -114,8 +117,9 @@ def _refit_monotone(
 
     def root_at(b: Array) -> Array:
         [hessian] = [train.gram] if problem.needs_no_rows else rows.hessians(standardised(b), stack)
-        root = np.zeros((len(b), free.sum()))
-        root[free] = inverse_root((np.asarray(hessian) + np.diag(ridge))[np.ix_(free, free)]).T
+        hessian, root = np.asarray(hessian) + np.diag(ridge), np.zeros((len(b), free.sum()))
+        hessian += np.diag(_DAMPING * hessian.diagonal())
+        root[free] = inverse_root(hessian[np.ix_(free, free)]).T
         return fold_map.to_shared(root) / unit
 
     rises = Rises(shaped.straight, shaped.part, shaped.part.terms, shaped.bends)
@@ -123,6 +127,5 @@ def _refit_monotone(
     b, length, steps = descend(measure, root_at, shaped.b[0] * free / unit, rises, *limits)
     status = Status.CONVERGED if length < _TOLERANCE * train.unit else Status.OUT_OF_ITERATIONS
     ending = np.array([status]), np.array([length / train.unit]), np.array([steps])
-    held = (rises.signs != 0) & (b == 0)  # these have no uncertainty
-    fitted = Trained(problem, train, _CANDIDATE, free & ~held, Solution(standardised(b), *ending))
+    fitted = Trained(problem, train, _CANDIDATE, free, Solution(standardised(b), *ending))
     return replace(shaped, b=b[None] * unit), fitted

@@ -60,12 +60,14 @@ def assert_monotone(model):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_saved_model_is_monotone_everywhere(task, tmp_path):
-    result = fit(wavy(1500, task), task)
+    result = fit(wavy(1050, task), task)
     result.model.save(tmp_path / "model.json")
     model = foldwise.load(tmp_path / "model.json")
     assert {"s(a)", "s(a, b)"} <= {shape.name for shape in model.shapes}
     assert_monotone(model)
     assert model.coefficients["d"] == 0 and result.solver.violation < 1e-6
+    [held] = [term for term in model.terms if term.at_bound]
+    assert held.name == "d" and np.isnan(np.array(result.to_dict()["intervals"]["d"], float)).all()
 
 
 def test_a_formula_is_monotone_beyond_its_knots():
@@ -73,8 +75,14 @@ def test_a_formula_is_monotone_beyond_its_knots():
     assert_monotone(foldwise.fit(table, formula=formula, folds=0, **HELD).model)
 
 
+def test_columns_that_repeat_each_other_may_both_have_a_direction():
+    table = wavy(600, "poisson").with_columns(d=-2 * pl.col("a"))
+    options = {"formula": "y ~ d + s(a, b)", "task": "poisson", "alpha": 0, "folds": 0}
+    assert_monotone(foldwise.fit(table, **options, **HELD).model)
+
+
 def test_every_score_comes_from_a_monotone_model():
-    table = wavy(1500)
+    table = wavy(900)
     test, rest = (table.filter((pl.col("part") == "test") == side) for side in (True, False))
     result, alone = fit(table), fit(rest).model.score(test)["loss"].value
     assert result.test.scores["loss"].value == approx(alone, rel=1e-3)
@@ -130,14 +138,14 @@ def test_the_fit_is_the_constrained_optimum(task, monkeypatch):
 
 
 def test_a_long_table_is_monotone_too(monkeypatch):
-    monkeypatch.setattr("foldwise.shaping.readings._MOST_NUMBERS", 7000)
-    result = fit(wavy(6000, "poisson"), "poisson")
+    monkeypatch.setattr("foldwise.shaping.readings._MOST_NUMBERS", 3000)
+    result = fit(wavy(2400, "poisson"), "poisson")
     assert result.model.shapes and result.solver.violation < 1e-6
     assert_monotone(result.model)
 
 
 def test_a_wide_table_is_monotone_too(monkeypatch):
     monkeypatch.setattr("foldwise.shaping.straight._MOST_TERMS", 2)
-    model = fit(wavy(1200)).model
+    model = fit(wavy(600)).model
     assert model.shapes
     assert_monotone(model)

@@ -43,7 +43,7 @@ def descend(
             target = (b + target) / 2
         else:
             return b, length, taken
+        if length > _FAST * before or not is_allowed:
+            root = root_at(target)
         b, cost, is_allowed = target, trial, True
-        if length > _FAST * before:
-            root = root_at(b)
     return b, length, steps
