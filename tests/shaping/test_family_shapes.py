@@ -79,9 +79,8 @@ def test_groups_own_effects_do_not_pass_for_a_pair_in_a_linear_model():
 
 
 def test_a_true_pair_of_groups_columns_is_found():
-    rng, table = np.random.default_rng(2), made("groups")
-    pair = np.exp(0.5 * table["c"] * table["d"]).to_numpy()
-    model = fit(table.with_columns(y=rng.poisson(table["y"].to_numpy() * pair)), "groups")
+    table = made("groups").with_columns(pl.col("y").log1p() + 0.5 * pl.col("c") * pl.col("d"))
+    model = foldwise.fit(table, "y", group="size", no_report=True).model
     assert {"s(a)", "s(c, d)"} <= {shape.name for shape in model.shapes}
 
 
