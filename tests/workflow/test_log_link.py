@@ -58,6 +58,15 @@ def test_a_far_value_meets_the_ceiling_in_sql_too(result):
     assert [row[0] for row in database.execute(to_sql(result.model))] == approx(predicted)
 
 
+def test_the_estimator_predicts_through_the_link():
+    from foldwise.sklearn import AdditiveRegressor
+
+    data = prices(0, 700)[0]
+    fitted = AdditiveRegressor().fit(x := data.drop(columns="y"), data.y)
+    assert fitted.model_.target.link == "log"
+    assert fitted.predict(x) == approx(fitted.model_.predict(x))
+
+
 def test_sums_keep_the_identity_even_with_growing_noise():
     data = prices(2)[0]
     mean = 10 + 3 * data.b + 3 * data.c + 4 * np.square(data.a)

@@ -15,6 +15,8 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, sigmoid
 from foldwise.numerics.spectrum import damped_cholesky, triangular_inverse
 
+LONE_ROW = 1e-9  # a row whose leverage is this near 1 fixes some term alone
+
 
 def shared_root(fold_map: FoldMap, root: Array, outputs: int) -> Array:
     """A root L (parameters, rank) of a covariance, as (shared columns, outputs, rank)."""
@@ -45,9 +47,9 @@ class RowEffects:
         """The residual if one copy of the row were left out; and which rows alone fix a term."""
         if self.residual.shape[1] == 1:  # a division, far quicker than a solve for each row
             left = 1 - (self.curvature * self.spread)[:, 0]
-            return self.residual / np.where(left < 1e-9, 1, left), left[:, 0] < 1e-9
+            return self.residual / np.where(left < LONE_ROW, 1, left), left[:, 0] < LONE_ROW
         remaining = np.eye(self.residual.shape[1]) - self.curvature @ self.spread
-        alone = np.linalg.det(remaining) < 1e-9
+        alone = np.linalg.det(remaining) < LONE_ROW
         remaining[alone] = np.eye(self.residual.shape[1])
         return np.linalg.solve(remaining, self.residual[..., None])[..., 0], alone
 

@@ -13,7 +13,7 @@ from foldwise.engine.memory import NARROW
 from foldwise.families import Family, Share
 from foldwise.inference.dispersion import pearson_sums
 from foldwise.inference.level_sandwich import hc3_roots
-from foldwise.inference.sandwich import Hc3Kernel, cluster_spread, jackknife_spread, square_root
+from foldwise.inference.sandwich import cluster_spread, jackknife_spread, row_spread, square_root
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
@@ -182,7 +182,7 @@ def _covariance(trained: Trained, squares: float, errors: ErrorKind, clusters: i
     elif errors != "classical":
         arguments = row_kernel_arguments(trained, inverse_root)
         if errors in ("hc3", "weighted"):
-            spread = problem.source.reduce(Hc3Kernel(*arguments, counted=errors == "hc3"))
+            spread = row_spread(problem, OneModel(*arguments), counted=errors == "hc3")
             middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
         elif errors == "copies":  # HC1, where a row and its copies are one row
             middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=False)

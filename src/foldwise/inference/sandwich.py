@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.engine.leverage import OneModel, RowEffects
+from foldwise.engine.leverage import LONE_ROW, OneModel, RowEffects
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import runs
 from foldwise.numerics.arrays import Additive, Array
 
+_FEWEST_LEVELS, _MOST_INFLATION = 100, 1e6  # cross-products lose about this factor of accuracy
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
 
 
@@ -49,6 +50,37 @@ class Hc3Kernel(OneModel):
             middle += scores.T @ scores
             blind += fixed.T @ fixed
         return RowSpread(middle, blind)
+
+
+@dataclass(frozen=True)
+class _LevelHc3Kernel(Hc3Kernel):
+    """The same sums on the shared columns, where a row has few entries. For one output."""
+
+    def __call__(self, blocks: Iterable[Block]) -> RowSpread:
+        inverse = self.root[:, 0] @ self.root[:, 0].T
+        middle, blind = np.zeros((2, *inverse.shape))
+        for block in (block for block in blocks if self.mix[block.cell]):
+            z = block.margins(self.coefficients, 1)
+            curvature = self.family.curvature(z, block.y).ravel() * (1 if self.counted else block.w)
+            self.family.differentiate(z, block.y, block.w)
+            left = 1 - curvature * block.quadratic_form(inverse)
+            alone = left < LONE_ROW
+            squares = np.square(z.ravel() / np.where(alone, 1, left))
+            block.add_cross(middle, squares * block.w ** (1 if self.counted else 2))
+            if alone.any():
+                block.take(np.flatnonzero(alone)).add_cross(blind, None)
+        return RowSpread(middle, blind)
+
+
+def row_spread(problem: Problem, model: OneModel, *, counted: bool) -> RowSpread:
+    """The middle of HC3. Whitening a row of many levels would cost far more than its entries."""
+    layout, root = problem.layout, model.root[:, 0]
+    mostly_levels = layout.width > max(_FEWEST_LEVELS, 3 * layout.dense) and layout.shared_runs
+    inflation = np.square(root).sum(axis=1) @ problem.moments.of(model.mix).squares
+    if not mostly_levels or model.family.outputs > 1 or inflation > _MOST_INFLATION:
+        return problem.source.reduce(Hc3Kernel(**vars(model), counted=counted))
+    found = problem.source.reduce(_LevelHc3Kernel(**vars(model), counted=counted))
+    return RowSpread(root.T @ found.middle @ root, root.T @ found.blind @ root)
 
 
 @dataclass(frozen=True)

@@ -151,6 +151,10 @@ class AdditiveRegressor(ExposedRegressor, _Additive):
             raise InputError(f"task must be one of {', '.join(_TASKS)}; got {self.task!r}.")
         return self._fit(X, y, sample_weight, groups, exposure)
 
+    def _mean(self, margins: Array) -> Array:
+        """The search may have chosen a log link."""
+        return self.model_.family.mean(margins)
+
 
 class AdditiveClassifier(Classifier, _Additive):
     """Logistic regression with curves and pairs, where cross-validation shows that they help.

@@ -147,10 +147,12 @@ class ExposedRegressor(Regressor):
     def predict(self, X: Any, exposure: Any = None) -> Array:
         """The mean for this exposure; with none, the rate for an exposure of 1."""
         margins = super().predict(X)
-        family = family_of(self.task, power=self._power())
         if exposure is not None:
-            require_log_link(family)
-        return np.asarray(family.mean(margins) * per_row("exposure", exposure, len(margins)))
+            require_log_link(family_of(self.task, power=self._power()))
+        return np.asarray(self._mean(margins) * per_row("exposure", exposure, len(margins)))
+
+    def _mean(self, margins: Array) -> Array:
+        return family_of(self.task, power=self._power()).mean(margins)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
         """D², the share of the deviance that is explained. For least squares that is R²."""

@@ -13,6 +13,8 @@ from foldwise.numerics.arrays import Array
 
 # Costs are in floating-point operations, at the speed of a large matrix product.
 _ITERATION_OVERHEAD = 3e7
+# Times the cube of the parameters. Passes over levels are quicker than their count suggests.
+_FACTORING, _FACTORING_BESIDE_LEVELS = 6, 30
 _MOST_PATIENCE = 60
 
 
@@ -23,7 +25,8 @@ class Budget:
         self.per_model = rows * train.outputs * (4 * numbers + 150)
         self.per_pass = rows * 40 * numbers + _ITERATION_OVERHEAD
         products = 1.5 * numbers**2 + (150 if numbers <= FEW_COLUMNS else 40 * numbers)
-        self.per_hessian = rows * pairs * products + 6 * size**3
+        factoring = _FACTORING_BESIDE_LEVELS if len(train.sizes) > 4 * numbers else _FACTORING
+        self.per_hessian = rows * pairs * products + factoring * size**3
         self.most = cost.memory.hessians(size)
         self.credit = 0.0
         # The iterations after which every slow model gets its own Hessian, whatever the credit.

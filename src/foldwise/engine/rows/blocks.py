@@ -129,6 +129,17 @@ class Block:
             place = np.arange(len(out))[self.columns]
             out[place[pairs.row], place[pairs.col]] += pairs.data
 
+    def quadratic_form(self, matrix: Array) -> Array:
+        """Each row's x M xᵀ, for a symmetric M and a table, whose rows have equally many levels."""
+        count, own = self.first_sparse, np.c_[np.ones(len(self)), self.dense]
+        total = np.vecdot(own, 2 * self.times(matrix[:, :count]) - own @ matrix[:count, :count])
+        _, indices, values, columns = self._sparse_parts(len(matrix))
+        places, values = (a.reshape(len(self), -1).T for a in (columns[indices], values))
+        for k, (place, value) in enumerate(zip(places, values, strict=True)):
+            entries = matrix.take(place * len(matrix) + places[: k + 1]) * values[: k + 1]
+            total += value * (2 * entries.sum(axis=0) - entries[k])
+        return np.asarray(total)
+
     def squared(self) -> "Block":
         squares = None if self.sparse is None else self.sparse.power(2)
         return replace(self, dense=np.square(self.dense), sparse=squares)
