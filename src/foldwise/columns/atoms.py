@@ -42,3 +42,4 @@ class Formula:
     intercept: bool = True
     shapes: tuple[tuple[Atom, ...], ...] = ()  # the plain atoms inside each s()
     offsets: tuple[Atom, ...] = ()  # each is added to the margin as it is
+    absorbed: tuple[str, ...] = ()  # the columns after `|`, whose levels are fixed effects

@@ -18,7 +18,7 @@ from foldwise.reading.names import find_columns
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<quoted>`(?:[^`]|``)+`)|(?P<text>"[^"]*"|'[^']*')|(?P<number>\d+(?![\w.]))
-    |(?P<name>\w[\w.]*)|(?P<sign>\*\*|[-~+*:/^().,=])|(?P<other>\S))""",
+    |(?P<name>\w[\w.]*)|(?P<sign>\*\*|[-~+*:/^().,=|])|(?P<other>\S))""",
     re.VERBOSE,
 )
 _CURVES = {basis.function: kind for kind, basis in BASES.items() if basis.function}
@@ -59,6 +59,7 @@ class _Parser:
         self.reserved.add(target.column)
         self._expect("~", "A formula looks like `price ~ area + type`.")
         terms = self._sum()
+        absorbed = self._absorbed() if self._accept("|") else ()
         if self.next.kind != "end":
             self._fail("Join terms with +, -, * or :. Put a name with spaces in `backticks`.")
         shapes = tuple(tuple(atom.plain for atom in term) for term in terms if term[0].is_smooth)
@@ -69,7 +70,17 @@ class _Parser:
             self.intercept,
             shapes,
             tuple(dict.fromkeys(self.offsets)),
+            absorbed,
         )
+
+    def _absorbed(self) -> tuple[str, ...]:
+        """What follows `|`: plain columns, joined by +."""
+        names = [self._column()]
+        while self._accept("+"):
+            names.append(self._column())
+        if self.next.kind != "end":
+            self._fail("After |, list plain columns with +, as in y ~ x | firm + year.")
+        return tuple(dict.fromkeys(names))
 
     def _consistent(self, terms: Terms) -> Terms:
         """A column that is C(…) anywhere is that label everywhere."""

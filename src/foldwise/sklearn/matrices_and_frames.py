@@ -25,7 +25,7 @@ from foldwise.sklearn.response import Response
 from foldwise.splits.cells import Cells
 from foldwise.system.threads import parallel_map
 from foldwise.tuning.search import Trained
-from foldwise.workflow.saved_model import bare_model
+from foldwise.workflow.results.saved_model import bare_model
 
 
 class Margins(Protocol):

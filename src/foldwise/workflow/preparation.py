@@ -19,6 +19,7 @@ from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.engine.rows.retained import retaining
 from foldwise.errors import InputError
+from foldwise.inference.importance import UsedRows
 from foldwise.notes import Note, counted, listed
 from foldwise.options import Options
 from foldwise.reading import RawTable
@@ -44,6 +45,12 @@ class Prepared:
     notes: tuple[Note, ...]
     errors: ErrorKind  # how standard errors are computed
     sample: RowSample  # some of the rows, test rows among them
+    can_bend: bool  # whether some feature is a number with more than two values
+
+    def used_rows(self) -> UsedRows:
+        drawn = self.sample
+        numbers = dict(zip(drawn.positions, drawn.numbers, strict=True))
+        return UsedRows(drawn.others, self.selection.weigh(drawn.others, str), numbers)
 
 
 def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
@@ -138,8 +145,19 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
         errors = "few clusters"
-    rows = profile.sample
-    return Prepared(table, selection, outcome, design, plan, roles, tuple(notes), errors, rows)
+    can_bend = any(len(profile.numbers[number.atom].values) > 2 for number in design.numbers)
+    return Prepared(
+        table,
+        selection,
+        outcome,
+        design,
+        plan,
+        roles,
+        tuple(notes),
+        errors,
+        profile.sample,
+        can_bend,
+    )
 
 
 def _copies(

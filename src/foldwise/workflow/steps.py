@@ -9,9 +9,9 @@ from foldwise.workflow.choosing import log_link
 from foldwise.workflow.choosing.bending import try_shapes
 from foldwise.workflow.choosing.model_selection import choose
 from foldwise.workflow.findings import Findings
-from foldwise.workflow.gathering import conclude, describe_target, score_steps
 from foldwise.workflow.held_out import best_threshold
 from foldwise.workflow.preparation import prepare
+from foldwise.workflow.results.gathering import conclude, describe_target, score_steps
 from foldwise.workflow.row_sets import RowSets
 
 

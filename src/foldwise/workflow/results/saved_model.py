@@ -12,20 +12,22 @@ from foldwise.columns.inputs import NumberInput, transformed
 from foldwise.declaration import Task
 from foldwise.design.design import Design
 from foldwise.engine.baseline import baseline_means
+from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
+from foldwise.inference.importance import UsedRows, measure_importance
+from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import Units
 from foldwise.inference.variance_function import Observed, learn_spread
-from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
 from foldwise.model.schema import Caution, ErrorQuantiles, Inference, Offset, Target, Term
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
 from foldwise.tuning.search import Trained
-from foldwise.workflow.aliasing import Aliasing
 from foldwise.workflow.findings import DescentHistory, HeldOut
 from foldwise.workflow.preparation import Prepared
+from foldwise.workflow.results.final_fit import FinalFit
 
 _MOST_COVARIANCE = 1000
 # Notes that bear on the model's use, and quote no row of the table.
@@ -104,32 +106,42 @@ def bare_model(
 
 
 def assemble(
-    design: Design,
-    trained: Trained,
-    coefficients: Array,
+    final: FinalFit,
+    prepared: Prepared,
     target: Target,
-    target_mean: float,
-    uncertainty: Uncertainty,
-    aliasing: Aliasing,
-    at_bound: Array,
-    test_scores: dict[str, Score],
+    validation: HeldOut | None,
+    test: HeldOut | None,
     notes: Sequence[Note],
-    error_quantiles: ErrorQuantiles | None = None,
+    sample: UsedRows,
 ) -> Model:
-    units = Units(trained.problem, trained.train)
-    errors = _standard_errors(design, units, uncertainty, coefficients.shape)
-    errors[aliasing.involved & (trained.candidate.alpha > 0)] = np.nan
-    errors[at_bound] = np.nan
-    model = bare_model(design, trained, coefficients, target, errors, aliasing.inflation, at_bound)
-    return msgspec.structs.replace(
-        model,
-        test_scores=test_scores,
-        cautions=tuple(
-            Caution(note.code, note.message) for note in notes if note.code in _CAUTIONS
-        ),
-        baseline=model.baseline if target.classes else (target_mean,),
-        inference=_inference(units, uncertainty, saved_terms(trained), error_quantiles),
+    design, trained, shaped = final.design, final.trained, final.shaped
+    units, at_bound = Units(trained.problem, trained.train), final.bounds.reached
+    errors = _standard_errors(design, units, final.uncertainty, final.coefficients.shape)
+    errors[(final.aliasing.involved & (trained.candidate.alpha > 0)) | at_bound] = np.nan
+    target, mean = with_correction(trained, target)
+    model = bare_model(
+        design, trained, final.coefficients, target, errors, final.aliasing.inflation, at_bound
     )
+    model = with_offsets(model, prepared)
+    quantiles = None
+    if validation is not None and model.task == "linear":
+        predicted = trained.train.family.mean(validation.margins[:, 0])
+        quantiles = error_quantiles(predicted, validation.actual, validation.weights)
+    inference = _inference(units, final.uncertainty, saved_terms(trained), quantiles)
+    read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
+    model = msgspec.structs.replace(
+        model,
+        chosen=final.chosen,
+        test_scores={} if test is None else test.original_scores or test.scores,
+        cautions=tuple(Caution(n.code, n.message) for n in notes if n.code in _CAUTIONS),
+        baseline=model.baseline if target.classes else (mean,),
+        notations={name: was for name, was in prepared.table.notations.items() if name in read},
+        shapes=shaped.shapes if shaped else (),
+        learned_penalties=bool(shaped and not design.shapes),
+        inference=msgspec.structs.replace(inference, overlap=shaped.overlap if shaped else 1.0),
+    )
+    model = with_spread(model, prepared, validation)
+    return msgspec.structs.replace(model, importance=measure_importance(model, sample))
 
 
 def with_offsets(model: Model, prepared: Prepared) -> Model:

@@ -1,0 +1,70 @@
+"""The notes that only a fitted and scored model can give."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from foldwise.engine.memory import NARROW
+from foldwise.model.schema import Target
+from foldwise.notes import Note, listed
+from foldwise.solvers.curvature import has_hessians
+from foldwise.tuning.search import Trained
+from foldwise.workflow.choosing.model_selection import ModelSelection
+from foldwise.workflow.findings import (
+    HeldOut,
+)
+
+_FEW_FOUND = 0.1  # of the rows of a class
+
+
+def fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
+    notes = selection.notes
+    if separation := selection.separation():
+        remedy = "Firth's method" if selection.row_sets.options.firth else "The penalty"
+        message = f"{separation.message} {remedy} keeps them finite, so their size says little."
+        notes.append(replace(separation, message=message))
+    elif selection.shortlist.escaped is not None and not notes:
+        notes.append(
+            Note(
+                "candidate",
+                "A penalty is used, as the training rows have no finite fit without one.",
+            )
+        )
+    if not final.candidate.alpha and not has_hessians(final.train):
+        message = (
+            f"With more than {NARROW:,} parameters, terms that repeat others are not looked for."
+        )
+        notes.append(Note("wide", message))
+    return notes
+
+
+def unfound_classes(
+    target: Target, final: Trained, validation: HeldOut | None, test: HeldOut | None
+) -> list[Note]:
+    """Accuracy can be high while a rare class is never predicted."""
+    parts = [part.confusion for part in (test, validation) if part is not None]
+    if not target.classes or not parts:
+        return []
+    # The test rows are what is shown. The folds tell whether they were merely unlucky.
+    pooled = np.sum(parts, axis=0)
+    shown = np.where(parts[0].sum(axis=1, keepdims=True) > 0, parts[0], pooled)
+    unfound = (shown.diagonal() == 0) & (pooled.diagonal() < _FEW_FOUND * pooled.sum(axis=1))
+    if not unfound.any():
+        return []
+    names = listed(compress(target.modelled, unfound), last="or")
+    amount = "almost none" if pooled.diagonal()[unfound].any() else "none"
+    message = f"The model finds {amount} of the held-out rows where '{target.column}' is {names}"
+    if target.positive is None:
+        message += ", as another class is more likely. Use its probabilities, not its predictions."
+    else:
+        share, rare = final.train.target_means[1], bool(unfound[1])
+        remedy = f"a {'lower' if rare else 'higher'} --threshold"
+        if (share < target.threshold) == rare:
+            remedy += f", such as {share:.3g}"
+        remedy += ", or --threshold cv" * (validation is not None)
+        message += (
+            f", at a threshold of {target.threshold:.3g}. To find more of them, at the price of "
+            f"false alarms, give {remedy}."
+        )
+    return [Note("rare_class", message, (target.column,))]

@@ -1,0 +1,169 @@
+"""Gathering the steps' models and scores into findings."""
+
+import numpy as np
+
+from foldwise.families import Tweedie
+from foldwise.inference.covariance import Uncertainty
+from foldwise.inference.retransformation import with_correction
+from foldwise.model.schema import Target
+from foldwise.options import Options
+from foldwise.reading import RawTable
+from foldwise.tuning.search import Trained
+from foldwise.tuning.validation import Validation
+from foldwise.workflow.choosing.bending import Shaping
+from foldwise.workflow.choosing.model_selection import ModelSelection
+from foldwise.workflow.findings import (
+    Convergence,
+    DataSummary,
+    Findings,
+    HeldOut,
+    ShapeScores,
+    Splits,
+)
+from foldwise.workflow.held_out import Scoring, score_held_out
+from foldwise.workflow.preparation import Prepared
+from foldwise.workflow.results.final_fit import final_fit
+from foldwise.workflow.results.fit_notes import fit_notes, unfound_classes
+from foldwise.workflow.results.report_measures import diagnose
+from foldwise.workflow.results.saved_model import assemble, descent_history
+from foldwise.workflow.results.verdict import Choices, Evidence, judge
+from foldwise.workflow.row_sets import RowSets
+
+
+def describe_target(prepared: Prepared, threshold: float) -> Target:
+    outcome = prepared.outcome
+    kind = prepared.table.category_kinds.get(outcome.atom.column, outcome.kind)
+    assert kind != "date"
+    transform = outcome.atom.transforms[0] if outcome.atom.transforms else None
+    family = outcome.family()
+    return Target(
+        outcome.atom.column,
+        kind,
+        outcome.classes,
+        outcome.positive,
+        float(threshold),
+        transform,
+        power=family.power if isinstance(family, Tweedie) and family.task == "tweedie" else None,
+        trials=prepared.selection.trials,
+    )
+
+
+def score_steps(
+    row_sets: RowSets, folds: Validation | None, index: int, trained: Trained | None, target: Target
+) -> tuple[HeldOut | None, HeldOut | None]:
+    """The chosen candidate's validation and test scores."""
+    if trained is None:
+        return None, None
+    scoring = Scoring(
+        *with_correction(trained, target),
+        clustered=row_sets.plan.clusters is not None,
+        counted=row_sets.prepared.selection.counts is not None,
+    )
+    tested = trained if row_sets.has_test else None
+    return score_held_out(folds, index, tested, scoring)
+
+
+def conclude(
+    raw: RawTable,
+    selection: ModelSelection,
+    shaping: Shaping,
+    trained: Trained | None,
+    straight: Trained,
+    target: Target,
+    validation: HeldOut | None,
+    test: HeldOut | None,
+) -> Findings:
+    """`trained` is step 2's model, and `straight` is step 4's before any shapes."""
+    row_sets, options = selection.row_sets, selection.row_sets.options
+    prepared, place = row_sets.prepared, row_sets.place
+    final = final_fit(row_sets, straight, shaping.final)
+    training_loss: float | None = final.loss
+    if row_sets.has_test:
+        training_loss = None if trained is None else trained.training_loss()
+    notes = (
+        *prepared.notes,
+        *row_sets.notes,
+        *final.aliasing.notes,
+        *final.bounds.notes,
+        *fit_notes(selection, final.trained),
+        *shaping.notes,
+        *unfound_classes(target, final.trained, validation, test),
+    )
+    solver = _convergence(final.trained, options, place.progress.passes)
+    diagnostics = None
+    if not options.no_report:
+        row_sets.step("Measuring for the report")
+        diagnostics = diagnose(
+            final.design.names,
+            selection.shortlist.search,
+            selection.shortlist.validation,
+            straight if final.shaped else final.trained,
+            final.loss,
+            Uncertainty("none", "", 0) if final.shaped else final.uncertainty,  # so no influence
+        )
+    # Last, as the model's terms take memory that the report's measurements need.
+    sample = prepared.used_rows()
+    model = assemble(final, prepared, target, validation, test, notes, sample)
+    scores, columns = selection.scores, len({entry.column for entry in model.features})
+    has_looked = shaping.contest or final.shaped or len({s.candidate.degree for s in scores}) > 1
+    verdict = judge(
+        Evidence(target, model.family.loss_name, training_loss, validation, test),
+        Choices(options, final.chosen, scores, columns, prepared.can_bend),
+        looked=bool(has_looked),
+    )
+    fingerprint = "" if options.no_report else raw.fingerprint()
+    return Findings(
+        model=model,
+        data=DataSummary(
+            raw.name, raw.description, place.name, fingerprint, raw.rows, prepared.roles
+        ),
+        splits=_splits(row_sets, selection.repeats),
+        options=options.said,
+        cv=scores,
+        cv_baseline=selection.baseline,
+        training_loss=training_loss,
+        final_loss=final.loss,
+        validation=validation,
+        test=test,
+        verdict=verdict,
+        solver=solver,
+        history=descent_history(final.design, final.trained),
+        notes=notes,
+        diagnostics=diagnostics,
+        sample=sample,
+        shapes=_shape_scores(selection, shaping, validation),
+    )
+
+
+def _splits(row_sets: RowSets, repeats: int) -> Splits:
+    plan, rows = row_sets.plan, tuple(row_sets.cell_rows.tolist())
+    validated = tuple(plan.parts[cell] for cell in row_sets.validated)
+    return Splits(
+        plan.kind, plan.parts, rows, validated, repeats, row_sets.cells(), plan.by_leverage
+    )
+
+
+def _shape_scores(
+    selection: ModelSelection, shaping: Shaping, validation: HeldOut | None
+) -> ShapeScores | None:
+    """Shapes that lost are not scored on every row: theirs is the straight loss less their gain."""
+    if shaping.contest is None or validation is None:
+        return None
+    loss, gain = validation.scores["loss"].value, shaping.contest.gain
+    if shaping.final is None:
+        return ShapeScores(max(loss - gain, 0.0), loss, is_chosen=False)
+    folds, index = selection.shortlist.validation, selection.shortlist.ranking[0]
+    assert folds is not None
+    first = slice(len(selection.row_sets.validated))
+    straight = np.average(folds.losses[first, index], weights=folds.weights[first])
+    return ShapeScores(loss, float(straight), is_chosen=True)
+
+
+def _convergence(final: Trained, options: Options, passes: int) -> Convergence:
+    method = "Newton's method" + " with Firth's penalty" * options.firth
+    if options.solver != "auto":
+        method = "gradient descent" if options.solver == "gd" else "mini-batch gradient descent"
+    elif final.problem.narrow and final.problem.family.is_quadratic:
+        method = "exact least squares"
+    solution = final.solution
+    return Convergence(method, float(solution.violation[0]), int(solution.iterations[0]), passes)
