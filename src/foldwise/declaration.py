@@ -22,8 +22,8 @@ Grid = float | Sequence[float]
 Task = Literal["linear", "logistic", "poisson", "gamma", "tweedie"]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
-# Also the forms that HC3 takes under weights, and that clustering takes on copies of rows.
-ErrorKind = Errors | Literal["weighted", "copies", "few clusters"]
+# Also the forms that HC3 takes under weights or fixed effects, and clustering on copies of rows.
+ErrorKind = Errors | Literal["weighted", "copies", "few clusters", "hc1"]
 Rule = Literal["best", "1se"]
 MostShapes = Literal["none", "curves", "pairs"]
 SolverName = Literal["auto", "gd", "sgd"]

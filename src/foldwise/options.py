@@ -128,9 +128,6 @@ class Options(FitFields):
             "--repeats needs folds that are dealt at random, so that each repeat differs.": (
                 self.repeats > 1 and (fixed_splits or self.folds in (0, "loo"))
             ),
-            "--se cluster needs --group or --time, to say which rows belong together.": (
-                self.se == "cluster" and (self.group, self.time) == (None, None)
-            ),
         }
         for message, made in mistakes.items():
             if made:

@@ -27,6 +27,7 @@ def place(request):
         ("linear", {"degree": [1, 2], "weights": "w", "se": "hc3"}),
         ("linear", {"formula": "y ~ ns(age, 3) + area * kind", "time": "day", "alpha": 0}),
         ("linear", {"l1_ratio": 1, "repeats": 2, "solver": "gd"}),
+        ("linear", {"formula": "y ~ area + age | person + kind", "weights": "w"}),
         ("binary", {"group": "person", "threshold": "cv"}),
         ("binary", {"l1_ratio": 1, "missing": "drop"}),
         ("binary", {"firth": True, "folds": 0}),

@@ -88,6 +88,7 @@ def build_design(
         suspects,
         shapes,
         {name: way for name, way in (directions or {}).items() if name in columns},
+        absorbed=[_label(Atom(name), kinds, profile) for name in formula.absorbed],
     )
     check_directions(design)
     return design

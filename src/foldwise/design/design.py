@@ -81,6 +81,7 @@ class Design:
     suspects: Sequence[Atom] = ()  # numbers, the target included, that may hold a wild value
     # The curves and pairs that a formula asks for, as positions in `saved_inputs`.
     shapes: tuple[tuple[int, ...], ...] = ()
+    absorbed: Sequence[LabelInput] = field(default=(), kw_only=True)  # they have fixed effects
     # By column: +1 if the prediction may only rise with it, and −1 if it may only fall.
     directions: Mapping[str, int] = field(default_factory=dict)
 

@@ -67,7 +67,7 @@ def baseline_means(problem: Problem, train: TrainingSet) -> Array:
 
 def baseline_loss(problem: Problem, train: TrainingSet, mix: Array) -> float:
     """The loss, on these cells, of the baseline that `train` gives."""
-    moments, family = problem.moments, train.family
+    moments, family = problem.baseline_moments, train.family
     weight, sums = mix @ moments.sums[:, 0], mix @ moments.targets[:, 0]
     if _needs_passes(problem):
         kernel = _ConstantKernel(family, _fitted_margin(problem, train), mix)

@@ -41,9 +41,10 @@ class Problem:
         self.cells, self.memory, self.narrow = cells, memory, is_narrow(layout.width, cells)
         # Whether the cross-products alone give every fit and every loss.
         self.needs_no_rows = self.narrow and family.is_quadratic
-        label = find_long_label(layout) if self.narrow else None
+        label = find_long_label(layout) if self.narrow and layout.dense < layout.width else None
         kernel = MomentKernel(layout.width, family, self.narrow, label)
         self.moments = CellMoments(source.reduce(kernel), cells, kernel.nothing())
+        self.baseline_moments = self.moments  # those of the rows before any view changed them
         if not self.moments.finite:
             raise NotFiniteError(
                 "Some values are infinite, or so large that their products overflow. "

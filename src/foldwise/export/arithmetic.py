@@ -4,6 +4,8 @@ import math
 from functools import partial
 from typing import Generic, Protocol
 
+import numpy as np
+
 from foldwise.columns.inputs import Input, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.export.shape_lookups import ShapeLookups
@@ -95,6 +97,9 @@ class Arithmetic(Generic[V]):
             table = shape_table(shape, shape.values)
             for margin, terms in enumerate(sums):
                 terms.append(shapes.value(table[..., margin], shape.axes))
+        for own in self.model.fixed_effects:
+            sums[0].append(self.backend.look_up(np.r_[own.effects, 0], [values[own.input]]))
+        sums[0] += [self.model.constant] * bool(self.model.fixed_effects)
         for offset in self.model.offsets:
             x = values[offset.input]
             if offset.is_exposure:  # the logarithm of 0 is an error in SQL

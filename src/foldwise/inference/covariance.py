@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.declaration import ErrorKind
+from foldwise.engine.absorbing.counting import AbsorbedCounts
 from foldwise.engine.baseline import baseline_loss
 from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
@@ -13,7 +14,13 @@ from foldwise.engine.memory import NARROW
 from foldwise.families import Family, Share
 from foldwise.inference.dispersion import pearson_sums
 from foldwise.inference.level_sandwich import hc3_roots
-from foldwise.inference.sandwich import cluster_spread, jackknife_spread, row_spread, square_root
+from foldwise.inference.sandwich import (
+    Hc0Kernel,
+    cluster_spread,
+    jackknife_spread,
+    row_spread,
+    square_root,
+)
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
@@ -25,6 +32,7 @@ from foldwise.tuning.search import Trained
 
 METHODS: dict[ErrorKind, Method] = {
     "classical": "classical",
+    "hc1": "hc1",
     "hc3": "hc3",
     "weighted": "hc3",
     "cluster": "cluster",
@@ -35,6 +43,7 @@ _MOST_JACKKNIFED, _ENOUGH_CLUSTERS = 500, 30
 _TOO_FEW = " With so few, intervals are too narrow and p-values too small."
 _EXPLANATIONS = {
     "classical": "Standard errors assume independent rows that follow the model.",
+    "hc1": "Standard errors are HC1: they allow for unequal variance.",
     "hc3": "Standard errors are HC3: they allow for unequal variance.",
     "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
     "few clusters": "Standard errors are clustered: they leave out each of {} clusters in turn.",
@@ -68,7 +77,13 @@ class Uncertainty:
 
 
 def infer(
-    trained: Trained, loss: float, errors: ErrorKind, clusters: int, *, firth: bool
+    trained: Trained,
+    loss: float,
+    errors: ErrorKind,
+    clusters: int,
+    *,
+    firth: bool,
+    absorbed: AbsorbedCounts | None = None,
 ) -> Uncertainty:
     """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
     trained = replace(trained, free=trained.free & ~trained.held)  # as if they were left out
@@ -77,7 +92,7 @@ def infer(
         squares, likelihood = pearson_sums(trained)
     if family.expected != family:
         trained = trained.with_family(family.expected)
-    found = _covariance(trained, max(squares, 0), errors, clusters)
+    found = _covariance(trained, max(squares, 0), errors, clusters, absorbed)
     with np.errstate(all="ignore"):
         constant = _constant_direction(trained)
         statistics = _fit_statistics(
@@ -87,8 +102,10 @@ def infer(
             statistics["deviance"] = loss * trained.train.weight
             if (left := _observations(trained) - found.parameters) > 1e-6:
                 statistics["dispersion"] = squares / left
+        if absorbed:
+            statistics["within_r2"] = 1 - np.divide(loss, _within_loss(trained))
         if not trained.candidate.alpha and not firth and found.root is not None:
-            statistics |= _overall_test(trained, loss, found, constant)
+            statistics |= _overall_test(trained, loss, found, constant, is_within=bool(absorbed))
     return replace(found, statistics={k: float(v) for k, v in statistics.items() if np.isfinite(v)})
 
 
@@ -147,7 +164,13 @@ def _observations(trained: Trained) -> float:
     return train.rows if isinstance(train.family, Share) else train.weight
 
 
-def _covariance(trained: Trained, squares: float, errors: ErrorKind, clusters: int) -> Uncertainty:
+def _covariance(
+    trained: Trained,
+    squares: float,
+    errors: ErrorKind,
+    clusters: int,
+    absorbed: AbsorbedCounts | None,
+) -> Uncertainty:
     """`squares` is the sum of the squared residuals, each over the variance that it should have."""
     problem, train, candidate = trained.problem, trained.train, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
@@ -168,6 +191,7 @@ def _covariance(trained: Trained, squares: float, errors: ErrorKind, clusters: i
         inverse_root, parameters = thin.toarray(), float(free.sum() - shrunk)
     else:
         inverse_root, parameters = _inverse_information(trained, free)
+    parameters += absorbed.parameters if absorbed else 0
     left, dispersed = _observations(trained) - parameters, problem.family.estimates_dispersion
     is_measured = dispersed or (problem.family.has_deviance and errors != "classical")
     if lasso or (is_measured and left < 1e-6):
@@ -184,6 +208,16 @@ def _covariance(trained: Trained, squares: float, errors: ErrorKind, clusters: i
         if errors in ("hc3", "weighted"):
             spread = row_spread(problem, OneModel(*arguments), counted=errors == "hc3")
             middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
+        elif absorbed:
+            model, rows = OneModel(*arguments), train.weight - absorbed.singletons
+            if errors == "hc1":
+                middle = problem.source.reduce(Hc0Kernel(*arguments)) * rows / left
+            else:
+                count, df = absorbed.clusters, max(absorbed.clusters - 1.0, 1.0)
+                middle = cluster_spread(problem, model, clusters, numbered=True)[0]
+                middle *= count / df * (rows - 1) / (left + absorbed.nested)
+                explanation = explanation.format(f"{count:,}")
+                explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
         elif errors == "copies":  # HC1, where a row and its copies are one row
             middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=False)
             df, explanation = count - parameters, explanation.format(f"{count:,}")
@@ -266,6 +300,11 @@ def _null_loss(trained: Trained, *, has_constant: bool) -> float:
     return train.family.at_zero(train.cross, train.target_square)[0]
 
 
+def _within_loss(trained: Trained) -> float:
+    """That of the fixed effects alone."""
+    return float(trained.train.target_square - trained.train.target_means[0] ** 2)
+
+
 def _fit_statistics(
     trained: Trained, loss: float, parameters: float, constant: float, *, has_constant: bool
 ) -> dict[str, float]:
@@ -286,7 +325,7 @@ def _fit_statistics(
 
 
 def _overall_test(
-    trained: Trained, loss: float, found: Uncertainty, constant: Array | None
+    trained: Trained, loss: float, found: Uncertainty, constant: Array | None, *, is_within: bool
 ) -> dict[str, float]:
     """Of the hypothesis that the null model is right."""
     train, tested = trained.train, trained.free.copy()
@@ -299,7 +338,8 @@ def _overall_test(
         values = by_output.reshape(values.shape)
         tested[pivot :: len(constant)] = False
     count, df = int(tested.sum()), found.degrees_of_freedom
-    gained = _null_loss(trained, has_constant=constant is not None) - loss
+    null = _null_loss(trained, has_constant=constant is not None)
+    gained = (_within_loss(trained) if is_within else null) - loss
     if not count:
         return {}
     if found.method != "classical":

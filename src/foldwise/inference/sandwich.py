@@ -30,6 +30,18 @@ class RowSpread(Additive):
 
 
 @dataclass(frozen=True)
+class Hc0Kernel(OneModel):
+    """Σ g gᵀ over the rows' whitened gradients, with no allowance for leverage."""
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        middle = np.zeros((self.root.shape[2],) * 2)
+        for rows in self.effects(blocks):
+            scores = rows.scores(rows.residual) * rows.block.w[:, None]
+            middle += scores.T @ scores
+        return middle
+
+
+@dataclass(frozen=True)
 class Hc3Kernel(OneModel):
     """Leaves out one row at a time: all of a weighted row, or one occurrence of a counted row."""
 

@@ -189,7 +189,20 @@ class Evaluator:
             total = rows.of_numbers
         if self.model.shapes:
             total = total + self._shape_values.total(rows.values, rows.count)
+        if self.model.fixed_effects:
+            total = sum(self._absorbed(rows).values(), total)
         return sum(self.offsets(rows).values(), total) if self.model.offsets else total
+
+    @cached_property
+    def _fixed_effects(self) -> dict[int, Array]:
+        return {own.input: np.c_[[*own.effects, 0.0]] for own in self.model.fixed_effects}
+
+    def _absorbed(self, rows: Rows) -> dict[str, Array]:
+        """The constant and each absorbed column's (rows, 1)."""
+        parts = {"Intercept": np.full((rows.count, 1), self.model.constant)}
+        for position, table in self._fixed_effects.items():
+            parts[self.model.inputs[position].column] = table[rows.values[position]]
+        return parts
 
     def offsets(self, rows: Rows) -> dict[str, Array]:
         """Each one's (rows, 1), by its name. An exposure of 0 gives minus infinity."""
@@ -215,7 +228,7 @@ class Evaluator:
 
     def contributions(self, rows: Rows) -> dict[str, Array]:
         """Each effect's (rows, margins), by its `effect_name`. They add up to `margins`."""
-        parts: dict[str, Array] = {}
+        parts = self._absorbed(rows) if self.model.fixed_effects else {}
         for group, table in self._weights:
             name = group.effect(self.model)
             parts[name] = parts.get(name, 0) + self.share(rows, group, table)

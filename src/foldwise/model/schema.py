@@ -17,7 +17,7 @@ from foldwise.reading.table import Notation
 FORMAT = "foldwise-model"
 FORMAT_VERSION = 2
 
-Method = Literal["classical", "hc3", "cluster", "posterior", "none"]
+Method = Literal["classical", "hc1", "hc3", "cluster", "posterior", "none"]
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +63,13 @@ class Offset(Struct, frozen=True, omit_defaults=True):
 
     input: int
     is_exposure: bool = False
+
+
+class FixedEffects(Struct, frozen=True):
+    """What each level of an absorbed label adds to the margin. An unseen level adds 0."""
+
+    input: int
+    effects: tuple[float, ...]
 
 
 class ShapeAxis(Struct, frozen=True, omit_defaults=True):
@@ -150,6 +157,8 @@ class ModelData(Struct, frozen=True, kw_only=True):
     notations: dict[str, Notation] = {}  # how training wrote each column of numbers or dates
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
+    fixed_effects: tuple[FixedEffects, ...] = ()  # their inputs follow those of the terms
+    constant: float = 0.0  # beside fixed effects, where no term is the intercept
     offsets: tuple[Offset, ...] = ()  # their inputs come last
     shapes: tuple[Shape, ...] = ()
     learned_penalties: bool = False  # each column had its own, in place of `chosen`
@@ -166,8 +175,12 @@ class ModelData(Struct, frozen=True, kw_only=True):
 
     @property
     def features(self) -> tuple[Input, ...]:
-        """The inputs that are not offsets."""
-        return self.inputs[: len(self.inputs) - len(self.offsets)]
+        """The inputs that are neither absorbed nor offsets."""
+        return self.inputs[: len(self.inputs) - len(self.fixed_effects) - len(self.offsets)]
+
+    @property
+    def absorbed(self) -> list[str]:
+        return [self.inputs[own.input].column for own in self.fixed_effects]
 
     @property
     def exposure(self) -> str | None:

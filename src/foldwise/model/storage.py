@@ -89,7 +89,11 @@ def _validate(model: ModelData) -> None:
     is_linked = model.task == "linear" and not target.transform and (target.ceiling or 0) > 0
     _require(is_linked if target.link else target.ceiling is None, "wrong link")
     _require(not target.trials or (model.task == "logistic" and not classes), "wrong trials")
-    known = list(range(len(model.features), len(model.inputs)))
+    for position, own in enumerate(model.fixed_effects, len(model.features)):
+        label = model.inputs[position] if own.input == position >= 0 else None
+        sound = isinstance(label, LabelInput) and len(label.levels) == len(own.effects)
+        _require(sound and model.task == "linear", "wrong fixed effects")
+    known = list(range(len(model.features) + len(model.fixed_effects), len(model.inputs)))
     sound = [offset.input for offset in model.offsets] == known and model.margins == 1
     sound = sound and all(isinstance(model.inputs[position], NumberInput) for position in known)
     _require(sound or not model.offsets, "wrong offsets")

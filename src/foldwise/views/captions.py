@@ -11,6 +11,7 @@ from foldwise.views.target_words import TargetWords
 _STATISTICS = {
     "r2": "R²",
     "adjusted_r2": "adjusted R²",
+    "within_r2": "within R²",
     "pseudo_r2": "McFadden's R²",
     "deviance": "deviance",
     "dispersion": "dispersion",

@@ -33,6 +33,8 @@ class TargetWords:
             self._log_link(model)
         else:
             self._linear(model)
+        if model.absorbed:
+            self.title += f", with fixed effects of {listed(model.absorbed)}"
         if self.offsets:
             named = f"the offset{'s' * bool(self.offsets[1:])} {listed(self.offsets)}"
             self.title += f", with {named}"

@@ -81,6 +81,18 @@ def _directions(rising: list[str], falling: list[str], features: list[str]) -> d
     return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
 
 
+def _check_absorbed(formula: Formula, time: str | None, labels: set[str]) -> None:
+    if time in formula.absorbed:
+        raise InputError(
+            f"--time validates on later rows, whose fixed effects of '{time}' cannot be known. "
+            f"Leave out --time, or move '{time}' before the | as a trend."
+        )
+    for name in set(formula.absorbed).intersection(features_of(formula)) - labels:
+        raise InputError(
+            f"'{name}' is absorbed, so it is read as labels. Before the |, write C({name})."
+        )
+
+
 def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     def many(names: Names) -> list[str]:
         return find_columns(names, columns) if names else []
@@ -97,7 +109,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     reserved = dropped | set(filter(None, [weighing, group, fold, exposure, trials]))
     if options.formula is not None:
         written = parse_formula(options.formula, columns, set(columns))
-        reserved |= {atom.column for atom in written.offsets}
+        reserved |= {*(atom.column for atom in written.offsets), *written.absorbed}
         formula, named = parse_formula(options.formula, columns, reserved), features_of(written)
     else:
         target = many([str(options.target)])[0]
@@ -106,6 +118,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         chosen = others if options.features is None else [n for n in named if n not in dropped]
         formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
     formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
+    if options.se == "cluster" and not (group or time or formula.absorbed):
+        raise InputError("--se cluster needs --group or --time, to say which rows belong together.")
     if formula.shapes:
         _check_shapes(formula, options)
     target, features = formula.target.column, features_of(formula)
@@ -113,7 +127,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
     if options.missing == "drop":
         selection = replace(selection, complete=tuple(selection.known))
-    if target in (*features, weighing, group, time, fold, *selection.known):
+    if target in (*features, weighing, group, time, fold, *selection.known, *formula.absorbed):
         raise InputError(
             f"'{target}' is the target, so it cannot also be a feature or have another role."
         )
@@ -122,8 +136,10 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
 
     labels = {atom.column for term in formula.terms for atom in term if atom.as_label}
     labels |= {*many(options.categorical), *filter(None, [group, fold])}
+    _check_absorbed(formula, time, labels)
+    labels |= set(formula.absorbed)
     kinds: dict[str, Kind | None] = {}
-    for name in [target, *features, weighing, group, time, fold]:
+    for name in [target, *features, weighing, group, time, fold, *formula.absorbed]:
         if name is not None:
             kinds[name] = "number" if name == weighing else "label" if name in labels else None
     for name in selection.known:

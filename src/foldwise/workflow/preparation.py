@@ -29,6 +29,7 @@ from foldwise.splits.links import Links
 from foldwise.splits.plan import Plan, find_groups, make_plan
 from foldwise.tuning.leave_one_out import suits_leverages
 from foldwise.workflow.findings import Role
+from foldwise.workflow.fixed_effects import check_absorbing
 from foldwise.workflow.named_columns import Columns, features_of, resolve_columns
 
 _FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
@@ -68,7 +69,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     useless = useless_columns(formula, profile, table.rows, columns.named | dates)
     formula = _without(formula, useless)
-    gaps = [name for name in features_of(formula) if profile.missing[name]]
+    gaps = [name for name in [*features_of(formula), *formula.absorbed] if profile.missing[name]]
     if options.missing == "drop" and gaps:
         selection, before = replace(selection, complete=(*selection.complete, *gaps)), profile.used
         profile = _profile(table, formula, selection, place)
@@ -106,10 +107,13 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         columns.penalty_factors,
         columns.directions,
     )
+    if formula.absorbed:
+        check_absorbing(formula, outcome, design)
     copies = _copies(design, selection, outcome, profile, table, place)
     if copies is None:
         groups = find_groups(selection, profile, table.level_rules)
-        has_leverages = outcome.family().is_quadratic and suits_leverages(
+        is_plain = outcome.family().is_quadratic and not design.absorbed
+        has_leverages = is_plain and suits_leverages(
             design.layout, profile.used, options.l1_ratios, options.settings
         )
         request = replace(options.request, has_leverages=has_leverages)
@@ -127,7 +131,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if columns.task is None and outcome.task == "linear" and not target.transforms:
         drawn = profile.sample.matrix([target.column])[0]
         notes += family_notes(target.column, profile.numbers[target], drawn)
-    by_hand = bool(selection.splitting)
+    by_hand = bool(selection.splitting or design.absorbed)
     notes += feature_notes(
         design.numbers,
         design.labels,
@@ -145,6 +149,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
         errors = "few clusters"
+    if design.absorbed:  # as fixest does. HC3 would need the leverage of every fixed effect
+        errors = "hc1" if options.se == "hc3" else options.se or "cluster"
     can_bend = any(len(profile.numbers[number.atom].values) > 2 for number in design.numbers)
     return Prepared(
         table,
@@ -170,7 +176,7 @@ def _copies(
 ) -> Copies | None:
     """With counts, the user has said that equal rows are separate occurrences."""
     numbers = [*(number.column for number in design.numbers), *selection.known]
-    keys = RowKeys.of(outcome, numbers, design.labels)
+    keys = RowKeys.of(outcome, numbers, [*design.labels, *design.absorbed])
     if selection.counts is not None or not may_have_copies(profile, keys):
         return None
     place.progress.begin_pass()
@@ -182,7 +188,7 @@ def _profile(table: Table, formula: Formula, selection: Selection, place: Place)
     is_number = {name: kind in ("number", "date") for name, kind in table.kinds.items()}
     numbers = [atom for atom in [*atoms, formula.target] if is_number[atom.column]]
     labels = [atom.column for atom in atoms if not is_number[atom.column]]
-    labels += [] if selection.fold is None else [selection.fold]
+    labels += [*filter(None, [selection.fold]), *formula.absorbed]
     profiler = Profiler(
         selection, numbers, list(dict.fromkeys(labels)), table.rows, table.level_rules
     )
@@ -277,9 +283,10 @@ def _roles(
         spans = dict(roles[number.column].spans) if number.column in roles else {}
         spans[number.name] = found.low, found.high
         roles[number.column] = Role(number.column, role, missing, spans=spans)
-    for label in design.labels:
-        missing = profile.missing[label.column]
-        roles[label.column] = Role(label.column, "category", missing, len(label.levels))
+    for role, labels in [("category", design.labels), ("absorbed", design.absorbed)]:
+        for label in labels:
+            missing = profile.missing[label.column]
+            roles[label.column] = Role(label.column, role, missing, len(label.levels))
     return tuple(
         roles.get(name) or Role(name, special.get(name, "left out")) for name in raw.columns
     )

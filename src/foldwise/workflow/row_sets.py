@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.design.coverage import with_absent_pairings, with_limits
 from foldwise.design.design import Design
+from foldwise.engine.absorbing.within import Within
 from foldwise.engine.memory import MemoryPlan, is_narrow
 from foldwise.engine.places.rebuilt import Rebuilt
 from foldwise.engine.places.source import Place, Source
@@ -52,7 +53,8 @@ class RowSets:
         [design] = self._designs(self._first, [self.plan.training])
         design, problem = self._open(design, self._first)
         self.cell_rows = problem.moments.rows.astype(int)
-        self.training = RowSet(design, problem, problem.training_set(self.plan.training))
+        self._shared = problem
+        self.training = self._row_set(design, problem, self.plan.training)
         self._require_classes(self.plan.training, problem, "the training rows")
 
     def step(self, name: str) -> None:
@@ -67,10 +69,22 @@ class RowSets:
         if not self.has_test:
             return self.training
         cells = np.ones(len(self.plan.parts))
-        design, problem = self.training.design, self.training.problem
+        design, problem = self.training.design, self._shared
         if self._learns or self._wild.everything != self._wild.training:
             design, problem = self._open(self._designs(self._first, [cells])[0], self._first)
-        return RowSet(design, problem, problem.training_set(cells))
+        return self._row_set(design, problem, cells)
+
+    def _row_set(self, design: Design, problem: Problem, mix: Array) -> RowSet:
+        problem = self._within(problem, mix)
+        return RowSet(design, problem, problem.training_set(mix))
+
+    def _within(self, problem: Problem, mix: Array) -> Problem:
+        """The rows less any fixed effects, which each training set learns for itself."""
+        if not (sizes := [len(label.levels) for label in self.prepared.design.absorbed]):
+            return problem
+        width = problem.layout.width
+        self.place.require(8 * sum(sizes) * width * 12, f"Fixed effects of {width:,} columns")
+        return Within(problem, sizes, mix, grouped=self.prepared.selection.group is not None)
 
     @cached_property
     def validated(self) -> list[int]:
@@ -93,19 +107,19 @@ class RowSets:
         folds = [self.plan.fold(cell) for cell in self.validated]
         for repeat in range(self.options.repeats if repeats is None else repeats):
             groups: Sequence[list[int]] = [list(range(len(folds)))]
-            if self._learns:
+            if self._learns or self.prepared.design.absorbed:
                 groups = [[position] for position in groups[0]]
             assignment = self._assignment(repeat) if repeat else self._first
             designs = self._designs(assignment, [mix for mix, _ in folds])
+            problem = self._shared
             for group in groups:
-                problem = self.training.problem
-                if repeat or self._learns:
+                if self._learns or (repeat and group is groups[0]):
                     _, problem = self._open(designs[group[0]], assignment)
                 for position in group:
                     where = f"the rows outside fold '{self.plan.parts[self.validated[position]]}'"
                     self._require_classes(folds[position][0], problem, where)
                 mix, held = zip(*(folds[position] for position in group), strict=True)
-                yield Round.of(problem, mix, np.array(held), repeat)
+                yield Round.of(self._within(problem, mix[0]), mix, np.array(held), repeat)
                 if self._learns and isinstance(problem.source, Rebuilt):
                     # The report trains on the first fold again, and shapes on every fold.
                     has_shapes = self.options.most_shapes != "none" or self.prepared.design.shapes
@@ -143,6 +157,7 @@ class RowSets:
                 8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
             )
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
+        size += table.rows * 12 * len(design.absorbed)
         source: Source | None = None
         if many_passes or not self._learns or not self.place.holds(size):
             source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)

@@ -30,12 +30,13 @@ class Block:
     row: Array  # position in the table
     cluster: Array  # rows with the same value may depend on each other
     offset: Array | None = None  # (rows, outputs): a known part of the margins
+    absorbed: Array | None = None  # (rows, columns): levels with fixed effects; it needs an offset
     earlier_offset: Array | None = None  # as it was before a view added to it
 
     @property
     def per_row(self) -> tuple[Array, ...]:
         always = self.y, self.w, self.row, self.cluster
-        return always if self.offset is None else (*always, self.offset)
+        return (*always, *(more for more in (self.offset, self.absorbed) if more is not None))
 
     def __len__(self) -> int:
         return len(self.y)

@@ -15,6 +15,7 @@ from foldwise.columns.outcome import Outcome
 from foldwise.columns.selection import Selection
 from foldwise.design.bases import find_basis
 from foldwise.design.design import Design, Product
+from foldwise.engine.absorbing.level_sums import level_spans
 from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_block
 from foldwise.engine.rows.retained import Retained
 from foldwise.numerics.arrays import Array, Sparse
@@ -81,6 +82,11 @@ class Encoder:
         self.only_cell = only_cell
         self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
         self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
+        spans = level_spans([len(label.levels) for label in design.absorbed])
+        self.absorbed = {
+            label.column: (LevelLookup(label.levels), span.start)
+            for label, span in zip(design.absorbed, spans, strict=True)
+        }
         self.dense = [product for product in design.shared if not product.labels]
         self.runs = [
             (product, start - len(self.dense), design.shape(product))
@@ -100,7 +106,7 @@ class Encoder:
 
     def __call__(self, partition: Partition) -> Iterator[Block]:
         others = {at: self.numbers[at] for at in self.others}
-        features = [*(number.column for number in others.values()), *self.lookups]
+        features = [*(number.column for number in others.values()), *self.lookups, *self.absorbed]
         features += [atom.column for atom in self.plain if atom.transforms]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
@@ -108,7 +114,7 @@ class Encoder:
             cells = np.where(cells == self.only_cell, cells, -1)
         clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
         used, selection = w > 0, self.assignment.selection
-        offset = selection.offset(frame, partition.locate, used)
+        known = self._known(frame, selection.offset(frame, partition.locate, used))
         values = {
             at: transformed(frame[number.column], number.transforms, partition.locate, used)
             for at, number in others.items()
@@ -143,8 +149,16 @@ class Encoder:
                 row = partition.start + rows
                 own_w = w[rows] if selection.weighing or selection.trials else _ONES[: len(rows)]
                 cluster = row if clusters is None else clusters[rows]
-                known = () if offset is None else (offset[rows, None],)
-                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster, *known)
+                more = (own.take(rows, axis=0) for own in known)
+                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster, *more)
+
+    def _known(self, frame: pl.DataFrame, offset: Array | None) -> list[Array]:
+        """The rows' offsets and absorbed levels, as far as the model has them."""
+        if not self.absorbed:
+            return [] if offset is None else [offset[:, None]]
+        codes = [start + lookup(frame[name]) for name, (lookup, start) in self.absorbed.items()]
+        offset = np.zeros(len(frame)) if offset is None else offset
+        return [offset[:, None], np.column_stack(codes)]
 
     def _write_plain(self, runs: list[Array], stretch: slice, rows: Array, columns: Array) -> None:
         """`rows` are counted from the start of the stretch."""

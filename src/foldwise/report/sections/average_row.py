@@ -37,7 +37,7 @@ class AverageRow:
         self.words = TargetWords(self.model)
         offsets = (self.model.inputs[o.input] for o in self.model.offsets if not o.is_exposure)
         self.usual_offsets = {e.name: e.mean for e in offsets if isinstance(e, NumberInput)}
-        self._centre += sum(self.usual_offsets.values())
+        self._centre += sum(self.usual_offsets.values()) + self.model.constant
         target, common = (
             self.model.target,
             np.argsort(-np.array(self.model.baseline), kind="stable"),

@@ -172,6 +172,8 @@ class ModelSelection:
 def choose(row_sets: RowSets, options: Options) -> ModelSelection:
     problem, train = row_sets.training.problem, row_sets.training.train
     alphas, l1_ratios, degrees = options.alphas, options.l1_ratios, options.degrees
+    if row_sets.prepared.design.absorbed and alphas is None and options.l1_ratio is None:
+        alphas = [0.0]  # a panel model is fitted for its tests, which a penalty would take away
     if (
         alphas
         and 0 in alphas

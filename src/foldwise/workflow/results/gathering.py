@@ -83,8 +83,7 @@ def conclude(
     notes = (
         *prepared.notes,
         *row_sets.notes,
-        *final.aliasing.notes,
-        *final.bounds.notes,
+        *final.notes,
         *fit_notes(selection, final.trained),
         *shaping.notes,
         *unfound_classes(target, final.trained, validation, test),
@@ -107,8 +106,10 @@ def conclude(
     scores, columns = selection.scores, len({entry.column for entry in model.features})
     has_looked = shaping.contest or final.shaped or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
-        Evidence(target, model.family.loss_name, training_loss, validation, test),
-        Choices(options, final.chosen, scores, columns, prepared.can_bend),
+        Evidence(
+            target, model.family.loss_name, training_loss, validation, test, *_strangers(prepared)
+        ),
+        Choices(options, final.chosen, scores, columns, prepared.can_bend, bool(model.absorbed)),
         looked=bool(has_looked),
     )
     fingerprint = "" if options.no_report else raw.fingerprint()
@@ -133,6 +134,14 @@ def conclude(
         sample=sample,
         shapes=_shape_scores(selection, shaping, validation),
     )
+
+
+def _strangers(prepared: Prepared) -> tuple[bool, str | None]:
+    """Whether levels have fixed effects; and the group, if the model knows its members by name."""
+    design, selection = prepared.design, prepared.selection
+    labels = {label.column for label in (*design.labels, *design.absorbed)}
+    is_kept_apart = selection.group in labels and selection.time is None
+    return bool(design.absorbed), selection.group if is_kept_apart else None
 
 
 def _splits(row_sets: RowSets, repeats: int) -> Splits:

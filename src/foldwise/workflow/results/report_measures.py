@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldwise.engine.absorbing.within import Within
 from foldwise.engine.leverage import OneModel
 from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.problem import Problem
@@ -130,7 +131,7 @@ def _learning_curve(
 ) -> tuple[tuple[float, float, float], ...]:
     """The chosen candidate, trained on ever more of a fold's training cells."""
     folds = int(_MOST_CURVE_WORK / len(final.b) ** 3) if has_hessians(final.train) else 1
-    if not folds:
+    if not folds or isinstance(final.problem, Within):  # fewer rows would need new fixed effects
         return ()
     if trains[0].mix.sum() != trains[-1].mix.sum():
         folds = 1  # forward folds: only the last has every earlier period

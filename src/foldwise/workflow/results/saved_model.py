@@ -11,6 +11,7 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import NumberInput, transformed
 from foldwise.declaration import Task
 from foldwise.design.design import Design
+from foldwise.engine.absorbing.within import Within
 from foldwise.engine.baseline import baseline_means
 from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.contrasts import against_baselines
@@ -26,6 +27,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
 from foldwise.tuning.search import Trained
 from foldwise.workflow.findings import DescentHistory, HeldOut
+from foldwise.workflow.fixed_effects import with_fixed_effects
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.results.final_fit import FinalFit
 
@@ -39,6 +41,7 @@ _CAUTIONS = {
     "rare_class",
     "repeated_subject",
     "separation",
+    "singletons",
     "wide",
 }
 
@@ -47,7 +50,9 @@ def saved_terms(trained: Trained) -> Array:
     """Baseline levels and higher degrees are no part of the model; an aliased term is."""
     problem, candidate = trained.problem, trained.candidate
     unpenalised = problem.layout.penalty_factor * candidate.alpha == 0
-    return np.flatnonzero(problem.identifier.included(trained.train, candidate.degree, unpenalised))
+    included = problem.identifier.included(trained.train, candidate.degree, unpenalised)
+    included[0] &= not isinstance(problem, Within)  # fixed effects leave the intercept no meaning
+    return np.flatnonzero(included)
 
 
 def _shows_contrasts(trained: Trained) -> bool:
@@ -122,6 +127,8 @@ def assemble(
     model = bare_model(
         design, trained, final.coefficients, target, errors, final.aliasing.inflation, at_bound
     )
+    if design.absorbed:
+        model = with_fixed_effects(model, design, trained, float(units.weights(trained.b)[0, 0, 0]))
     model = with_offsets(model, prepared)
     quantiles = None
     if validation is not None and model.task == "linear":

@@ -32,6 +32,8 @@ class Evidence:
     training_loss: float | None  # of step 2's model, on the fitted scale
     validation: HeldOut | None
     test: HeldOut | None
+    has_fixed_effects: bool = False
+    unseen: str | None = None  # a label whose levels in the held-out rows were never trained on
 
     @property
     def parts(self) -> list[HeldOut]:
@@ -47,6 +49,7 @@ class Choices:
     cv: Sequence[CandidateScore]
     columns: int
     can_bend: bool  # whether some column is a number with more than two values
+    is_absorbing: bool = False
 
     def against_overfitting(self) -> str:
         remedies = ["more rows"] + ["fewer columns"] * (self.columns > 1)
@@ -65,6 +68,8 @@ class Choices:
 
     def more_flexible(self) -> list[str]:
         degree, options = self.chosen.degree, self.options
+        if self.is_absorbing:
+            return ["ns(x, 4) in the formula for a curve"] * self.can_bend
         if options.formula is not None:
             curves = ["s(x) in the formula for a curve"] * self.can_bend
             return curves + ["s(x, z) in the formula for a pair"] * (self.columns > 1)
@@ -126,6 +131,25 @@ class _Gain:
 
 def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     """`looked` tells whether anything tried curves or higher degrees, which show underfitting."""
+    verdict = _judge(evidence, choices, looked=looked)
+    if not evidence.parts:
+        return verdict
+    if evidence.unseen:
+        remark = (
+            f"Every held-out row is of a '{evidence.unseen}' that the model never saw, and gets "
+            "the average effect, so the scores show what the other terms can do."
+        )
+    elif evidence.has_fixed_effects and verdict.code != "balanced":
+        remark = (
+            "A fixed effect that rests on few rows predicts poorly. That does not bear on the "
+            "coefficients or their tests."
+        )
+    else:
+        return verdict
+    return Verdict(verdict.code, f"{verdict.message} {remark}")
+
+
+def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     parts, target, loss = evidence.parts, evidence.target, evidence.loss_name
     if not parts:
         return Verdict(
@@ -213,6 +237,8 @@ def _test_mismatch(evidence: Evidence, options: Options) -> str | None:
 
 def _overfitting(evidence: Evidence) -> float | None:
     """How much lower the loss is on the training rows, if that matters and is beyond chance."""
+    if evidence.has_fixed_effects or evidence.unseen:
+        return None  # the levels' own effects explain any gap
     unseen, training = evidence.parts[0].scores["loss"], evidence.training_loss
     if training is None or unseen.lower is None or unseen.lower <= training:
         return None

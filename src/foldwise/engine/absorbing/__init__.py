@@ -1,0 +1,1 @@
+"""Fixed effects, which are taken out of every column and never become terms."""

@@ -1,0 +1,126 @@
+"""The normal equations of the fixed effects alone, and their solution.
+
+With D the 0/1 columns of every absorbed level, DᵀWD is sparse and each column's own block is
+diagonal. The largest is eliminated exactly, and conjugate gradients solve for the rest.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from foldwise.engine.rows.blocks import Block
+from foldwise.errors import ConvergenceError
+from foldwise.families import Family
+from foldwise.numerics.arrays import Additive, Array, Sparse
+
+_TOLERANCE, _MOST_STEPS = 1e-13, 100_000
+
+
+def level_spans(sizes: Sequence[int]) -> list[slice]:
+    """Where each column's levels lie among all of them. The largest column comes first."""
+    spans, start = [slice(0)] * len(sizes), 0
+    for column in sorted(range(len(sizes)), key=lambda column: -sizes[column]):
+        spans[column], start = slice(start, start + sizes[column]), start + sizes[column]
+    return spans
+
+
+@dataclass(frozen=True)
+class LevelSums(Additive):
+    """Weighted sums over the rows of each level."""
+
+    sums: Array  # (shared columns and then the target, levels); the first line is the weights
+    pairs: Sparse  # the weight of each two levels together, above the diagonal
+
+    def effects(self, spans: Sequence[slice], sizes: Array) -> Array:
+        """(levels, columns after the constant): each column regressed on the levels.
+
+        Each absorbed column's effects average 0, which is also what a level with no rows gets.
+        `sizes` has each column's sum of squares, which the error is measured against.
+        """
+        weights, right = self.sums[0], self.sums[1:].T
+        inverse = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)[:, None]
+        first, rest = slice(min(s.stop for s in spans)), slice(min(s.stop for s in spans), None)
+        across, among = self.pairs[first][:, rest], self.pairs[rest][:, rest]
+        among = among + among.T + sparse.diags_array(weights[rest])
+        back = across.T.tocsr()
+
+        def schur(x: Array) -> Array:
+            return np.asarray(among @ x - back @ (inverse[first] * (across @ x)))
+
+        effects = np.empty_like(right, order="C")
+        reduced = right[rest] - back @ (inverse[first] * right[first])
+        effects[rest] = _conjugate_gradients(schur, reduced, inverse[rest], sizes)
+        effects[first] = inverse[first] * (right[first] - across @ effects[rest])
+        for span in spans:
+            effects[span] -= weights[span] @ effects[span] / weights[span].sum()
+        return np.asarray(effects * (weights > 0)[:, None])
+
+    def rank(self, spans: Sequence[slice]) -> int:
+        """Exact for one or two columns. With more it may count too many, which is cautious."""
+        from scipy.sparse.csgraph import connected_components
+
+        has_rows, ordered = self.sums[0] > 0, sorted(spans, key=lambda span: span.start)
+
+        def islands(one: slice, other: slice) -> int:
+            """In each, a constant can move from one column's levels to the other's."""
+            links = self.pairs[one][:, other]
+            graph = sparse.block_array([[None, links], [sparse.csr_array(links.shape[::-1]), None]])
+            empty = (~has_rows[one]).sum() + (~has_rows[other]).sum()
+            return int(connected_components(graph, directed=False, return_labels=False) - empty)
+
+        repeated = (
+            max(islands(earlier, span) for earlier in ordered[:position])
+            for position, span in enumerate(ordered[1:], 1)
+        )
+        return int(has_rows.sum()) - sum(repeated)
+
+
+@dataclass(frozen=True)
+class LevelKernel:
+    family: Family
+    width: int
+    levels: int
+    mix: Array
+
+    def __call__(self, blocks: Iterable[Block]) -> LevelSums:
+        sums = np.zeros((self.width + 1, self.levels))
+        entries = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
+        for block in (block for block in blocks if self.mix[block.cell]):
+            assert block.absorbed is not None
+            w, codes = block.w * self.mix[block.cell], np.ascontiguousarray(block.absorbed.T)
+            target = self.family.targets(block.y, block.offset)
+            for total, column in zip(sums, [*block.expanded(self.width).T, *target.T], strict=True):
+                weighted = column * w
+                for own in codes:
+                    np.add.at(total, own, weighted)
+            for one, other in itertools.combinations(codes, 2):
+                entries.append((w, np.minimum(one, other), np.maximum(one, other)))
+        w, *places = map(np.concatenate, zip(*entries, strict=True))
+        return LevelSums(sums, sparse.csr_array((w, places), (self.levels, self.levels)))
+
+
+def _conjugate_gradients(
+    times: Callable[[Array], Array], right: Array, inverse_diagonal: Array, sizes: Array
+) -> Array:
+    """For every column of `right` at once. The matrix may be singular."""
+    solved, moving = np.zeros_like(right), np.arange(right.shape[1])
+    residual, direction, previous = right.copy(), np.zeros_like(right), np.ones(len(moving))
+    for _ in range(_MOST_STEPS):
+        scaled = inverse_diagonal * residual
+        error = np.einsum("ij,ij->j", residual, scaled)
+        direction = scaled + direction * (error / previous)
+        pushed = times(direction)
+        bend = np.einsum("ij,ij->j", direction, pushed)
+        # A step that is all rounding would run off along the directions that change nothing.
+        if not (kept := (error > _TOLERANCE**2 * sizes[moving]) & (bend > 0)).any():
+            return solved
+        moving, previous, length = moving[kept], error[kept], error[kept] / bend[kept]
+        direction = direction[:, kept]
+        solved[:, moving] += length * direction
+        residual = residual[:, kept] - length * pushed[:, kept]
+    raise ConvergenceError(
+        "The fixed effects did not converge, as few rows link their levels. Absorb fewer columns."
+    )

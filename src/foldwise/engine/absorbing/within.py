@@ -1,0 +1,74 @@
+"""A linear model with fixed effects, as an ordinary one on rows that have lost them.
+
+By the Frisch–Waugh–Lovell theorem, the terms' coefficients are those of the columns less their own
+regressions on the levels. Each training set has its own, which held-out rows then lose too.
+"""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.engine.absorbing.level_sums import LevelKernel, level_spans
+from foldwise.engine.places.source import View
+from foldwise.engine.problem import Problem
+from foldwise.engine.rows.blocks import Block
+from foldwise.numerics.arrays import Array
+
+_FLAT = 1e-11  # a column with this share of its squares left does not vary within the levels
+_PRECISION = 1e-9  # of what the iterations leave, when columns are checked for repeating others
+
+
+@dataclass(frozen=True)
+class _Demeaning:
+    effects: Array  # (levels, shared columns after the constant and then the target)
+    flat: Array  # the shared columns that the levels explain whole
+    means: Array
+    clustered_by: int | None  # an absorbed column, unless the rows have clusters already
+
+    def __call__(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        for block in blocks:
+            assert block.absorbed is not None and block.offset is not None
+            each = (self.effects.take(codes, axis=0) for codes in block.absorbed.T)
+            explained = functools.reduce(np.add, each)
+            dense = block.expanded(len(self.means) + 1)[:, 1:] - explained[:, :-1]
+            dense[:, self.flat] = self.means[self.flat]
+            cluster = block.cluster
+            if self.clustered_by is not None:
+                cluster = block.absorbed[:, self.clustered_by]
+            block = replace(block, dense=dense, sparse=None, cluster=cluster)
+            yield block.with_offset(block.stated_offset + explained[:, -1:])
+
+
+class Within(Problem):
+    """The rows of `whole`, less the fixed effects of the cells in `mix`."""
+
+    def __init__(self, whole: Problem, sizes: Sequence[int], mix: Array, *, grouped: bool) -> None:
+        """`sizes` are the absorbed columns' numbers of levels. Unless `grouped`, the first
+        column's levels are the clusters."""
+        layout, moments = whole.layout, whole.moments.of(mix)
+        self.whole, self.spans = whole, level_spans(sizes)
+        self.sums = whole.source.reduce(LevelKernel(whole.family, layout.width, sum(sizes), mix))
+        squares = np.r_[moments.squares[1:], moments.target_squares]
+        self.effects = self.sums.effects(self.spans, squares)
+        means = moments.sums[1:] / moments.sums[0]
+        explained = np.einsum("lj,jl->j", self.effects, self.sums.sums[1:])[:-1]
+        left = squares[:-1] - means * moments.sums[1:] - explained
+        demeaning = _Demeaning(
+            self.effects, left <= _FLAT * squares[:-1], means, None if grouped else 0
+        )
+        dense = replace(
+            layout,
+            dense=layout.width,
+            shared_runs=(),
+            precision=np.maximum(layout.precision, _PRECISION),
+        )
+        source = View(whole.source, demeaning)
+        super().__init__(source, dense, whole.family, whole.cells, whole.memory)
+        self.baseline_moments = whole.moments
+
+    def fixed_effects(self, shared: Array) -> list[Array]:
+        """For each absorbed column, its levels' effects beside these shared coefficients."""
+        effects = self.effects[:, -1] - self.effects[:, :-1] @ shared[1:]
+        return [effects[span] for span in self.spans]
