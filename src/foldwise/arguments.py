@@ -1,5 +1,6 @@
 """The kinds of value that options take, and how each is read from Python or from a flag."""
 
+import datetime
 import math
 import os
 import re
@@ -14,6 +15,11 @@ from foldwise.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+DAYS_IN = {"w": 7, "d": 1, "h": 1 / 24, "min": 1 / 1440, "s": 1 / 86_400}
+MONTHS_IN = {"y": 12, "mo": 1}
+_UNIT_NAMES = {
+    "year": "y", "month": "mo", "week": "w", "day": "d", "hour": "h", "minute": "min", "second": "s"
+}  # fmt: skip
 
 
 class Kind(NamedTuple):
@@ -126,6 +132,54 @@ def choice(literal: Any) -> Kind:
     return Kind(clean, words=(words := get_args(literal)))
 
 
+class Span(NamedTuple):
+    """A length of time, such as 3mo. Without a unit it is in those of the time column."""
+
+    amount: float
+    unit: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.amount:.15g}{self.unit}"
+
+    @classmethod
+    def read(cls, name: str, given: object) -> "Span":
+        written = str(given).strip().lower()
+        digits = written.rstrip("abcdefghijklmnopqrstuvwxyz")
+        unit = written[len(digits) :]
+        unit = _UNIT_NAMES.get(unit.removesuffix("s"), unit)
+        try:
+            amount = float(digits)
+        except ValueError:
+            amount = math.nan
+        if not math.isfinite(amount) or unit not in ("", *DAYS_IN, *MONTHS_IN):
+            raise InputError(
+                f"{flag(name)} takes a number in the time column's units, or for dates a span "
+                f"such as 30min, 12h, 7d, 2w, 3mo or 1y; got {given!r}."
+            )
+        if amount < 0:
+            raise InputError(f"{flag(name)} cannot be negative; got {given}.")
+        if amount * MONTHS_IN.get(unit, 0) % 1:
+            raise InputError(f"{flag(name)} takes whole months; got {given}. Give it in days.")
+        return cls(amount, unit)
+
+
+def _span(name: str, given: Any) -> float | str | None:
+    """A number, or a text that a flag would take too."""
+    if str(getattr(given, "dtype", "")).startswith("timedelta64"):  # some become bare counts
+        in_months = str(given.dtype).endswith(("[M]", "[Y]"))
+        given = str(given) if in_months else given.astype("timedelta64[us]")
+    if isinstance(value := one(name, given), datetime.timedelta):
+        lengths = {unit: datetime.timedelta(DAYS_IN[unit]) for unit in ("d", "h", "min", "s")}
+        unit = next((unit for unit, length in lengths.items() if not value % length), "s")
+        value = str(Span(value / lengths[unit], unit))
+    if value is None:
+        return None
+    found = Span.read(name, value)
+    if found.unit and found.amount:
+        return str(found)
+    return int(found.amount) if found.amount.is_integer() else found.amount
+
+
 def _label(name: str, given: Any) -> object:
     return value if isinstance(value := one(name, given), int | float) else str(value)
 
@@ -159,4 +213,5 @@ def _pairs(text: str) -> dict[str, float]:
 
 TEXT, NAMES, LABEL, SEPARATOR = Kind(text), Kind(names), Kind(_label), Kind(_separator)
 SWITCH, WHOLE, SPELLINGS = Kind(switch, bool), Kind(whole, int), Kind(_spellings, list[str])
+SPAN = Kind(_span)
 BY_NAME, DATE_ORDER = Kind(_by_name, _pairs), Kind(text, words=DATE_ORDERS)

@@ -4,11 +4,13 @@ import functools
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profile
 from foldwise.notes import Note
-from foldwise.splits.dealing import Groups
+from foldwise.numerics.arrays import Array
+from foldwise.splits.dealing import Groups, Splitter
 from foldwise.splits.links import Links
 from foldwise.splits.plan import Plan, Request, find_groups, make_plan
 
@@ -23,7 +25,9 @@ def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request
     groups = find_groups(selection, profile, links.table.level_rules)
     done = _TOGETHER if copies.sway_errors else _FEW
     joined = groups and _joined(groups, links)
-    if groups is not None and joined is None:
+    if groups is not None and joined is None and selection.time is not None:
+        done = f"They link most groups of '{groups.column}', so intervals may be too narrow."
+    elif groups is not None and joined is None:
         done = (
             f"They link most groups of '{groups.column}' to each other, so they cannot be kept "
             "together, and the scores are too good."
@@ -34,9 +38,11 @@ def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request
         )
     plan = make_plan(selection, outcome, profile, request, joined or groups, copies)
     if (column := selection.fold or selection.time) is not None:
-        cells = functools.partial(plan.splitter(0).cells, strata=np.zeros(0), start=0)
-        straddle = links.components(cells, len(plan.parts)).max() + 1 < len(plan.parts)
-        if straddle:
+        parts, count = plan.part_of_cell, len(set(plan.parts))
+        if plan.gap is not None:  # the rows before the test rows are on neither side
+            parts = np.where(np.array(plan.parts) == "gap", -1, parts)
+        units = functools.partial(_parts_of_rows, plan.splitter(0), parts)
+        if links.components(units, count).max() + 1 < count:
             done = (
                 f"The splits by '{column}' stand, and put copies on both sides, so the scores are "
                 "too good."
@@ -50,6 +56,10 @@ def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request
         f"far more than chance explains. {done} {_REMEDY}"
     )
     return replace(plan, notes=(Note("duplicates", message), *plan.notes))
+
+
+def _parts_of_rows(splitter: Splitter, part_of_cell: Array, frame: pl.DataFrame) -> Array:
+    return np.asarray(part_of_cell[splitter.cells(frame, np.zeros(0), 0)])
 
 
 def _joined(groups: Groups, links: Links) -> Groups | None:

@@ -16,7 +16,7 @@ from foldwise.reading.table import Mapper, Partition, Table
 
 _BYTES_PER_ROW = 128  # a key and its unit, while they are merged and sorted
 
-Units = Callable[[pl.DataFrame], Array]  # each row's group, fold or period
+Units = Callable[[pl.DataFrame], Array]  # each row's group, fold or period; -1 for none
 
 
 @dataclass(frozen=True)
@@ -59,4 +59,4 @@ def _placed(
     frame = copies.keys.used_rows(part, selection)
     keys = copies.keys(frame)
     placed = pl.DataFrame({"key": keys, "unit": units(frame).astype(np.int64)})
-    return placed.filter(keys % np.uint64(batches) == batch).unique()
+    return placed.filter(keys % np.uint64(batches) == batch, pl.col("unit") >= 0).unique()

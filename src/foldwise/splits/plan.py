@@ -1,7 +1,7 @@
 """Choosing the splits: how many folds and test rows the table allows, and which rows they get."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -24,17 +24,16 @@ from foldwise.splits.dealing import (
     Clusters,
     Deal,
     Groups,
-    Periods,
     Splitter,
-    Stretches,
 )
+from foldwise.splits.forward import Timeline
+from foldwise.splits.gap import Gap
 
 LEAVE_ONE_OUT = -1
 DEFAULT_FOLDS, DEFAULT_TEST_SIZE = 5, 0.2
 _FEWEST_FOR_TEST, _FEWEST_FOR_FOLDS = 20, 6
 _RARE_BELOW = 20
 _TEAMS = 10  # cells, when leverages leave out the rows
-_FEWEST_TEST_TIMES = 5  # with fewer, leaving out one at a time gives no usable interval
 
 
 @dataclass(frozen=True)
@@ -45,34 +44,47 @@ class Request:
     test_size: float | None
     seed: int
     has_leverages: bool = False  # whether single rows can be left out without a cell for each
+    gap: Gap | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
     """The training cells come first. The last cell holds the test rows, and may be empty."""
 
-    parts: tuple[str, ...]  # the label of each cell
-    validated: tuple[int, ...]  # the cells that are held out in turn
+    parts: tuple[str, ...]  # the label of each cell; a gap cuts a part into several cells
+    validated: tuple[int, ...]  # the first cell of each part that is held out in turn
     splitter: Callable[[int], Splitter]  # for each repeat
     kind: str
     clusters: Clusters | None = None
     notes: tuple[Note, ...] = ()
     by_leverage: bool = False  # each row of a validated cell is left out by itself
+    # By time: for the first cell of each held-out part, how many of the earliest cells train.
+    reach: Mapping[int, int] = field(default_factory=dict)
+    gap: Gap | None = None
 
     @property
     def cluster_count(self) -> int:
         return self.clusters.count if self.clusters else 0
 
     @property
+    def part_of_cell(self) -> Array:
+        """Each cell's position among the different parts."""
+        labels = np.array(self.parts)
+        return np.cumsum(np.append(False, labels[1:] != labels[:-1]))
+
+    @property
     def training(self) -> Array:
         """1 for each cell that step 2 trains on."""
-        return (np.arange(len(self.parts)) < len(self.parts) - 1) * 1.0
+        test = len(self.parts) - 1
+        return (np.arange(len(self.parts)) < self.reach.get(test, test)) * 1.0
 
     def fold(self, cell: int) -> tuple[Array, Array]:
-        """The cells that a fold trains on, and the one that it holds out."""
+        """The cells that a fold trains on, and those that it holds out."""
         cells = np.arange(len(self.parts))
-        seen = cells < cell if self.kind == "time" else cells != cell
-        return self.training * seen, (cells == cell) * 1.0
+        if self.kind != "time":
+            return self.training * (cells != cell), (cells == cell) * 1.0
+        part = self.part_of_cell
+        return self.training * (cells < self.reach[cell]), (part == part[cell]) * 1.0
 
 
 def find_groups(
@@ -97,7 +109,8 @@ def make_plan(
         plan = _from_column(selection.fold, profile, request, groups, table)
         return _noting_rarity(plan, outcome, profile)
     if selection.time is not None:
-        plan = _forward(selection.time, np.sort(np.concatenate(profile.times)), request, copies)
+        timeline = Timeline(selection.time, np.concatenate(profile.times), request.gap)
+        plan = _forward(timeline, request, groups, copies)
         return _noting_rarity(plan, outcome, profile)
     if table is not None and groups is not None:
         return _grouped(groups, table, outcome, request)
@@ -152,7 +165,7 @@ def _parts(folds: int) -> tuple[str, ...]:
 
 
 def _fewer_steps(
-    units: int, noun: str, folds: int, test_size: float, request: Request
+    units: int, noun: str, folds: int, test_size: float, request: Request, beside: str = ""
 ) -> list[Note]:
     lost = []
     if not test_size and request.test_size != 0:
@@ -161,7 +174,7 @@ def _fewer_steps(
         lost.append("there is no cross-validation")
     elif folds < (DEFAULT_FOLDS if request.folds is None else request.folds):
         lost.append(f"cross-validation has {folds} folds")
-    message = f"With only {counted(units, noun)}, {' and '.join(lost)}."
+    message = f"With only {counted(units, noun)}{beside}, {' and '.join(lost)}."
     if not folds and not test_size:
         message += " Nothing measures how well the model predicts."
     return [Note("few_rows", message)] if lost else []
@@ -245,47 +258,38 @@ def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Req
     return Plan(_parts(folds), tuple(range(folds)), splitter, "group", groups, notes)
 
 
-def _forward(column: str, times: Array, request: Request, copies: Copies | None) -> Plan:
-    """Cut time into periods. Each fold validates on one, and trains on all that came before."""
-    distinct, first = np.unique(times, return_index=True)
-    if len(distinct) < 2:
-        raise InputError(f"--time '{column}' has one value, so no rows come later than others.")
-
-    def cuts(rows: int, periods: int, start: int = 0) -> Array:
-        """Positions among the distinct times that cut from `start` to `rows` into even periods."""
-        wanted = start + (rows - start) * np.arange(1, periods) / periods
-        nearest = np.round(np.interp(wanted, first, np.arange(len(first)))).astype(int)
-        return np.unique(nearest[(first[nearest] > start) & (first[nearest] < rows)])
-
+def _forward(
+    timeline: Timeline, request: Request, groups: Groups | None, copies: Copies | None
+) -> Plan:
+    """Each fold validates on one period, and trains on earlier ones. Groups are only clusters."""
+    if groups is not None and groups.count < 2:
+        raise InputError(f"--group '{groups.column}' has one value. Use --time without it.")
+    column, times, distinct = timeline.column, timeline.times, timeline.distinct
     folds, test_size = _affordable(len(times), "row", request)
-    end, rows = np.inf, len(times)
-    if test_size:
-        last = max(1, int(np.abs(first - rows * (1 - test_size)).argmin()))
-        end, rows = distinct[last], int(first[last])
-    inner = np.arange(1, (first < rows).sum())
-    if len(inner) > folds:
-        inner = cuts(rows, folds + 1)
-    _check_folds(len(inner))
+    test_start = timeline.test_start(test_size)
+    starts = timeline.fold_starts(folds, test_start)
+    _check_folds(len(starts))
     few = (len(distinct), "different time") if len(distinct) < len(times) else (len(times), "row")
-    notes = _fewer_steps(*few, len(inner), test_size, request)
-    periods = Periods(column, np.r_[distinct[inner], end])
-
-    def stretch_starts(start: int) -> Array:
-        count = min(200, int((len(times) - start) ** 0.5) + 1)
-        return np.asarray(distinct[cuts(len(times), count, start)])
-
-    test = Periods(column, np.r_[end, stretch_starts(rows)])
-    by_row = bool(test_size) and len(test.starts) < _FEWEST_TEST_TIMES
-    stretches = Stretches(Periods(column, stretch_starts(0)), test, by_row, copies)
-    if by_row and (tested := int((first >= rows).sum())) < len(times) - rows:
+    beside = f" and a gap of {request.gap.span}" if request.gap else ""
+    notes = _fewer_steps(*few, len(starts), test_size, request, beside)
+    stretches, tested = timeline.stretches(test_start, copies), int((distinct >= test_start).sum())
+    if groups is None and stretches.by_row and tested < (times >= test_start).sum():
         message = (
             f"The test rows cover only {counted(tested, 'value')} of '{column}', so their "
             "intervals treat rows as independent. They do not show how scores vary over time."
         )
         notes.append(Note("few_times", message, (column,)))
-    parts = ("train", *(str(fold + 1) for fold in range(len(inner))), "test")
-    validated = tuple(range(1, len(inner) + 1))
-    return Plan(parts, validated, lambda _: periods, "time", stretches, tuple(notes))
+    schedule = timeline.schedule(starts, test_start)
+    return Plan(
+        schedule.parts,
+        tuple(schedule.reach)[:-1],
+        lambda _: schedule.cells,
+        "time",
+        groups or stretches,
+        tuple(notes),
+        reach=schedule.reach,
+        gap=request.gap,
+    )
 
 
 def _from_column(

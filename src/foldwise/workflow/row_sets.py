@@ -124,7 +124,8 @@ class RowSets:
                     # The report trains on the first fold again, and shapes on every fold.
                     has_shapes = self.options.most_shapes != "none" or self.prepared.design.shapes
                     is_only_scored = repeat or (group[0] and not has_shapes)
-                    cell = self.validated[group[0]] if is_only_scored else None
+                    is_one_cell = held[0].sum() == 1  # a gap can cut a period into several
+                    cell = self.validated[group[0]] if is_only_scored and is_one_cell else None
                     design = designs[group[0]]
                     problem.source.release(Encoder(design, assignment, self.plan.clusters, cell))
 

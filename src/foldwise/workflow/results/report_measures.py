@@ -136,7 +136,8 @@ def _learning_curve(
     if trains[0].mix.sum() != trains[-1].mix.sum():
         folds = 1  # forward folds: only the last has every earlier period
     trains, held = trains[-folds:], held[-folds:]
-    orders = [np.roll(np.flatnonzero(train.mix), -i)[::-1] for i, train in enumerate(trains)]
+    filled = [np.flatnonzero(train.mix * problem.moments.rows) for train in trains]
+    orders = [np.roll(cells, -i)[::-1] for i, cells in enumerate(filled)]
     points = []
     for count in np.unique(
         np.linspace(0, len(orders[0]), _SIZES + 1)[1:].round().clip(1).astype(int)
