@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Unpack, cast
 
@@ -120,6 +121,7 @@ def fit(
     fold_column: str | None = None,
     group: str | None = None,
     time: str | None = None,
+    gap: float | str | timedelta | None = None,
     weights: str | None = None,
     counts: str | None = None,
     exposure: str | None = None,

@@ -120,6 +120,8 @@ class FitFields(Declared):
     fold_column: str | None = _steps(TEXT, "COLUMN", "Each row's fold, or the word test.")
     group: str | None = _steps(TEXT, "COLUMN", "Keep each group on one side of every split.")
     time: str | None = _steps(TEXT, "COLUMN", "Validate only on later rows.")
+    gap: float | str = _steps(
+        arguments.SPAN, "SPAN", "With --time: time left out before held-out rows, as 7d.", 0)
     weights: str | None = _columns(TEXT, "COLUMN", "How much each row matters; only ratios count.")
     counts: str | None = _columns(TEXT, "COLUMN", "How many times each row occurred.")
     exposure: str | None = _columns(TEXT, "COLUMN", "The mean is proportional to it, as to time.")

@@ -106,8 +106,13 @@ class Options(FitFields):
             "--firth is its own penalty. Leave out --alpha and --solver.": (
                 self.firth and (self.alphas != [0] or not is_auto)
             ),
-            "--time decides the splits by itself. Leave out --group and --fold-column.": (
-                self.time is not None and (self.group, self.fold_column) != (None, None)
+            "--time decides the splits by itself. Leave out --fold-column.": (
+                self.time is not None and self.fold_column is not None
+            ),
+            "--group and --time name the same column. Equal times stay together, so --time is "
+            "enough.": self.time is not None and self.time == self.group,
+            "--gap needs --time, to say when each row happened.": (
+                bool(self.gap) and self.time is None
             ),
             "Give --weights or --counts, not both. For rows that have both, pass their product "
             "as --weights: the coefficients are the same, and the errors are cautious.": (

@@ -153,7 +153,8 @@ class Profiler:
             groups = (pl.DataFrame(columns).unique(),)
         times: tuple[Array, ...] = ()
         if chosen.time is not None:
-            picked = (partition.start + rows) % -(-self.table_rows // _TIME_SAMPLE) == 0
+            # Not every nth row, which in a panel can be the same few times over and over.
+            picked = hashes % np.uint64(-(-self.table_rows // _TIME_SAMPLE)) == 0
             times = (kept(chosen.time).to_numpy()[picked].astype(float),)
         by_partition = None if classes is None else {partition.start: classes}
         absent = frame[chosen.target.column].null_count()

@@ -53,7 +53,8 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
         return Telling(brief, f"{words.loss_in_full} {shown} on {where}" * (value is not None))
 
     def strip(training: str, test: str) -> dict[str, Strip]:
-        return {"": _merged([(training, rows["train"]), (test, rows["test"])])}
+        gap = "train" if test == "train" else "idle", rows.get("gap", 0)
+        return {"": _merged([(training, rows["train"]), gap, (test, rows["test"])])}
 
     name = Telling("1. Cross-validate", "Compare candidates")
     action, loss = Telling("skipped", "Skipped."), Telling("", "")
@@ -127,7 +128,8 @@ def compare_shapes(found: Findings) -> Telling:
 def describe_dealing(splits: Splits) -> str:
     repeats = f" The folds were dealt {splits.repeats} times over." * (splits.repeats > 1)
     split = splits.validated or splits.rows[-1]
-    return _DEALT[splits.kind][1] + repeats if split else "No row was held out."
+    gap = " A gap kept the rows just before those out of its training." * any(splits.gaps.values())
+    return _DEALT[splits.kind][1] + gap + repeats if split else "No row was held out."
 
 
 def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
@@ -146,8 +148,11 @@ def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
     for fold in folds if len(folds) <= _MOST_STRIPS else (*folds[:3], *folds[-3:]):
         held = splits.parts.index(fold)
         later = "idle" if splits.kind == "time" else "train"
-        jobs = ["train"] * held + ["validate"] + [later] * (len(splits.parts) - held - 2) + ["idle"]
-        yield f"fold {fold}", _merged(list(zip(jobs, splits.rows, strict=True)))
+        before, after = sum(splits.rows[:held]), sum(splits.rows[held + 1 : -1])
+        gap = splits.gaps.get(fold, 0)
+        jobs = ["train", "idle", "validate", later, "idle"]
+        sizes = [before - gap, gap, splits.rows[held], after, splits.rows[-1]]
+        yield f"fold {fold}", _merged(list(zip(jobs, sizes, strict=True)))
 
 
 def _merged(pieces: Strip) -> Strip:

@@ -64,7 +64,8 @@ def missing_intervals(found: Findings) -> str:
     held = held_out(found)
     if held is None or any(score.lower is not None for score in held.scores.values()):
         return ""
-    units = {"time": "periods", "group": "groups"}.get(found.splits.kind, "independent rows")
+    units = "periods" if found.splits.kind == "time" else "independent rows"
+    units = "groups" if found.splits.grouped else units
     return f"There are no intervals, as these scores come from too few {units}."
 
 

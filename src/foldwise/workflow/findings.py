@@ -47,6 +47,10 @@ class Splits:
     repeats: int
     cells: list[Array] = field(repr=False)  # in pieces: each row's position in `parts`, or -1
     by_row: bool = False  # each training row was a fold, whichever part it lies in
+    # For each held-out part, how many rows just before it its model left out. Those before the
+    # test rows are the part "gap".
+    gaps: dict[str, int] = field(default_factory=dict)
+    grouped: bool = False  # whether intervals are clustered by a group column
 
     @property
     def folds(self) -> int:
@@ -195,10 +199,12 @@ class Findings:
     @property
     def rows(self) -> dict[str, int]:
         *train, test = self.splits.rows
+        gap = self.splits.gaps.get("test", 0)
         return {
             "read": self.data.read,
             "used": sum(train) + test,
-            "train": sum(train),
+            "train": sum(train) - gap,
+            **({"gap": gap} if self.splits.gaps else {}),
             "test": test,
         }
 

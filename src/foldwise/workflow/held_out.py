@@ -46,7 +46,7 @@ class _Model:
     problem: Problem
     train: TrainingSet
     b: Array
-    held: Array  # marks the cell that it is scored on
+    held: Array  # marks the cells that it is scored on
     repeat: int = 0
 
 
@@ -70,7 +70,7 @@ class _SeenByPart(dict[str, _Seen]):
 
 @dataclass(frozen=True)
 class _Predictor:
-    """One model, ready for the blocks of the cell that it is scored on."""
+    """One model, ready for the blocks of the cells that it is scored on."""
 
     part: str
     coefficients: Array  # (shared columns, outputs)
@@ -117,7 +117,8 @@ def score_held_out(
     """The validation scores of candidate `index`, and the test scores of step 2's model."""
     parts = {} if validation is None else {"validation": _fold_models(validation, index)}
     if tested is not None:
-        parts["test"] = [_Model(tested.problem, tested.train, tested.b, 1 - tested.train.mix)]
+        last_cell = np.r_[np.zeros(len(tested.train.mix) - 1), 1]
+        parts["test"] = [_Model(tested.problem, tested.train, tested.b, last_cell)]
     seen = _see(parts, scoring, sample_ranks=True)
     folds = test = None
     if tested is not None:
@@ -185,7 +186,7 @@ def _see(
         rank_strides = _rank_strides(models, scoring.target) if thinned else None
         for model in models:
             train, shift = model.train, model.problem.family.shift
-            by_problem[model.problem][int(model.held.argmax())] = _Predictor(
+            predictor = _Predictor(
                 part,
                 train.on_shared_columns(model.problem.layout, model.b),
                 shift,
@@ -195,6 +196,8 @@ def _see(
                 rank_strides,
                 model.problem.moments.has_offset,
             )
+            cells = np.flatnonzero(model.held).tolist()
+            by_problem[model.problem] |= dict.fromkeys(cells, predictor)
     passes = (problem.source.reduce(_HeldOutKernel(own)) for problem, own in by_problem.items())
     return functools.reduce(operator.add, passes, _SeenByPart())
 

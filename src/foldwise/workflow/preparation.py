@@ -4,6 +4,7 @@ import functools
 import operator
 from dataclasses import dataclass, replace
 
+from foldwise.arguments import Span
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
 from foldwise.columns.numeric.sample import RowSample
@@ -25,6 +26,7 @@ from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.reading.table import Table
 from foldwise.splits.around_copies import plan_around_copies
+from foldwise.splits.gap import Gap
 from foldwise.splits.links import Links
 from foldwise.splits.plan import Plan, find_groups, make_plan
 from foldwise.tuning.leave_one_out import suits_leverages
@@ -62,6 +64,10 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     table = retaining(raw.typed(columns.kinds, place.map), place)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
         raise InputError(f"--time '{selection.time}' holds labels. It needs dates or numbers.")
+    request = options.request
+    if selection.time is not None and options.gap:
+        span, has_dates = Span.read("gap", options.gap), table.kinds[selection.time] == "date"
+        request = replace(request, gap=Gap.on(selection.time, span, has_dates=has_dates))
     _check_baselines(formula, table)
     profile = _profile(table, formula, selection, place)
     notes = [*table.notes, *_unused_rows(profile, table, selection)]
@@ -116,11 +122,11 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         has_leverages = is_plain and suits_leverages(
             design.layout, profile.used, options.l1_ratios, options.settings
         )
-        request = replace(options.request, has_leverages=has_leverages)
+        request = replace(request, has_leverages=has_leverages)
         plan = make_plan(selection, outcome, profile, request, groups)
     else:
         links = Links(copies, selection, table, place.map, MemoryPlan(place.spare()).spare_bytes)
-        plan = plan_around_copies(links, outcome, profile, options.request)
+        plan = plan_around_copies(links, outcome, profile, request)
         selection = replace(selection, compared=tuple(copies.keys.lookups))
         # A row beside its own copy would look like a column that determines the target.
         sample = profile.sample.without_copies(

@@ -18,7 +18,6 @@ from foldwise.workflow.findings import (
     Findings,
     HeldOut,
     ShapeScores,
-    Splits,
 )
 from foldwise.workflow.held_out import Scoring, score_held_out
 from foldwise.workflow.preparation import Prepared
@@ -26,6 +25,7 @@ from foldwise.workflow.results.final_fit import final_fit
 from foldwise.workflow.results.fit_notes import fit_notes, unfound_classes
 from foldwise.workflow.results.report_measures import diagnose
 from foldwise.workflow.results.saved_model import assemble, descent_history
+from foldwise.workflow.results.split_summary import summarise_splits, time_notes
 from foldwise.workflow.results.verdict import Choices, Evidence, judge
 from foldwise.workflow.row_sets import RowSets
 
@@ -80,8 +80,10 @@ def conclude(
     training_loss: float | None = final.loss
     if row_sets.has_test:
         training_loss = None if trained is None else trained.training_loss()
+    splits = summarise_splits(row_sets, selection.repeats)
     notes = (
         *prepared.notes,
+        *time_notes(row_sets, splits),
         *row_sets.notes,
         *final.notes,
         *fit_notes(selection, final.trained),
@@ -118,7 +120,7 @@ def conclude(
         data=DataSummary(
             raw.name, raw.description, place.name, fingerprint, raw.rows, prepared.roles
         ),
-        splits=_splits(row_sets, selection.repeats),
+        splits=splits,
         options=options.said,
         cv=scores,
         cv_baseline=selection.baseline,
@@ -142,14 +144,6 @@ def _strangers(prepared: Prepared) -> tuple[bool, str | None]:
     labels = {label.column for label in (*design.labels, *design.absorbed)}
     is_kept_apart = selection.group in labels and selection.time is None
     return bool(design.absorbed), selection.group if is_kept_apart else None
-
-
-def _splits(row_sets: RowSets, repeats: int) -> Splits:
-    plan, rows = row_sets.plan, tuple(row_sets.cell_rows.tolist())
-    validated = tuple(plan.parts[cell] for cell in row_sets.validated)
-    return Splits(
-        plan.kind, plan.parts, rows, validated, repeats, row_sets.cells(), plan.by_leverage
-    )
 
 
 def _shape_scores(
