@@ -7,9 +7,10 @@ from foldwise.errors import ConvergenceError, FoldwiseError, InputError
 
 if TYPE_CHECKING:
     from foldwise.api import Result, fit
+    from foldwise.comparison import Comparison, compare
     from foldwise.model.model import DataWarning, Model, load
 
-__all__ = ["Model", "Result", "fit", "load"]
+__all__ = ["Comparison", "Model", "Result", "compare", "fit", "load"]
 __all__ += ["ConvergenceError", "DataWarning", "FoldwiseError", "InputError"]
 
 
@@ -19,8 +20,8 @@ def __getattr__(name: str) -> object:
         return importlib.import_module("importlib.metadata").version("foldwise")
     if name not in __all__:
         raise AttributeError(f"module 'foldwise' has no attribute '{name}'")
-    home = "foldwise.api" if name in ("fit", "Result") else "foldwise.model.model"
-    return getattr(importlib.import_module(home), name)
+    homes = {"fit": "api", "Result": "api", "compare": "comparison", "Comparison": "comparison"}
+    return getattr(importlib.import_module(f"foldwise.{homes.get(name, 'model.model')}"), name)
 
 
 def __dir__() -> list[str]:

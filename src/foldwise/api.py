@@ -24,13 +24,23 @@ from foldwise.reading import ReadOptions, open_table
 from foldwise.system.budget import room_for_blocks, threads_within
 from foldwise.system.files import PathLike, Writer, write_file, write_together
 from foldwise.system.forking import refuse_broken_fork
-from foldwise.system.overwriting import MODEL, PAGE, SPLITS, FilesRead, is_ours, refuse_foreign
+from foldwise.system.overwriting import (
+    HELD_OUT,
+    LOSSES,
+    MODEL,
+    PAGE,
+    SPLITS,
+    FilesRead,
+    is_ours,
+    refuse_foreign,
+)
 from foldwise.system.safe_csv import save_csv
 from foldwise.system.threads import thread_count, threads
+from foldwise.workflow.comparing.record import FILE_NAME, record_of, write_record
 from foldwise.workflow.findings import Findings
 from foldwise.workflow.steps import four_steps
 
-_FILES = ("model.json", "splits.csv", "report.html")
+_FILES = ("model.json", "splits.csv", "report.html", FILE_NAME, "held_out.csv")
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,15 +69,23 @@ class Result(Findings):
         write_file(path, self._write_report)
 
     @for_python
-    def save(self, folder: PathLike, *, report: bool = True) -> None:
-        """Write model.json, splits.csv and report.html. A failure replaces none of them."""
+    def save(self, folder: PathLike, *, report: bool = True, held_out: bool = False) -> None:
+        """Write model.json, splits.csv, losses.json and report.html. A failure replaces none.
+
+        `held_out` adds held_out.csv, with the `held_out_predictions`.
+        """
         refuse_broken_fork()
-        _check_folder(folder, self._inputs, report=report)
-        model, splits, page = (Path(folder, name) for name in _FILES)
+        _check_folder(folder, self._inputs, report=report, held_out=held_out)
+        model, splits, page, losses, predictions = (Path(folder, name) for name in _FILES)
         writers: dict[Path, Writer | None] = {
             model: lambda path: path.write_text(to_json(self.model), encoding="utf-8"),
             splits: lambda path: save_csv(self.splits.frames(), path),
+            losses: lambda path: write_record(record_of(self), path),
         }
+        if held_out:
+            writers[predictions] = lambda path: save_csv(self.held_out_frames(), path)
+        elif _is_earlier_fit(model, page) and is_ours(predictions, HELD_OUT):
+            writers[predictions] = None  # they are those of the model that is being replaced
         if report:
             writers[page] = self._write_report
         elif is_ours(page, PAGE):
@@ -80,13 +98,21 @@ class Result(Findings):
         path.write_text(report_html(self), encoding="utf-8")
 
 
-def _check_folder(folder: PathLike, inputs: FilesRead, *, report: bool) -> None:
+def _is_earlier_fit(model: Path, page: Path) -> bool:
+    """Anyone's table can have the columns of foldwise's, so they are known by their neighbours."""
+    return is_ours(model, MODEL) or is_ours(page, PAGE)
+
+
+def _check_folder(
+    folder: PathLike, inputs: FilesRead, *, report: bool, held_out: bool = False
+) -> None:
     if not isinstance(folder, str | os.PathLike):
         raise InputError(f"out takes the path of a folder; got {folder!r}.")
-    model, splits, page = (Path(folder, name) for name in _FILES)
-    # Anyone's table can have the columns of splits.csv, so it is known by its neighbours too.
-    is_earlier_fit = is_ours(model, MODEL) or is_ours(page, PAGE)
-    kinds = {model: MODEL, splits: SPLITS if is_earlier_fit else None}
+    model, splits, page, losses, predictions = (Path(folder, name) for name in _FILES)
+    is_earlier_fit = _is_earlier_fit(model, page)
+    kinds = {model: MODEL, splits: SPLITS if is_earlier_fit else None, losses: LOSSES}
+    if held_out or (is_earlier_fit and is_ours(predictions, HELD_OUT)):  # replaced, or removed
+        kinds[predictions] = HELD_OUT if is_earlier_fit else None
     for path, kind in (kinds | {page: PAGE} if report else kinds).items():
         inputs.protect(path)
         refuse_foreign(path, kind)

@@ -36,11 +36,12 @@ def test_the_main_job(run, target, score):
         "bill_depth_mm",
     ]:
         assert words in done.stdout
-    assert set(contents("penguins.foldwise")) == {"model.json", "report.html", "splits.csv"}
+    always = {"model.json", "splits.csv", "losses.json"}
+    assert set(contents("penguins.foldwise")) == {"report.html", *always}
     assert "flipper_length_mm" in run("show", "penguins.foldwise").stdout
     assert score in run("score", "penguins.foldwise", PENGUINS).stdout
     run("fit", PENGUINS, "--target", target, "--no-report")
-    assert set(contents("penguins.foldwise")) == {"model.json", "splits.csv"}
+    assert set(contents("penguins.foldwise")) == always
 
 
 def test_json_is_what_python_gives(run):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import exporting, fitting, lab, process, saved
+from foldwise.cli import comparing, exporting, fitting, lab, process, saved
 from foldwise.errors import FoldwiseError
 
 _STREAM_FAILURES = {errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF}
@@ -18,7 +18,14 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fitting.fit, saved.predict, saved.score, saved.show, exporting.export):
+for command in (
+    fitting.fit,
+    comparing.compare,
+    saved.predict,
+    saved.score,
+    saved.show,
+    exporting.export,
+):
     app.command(no_args_is_help=True)(command)
 app.command()(lab.lab)
 

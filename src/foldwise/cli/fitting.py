@@ -51,7 +51,7 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
 
     show(fit_screen(result))
     files = "model.json" if options["no_report"] else "model.json, report.html"
-    print(f"\nWrote {files} and splits.csv in {printable(str(folder))}")
+    print(f"\nWrote {files}, losses.json and splits.csv in {printable(str(folder))}")
 
 
 def _default_folder(data_name: str) -> Path:

@@ -18,6 +18,8 @@ from foldwise.system.files import PathLike, check_writable
 MODEL = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"format":\s*"foldwise-model"')
 PAGE = re.compile(rb'(?s).{0,200}<meta name="generator" content="foldwise')
 SPLITS = re.compile(rb"row,part\r?\n\d+,")
+HELD_OUT = re.compile(rb"row,part,prediction(?:,.*)?\r?\n|row,part,prediction,\"?probability")
+LOSSES = re.compile(rb'\s*\{\s*"format":\s*"foldwise-losses"')
 
 _Identity = tuple[int, int]
 

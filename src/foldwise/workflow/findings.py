@@ -1,6 +1,6 @@
 """What the four steps found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,6 +15,9 @@ from foldwise.model.model import Model
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
+from foldwise.system.forking import refuse_broken_fork
+from foldwise.workflow.comparing.sums import PartSums
+from foldwise.workflow.row_margins import RowMargins, prediction_columns
 
 
 @dataclass(frozen=True)
@@ -58,18 +61,29 @@ class Splits:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """`row` and `part` for each used row, as dealt for the first repeat."""
-        # The few names of an Enum are checked and written faster than a text for each row.
-        kind = pl.String if self.by_row else pl.Enum(self.parts)
-        start, folds, parts = 0, 0, pl.Series("part", self.parts, kind)
+        return self.labelled(self._used())
+
+    def _used(self) -> Iterator[tuple[Array, Array, list[pl.Series]]]:
+        start = 0
         for cells in self.cells:
             used = np.flatnonzero(cells >= 0)
-            labels = parts.gather(cells[used])
+            yield start + used, cells[used], []
+            start += len(cells)
+
+    def labelled(
+        self, pieces: Iterable[tuple[Array, Array, list[pl.Series]]]
+    ) -> Iterator[pl.DataFrame]:
+        """`row` and `part`, from row numbers in rising order and their cells; then more columns."""
+        # The few names of an Enum are checked and written faster than a text for each row.
+        kind = pl.String if self.by_row else pl.Enum(self.parts)
+        folds, parts = 0, pl.Series("part", self.parts, kind)
+        for rows, cells, more in pieces:
+            labels = parts.gather(cells)
             if self.by_row:
-                training = np.flatnonzero(cells[used] < len(parts) - 1)
+                training = np.flatnonzero(cells < len(parts) - 1)
                 numbers = pl.Series(folds + 1 + np.arange(len(training))).cast(pl.String)
                 labels, folds = labels.scatter(training, numbers), folds + len(training)
-            yield pl.DataFrame([pl.Series("row", start + used), labels])
-            start += len(cells)
+            yield pl.DataFrame([pl.Series("row", rows, pl.Int64), labels, *more])
 
     def table(self) -> pl.DataFrame:
         return pl.concat(self.frames()).cast({"part": pl.String})
@@ -97,6 +111,7 @@ class HeldOut:
 
     scores: dict[str, Score]  # on the fitted scale
     original_scores: dict[str, Score]  # in the user's units, if the target was transformed
+    sums: PartSums = field(repr=False)  # for comparing this fit with another
     weight: float  # of all the rows
     # (actual, predicted), in the order of `Target.modelled`. Weights are scaled to the number of
     # rows, unless they are counts.
@@ -175,6 +190,7 @@ class Findings:
     final_loss: float  # step 4's
     validation: HeldOut | None  # each fold, as predicted by the model that did not see it
     test: HeldOut | None
+    row_margins: RowMargins = field(repr=False)  # of every row of those two
     verdict: Verdict
     solver: Convergence
     history: DescentHistory | None
@@ -207,6 +223,25 @@ class Findings:
             **({"gap": gap} if self.splits.gaps else {}),
             "test": test,
         }
+
+    def held_out_frames(self) -> Iterator[pl.DataFrame]:
+        """`held_out_predictions` in pieces, for a table that is too long to hold."""
+        kept = self.row_margins
+        target = msgspec.structs.replace(self.model.target, correction=kept.correction)
+        model = msgspec.structs.replace(self.model, target=target)
+        pieces = kept.in_order() if self.validation or self.test else [np.empty(0, kept.kind)]
+        return self.splits.labelled(
+            (own["row"], own["cell"], prediction_columns(model, own["margins"])) for own in pieces
+        )
+
+    def held_out_predictions(self) -> pl.DataFrame:
+        """`row`, `part` and the columns of `predict`, for every validated row and test row.
+
+        Each is predicted by the model that did not see it: its fold's, in the first repeat, or
+        step 2's. `row` counts the table's rows from 0.
+        """
+        refuse_broken_fork()
+        return pl.concat(self.held_out_frames()).cast({"part": pl.String})
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -5,12 +5,13 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from foldwise.engine.baseline import baseline_means
+from foldwise.engine.places.source import Progress, Source, reported
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
@@ -22,9 +23,12 @@ from foldwise.model.schema import Target
 from foldwise.model.scorer import Scorer
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.numerics.logits import against_first_class, sigmoid
+from foldwise.system.threads import parallel_map
 from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Validation
+from foldwise.workflow.comparing.sums import RunningSums, Summing
 from foldwise.workflow.findings import HeldOut
+from foldwise.workflow.row_margins import RowMargins, entries
 
 SAMPLE_ROWS = 20_000
 _MOST_RANKED = 200_000  # about this many validation rows give the AUC
@@ -39,6 +43,8 @@ class Scoring:
     mean: float = 0.0  # of a transformed target in the training rows, in the user's units
     clustered: bool = False
     counted: bool = False  # whether weights are numbers of identical rows
+    kept: RowMargins | None = None  # receives every row's margins in the first repeat
+    progress: Progress | None = None
 
 
 @dataclass(frozen=True)
@@ -54,12 +60,15 @@ class _Model:
 class _Seen:
     tallies: tuple[Tally, ...] = ()  # on the fitted scale, then in the user's units
     sample: tuple[Array, ...] = ()  # rows of: row, actual, weight, offset, margins
+    sums: RunningSums | None = None
+    entries: tuple[Array, ...] = ()  # on their way to `Scoring.kept`
 
     def __add__(self, other: "_Seen") -> "_Seen":
         if not self.tallies or not other.tallies:
             return self if self.tallies else other
         tallies = tuple(map(operator.add, self.tallies, other.tallies))
-        return _Seen(tallies, self.sample + other.sample)
+        sums = self.sums and self.sums + other.sums
+        return _Seen(tallies, self.sample + other.sample, sums, self.entries + other.entries)
 
 
 class _SeenByPart(dict[str, _Seen]):
@@ -80,6 +89,8 @@ class _Predictor:
     sample_stride: int  # 0 keeps no sample
     rank_strides: Array | None  # for each class; None ranks every row
     has_offset: bool
+    summing: Summing
+    entry_type: np.dtype[np.void] | None  # None keeps no rows
 
     def see(self, block: Block) -> _SeenByPart:
         margins = block.margins(self.coefficients, self.coefficients.shape[1])[..., 0]
@@ -99,7 +110,9 @@ class _Predictor:
             known = np.zeros(len(z)) if offset is None else offset
             columns = block.row, block.y, block.w, known, z
             sample.append(np.column_stack([column[kept] for column in columns]))
-        return _SeenByPart({self.part: _Seen(tuple(tallies), tuple(sample))})
+        every = () if self.entry_type is None else (entries(self.entry_type, block, z),)
+        seen = _Seen(tuple(tallies), tuple(sample), self.summing(block, margins), every)
+        return _SeenByPart({self.part: seen})
 
 
 @dataclass(frozen=True)
@@ -129,7 +142,7 @@ def score_held_out(
         if len(models) < len(validation.weights) or validation.left_out:
             tally = tally.with_mean_losses(validation.pooled[index], validation.baseline)
         folds = _held_out(
-            _Seen((tally, *original), seen["validation"].sample),
+            replace(seen["validation"], tallies=(tally, *original)),
             models,
             scoring,
             sampled=_rank_strides(models, scoring.target) is not None,
@@ -195,11 +208,31 @@ def _see(
                 0 if model.repeat else stride,
                 rank_strides,
                 model.problem.moments.has_offset,
+                Summing(model.problem.family, scoring.target, scoring.clustered, not model.repeat),
+                None if model.repeat or scoring.kept is None else scoring.kept.kind,
             )
             cells = np.flatnonzero(model.held).tolist()
             by_problem[model.problem] |= dict.fromkeys(cells, predictor)
-    passes = (problem.source.reduce(_HeldOutKernel(own)) for problem, own in by_problem.items())
+    passes = (_pass(p.source, _HeldOutKernel(own), scoring) for p, own in by_problem.items())
     return functools.reduce(operator.add, passes, _SeenByPart())
+
+
+def _pass(source: Source, kernel: _HeldOutKernel, scoring: Scoring) -> _SeenByPart:
+    """Rows that are too many for memory are put away shard by shard, as they arrive."""
+    kept, total, progress = scoring.kept, _SeenByPart(), scoring.progress or Progress()
+    if kept is None:
+        return source.reduce(kernel)
+    summaries: Iterable[_SeenByPart]
+    if kept.spills:
+        progress.begin_pass()
+        visits = parallel_map(lambda shard: source.visit(shard, kernel), range(len(source)))
+        summaries = reported(visits, len(source), progress)
+    else:
+        summaries = [source.reduce(kernel)]
+    for summary in summaries:
+        kept.add(piece for seen in summary.values() for piece in seen.entries)
+        total += _SeenByPart({part: replace(seen, entries=()) for part, seen in summary.items()})
+    return total
 
 
 def _held_out(
@@ -218,8 +251,13 @@ def _held_out(
     sample = np.concatenate(seen.sample)
     sample = sample[np.argsort(scramble(sample[:, 0], 3))[:SAMPLE_ROWS]]
     sample = sample[np.argsort(sample[:, 0])]
+    scores = summarise(tally, **how, rank_intervals=rank_intervals)
+    loss = scores["loss"].value if "loss" in scores else None
+    is_squared = models[0].train.family.task == "linear" and not original
+    assert seen.sums is not None
     return HeldOut(
-        scores=summarise(tally, **how, rank_intervals=rank_intervals),
+        scores=scores,
+        sums=seen.sums.finished(models[-1].repeat + 1, loss, is_squared=is_squared),
         original_scores=summarise(original[0], **how) if original else {},
         weight=weight,
         confusion=tally.confusion.sum(axis=0) * (1 if scoring.counted else tally.rows / weight),

@@ -37,7 +37,7 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
         target = replace(target, link="log", ceiling=log_link.ceiling(row_sets))
     # The score comes last so that it is taken once, for the candidate that is saved.
     row_sets.step("3. Scoring the test rows")
-    validation, test = score_steps(row_sets, *folds, trained, target)
+    held_out = score_steps(row_sets, *folds, trained, target)
 
     row_sets.step("Standard errors")
-    return conclude(raw, selection, shaping, trained, final, target, validation, test)
+    return conclude(raw, selection, shaping, trained, final, target, *held_out)

@@ -27,6 +27,7 @@ from foldwise.workflow.results.report_measures import diagnose
 from foldwise.workflow.results.saved_model import assemble, descent_history
 from foldwise.workflow.results.split_summary import summarise_splits, time_notes
 from foldwise.workflow.results.verdict import Choices, Evidence, judge
+from foldwise.workflow.row_margins import RowMargins
 from foldwise.workflow.row_sets import RowSets
 
 
@@ -50,17 +51,24 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
 
 def score_steps(
     row_sets: RowSets, folds: Validation | None, index: int, trained: Trained | None, target: Target
-) -> tuple[HeldOut | None, HeldOut | None]:
-    """The chosen candidate's validation and test scores."""
+) -> tuple[HeldOut | None, HeldOut | None, RowMargins]:
+    """The chosen candidate's validation and test scores, and the margins of those rows."""
+    rows, margins = row_sets.prepared.table.rows, max(1, len(target.classes) - 1)
+    kept = RowMargins.within(row_sets.place.spare(), rows, margins)
     if trained is None:
-        return None, None
+        return None, None, kept
+    corrected, mean = with_correction(trained, target)
+    kept.correction = corrected.correction
     scoring = Scoring(
-        *with_correction(trained, target),
+        corrected,
+        mean,
         clustered=row_sets.plan.clusters is not None,
         counted=row_sets.prepared.selection.counts is not None,
+        kept=kept,
+        progress=row_sets.place.progress,
     )
     tested = trained if row_sets.has_test else None
-    return score_held_out(folds, index, tested, scoring)
+    return *score_held_out(folds, index, tested, scoring), kept
 
 
 def conclude(
@@ -72,6 +80,7 @@ def conclude(
     target: Target,
     validation: HeldOut | None,
     test: HeldOut | None,
+    row_margins: RowMargins,
 ) -> Findings:
     """`trained` is step 2's model, and `straight` is step 4's before any shapes."""
     row_sets, options = selection.row_sets, selection.row_sets.options
@@ -128,6 +137,7 @@ def conclude(
         final_loss=final.loss,
         validation=validation,
         test=test,
+        row_margins=row_margins,
         verdict=verdict,
         solver=solver,
         history=descent_history(final.design, final.trained),

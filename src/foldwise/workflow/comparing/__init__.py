@@ -1,0 +1,1 @@
+"""Comparing two fits on the rows that both held out."""
