@@ -95,6 +95,16 @@ def test_a_transformed_target_is_in_the_users_units(data):
     assert found["prediction"].to_numpy() == approx(right.to_numpy())
 
 
+def test_fixed_effects_are_learned_without_the_held_out_rows(data):
+    table = data.assign(firm=data.firm % 5)
+    a, b = (foldwise.fit(table, formula=f, **PLAIN) for f in ["y ~ x | firm", "y ~ x + C(firm)"])
+    for found, rows, train in each_part(a, table):
+        right = smf.ols("y ~ x + C(firm)", train).fit().predict(rows)
+        assert found["prediction"].to_numpy() == approx(right.to_numpy())
+    same = foldwise.compare(a, b).validation
+    assert (same.lower, same.upper) == approx((0, 0), abs=1e-7)
+
+
 def test_leaving_one_out(data):
     result = foldwise.fit(data, formula="y ~ x", folds="loo", test_size=0, **PLAIN)
     found = result.held_out_predictions()

@@ -231,7 +231,7 @@ class Findings:
         model = msgspec.structs.replace(self.model, target=target)
         pieces = kept.in_order() if self.validation or self.test else [np.empty(0, kept.kind)]
         return self.splits.labelled(
-            (own["row"], own["cell"], prediction_columns(model, own["margins"])) for own in pieces
+            (own["row"], own["part"], prediction_columns(model, own["margins"])) for own in pieces
         )
 
     def held_out_predictions(self) -> pl.DataFrame:

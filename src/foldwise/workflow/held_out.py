@@ -45,6 +45,7 @@ class Scoring:
     counted: bool = False  # whether weights are numbers of identical rows
     kept: RowMargins | None = None  # receives every row's margins in the first repeat
     progress: Progress | None = None
+    part_of_cell: Array | None = None  # where a gap cuts a part into several cells
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class _Predictor:
     rank_strides: Array | None  # for each class; None ranks every row
     has_offset: bool
     summing: Summing
+    position: int  # of its rows' part, among those of the splits
     entry_type: np.dtype[np.void] | None  # None keeps no rows
 
     def see(self, block: Block) -> _SeenByPart:
@@ -110,8 +112,14 @@ class _Predictor:
             known = np.zeros(len(z)) if offset is None else offset
             columns = block.row, block.y, block.w, known, z
             sample.append(np.column_stack([column[kept] for column in columns]))
-        every = () if self.entry_type is None else (entries(self.entry_type, block, z),)
-        seen = _Seen(tuple(tallies), tuple(sample), self.summing(block, margins), every)
+        every = (
+            ()
+            if self.entry_type is None
+            else (entries(self.entry_type, block.row, self.position, z),)
+        )
+        seen = _Seen(
+            tuple(tallies), tuple(sample), self.summing(block, self.position, margins), every
+        )
         return _SeenByPart({self.part: seen})
 
 
@@ -199,6 +207,7 @@ def _see(
         rank_strides = _rank_strides(models, scoring.target) if thinned else None
         for model in models:
             train, shift = model.train, model.problem.family.shift
+            cells = np.flatnonzero(model.held).tolist()
             predictor = _Predictor(
                 part,
                 train.on_shared_columns(model.problem.layout, model.b),
@@ -209,9 +218,9 @@ def _see(
                 rank_strides,
                 model.problem.moments.has_offset,
                 Summing(model.problem.family, scoring.target, scoring.clustered, not model.repeat),
+                cells[0] if scoring.part_of_cell is None else int(scoring.part_of_cell[cells[0]]),
                 None if model.repeat or scoring.kept is None else scoring.kept.kind,
             )
-            cells = np.flatnonzero(model.held).tolist()
             by_problem[model.problem] |= dict.fromkeys(cells, predictor)
     passes = (_pass(p.source, _HeldOutKernel(own), scoring) for p, own in by_problem.items())
     return functools.reduce(operator.add, passes, _SeenByPart())

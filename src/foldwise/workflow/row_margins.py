@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.engine.rows.blocks import Block
 from foldwise.model.prediction import outcomes, output_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
@@ -25,12 +24,12 @@ _SHARE_OF_SPARE = 1 / 8  # of the memory, which step 4's standard errors and the
 def entry_type(table_rows: int, margins: int) -> np.dtype[np.void]:
     """What is kept of one row: 14 bytes, in all but the longest tables and for several classes."""
     row = np.uint32 if table_rows < 2**32 else np.int64
-    return np.dtype([("row", row), ("cell", np.int16), ("margins", float, (margins,))])
+    return np.dtype([("row", row), ("part", np.int16), ("margins", float, (margins,))])
 
 
-def entries(kind: np.dtype[np.void], block: Block, margins: Array) -> Array:
-    made = np.empty(len(block), kind)
-    made["row"], made["cell"], made["margins"] = block.row, block.cell, margins
+def entries(kind: np.dtype[np.void], rows: Array, part: int, margins: Array) -> Array:
+    made = np.empty(len(rows), kind)
+    made["row"], made["part"], made["margins"] = rows, part, margins
     return made
 
 

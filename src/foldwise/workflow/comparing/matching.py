@@ -71,7 +71,7 @@ def _same_splits(a: LossRecord, b: LossRecord) -> bool:
             for name, part in record.parts.items()
         ]
 
-    return a.folds == b.folds and key(a) == key(b)
+    return (a.folds, a.gaps) == (b.folds, b.gaps) and key(a) == key(b)
 
 
 def _why_split(a: LossRecord, b: LossRecord) -> str:
@@ -87,6 +87,8 @@ def _why_split(a: LossRecord, b: LossRecord) -> str:
     for role, option in {"group": "--group", "time": "--time", "folds": "--fold-column"}.items():
         if a.columns.get(role) != b.columns.get(role):
             return f"Give both the same {option}."
+    if a.gaps != b.gaps:
+        return "Give both the same --gap, --folds and --test-size."
     if a.has_copies or b.has_copies:
         return (
             "Copies of rows are kept together, and which rows are copies depends on the features. "

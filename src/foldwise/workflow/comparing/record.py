@@ -34,6 +34,7 @@ class LossRecord(Struct, frozen=True, kw_only=True):
     rows_read: int
     rows_used: int
     folds: int
+    gaps: dict[str, int]  # the rows left out before each held-out part
     validation: PartSums | None
     test: PartSums | None
 
@@ -50,7 +51,7 @@ def record_of(found: Findings) -> LossRecord:
         name = _DEVIANCES.get(family.task, family.task)
         loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
     columns = counted(len({entry.column for entry in model.features}), "column")
-    shapes = f", {counted(len(model.shapes), 'shape')}" * bool(model.shapes)
+    shapes = f" and {counted(len(model.shapes), 'shape')}" * bool(model.shapes)
     return LossRecord(
         model=f"{model.task}, {found.options.get('formula') or columns + shapes}",
         loss=loss + f" of {target.name}" * bool(target.transform),
@@ -65,6 +66,7 @@ def record_of(found: Findings) -> LossRecord:
         rows_read=found.data.read,
         rows_used=found.rows["used"],
         folds=found.splits.folds,
+        gaps=found.splits.gaps,
         validation=found.validation.sums if found.validation else None,
         test=found.test.sums if found.test else None,
     )

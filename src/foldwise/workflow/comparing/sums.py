@@ -76,7 +76,7 @@ class Summing:
     clustered: bool
     is_first_repeat: bool
 
-    def __call__(self, block: Block, margins: Array) -> RunningSums:
+    def __call__(self, block: Block, fold: int, margins: Array) -> RunningSums:
         """`margins` are as the engine has them: without the shift, and one for each output."""
         w, buckets = block.w, [bucket_of(block.row)]
         if self.clustered:
@@ -91,7 +91,7 @@ class Summing:
         drawn = scramble(block.row, 5)
         # These sums wrap around, and are the same in any order.
         rows = drawn.sum(keepdims=True)
-        hashes = rows, rows * np.uint64(block.cell), [drawn @ buckets[-1].astype(np.uint64)]
+        hashes = rows, rows * np.uint64(fold), [drawn @ buckets[-1].astype(np.uint64)]
         multipliers = (drawn >> np.uint64(11)).view(np.int64) / 2.0**53
         checks = len(w), multipliers @ actual, np.abs(actual).sum(), multipliers @ w
         return RunningSums(sums, np.concatenate(hashes), np.array(checks))

@@ -65,6 +65,7 @@ def score_steps(
         clustered=row_sets.plan.clusters is not None,
         counted=row_sets.prepared.selection.counts is not None,
         kept=kept,
+        part_of_cell=row_sets.plan.part_of_cell,
         progress=row_sets.place.progress,
     )
     tested = trained if row_sets.has_test else None
