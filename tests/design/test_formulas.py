@@ -158,7 +158,7 @@ def test_the_log_of_a_negative_number_names_its_line(tmp_path):
         ("y ~ area +", 11, "column's name"),
         ("y ~ open('notes.txt')", 5, "not a known function"),
         ("y ~ area^2", 9, "I\\(x\\^2\\)"),
-        ("y ~ log(area + 1)", 14, "log1p"),
+        ("y ~ log(area + )", 16, "column's name"),
         ("y ~ poly(age, 99)", 15, "whole number"),
         ("y ~ house age", 5, "no column 'house'"),
         ("y ~ area; age", 9, "Join terms"),

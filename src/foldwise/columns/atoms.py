@@ -1,9 +1,11 @@
 """What a model is asked to contain, from `--features` or from a formula."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec import Struct
 
+from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.transforms import TransformName
 
 
@@ -18,6 +20,7 @@ class Atom(Struct, frozen=True, gc=False):
     as_label: bool = False
     is_smooth: bool = False  # inside s(), while a formula is being parsed
     baseline: str | None = None
+    knots: tuple[float, ...] = ()  # a spline's inner ones, if the formula chose them
 
     @property
     def plain(self) -> "Atom":
@@ -43,3 +46,9 @@ class Formula:
     shapes: tuple[tuple[Atom, ...], ...] = ()  # the plain atoms inside each s()
     offsets: tuple[Atom, ...] = ()  # each is added to the margin as it is
     absorbed: tuple[str, ...] = ()  # the columns after `|`, whose levels are fixed effects
+    derived: tuple[Derivation, ...] = ()  # the atoms' columns that are computed from others
+
+    def sources(self, columns: Iterable[str]) -> list[str]:
+        """The table's own columns behind these."""
+        behind = {own.name: own.expression.sources for own in self.derived}
+        return list(dict.fromkeys(s for name in columns for s in behind.get(name, [name])))

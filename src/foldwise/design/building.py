@@ -157,6 +157,7 @@ def _numbers(
             precision=number.precision,
             basis=atom.basis,
             df=atom.df,
+            inner_knots=atom.knots,
         )
         for atom, number, shift, scale in zip(
             atoms, found, shifts.tolist(), scales.tolist(), strict=True

@@ -5,9 +5,12 @@ from functools import partial
 from typing import Generic, Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
+from foldwise.columns.derived.operations import cell_input
 from foldwise.columns.inputs import Input, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
+from foldwise.export.derived_values import as_input, cells_of, compute_expressions
 from foldwise.export.shape_lookups import ShapeLookups
 from foldwise.model.evaluator import TermGroup, shape_table, term_groups, weight_matrix
 from foldwise.model.schema import ModelData
@@ -46,18 +49,8 @@ class Arithmetic(Generic[V]):
 
     def _inputs(self) -> list[V]:
         """The number of flawed cells, and then each input after its transforms."""
-        inputs, values = self.model.inputs, self.backend.read(self.model)
-        if codes := list(filter(math.isfinite, numeric_codes(self.model.missing_words))):
-            values = self.backend.step(
-                "known", list(map(partial(self._unless, codes), inputs, values))
-            )
+        inputs, (flaws, values) = self.model.inputs, self._columns()
         chains = [entry.transforms if isinstance(entry, NumberInput) else () for entry in inputs]
-        flaws = []
-        for entry, x in zip(inputs, values, strict=True):
-            if isinstance(entry, NumberInput):
-                flaws.append(self._indicator(self.operate(self.call("abs", x), ">", LARGEST)))
-            elif entry.is_boolean:
-                flaws.append(self._indicator(self.operate(x, "<", 0)))
         for depth in range(max([1, *map(len, chains)])):
             for position, chain in enumerate(chains):
                 if depth < len(chain):
@@ -72,6 +65,41 @@ class Arithmetic(Generic[V]):
             if offset.is_exposure:
                 flaws.append(self._indicator(self.operate(x, "<", 0)))
         return [self.backend.total(flaws) if flaws[1:] else flaws[0], *values]
+
+    def _columns(self) -> tuple[list[V], list[V]]:
+        """The flaws so far, and each input before its transforms, whether read or derived."""
+        inputs, derived = self.model.inputs, {own.name: own for own in self.model.derived}
+        stored = [entry for entry in inputs if entry.column not in derived]
+        computed = [entry for entry in inputs if entry.column in derived]
+        if not computed:
+            return self._read(stored)
+        expressions = [derived[entry.column].expression for entry in computed]
+        flaws, values = self._read([*stored, *map(cell_input, cells_of(expressions))])
+        results, flaws, values = compute_expressions(
+            self.backend, expressions, values[len(stored) :], flaws, values[: len(stored)]
+        )
+        of_stored, of_computed = iter(values), iter(results)
+        return flaws, [
+            as_input(self.backend, derived[entry.column], entry, next(of_computed))
+            if entry.column in derived
+            else next(of_stored)
+            for entry in inputs
+        ]
+
+    def _read(self, inputs: list[Input]) -> tuple[list[V], list[V]]:
+        """Whether each cell is flawed, and its number or the position of its level."""
+        values = self.backend.read(replace(self.model, inputs=tuple(inputs)))
+        if codes := list(filter(math.isfinite, numeric_codes(self.model.missing_words))):
+            values = self.backend.step(
+                "known", list(map(partial(self._unless, codes), inputs, values))
+            )
+        flaws = []
+        for entry, x in zip(inputs, values, strict=True):
+            if isinstance(entry, NumberInput):
+                flaws.append(self._indicator(self.operate(self.call("abs", x), ">", LARGEST)))
+            elif entry.is_boolean:
+                flaws.append(self._indicator(self.operate(x, "<", 0)))
+        return flaws, values
 
     def _unless(self, codes: list[float], entry: Input, x: V) -> V:
         """Nothing for a number, such as -999, that was declared missing."""

@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from foldwise.columns.inputs import LabelInput
+from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic
 from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
-from foldwise.export.spellings import Spellings
-from foldwise.model.evaluator import input_kinds
+from foldwise.export.spellings import NUMERAL, Spellings
+from foldwise.model.evaluator import source_kinds
 from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
@@ -35,6 +35,7 @@ _OPERATORS: dict[Operator | Function, str] = {
     "exp": "Exp",
     "ln": "Log",
     "sqrt": "Sqrt",
+    "floor": "Floor",
     "power": "Pow",
     "greatest": "Max",
     "least": "Min",
@@ -48,7 +49,7 @@ _INPUTS = {
 
 
 def build_graph(model: ModelData) -> onnx.ModelProto:
-    kinds, outputs = input_kinds(model), output_names(model)
+    kinds, outputs = source_kinds(model), output_names(model)
     if not kinds:
         raise InputError(
             f"The model of '{model.target.column}' uses no column, and an ONNX graph needs an "
@@ -61,7 +62,7 @@ def build_graph(model: ModelData) -> onnx.ModelProto:
                 f"In ONNX, the columns '{column}' and '{name}' would have the same name. "
                 "Rename one and fit again."
             )
-    graph = _Graph(names)
+    graph = _Graph(names, {column for column, kind in kinds.items() if kind == "label"})
     rows = graph.node("Shape", next(iter(names.values())))
     for name, value in zip(outputs, Arithmetic(model, graph).outputs(), strict=True):
         # Where every weight is 0, the value does not depend on the rows.
@@ -93,8 +94,8 @@ def _vector(name: str, kind: int, description: str = "") -> onnx.ValueInfoProto:
 class _Graph:
     """A value is the name of a tensor. Asking twice for the same one gives the same name."""
 
-    def __init__(self, inputs: dict[str, str]) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: dict[str, str], labels: set[str]) -> None:
+        self.inputs, self._labels = inputs, labels
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self._made: dict[object, str] = {}
@@ -127,9 +128,26 @@ class _Graph:
         return [
             self._position(self.inputs[entry.column], Spellings(entry, model.missing_words))
             if isinstance(entry, LabelInput)
-            else self.inputs[entry.column]
+            else self._number(entry, model)
             for entry in model.inputs
         ]
+
+    def _number(self, entry: NumberInput, model: ModelData) -> str:
+        """A column of labels comes as text, though an expression may need its numbers."""
+        cells = self.inputs[entry.column]
+        if entry.column not in self._labels:
+            return cells
+        if entry.is_date:
+            raise InputError(
+                f"The model uses '{entry.column}' both as labels and as dates, and ONNX cannot "
+                "read a date from text. Export it as SQL."
+            )
+        is_numeral = self.node("RegexFullMatch", cells, pattern=NUMERAL)
+        text = self.where(is_numeral, cells, self.constant(np.array("INF", dtype=object)))
+        no_levels = Spellings(LabelInput(entry.name, entry.column, (), ()), model.missing_words)
+        is_missing = self.node("RegexFullMatch", cells, pattern=missing_pattern(no_levels))
+        number = self.node("Cast", text, to=TensorProto.DOUBLE)
+        return self.where(is_missing, self.nothing(), number)
 
     def _position(self, text: str, spellings: Spellings) -> str:
         def matches(pattern: str) -> str:

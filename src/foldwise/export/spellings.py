@@ -13,6 +13,8 @@ from foldwise.reading.names import label_key
 
 # What `predict` trims. SQL text cannot hold the null character.
 SPACES = "".join(sorted({*PADDING, *filter(str.isspace, map(chr, range(0x80, 0x3001)))} - {"\0"}))
+# A number as plain text, with no unit or separator.
+NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 # The one capital whose lower case is two characters.
 DOTTED_CAPITAL = "İ"
 # Stands for the level of a cell that is neither true, false nor missing.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from foldwise.errors import InputError
-from foldwise.export.spellings import SPACES
+from foldwise.export.spellings import NUMERAL, SPACES
 from foldwise.notes import listed
 from foldwise.reading.cells.vocabulary import WHOLE_NUMBER, ZERO_DECIMALS
 
@@ -44,7 +44,6 @@ _SPACE_CALLS = " || ".join(f"CHR({ord(space)})" for space in SPACES)
 _TRIM_AND_COMPARE_BYTES = f'TRIM(x COLLATE "C", {_SPACE_CALLS})'
 # Databases cast more than `predict` reads (1_000, 0x10, today) and guess at 14/03/24, so a cast
 # gets only the text that matches one of these patterns.
-_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 _DAY = "[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
 _COMPACT_DAY = "(1[5-9]|2[0-2])[0-9]{6}"
 _CLOCK = "[ T]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
@@ -91,7 +90,7 @@ _ALL = [
     Dialect(
         "duckdb",
         text="CAST(x AS TEXT)",
-        is_numeral=f"REGEXP_MATCHES(CAST(x AS TEXT), '{_NUMERAL}')",
+        is_numeral=f"REGEXP_MATCHES(CAST(x AS TEXT), '{NUMERAL}')",
         is_number="""REGEXP_MATCHES(TYPEOF(x), '^([A-Z]*INT|FLOAT|DOUBLE|DECIMAL|BOOLEAN)')
             AND ISFINITE(TRY_CAST(x AS DOUBLE))""",
         is_moment=f"""TYPEOF(x) = 'DATE' OR TYPEOF(x) LIKE 'TIMESTAMP%'
@@ -105,7 +104,7 @@ _ALL = [
         "postgres",
         text="CAST(x AS TEXT)",
         is_text="CAST(PG_TYPEOF(x) AS TEXT) NOT IN ('double precision', 'real', 'numeric')",
-        is_numeral=f"CAST(x AS TEXT) ~ '{_NUMERAL}'",
+        is_numeral=f"CAST(x AS TEXT) ~ '{NUMERAL}'",
         is_moment=f"""CAST(PG_TYPEOF(x) AS TEXT) ~ '^(date$|timestamp)'
             OR CAST(x AS TEXT) ~ '{_MOMENT}|^{_COMPACT_DAY}$'""",
         microseconds=_EPOCH.format(has_zone=f"CAST(x AS TEXT) ~ {_ZONE}"),
@@ -123,7 +122,7 @@ _ALL = [
         # A BIT would be converted to its bytes, not its digits.
         text=f"""CONVERT(CASE WHEN {_MYSQL_TYPE} = 'BIT' THEN CAST(x AS UNSIGNED)
             ELSE CONVERT(x USING utf8mb4) END USING utf8mb4) {_MYSQL_COLLATION}""",
-        is_numeral=f"REGEXP_LIKE({_MYSQL_TEXT}, '{_NUMERAL}')",
+        is_numeral=f"REGEXP_LIKE({_MYSQL_TEXT}, '{NUMERAL}')",
         is_number=f"{_MYSQL_TYPE} IN ('INTEGER', 'DOUBLE', 'DECIMAL', 'BIT')",
         # Cast directly, an ENUM gives its position.
         number=f"CAST({_MYSQL_TEXT} AS DOUBLE)",
@@ -138,7 +137,7 @@ _ALL = [
         "bigquery",
         text="CAST(x AS STRING)",
         is_text="""FORMAT('%T', x) LIKE '"%'""",
-        is_numeral=f"REGEXP_CONTAINS(CAST(x AS STRING), '{_NUMERAL}')",
+        is_numeral=f"REGEXP_CONTAINS(CAST(x AS STRING), '{NUMERAL}')",
         is_moment=f"REGEXP_CONTAINS(CAST(x AS STRING), '{_MOMENT}')",
         microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(x, spaces)",
@@ -152,7 +151,7 @@ _ALL = [
         "snowflake",
         text="CAST(x AS VARCHAR)",
         is_text="IS_VARCHAR(TO_VARIANT(x))",
-        is_numeral=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{_NUMERAL}')",
+        is_numeral=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{NUMERAL}')",
         is_moment=f"REGEXP_LIKE(CAST(x AS VARCHAR), '{_MOMENT}')",
         microseconds="DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP_TZ))",
         trim="TRIM(x, spaces)",
@@ -162,7 +161,7 @@ _ALL = [
     Dialect(
         "spark",
         text="CAST(x AS STRING)",
-        is_numeral=f"CAST(x AS STRING) RLIKE '{_NUMERAL}'",
+        is_numeral=f"CAST(x AS STRING) RLIKE '{NUMERAL}'",
         is_number="TYPEOF(x) = 'boolean'",
         is_text="TYPEOF(x) RLIKE 'string|char'",
         is_moment=f"CAST(x AS STRING) RLIKE '{_MOMENT}'",

@@ -87,13 +87,29 @@ def table_shapes(model: ModelData) -> Iterator[int]:
 
 
 def input_kinds(model: ModelData) -> dict[str, Kind]:
-    """How each column must be read: as it was in training."""
+    """The kind of each input's column, derived or not, as it was in training."""
     kinds: dict[str, Kind] = {}
     for entry in model.inputs:
         if isinstance(entry, LabelInput):
             kinds[entry.column] = "boolean" if entry.is_boolean else "label"
         else:
             kinds[entry.column] = "date" if entry.is_date else "number"
+    return kinds
+
+
+def source_kinds(model: ModelData, more: Mapping[str, Kind] = {}) -> dict[str, Kind]:
+    """The columns that a table must have for the inputs and `more`, and how each is read."""
+    wanted = {**input_kinds(model), **more}
+    derived = {own.name: own.expression for own in model.derived}
+    kinds: dict[str, Kind] = {}
+    for name, kind in wanted.items():
+        if name not in derived:
+            kinds[name] = kind
+            continue
+        for part in derived[name].parts():
+            # Numbers can be read from labels, but not the other way round.
+            if part.column is not None and kinds.get(part.column) != "label":
+                kinds[part.column] = wanted.get(part.column, part.kind)
     return kinds
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.inputs import Factor, Input, reference_first
 from foldwise.columns.transforms import TransformName
 from foldwise.declaration import Task
@@ -155,6 +156,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     baseline: tuple[float, ...]  # the target's mean, or each class's share, at an offset of 0
     missing_words: tuple[str, ...] = ()  # what the user declared missing in training
     notations: dict[str, Notation] = {}  # how training wrote each column of numbers or dates
+    derived: tuple[Derivation, ...] = ()  # the columns that a formula computes from others
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     fixed_effects: tuple[FixedEffects, ...] = ()  # their inputs follow those of the terms

@@ -7,12 +7,13 @@ from typing import TypeVar
 
 import msgspec
 
+from foldwise.columns.derived.expressions import MOST_DERIVED, find_fault
 from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput
 from foldwise.design.bases import BASES
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
 from foldwise.model import format_1
-from foldwise.model.evaluator import axis_size, table_shapes
+from foldwise.model.evaluator import axis_size, input_kinds, table_shapes
 from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData, Shape, ShapeAxis
 from foldwise.system.files import PathLike
 
@@ -132,6 +133,28 @@ def _validate(model: ModelData) -> None:
         _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
     for shape in model.shapes:
         _validate_shape(model, shape)
+    _validate_derived(model)
+
+
+def _validate_derived(model: ModelData) -> None:
+    derived = {own.name: own for own in model.derived}
+    _require(len(derived) == len(model.derived) <= MOST_DERIVED, "wrong derived columns")
+    kinds = input_kinds(model)
+    for name, own in derived.items():
+        expression = own.expression
+        _require(not (fault := find_fault(expression)), f"in {name}: {fault}")
+        _require(derived.keys().isdisjoint(expression.sources), f"{name} reads a derived column")
+        _require(all(part.operation != "text" for part in expression.parts()), f"text in {name}")
+        sound = expression.is_truth or own.kind != "boolean"
+        _require(sound and kinds.get(name, own.kind) == own.kind, f"wrong kind of {name}")
+    for entry in model.inputs:
+        if isinstance(entry, LabelInput) and entry.column in derived:
+            try:
+                levels = (level for level in entry.levels if level is not None)
+                sound = all(map(math.isfinite, map(derived[entry.column].value_of, levels)))
+            except ValueError:
+                sound = False
+            _require(sound, f"wrong levels for {entry.name}")
 
 
 def _validate_shape(model: ModelData, shape: Shape) -> None:

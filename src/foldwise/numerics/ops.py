@@ -14,7 +14,7 @@ from foldwise.numerics.arrays import Array
 
 V = TypeVar("V")
 Operator = Literal["+", "-", "*", "/", "<", "<=", ">", ">="]
-Function = Literal["abs", "exp", "ln", "sqrt", "power", "greatest", "least"]
+Function = Literal["abs", "exp", "ln", "sqrt", "floor", "power", "greatest", "least"]
 
 # A number above this was infinite, or was no number at all.
 LARGEST = 1e308
@@ -87,6 +87,7 @@ _UFUNCS: dict[Operator | Function, Any] = {
     "exp": np.exp,
     "ln": np.log,
     "sqrt": np.sqrt,
+    "floor": np.floor,
     "power": np.power,
     "greatest": np.maximum,
     "least": np.minimum,

@@ -8,8 +8,10 @@ import msgspec
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.selection import Selection
 from foldwise.declaration import Names, Task
+from foldwise.design.directions import through_expressions
 from foldwise.design.formula import parse_formula
 from foldwise.errors import InputError
+from foldwise.notes import listed
 from foldwise.options import Options
 from foldwise.reading.names import find_columns
 from foldwise.reading.table import Kind
@@ -20,18 +22,44 @@ class Columns:
     formula: Formula
     selection: Selection
     named: frozenset[str]  # features that the user asked for by name
-    kinds: dict[str, Kind | None]  # of every column to read; None is decided from its values
+    kinds: dict[str, Kind | None]  # of every column to use; None is decided from its values
     penalty_factors: dict[str, float]
     task: Task | None
     labels: frozenset[str]  # those that the user said are labels
     directions: dict[str, int]  # +1 for --increasing, −1 for --decreasing
+
+    @property
+    def stored_kinds(self) -> dict[str, Kind | None]:
+        """`kinds`, with the sources of each derived column in its place."""
+        return {name: self.kinds.get(name) for name in self.formula.sources(self.kinds)}
 
 
 def features_of(formula: Formula) -> list[str]:
     return list(dict.fromkeys(atom.column for term in formula.terms for atom in term))
 
 
+def _holder_of_levels(formula: Formula, name: str) -> str:
+    """A column's name also stands for the one derived label that is made of it, such as its cut."""
+    atoms = {atom.column: atom for term in formula.terms for atom in term}
+    labels = [
+        own.name
+        for own in formula.derived
+        if own.name in atoms and name in own.expression.sources
+        if own.expression.breaks or own.expression.is_truth or atoms[own.name].as_label
+    ]
+    if name in atoms:  # a column that is cut holds numbers, so it has no levels of its own
+        cuts = {own.name for own in formula.derived if own.expression.breaks}
+        labels = [label for label in labels if label in cuts and not atoms[name].as_label]
+    if labels[1:]:
+        raise InputError(
+            f"--baseline names '{name}', which could mean {listed(labels, last='or')}. "
+            'Give the level in the formula, as in C(…, ref="…").'
+        )
+    return labels[0] if labels else name
+
+
 def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
+    baselines = {_holder_of_levels(formula, name): level for name, level in baselines.items()}
     if strays := [name for name in baselines if name not in features_of(formula)]:
         raise InputError(f"--baseline names '{strays[0]}', which is not a feature.")
 
@@ -97,6 +125,10 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     def many(names: Names) -> list[str]:
         return find_columns(names, columns) if names else []
 
+    def with_derived(names: Names) -> list[str]:
+        derived = [own.name for own in formula.derived]
+        return find_columns(names, [*columns, *derived]) if names else []
+
     def one(name: str | None) -> str | None:
         return None if name is None else many([name])[0]
 
@@ -109,7 +141,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     reserved = dropped | set(filter(None, [weighing, group, fold, exposure, trials]))
     if options.formula is not None:
         written = parse_formula(options.formula, columns, set(columns))
-        reserved |= {*(atom.column for atom in written.offsets), *written.absorbed}
+        reserved |= {*written.sources(atom.column for atom in written.offsets), *written.absorbed}
         formula, named = parse_formula(options.formula, columns, reserved), features_of(written)
     else:
         target = many([str(options.target)])[0]
@@ -127,7 +159,10 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
     if options.missing == "drop":
         selection = replace(selection, complete=tuple(selection.known))
-    if target in (*features, weighing, group, time, fold, *selection.known, *formula.absorbed):
+    behind = formula.sources(features)
+    given = {*behind, *formula.sources(selection.known), *formula.absorbed}
+    # Some of a derived target's columns may be features, as in I(after - before) ~ before.
+    if target in (weighing, group, time, fold) or given.issuperset(formula.sources([target])):
         raise InputError(
             f"'{target}' is the target, so it cannot also be a feature or have another role."
         )
@@ -149,18 +184,18 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     task = options.task or ("logistic" if target in labels or trials else None)
     is_number = task not in (None, "logistic") or trials or formula.target.transforms
     kinds[target] = "number" if is_number else None
-    factors = dict(
-        zip(many(list(options.penalty_factors)), options.penalty_factors.values(), strict=True)
-    )
-    factors |= dict.fromkeys(many(options.unpenalised), 0.0)
+    given_factors, levels = options.penalty_factors, options.baseline
+    factors = dict(zip(with_derived(list(given_factors)), given_factors.values(), strict=True))
+    factors |= dict.fromkeys(with_derived(options.unpenalised), 0.0)
     if strays := [name for name in factors if name not in features]:
         raise InputError(f"'{strays[0]}' is given a penalty of its own, but it is not a feature.")
-    baselines = dict(zip(many(list(options.baseline)), options.baseline.values(), strict=True))
+    baselines = dict(zip(with_derived(list(levels)), levels.values(), strict=True))
     if baselines:
         formula = _with_baselines(formula, baselines)
     if time is not None:  # a trend can count the rows, and is no identifier
         named = [*named, time]
-    directions = _directions(many(options.increasing), many(options.decreasing), features)
+    rising, falling = with_derived(options.increasing), with_derived(options.decreasing)
+    directions = _directions(rising, falling, [*features, *behind])
     named = [*named, *directions]
     added = [exposure, *(atom.column for atom in formula.offsets)]
     if opposed := [name for name in directions if directions[name] < 0 and name in added]:
@@ -168,6 +203,10 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
             f"--decreasing cannot hold for '{opposed[0]}': as the exposure or an offset, it also "
             "raises the prediction. Give it only one of these roles."
         )
+    directions = through_expressions(formula, directions)
+    for own in formula.derived:  # as 0 and 1, a truth has a coefficient whose sign can be kept
+        if own.name in directions and own.expression.is_truth and own.name not in labels:
+            kinds[own.name] = "number"
     return Columns(
         formula, selection, frozenset(named), kinds, factors, task, frozenset(labels), directions
     )

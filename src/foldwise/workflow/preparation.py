@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from foldwise.arguments import Span
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
+from foldwise.columns.derived.binding import bind
+from foldwise.columns.derived.computing import Deriver
+from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.numeric.sample import RowSample
 from foldwise.columns.numeric.skew import family_notes
 from foldwise.columns.outcome import Outcome, describe_outcome
@@ -49,6 +52,7 @@ class Prepared:
     errors: ErrorKind  # how standard errors are computed
     sample: RowSample  # some of the rows, test rows among them
     can_bend: bool  # whether some feature is a number with more than two values
+    derived: tuple[Derivation, ...] = ()  # the table's columns that the formula computes
 
     def used_rows(self) -> UsedRows:
         drawn = self.sample
@@ -61,7 +65,9 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         raise InputError(f"{raw.name} is empty: it has no rows of data.")
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
-    table = retaining(raw.typed(columns.kinds, place.map), place)
+    table = retaining(raw.typed(columns.stored_kinds, place.map), place)
+    derived = bind(formula.derived, table, columns.kinds)
+    table = _deriver(derived, formula, selection).extend(table)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
         raise InputError(f"--time '{selection.time}' holds labels. It needs dates or numbers.")
     request = options.request
@@ -169,6 +175,15 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         errors,
         profile.sample,
         can_bend,
+        derived=derived,
+    )
+
+
+def _deriver(derived: tuple[Derivation, ...], formula: Formula, selection: Selection) -> Deriver:
+    return Deriver(
+        {own.name: own for own in derived},
+        needed=formula.sources([selection.target.column, *selection.complete]),
+        sizes=list(filter(None, [selection.weighing, *selection.sizes])),
     )
 
 
@@ -270,7 +285,9 @@ def _roles(
     raw: RawTable, columns: Columns, design: Design, profile: Profile, useless: list[Note]
 ) -> tuple[Role, ...]:
     chosen = columns.selection
+    derived = [own.name for own in columns.formula.derived]
     special: dict[str | None, str] = {
+        **dict.fromkeys(columns.formula.sources(derived), "source"),
         chosen.weights: "weights",
         chosen.counts: "counts",
         chosen.group: "group",
@@ -293,6 +310,6 @@ def _roles(
         for label in labels:
             missing = profile.missing[label.column]
             roles[label.column] = Role(label.column, role, missing, len(label.levels))
-    return tuple(
-        roles.get(name) or Role(name, special.get(name, "left out")) for name in raw.columns
-    )
+    in_model = {*roles, chosen.target.column, *chosen.known}
+    names = [*raw.columns, *filter(in_model.__contains__, derived)]
+    return tuple(roles.get(name) or Role(name, special.get(name, "left out")) for name in names)

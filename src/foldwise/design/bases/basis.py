@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import astuple, replace
 
+from foldwise.columns.derived.expressions import numeral
 from foldwise.columns.inputs import Factor, NumberInput, held
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
@@ -23,6 +24,7 @@ class Number(NumberInput, frozen=True, kw_only=True):
     precision: float  # the relative rounding error of its cells
     basis: str = "power"
     df: int = 0  # how many columns a basis that learns is asked for
+    inner_knots: tuple[float, ...] = ()  # those that the formula chose
 
     def saved(self, mean: float) -> NumberInput:
         inherited = astuple(self)[: len(NumberInput.__struct_fields__)]
@@ -51,7 +53,9 @@ class Basis(ABC):
         """Those that a factor in a model file may have."""
 
     def name(self, number: Number, index: int) -> str:
-        return f"{self.function}({number.name}, {number.df})[{index + 1}]"
+        knots = ", ".join(map(numeral, number.inner_knots))
+        size = f"knots=c({knots})" if knots else number.df
+        return f"{self.function}({number.name}, {size})[{index + 1}]"
 
     def learn(self, number: Number, x: Array, w: Array, ends: tuple[float, float]) -> Number:
         """Place knots, from a sorted, weighted sample of the training rows and their full range."""

@@ -61,6 +61,8 @@ class NaturalSpline(Basis):
 
     def learn(self, number: Number, x: Array, w: Array, ends: tuple[float, float]) -> Number:
         """Knots go at the extremes and at even quantiles, as R's `ns` puts them."""
+        if number.inner_knots:
+            return replace(number, knots=_around_chosen(number, ends))
         firsts = np.flatnonzero(np.r_[True, x[1:] != x[:-1]][: len(x)])
         distinct = x[firsts]
         if len(distinct) <= number.df:
@@ -76,6 +78,18 @@ class NaturalSpline(Basis):
         if (np.diff(knots) <= 0).any():  # a value so common that two quantiles fall on it
             knots = np.quantile(distinct, shares)
         return replace(number, knots=(ends[0], *knots[1:-1].tolist(), ends[1]))
+
+
+def _around_chosen(number: Number, ends: tuple[float, float]) -> tuple[float, ...]:
+    """Where a fold's own rows stop short of a chosen knot, the table's extreme is the outer one."""
+    inner, (least, greatest) = number.inner_knots, number.ends
+    if outside := [knot for knot in inner if not least < knot < greatest]:
+        raise InputError(
+            f"The knot {outside[0]:g} is not inside the range of '{number.name}', {least:g} to "
+            f"{greatest:g}. Give only inner knots: the outer ones are the extremes."
+        )
+    low, high = ends
+    return (low if low < inner[0] else least, *inner, high if high > inner[-1] else greatest)
 
 
 def _quantiles(values: Array, counts: Array, shares: Array) -> Array:

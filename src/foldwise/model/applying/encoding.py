@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from foldwise.columns.derived.computing import derive
 from foldwise.columns.inputs import LabelInput, NumberInput, transformed
 from foldwise.model.evaluator import Evaluator, Rows
 from foldwise.model.extrapolation import Extrapolation, Surprises
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
+from foldwise.reading.cells.converting import Conversion, convert
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
@@ -33,6 +35,23 @@ class InputEncoder:
         self._transformed = [position for position in self.others if position not in self.lookups]
         self._offsets = {offset.input for offset in evaluator.model.offsets}
         self._extrapolation = Extrapolation(self._inputs)
+
+    def encode_sources(self, frame: pl.DataFrame, locate: Locate = str) -> Rows:
+        """The model's inputs, from a frame with the typed columns of `source_kinds`.
+
+        It computes any derived columns, and warns of nothing.
+        """
+        columns, surprises = frame.to_dict(), Surprises()
+        read = {entry.column for entry in self._inputs}
+        derived = (own for own in self.evaluator.model.derived if own.name in read)
+        columns |= {own.name: derive(own, columns, locate) for own in derived}
+        runs = [columns[name].to_numpy()[:, None] for name in self.numbers]
+        others = self.read_others(pl.DataFrame(columns), locate, surprises)
+
+        def refuse_infinite(name: str) -> None:
+            convert(columns[name], Conversion("number"), locate)
+
+        return self.encode(frame.height, runs, others, surprises, refuse_infinite)
 
     def read_others(
         self, frame: pl.DataFrame, locate: Locate, surprises: Surprises

@@ -1,0 +1,1 @@
+"""Columns that a formula computes from others, such as `I(mass / height^2)`."""
