@@ -30,6 +30,8 @@ def place(request):
         ("linear", {"formula": "y ~ area + age | person + kind", "weights": "w"}),
         ("binary", {"group": "person", "threshold": "cv"}),
         ("binary", {"l1_ratio": 1, "missing": "drop"}),
+        ("binary", {"formula": "y ~ ns(area / (age + 1), 2) + I(kind == 'loft') * abs(day - 9)"}),
+        ("linear", {"formula": "I(y / 2) ~ cut(age, c(-Inf, 20, Inf)) + pmin(area, 90)"}),
         ("binary", {"firth": True, "folds": 0}),
         ("multinomial", {"l1_ratio": 0.5, "weights": "w"}),
     ],

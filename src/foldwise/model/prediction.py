@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from foldwise import arguments
-from foldwise.columns.inputs import LabelInput, refuse_rows
+from foldwise.columns.inputs import refuse_rows
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
+from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.spread import Spread
-from foldwise.model.evaluator import Evaluator, Rows, Tables, input_kinds
+from foldwise.model.evaluator import Evaluator, Rows, Tables, source_kinds
 from foldwise.model.extrapolation import Surprises
 from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.schema import ModelData, Target
@@ -100,20 +101,19 @@ class Predictor:
                 more = {**more, self._trials: "number"}
         self._encoder = encoder or InputEncoder(Evaluator(model))
         self._surprises = Surprises()
-        kinds = {**input_kinds(model), **more}
+        kinds = source_kinds(model, more)
         self._found = dict(zip(kinds, find_columns(kinds, raw.columns), strict=True))
+        deriver = deriver_for(model, self._found, more)
+        self._found |= {name: name for name in deriver.derived}
         self._numbers = [self._found[name] for name in self._encoder.numbers]
         self._others = [*(entry.column for entry in self._encoder.others.values()), *more]
-        known = {e.column: e.levels for e in model.inputs if isinstance(e, LabelInput)}
-        known[model.target.column] = model.target.classes
-        levels = {
-            self._found[name]: set(filter(None, known[name])) for name in known.keys() & kinds
-        }
+        known = known_labels(model)
+        levels = {self._found[name]: known[name] for name in known.keys() & kinds}
         wanted = {self._found[name]: kind for name, kind in kinds.items()}
         self._doubts = restore_data_rows(raw, wanted, levels, scoring=model.target.column in more)
         raw.declare_missing(model.missing_words)
         notations = {self._found[n]: was for n, was in model.notations.items() if n in kinds}
-        self.table = raw.typed(wanted, remembered=Remembered(levels, notations))
+        self.table = deriver.extend(raw.typed(wanted, remembered=Remembered(levels, notations)))
 
     def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
         """A frame that has the `more` columns, and the model's inputs."""

@@ -8,6 +8,7 @@ from rich.console import RenderableType, group
 from foldwise.formatting import shown_of
 from foldwise.inference.importance import Parts, ranked
 from foldwise.model.coefficients import baseline_terms, coefficient_table
+from foldwise.model.evaluator import source_kinds
 from foldwise.model.phrases import describe_model
 from foldwise.model.schema import Caution, ModelData
 from foldwise.notes import Note, counted, listed
@@ -30,7 +31,7 @@ _MOST_EFFECTS = 100
 
 @group()
 def model_screen(model: ModelData) -> Iterator[RenderableType]:
-    target, needed = model.target, dict.fromkeys(entry.column for entry in model.inputs)
+    target, needed = model.target, source_kinds(model)
     rows, chosen = counted(model.rows, "row"), describe_model(model)
     yield text(TargetWords(model).title, "bold")
     yield paragraph(f"Fitted on {rows} with {chosen}, by {model.made_by}.")

@@ -24,7 +24,7 @@ from foldwise.workflow.row_margins import RowMargins, prediction_columns
 class Role:
     column: str
     # number, date, category, target, weights, counts, exposure, offset, trials, group, time, folds,
-    # constant, identifier or left out
+    # constant, identifier, source (only of a formula's expressions) or left out
     role: str
     missing: int = 0
     levels: int = 0

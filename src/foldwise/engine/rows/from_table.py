@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from foldwise.columns.derived.computing import DerivedPartition
 from foldwise.columns.inputs import NO_LIMITS, Factor, transformed
 from foldwise.columns.numeric.runs import bands, load_runs
 from foldwise.columns.outcome import Outcome
@@ -120,8 +121,9 @@ class Encoder:
             for at, number in others.items()
         }
         plain = load_runs(partition, self.plain, frame, used)
-        if isinstance(partition, Retained):  # the blocks take its place in memory
-            partition.forget()
+        stored = partition.stored if isinstance(partition, DerivedPartition) else partition
+        if isinstance(stored, Retained):  # the blocks take its place in memory
+            stored.forget()
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
         most = block_rows(len(self.dense), bool(self.runs))
         # Rounding up could halve the blocks, which would then be copied again to be joined.

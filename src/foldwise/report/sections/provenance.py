@@ -24,9 +24,10 @@ def data_elements(found: Findings) -> Iterator[Element]:
         [role.column, role.role, _values(role), f"{role.missing:,}" if role.missing else ""]
         for role in roles[:_MOST_LISTED]
     ]
+    stored = len(roles) - len(found.model.derived)
     yield Prose(
         f"{data.name} ({data.description}, {data.place}) has {counted(data.read, 'row')} and "
-        f"{counted(len(roles), 'column')}. The model used {counted(found.rows['used'], 'row')}."
+        f"{counted(stored, 'column')}. The model used {counted(found.rows['used'], 'row')}."
     )
     caption = shown_of(len(rows), len(roles), "first")
     yield _list("The columns", ["Column", "Role", "Values", "Missing"], rows, caption)

@@ -136,9 +136,12 @@ def assemble(
         quantiles = error_quantiles(predicted, validation.actual, validation.weights)
     inference = _inference(units, final.uncertainty, saved_terms(trained), quantiles)
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
+    derived = tuple(own for own in prepared.derived if own.name in read)
+    read.update(name for own in derived for name in own.expression.sources)
     model = msgspec.structs.replace(
         model,
         chosen=final.chosen,
+        derived=derived,
         test_scores={} if test is None else test.original_scores or test.scores,
         cautions=tuple(Caution(n.code, n.message) for n in notes if n.code in _CAUTIONS),
         baseline=model.baseline if target.classes else (mean,),
