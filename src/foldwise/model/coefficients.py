@@ -15,15 +15,18 @@ def by_margin(model: ModelData, field: str) -> Array:
     return np.array([getattr(term, field) for term in model.terms], dtype=float).T.ravel()
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"The level must be between 0 and 1, as in 0.95; got {level:g}.")
+
+
 def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     """One row for each term (and class, if there are several). Null marks what is not known.
 
     The columns are [class], term, coefficient, std_error, lower, upper, statistic, p_value,
     [odds_ratio, odds_ratio_lower, odds_ratio_upper], standardised and vif.
     """
-    if not 0 < level < 1:
-        raise InputError(f"The level must be between 0 and 1, as in 0.95; got {level:g}.")
-
+    check_level(level)
     value, error = by_margin(model, "coefficient"), by_margin(model, "std_error")
     df = model.inference.degrees_of_freedom
     reach = critical_value(level, df) * error
@@ -50,7 +53,7 @@ def baseline_terms(model: ModelData) -> list[str]:
     """For each label column that has one, the level that the others are measured against."""
     own = {(t.factors[0].input, t.factors[0].index): t for t in model.terms if len(t.factors) == 1}
     return [
-        f"{entry.name}[{entry.levels[0] or 'missing'}]"
+        f"{entry.name}[{entry.level_name(0)}]"
         for position, entry in enumerate(model.inputs)
         if isinstance(entry, LabelInput) and (position, 1) in own
         if (position, 0) not in own or not any(own[position, 0].coefficient)
