@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import comparing, exporting, fitting, lab, process, saved
+from foldwise.cli import comparing, effects, exporting, fitting, lab, process, saved
 from foldwise.errors import FoldwiseError
 
 _STREAM_FAILURES = {errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF}
@@ -24,6 +24,7 @@ for command in (
     saved.predict,
     saved.score,
     saved.show,
+    effects.effects,
     exporting.export,
 ):
     app.command(no_args_is_help=True)(command)

@@ -15,6 +15,7 @@ from foldwise.system.overwriting import FilesRead
 
 Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
 _FORMATS = "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients."
+_STYLES = "full (the default), or journal: estimate, interval and p, with levels in groups."
 _TABLE = "The table that holds the rows; data by default."
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
 
@@ -23,6 +24,7 @@ def export(
     model: common.ModelFile,
     format: Annotated[Format, typer.Option(metavar="NAME", case_sensitive=False, help=_FORMATS)],
     out: Annotated[Path | None, option("FILE", "Standard output by default, except ONNX.")] = None,
+    style: Annotated[Literal["full", "journal"] | None, option("NAME", _STYLES)] = None,
     dialect: Annotated[str | None, option("NAME", _DIALECTS, "SQL")] = None,
     table: Annotated[str | None, option("NAME", _TABLE, "SQL")] = None,
     keep: Annotated[str | None, option("A,B", "Columns to carry into the output.", "SQL")] = None,
@@ -32,12 +34,15 @@ def export(
     ```
     foldwise export houses.foldwise --format sql --dialect postgres --table homes --keep id
     foldwise export houses.foldwise --format onnx --out houses.onnx
+    foldwise export houses.foldwise --format latex --style journal
     ```
     """
     given = {"dialect": dialect, "table": table, "keep": keep}
     for_sql = {name: value for name, value in given.items() if value is not None}
     if for_sql and format != "sql":
         raise InputError(f"--{next(iter(for_sql))} applies only to --format sql. Leave it out.")
+    if style and format in ("sql", "onnx"):
+        raise InputError("--style applies only to csv, markdown and latex. Leave it out.")
     if out is not None:
         FilesRead.of(files=[common.model_file(model)]).protect(out)
     elif format == "onnx":
@@ -46,7 +51,8 @@ def export(
     import foldwise.export
     from foldwise.model.model import load
 
-    written = getattr(foldwise.export, f"to_{format}")(load(model), **for_sql)
+    how = {"style": style} if style else for_sql
+    written = getattr(foldwise.export, f"to_{format}")(load(model), **how)
     content = written.SerializeToString() if format == "onnx" else written.encode()
 
     if out is not None:

@@ -5,17 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 import polars as pl
 
+from foldwise.errors import InputError
+from foldwise.export.journal_text import journal_cells, journal_frame
 from foldwise.formatting import printable
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.schema import ModelData
 from foldwise.notes import counted, listed
 from foldwise.system.safe_csv import write_csv
-from foldwise.views.captions import describe_directions
+from foldwise.views.captions import describe_directions, describe_term_tests
 from foldwise.views.coefficient_columns import AT_BOUND, exported_figures
+from foldwise.views.journal_table import JournalTable
 from foldwise.views.target_words import TargetWords
+
+Style = Literal["full", "journal"]
 
 # An underscore inside a word means nothing in Markdown, and a colon only before //.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~^$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -33,35 +39,46 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         "'": r"\textquotesingle{}",
+        "χ": r"$\chi$",
+        "²": r"\textsuperscript{2}",
         '"': r"\texttt{\char34}",
     }
 )
 
 
-def to_csv(model: ModelData) -> str:
-    """Every column, with floats in full. Safe to open in a spreadsheet."""
+def to_csv(model: ModelData, style: Style = "full") -> str:
+    """Every column with floats in full, or the journal's table. Safe to open in a spreadsheet."""
     out = io.BytesIO()
-    write_csv([_table(model)], out)
+    write_csv([journal_frame(JournalTable(model)) if _is_journal(style) else _table(model)], out)
     return out.getvalue().decode()
 
 
-def to_markdown(model: ModelData) -> str:
+def to_markdown(model: ModelData, style: Style = "full") -> str:
     """A pipe table, rounded for reading."""
-    rows, is_text = _cells(model, _markdown_text, lambda figure: figure.translate(_ENTITIES))
+    rows, is_text = _cells(
+        model, style, _markdown_text, lambda figure: figure.translate(_ENTITIES), "&emsp;"
+    )
     rows.insert(1, ["---" if text else "---:" for text in is_text])
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return table + "".join(f"\n{note}\n" for note in _footnotes(model, _markdown_text))
+    return table + "".join(f"\n{note}\n" for note in _footnotes(model, style, _markdown_text))
 
 
-def to_latex(model: ModelData) -> str:
+def to_latex(model: ModelData, style: Style = "full") -> str:
     """A `tabular` that needs no package, rounded for reading."""
-    rows, is_text = _cells(model, _latex_text, _latex_figure)
+    rows, is_text = _cells(model, style, _latex_text, _latex_figure, r"\quad ")
     header, *body = [" & ".join(row) + r" \\" for row in rows]
     begin = rf"\begin{{tabular}}{{{''.join('l' if text else 'r' for text in is_text)}}}"
     lines = [begin, r"\hline", header, r"\hline", *body, r"\hline"]
-    for note in _footnotes(model, _latex_text):
-        lines.append(rf"\multicolumn{{{len(is_text)}}}{{l}}{{{note}}} \\")
+    kind = r"p{0.8\linewidth}" if _is_journal(style) else "l"  # its notes are long, and must wrap
+    for note in _footnotes(model, style, _latex_text):
+        lines.append(rf"\multicolumn{{{len(is_text)}}}{{{kind}}}{{{note}}} \\")
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _is_journal(style: str) -> bool:
+    if style not in ("full", "journal"):
+        raise InputError(f"The style must be 'full' or 'journal'; got {style!r}.")
+    return style == "journal"
 
 
 def _table(model: ModelData) -> pl.DataFrame:
@@ -72,7 +89,7 @@ def _table(model: ModelData) -> pl.DataFrame:
     return table.with_columns(at_bound=pl.Series([t.at_bound for t in model.terms] * model.margins))
 
 
-def _footnotes(model: ModelData, write_text: Callable[[str], str]) -> list[str]:
+def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str]) -> list[str]:
     """What a reader of the table alone would miss."""
     notes = [_left_out(model)] if model.shapes else []
     if model.family.has_log_link:
@@ -81,6 +98,10 @@ def _footnotes(model: ModelData, write_text: Callable[[str], str]) -> list[str]:
     if offsets := TargetWords(model).offsets:
         notes.append(f"Added as an offset, with no coefficient: {listed(offsets)}.")
     notes.append(describe_directions(model))
+    if _is_journal(style):
+        tests = describe_term_tests(model) * bool(model.inference.term_tests)
+        tests = tests and f"The p beside a group's name is for all of it. {tests}"
+        notes = [f"{TargetWords(model).title}. {model.inference.explanation}", tests, *notes]
     return [_one_line(note, write_text) for note in notes if note]
 
 
@@ -95,11 +116,17 @@ def _left_out(model: ModelData) -> str:
 
 
 def _cells(
-    model: ModelData, write_text: Callable[[str], str], write_figure: Callable[[str], str]
+    model: ModelData,
+    style: Style,
+    write_text: Callable[[str], str],
+    write_figure: Callable[[str], str],
+    indent: str,
 ) -> tuple[list[list[str]], list[bool]]:
     """The header and rows of the columns that hold anything, and which of them hold text."""
 
     text = partial(_one_line, write_text=write_text)
+    if _is_journal(style):
+        return journal_cells(JournalTable(model), text, write_figure, indent)
 
     def written(column: pl.Series) -> list[str]:
         if column.dtype == pl.String:

@@ -92,6 +92,24 @@ class Model(ModelData, frozen=True, dict=True):
         _warn(raw.skipped_rows, notices)
         return scores
 
+    @for_python
+    def marginal_effects(
+        self,
+        data: Any,
+        *,
+        weights: str | None = None,
+        counts: str | None = None,
+        level: float = 0.95,
+        **reading: Unpack[ReadKeywords],
+    ) -> pl.DataFrame:
+        """Each column's average effect on these rows' predictions, with its error and interval."""
+        from foldwise.model.interpreting.marginal_effects import marginal_effects  # needs SciPy
+
+        with open_new_rows(data, reading) as raw:
+            table, notices = marginal_effects(self, raw, weights, counts, level)
+        _warn(raw.skipped_rows, notices)
+        return table
+
     @property
     def coefficients(self) -> dict[str, Any]:
         """{term: value} in the user's units; {class: {term: value}} for several classes."""

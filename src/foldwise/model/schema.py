@@ -12,6 +12,7 @@ from foldwise.declaration import Task
 from foldwise.families import Family, LogLinear, family_of
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.spread import Spread
+from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Notation
 
@@ -136,6 +137,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     # A margin's variance is this many times the sum of the terms' and of each shape's own.
     overlap: float = 1.0
     spread: Spread | None = None  # with one, `error_quantiles` are of normal scores under it
+    term_tests: dict[str, TermTest] = {}  # by whole term
+    term_test_method: str = ""  # in words; or why there are none
 
 
 class Caution(Struct, frozen=True):

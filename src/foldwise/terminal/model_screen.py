@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.console import RenderableType, group
 
-from foldwise.formatting import shown_of
+from foldwise.formatting import between, number, shown_of
 from foldwise.inference.importance import Parts, ranked
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.evaluator import source_kinds
@@ -17,11 +17,13 @@ from foldwise.views.captions import (
     describe_bent_slopes,
     describe_directions,
     describe_errors,
+    describe_marginal_effects,
     describe_overdispersion,
     describe_statistics,
+    describe_term_tests,
     note_lines,
 )
-from foldwise.views.coefficient_columns import written_columns
+from foldwise.views.coefficient_columns import term_test_rows, written_columns
 from foldwise.views.forms import describe_form
 from foldwise.views.score_lines import Scores, score_lines
 from foldwise.views.target_words import TargetWords
@@ -46,6 +48,7 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
         yield text("\nTest scores, of the same model fitted without the test rows", "bold")
         yield scores_grid(model, model.test_scores)
     yield from model_grids(model, None)
+    yield from _term_tests_grid(model)
     yield from notes_grid(model.cautions)
 
 
@@ -118,6 +121,30 @@ def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderabl
     yield paragraph(" ".join([*remarks, describe_errors(model)]), "dim")
     if not model.chosen.alpha or most is None:
         yield paragraph(describe_statistics(model), "dim")
+
+
+def _term_tests_grid(model: ModelData) -> Iterator[RenderableType]:
+    header, *rows = term_test_rows(model)
+    if rows:
+        yield text("\nTests of whole terms", "bold")
+        yield grid(rows, header, numeric=True)
+    if (rows or not model.inference.term_tests) and (remark := describe_term_tests(model)):
+        yield paragraph(remark, "dim")
+
+
+@group()
+def marginal_effects_screen(model: ModelData, table: pl.DataFrame) -> Iterator[RenderableType]:
+    words = TargetWords(model)
+    subject = f"'{model.target.column}'"
+    if model.task == "logistic":
+        subject = words.predicted if model.margins == 1 else f"the chance of each {subject}"
+    rows = [
+        [" ".join(names), number(effect), number(error, 3), between(lower, upper)]
+        for *names, effect, error, lower, upper in table.rows()
+    ]
+    yield text(f"Average marginal effects on {subject}", "bold")
+    yield grid(rows, ["term", "effect", "std. error", "95% interval"], numeric=True)
+    yield paragraph(describe_marginal_effects(model), "dim")
 
 
 def notes_grid(notes: Iterable[Note | Caution]) -> Iterator[RenderableType]:

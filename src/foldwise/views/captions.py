@@ -76,6 +76,25 @@ def describe_errors(model: ModelData) -> str:
     return model.inference.explanation + dash * lacking
 
 
+def describe_term_tests(model: ModelData) -> str:
+    """How whole terms were tested, or why they were not."""
+    has_interactions = any(":" in name for name in model.inference.term_tests)
+    remark = " Each is tested without the interactions that contain it." * has_interactions
+    return model.inference.term_test_method + remark
+
+
+def describe_marginal_effects(model: ModelData) -> str:
+    """How to read them, and their errors."""
+    words = (
+        "A number's effect is its slope for one unit (a date's, for one day), and a level's is its "
+        "difference from the first level. Each is averaged over the rows."
+    )
+    if not model.inference.covariance_root:
+        return f"{words} The model file has no covariance, so they have no errors."
+    rough = " With curves and pairs they are approximate." * bool(model.shapes)
+    return f"{words} {model.inference.explanation}{rough}"
+
+
 def describe_directions(model: ModelData) -> str:
     """Which columns may move the prediction one way only; nothing if none."""
     ways = {"rise": model.increasing, "fall": model.decreasing}

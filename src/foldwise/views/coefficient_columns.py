@@ -55,6 +55,18 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
     return columns
 
 
+def term_test_rows(model: ModelData) -> list[list[str]]:
+    """A header, and a row for each test; none if the coefficients' own tests say as much."""
+    tests = model.inference.term_tests
+    if all(test.df == 1 and ":" not in name for name, test in tests.items()):
+        tests = {}
+    header = ["term", "χ²" if model.inference.degrees_of_freedom is None else "F", "df", "p"]
+    return [header] + [
+        [name, number(test.statistic), f"{test.df:,}", p_value(test.p_value)]
+        for name, test in tests.items()
+    ]
+
+
 def exported_figures(column: pl.Series) -> list[str]:
     """An exported table keeps each column apart, and leaves what is not known empty."""
     rounded = p_value if column.name == "p_value" else ratio if "_ratio" in column.name else number

@@ -290,10 +290,12 @@ class Findings:
             "p_values": by_term("p_value"),
             "odds_ratios": by_term("odds_ratio") if model.task == "logistic" else None,
             "rate_ratios": by_term("rate_ratio") if model.family.has_log_link else None,
+            "term_tests": msgspec.to_builtins(inference.term_tests),
             "vif": {term.name: term.vif for term in model.terms},
             "inference": {
                 "method": inference.method,
                 "explanation": inference.explanation,
+                "term_test_method": inference.term_test_method,
                 **inference.statistics,
             },
             "solver": {"converged": True, **asdict(self.solver)},

@@ -19,14 +19,25 @@ from foldwise.views.captions import (
     describe_bent_slopes,
     describe_errors,
     describe_spread,
+    describe_term_tests,
 )
-from foldwise.views.coefficient_columns import written_columns
+from foldwise.views.coefficient_columns import term_test_rows, written_columns
 from foldwise.views.target_words import TargetWords
 
 _OPEN, _LARGEST, _MOST = 40, 25, 1000
 
 
 def elements(model: ModelData) -> Iterator[Element]:
+    yield from _coefficients(model)
+    header, *rows = term_test_rows(model)
+    if rows:
+        caption = "A small p says that a column matters, with all its levels or powers together. "
+        caption += describe_term_tests(model) + shown_of(min(len(rows), _MOST), len(rows), "first")
+        style = "folded" * (len(rows) > _OPEN)
+        yield TableCard("Tests of whole terms", ["Term", *header[1:]], rows[:_MOST], caption, style)
+
+
+def _coefficients(model: ModelData) -> Iterator[Element]:
     table = coefficient_table(model).with_columns(reach=pl.Series(comparable_reach(model)))
     is_intercept = [not term.factors for term in model.terms] * model.margins
     table = table.with_columns(

@@ -6,6 +6,7 @@ from foldwise.design.design import Design
 from foldwise.engine.absorbing.counting import count_absorbed
 from foldwise.engine.absorbing.within import Within
 from foldwise.inference.covariance import Uncertainty, infer
+from foldwise.inference.term_tests import TermTests, compare_whole_terms
 from foldwise.inference.units import final_coefficients
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
@@ -30,6 +31,7 @@ class FinalFit:
     bounds: Bounds
     shaped: FinalShaped | None
     notes: tuple[Note, ...]
+    term_tests: TermTests
 
 
 def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) -> FinalFit:
@@ -50,6 +52,8 @@ def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) 
     chosen, penalised = straight.candidate, trained.candidate.alpha > 0
     aliasing = find_aliasing(row_sets.everything, chosen.degree, penalised=penalised)
     bounds = find_bounds(design, trained, shaped.shapes if shaped else ())
+    bent = {axis.input for shape in shaped.shapes for axis in shape.axes} if shaped else set()
+    tests = compare_whole_terms(design, trained, uncertainty, bent, firth=options.firth)
     return FinalFit(
         design,
         trained,
@@ -61,6 +65,7 @@ def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) 
         bounds,
         shaped,
         (*aliasing.notes, *notes, *bounds.notes),
+        tests,
     )
 
 

@@ -148,7 +148,12 @@ def assemble(
         notations={name: was for name, was in prepared.table.notations.items() if name in read},
         shapes=shaped.shapes if shaped else (),
         learned_penalties=bool(shaped and not design.shapes),
-        inference=msgspec.structs.replace(inference, overlap=shaped.overlap if shaped else 1.0),
+        inference=msgspec.structs.replace(
+            inference,
+            overlap=shaped.overlap if shaped else 1.0,
+            term_tests=final.term_tests.tests,
+            term_test_method=final.term_tests.explanation,
+        ),
     )
     model = with_spread(model, prepared, validation)
     return msgspec.structs.replace(model, importance=measure_importance(model, sample))

@@ -1,0 +1,48 @@
+"""The cells of the table that journals print, in each format's own notation."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from foldwise.views.journal_table import Estimate, JournalTable
+
+Write = Callable[[str], str]
+
+
+def journal_cells(
+    table: JournalTable, text: Write, figure: Write, indent: str
+) -> tuple[list[list[str]], list[bool]]:
+    """The header and rows, and which columns hold text. A level has `indent` before it."""
+
+    def cells(estimate: Estimate) -> list[str]:
+        shown = estimate.word or (estimate.value and figure(estimate.value))
+        if estimate.lower:
+            shown += f" ({figure(estimate.lower)} to {figure(estimate.upper)})"
+        return [shown, estimate.p and figure(estimate.p)][: 1 + table.has_tests]
+
+    header = ["Term"]
+    for heading in table.headings:
+        header += [text(heading + " (95% interval)" * table.has_intervals), *"p" * table.has_tests]
+    rows = [
+        [
+            indent + text(line.level) if line.level else text(line.term),
+            *(cell for estimate in line.estimates for cell in cells(estimate)),
+        ]
+        for line in table.lines
+    ]
+    return [header, *rows], [True] + [False] * (len(header) - 1)
+
+
+def journal_frame(table: JournalTable) -> pl.DataFrame:
+    """For a spreadsheet, which would take `-1 (-2 to 0)` for a formula: a figure in each cell."""
+    columns = {"Term": [e.term for e in table.lines], "Level": [e.level for e in table.lines]}
+    for margin, heading in enumerate(table.headings):
+        own = [line.estimates[margin] for line in table.lines]
+        which = "".join(heading.partition(",")[1:])
+        columns[heading] = [e.word or e.value.replace(",", "") for e in own]
+        if table.has_intervals:
+            columns[f"95% lower{which}"] = [e.lower.replace(",", "") for e in own]
+            columns[f"95% upper{which}"] = [e.upper.replace(",", "") for e in own]
+        if table.has_tests:
+            columns[f"p{which}"] = [e.p for e in own]
+    return pl.DataFrame(columns).select(pl.all().replace("", None))

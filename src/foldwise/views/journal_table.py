@@ -1,0 +1,94 @@
+"""The table that journals print: an estimate with its interval, and p, with levels in groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise.columns.inputs import LabelInput
+from foldwise.formatting import number, p_value, ratio
+from foldwise.model.coefficients import baseline_terms, coefficient_table
+from foldwise.model.interpreting.whole_terms import WholeTerm, whole_terms
+from foldwise.model.schema import ModelData
+from foldwise.views.coefficient_columns import AT_BOUND
+from foldwise.views.target_words import TargetWords
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Rounded figures, each empty if unknown. A `word`, such as reference, stands in for them."""
+
+    value: str = ""
+    lower: str = ""
+    upper: str = ""
+    p: str = ""
+    word: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    term: str
+    level: str  # empty for a term on its own, and for the heading of a group
+    estimates: list[Estimate]  # for each margin
+
+
+class JournalTable:
+    """`headings` name the estimate, for each margin. A group's heading has its whole term's p."""
+
+    def __init__(self, model: ModelData) -> None:
+        self._model, self._ratio = model, TargetWords(model).ratio
+        self._rows = coefficient_table(model).to_dicts()
+        self._baselines = set(baseline_terms(model))
+        name, classes = (self._ratio or "estimate").capitalize(), model.target.classes
+        self.headings = [name]
+        if model.margins > 1:
+            self.headings = [f"{name}, {label} against {classes[0]}" for label in classes[1:]]
+        self.has_intervals = model.inference.method != "none"
+        self.has_tests = model.inference.method not in ("none", "posterior")
+        self.lines = list(self._lines())
+
+    def _lines(self) -> Iterator[Line]:
+        terms = self._model.terms
+        if not terms[0].factors and not self._ratio:  # an intercept's exponential is no ratio
+            yield Line(terms[0].name, "", self._estimates(0))
+        names, factors = [term.name for term in terms], [term.factors for term in terms]
+        for whole in whole_terms(self._model.inputs, names, factors):
+            members = list(self._members(whole))
+            if len(members) == 1:
+                yield Line(names[whole.terms[0]], "", members[0].estimates)
+                continue
+            test = self._model.inference.term_tests.get(whole.name)
+            heading = Estimate(p=p_value(test.p_value) if test else "")
+            yield self._alone(whole.name, heading)
+            yield from members
+        yield self._alone("Number of rows", Estimate(f"{self._model.rows:,}"))
+
+    def _alone(self, name: str, estimate: Estimate) -> Line:
+        return Line(name, "", [estimate] + [Estimate()] * (self._model.margins - 1))
+
+    def _members(self, whole: WholeTerm) -> Iterator[Line]:
+        model, terms = self._model, whole.terms
+        first, *others = model.terms[terms[0]].factors
+        entry = model.inputs[first.input]
+        if others or not isinstance(entry, LabelInput):
+            yield from (Line(whole.name, model.terms[j].name, self._estimates(j)) for j in terms)
+            return
+        by_level = {model.terms[j].factors[0].index: self._estimates(j) for j in terms}
+        if f"{entry.name}[{entry.level_name(0)}]" in self._baselines:
+            by_level[0] = [Estimate(word="reference")] * model.margins
+        yield from (Line(whole.name, entry.level_name(i), by_level[i]) for i in sorted(by_level))
+
+    def _estimates(self, position: int) -> list[Estimate]:
+        if self._model.terms[position].at_bound:
+            return [Estimate(word=AT_BOUND)]
+        return list(map(self._estimate, self._rows[position :: len(self._model.terms)]))
+
+    def _estimate(self, row: dict[str, Any]) -> Estimate:
+        if row["coefficient"] is None:
+            return Estimate(word="left out")
+        keys, show = ["coefficient", "lower", "upper"], ratio if self._ratio else number
+        if self._ratio:
+            keys = [self._ratio.replace(" ", "_") + end for end in ("", "_lower", "_upper")]
+        value, *ends = (row[key] for key in keys)
+        lower, upper = ("" if None in ends else show(end, 3) for end in ends)
+        p = "" if row["p_value"] is None else p_value(row["p_value"])
+        return Estimate("" if value is None else show(value, 3), lower, upper, p)
