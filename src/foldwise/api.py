@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, Unpack, cast
 
 import msgspec
+import numpy as np
+import polars as pl
 
 from foldwise.declaration import Errors, Missing, MostShapes, Rule, SolverName, Task, declared
 from foldwise.engine.places.cluster import Cluster
@@ -38,6 +40,7 @@ from foldwise.system.safe_csv import save_csv
 from foldwise.system.threads import thread_count, threads
 from foldwise.workflow.comparing.record import FILE_NAME, record_of, write_record
 from foldwise.workflow.findings import Findings
+from foldwise.workflow.row_margins import prediction_columns
 from foldwise.workflow.steps import four_steps
 
 _FILES = ("model.json", "splits.csv", "report.html", FILE_NAME, "held_out.csv")
@@ -59,6 +62,25 @@ class Result(Findings):
         from foldwise.report import notebook_html
 
         return notebook_html(self)
+
+    def held_out_frames(self) -> Iterator[pl.DataFrame]:
+        """`held_out_predictions` in pieces, for a table that is too long to hold."""
+        kept = self.row_margins
+        target = msgspec.structs.replace(self.model.target, correction=kept.correction)
+        model = msgspec.structs.replace(self.model, target=target)
+        pieces = kept.in_order() if self.validation or self.test else [np.empty(0, kept.kind)]
+        return self.splits.labelled(
+            (own["row"], own["part"], prediction_columns(model, own["margins"])) for own in pieces
+        )
+
+    def held_out_predictions(self) -> pl.DataFrame:
+        """`row`, `part` and the columns of `predict`, for every validated row and test row.
+
+        Each is predicted by the model that did not see it: its fold's, in the first repeat, or
+        step 2's. `row` counts the table's rows from 0.
+        """
+        refuse_broken_fork()
+        return pl.concat(self.held_out_frames()).cast({"part": pl.String})
 
     @for_python
     def report(self, path: PathLike = "report.html") -> None:

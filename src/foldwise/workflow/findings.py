@@ -15,9 +15,8 @@ from foldwise.model.model import Model
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
-from foldwise.system.forking import refuse_broken_fork
 from foldwise.workflow.comparing.sums import PartSums
-from foldwise.workflow.row_margins import RowMargins, prediction_columns
+from foldwise.workflow.row_margins import RowMargins
 
 
 @dataclass(frozen=True)
@@ -223,25 +222,6 @@ class Findings:
             **({"gap": gap} if self.splits.gaps else {}),
             "test": test,
         }
-
-    def held_out_frames(self) -> Iterator[pl.DataFrame]:
-        """`held_out_predictions` in pieces, for a table that is too long to hold."""
-        kept = self.row_margins
-        target = msgspec.structs.replace(self.model.target, correction=kept.correction)
-        model = msgspec.structs.replace(self.model, target=target)
-        pieces = kept.in_order() if self.validation or self.test else [np.empty(0, kept.kind)]
-        return self.splits.labelled(
-            (own["row"], own["part"], prediction_columns(model, own["margins"])) for own in pieces
-        )
-
-    def held_out_predictions(self) -> pl.DataFrame:
-        """`row`, `part` and the columns of `predict`, for every validated row and test row.
-
-        Each is predicted by the model that did not see it: its fold's, in the first repeat, or
-        step 2's. `row` counts the table's rows from 0.
-        """
-        refuse_broken_fork()
-        return pl.concat(self.held_out_frames()).cast({"part": pl.String})
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
