@@ -125,9 +125,7 @@ def _is_earlier_fit(model: Path, page: Path) -> bool:
     return is_ours(model, MODEL) or is_ours(page, PAGE)
 
 
-def _check_folder(
-    folder: PathLike, inputs: FilesRead, *, report: bool, held_out: bool = False
-) -> None:
+def _check_folder(folder: PathLike, inputs: FilesRead, *, report: bool, held_out: bool) -> None:
     if not isinstance(folder, str | os.PathLike):
         raise InputError(f"out takes the path of a folder; got {folder!r}.")
     model, splits, page, losses, predictions = (Path(folder, name) for name in _FILES)
@@ -184,6 +182,7 @@ def fit(
     max_iter: int | None = None,
     start: Mapping[str, Any] | None = None,
     no_report: bool | None = None,
+    held_out: bool | None = None,
     out: PathLike | Callable[[str], PathLike] | None = None,
     n_jobs: int | None = None,
     scheduler: str | None = None,
@@ -207,9 +206,14 @@ def fit(
     count = threads_within(limit, thread_count(n_jobs))
     if scheduler is not None and client is not None:
         raise InputError("Give a scheduler's address or a client, not both.")
-    report = not chosen.no_report
+    files = {"report": not chosen.no_report, "held_out": chosen.held_out}
+    if chosen.held_out and out is None:
+        raise InputError(
+            "--held-out writes a file, so it needs --out too. For a table, leave it out and call "
+            "the result's held_out_predictions()."
+        )
     if out is not None and not callable(out):  # reading alone can take long
-        _check_folder(out, FilesRead.of(data), report=report)
+        _check_folder(out, FilesRead.of(data), **files)
     with ExitStack() as stack:
         progress, cluster = progress or Progress(), None
         if scheduler is not None or client is not None:
@@ -219,12 +223,12 @@ def fit(
         raw = stack.enter_context(open_table(data, of_reading, cluster))
         inputs, folder = FilesRead.of(data, raw.files), out(raw.name) if callable(out) else out
         if folder is not None:
-            _check_folder(folder, inputs, report=report)
+            _check_folder(folder, inputs, **files)
         stack.enter_context(threads(count))
         findings = four_steps(raw, chosen, place)
     model = msgspec.structs.replace(findings.model, missing_words=of_reading.na)
     found = {**vars(findings), "model": model, "options": chosen.said | of_reading.said}
     result = Result(**found, _inputs=inputs)
     if folder is not None:
-        result.save(folder, report=report)
+        result.save(folder, **files)
     return result

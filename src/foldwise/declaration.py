@@ -144,6 +144,7 @@ class FitFields(Declared):
     scheduler: str | None = _resources(Kind(), "ADDRESS", "Run on this Dask cluster.")
     out: Any = _output(Kind(parse=Path), "DIR", "The folder to write; NAME.foldwise by default.")
     no_report: bool = _output(SWITCH, "", "Skip report.html.", False)
+    held_out: bool = _output(SWITCH, "", "Write each held-out row's prediction too.", False)
 
 
 @dataclass(frozen=True)

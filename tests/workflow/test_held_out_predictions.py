@@ -194,3 +194,16 @@ def test_a_users_own_file_is_neither_replaced_nor_removed(data, tmp_path, text):
     assert list(tmp_path.iterdir()) == [file]
     result.save(tmp_path, report=False)
     assert file.read_text() == text
+
+
+def test_the_option_writes_the_file_and_is_checked_before_the_fit(data, run, tmp_path):
+    data.to_csv("t.csv", index=False)
+    words = "fit", "t.csv", "--formula", "y ~ x", "--no-report", "--held-out"
+    assert "held_out.csv" in run(*words).stdout
+    right = foldwise.fit("t.csv", formula="y ~ x").held_out_predictions()
+    assert pl.read_csv("t.foldwise/held_out.csv", schema=right.schema).equals(right)
+    (tmp_path / "t.foldwise" / "held_out.csv").write_text("mine")
+    with pytest.raises(foldwise.InputError, match="did not write it"):
+        foldwise.fit("absent.csv", "y", out="t.foldwise", held_out=True)
+    with pytest.raises(foldwise.InputError, match="needs out="):
+        foldwise.fit(data, "y", held_out=True)

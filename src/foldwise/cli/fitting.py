@@ -51,6 +51,7 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
 
     show(fit_screen(result))
     files = "model.json" if options["no_report"] else "model.json, report.html"
+    files += ", held_out.csv" * bool(options["held_out"])
     print(f"\nWrote {files}, losses.json and splits.csv in {printable(str(folder))}")
 
 
