@@ -32,7 +32,7 @@ def test_intervals_cover(kind):
     rng = np.random.default_rng(0)
     truth = summarise(tally(kind, rng, 400_000), rank_intervals=False)
     runs = [summarise(tally(kind, rng, 400, 3000), rank_intervals=False) for _ in range(400)]
-    for name in truth.keys() - {"auc", "pr_auc"}:
+    for name in truth.keys() - {"auc", "pr_auc", "ks", "gini"}:
         hits = [run[name].lower <= truth[name].value <= run[name].upper for run in runs]
         assert 0.91 <= np.mean(hits) <= 0.99, name
 

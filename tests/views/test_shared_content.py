@@ -48,7 +48,7 @@ def test_only_the_columns_that_apply_are_shown(classes, alpha, on_screen, in_rep
     assert list(written_columns(model, table, report=True))[2:] == in_report
 
 
-@pytest.mark.parametrize(("classes", "count"), [(0, 4), (2, 8), (3, 5)])
+@pytest.mark.parametrize(("classes", "count"), [(0, 6), (2, 12), (3, 7)])
 def test_every_score_that_is_shown_is_explained(classes, count):
     model = fit(noisy(150, classes=classes), alpha=0.1, folds=0).model
     names = [name for name, *_ in score_lines(model, model.test_scores)]

@@ -40,6 +40,11 @@ class Ranking:
         sums = np.add.reduceat(entries[:, 2:], starts)
         return Ranking((np.column_stack([entries[starts, :2], sums]),))
 
+    @property
+    def entries(self) -> Array:
+        """All pieces in one, with equal log odds together if they were rounded and merged."""
+        return self._sorted[2]
+
     @cached_property
     def _sorted(self) -> tuple[Array, Array, Array]:
         entries = np.concatenate(self.pieces)
@@ -82,6 +87,11 @@ class Curve:
     def auc(self) -> float:
         above = self.positive.cumsum() - self.positive / 2
         return float(above @ self.negative / (self.positive.sum() * self.negative.sum()))
+
+    @property
+    def ks(self) -> float:
+        """The largest gap between the two classes' distributions (Kolmogorov and Smirnov)."""
+        return float(abs(self.recall - self.false_alarms).max())
 
     @property
     def tie_error(self) -> float:

@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from foldwise.metrics import ordering as lines
+from foldwise.metrics.calibration_line import calibration_scores
+from foldwise.metrics.ordering import Ordering, lorenz_gini
+from foldwise.metrics.ranking import Curve
 from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, DevianceTally, Tally
 from foldwise.numerics.arrays import Array
 
 _FEWEST_BUCKETS = 3
+_OF_ORDER = ("auc", "pr_auc", "ks", "gini")
+_SIGNED = ("gain", "gini", "ks", "calibration_slope", "calibration_intercept")
 
 
 class Score(Struct, frozen=True, omit_defaults=True):
@@ -24,7 +30,7 @@ def summarise(
     """Each score that is defined, and the `gain`: the baseline's loss less the model's.
 
     Weights matter only by their ratios, unless they are `counted`: numbers of identical rows.
-    Without `rank_intervals`, AUC and PR-AUC get none; theirs are the only ones that take time.
+    Without `rank_intervals`, the scores of order get none; theirs are the only ones that take time.
     """
     filled = np.flatnonzero(tally.sums[:, WEIGHT])
     left_out = np.r_[-1, filled if len(filled) >= _FEWEST_BUCKETS else filled[:0]]
@@ -33,22 +39,37 @@ def summarise(
     with np.errstate(all="ignore"):
         sums = kept @ tally.sums
         means = sums.T / sums[:, WEIGHT]
+        for_ranks = left_out if rank_intervals else left_out[:1]
         if tally.rankings:
             confusion = np.tensordot(kept, tally.confusion, 1)
-            ranked = _rank_scores(tally, left_out if rank_intervals else left_out[:1])
+            ranked = _rank_scores(tally, for_ranks)
             scores, baselines = _class_scores(means, confusion, ranked)
             trials = _trials(tally, counted=counted)
+            if len(tally.rankings) == 1:
+                log_odds, bucket, yes, no = tally.rankings[0].entries.T
+                scores |= calibration_scores("logit", 0, log_odds, yes, yes + no, bucket, left_out)
         else:
             scores_of = _deviance_scores if isinstance(tally, DevianceTally) else _number_scores
             (scores, baselines), trials = scores_of(means), {}
+            if tally.ordering:
+                scores |= _ordering_scores(tally.ordering, left_out, for_ranks)
+        baselines |= {"ks": 0.0, "gini": 0.0}
+        if tally.baseline_ranks:  # better than luck, by an amount that is not measured
+            baselines |= dict.fromkeys(_OF_ORDER, np.nan)
+        ranges = {"brier": (0, 1 if len(tally.rankings) == 1 else 2), "ks": (0, 1), "gini": (-1, 1)}
         # Both losses leave out the same rows, so what they have in common cancels.
         scores["gain"], baselines["gain"] = means[BASELINE_LOSS] - means[LOSS], 0.0
         # A row counted 3 times is three independent rows, though all land in one bucket.
         deflation = 1 / means[SQUARED_WEIGHT, 0] if counted and not clustered else 1.0
-        result = {}
+        result: dict[str, Score] = {}
         for name, values in scores.items():
             if np.isfinite(values[0]):
                 bounds = _interval(name, values[0], values[1:], deflation, trials.get(name))
+                if name == "gini" and tally.rankings:
+                    ends = result["auc"].lower, result["auc"].upper
+                    bounds = tuple(None if end is None else 2 * end - 1 for end in ends)
+                if name in ranges and None not in bounds:
+                    bounds = tuple(np.clip(np.array(bounds), *ranges[name]).tolist())
                 baseline = baselines.get(name, np.nan)
                 known = float(baseline) if np.isfinite(baseline) else None
                 result[name] = Score(float(values[0]), known, *bounds)
@@ -74,13 +95,30 @@ def _deviance_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
     return scores, {"loss": base_loss[0], "d2": 0.0, "balance": base_predicted[0] / seen[0]}
 
 
+def _ordering_scores(ordering: Ordering, left_out: Array, for_ranks: Array) -> dict[str, Array]:
+    if not ordering.is_exact:  # its buckets are pooled
+        left_out = for_ranks = left_out[:1]
+    entries, ginis, gaps = ordering.entries, [], []
+    for bucket in () if ordering.has_negative else for_ranks:
+        sizes, seen = ordering.totals(lines.SIZE, lines.SEEN, without_bucket=bucket)
+        ginis.append(lorenz_gini(sizes[::-1], seen[::-1]))
+        if ordering.link == "logit" and len(sizes):  # successes against failures
+            gaps.append(Curve(np.zeros(0), seen, sizes - seen).ks)
+    scores = {name: np.array(own) for name, own in [("ks", gaps), ("gini", ginis)] if own}
+    key, seen, w = entries[[lines.PULLED_KEY, lines.PULLED_SEEN, lines.PULL]]
+    return scores | calibration_scores(
+        ordering.link, ordering.power, key / w, seen, w, entries[lines.BUCKET], left_out
+    )
+
+
 def _rank_scores(tally: Tally, left_out: Array) -> Array:
-    """AUC and PR-AUC, averaged over the classes, without each of these buckets."""
-    found = np.full((2, len(left_out)), np.nan)
+    """AUC, PR-AUC and KS, averaged over the classes, without each of these buckets."""
+    found = np.full((3, len(left_out)), np.nan)
     for position, bucket in enumerate(left_out):
         if curves := [c for ranking in tally.rankings if (c := ranking.curve(bucket)).defined]:
             precision = curves[0].average_precision if len(tally.rankings) == 1 else np.nan
-            found[:, position] = sum(curve.auc for curve in curves) / len(curves), precision
+            auc, ks = np.mean([(curve.auc, curve.ks) for curve in curves], axis=0)
+            found[:, position] = auc, precision, ks
     return found
 
 
@@ -95,7 +133,8 @@ def _class_scores(
         scores["precision"] = confusion[:, 1, 1] / confusion[:, :, 1].sum(axis=1)
         scores["recall"] = confusion[:, 1, 1] / confusion[:, 1].sum(axis=1)
         scores["pr_auc"], baselines["pr_auc"] = ranked[1], confusion[0, 1].sum() / total[0]
-    return scores | {"brier": brier}, baselines | {"brier": base_brier[0]}
+    scores |= {"brier": brier, "ks": ranked[2], "gini": 2 * ranked[0] - 1}
+    return scores, baselines | {"brier": base_brier[0]}
 
 
 def _trials(tally: Tally, *, counted: bool) -> dict[str, float]:
@@ -106,9 +145,11 @@ def _trials(tally: Tally, *, counted: bool) -> dict[str, float]:
         weight = confusion[part].sum()
         return float(weight if counted else weight**2 / tally.confusion_squares[part].sum())
 
+    rarest = min((rows(label) for label in np.flatnonzero(confusion.any(axis=1))), default=0)
     return {
         "accuracy": rows(...),
-        "auc": min((rows(label) for label in np.flatnonzero(confusion.any(axis=1))), default=0),
+        "auc": rarest,
+        "ks": rarest,
         "recall": rows(1),
         "pr_auc": rows(1),
         "precision": rows(np.s_[:, 1]),
@@ -117,7 +158,7 @@ def _trials(tally: Tally, *, counted: bool) -> dict[str, float]:
 
 def _interval(
     name: str, value: float, replicates: Array, deflation: float, trials: float | None
-) -> tuple[float | None, float | None]:
+) -> tuple[float | None, ...]:
     """A 95% interval from the scores with one bucket of rows left out at a time."""
     count = len(replicates)
     if not count or not np.isfinite(replicates).all():
@@ -131,13 +172,13 @@ def _interval(
         # give this variance.
         if variance > 1e-20 and 0 < value < 1:
             implied = value * (1 - value) / variance
-            trials = implied if name in ("auc", "pr_auc") else min(trials, implied)
+            trials = implied if name in _OF_ORDER else min(trials, implied)
         pull = critical**2 / trials
         reach = np.sqrt(pull * max(value * (1 - value), 0) + pull**2 / 4)
         low, high = (value + pull / 2 + np.array([-reach, reach])) / (1 + pull)
         return max(0.0, float(low)), min(1.0, float(high))
     reaches = critical * np.sqrt(variance) * np.array([-1, 1])
-    if name == "gain":
+    if name in _SIGNED:
         bounds = value + reaches
     else:
         # Losses are positive and skewed, so the interval is symmetric in their logarithm.

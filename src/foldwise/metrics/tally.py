@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.families import Family
+from foldwise.metrics.ordering import Ordering
 from foldwise.metrics.ranking import Ranking
-from foldwise.numerics.arrays import Additive, Array, scramble
+from foldwise.numerics.arrays import Array, scramble
 from foldwise.numerics.logits import decide, log_softmax, with_first_class
 
 BUCKETS = 50
@@ -24,7 +25,7 @@ class Rankings(tuple[Ranking, ...]):
 
 
 @dataclass(frozen=True)
-class Tally(Additive):
+class Tally:
     """Weighted sums for the model and for its baseline, kept apart for each bucket of rows.
 
     Leaving out one bucket at a time shows how much a score owes to chance (the jackknife).
@@ -35,12 +36,27 @@ class Tally(Additive):
     confusion: Array  # (buckets, actual, predicted): Σw
     confusion_squares: Array  # (actual, predicted): Σw²
     rankings: Rankings
+    ordering: Ordering | None = None  # in place of rankings, where the target is a number
+    baseline_ranks: bool = False  # whether an offset puts the baseline's rows in some order
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return type(self)(
+            self.rows + other.rows,
+            self.sums + other.sums,
+            self.confusion + other.confusion,
+            self.confusion_squares + other.confusion_squares,
+            self.rankings + other.rankings,
+            self.ordering + other.ordering if self.ordering and other.ordering else None,
+            self.baseline_ranks or other.baseline_ranks,
+        )
 
     def averaged(self, times: int) -> "Tally":
         """For rows that were each scored this many times, which adds no new rows."""
         sums = self.rows / times, self.sums / times, self.confusion / times
         rankings = Rankings(ranking.scaled(1 / times) for ranking in self.rankings)
-        return type(self)(*sums, self.confusion_squares / times, rankings)
+        ordering = self.ordering and self.ordering.scaled(1 / times)
+        squares = self.confusion_squares / times
+        return type(self)(*sums, squares, rankings, ordering, self.baseline_ranks)
 
     def with_mean_losses(self, loss: float, baseline: float) -> "Tally":
         """The buckets' losses, scaled to means that are known better from elsewhere."""

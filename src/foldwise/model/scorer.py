@@ -1,10 +1,11 @@
 """From a model's margins to a tally of its scores, for folds, test rows and new rows alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.families import Family
+from foldwise.families import Family, Tweedie
+from foldwise.metrics.ordering import Link, Ordering
 from foldwise.metrics.tally import Tally, bucket_of, tally_classes, tally_deviance, tally_numbers
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
@@ -32,16 +33,43 @@ class Scorer:
         """`z` is measured against the first class, and `y` is a number or a class's position.
 
         `z` includes any `offset`, which moves the baseline too, unless the target is transformed.
+        `ranked` thins the rows that are put in order, as in `tally_classes`.
         """
         family, target, bucket = self.family, self.target, bucket_of(clusters)
-        if family.has_deviance:
-            null = family.link(self.baseline) + (np.zeros_like(z) if offset is None else offset)
-            return tally_deviance(family, z, y, w, bucket, null)
-        baseline = self.baseline
-        if offset is not None and target.transform is None:
+        baseline, has_offset = self.baseline, offset is not None and target.transform is None
+        if has_offset and not family.has_deviance:
             baseline = family.mean(family.link(baseline) + offset)
         if target.classes:
-            return tally_classes(z, y, w, bucket, baseline, target.threshold, self.step, ranked)
-        return tally_numbers(
-            back_transform(target, family.mean(z[:, 0])), y, w, bucket, baseline[..., 0]
-        )
+            tally = tally_classes(z, y, w, bucket, baseline, target.threshold, self.step, ranked)
+        else:
+            if family.has_deviance:
+                null = family.link(baseline) + (np.zeros_like(z) if offset is None else offset)
+                tally = tally_deviance(family, z, y, w, bucket, null)
+            else:
+                tally = tally_numbers(self._predicted(z), y, w, bucket, baseline[..., 0])
+            if ranked is not None:
+                kept = np.flatnonzero(ranked)
+                z, y, w, bucket = z[kept], y[kept], w[kept] * ranked[kept], bucket[kept]
+                offset = None if offset is None else offset[kept]
+            tally = replace(tally, ordering=self._ordering(z, y, w, bucket, offset))
+        # Under a log link an offset counts as exposure, and so takes no part in the order.
+        ranks = has_offset and not (family.has_deviance and family.has_log_link)
+        return replace(tally, baseline_ranks=ranks and offset is not None and bool(offset.any()))
+
+    def _predicted(self, z: Array) -> Array:
+        return back_transform(self.target, self.family.mean(z[:, 0]))
+
+    @np.errstate(all="ignore")  # a score that overflows is left out
+    def _ordering(
+        self, z: Array, y: Array, w: Array, bucket: Array, offset: Array | None
+    ) -> Ordering:
+        family, predicted = self.family, self._predicted(z)
+        link: Link = "identity"
+        power, centre, key, log_exposure = 0.0, self.baseline, predicted, None
+        if family.has_deviance:
+            link, centre, key = "logit", family.link(self.baseline), z[:, 0]
+            if isinstance(family, Tweedie):
+                link, power = "log", family.power
+                if offset is not None:
+                    key, log_exposure = key - offset[:, 0], offset[:, 0]
+        return Ordering.of(link, power, centre.item(), key, predicted, y, w, bucket, log_exposure)

@@ -60,7 +60,7 @@ def _scores(found: Findings) -> Iterator[RenderableType]:
     yield text(f"\n{title}", "bold")
     for scale, scores, beside in score_tables(found):
         header = [scale, "score", "95% interval", "baseline"] + ["validation"] * bool(beside)
-        yield grid(score_lines(model, scores, beside), header, numeric=True)
+        yield grid(score_lines(model, scores, beside, brief=True), header, numeric=True)
     remark = describe_baseline(model)
     if target.positive is not None:
         (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in held.confusion)

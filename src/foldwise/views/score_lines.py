@@ -22,23 +22,38 @@ _EXPLAINED = {
     "brier": ("", "the squared error of the probabilities; 0 is perfect"),
     "d2": ("Deviance explained", "the share of the baseline's deviance that is gone; 1 is perfect"),
     "balance": ("Predicted / seen", "the total predicted over the total seen; 1 is right"),
+    "ks": ("", "the widest gap between positive and negative rows' predictions; 0 is luck"),
+    "gini": ("", "how well the predictions sort the rows; 0 is luck"),
+    "calibration_slope": ("", "1 when right, and below 1 when predictions are too extreme"),
+    "calibration_intercept": ("", "0 when right, and above 0 when predictions are too low"),
     "gain": ("", "how far that loss is below the baseline's, compared row by row"),
 }
 _DEVIANCE = ("Mean deviance", "how far the predictions are from what was seen; 0 is perfect")
+_FOR_REVIEW = {
+    "ks": "KS",
+    "gini": "Gini",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
 Scores = Mapping[str, Score]
 
 
 def score_lines(
-    model: ModelData, scores: Scores, beside: Scores | None = None, *, rounded: bool = False
+    model: ModelData,
+    scores: Scores,
+    beside: Scores | None = None,
+    *,
+    rounded: bool = False,
+    brief: bool = False,
 ) -> Iterator[list[str]]:
     """Each score's name, value, 95% interval, baseline and any value from `beside`.
 
-    The report has them `rounded` more.
+    The report has them `rounded` more. A `brief` table lacks those that only a review needs.
     """
     show = partial(number, digits=3 if rounded else 4)
     for key, name in _names(model).items():
-        if score := scores.get(key):
-            baseline = _baseline(model, key, score, rounded=rounded)
+        if (score := scores.get(key)) and not (brief and key in _FOR_REVIEW):
+            baseline = _baseline(key, score, rounded=rounded)
             line = [name, show(score.value), between(score.lower, score.upper), show(baseline)]
             yield [*line, show(beside[key].value if key in beside else None)] if beside else line
 
@@ -54,7 +69,7 @@ def _explained(model: ModelData, key: str) -> tuple[str, str]:
 
 
 def _names(model: ModelData) -> dict[str, str]:
-    return {**TargetWords(model).scores, "gain": f"Gain in {model.family.loss_name}"}
+    return {**TargetWords(model).scores, "gain": f"Gain in {model.family.loss_name}", **_FOR_REVIEW}
 
 
 def headline(model: ModelData, key: str, score: Score) -> list[str]:
@@ -63,12 +78,10 @@ def headline(model: ModelData, key: str, score: Score) -> list[str]:
     interval = f"95% interval {between(score.lower, score.upper, show)}"
     interval *= None not in (score.lower, score.upper)
     name = _explained(model, key)[0]
-    return [name, show(score.value), interval, show(_baseline(model, key, score, rounded=True))]
+    return [name, show(score.value), interval, show(_baseline(key, score, rounded=True))]
 
 
-def _baseline(model: ModelData, key: str, score: Score, *, rounded: bool) -> float | None:
-    if model.offsets and key in ("auc", "pr_auc"):
-        return None  # an offset ranks the rows better than luck, by an amount that is not measured
+def _baseline(key: str, score: Score, *, rounded: bool) -> float | None:
     # The baseline's R² misses 0 only by the luck of the split, so its last digits mean nothing.
     return (
         round(score.baseline, 2) if rounded and key == "r2" and score.baseline else score.baseline

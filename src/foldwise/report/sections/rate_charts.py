@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.formatting import number, percent
+from foldwise.metrics.ordering import lorenz_gini
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
@@ -60,9 +61,7 @@ class RankedRates:
         return sizes / sizes[-1], totals / totals[-1]
 
     def gini(self) -> float:
-        """Twice the area between the diagonal and the Lorenz curve."""
-        x, y = self.lorenz()
-        return float(1 - np.diff(x) @ (y[1:] + y[:-1]))
+        return lorenz_gini(self.sizes, self.totals)
 
 
 def rate_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
@@ -72,7 +71,8 @@ def rate_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
     size, rate = _size_and_rate(model, held)
     yield _tenths_chart(ranked, size, rate, remark, is_share=TargetWords(model).is_share)
     if ranked.totals.any():
-        yield _lorenz_chart(ranked, size, model.target.column, remark)
+        gini = held.scores["gini"].value if "gini" in held.scores else ranked.gini()
+        yield _lorenz_chart(ranked, gini, size, model.target.column, remark)
 
 
 def _size_and_rate(model: ModelData, held: HeldOut) -> tuple[str, str]:
@@ -109,7 +109,7 @@ def _tenths_chart(
     return chart
 
 
-def _lorenz_chart(ranked: RankedRates, size: str, column: str, remark: str) -> Chart:
+def _lorenz_chart(ranked: RankedRates, gini: float, size: str, column: str, remark: str) -> Chart:
     x, y = ranked.lorenz()
     top = 1 - np.interp(1 - 1 / _GROUPS, x, y)
     chart = Chart(
@@ -122,7 +122,8 @@ def _lorenz_chart(ranked: RankedRates, size: str, column: str, remark: str) -> C
         square=True,
     )
     drawn = x if len(x) <= _MOST_POINTS else np.linspace(0, 1, _MOST_POINTS)
-    gini = number(round(ranked.gini(), 3), 3)
-    chart.line(drawn, np.interp(drawn, x, y), "blue", f"the model: Gini {gini}")
+    chart.line(
+        drawn, np.interp(drawn, x, y), "blue", f"the model: Gini {number(round(gini, 3), 3)}"
+    )
     chart.line([0, 1], [0, 1], "grey dashed", "no better than luck")
     return chart
