@@ -23,6 +23,7 @@ for command in (
     comparing.compare,
     saved.predict,
     saved.score,
+    saved.drift,
     saved.show,
     effects.effects,
     exporting.export,

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SHARES = "Add each column's share of the prediction."
+_REASONS = "Add this many of the effects that move each row furthest from the average one."
+_TOWARD = "Only the reasons that move it this way: higher, lower or a class."
+Weights = Annotated[str | None, option("COLUMN", "How much each row matters.")]
+Counts = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
 
 
 @common.takes_options
@@ -25,6 +29,8 @@ def predict(
     interval: Annotated[float | None, option("0.95", "Add lower and upper bounds.")] = None,
     keep: Annotated[str, option("A,B", "Columns to carry into the output.")] = "",
     contributions: Annotated[bool, option("", _SHARES, None, "--contributions")] = False,
+    reasons: Annotated[int | None, option("N", _REASONS)] = None,
+    toward: Annotated[str | None, option("WAY", _TOWARD)] = None,
     **reading: Any,
 ) -> None:
     """Write CSV with a prediction for each row, in order. Columns are matched by name.
@@ -44,7 +50,7 @@ def predict(
         FilesRead.of(data, [common.model_file(model)]).protect(out)
     with open_new_rows(data, reading) as raw:
         predictor = Predictor(fitted, raw, with_trials=interval is not None)
-        frames = predictor.frames(interval, keep, contributions)
+        frames = predictor.frames(interval, keep, contributions, reasons, toward)
         if out is None:
             shown = map(_for_terminal, frames) if sys.stdout.isatty() else frames
             write_csv(shown, sys.stdout.buffer)
@@ -65,35 +71,90 @@ def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
 def score(
     model: common.ModelFile,
     data: common.Data,
-    weights: Annotated[str | None, option("COLUMN", "How much each row matters.")] = None,
-    counts: Annotated[str | None, option("COLUMN", "How many times each row occurred.")] = None,
+    weights: Weights = None,
+    counts: Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
-    """Score a saved model on new rows whose target is known.
+    """Score a saved model on new rows whose target is known, with its lift and their drift.
 
     ```
     foldwise score houses.foldwise sales_2027.csv
     ```
     """
+    import msgspec
+
     from foldwise.metrics.scores import scores_dict
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
     from foldwise.model.prediction import open_new_rows
+    from foldwise.model.review.drift import NO_REFERENCE
     from foldwise.terminal import model_screen, output
     from foldwise.views.captions import describe_baseline
+    from foldwise.views.review_tables import drift_cells, lift_cells
 
     fitted = load(model)
     with open_new_rows(data, reading) as raw:
-        scores, rows, notices = score_table(fitted, raw, weights, counts)
+        found = score_table(fitted, raw, weights, counts, with_drift=fitted.reference is not None)
+    scores, rows = found.scores, found.rows
     if as_json:
-        common.print_json({"rows": rows, **scores_dict(scores)})
+        drifted = None if found.drift is None else found.drift.to_dicts()
+        lift = msgspec.to_builtins(found.lift)
+        common.print_json({"rows": rows, **scores_dict(scores), "lift": lift, "drift": drifted})
     else:
         heading = f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}"
         output.show(output.text(heading, "bold"))
         output.show(model_screen.scores_grid(fitted, scores))
         output.show(output.paragraph(describe_baseline(fitted), "dim"))
+        if found.lift:
+            _show_table("\nLift by tenth", *lift_cells(fitted, found.lift))
+        if found.drift is None:
+            output.show(output.paragraph(NO_REFERENCE, "dim"))
+        else:
+            _show_table("\nDrift from the training rows", *drift_cells(found.drift), numeric=False)
+    common.print_notices(found.notices)
+
+
+@common.takes_options
+def drift(
+    model: common.ModelFile,
+    data: common.Data,
+    weights: Weights = None,
+    counts: Counts = None,
+    as_json: common.AsJson = False,
+    **reading: Any,
+) -> None:
+    """Measure how far new rows are from a model's training rows. They need no target.
+
+    ```
+    foldwise drift houses.foldwise new_houses.csv
+    ```
+    """
+    from foldwise.model.model import load
+    from foldwise.model.prediction import open_new_rows
+    from foldwise.model.review.drift import drift_table
+    from foldwise.views.review_tables import drift_cells
+
+    fitted = load(model)
+    with open_new_rows(data, reading) as raw:
+        table, notices = drift_table(fitted, raw, weights, counts)
+    if as_json:
+        common.print_json({"drift": table.to_dicts()})
+    else:
+        _show_table(
+            f"Drift of {raw.name} from the training rows", *drift_cells(table), numeric=False
+        )
     common.print_notices(notices)
+
+
+def _show_table(
+    title: str, header: list[str], rows: list[list[str]], caption: str, *, numeric: bool = True
+) -> None:
+    from foldwise.terminal import output
+
+    output.show(output.text(title, "bold"))
+    output.show(output.grid(rows, header, numeric=numeric))
+    output.show(output.paragraph(caption, "dim"))
 
 
 def show(model: common.ModelFile) -> None:

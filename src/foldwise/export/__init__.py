@@ -17,13 +17,18 @@ __all__ = ["to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
 
 @for_python
 def to_sql(
-    model: ModelData, dialect: str = "sqlite", table: str = "data", keep: Sequence[str] = ()
+    model: ModelData,
+    dialect: str = "sqlite",
+    table: str = "data",
+    keep: Sequence[str] = (),
+    *,
+    contributions: bool = False,
 ) -> str:
     """One SELECT that predicts each row of `table`, with the columns in `keep` in front."""
     import_extra("sqlglot", "sql")
     from foldwise.export.sql_query import write_query
 
-    return write_query(model, dialect, table, arguments.names("keep", keep))
+    return write_query(model, dialect, table, arguments.names("keep", keep), contributions)
 
 
 @for_python

@@ -1,6 +1,7 @@
 """From a row's cells to its prediction, in operations that SQL and ONNX both have."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Generic, Protocol
 
@@ -12,7 +13,16 @@ from foldwise.columns.inputs import Input, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.export.derived_values import as_input, cells_of, compute_expressions
 from foldwise.export.shape_lookups import ShapeLookups
-from foldwise.model.evaluator import TermGroup, shape_table, term_groups, weight_matrix
+from foldwise.model.evaluator import (
+    Evaluator,
+    Rows,
+    TermGroup,
+    effect_name,
+    shape_table,
+    term_groups,
+    weight_matrix,
+)
+from foldwise.model.prediction import contribution_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import LARGEST, Ops, V, indicator
@@ -33,15 +43,20 @@ class Arithmetic(Generic[V]):
         self.model, self.backend = model, backend
         self.operate, self.call, self.where = backend.operate, backend.call, backend.where
         self._indicator = partial(indicator, backend)
+        self._no_rows = Rows(0, [np.zeros(0, np.intp)] * len(model.inputs))
 
-    def outputs(self) -> list[V]:
-        """In the order of `output_names`."""
+    def outputs(self, carry: Callable[[str, V], None] | None = None) -> list[V]:
+        """In the order of `output_names`. Any `carry` gets each contribution, with its name."""
         flaws, *values = self._inputs()
         shapes = ShapeLookups(self.backend, self.model, values, carried=[flaws, *values])
         flaws, *values = shapes.carried
         sound = self.operate(flaws, "<", 1)
         margins: list[V | float] = [0.0] if self.model.target.classes else []
-        margins += self._margins(values, shapes)
+        sums = self._summands(values, shapes)
+        margins += [self.backend.total([term for _, term in terms]) for terms in sums]
+        if carry:
+            for name, part in self._contributions(sums).items():
+                carry(name, self.where(sound, self.backend.total(part), self.backend.nothing()))
         guarded = [self.where(sound, margin, self.backend.nothing()) for margin in margins]
         z = self.backend.step("margin", guarded)
         prediction, *chances = self.model.outcomes(self.backend, z)
@@ -109,9 +124,22 @@ class Arithmetic(Generic[V]):
         nearest = self.call("least", *distances) if distances[1:] else distances[0]
         return self.where(self.operate(nearest, ">", 0), x, self.backend.nothing())
 
-    def _margins(self, values: list[V], shapes: ShapeLookups[V]) -> list[V]:
+    def _contributions(self, sums: list[list[tuple[str, V | float]]]) -> dict[str, list[V | float]]:
+        """The summands of each column of `predict --contributions`."""
+        effects = Evaluator(self.model).contributions(self._no_rows)
+        names = {effect: contribution_names(self.model, effect) for effect in effects}
+        parts: dict[str, list[V | float]] = {name: [] for own in names.values() for name in own}
+        for margin, terms in enumerate(sums):
+            for effect, term in terms:
+                parts[names[effect][margin]].append(term)
+        return parts
+
+    def _summands(
+        self, values: list[V], shapes: ShapeLookups[V]
+    ) -> list[list[tuple[str, V | float]]]:
+        """For each margin: what adds up to it, each with the name of its effect."""
         weights = weight_matrix(self.model)
-        sums: list[list[V | float]] = [[] for _ in range(self.model.margins)]
+        sums: list[list[tuple[str, V | float]]] = [[] for _ in range(self.model.margins)]
         for group in term_groups(self.model):
             table = group.table(self.model, weights)
             factors = list(group.columns(self.backend, self.model, values))
@@ -120,20 +148,23 @@ class Arithmetic(Generic[V]):
                     term = self._weight(group, table[..., margin], values)
                     for factor in factors:
                         term = self.operate(term, "*", factor)
-                    terms.append(term)
+                    terms.append((group.effect(self.model), term))
         for shape in self.model.shapes:
             table = shape_table(shape, shape.values)
+            effect = effect_name(self.model, (axis.input for axis in shape.axes))
             for margin, terms in enumerate(sums):
-                terms.append(shapes.value(table[..., margin], shape.axes))
+                terms.append((effect, shapes.value(table[..., margin], shape.axes)))
         for own in self.model.fixed_effects:
-            sums[0].append(self.backend.look_up(np.r_[own.effects, 0], [values[own.input]]))
-        sums[0] += [self.model.constant] * bool(self.model.fixed_effects)
-        for offset in self.model.offsets:
+            of_level = self.backend.look_up(np.r_[own.effects, 0], [values[own.input]])
+            sums[0].append((effect_name(self.model, [own.input]), of_level))
+        sums[0] += [("Intercept", self.model.constant)] * bool(self.model.fixed_effects)
+        effects = Evaluator(self.model).offsets(self._no_rows)
+        for offset, effect in zip(self.model.offsets, effects, strict=True):
             x = values[offset.input]
             if offset.is_exposure:  # the logarithm of 0 is an error in SQL
                 x = self.where(self.operate(x, ">", 0), self.call("ln", x), -LARGEST / 2)
-            sums[0].append(x)
-        return [self.backend.total(terms) for terms in sums]
+            sums[0].append((effect, x))
+        return sums
 
     def _weight(self, group: TermGroup, table: Array, values: list[V]) -> V | float:
         if not group.labels:

@@ -39,14 +39,21 @@ _TABLE_PART = r'"(?:[^"]|"")+"|[^."]+'
 _SOURCE = "source"
 
 
-def write_query(model: ModelData, dialect_name: str, table: str, keep: Sequence[str]) -> str:
+def write_query(
+    model: ModelData,
+    dialect_name: str,
+    table: str,
+    keep: Sequence[str],
+    contributions: bool = False,
+) -> str:
     dialect = find_dialect(dialect_name)
     if isinstance(keep, str):
         keep = [column.strip() for column in keep.split(",") if column.strip()]
-    keep, outputs = list(dict.fromkeys(keep)), output_names(model)
-    names = _allowed_names([*(input_name(column, outputs) for column in keep), *outputs], dialect)
+    keep = list(dict.fromkeys(keep))
     query = _Query(dialect, _table(table), keep)
-    predictions = Arithmetic(model, query).outputs()
+    predictions = Arithmetic(model, query).outputs(query.carry if contributions else None)
+    outputs = [*output_names(model), *query.carried]
+    names = _allowed_names([*(input_name(column, outputs) for column in keep), *outputs], dialect)
     select = query.finish(predictions, [name(text) for text in names])
     sql = _within_limit(select, dialect)
     if model.shapes and dialect.advice_for_shapes:
@@ -123,8 +130,14 @@ class _Query:
     def __init__(self, dialect: Dialect, table: Node, keep: Sequence[str]) -> None:
         self.dialect, self.source = dialect, table
         self.kept = [_column(_SOURCE, column) for column in keep]
+        self.carried: list[str] = []  # the names of the outputs that are kept after those columns
         self._table_name = table.name
         self._listed: dict[str, exp.Select] = {}
+
+    def carry(self, title: str, value: Node) -> None:
+        """Take an output through the remaining steps. It comes after the predictions."""
+        self.carried.append(title)
+        self.kept.append(value)
 
     def finish(self, outputs: Sequence[Node], names: Sequence[exp.Identifier]) -> exp.Select:
         if self._listed:  # the WITH stays inside, so that the query can follow a user's own
@@ -132,7 +145,8 @@ class _Query:
             for title, step in self._listed.items():
                 steps.with_(title, as_=step, copy=False)
             self.source = steps.subquery("steps", copy=False)
-        return self.select([*self.kept, *outputs], names)
+        columns = len(self.kept) - len(self.carried)
+        return self.select([*self.kept[:columns], *outputs, *self.kept[columns:]], names)
 
     def select(self, values: Sequence[Node], names: Sequence[exp.Identifier]) -> exp.Select:
         most = self.dialect.most_columns

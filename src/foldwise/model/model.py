@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Unpack
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -18,6 +19,7 @@ from foldwise.model.applying.plain_rows import PlainRows
 from foldwise.model.evaluator import Evaluator, Rows
 from foldwise.model.new_scores import score_table
 from foldwise.model.prediction import Outputs, Predictor, open_new_rows, outcomes
+from foldwise.model.review.drift import drift_table
 from foldwise.model.schema import ModelData
 from foldwise.model.storage import read_model, to_json
 from foldwise.notes import Note
@@ -64,16 +66,23 @@ class Model(ModelData, frozen=True, dict=True):
         interval: float | None = None,
         keep: Sequence[str] = (),
         contributions: bool = False,
+        reasons: int | None = None,
+        toward: str | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> pl.DataFrame:
-        """A row for each row: the prediction, with any bounds, kept columns and contributions."""
+        """A row for each row: the prediction, with any bounds, kept columns and contributions.
+
+        `reasons` adds that many of the effects that move each row furthest from the average one.
+        `toward` keeps those that move it "higher", "lower" or towards a class.
+        """
         keep = arguments.names("keep", keep) or ()
         with_trials = interval is not None and self.target.trials is not None
         if not keep and not with_trials and (rows := self._read_plainly(data, reading)):
-            return Outputs(self._encoder.evaluator, interval, contributions).frame(rows)
+            outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward)
+            return outputs.frame(rows)
         with open_new_rows(data, reading) as raw:
             predictor = Predictor(self, raw, encoder=self._encoder, with_trials=with_trials)
-            frame = pl.concat(predictor.frames(interval, keep, contributions))
+            frame = pl.concat(predictor.frames(interval, keep, contributions, reasons, toward))
         _warn(raw.skipped_rows, predictor.notices())
         return frame
 
@@ -88,9 +97,39 @@ class Model(ModelData, frozen=True, dict=True):
     ) -> dict[str, Score]:
         """Scores on rows whose target is known. `weights` and `counts` are as in `fit`."""
         with open_new_rows(data, reading) as raw:
-            scores, _, notices = score_table(self, raw, weights, counts, self._encoder)
+            found = score_table(self, raw, weights, counts, self._encoder)
+        _warn(raw.skipped_rows, found.notices)
+        return found.scores
+
+    @for_python
+    def lift(
+        self,
+        data: Any,
+        *,
+        weights: str | None = None,
+        counts: str | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> pl.DataFrame:
+        """What was predicted and seen in each tenth of the rows, from the highest predictions."""
+        with open_new_rows(data, reading) as raw:
+            found = score_table(self, raw, weights, counts, self._encoder)
+        _warn(raw.skipped_rows, found.notices)
+        return pl.DataFrame(msgspec.to_builtins(list(found.lift)))
+
+    @for_python
+    def drift(
+        self,
+        data: Any,
+        *,
+        weights: str | None = None,
+        counts: str | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> pl.DataFrame:
+        """The population stability index of the prediction and of each input, with no target."""
+        with open_new_rows(data, reading) as raw:
+            table, notices = drift_table(self, raw, weights, counts, self._encoder)
         _warn(raw.skipped_rows, notices)
-        return scores
+        return table
 
     @for_python
     def marginal_effects(
@@ -184,7 +223,7 @@ def load(path: PathLike) -> Model:
 
 
 def _only_reading(options: ReadKeywords) -> ReadKeywords:
-    for name in options.keys() & {"interval", "keep", "contributions"}:
+    for name in options.keys() & {"interval", "keep", "contributions", "reasons", "toward"}:
         raise InputError(f"{name}= adds columns, which an array cannot name. Use predict_table.")
     return options
 

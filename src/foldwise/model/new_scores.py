@@ -1,16 +1,20 @@
 """Scoring a saved model on new rows whose target is known."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from foldwise.columns.atoms import Atom
 from foldwise.columns.selection import Selection
 from foldwise.errors import InputError
+from foldwise.metrics.lift import Tenth, lift_table
 from foldwise.metrics.scores import Score, summarise
 from foldwise.metrics.tally import Tally, rounding_step
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows
 from foldwise.model.prediction import Predictor
+from foldwise.model.review.drift import BinWeights, DriftMeter
 from foldwise.model.schema import ModelData
 from foldwise.model.scorer import Scorer
 from foldwise.notes import Note, counted, listed
@@ -19,14 +23,25 @@ from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind, Partition
 
 
+@dataclass(frozen=True)
+class NewScores:
+    scores: dict[str, Score]  # in the user's units
+    lift: tuple[Tenth, ...]
+    drift: pl.DataFrame | None  # of all rows, also those with no target
+    rows: int  # that were scored
+    notices: list[Note]
+
+
 def score_table(
     model: ModelData,
     raw: RawTable,
     weights: str | None = None,
     counts: str | None = None,
     encoder: InputEncoder | None = None,
-) -> tuple[dict[str, Score], int, list[Note]]:
-    """The scores, in the user's units; the number of rows scored; and notices.
+    *,
+    with_drift: bool = False,
+) -> NewScores:
+    """Everything comes from one pass over the rows.
 
     Only the ratios of `weights` matter. `counts` says how many times each row occurred.
     """
@@ -41,6 +56,8 @@ def score_table(
         Atom(target.column), weights, exposure=model.exposure, trials=target.trials
     )
     more: dict[str, Kind] = dict.fromkeys(filter(None, [weights, *selection.sizes]), "number")
+    meter = DriftMeter(model, raw, weights, counted=bool(counts)) if with_drift else None
+    more |= meter.needed if meter else {}
     predictor = Predictor(model, raw, {target.column: kind, **more}, encoder)
     sizes = [term.standardised for term in model.terms if term.factors]
     slopes = np.array([*sizes, *(np.std(shape.values, axis=(1, 2)) for shape in model.shapes)])
@@ -48,13 +65,14 @@ def score_table(
 
     def score(
         partition: Partition, frame: pl.DataFrame, rows: Rows
-    ) -> tuple[Tally | None, int, int]:
-        """The tally, and how many rows it has and how many have no target."""
-        truth = frame[target.column]
+    ) -> tuple[Tally | None, BinWeights | None, int, int]:
+        """The tally, the bins, and how many rows are scored and how many have no target."""
+        truth, z = frame[target.column], predictor.margins(rows)
         w = selection.weigh(frame, partition.locate)
         used = np.flatnonzero(w > 0)
+        binned = meter.count(frame, rows, z, partition.locate) if meter else None
         if not len(used):
-            return None, 0, truth.null_count()
+            return None, binned, 0, truth.null_count()
         if target.classes:
             y = LevelLookup(target.modelled)(truth)[used]
             if y.max() == len(target.classes):
@@ -67,14 +85,16 @@ def score_table(
             y = truth.cast(pl.Float64).to_numpy()
             y, w = selection.per_trial(family, frame, y, w, partition.locate)
             y = y[used]
-        z, offset = predictor.margins(rows)[used], predictor.offset(rows)
+        z, offset = z[used], predictor.offset(rows)
         offset = None if offset is None else offset[used]
         tally = scorer.tally(z, y, w[used], partition.start + used, offset=offset)
-        return tally, len(used), truth.null_count()
+        return tally, binned, len(used), truth.null_count()
 
     total: Tally | None = None
+    in_bins: BinWeights | None = None
     scored = unlabelled = 0
-    for tally, rows, without_target in predictor.map(score):
+    for tally, binned, rows, without_target in predictor.map(score):
+        in_bins = binned if in_bins is None else in_bins + binned
         scored, unlabelled = scored + rows, unlabelled + without_target
         if tally is not None:
             total = tally if total is None else total + tally
@@ -84,4 +104,10 @@ def score_table(
     if unlabelled:
         message = f"Left out {counted(unlabelled, 'row')} with no value in '{target.column}'."
         notices.append(Note("missing", message, (target.column,)))
-    return summarise(total, counted=bool(counts)), scored, notices
+    return NewScores(
+        summarise(total, counted=bool(counts)),
+        lift_table(total, target.modelled),
+        meter.table(in_bins) if meter else None,
+        scored,
+        notices + (meter.notices if meter else []),
+    )

@@ -19,6 +19,7 @@ from foldwise.model.applying.spread import Spread
 from foldwise.model.evaluator import Evaluator, Rows, Tables, source_kinds
 from foldwise.model.extrapolation import Surprises
 from foldwise.model.restored_rows import restore_data_rows
+from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData, Target
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
@@ -63,6 +64,13 @@ def input_name(column: str, outputs: Collection[str]) -> str:
 
 def output_names(model: ModelData) -> list[str]:
     return ["prediction", *(f"probability{suffix}" for _, suffix in _reported_classes(model))]
+
+
+def contribution_names(model: ModelData, effect: str) -> list[str]:
+    """One for each margin."""
+    classes = model.target.classes
+    suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
+    return [f"contribution[{effect}]{suffix}" for suffix in suffixes]
 
 
 def _reported_classes(model: ModelData) -> list[tuple[int, str]]:
@@ -179,9 +187,14 @@ class Predictor:
         return notices
 
     def frames(
-        self, interval: float | None = None, keep: Sequence[str] = (), contributions: bool = False
+        self,
+        interval: float | None = None,
+        keep: Sequence[str] = (),
+        contributions: bool = False,
+        reasons: int | None = None,
+        toward: str | None = None,
     ) -> Iterator[pl.DataFrame]:
-        outputs = Outputs(self._encoder.evaluator, interval, contributions)
+        outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward)
         keep = list(dict.fromkeys(find_columns(arguments.names("keep", keep), self.raw.columns)))
         frames = self.map(lambda _, __, rows: outputs.frame(rows))
         written = self.raw.verbatim(keep)
@@ -196,15 +209,28 @@ class Predictor:
 
 
 class Outputs:
-    """The columns that are given for each row: the prediction, any bounds and contributions."""
+    """The columns that are given for each row: the prediction, and what else was asked for."""
 
-    def __init__(self, evaluator: Evaluator, interval: float | None, contributions: bool) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        interval: float | None,
+        contributions: bool,
+        reasons: int | None = None,
+        toward: str | None = None,
+    ) -> None:
+        wants_reasons = reasons is not None or toward is not None
+        self._reasons = Reasons(evaluator, reasons, toward) if wants_reasons else None
         self.model, self.evaluator = evaluator.model, evaluator
         self._interval, self._with_contributions = interval, contributions
         self._roots = [] if interval is None else self._covariance_roots(interval)
 
     def frame(self, rows: Rows) -> pl.DataFrame:
         step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if self._roots else 1)
+        if self._reasons:
+            step = min(
+                step, _CELLS_AT_ONCE // (len(self.evaluator.groups) + len(self.model.shapes))
+            )
         step = max(1, step // self.model.margins)
         if rows.count <= step:
             return self._predict(rows)
@@ -231,6 +257,8 @@ class Outputs:
         columns = dict(zip(output_names(self.model), [first, *chances], strict=True))
         if self._interval is not None:
             columns |= self._bounds(rows, z, self._roots, self._interval)
+        if self._reasons:
+            columns |= self._reasons.columns(rows, shown)
         if self._with_contributions:
             columns |= self._contributions(rows)
         return pl.DataFrame(columns)
@@ -271,10 +299,8 @@ class Outputs:
 
     def _contributions(self, rows: Rows) -> dict[str, Array]:
         """They add up to the margin: the fitted scale, the log of the mean, or the log odds."""
-        classes = self.model.target.classes
-        suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
         return {
-            f"contribution[{effect}]{suffix}": part[:, margin]
+            name: part[:, margin]
             for effect, part in self.evaluator.contributions(rows).items()
-            for margin, suffix in enumerate(suffixes)
+            for margin, name in enumerate(contribution_names(self.model, effect))
         }

@@ -13,6 +13,7 @@ from foldwise.families import Family, LogLinear, family_of
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.spread import Spread
 from foldwise.model.interpreting.whole_terms import TermTest
+from foldwise.model.review.reference import Reference
 from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Notation
 
@@ -171,6 +172,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     decreasing: tuple[str, ...] = ()  # and those with which it never rises
     importance: tuple[Importance, ...] = ()
     inference: Inference
+    reference: Reference | None = None
 
     @property
     def family(self) -> Family:

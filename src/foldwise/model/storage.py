@@ -133,6 +133,10 @@ def _validate(model: ModelData) -> None:
         _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
     for shape in model.shapes:
         _validate_shape(model, shape)
+    if reference := model.reference:
+        sound = len(reference.predictions) == (len(classes) if classes[2:] else 1)
+        sound = sound and all(len(means) == model.margins for means in reference.averages.values())
+        _require(sound and reference.sampled > 0, "wrong reference")
     _validate_derived(model)
 
 

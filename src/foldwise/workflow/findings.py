@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.inference.importance import UsedRows
+from foldwise.metrics.lift import Tenth
 from foldwise.metrics.ranking import Curve
 from foldwise.metrics.scores import Score, scores_dict
 from foldwise.model.model import Model
@@ -123,6 +124,7 @@ class HeldOut:
     margins: Array  # (rows, margins), with any offset
     weights: Array  # times the trials, if `actual` is a share of them
     offsets: Array  # zeros if there are none; an exposure's is its logarithm
+    lift: tuple[Tenth, ...] = ()  # in the user's units
 
     @property
     def user_scores(self) -> dict[str, Score]:
@@ -300,7 +302,7 @@ class Findings:
         }
 
     def _scores_dict(self, held: HeldOut) -> dict[str, Any]:
-        found = scores_dict(held.scores)
+        found = scores_dict(held.scores) | {"lift": msgspec.to_builtins(list(held.lift))}
         if held.original_scores:
             found["original_units"] = scores_dict(held.original_scores)
         if classes := self.model.target.modelled:

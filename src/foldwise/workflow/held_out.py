@@ -16,6 +16,7 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
 from foldwise.families import Gaussian
+from foldwise.metrics.lift import lift_table
 from foldwise.metrics.scores import summarise
 from foldwise.metrics.tally import WEIGHT, Tally, rounding_step
 from foldwise.model.prediction import back_transform
@@ -31,7 +32,7 @@ from foldwise.workflow.findings import HeldOut
 from foldwise.workflow.row_margins import RowMargins, entries
 
 SAMPLE_ROWS = 20_000
-_MOST_RANKED = 200_000  # about this many validation rows give the AUC
+_MOST_RANKED = 200_000  # about this many validation rows give the scores of order
 _RANK_INTERVALS_UP_TO = 2000  # validation rows; beyond, the test rows give a good interval
 
 
@@ -88,7 +89,7 @@ class _Predictor:
     fitted: Scorer
     original: Scorer | None
     sample_stride: int  # 0 keeps no sample
-    rank_strides: Array | None  # for each class; None ranks every row
+    rank_strides: Array | None  # for each class, or one for all; None ranks every row
     has_offset: bool
     summing: Summing
     position: int  # of its rows' part, among those of the splits
@@ -99,13 +100,15 @@ class _Predictor:
         z, ranked = against_first_class(margins, 1) + self.shift, None
         drawn = scramble(block.row, 2)
         if self.rank_strides is not None:
-            strides = self.rank_strides[block.y.astype(np.intp)]
+            strides = self.rank_strides[
+                block.y.astype(np.intp) if self.rank_strides[1:].size else 0
+            ]
             ranked = strides * (drawn % strides == 0)
         offset = block.stated_offset if self.has_offset else None
         tallies = [self.fitted.tally(z, block.y, block.w, block.cluster, ranked, offset)]
         if self.original is not None:
             actual = back_transform(self.original.target, block.y, mean=False)
-            tallies.append(self.original.tally(z, actual, block.w, block.cluster))
+            tallies.append(self.original.tally(z, actual, block.w, block.cluster, ranked))
         sample = []
         if self.sample_stride:
             kept = drawn % np.uint64(self.sample_stride) == 0
@@ -188,9 +191,9 @@ def _step(models: Sequence[_Model]) -> float:
 
 def _rank_strides(models: Sequence[_Model], target: Target) -> Array | None:
     """Only common classes are thinned, as the rows of a rare one decide its AUC."""
-    if not target.classes or (rows := _rows(models)) <= _MOST_RANKED:
+    if (rows := _rows(models)) <= _MOST_RANKED:
         return None
-    by_class = rows * models[-1].train.target_means
+    by_class = rows * (models[-1].train.target_means if target.classes else np.ones(1))
     return np.asarray(np.ceil(by_class * len(by_class) / _MOST_RANKED).clip(1).astype(np.uint64))
 
 
@@ -277,4 +280,5 @@ def _held_out(
         margins=sample[:, 4:],
         weights=sample[:, 2],
         offsets=sample[:, 3],
+        lift=lift_table(original[0] if original else tally, scoring.target.modelled),
     )

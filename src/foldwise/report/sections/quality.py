@@ -12,6 +12,7 @@ from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, b
 from foldwise.report.sections.class_charts import class_charts
 from foldwise.report.sections.error_charts import error_charts
 from foldwise.report.sections.rate_charts import rate_charts
+from foldwise.views.review_tables import lift_cells
 from foldwise.views.score_lines import Scores, score_lines, score_meanings
 from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import (
@@ -42,6 +43,11 @@ def elements(found: Findings) -> Iterator[Element]:
             yield Prose(reason)
         for scale, scores, beside in score_tables(found):
             yield _scores(model, scores, beside, f"Scores for {scale}" if scale else "Scores")
+        if held.lift:
+            header, rows, caption = lift_cells(model, held.lift)
+            yield TableCard(
+                "Lift by tenth", [h.capitalize() for h in header], rows, caption, "half"
+            )
         if target.classes:
             yield from class_charts(target, held)
         elif model.family.has_deviance:

@@ -30,6 +30,7 @@ from foldwise.workflow.findings import DescentHistory, HeldOut
 from foldwise.workflow.fixed_effects import with_fixed_effects
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.results.final_fit import FinalFit
+from foldwise.workflow.results.training_reference import summarise_training
 
 _MOST_COVARIANCE = 1000
 # Notes that bear on the model's use, and quote no row of the table.
@@ -156,7 +157,10 @@ def assemble(
         ),
     )
     model = with_spread(model, prepared, validation)
-    return msgspec.structs.replace(model, importance=measure_importance(model, sample))
+    reference = summarise_training(model, sample, prepared.selection.weighing)
+    return msgspec.structs.replace(
+        model, importance=measure_importance(model, sample), reference=reference
+    )
 
 
 def with_offsets(model: Model, prepared: Prepared) -> Model:

@@ -1,0 +1,80 @@
+"""Each prediction's main reasons: the effects that move it furthest from the average row's."""
+
+import numpy as np
+import polars as pl
+
+from foldwise.columns.inputs import LabelInput
+from foldwise.errors import InputError
+from foldwise.model.evaluator import Evaluator, Rows
+from foldwise.notes import listed
+from foldwise.numerics.arrays import Array
+
+_SIGNS = {"higher": 1, "lower": -1}
+_MOST_REASONS = 1000
+
+
+class Reasons:
+    """A reason's size is its effect's contribution, less the mean of that in training.
+
+    With several classes it is that of one class (the predicted one, unless `toward` names
+    another), against the average of the others.
+    """
+
+    def __init__(self, evaluator: Evaluator, count: int | None, toward: str | None) -> None:
+        if count is None:
+            raise InputError("--toward chooses among reasons. Give their number with --reasons.")
+        is_whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
+        if not (is_whole and 1 <= count <= _MOST_REASONS):
+            raise InputError(
+                f"--reasons must be a whole number from 1 to {_MOST_REASONS:,}; got {count!r}."
+            )
+        model = evaluator.model
+        self._evaluator, self._count, classes = evaluator, count, model.target.modelled
+        self._class, self._sign = None, 0
+        if toward is not None and str(toward) in classes:
+            self._class = classes.index(str(toward))
+            self._sign = -1 if len(classes) == 2 and not self._class else 1
+        elif toward is not None:
+            if toward not in _SIGNS:
+                choices = listed([*_SIGNS, *classes], last="or")
+                raise InputError(f"--toward must be {choices}; got '{toward}'.")
+            self._sign = _SIGNS[toward]
+        # The place after a label's last level stands for the average of its levels.
+        usual = [len(e.levels) if isinstance(e, LabelInput) else e.mean for e in model.inputs]
+        average_row = Rows(1, [np.array([value]) for value in usual])
+        offsets = zip(model.offsets, evaluator.offsets(average_row), strict=True)
+        no_reasons = {"Intercept", *(name for offset, name in offsets if offset.is_exposure)}
+        known = model.reference.averages if model.reference else {}
+        self._averages = {
+            name: np.array(known.get(name, part[0]))
+            for name, part in evaluator.contributions(average_row).items()
+            if name not in no_reasons
+        }
+
+    def columns(self, rows: Rows, predicted: Array) -> dict[str, pl.Series]:
+        """`reason[1]`, `reason_size[1]` and so on. They are empty where a row has no more."""
+        sizes, every = self._sizes(rows, predicted), np.arange(rows.count)
+        strengths = sizes * self._sign if self._sign else abs(sizes)
+        names, columns = pl.Series([*self._averages, None], dtype=pl.String), {}
+        for rank in range(1, self._count + 1):
+            best = strengths.argmax(axis=1)
+            is_reason = strengths[every, best] > 0
+            strengths[every, best] = 0
+            size = np.where(is_reason, sizes[every, best], np.nan)
+            columns[f"reason[{rank}]"] = names.gather(np.where(is_reason, best, len(names) - 1))
+            columns[f"reason_size[{rank}]"] = pl.Series(size, nan_to_null=True)
+        return columns
+
+    def _sizes(self, rows: Rows, predicted: Array) -> Array:
+        """(rows, effects), and a last column of zeros, so that there is always one."""
+        parts, margins = self._evaluator.contributions(rows), self._evaluator.model.margins
+        contrast = np.ones((1, 1))
+        if margins > 1:
+            explained = predicted if self._class is None else np.array([self._class])
+            contrast = np.where(explained[:, None] == np.arange(1, margins + 1), 1, -1 / margins)
+        sizes = np.zeros((rows.count, len(self._averages) + 1))
+        for position, (name, average) in enumerate(self._averages.items()):
+            moved = parts[name] - average
+            moved[abs(moved) <= 1e-12 * abs(average)] = 0  # rounding is no reason
+            sizes[:, position] = (moved * contrast).sum(axis=1)
+        return sizes

@@ -1,0 +1,46 @@
+"""Contributions in SQL equal those of `predict`."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from export_support import fit
+from samples import houses
+
+import foldwise
+from foldwise.export import to_sql
+
+pytestmark = pytest.mark.filterwarnings("ignore::foldwise.DataWarning")
+
+
+@cache
+def example(kind):
+    table = houses({"classes": "multinomial", "rate": "binary"}.get(kind, "linear"), 500)
+    if kind == "shapes":
+        table = table.with_columns(pl.col("y") + (pl.col("age") - 30) ** 2 / 30)
+        model = foldwise.fit(table, "y", no_report=True).model
+        assert model.shapes
+        return table, model
+    options = {
+        "classes": {"formula": "y ~ area * kind + ns(age, 3)"},
+        "rate": {"target": "y", "task": "poisson", "exposure": "age"},
+        "absorbed": {"formula": "y ~ age | kind", "alpha": 0},
+    }
+    return table, fit(table, **options[kind])
+
+
+@pytest.mark.parametrize("kind", ["classes", "rate", "absorbed", "shapes"])
+def test_contributions_agree(database, kind):
+    table, model = example(kind)
+    table = table[:30].with_columns(pl.col("kind").replace("loft", "barn"), id=pl.int_range(30))
+    expected = model.predict_table(table, contributions=True, keep=["id"])
+    database.load(table)
+    try:
+        found = database.query(to_sql(model, database.name, keep=["id"], contributions=True))
+    finally:
+        database.execute("DROP TABLE data")
+    assert list(found) == expected.columns
+    assert found["id"] == list(range(30))
+    for column in expected.select(pl.col(pl.Float64)):
+        np.testing.assert_allclose(found[column.name], column, rtol=1e-10, atol=1e-10)
