@@ -35,7 +35,7 @@ def test_fit_takes_every_option_by_name():
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "predict_table", "score"])
 def test_a_model_takes_the_options_of_reading_by_name(model, method):
     parameters = inspect.signature(getattr(model, method)).parameters
-    own = {"data", "interval", "keep", "contributions", "weights", "counts"}
+    own = {"data", "interval", "keep", "contributions", "reasons", "toward", "weights", "counts"}
     assert parameters.keys() - own == declared(ReadFields).keys()
 
 

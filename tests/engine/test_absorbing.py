@@ -75,6 +75,13 @@ def test_clustered_errors_do_not_count_effects_within_a_cluster(
     assert f"'{by}'" in model.inference.explanation
 
 
+def test_many_tasks_give_the_sums_of_one(panel, monkeypatch):
+    monkeypatch.setattr("foldwise.engine.places.local._NUMBERS_PER_TASK", 1)
+    monkeypatch.setattr("foldwise.engine.absorbing.level_sums._MERGED_ABOVE", 1)
+    model = foldwise.fit(panel, formula="y ~ x | firm + year", no_report=True).model
+    assert model.predict(panel) == approx(dummies(panel).fit().fittedvalues.to_numpy())
+
+
 def test_robust_errors_are_hc1(panel):
     model = foldwise.fit(panel, formula="y ~ x | firm + year", se="hc3", **ONCE).model
     assert model.inference.method == "hc1"

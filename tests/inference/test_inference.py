@@ -224,7 +224,7 @@ def test_binary_scores():
         "brier": metrics.brier_score_loss(y, p),
         "gain": metrics.log_loss(y, np.full(len(y), seen.mean())) - metrics.log_loss(y, p),
     }
-    assert {name: score.value for name, score in found.scores.items()} == approx(expected)
+    assert {name: found.scores[name].value for name in expected} == approx(expected)
     assert found.confusion == approx(metrics.confusion_matrix(y, p >= 0.3))
     assert found.scores["loss"].baseline == approx(
         metrics.log_loss(y, np.full(len(y), seen.mean()))

@@ -17,6 +17,7 @@ from foldwise.numerics.arrays import Array, scramble
 from foldwise.reading.levels import LevelRule
 from foldwise.reading.names import label_keys
 from foldwise.reading.table import Partition
+from foldwise.system.threads import parallel_map
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 2_000_000
 _TIME_SAMPLE = 200_000
@@ -144,7 +145,8 @@ class Profiler:
         classes = _class_counts(target, counts)
         profiles, values, lines = summarise_numbers(partition, self.numbers, frame, used, sample)
         numbers = dict(zip(self.numbers, profiles, strict=True))
-        labels = {name: LabelProfile.of(kept(name), self.level_rules[name]) for name in self.labels}
+        counted = parallel_map(lambda n: LabelProfile.of(kept(n), self.level_rules[n]), self.labels)
+        labels = dict(zip(self.labels, counted, strict=True))
         groups: tuple[pl.DataFrame, ...] = ()
         if chosen.group is not None:
             columns = {"group": self.level_rules[chosen.group].keys(kept(chosen.group))}

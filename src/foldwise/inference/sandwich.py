@@ -12,6 +12,7 @@ from foldwise.engine.training_set import runs
 from foldwise.numerics.arrays import Additive, Array
 
 _FEWEST_LEVELS, _MOST_INFLATION = 100, 1e6  # cross-products lose about this factor of accuracy
+_MOST_NUMBERED = 1_000_000  # sums that each thread may hold, for every cluster at once
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
 
 
@@ -134,6 +135,22 @@ class _ClusterKernel:
         return total
 
 
+@dataclass(frozen=True)
+class _NumberedKernel(OneModel):
+    """For each cluster, its rows and then its gradient: (1 + rank, clusters). It needs no sort."""
+
+    count: int
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        sums = np.zeros((1 + self.root.shape[2], self.count))
+        for rows in self.effects(blocks):
+            scores = rows.scores(rows.residual).T * rows.block.w
+            cluster = (rows.block.cluster % self.count).astype(np.intp)
+            for total, own in zip(sums, [1.0, *scores], strict=True):
+                np.add.at(total, cluster, own)
+        return sums
+
+
 def cluster_spread(
     problem: Problem, model: OneModel, most: int, *, numbered: bool
 ) -> tuple[Array, int]:
@@ -143,6 +160,9 @@ def cluster_spread(
     It takes a pass for each batch of clusters that fits the spare memory.
     """
     rank = model.root.shape[2]
+    if numbered and rank * most <= min(_MOST_NUMBERED, problem.memory.spare_bytes / 8 / _COPIES):
+        sums = problem.source.reduce(_NumberedKernel(**vars(model), count=most))
+        return sums[1:] @ sums[1:].T, int(np.count_nonzero(sums[0]))
     middle, count = np.zeros((rank, rank)), 0
     batches = 1 + int(_COPIES * 8 * rank * most / problem.memory.spare_bytes)
     for batch in range(batches):

@@ -13,6 +13,7 @@ from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, 
 from foldwise.numerics.arrays import Array
 
 _FEWEST_BUCKETS = 3
+_KS_BIAS = 0.4  # a largest gap is too large by chance, so its interval reaches this much lower
 _OF_ORDER = ("auc", "pr_auc", "ks", "gini")
 _SIGNED = ("gain", "gini", "ks", "calibration_slope", "calibration_intercept")
 
@@ -68,6 +69,8 @@ def summarise(
                 if name == "gini" and tally.rankings:
                     ends = result["auc"].lower, result["auc"].upper
                     bounds = tuple(None if end is None else 2 * end - 1 for end in ends)
+                if name == "ks" and bounds[0] is not None:
+                    bounds = bounds[0] - _KS_BIAS * (values[0] - bounds[0]), bounds[1]
                 if name in ranges and None not in bounds:
                     bounds = tuple(np.clip(np.array(bounds), *ranges[name]).tolist())
                 baseline = baselines.get(name, np.nan)

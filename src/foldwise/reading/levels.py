@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -40,7 +41,8 @@ class LevelRule:
             return sorted(labels, key=lambda label: (place.get(label, len(place)), label))
         numbers = labels.cast(pl.Float64, strict=False)
         if numbers.is_finite().fill_null(False).all():
-            return [label for _, label in sorted(zip(numbers, labels, strict=True))]
+            both = pl.DataFrame({"number": numbers, "label": labels})
+            return both.sort("number", "label")["label"].to_list()
         return sorted(labels)
 
 
@@ -54,11 +56,32 @@ class LevelLookup:
     def __init__(self, levels: Sequence[str | None]) -> None:
         self.unseen = len(levels)
         self.missing = levels.index(None) if None in levels else self.unseen
-        keyed = [(i, text, label_key(text)) for i, text in enumerate(levels) if text is not None]
+        self._levels = levels
+
+    @cached_property
+    def _own(self) -> dict[str, int]:
+        return {text: i for i, text in enumerate(self._levels) if text is not None}
+
+    @cached_property
+    def _keyed(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Made only if some label is not spelled as its level is."""
+        keyed = [(i, text, label_key(text)) for text, i in self._own.items()]
         uses = Counter(key for _, _, key in keyed)
-        self.exact = {text: i for i, text, key in keyed if uses[key] > 1}
         own = {key: i for i, _, key in keyed if uses[key] == 1}
-        self.positions = _in_narrow_letters(own, uses) | own | _with_other_zeros(own)
+        exact = {text: i for i, text, key in keyed if uses[key] > 1}
+        return exact, _in_narrow_letters(own, uses) | own | _with_other_zeros(own)
+
+    @property
+    def exact(self) -> dict[str, int]:
+        return self._keyed[0]
+
+    @property
+    def positions(self) -> dict[str, int]:
+        return self._keyed[1]
+
+    @cached_property
+    def _as_spelled(self) -> tuple[pl.Enum, Array]:
+        return pl.Enum(list(self._own)), np.array([*self._own.values(), self.missing], np.int32)
 
     def position(self, label: str) -> int:
         return self._position(label, label_key(label))
@@ -69,7 +92,15 @@ class LevelLookup:
         return self.positions.get(narrowed(key), self.unseen)
 
     def __call__(self, column: pl.Series) -> Array:
-        labels = unnamed(column).cast(pl.String)
+        labels, (kind, positions) = unnamed(column).cast(pl.String), self._as_spelled
+        codes = labels.cast(kind, strict=False).to_physical().cast(pl.Int32)
+        found = positions[codes.fill_null(-1).to_numpy()]
+        if codes.null_count() > labels.null_count():
+            others = codes.is_null()
+            found[others.to_numpy()] = self._by_key(labels.filter(others))
+        return np.asarray(found)
+
+    def _by_key(self, labels: pl.Series) -> Array:
         spellings = labels.unique().drop_nulls()
         found = [
             self._position(spelling, key)

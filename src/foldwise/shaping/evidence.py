@@ -76,8 +76,11 @@ class Observed:
         second = self.family.curvature(self._rows_first(margins), self.y)[..., 0]
         return np.asarray(np.einsum("ikk->ki", second) * self.w, np.float32)
 
-    def inflation(self, columns: Array, margins: Array) -> Array:
-        """With clusters or uneven weights, chance moves a coefficient more than its rows say."""
+    def inflation(self, columns: Array, margins: Array, *, is_fitted: bool = True) -> Array:
+        """With clusters or uneven weights, chance moves a coefficient more than its rows say.
+
+        For columns that are not yet fitted, only what the clusters disagree on is chance.
+        """
         if self.clusters is None and (self.counted or self.w.min() == self.w.max()):
             return np.ones(len(columns))
         spread, usual = np.zeros((2, len(columns)))
@@ -87,7 +90,10 @@ class Observed:
                 usual[j] += self.w @ np.square(pull)
                 pull *= self.w
                 sums = pull if self.clusters is None else np.bincount(self.clusters, pull)
-                spread[j] += sums @ sums
+                if is_fitted or self.clusters is None:
+                    spread[j] += sums @ sums
+                else:
+                    spread[j] += _disagreement(sums, np.bincount(self.clusters, self.w * column**2))
         if self.family.has_deviance:  # the dispersion already allows for the usual weight
             usual *= self.w.sum() / self.observations
         return np.asarray(np.maximum(spread / (usual + 1e-30), 1))
@@ -110,6 +116,13 @@ def observe(block: Block, train: TrainingSet, *, counted: bool) -> Observed:
     # A deviance is a small difference of large terms, which single precision would blur.
     y = y.astype(float if family.has_deviance else np.float32)
     return Observed(family, y, block.w.astype(np.float32), offset, units, counted)
+
+
+def _disagreement(sums: Array, sizes: Array) -> float:
+    """The variance of the total of the clusters' sums, which one effect would share out by size."""
+    shares = sizes / (sizes.sum() + 1e-30)
+    left = sums - shares * sums.sum()
+    return float(left @ left / max(1 - shares @ shares, 1e-3))
 
 
 class Evidence:
@@ -149,7 +162,7 @@ class Evidence:
         # A pair can fit each cluster's own effect, and then no residual is left to show those.
         inflation = np.ones(len(own))
         if self.seen.clusters is not None and set(kinds) == {Kind.PAIR}:
-            inflation = self.seen.inflation(self.x[old:], self.margins)
+            inflation = self.seen.inflation(self.x[old:], self.margins, is_fitted=False)
         self.shared_noise = np.r_[self.shared_noise, (inflation - 1) * self.dispersion]
         self.inflation = np.r_[self.inflation, inflation]
         self.noise = np.r_[self.noise, np.zeros(len(own))]

@@ -75,7 +75,7 @@ class Ranker:
     def gain_across_clusters(self, bend: Bend, margins: Array, dispersion: float) -> float:
         """A ranking takes rows as independent, so it mistakes clusters' own effects for pairs."""
         seen, [columns] = self.seen, columns_of([bend], self.readings)
-        noise = dispersion * seen.inflation(columns, margins)
+        noise = dispersion * seen.inflation(columns, margins, is_fitted=False)
         g = (seen.residuals(margins)[1] * seen.w) @ columns.T / noise
         h = seen.curvatures(margins) @ np.square(columns).T / noise
         sizes = _SIZES / (h.mean() + 1e-30)

@@ -128,7 +128,8 @@ def _term_tests_grid(model: ModelData) -> Iterator[RenderableType]:
     if rows:
         yield text("\nTests of whole terms", "bold")
         yield grid(rows, header, numeric=True)
-    if (rows or not model.inference.term_tests) and (remark := describe_term_tests(model)):
+    is_explained = rows or not (model.inference.term_tests or model.learned_penalties)
+    if is_explained and (remark := describe_term_tests(model)):
         yield paragraph(remark, "dim")
 
 

@@ -43,20 +43,23 @@ class _RowKernel:
     counted: bool
 
     def __call__(self, blocks: Iterable[Block]) -> _Rows:
-        levels = len(self.is_single)
+        levels, has_singles = len(self.is_single), self.is_single.any()
         ends = np.full(levels, np.iinfo(np.int64).max), np.full(levels, -1)
         found = _Rows(np.zeros(levels), *ends, np.zeros(self.groups or levels, bool))
         for block in blocks:
             assert block.absorbed is not None
             columns = block.absorbed.T
-            kept = ~np.logical_or.reduce([self.is_single[codes] for codes in columns])
+            kept: Array | slice = slice(None)
+            if has_singles:
+                kept = ~np.logical_or.reduce([self.is_single[codes] for codes in columns])
             cluster = (block.cluster % self.groups if self.groups else columns[0])[kept].astype(int)
             found.clusters[cluster] = True
-            for codes in columns:
-                codes = codes[kept]
+            for position, column in enumerate(columns):
+                codes = column[kept].astype(np.intp)
                 np.add.at(found.rows, codes, block.w[kept] if self.counted else 1.0)
-                np.minimum.at(found.least, codes, cluster)
-                np.maximum.at(found.most, codes, cluster)
+                if position or self.groups:  # else each level is its own cluster
+                    np.minimum.at(found.least, codes, cluster)
+                    np.maximum.at(found.most, codes, cluster)
         return found
 
 

@@ -7,6 +7,7 @@ diagonal. The largest is eliminated exactly, and conjugate gradients solve for t
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,10 @@ from scipy import sparse
 from foldwise.engine.rows.blocks import Block
 from foldwise.errors import ConvergenceError
 from foldwise.families import Family
-from foldwise.numerics.arrays import Additive, Array, Sparse
+from foldwise.numerics.arrays import Array, Sparse
 
 _TOLERANCE, _MOST_STEPS = 1e-13, 100_000
+_MERGED_ABOVE = 1_000_000
 
 
 def level_spans(sizes: Sequence[int]) -> list[slice]:
@@ -28,11 +30,26 @@ def level_spans(sizes: Sequence[int]) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class LevelSums(Additive):
+class LevelSums:
     """Weighted sums over the rows of each level."""
 
     sums: Array  # (shared columns and then the target, levels); the first line is the weights
-    pairs: Sparse  # the weight of each two levels together, above the diagonal
+    pieces: tuple[Sparse, ...]  # that add up to `pairs`
+
+    def __add__(self, other: "LevelSums") -> "LevelSums":
+        """Pieces are merged only when they outweigh the first, which keeps the work linear."""
+        both = LevelSums(self.sums + other.sums, self.pieces + other.pieces)
+        backlog = sum(piece.nnz for piece in both.pieces[1:])
+        if backlog > max(_MERGED_ABOVE, both.pieces[0].nnz):
+            return LevelSums(both.sums, (both.pairs.tocoo(),))
+        return both
+
+    @cached_property
+    def pairs(self) -> Sparse:
+        """The weight of each two levels together, above the diagonal."""
+        parts = zip(*((piece.data, *piece.coords) for piece in self.pieces), strict=True)
+        w, *places = map(np.concatenate, parts)
+        return sparse.csr_array((w, places), self.pieces[0].shape)
 
     def effects(self, spans: Sequence[slice], sizes: Array) -> Array:
         """(levels, columns after the constant): each column regressed on the levels.
@@ -45,7 +62,7 @@ class LevelSums(Additive):
         first, rest = slice(min(s.stop for s in spans)), slice(min(s.stop for s in spans), None)
         across, among = self.pairs[first][:, rest], self.pairs[rest][:, rest]
         among = among + among.T + sparse.diags_array(weights[rest])
-        back = across.T.tocsr()
+        back = across.T
 
         def schur(x: Array) -> Array:
             return np.asarray(among @ x - back @ (inverse[first] * (across @ x)))
@@ -99,7 +116,7 @@ class LevelKernel:
             for one, other in itertools.combinations(codes, 2):
                 entries.append((w, np.minimum(one, other), np.maximum(one, other)))
         w, *places = map(np.concatenate, zip(*entries, strict=True))
-        return LevelSums(sums, sparse.csr_array((w, places), (self.levels, self.levels)))
+        return LevelSums(sums, (sparse.coo_array((w, places), (self.levels, self.levels)),))
 
 
 def _conjugate_gradients(

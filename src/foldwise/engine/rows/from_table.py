@@ -23,6 +23,7 @@ from foldwise.numerics.arrays import Array, Sparse
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Partition
 from foldwise.splits.dealing import Clusters, Splitter
+from foldwise.system.threads import parallel_map
 
 # Rows are sorted into cells this many numbers at a time.
 _CELLS_AT_ONCE = 2_500_000
@@ -158,7 +159,12 @@ class Encoder:
         """The rows' offsets and absorbed levels, as far as the model has them."""
         if not self.absorbed:
             return [] if offset is None else [offset[:, None]]
-        codes = [start + lookup(frame[name]) for name, (lookup, start) in self.absorbed.items()]
+
+        def positions(name: str) -> Array:
+            lookup, start = self.absorbed[name]
+            return np.asarray(start + lookup(frame[name]))
+
+        codes = list(parallel_map(positions, list(self.absorbed)))
         offset = np.zeros(len(frame)) if offset is None else offset
         return [offset[:, None], np.column_stack(codes)]
 

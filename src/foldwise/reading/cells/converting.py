@@ -158,7 +158,8 @@ def declared_order(dtype: pl.DataType, conversion: Conversion) -> tuple[str, ...
 
 def _labels(cells: pl.Series, conversion: Conversion) -> pl.Series:
     text = _text(cells)
-    if conversion.tidy:
+    is_whole = cells.dtype.is_integer() and not len(numeric_codes(conversion.missing))
+    if conversion.tidy or is_whole:
         return text
     distinct = text.unique().drop_nulls()
     tidy = distinct.str.strip_chars(PADDING)
