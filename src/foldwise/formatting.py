@@ -6,15 +6,22 @@ from collections.abc import Callable
 
 # Control characters and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+LARGEST_IN_FULL = 1e15  # sums of money in won or rupiah reach the trillions
 
 
 def number(value: float | None, digits: int = 4) -> str:
     """About `digits` significant digits, with an exponent only for extreme sizes."""
     if value is None or math.isnan(value):
         return "–"
-    if 10**digits <= abs(value) < 1e10 or round(abs(value)) >= 1000 > abs(value) / 1e7:
+    if min(10**digits, 1000) - 0.5 <= abs(value) < LARGEST_IN_FULL:
         return f"{value:,.0f}"
     return f"{value + 0.0:.{digits}g}"
+
+
+def column_value(value: float, digits: int = 4) -> str:
+    """A value of the user's column. Four digits take no comma, as they may be a year."""
+    text = number(value, digits)
+    return text.replace(",", "") if abs(value) < 1e4 else text
 
 
 def between(

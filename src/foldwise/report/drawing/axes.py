@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from foldwise.formatting import LARGEST_IN_FULL
 from foldwise.numerics.arrays import Array
 
 Tick = tuple[float, str]
 _MARGIN = 0.04
+_UNITS = (1e12, "T"), (1e9, "B"), (1e6, "M")
 
 
 @dataclass(frozen=True)
@@ -34,25 +36,20 @@ class Axis:
             step = _round_step((high - low) / most)
             step = max(step, 1) if self.style in ("whole", "power") else step
             values = step * np.arange(math.ceil(low / step - 1e-9), high / step + 1e-9)
-            ticks = [(value, self._label(value + 0.0, step)) for value in values.tolist()]
+            largest = np.abs(values).max(initial=0)
+            ticks = [(value, self._label(value + 0.0, step, largest)) for value in values.tolist()]
             if sum(len(label) + 2 for _, label in ticks) <= 40:  # what fits on a phone
                 break
         return ticks
 
-    def _label(self, value: float, step: float) -> str:
+    def _label(self, value: float, step: float, largest: float) -> str:
         if self.style == "date":
             moment = np.datetime64(round(value * 1440), "m")
             return str(np.datetime_as_string(moment, "D" if step >= 1 else "m")).replace("T", " ")
         if self.style == "power":
             return power_of_ten(round(value))
-        if self.style == "percent":
-            return f"{100 * value:.6g}%"
-        if 1e-5 <= step < 1e7:
-            text = f"{value:,.{max(0, -math.floor(math.log10(step)))}f}"
-            text = text.replace(",", "") if abs(value) < 1e4 else text
-        else:
-            text = f"{value:.12g}" if step < 1 else np.format_float_scientific(value, 11, trim="-")
-        return "0" if not value else text.replace("-", "−")
+        text = f"{100 * value:.6g}%" if self.style == "percent" else figure(value, step, largest)
+        return text.replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -81,6 +78,21 @@ def span(*values: ArrayLike) -> tuple[float, float]:
     flat = high - low <= 1e-12 * abs(high) + 1e-300
     margin = (abs(high) / 10 or 1.0) if flat else _MARGIN * (high - low)
     return low - margin, high + margin
+
+
+def figure(value: float, step: float, largest: float) -> str:
+    """A tick's label. The `step` and the `largest` tick give an axis one unit: 0.5B, 1B, 1.5B."""
+    if not value:
+        return "0"
+    if step < 1e-5:
+        return f"{value:.12g}"
+    if largest >= LARGEST_IN_FULL:
+        return np.format_float_scientific(value, 11, trim="-")
+    for unit, letter in _UNITS:
+        if largest >= unit and step >= unit / 1000:
+            return f"{value / unit:,.7g}{letter}"
+    text = f"{value:,.{max(0, -math.floor(math.log10(step)))}f}"
+    return text.replace(",", "") if largest < 1e4 else text  # they may be years
 
 
 def power_of_ten(exponent: int) -> str:

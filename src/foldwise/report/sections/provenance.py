@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.formatting import between, number, shown_of
+from foldwise.formatting import between, column_value, number, shown_of
 from foldwise.notes import counted
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
@@ -46,7 +46,7 @@ def _values(role: Role) -> str:
     ends = role.spans[role.column]
     if role.role == "date":
         return " to ".join(str(np.datetime64(int(np.floor(days)), "D")) for days in ends)
-    return between(*ends)
+    return between(*ends, column_value)
 
 
 def repeat_elements(found: Findings) -> Iterator[Element]:

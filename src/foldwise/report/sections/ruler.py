@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from foldwise.columns.inputs import NumberInput
 from foldwise.numerics.arrays import Array
-from foldwise.report.drawing.axes import Axis, power_of_ten, span
+from foldwise.report.drawing.axes import Axis, figure, span
 
-_POINTS, _BINS, _TICKS = 60, 40, 6
+_POINTS, _BINS, _TICKS = 60, 40, 5
 _CROWDED = 0.1  # of the range: if three rows in four lie within it, an even axis hides them
 
 
@@ -49,9 +49,8 @@ class Ruler:
         if not self._unit:
             return Axis(name, limits, "whole" if np.ptp(self.x) >= 2 else "number")
         powers = np.arange(np.ceil(np.log10(self._unit)), np.log10(self.x[-1]) + 0.1)
-        powers = powers[:: -(-len(powers) // _TICKS)]
-        labels = ["0", *(power_of_ten(int(power)) for power in powers)]
-        ticks = list(zip(self.place(np.r_[0, 10**powers]).tolist(), labels, strict=True))
+        values = [0.0, *(10 ** powers[:: -(-len(powers) // _TICKS)]).tolist()]
+        ticks = [(float(self.place(value)), figure(value, value, value)) for value in values]
         return Axis(f"{name} (logarithmic scale)", limits, ticks=ticks)
 
     def histogram(self) -> tuple[Array, Array]:
