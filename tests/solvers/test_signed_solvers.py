@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from pytest import approx
 from samples import fit_once
 from scipy.optimize import lsq_linear, minimize
@@ -142,3 +143,36 @@ def test_nearly_equal_columns_get_the_best_of_all_active_sets(gap):
         allowed += [own] * bool((own[1:] * SIGNS >= 0).all())
     best = min(allowed, key=lambda own: np.square(y - columns @ own).sum())
     assert b[1:] == approx(best[1:], rel=1e-5)
+
+
+def nearly_equal_sample(family, gap):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(300, 1)) + gap * rng.normal(size=(300, 6))
+    if family == "binary":
+        return x, 1.0 * (rng.random(300) < expit(x[:, 0]))
+    return x, rng.poisson(np.exp(x[:, 0] / 2))
+
+
+@pytest.mark.parametrize("signs", [[1, 1, 1, 0, 0, 0], [1, 1, 1, -1, -1, -1]])
+@pytest.mark.parametrize("family", ["binary", "poisson"])
+def test_nearly_equal_columns_under_a_link_get_the_best_of_all_active_sets(family, signs):
+    (x, y), signs = nearly_equal_sample(family, 1e-7), np.array(signs)
+    columns, b = signed_fit(family, x, y, signs)
+    peer = sm.families.Binomial() if family == "binary" else sm.families.Poisson()
+    allowed = []
+    for used in itertools.product(*([True, False] if sign else [True] for sign in signs)):
+        mask, own = np.r_[True, used], np.zeros(7)
+        basis, triangle = np.linalg.qr(columns[:, mask])
+        own[mask] = np.linalg.solve(triangle, sm.GLM(y, basis, peer).fit(tol=1e-12).params)
+        allowed += [own] * bool((own[1:] * signs >= 0).all())
+    best = min(allowed, key=lambda own: peer.deviance(y, peer.fitted(columns @ own)))
+    assert columns @ b == approx(columns @ best, abs=1e-5)
+    assert (b == 0).tolist() == (best == 0).tolist()
+
+
+@pytest.mark.parametrize("family", ["binary", "poisson"])
+def test_signed_columns_too_alike_to_tell_apart_fit_as_one(family):
+    (x, y), signs = nearly_equal_sample(family, 1e-8), np.array([1, 1, 1, -1, -1, -1])
+    columns, b = signed_fit(family, x, y, signs)
+    alone, own = signed_fit(family, x[:, :1], y, np.zeros(1))
+    assert columns @ b == approx(alone @ own, abs=1e-6)

@@ -232,7 +232,7 @@ def test_many_classes_share_factors_and_reach_the_optimum(watch):
 
 def test_a_wide_search_is_exact_on_any_number_of_threads(watch, monkeypatch):
     """With single precision, compiled products and sliced bookkeeping, as at full size."""
-    monkeypatch.setattr("foldwise.solvers.newton._ROUGH_WORK", 0)
+    monkeypatch.setattr("foldwise.solvers.newton.loop._ROUGH_WORK", 0)
     monkeypatch.setattr("foldwise.system.compiled_choice._WORTH_HAVING", 0)
     monkeypatch.setattr("foldwise.system.threads._NUMBERS_PER_SLICE", 12_000)
     rounded = watch("foldwise.engine.rows.blocks.Block.single_precision", keep=len)

@@ -32,7 +32,7 @@ class Cost(Protocol):
     @property
     def trains(self) -> Sequence[TrainingSet]: ...
 
-    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation: ...
+    def evaluate(self, b: Array, stack: Stack) -> Evaluation: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class QuadraticCost:
 
     trains: Sequence[TrainingSet]
 
-    def evaluate(self, b: Array, stack: Stack, *, rough: bool = False) -> Evaluation:
+    def evaluate(self, b: Array, stack: Stack) -> Evaluation:
         loss, gradient = np.empty(len(b)), np.empty_like(b)
         for position, models in stack.by_train():
             train, own = self.trains[position], b[models]

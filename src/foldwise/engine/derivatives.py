@@ -159,8 +159,8 @@ class HessianKernel(Pass):
             for block in self._pieces(same, matrix.shape[1]):
                 if outputs >= _MANY_CLASSES and (block.sparse is None or width <= 4 * FEW_COLUMNS):
                     by_model = matrix.reshape(width, outputs, -1).transpose(2, 0, 1)
-                    for model, count, own in zip(models, times, by_model, strict=True):
-                        total[model] += count * self._coupled(block, np.ascontiguousarray(own))
+                    for model, often, own in zip(models, times, by_model, strict=True):
+                        total[model] += often * self._coupled(block, np.ascontiguousarray(own))
                     continue
                 for piece in block.pieces(512 if together else len(block)):
                     margins = piece.margins(matrix, outputs)

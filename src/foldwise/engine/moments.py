@@ -153,6 +153,7 @@ class CellMoments:
             float(self.lightest[mix > 0].min(initial=np.inf)),
             self.label,
             None if self.edges is None else mixed(self.edges),
+            self.has_offset,
         )
 
 

@@ -30,6 +30,7 @@ class TrainingSet:
     gram: Array | LevelGram | None  # the mean of x xᵀ; None for a wide design
     cross: Array  # the mean of x tᵀ, for t the family's targets
     target_square: float
+    has_offset: bool = False
 
     @classmethod
     def of(
@@ -44,7 +45,7 @@ class TrainingSet:
         cross = fold_map.to_standard(moments.targets / weight)
         counts = weight, moments.rows, moments.lightest
         square = moments.target_squares / weight
-        return cls(family, mix, fold_map, *counts, sizes, gram, cross, square)
+        return cls(family, mix, fold_map, *counts, sizes, gram, cross, square, moments.has_offset)
 
     @property
     def outputs(self) -> int:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.families.family import MODELS_TO_VECTORISE, Categorical
+from foldwise.families.categorical import Categorical
+from foldwise.families.family import MODELS_TO_VECTORISE
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch_like

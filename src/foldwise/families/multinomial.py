@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.families.family import MODELS_TO_VECTORISE, Categorical
+from foldwise.families.categorical import Categorical
+from foldwise.families.family import MODELS_TO_VECTORISE
 from foldwise.numerics.arrays import EPSILON, Array
 from foldwise.numerics.logits import log_softmax
 from foldwise.numerics.ops import Ops, V, exp

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.families.binomial import Binomial
-from foldwise.families.family import ByDeviance
+from foldwise.families.by_deviance import ByDeviance
 from foldwise.numerics.arrays import Array, x_log_x
 from foldwise.numerics.logits import sigmoid
 from foldwise.numerics.ops import Ops, V, exp

@@ -13,7 +13,8 @@ from typing import Self
 
 import numpy as np
 
-from foldwise.families.family import MODELS_TO_VECTORISE, ByDeviance
+from foldwise.families.by_deviance import ByDeviance
+from foldwise.families.family import MODELS_TO_VECTORISE
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch

@@ -1,1 +1,1 @@
-"""Losses, penalties and small linear algebra. Nothing here knows of rows or files."""
+"""Small linear algebra, distributions and array helpers. Nothing here knows of tables or files."""

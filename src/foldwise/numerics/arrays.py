@@ -1,4 +1,4 @@
-"""Array types, and sums that can be merged."""
+"""Array types, sums that can be merged, and two functions that NumPy lacks."""
 
 from dataclasses import fields, replace
 from typing import Any, TypeAlias

@@ -1,4 +1,4 @@
-"""One decomposition that solves a ridge system for every penalty."""
+"""One decomposition that solves a ridge system for every penalty, and triangular factors."""
 
 from dataclasses import dataclass
 

@@ -76,6 +76,9 @@ class ElasticNet:
         bounds = None if self.bounds is None else self.bounds[parameters]
         return replace(self, table=self.table.take(parameters, axis=1), bounds=bounds)
 
+    def without_signs(self) -> Self:
+        return replace(self, bounds=None)
+
     def value(self, b: Array) -> Array:
         total = self.l2 * np.vecdot(np.square(b), self._factors) / 2
         if self.l1.any():

@@ -125,7 +125,7 @@ def descend(
     active: Array,
     count: int,
 ) -> int:
-    """Minimise a quadratic with curvature matrix + diag(ridge), plus Σ kinks·|x|, over x[free].
+    """Minimise, over x[free], a quadratic of curvature matrix + diag(ridge) plus Σ thresholds·|x|.
 
     `x` must start with bounds·x ≥ 0, and stays so. It and the quadratic's `gradient` there are
     updated in place. `lower`, `active` and the returned count describe the factor; pass them again

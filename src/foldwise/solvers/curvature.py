@@ -123,15 +123,15 @@ class Curvature:
         return step, decrement
 
     def _step(self, b: Array, gradient: Array, gain: Array, stack: Stack) -> tuple[Array, Array]:
-        sparse = ~stack.penalty.is_smooth
-        if not sparse.any():
+        breaks = ~stack.penalty.is_smooth
+        if not breaks.any():
             return self._smooth_step(gradient, gain, stack, stack.free)
         if self.diagonal:
             return self._orthant_step(b, gradient, gain, stack)
-        if sparse.all():
-            return self._exact_l1_step(b, gradient, gain, stack)
+        if breaks.all():
+            return self._active_set_step(b, gradient, gain, stack)
         step, decrement = np.empty_like(b), np.empty(len(b))
-        for some in (np.flatnonzero(sparse), np.flatnonzero(~sparse)):
+        for some in (np.flatnonzero(breaks), np.flatnonzero(~breaks)):
             step[some], decrement[some] = self[some].step(
                 b[some], gradient[some], gain[some], stack[some]
             )
@@ -201,10 +201,8 @@ class Curvature:
                 for model in models:
                     afresh(model[None])
             elif free.any():
-                spectrum, own = (
-                    hessian.spectrum(free, penalty.factors(models[0])),
-                    np.ix_(models, free),
-                )
+                spectrum = hessian.spectrum(free, penalty.factors(models[0]))
+                own = np.ix_(models, free)
                 solved[own] = spectrum.solve(right[own], gain[models], penalty.strength[models])
 
         solved, penalty = np.zeros_like(right), stack.penalty
@@ -227,21 +225,18 @@ class Curvature:
         step[at_zero & (step * steepest > 0)] = 0
         return step, np.sqrt(np.abs(np.vecdot(step, steepest)))
 
-    def _exact_l1_step(
+    def _active_set_step(
         self, b: Array, gradient: Array, gain: Array, stack: Stack
     ) -> tuple[Array, Array]:
         from foldwise.solvers.active_set import add_secants, descend
 
         count, size = b.shape
-        ridge, thresholds, signs = (
-            stack.penalty.ridge,
-            stack.penalty.thresholds,
-            stack.penalty.signs,
-        )
+        penalty = stack.penalty
+        ridge, thresholds, signs = penalty.ridge, penalty.thresholds, penalty.signs
         steps, changes = (
             np.stack(kept or [np.zeros_like(b)], axis=1) for kept in (self.steps, self.changes)
         )
-        breach = np.abs(stack.penalty.subgradient(b, gradient) * stack.free).max(axis=1)
+        breach = np.abs(penalty.subgradient(b, gradient) * stack.free).max(axis=1)
         tolerance = 1e-5 * breach + 4e-15 * gain
         target, slope = b.copy(), gradient.copy()
 
@@ -255,10 +250,7 @@ class Curvature:
                 problem = matrix, ridge[m], thresholds[m], signs, stack.free[m]
                 descend(*problem, target[m], slope[m], tolerance[m], lower, active, 0)
 
-        list(
-            parallel_map(
-                solve, np.array_split(np.arange(count), 1 if size <= SMALL else min(count, 8))
-            )
-        )
+        tasks = np.array_split(np.arange(count), 1 if size <= SMALL else min(count, 8))
+        list(parallel_map(solve, tasks))
         step = target - b
         return step, np.sqrt(np.abs(np.vecdot(step, slope - gradient)))

@@ -18,8 +18,8 @@ from foldwise.system.threads import parallel_map
 _TOLERANCE = 1e-9
 _MOST_FACTORED = 4  # penalties that each get a Cholesky factor; more share an eigendecomposition
 _ELIMINATED_AT_ONCE = 2_000_000  # numbers
-# Kinds of model: 1 is ridge, 2 has a penalty and break points, and 3 has signs alone.
-_UNPENALISED, _BROKEN, _SIGNED = 0, 2, 3
+# Kinds of model. The third has a penalty and break points, and the last has signs alone.
+_UNPENALISED, _RIDGE, _WITH_BREAKS, _SIGNED = range(4)
 
 
 def least_squares(
@@ -27,7 +27,8 @@ def least_squares(
 ) -> Solution:
     """`problem` supplies the careful factors for models with no penalty."""
     penalised = stack.penalty.strength > 0
-    kinds = np.where(stack.penalty.is_smooth, penalised, np.where(penalised, _BROKEN, _SIGNED))
+    smooth = np.where(penalised, _RIDGE, _UNPENALISED)
+    kinds = np.where(stack.penalty.is_smooth, smooth, np.where(penalised, _WITH_BREAKS, _SIGNED))
     groups = runs(first_alike(stack.train, kinds, stack.free, stack.penalty.profile))
 
     def solve(models: Array) -> Array:
@@ -37,7 +38,7 @@ def least_squares(
             careful = _careful_within_signs(problem, train, stack[first : first + 1])
             if careful is not None:
                 return careful[None]
-        if kinds[first] in (_BROKEN, _SIGNED):
+        if kinds[first] in (_WITH_BREAKS, _SIGNED):
             return _active_set_path(train, stack[models], start[models])
         if kinds[first] == _UNPENALISED and problem is not None:
             return _unpenalised(problem, train, stack.free[first])[None]

@@ -17,7 +17,8 @@ from foldwise.solvers.descent import gradient_descent
 from foldwise.solvers.lanczos import ridge_paths
 from foldwise.solvers.least_squares import least_squares
 from foldwise.solvers.newton import newton
-from foldwise.solvers.refresh import Budget
+from foldwise.solvers.newton.refresh import HessianBudget
+from foldwise.solvers.newton.signed import release_in_turn
 from foldwise.solvers.solution import Settings, Solution, Status
 from foldwise.solvers.stochastic import stochastic_descent
 from foldwise.solvers.working_set import working_sets
@@ -94,9 +95,23 @@ def solve(
         rest = np.flatnonzero(~solution.converged)
     at_once = problem.memory.wave(start.shape[1], with_hessians=has_hessians(trains[0]))
     if len(rest) == len(stack) <= at_once:
-        return newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
-    _in_waves(cost, stack, solution, rest, curvature, tolerance, settings.max_iter)
+        solution = newton(cost, stack, solution.b, curvature, tolerance, settings.max_iter)
+    else:
+        _in_waves(cost, stack, solution, rest, curvature, tolerance, settings.max_iter)
+    for model in _stalled_within_signs(trains[0], stack, solution, settings):
+        own = slice(model, model + 1)
+        solution[own] = release_in_turn(cost, problem.identifier, stack[own], tolerance)
+        solution.loss = solution.hessian = None
     return solution
+
+
+def _stalled_within_signs(
+    train: TrainingSet, stack: Stack, solution: Solution, settings: Settings
+) -> Array:
+    applies = stack.penalty.signs.any() and train.outputs == 1 and has_hessians(train)
+    if not applies or settings.firth or settings.max_iter:
+        return np.zeros(0, int)
+    return np.flatnonzero((solution.status == Status.OUT_OF_ITERATIONS) & ~stack.penalty.is_sparse)
 
 
 def _in_waves(
@@ -124,7 +139,7 @@ def _better_without_hessians(
     train, size = cost.trains[0], stack.free.shape[1]
     if not problem.moments.label or not has_hessians(train) or settings.firth or settings.max_iter:
         return np.zeros(0, int)
-    passes = _EXTRA_PASSES * len(stack) / len(cost.trains) * Budget(cost, size).per_model
+    passes = _EXTRA_PASSES * len(stack) / len(cost.trains) * HessianBudget(cost, size).per_model
     if _DECOMPOSITION * size**3 < passes:
         return np.zeros(0, int)
     # Only exact Hessians tell whether terms with no penalty separate the classes.

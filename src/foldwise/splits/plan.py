@@ -33,7 +33,7 @@ LEAVE_ONE_OUT = -1
 DEFAULT_FOLDS, DEFAULT_TEST_SIZE = 5, 0.2
 _FEWEST_FOR_TEST, _FEWEST_FOR_FOLDS = 20, 6
 _RARE_BELOW = 20
-_TEAMS = 10  # cells, when leverages leave out the rows
+_LEVERAGE_CELLS = 10  # they stand as folds when leverages leave out the rows
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def make_plan(
     sizes = table_of_counts.sum(axis=0)
     by_leverage = request.folds == LEAVE_ONE_OUT and request.has_leverages
     if by_leverage:
-        request = replace(request, folds=_TEAMS)
+        request = replace(request, folds=_LEVERAGE_CELLS)
     tested, folds, notes = _allowance(sizes, "row", outcome, request)
 
     def splitter(repeat: int) -> Splitter:

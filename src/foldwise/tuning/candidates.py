@@ -43,9 +43,8 @@ def default_alphas(
         top = 10 ** np.ceil(np.log10(max(numbers, 10))) * 10 * train.family.usual_curvature
         alphas = np.geomspace(top, 1e-5 if tall or numbers < train.rows / 10 else 1e-3, count)
         alphas *= train.steepness
-    return [float(f"{alpha:.3g}") if i else float(alpha) for i, alpha in enumerate(alphas)] + [
-        0.0
-    ] * tall
+    rounded = [float(f"{alpha:.3g}") for alpha in alphas[1:]]
+    return [float(alphas[0]), *rounded, *[0.0] * tall]
 
 
 def make_candidates(

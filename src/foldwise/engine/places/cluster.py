@@ -19,6 +19,7 @@ from foldwise.engine.places.source import (
     Shard,
     Source,
     Transform,
+    on_shard,
     reported,
 )
 from foldwise.engine.rows.blocks import Block, consolidate
@@ -79,10 +80,6 @@ def _convert(table: Any) -> _Frame:
 
 def _build(build: Build, width: int, part: Any) -> _Blocks:
     return _Blocks(sorted(consolidate(build(part), width), key=lambda block: block.cell))
-
-
-def _apply(function: Callable[[Iterable[Block]], S], shard: Shard) -> S:
-    return function(shard())
 
 
 def _apply_in_reused_pages(kernel: Kernel[S], shard: Shard) -> S:
@@ -166,7 +163,7 @@ class ClusterSource:
         progress = self.cluster.progress if self.counted else Progress()
         progress.begin_pass()
         # Blocks that another thread is still building need pages that can be given back.
-        apply = _apply_in_reused_pages if all(shard.done() for shard in self.shards) else _apply
+        apply = _apply_in_reused_pages if all(shard.done() for shard in self.shards) else on_shard
         level = scheduler.submit(functools.partial(apply, kernel), self.shards)
         watched: list[Any] = []
         while len(level) > 1:
@@ -183,12 +180,12 @@ class ClusterSource:
 
     def visit(self, shard: int, kernel: Kernel[S]) -> S:
         scheduler = self.cluster.scheduler
-        [future] = scheduler.submit(functools.partial(_apply, kernel), [self.shards[shard]])
+        [future] = scheduler.submit(functools.partial(on_shard, kernel), [self.shards[shard]])
         summary: S = scheduler.result(future)
         return summary
 
     def derive(self, transform: Transform, width: int, share: float) -> Source:
-        build = functools.partial(_build, functools.partial(_apply, transform), width)
+        build = functools.partial(_build, functools.partial(on_shard, transform), width)
         return ClusterSource(
             self.cluster.scheduler.submit(build, self.shards), self.cluster, counted=False
         )

@@ -17,6 +17,7 @@ from foldwise.engine.places.source import (
     Shard,
     Source,
     Transform,
+    on_shard,
     reported,
 )
 from foldwise.engine.rows.blocks import Block, consolidate
@@ -112,10 +113,6 @@ class LocalSource:
         return kernel(self.shards[shard]())
 
     def derive(self, transform: Transform, width: int, share: float) -> Source:
-        shards = [functools.partial(_transformed, transform, shard) for shard in self.shards]
+        shards = [functools.partial(on_shard, transform, shard) for shard in self.shards]
         size = self.size * share
         return LocalSource(self.place.keep(shards, width, size), self.place, size, counted=False)
-
-
-def _transformed(transform: Transform, shard: Shard) -> Iterable[Block]:
-    return transform(shard())

@@ -101,3 +101,7 @@ class View:
 def composed(kernel: Kernel[S], make: Build, given: Any) -> S:
     """The kernel's result on the blocks that `make` gives. A partial of it can go to a worker."""
     return kernel(make(given))
+
+
+def on_shard(kernel: Kernel[S], shard: Shard) -> S:
+    return kernel(shard())

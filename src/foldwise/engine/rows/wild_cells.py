@@ -22,7 +22,7 @@ from foldwise.columns.tails import Tails
 from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design
 from foldwise.engine.rows.from_table import Assignment
-from foldwise.engine.rows.gap_passes import Beyond, GapPasses, Line, Result
+from foldwise.engine.rows.tail_passes import Beyond, LimitEffect, Line, TailPasses
 from foldwise.notes import Note, counted, listed
 from foldwise.numerics.arrays import Array
 from foldwise.reading.table import Mapper, Table
@@ -49,7 +49,7 @@ class _Gapped:
     training: Tails
     training_choices: list[Limits]
     choices: list[Limits]  # those of all rows
-    results: Mapping[Limits, Result] = field(default_factory=dict)
+    results: Mapping[Limits, LimitEffect] = field(default_factory=dict)
 
     @property
     def trials(self) -> list[Limits]:
@@ -94,7 +94,7 @@ def find_wild_cells(
     atoms = [atom for atom in design.suspects if atom in numbers or not outcome.classes]
     if not atoms:
         return WildCells()
-    passes, parts = GapPasses(assignment, training), [p for p in table.partitions if p.rows]
+    passes, parts = TailPasses(assignment, training), [p for p in table.partitions if p.rows]
 
     tails = _added(mapper(functools.partial(passes.tails, atoms), parts))
     gapped = []
@@ -111,7 +111,7 @@ def find_wild_cells(
     shifts = {atom: numbers[atom].shift for atom, _ in trials if atom in numbers}
     sums = iter(_added(mapper(functools.partial(passes.lines, trials, shifts), parts)))
     for column in gapped:
-        column.results = {limits: Result(*next(sums)) for limits in column.trials}
+        column.results = {limits: LimitEffect(*next(sums)) for limits in column.trials}
 
     features = [column for column in gapped if column.atom in numbers]
     notes = _feature_notes([c for c in features if c.wild.count], numbers, hold=hold)

@@ -1,10 +1,8 @@
 """Newton's method for a stack of models. Each pass serves them all; each retires when optimal.
 
-A step is s = −H⁻¹g, for the curvature H that `curvature.py` believes in. Its decrement √(sᵀHs)
-estimates the distance to the optimum, and `ratio` is how much the last step reduced it.
+A step is s = −H⁻¹g, for the curvature H that `solvers/curvature.py` believes in. Its decrement
+√(sᵀHs) estimates the distance to the optimum, and `ratio` is how much the last step reduced it.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +11,10 @@ from foldwise.engine.leverage import FirthCost
 from foldwise.engine.training_set import Stack
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.curvature import Curvature, Hessian
-from foldwise.solvers.refresh import Budget
-from foldwise.solvers.solution import PerModel, Solution, Status
+from foldwise.solvers.newton.escape import PATIENCE, judge_escape
+from foldwise.solvers.newton.refresh import HessianBudget
+from foldwise.solvers.newton.state import Active
+from foldwise.solvers.solution import Solution, Status
 from foldwise.system.threads import map_slices
 
 _MOST_ITERATIONS, _MOST_WIDE_ITERATIONS = 200, 5000
@@ -23,52 +23,16 @@ _USUAL_PASSES, _USUAL_WIDE_PASSES = 8, 60
 _ROUGH_FLOOR, _ROUGH_WORK = 1e-6, 3e6
 # A wide design has no Hessian to recover with, so it leaves single precision sooner.
 _WIDE_ROUGH_FLOOR, _MOST_ROUGH_ITERATIONS = 1e-5, 100
-# A model that may have no optimum gets exact Hessians once it has taken this many iterations.
-_PATIENCE = 10
-_ROUGH_DECADES = 15  # sparse columns are stored unscaled, and must stay within its range
+_ROUGH_DECADES = 15  # sparse columns are stored unscaled, and must stay within float32's range
 # A ratio above these asks for a new Hessian: where one is cheap, and where it is dear.
 _SLOW_IF_CHEAP, _SLOW_IF_DEAR = 0.02, 0.2
 _CERTIFIED_BELOW = 1e-9  # a tolerance this tight is for a model that will be kept
 # A model this near its optimum whose ratio stays this high, so many times, is held up by rounding.
 _STALL_VIOLATION, _STALL_ERROR, _STALL_RATIO, _MOST_STALLS = 1e-9, 1e-7, 0.9, 5
 _SHORTEST_STEP, _LONGEST_STEP = 1e-12, 10  # the second is in multiples of the parameters' size
-# Bounds on the summed squares of a step's margins: with an exact Hessian, and with any.
-_PROVES_OPTIMUM, _NEGLIGIBLE_STEP = 0.25, 0.01
-_ESCAPE_RATIOS, _ESCAPES_NEEDED = (0.3, 0.9), 3  # the ratio is 1/√e on the way to infinity
 _ARMIJO = 1e-4  # the share of the promised fall in cost that a step must deliver
 _ROUGH_COST_NOISE, _COST_NOISE = 1e-5, 1e-9
 _MOST_OVERSHOOT = 1.8  # at 2, a step on a parabola ends as high as it began
-
-
-@dataclass
-class _Active(PerModel):
-    """The models that are still moving."""
-
-    position: Array  # in the whole stack
-    stack: Stack
-    curvature: Curvature
-    b: Array
-    loss: Array
-    cost: Array
-    gradient: Array  # of the loss and the ridge
-    gain: Array
-    unit: Array
-    margin_unit: Array
-    open_ended: Array  # whether a separating direction would go unpenalised
-    rough: Array  # whether it was last evaluated in single precision
-    exact: Array  # whether its Hessian was taken at b
-    age: Array  # steps since it was last given a Hessian
-    length: Array  # the share of the next step to try
-    previous: Array  # the decrement before the last accepted step
-    stalls: Array
-    escapes: Array  # steps in a row that looked like the way to infinity
-
-    def step(self) -> tuple[Array, Array]:
-        with np.errstate(all="ignore"):
-            step, decrement = self.curvature.step(self.b, self.gradient, self.gain, self.stack)
-        if (lost := ~np.isfinite(decrement)).any():  # the curvature is singular, to rounding
-            step[lost], decrement[lost], self.length[lost] = 0, 1, 0
-        return step, decrement / self.unit
 
 
 def newton(
@@ -93,13 +57,13 @@ class _Newton:
         tolerance: float,
     ) -> None:
         self.cost, self.tolerance, self.solution = cost, tolerance, Solution.pending(start.copy())
-        self.budget, self.firth = Budget(cost, start.shape[1]), isinstance(cost, FirthCost)
+        self.budget, self.firth = HessianBudget(cost, start.shape[1]), isinstance(cost, FirthCost)
         self.retired: list[tuple[Array, Curvature]] = []
         count, train = len(stack), cost.trains[0]
         curvature = curvature or Curvature.at_null(cost.trains, stack)
-        exact_l1 = not curvature.diagonal and not stack.penalty.is_smooth.all()
+        by_active_set = not curvature.diagonal and not stack.penalty.is_smooth.all()
         passes = _USUAL_WIDE_PASSES if curvature.diagonal else _USUAL_PASSES
-        self.cost = cost.for_passes(passes, stack, numba_loaded=exact_l1)
+        self.cost = cost.for_passes(passes, stack, numba_loaded=by_active_set)
         for pair in [*curvature.steps, *curvature.changes]:
             pair *= stack.free
         self.may_be_rough = (
@@ -123,7 +87,7 @@ class _Newton:
             curvature.forget(np.flatnonzero(poor))
             curvature.hessians[poor] = Curvature.at_null(cost.trains, stack).hessians[poor]
             loss, total, gradient, gain = self._evaluate(start, stack, rough)
-        self.active = _Active(
+        self.active = Active(
             position=np.arange(count),
             stack=stack,
             curvature=curvature,
@@ -191,11 +155,11 @@ class _Newton:
             slow = unfinished & ~noise & (lagging | (now.length < 1))
         # Only an exact Hessian can tell a finite optimum from a slow escape to infinity.
         to_certify = ~unfinished & (self.tolerance < _CERTIFIED_BELOW) & (now.age > 1)
-        insisting = now.open_ended & ((iteration >= _PATIENCE) | to_certify) & ~now.exact
+        insisting = now.open_ended & ((iteration >= PATIENCE) | to_certify) & ~now.exact
         if len(ratio) == 1 and unfinished[0] and 0 < ratio[0] < 1 and not now.exact[0]:
             passes_left = np.log(self.tolerance / decrement[0]) / np.log(ratio[0])
             insisting |= self.budget.saves_passes(passes_left)
-        if iteration >= max(_PATIENCE + 2, self.budget.patience):  # sharing has had its chance
+        if iteration >= max(PATIENCE + 2, self.budget.patience):  # sharing has had its chance
             insisting |= slow & ~now.exact
         leaders = self.budget.leaders(now.stack, slow & ~now.exact, insisting, decrement)
         takers = (leaders >= 0).nonzero()[0]
@@ -235,7 +199,8 @@ class _Newton:
         optimal = trusted & ((error <= goal) | (now.stalls > _MOST_STALLS))
         separated = np.zeros(len(step), bool)
         for m in now.open_ended.nonzero()[0].tolist():
-            may_be_finite, separated[m] = self._judge_escape(m, step[m], decrement[m], iteration)
+            judged = judge_escape(self.cost, now, m, step[m], decrement[m], iteration)
+            may_be_finite, separated[m] = judged
             optimal[m] &= may_be_finite
         done = optimal | separated | last | (now.length < _SHORTEST_STEP)
         if done.any():
@@ -248,34 +213,6 @@ class _Newton:
             if not now.curvature.diagonal:
                 self.retired.append((now.position[done], now.curvature[done]))
         return np.asarray(~done)
-
-    def _judge_escape(
-        self, m: int, step: Array, decrement: float, iteration: int
-    ) -> tuple[bool, bool]:
-        """Whether a model that has stopped improving may be at an optimum; and whether it has none.
-
-        On the way to infinity each exact Newton step adds 1 to the margins of the rows that are
-        being separated, so the steps stay long while the decrement falls by √e each time.
-        """
-        now = self.active
-        train = self.cost.trains[now.stack.train[m]]
-        if (
-            train.family.is_stratified
-            and not now.stack.penalty.strength[m]
-            and now.loss[m] * train.weight * self.cost.share < train.lightest / 2
-        ):
-            return False, True  # every row is on its own side
-        step = step.reshape(train.outputs, -1)
-        moved = np.vdot(step, step * train.sizes if train.gram is None else step @ train.gram)
-        # An exact Newton step that moves no row's margin by 1 proves that an optimum exists.
-        now.open_ended[m] = not (now.exact[m] and moved * train.rows < _PROVES_OPTIMUM)
-        if moved * train.rows < _NEGLIGIBLE_STEP or not now.open_ended[m]:
-            return True, False
-        steady = _ESCAPE_RATIOS[0] < decrement / now.previous[m] < _ESCAPE_RATIOS[1]
-        now.escapes[m] = (now.escapes[m] + now.exact[m]) * steady
-        flat = decrement**2 < max(1e-9 / train.rows, 1e-13)
-        has_none = bool(flat and now.escapes[m] >= _ESCAPES_NEEDED)
-        return not steady and iteration > _PATIENCE + 1, has_none
 
     def _try(self, step: Array, decrement: Array) -> None:
         """Evaluate one trial point for each model, and keep it where the cost falls enough.

@@ -60,8 +60,8 @@ class Line:
         return min(1.0, float(share)) if np.isfinite(share) else 0.0
 
 
-class Result(NamedTuple):
-    """Of trying some limits on a column."""
+class LimitEffect(NamedTuple):
+    """What some limits do to a column."""
 
     training: Line
     test: Line
@@ -69,7 +69,7 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GapPasses:
+class TailPasses:
     """What each pass takes from a partition: first of its training rows, then of its test rows."""
 
     assignment: Assignment
@@ -86,7 +86,7 @@ class GapPasses:
 
     def lines(
         self, trials: Sequence[_Trial], shifts: Mapping[Atom, float], partition: Partition
-    ) -> list[Result]:
+    ) -> list[LimitEffect]:
         frame, y, w, sides = self._load([atom for atom, _ in trials], partition)
         outcome, found = self.assignment.outcome, []
         y, classes = y - outcome.shift, len(outcome.classes)
@@ -102,7 +102,7 @@ class GapPasses:
             if len(rows := np.flatnonzero((limited != x) & present & (w > 0))):
                 first = int(rows[0])
                 beyond = Beyond(len(rows), partition.locate(first), frame[atom.column][first])
-            found.append(Result(training, test, beyond))
+            found.append(LimitEffect(training, test, beyond))
         return found
 
     def _load(

@@ -18,7 +18,9 @@ _FACTORING, _FACTORING_BESIDE_LEVELS = 6, 30
 _MOST_PATIENCE = 60
 
 
-class Budget:
+class HessianBudget:
+    """What passes and Hessians cost in one solve, and the credit that it has built up."""
+
     def __init__(self, cost: RowCost, size: int) -> None:
         train, numbers = cost.trains[0], cost.numbers_per_row
         rows, pairs = train.rows * cost.share, len(class_pairs(train.outputs)[0])

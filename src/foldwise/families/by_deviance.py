@@ -1,0 +1,31 @@
+"""What counts, amounts and shares have in common."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from foldwise.families.family import Family
+from foldwise.numerics.arrays import Array
+
+
+class ByDeviance(Family):
+    """The loss is half the deviance."""
+
+    loss_name = "mean deviance"
+    score_names: ClassVar = {
+        "loss": "Mean deviance",
+        "d2": "Deviance explained",
+        "balance": "Predicted / seen",
+    }
+    score_factor, has_deviance = 2.0, True
+
+    def losses(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.maximum(2 * self.half_deviance(z[:, 0], y), 0))
+
+    @abstractmethod
+    def half_deviance(self, z: Array, y: Array) -> Array:
+        """Of each row, from its one margin."""
+
+    def poor_start(self, means: Array) -> float:
+        return self.null_loss(means, means, 0.0, 1.0)  # twice the null model's
