@@ -2,6 +2,7 @@
 
 import importlib
 from types import ModuleType
+from typing import Any
 
 
 class FoldwiseError(Exception):
@@ -18,9 +19,17 @@ class InputError(FoldwiseError, ValueError):
 
 
 class ConvergenceError(FoldwiseError, RuntimeError):
-    """The fit did not reach an optimum, or has none."""
+    """The fit did not reach an optimum, or has none.
+
+    Where gradient descent failed, `history` holds the costs and coefficients of one model on all
+    rows, as a result's does, and `history_of` says which model that is. Its coefficients
+    compare each of `history_classes` with the first.
+    """
 
     exit_status = 3
+    history: Any = None
+    history_of = ""
+    history_classes: tuple[str, ...] = ()
 
 
 class MissingExtraError(InputError, ImportError):

@@ -9,10 +9,12 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit
 from typer.testing import CliRunner
 
+import foldwise
 from foldwise import InputError
 from foldwise.cli.app import app
 from foldwise.lab import examples, lab_html
-from foldwise.lab.contours import Bowl, starts_part
+from foldwise.lab.contours import Bowl, descent_part, starts_part
+from foldwise.lab.controls import short
 from foldwise.lab.cross_entropy import valley_costs, valley_runs
 from foldwise.lab.matrix import matrix_part
 from foldwise.lab.neuron import neuron_part
@@ -81,6 +83,66 @@ def test_the_neurons_values_follow_the_chain_rule():
         x, w, dw = (np.array(list(map(read, frame[name]))) for name in ("x", "w", "dw"))
         error = expit(x @ w + read(frame["b"])) - read(frame["y"])
         assert [read(frame["dz"]), *dw] == pytest.approx([error, *(error * x)], abs=0.03)
+
+
+def test_typical_rows_learn_and_a_loss_that_climbs_is_explained():
+    part = neuron_part(examples.passes())
+    assert part["rows"].labels[2] == "a row whose loss climbs"
+    for choice, climbs in enumerate([False, False, True]):
+        losses = np.array([read(frame["loss"]) for frame in part["frames"][choice::3]])
+        remarks = [readout.remark for readout in part["readouts"][choice::3]]
+        assert (losses[-1] > losses[0]) == climbs
+        assert list(map(bool, remarks)) == list(losses > np.minimum.accumulate(losses))
+        assert any(remarks) == climbs
+    assert f"from {losses.min():.2f} to {losses[-1]:.2f}" in remarks[-1]
+
+
+def test_descent_says_when_its_units_changed_and_when_it_left_the_charts():
+    example = examples.seedlings()
+    remarks = {readout.when: readout.remark for readout in descent_part(example)["readouts"]}
+    w, b = np.polyfit(example.x[:, 0], example.y, 1)
+    assert f"w = {w:.3g} and b = {b:.3g}." in remarks["units=1 rate=1 step=40"]
+    for when, remark in remarks.items():
+        assert ("changed the units" in remark) == when.startswith("units=1")
+        assert "has left" not in remark or "rate=3" in when
+    assert remarks["units=0 rate=3 step=1"] == ""
+    assert "has left the rings and the cost’s chart" in remarks["units=1 rate=3 step=12"]
+
+
+def test_the_learned_curve_is_scored_on_the_folds_of_the_degrees():
+    example = examples.wave()
+    part, table = overfitting_part(example), pl.DataFrame({"x": example.x[:, 0], "y": example.y})
+    parts = foldwise.fit(table, target="y", folds=5, test_size=0.2).splits.table()["part"]
+    curve, cubic = [], []
+    for fold in "12345":
+        known, held = table.filter(~parts.is_in([fold, "test"])), table.filter(parts == fold)
+        alone = foldwise.fit(known, formula="y ~ s(x)", alpha=0, folds=0, test_size=0).model
+        curve += list(alone.predict(held) - held["y"].to_numpy())
+        cubic += list(
+            np.polyval(np.polyfit(*known, 3), held["x"].to_numpy()) - held["y"].to_numpy()
+        )
+    assert read(part["best"]) == pytest.approx(np.sqrt(np.mean(np.square(cubic))), rel=5e-3)
+    assert read(part["learned"]["unseen"]) == pytest.approx(
+        np.sqrt(np.mean(np.square(curve))), rel=5e-3
+    )
+    assert "learned curve" in part["charts"][0].legend
+    assert "above the top" in part["readouts"][-1].remark
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1.5e9, "1.5B"),
+        (-893_562_671, "−894M"),
+        (999_999.9, "1M"),
+        (2007, "2007"),
+        (9.9999e14, "1×10¹⁵"),
+        (-4.62e17, "−4.62×10¹⁷"),
+        (1.2e-7, "1.2×10⁻⁷"),
+    ],
+)
+def test_numbers_are_written_as_people_write_them(value, text):
+    assert short(value) == text
 
 
 def test_the_command_writes_a_page_from_the_users_columns(tmp_path):

@@ -1,3 +1,6 @@
+import re
+
+import polars as pl
 import pytest
 from chromium import OVERFLOW
 from pages_support import MARKUP, noisy
@@ -49,6 +52,50 @@ def test_the_rates_do_what_their_names_say(visit, lab):
         part.locator("label", has_text=name).click()
         ends[name] = cost_at(40)
     assert ends["is right"] < ends["overshoots"] < ends["crawls"] < start < ends["diverges"]
+
+
+@pytest.fixture(scope="module")
+def in_won():
+    table = (
+        noisy(40, columns=4)
+        .select(pl.all() * 3e8 + 1.5e9)
+        .with_columns(x1=pl.int_range(1985, 2025))
+    )
+    return lab_html(table, "y", ["x0", "x1", "x2", "x3"])
+
+
+def test_prices_in_won_have_no_exponent_and_years_no_comma(visit, in_won):
+    page = visit(in_won)
+    assert not re.search(r"\de[-+−]\d", page.locator("main").text_content())
+    assert "1985" in page.locator(".matrices:visible span").all_inner_texts()
+
+
+@pytest.mark.parametrize("name", ["lab", "in_won"])
+def test_every_matrix_and_table_is_whole_on_a_phone(visit, request, name):
+    page = visit(request.getfixturevalue(name), width=390)
+    boxes = [figure.bounding_box() for figure in page.locator(".matrices:visible figure").all()]
+    assert len(boxes) == 5
+    assert all(0 <= box["x"] <= 390 - box["width"] for box in boxes)
+    hidden = "all => Math.max(...all.map(one => one.scrollWidth - one.clientWidth))"
+    assert page.locator(".matrices > div, #part-3 .scroll").evaluate_all(hidden) <= 1
+
+
+def test_the_diagram_marks_the_stage(visit, lab):
+    form = visit(lab).locator("#part-5 form").last
+    lit = "all => all.flatMap((one, i) => getComputedStyle(one).opacity == 1 ? [i] : [])"
+    for stage, step in enumerate([0, 0, 0, 0, 0, 1, 2, 3]):
+        form.locator("[type=range]").fill(str(stage))
+        assert form.locator(".strip:visible").evaluate_all(lit) == [stage]
+        assert form.locator(".steps h3:visible").evaluate_all(lit) == [step]
+
+
+def test_nothing_covers_the_row_that_is_followed(visit, lab):
+    part = visit(lab).locator("#part-7")
+    part.locator("label", has_text="climbs").click()
+    part.locator("[type=range]").fill("12")
+    assert "loss has climbed" in part.locator(".remark:visible").inner_text()
+    ring = part.locator("path.ring.on").get_attribute("d")
+    assert part.locator("form").evaluate(SHOWN_MARKS)[-3:] == [ring] * 3
 
 
 def test_play_moves_the_slider(visit, lab):

@@ -3,13 +3,14 @@
 import inspect
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
 from foldwise.arguments import flag
 from foldwise.cli import common
 from foldwise.declaration import OPTIONS
-from foldwise.errors import InputError
+from foldwise.errors import ConvergenceError, InputError
 from foldwise.formatting import printable
 
 
@@ -39,8 +40,13 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
     from foldwise import api
     from foldwise.terminal.progress import progress_bar
 
-    with progress_bar() as progress:
-        result = api.fit(data, **options, out=out or _default_folder, progress=progress)
+    try:
+        with progress_bar() as progress:
+            result = api.fit(data, **options, out=out or _default_folder, progress=progress)
+    except ConvergenceError as error:
+        if error.history is not None:
+            _show_descent(error, as_json=as_json)
+        raise
     folder = out or _default_folder(result.data.name)
     if as_json:
         common.print_json(result.to_dict())
@@ -53,6 +59,17 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
     files = "model.json" if options["no_report"] else "model.json, report.html"
     files += ", held_out.csv" * bool(options["held_out"])
     print(f"\nWrote {files}, losses.json and splits.csv in {printable(str(folder))}")
+
+
+def _show_descent(error: ConvergenceError, *, as_json: bool) -> None:
+    from foldwise.terminal.descent_screen import descent_screen
+    from foldwise.terminal.output import as_text, show
+
+    screen = descent_screen(error)
+    if as_json:  # a program is reading standard output
+        print(as_text(screen), file=sys.stderr)
+    else:
+        show(screen)
 
 
 def _default_folder(data_name: str) -> Path:

@@ -5,7 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.lab.controls import Control, Part, Readout, data_chart, milestones, short, step_slider
+from foldwise.lab.controls import (
+    Control,
+    Part,
+    Readout,
+    cost_axis,
+    data_chart,
+    figures,
+    milestones,
+    short,
+    step_slider,
+)
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, Descent
 from foldwise.numerics.arrays import Array
@@ -53,7 +63,10 @@ class Bowl:
         turn = np.linspace(0, 360, 91)
         w, b = self.around(2.3, turn)
         caption = "Each ring joins lines of equal cost. The minimum is at the centre."
-        chart = Chart("The cost from above", Axis("w", span(w)), Axis("b", span(b)), caption)
+        across, up = "w", "b"
+        if self.scaled:
+            across, up = "w, for one standard deviation", "b, at the column's mean"
+        chart = Chart("The cost from above", Axis(across, span(w)), Axis(up, span(b)), caption)
         chart.square = True
         for radius in (0.25, 0.5, 1, 1.5, 2, 2.5, 3):
             chart.area(*self.around(radius, turn), "blue wash")
@@ -71,28 +84,34 @@ def descent_part(example: Example) -> Part:
         falls = Chart(
             "The cost, step by step",
             Axis("step", span([0, _STEPS]), "whole"),
-            Axis("cost J", span([0, 1.6 * runs[0].costs[0]])),
+            cost_axis("cost J", 1.6 * runs[0].costs[0]),
         )
-        ends = np.array([example.x.argmin(), example.x.argmax()])
+        ends, limit = np.array([example.x.argmin(), example.x.argmax()]), bowl.cost.rate_limit()
         for rate, (name, share) in enumerate(RATES.items()):
             run, colour = runs[rate], _RATE_COLOURS[rate]
             falls.line(run.steps, run.costs, f"{colour} thin", name)
             for step in range(_STEPS + 1):
                 at, chosen = min(step, len(run.steps) - 1), f"units={units} rate={rate}"
-                w, b, when = run.w[at, 0], run.b[at], f"{chosen} step={step}"
+                w, b, cost, when = run.w[at, 0], run.b[at], run.costs[at], f"{chosen} step={step}"
+                heights = bowl.cost.predict(w, b)[ends]
                 with contours.frame(f"{chosen} step>={step}"):
                     last = slice(max(at - 1, 0), at + 1)
                     contours.line(run.w[last], run.b[last], f"{colour} thin")
                     contours.dots(w, b, f"{colour} small")
                 with contours.frame(when), falls.frame(when), line.frame(when):
                     contours.dots(w, b, f"{colour} large")
-                    falls.dots(step, run.costs[at], f"{colour} large")
-                    line.line(example.x[ends], bowl.cost.predict(w, b)[ends], colour)
-                rate_used = share * bowl.cost.rate_limit()
-                values = {"rate": rate_used, "w": w, "b": b, "cost J": run.costs[at]}
-                readouts.append(Readout(when, {key: short(v) for key, v in values.items()}))
+                    falls.dots(step, cost, f"{colour} large")
+                    line.line(example.x[ends], heights, colour)
+                values = {"rate": share * limit, "w": w, "b": b, "cost J": cost}
+                outside = {
+                    "the rings": _misses(contours.x, w) or _misses(contours.y, b),
+                    "the cost’s chart": _misses(falls.y, cost),
+                    "the line’s chart": _misses(line.y, heights),
+                }
+                left = [name for name, is_outside in outside.items() if is_outside]
+                readouts.append(Readout(when, figures(values), _remark(bowl, w, b, left)))
         views.append([contours, falls, line])
-        facts.append([short(bowl.cost.rate_limit()), _steps_needed(bowl)])
+        facts.append([short(limit), _steps_needed(bowl)])
     rows = zip(["Limit on the rate", "Steps to close 99.99% of the gap"], *facts, strict=True)
     caption = "Both start from the same line, with the rate that is right for each."
     return {
@@ -107,6 +126,27 @@ def descent_part(example: Example) -> Part:
             "What scaling changes", ["", "As it is", "Standardised"], list(rows), caption, "half"
         ),
     }
+
+
+def _misses(axis: Axis, values: Array | float) -> bool:
+    """Whether all the values lie beyond one end of the axis."""
+    low, high = axis.limits or (-np.inf, np.inf)
+    return bool(np.max(values) < low or np.min(values) > high)
+
+
+def _remark(bowl: Bowl, w: float, b: float, left: list[str]) -> str:
+    """`left` names the charts that the run is no longer on."""
+    sentences = []
+    if bowl.scaled:
+        (slope,), bias = bowl.example.unscaled(np.array([w]), b)
+        sentences.append(
+            "Standardising changed the units of w and b. In the column’s own, this line has "
+            f"w = {short(slope)} and b = {short(float(bias))}."
+        )
+    if left:
+        where = "all three charts" if len(left) == 3 else " and ".join(left)
+        sentences.append(f"The run has left {where}. Go back a few steps, or lower the rate.")
+    return " ".join(sentences)
 
 
 def _is_narrow(example: Example) -> bool:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.formatting import number
+from foldwise.formatting import LARGEST_IN_FULL, column_value
 from foldwise.lab.examples import Example
 from foldwise.learn import Descent
-from foldwise.report.drawing.axes import Axis, span
+from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.axes import Axis, figure, power_of_ten, span
 from foldwise.report.drawing.charts import Chart
 
 Part = dict[str, object]  # what one part's template needs
@@ -30,10 +31,25 @@ class Readout:
 
     when: str
     values: dict[str, str]
+    remark: str = ""  # explains what would puzzle a reader here
 
 
 def short(value: float, digits: int = 3) -> str:
-    return number(float(value), digits).replace("-", "−")
+    """A large sum as the axes write it, 1.5B, and an extreme size as a textbook does, 2×10¹⁷."""
+    rounded = float(f"{value:.{digits}g}")
+    if 1e6 <= (size := abs(rounded)) < LARGEST_IN_FULL:
+        return figure(rounded, size, size).replace("-", "−")
+    text, _, exponent = column_value(rounded if size >= 1e6 else value, digits).partition("e")
+    return text.replace("-", "−") + (f"×{power_of_ten(int(exponent))}" if exponent else "")
+
+
+def figures(values: dict[str, float]) -> dict[str, str]:
+    return {name: short(value) for name, value in values.items()}
+
+
+def evenly_spaced(count: int, most: int) -> Array:
+    """At most so many positions among `count`, from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
 def milestones(*runs: Descent) -> list[int]:
@@ -46,6 +62,15 @@ def milestones(*runs: Descent) -> list[int]:
 
 def step_slider(steps: Sequence[int], start: int = 0) -> Control:
     return Control("step", "Step", [f"{step:,}" for step in steps], min(start, len(steps) - 1))
+
+
+def cost_axis(title: str, highest: float) -> Axis:
+    """Squared errors reach sizes that no column does, which are written as in the readouts."""
+    limits = span([0, highest])
+    ticks = Axis(title, limits).scale([]).ticks
+    return Axis(
+        title, limits, ticks=[(at, short(at) if "e" in text else text) for at, text in ticks]
+    )
 
 
 def data_chart(title: str, example: Example, caption: str = "") -> Chart:

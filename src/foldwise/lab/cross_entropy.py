@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.lab.controls import Control, Part, Readout, short
+from foldwise.lab.controls import Control, Part, Readout, evenly_spaced, figures, short
 from foldwise.lab.examples import Example, two_valleys
 from foldwise.learn import Cost, Descent, sigmoid
 from foldwise.report.drawing.axes import Axis
@@ -31,7 +31,7 @@ def loss_part(example: Example) -> Part:
             price.dots(chance, if_1, "blue large")
             price.dots(chance, if_0, "orange large")
         values = {"ŷ": chance, "loss if y = 1": if_1, "loss if y = 0": if_0}
-        readouts.append(Readout(when, {name: short(value) for name, value in values.items()}))
+        readouts.append(Readout(when, figures(values)))
     return {
         "slider": Control("z", "z", list(map(short, margins)), 26),
         "readouts": readouts,
@@ -42,11 +42,8 @@ def loss_part(example: Example) -> Part:
 
 def _losses_and_cost(example: Example) -> TableCard:
     cost, (w, b) = example.cost(scaled=True), example.best()
-    chances = cost.predict(w, b)
-    losses = [
-        Cost([x], [y], "cross_entropy").value(w, b) for x, y in zip(cost.x, cost.y, strict=True)
-    ]
-    spaced = np.unique(np.linspace(0, len(losses) - 1, _SHOWN_ROWS).round().astype(int))
+    chances, losses = cost.predict(w, b), [row.value(w, b) for row in example.row_costs()]
+    spaced = evenly_spaced(len(losses), _SHOWN_ROWS)
     rows = [
         [str(rank + 1), f"{cost.y[row]:g}", short(chances[row]), short(losses[row])]
         for rank, row in zip(spaced, np.argsort(losses)[spaced], strict=True)

@@ -26,6 +26,11 @@ class Example:
         x = (self.x - self.x.mean(axis=0)) / self.x.std(axis=0) if scaled else self.x
         return Cost(x, self.y, "cross_entropy" if self.classes else "squared_error")
 
+    def row_costs(self) -> list[Cost]:
+        """Each row's own loss, on the standardised columns."""
+        whole = self.cost(scaled=True)
+        return [Cost([x], [y], whole.loss) for x, y in zip(whole.x, whole.y, strict=True)]
+
     def unscaled(self, w: Array, b: Array | float) -> tuple[Array, Array]:
         """The same models in the columns' own units. `w` is (models, features) or (features,)."""
         own = w / self.x.std(axis=0)

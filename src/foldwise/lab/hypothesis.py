@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from foldwise.lab.controls import Control, Part, Readout, data_chart, short
+from foldwise.lab.controls import (
+    Control,
+    Part,
+    Readout,
+    cost_axis,
+    data_chart,
+    evenly_spaced,
+    figures,
+    short,
+)
 from foldwise.lab.examples import Example, three_points
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
@@ -28,8 +37,8 @@ def hypothesis_part(own: Example | None) -> Part:
     if own is None:
         line.x, line.y = Axis("x", (0, 3.3), "whole"), Axis("y", (-1.6, 7.6))
     line.caption = f"The errors of {_MOST_ERRORS} rows are drawn." * (len(x) > _MOST_ERRORS)
-    some = np.unique(np.linspace(0, len(x) - 1, _MOST_ERRORS).round().astype(int))
-    bowl = Chart("The cost of every w", Axis("w", span(slopes)), Axis("cost", span(errors, 0)))
+    some = evenly_spaced(len(x), _MOST_ERRORS)
+    bowl = Chart("The cost of every w", Axis("w", span(slopes)), cost_axis("cost", max(errors)))
     bowl.line(slopes, errors, "grey dashed", "mean squared error")
     bowl.line(slopes, np.divide(errors, 2), "blue thin", "J, its half")
     ends, readouts = np.array(span(x, pivot[0])), []
@@ -45,7 +54,7 @@ def hypothesis_part(own: Example | None) -> Part:
             bowl.dots(w, error, "grey")
             bowl.dots(w, error / 2, "blue large")
         values = {"mean squared error": error, "cost J": error / 2, "slope dJ/dw": slope}
-        readouts.append(Readout(when, {name: short(value) for name, value in values.items()}))
+        readouts.append(Readout(when, figures(values)))
     line.dots(x, y, "ink" + " small" * (len(x) > _MOST_ERRORS), "rows")
     return {
         "source": example.source,

@@ -10,6 +10,7 @@ from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
 
 _STEPS = 300
+_CLASS_COLOURS = ("orange", "blue")
 
 
 def neuron_part(example: Example) -> Part:
@@ -19,7 +20,9 @@ def neuron_part(example: Example) -> Part:
     run = cost.descend(start, 0.5, learning_rate=0.1 * cost.rate_limit(), steps=_STEPS)
     steps, chart = milestones(run), _rows_chart(example)
     weights, biases = example.unscaled(run.w, run.b)
-    followed = [int(np.argmax(example.y == y)) for y in (1, 0)]
+    rows = example.row_costs()
+    losses = np.array([[row.value(run.w[step], run.b[step]) for step in steps] for row in rows])
+    followed = _rows_to_follow(example, losses)
     frames, readouts = [], []
     for position, step in enumerate(steps):
         when, w, b = f"step={position}", run.w[step], run.b[step]
@@ -27,27 +30,50 @@ def neuron_part(example: Example) -> Part:
             _draw_boundary(chart, example, weights[step], biases[step])
         right = ((cost.predict(w, b) >= 0.5) == example.y).sum()
         values = {"cost J": short(run.costs[step]), "rows right": f"{right} of {len(example.y)}"}
-        readouts.append(Readout(when, values))
-        frames += [
-            {"when": f"{when} row={choice}", **_one_row(cost.x[row], cost.y[row], w, b)}
-            for choice, row in enumerate(followed)
-        ]
-    height = _heights(example)
-    for choice, row in enumerate(followed):
+        for choice, row in enumerate(followed.values()):
+            frames.append({"when": f"{when} row={choice}", **_one_row(rows[row], w, b)})
+            remark = _climb(losses[row, : position + 1])
+            readouts.append(Readout(f"{when} row={choice}", values, remark))
+    across, height = example.x[:, 0], _heights(example)
+    for y, colour in enumerate(_CLASS_COLOURS):
+        own = example.y == y
+        chart.dots(across[own], height[own], colour, f"{example.classes[y]} (y = {y})")
+    for choice, row in enumerate(followed.values()):  # last, so that no other dot covers it
         with chart.frame(f"row={choice}"):
-            chart.dots(example.x[row, 0], height[row], "ink large", "the row followed")
-    for y, colour in enumerate(("orange", "blue")):
-        rows = example.y == y
-        chart.dots(example.x[rows, 0], height[rows], colour, f"{example.classes[y]} (y = {y})")
+            chart.dots(across[row], height[row], "ink ring", "the row followed")
+            chart.dots(across[row], height[row], "ring-hole")
+            chart.dots(across[row], height[row], _CLASS_COLOURS[int(example.y[row])])
     return {
         "source": example.source,
         "features": example.features,
-        "rows": Control("row", "Follow a row of", example.classes[::-1]),
+        "rows": Control("row", "Follow", list(followed)),
         "slider": step_slider(steps, 4),
         "readouts": readouts,
         "frames": frames,
         "chart": chart,
     }
+
+
+def _rows_to_follow(example: Example, losses: Array) -> dict[str, int]:
+    """A typical learner of each class, and the row that fares worst. `losses` is (rows, steps)."""
+    followed, climbs = {}, losses[:, -1] - losses.min(axis=1)
+    for y in (1, 0):
+        rows = np.flatnonzero(example.y == y)
+        rows = rows[climbs[rows] <= climbs[rows].min()]
+        middle = rows[np.argsort(losses[rows, -1])[len(rows) // 2]]
+        followed[f"a row of ‘{example.classes[y]}’"] = int(middle)
+    if _climb(losses[worst := int(climbs.argmax())]):
+        followed["a row whose loss climbs"] = worst
+    return followed
+
+
+def _climb(losses: Array) -> str:
+    """A remark if the last of one row's losses is visibly above an earlier one."""
+    least, now = _fixed(losses.min()), _fixed(losses[-1])
+    return (
+        f"This row’s loss has climbed from {least} to {now}. Descent lowers the mean of all rows, "
+        "and some rows pay for it."
+    ) * (least != now)
 
 
 def _heights(example: Example) -> Array:
@@ -84,9 +110,8 @@ def _draw_boundary(chart: Chart, example: Example, w: Array, b: float) -> None:
         chart.line(grid, sigmoid(w[0] * grid + b), "green", "ŷ")
 
 
-def _one_row(x: Array, y: float, w: Array, b: float) -> dict[str, object]:
-    row = Cost([x], [y], "cross_entropy")
-    gradient = row.gradient(w, b)
+def _one_row(row: Cost, w: Array, b: float) -> dict[str, object]:
+    [x], [y], gradient = row.x, row.y, row.gradient(w, b)
     values = {"b": b, "z": x @ w + b, "y_hat": row.predict(w, b)[0], "loss": row.value(w, b)}
     vectors = {"x": x, "w": w, "dw": gradient.w}
     return {

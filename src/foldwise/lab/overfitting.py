@@ -1,6 +1,8 @@
 """Part 5: under- and overfitting, and the four steps fold by fold."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,13 +12,16 @@ from foldwise.lab.controls import Control, Part, Readout, data_chart, short
 from foldwise.lab.examples import Example
 from foldwise.model.model import Model
 from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.axes import span
 from foldwise.report.drawing.charts import Chart
 from foldwise.report.sections.flexibility import degree_chart
 from foldwise.views.step_summaries import step_summaries
 
-FEWEST_ROWS = 20
-_HIGHEST_DEGREE = 10
+_FEWEST_ROWS, _HIGHEST_DEGREE = 20, 10
 _fit = partial(fit, formula="y ~ x", task="linear", alpha=0)
+# One deal, so that every degree, the learned curve and the diagram have the same folds.
+_validate = partial(_fit, folds=5, repeats=1, test_size=0.2)
+_LEARNED = "y ~ s(x)"
 
 
 class _Polynomials:
@@ -26,17 +31,16 @@ class _Polynomials:
         self.example, self.x, self.y = example, example.x[:, 0], example.y
         self.grid = np.linspace(self.x.min(), self.x.max(), 120)
         self.table = pl.DataFrame({"x": self.x, "y": self.y})
-        self.degrees = range(1, min(_HIGHEST_DEGREE, len(np.unique(self.x)) - 1) + 1)
-        self.result = _fit(self.table, degree=list(self.degrees), folds=5, test_size=0.2)
+        degrees = range(1, min(_HIGHEST_DEGREE, len(np.unique(self.x)) - 1) + 1)
+        self.result = _validate(self.table, degree=list(degrees))
         self.part = self.result.splits.table()["part"].to_numpy()
         self.tested = self.part == self.result.splits.parts[-1]
 
-    def model(self, rows: Array, degree: int) -> Model:
-        table = self.table.filter(rows)
-        return _fit(table, degree=degree, folds=0, test_size=0, no_report=True).model
+    def model(self, rows: Array, **form: Any) -> Model:
+        return _fit(self.table.filter(rows), **form, folds=0, test_size=0, no_report=True).model
 
-    def draw(self, chart: Chart, model: Model) -> None:
-        chart.line(self.grid, model.predict(pl.DataFrame({"x": self.grid})), "ink")
+    def draw(self, chart: Chart, model: Model, style: str = "ink", name: str = "") -> None:
+        chart.line(self.grid, model.predict(pl.DataFrame({"x": self.grid})), style, name)
 
     def rmse(self, model: Model, rows: Array) -> str:
         return short(model.score(self.table.filter(rows))["rmse"].value)
@@ -45,7 +49,7 @@ class _Polynomials:
 def can_overfit(example: Example) -> bool:
     """Whether every fold is sure to have enough rows, and values of x, for a curve."""
     commonest = max(np.unique(v, return_counts=True)[1].max() for v in (example.x, example.y))
-    return len(example.y) >= FEWEST_ROWS and bool(commonest < len(example.y) / 2)
+    return len(example.y) >= _FEWEST_ROWS and bool(commonest < len(example.y) / 2)
 
 
 def overfitting_part(example: Example) -> Part:
@@ -53,28 +57,46 @@ def overfitting_part(example: Example) -> Part:
     result, training = study.result, ~study.tested
     curve, losses = data_chart("The curve", example), degree_chart(result)
     curve.dots(study.x[training], study.y[training], "blue faint", "training rows")
-    readouts = []
+    learned = _add_learned_curve(study, curve, losses)
+    top, readouts = losses.y.scale([]).high, []
     for position, row in enumerate(result.cv):
         when, degree = f"degree={position}", row.candidate.degree
-        model = study.model(training, degree)
+        model = study.model(training, degree=degree)
         with curve.frame(when), losses.frame(when):
-            study.draw(curve, model)
+            study.draw(curve, model, name="this degree")
             losses.upright(degree, "purple", "this degree")
         values = {"RMSE on its own rows": study.rmse(model, training)}
-        readouts.append(Readout(when, values | {"on validation rows": short(row.loss**0.5)}))
+        values["on validation rows"] = short(row.loss**0.5)
+        remark = "The validation error is above the top of its chart." * (row.loss**0.5 > top)
+        readouts.append(Readout(when, values, remark))
     return {
         "source": example.source,
         "slider": Control("degree", "Degree", [str(row.candidate.degree) for row in result.cv]),
         "readouts": readouts,
         "charts": [curve, losses],
         "chosen": result.chosen.degree,
-        "steps": list(step_summaries(result)),
+        "best": short(min(row.loss for row in result.cv) ** 0.5),
+        "learned": learned,
         "walk": _walk(study),
     }
 
 
+def _add_learned_curve(study: _Polynomials, curve: Chart, losses: Chart) -> dict[str, str]:
+    """Draw foldwise's own curve beside the polynomials. Returns its two errors."""
+    training, model = ~study.tested, study.model(~study.tested, formula=_LEARNED)
+    validation = _validate(study.table, formula=_LEARNED, no_report=True).validation
+    assert validation is not None
+    unseen = validation.scores["rmse"].value
+    study.draw(curve, model, "green", "learned curve")
+    losses.level(unseen, "green", "learned curve, on validation rows")
+    if not 0 < (scale := losses.y.scale([])).share(unseen) < 1:
+        losses.y = replace(losses.y, limits=span([scale.low, scale.high, unseen]))
+    return {"own": study.rmse(model, training), "unseen": short(unseen)}
+
+
 def _walk(study: _Polynomials) -> Part:
     result, training, nobody = study.result, ~study.tested, np.zeros(len(study.y), bool)
+    folds = range(1, len(result.splits.validated) + 1)
     stages = {
         f"1: fold {fold}": (training & (study.part != fold), study.part == fold, "orange")
         for fold in result.splits.validated
@@ -85,7 +107,7 @@ def _walk(study: _Polynomials) -> Part:
     chart = data_chart(f"Degree {result.chosen.degree}, stage by stage", study.example)
     readouts = []
     for position, (learned, scored, colour) in enumerate(stages.values()):
-        when, model = f"stage={position}", study.model(learned, result.chosen.degree)
+        when, model = f"stage={position}", study.model(learned, degree=result.chosen.degree)
         values = {"rows learned from": str(learned.sum())}
         values["RMSE on them"] = study.rmse(model, learned)
         with chart.frame(when):
@@ -97,4 +119,10 @@ def _walk(study: _Polynomials) -> Part:
                 chart.dots(x, y, colour, "tested on" if colour == "green" else "validated on")
                 values[f"on {scored.sum()} unseen rows"] = study.rmse(model, scored)
         readouts.append(Readout(when, values))
-    return {"slider": Control("stage", "Step", list(stages)), "readouts": readouts, "chart": chart}
+    return {
+        "slider": Control("stage", "Step", list(stages)),
+        "readouts": readouts,
+        "chart": chart,
+        "steps": list(step_summaries(result)),
+        "marks": [*((1, fold) for fold in folds), (2, 1), (3, 1), (4, 1)],  # the step, its strip
+    }

@@ -12,7 +12,9 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError
 from foldwise.families import Family
+from foldwise.model.phrases import describe_candidate
 from foldwise.model.schema import Candidate
+from foldwise.notes import counted
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
 from foldwise.penalties.signs import held_at_zero
@@ -77,6 +79,15 @@ class _Known:
         return _Known(self.solution[models], self.terms)
 
 
+@dataclass(frozen=True)
+class Replay:
+    """How to show a failed descent: where all rows are, and their run in the user's units."""
+
+    rows: Callable[[], tuple[Problem, TrainingSet]]
+    history: Callable[[Trained], object]
+    classes: tuple[str, ...] = ()
+
+
 class Search:
     """Remembers the latest solution of each candidate, as the start for its next fit."""
 
@@ -85,8 +96,10 @@ class Search:
         candidates: Sequence[Candidate],
         settings: Settings,
         first_start: Callable[[TrainingSet], Array] | None = None,
+        replay: Replay | None = None,
     ) -> None:
-        self.candidates, self.settings, self.first_start = candidates, settings, first_start
+        self.candidates, self.settings = candidates, settings
+        self.first_start, self.replay = first_start, replay
         self._path: _Known | None = None  # of every candidate
         self._retrained: dict[int, _Known] = {}
 
@@ -146,6 +159,53 @@ class Search:
         tolerance: float,
         known: _Known | None = None,
     ) -> Solution:
+        """Where the user chose the solver or its limit, an unfinished model is an error."""
+        solution = self._attempt(problem, trains, chosen, tolerance, known)
+        if self.settings.solver == "auto" and not self.settings.max_iter:
+            return solution
+        where = "" if tolerance == routes.TIGHT else " in cross-validation"
+        try:
+            require_finished(solution, self.settings, where)
+        except ConvergenceError as error:
+            self._add_history(error, trains, chosen, solution)
+            raise
+        return solution
+
+    def _add_history(
+        self, error: ConvergenceError, trains: Sequence[TrainingSet], chosen: Array, found: Solution
+    ) -> None:
+        """Many models descend at once. Show the plainest that failed, on all rows."""
+        if self.replay is None or self.settings.solver == "auto":
+            return
+        failed = found.status == Status.DIVERGED
+        failed = failed if failed.any() else found.status == Status.OUT_OF_ITERATIONS
+        index = min(
+            np.tile(chosen, len(trains))[failed],
+            key=lambda i: (self.candidates[i].alpha, self.candidates[i].degree),
+        )
+        candidate, (problem, train) = self.candidates[index], self.replay.rows()
+        if len(failed) > 1 or trains[0] is not train:
+            found = self._attempt(problem, [train], np.array([index]), routes.TIGHT)
+        if found.history is None:  # separated, so descent never began
+            return
+        free = problem.identifier.free(train, candidate.degree, penalised=candidate.alpha > 0)
+        with np.errstate(all="ignore"):  # a run that diverged may end at infinity
+            error.history = self.replay.history(Trained(problem, train, candidate, free, found))
+        error.history_classes = self.replay.classes
+        error.history_of = (
+            f"one fit to all {counted(train.rows, 'row')}, with {describe_candidate(candidate)}"
+            + ", which converged where a fit to part of them did not" * bool(found.converged[0])
+        )
+        error.add_note(f"The error's .history has the costs and weights of {error.history_of}.")
+
+    def _attempt(
+        self,
+        problem: Problem,
+        trains: Sequence[TrainingSet],
+        chosen: Array,
+        tolerance: float,
+        known: _Known | None = None,
+    ) -> Solution:
         stack = make_stack(problem, trains, [self.candidates[i] for i in chosen])
         hopeless = self._separated(problem, trains, stack)
         if known and tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
@@ -163,8 +223,6 @@ class Search:
                 solution[rest], solution.history = found, found.history
                 if found.curvature:  # the separated never use theirs, so any stand-in will do
                     solution.curvature = found.curvature[np.maximum((~hopeless).cumsum() - 1, 0)]
-        if self.settings.solver != "auto" or self.settings.max_iter:
-            require_finished(solution, self.settings)
         return solution
 
     def _separated(self, problem: Problem, trains: Sequence[TrainingSet], stack: Stack) -> Array:
@@ -213,14 +271,14 @@ def _settle_ties(problem: Problem, train: TrainingSet, b: Array) -> None:
                     own[levels] -= own[min(order[(len(order) - 1) // 2], order[len(order) // 2])]
 
 
-def require_finished(solution: Solution, settings: Settings) -> None:
+def require_finished(solution: Solution, settings: Settings, where: str = "") -> None:
     names = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}
     name = names[settings.solver]
     if (solution.status == Status.DIVERGED).any():
         rate = f" of {settings.learning_rate:g}" if settings.learning_rate else ""
         raise ConvergenceError(
-            f"{name} diverged: the learning rate{rate} is too large. Divide it by ten, or leave "
-            "out --learning-rate to have the step chosen."
+            f"{name} diverged{where}: the learning rate{rate} is too large. Divide it by ten, or "
+            "leave out --learning-rate to have the step chosen."
         )
     if (unfinished := solution.status == Status.OUT_OF_ITERATIONS).any():
         advice = "Raise --max-iter, or use a stronger penalty with --alpha."
@@ -228,6 +286,6 @@ def require_finished(solution: Solution, settings: Settings) -> None:
             advice = "Raise --max-iter, change or leave out --learning-rate, or use --solver auto."
         iterations, breach = solution.iterations[unfinished], solution.violation[unfinished]
         raise ConvergenceError(
-            f"{name} did not converge in {iterations.max():,} iterations: the optimality "
-            f"conditions are still off by {breach.max():.1e}. {advice}"
+            f"{name} did not converge{where}: after {counted(iterations.max(), 'iteration')}, the "
+            f"optimality conditions are still off by {breach.max():.1e}. {advice}"
         )

@@ -42,7 +42,7 @@ class Shortlist:
         """The same candidates with nothing known about them, the simplest first."""
         old, candidates = self.search, self.search.candidates
         order = sorted(range(len(candidates)), key=lambda i: simplest_first(candidates[i]))
-        return Shortlist(Search(candidates, old.settings, old.first_start), order)
+        return Shortlist(Search(candidates, old.settings, old.first_start, old.replay), order)
 
     def retrain(
         self, row_sets: Sequence[Callable[[], tuple[Problem, TrainingSet]]]

@@ -21,11 +21,12 @@ from foldwise.solvers.curvature import has_hessians
 from foldwise.solvers.solution import Settings, Status
 from foldwise.tuning.candidates import is_underdetermined, make_candidates, unvalidated_candidates
 from foldwise.tuning.leave_one_out import leave_one_out
-from foldwise.tuning.search import Search, Trained
+from foldwise.tuning.search import Replay, Search, Trained
 from foldwise.tuning.shortlist import Shortlist
 from foldwise.tuning.validation import Round, Validation
 from foldwise.workflow.choosing.separation import explain_separation, separation_by_level
 from foldwise.workflow.findings import CandidateScore
+from foldwise.workflow.results.saved_model import descent_history
 from foldwise.workflow.row_sets import RowSets
 
 _NO_ESTIMATE = "so some coefficients would grow without end and no fit exists without a penalty"
@@ -206,7 +207,12 @@ def choose(row_sets: RowSets, options: Options) -> ModelSelection:
         names, classes = row_sets.training.design.names, row_sets.prepared.outcome.modelled
         return Units(problem, own).parameters(starting_values(options.start or {}, names, classes))
 
-    search = Search(candidates, options.settings, given_start if options.start else None)
+    replay = Replay(
+        lambda: (row_sets.everything.problem, row_sets.everything.train),
+        lambda trained: descent_history(row_sets.everything.design, trained),
+        row_sets.prepared.outcome.modelled,
+    )
+    search = Search(candidates, options.settings, given_start if options.start else None, replay)
     if not row_sets.validated:
         if options.threshold == "cv":
             raise InputError("--threshold cv needs cross-validation, and there are no folds.")
