@@ -40,6 +40,7 @@ from foldwise.system.safe_csv import save_csv
 from foldwise.system.threads import thread_count, threads
 from foldwise.workflow.comparing.record import FILE_NAME, record_of, write_record
 from foldwise.workflow.findings import Findings
+from foldwise.workflow.results.as_json import as_dict
 from foldwise.workflow.row_margins import prediction_columns
 from foldwise.workflow.steps import four_steps
 
@@ -62,6 +63,10 @@ class Result(Findings):
         from foldwise.report import notebook_html
 
         return notebook_html(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return as_dict(self)
 
     def held_out_frames(self) -> Iterator[pl.DataFrame]:
         """`held_out_predictions` in pieces, for a table that is too long to hold."""

@@ -1,3 +1,4 @@
+import polars as pl
 from pages_support import noisy
 from samples import fit_once
 
@@ -21,3 +22,14 @@ def test_fit_shows_the_terms_that_matter_most_and_show_lists_them_all():
 def test_a_name_stays_text():
     model = fit_once(noisy(50).rename({"x0": "[red]{0}\x1b[2J"})).model
     assert r"[red]{0}\x1b[2J" in as_text(model_screen(model))
+
+
+def test_a_baseline_level_is_not_counted_as_a_term_at_zero():
+    table = noisy(200, columns=40).with_columns(kind=pl.Series(["a", "b"] * 100))
+    screen = " ".join(repr(fit_once(table, alpha=0.1)).split())
+    assert "that matter most of 43; `foldwise show`" in screen
+
+
+def test_columns_that_are_left_out_are_listed_last():
+    lines = repr(fit_once(noisy(50, columns=3), drop="x0")).splitlines()
+    assert [line.split()[0] for line in lines[2:5]] == ["target", "number", "left"]

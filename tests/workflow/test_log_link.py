@@ -77,3 +77,10 @@ def test_sums_keep_the_identity_even_with_growing_noise():
 @pytest.mark.parametrize("options", [{"shapes": "curves"}, {"time": "e"}, {"se": "classical"}])
 def test_where_it_is_not_tried(options):
     assert foldwise.fit(prices(0, 600)[0], "y", no_report=True, **options).model.target.link is None
+
+
+def test_a_log_link_is_named_in_comparisons_and_brings_no_fear_of_negative_predictions(result):
+    straight = foldwise.fit(prices(0)[0], "y", shapes="none", no_report=True)
+    assert "family" in {note.code for note in straight.notes}
+    assert "family" not in {note.code for note in result.notes}
+    assert foldwise.compare(result, straight).a.startswith("linear with a log link, 5 columns")

@@ -25,6 +25,9 @@ _MODEL = "A model.json, or the folder that holds it."
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help=_MODEL)]
 _JSON = "Print the result as JSON, alone on standard output."
 AsJson = Annotated[bool, typer.Option("--json", help=_JSON)]
+Weights = Annotated[str | None, option("COLUMN", "How much each row matters.")]
+Counts = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
+SHARES = "Add each column's share of the prediction."
 
 
 def takes_options(command: Callable[..., None]) -> Callable[..., None]:

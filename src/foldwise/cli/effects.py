@@ -1,17 +1,16 @@
 """The subcommand that averages each column's effect over some rows."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from foldwise.cli import common
-from foldwise.cli.common import option
 
 
 @common.takes_options
 def effects(
     model: common.ModelFile,
     data: common.Data,
-    weights: Annotated[str | None, option("COLUMN", "How much each row matters.")] = None,
-    counts: Annotated[str | None, option("COLUMN", "How many times each row occurred.")] = None,
+    weights: common.Weights = None,
+    counts: common.Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
@@ -24,7 +23,7 @@ def effects(
     from foldwise.model.interpreting.marginal_effects import marginal_effects
     from foldwise.model.model import load
     from foldwise.model.prediction import open_new_rows
-    from foldwise.terminal import model_screen, output
+    from foldwise.terminal import new_rows_screens, output
 
     fitted = load(model)
     with open_new_rows(data, reading) as raw:
@@ -32,5 +31,5 @@ def effects(
     if as_json:
         common.print_json({"effects": table.to_dicts()})
     else:
-        output.show(model_screen.marginal_effects_screen(fitted, table))
+        output.show(new_rows_screens.marginal_effects_screen(fitted, table))
     common.print_notices(notices)

@@ -17,7 +17,6 @@ Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
 _FORMATS = "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients."
 _STYLES = "full (the default), or journal: estimate, interval and p, with levels in groups."
 _TABLE = "The table that holds the rows; data by default."
-_SHARES = "Add each column's share of the prediction."
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
 
 
@@ -29,7 +28,7 @@ def export(
     dialect: Annotated[str | None, option("NAME", _DIALECTS, "SQL")] = None,
     table: Annotated[str | None, option("NAME", _TABLE, "SQL")] = None,
     keep: Annotated[str | None, option("A,B", "Columns to carry into the output.", "SQL")] = None,
-    contributions: Annotated[bool, option("", _SHARES, "SQL", "--contributions")] = False,
+    contributions: Annotated[bool, option("", common.SHARES, "SQL", "--contributions")] = False,
 ) -> None:
     """Write a model as a SQL query or an ONNX graph, or write its coefficient table.
 

@@ -7,18 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.formatting import printable
-from foldwise.notes import counted
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
 
 if TYPE_CHECKING:
     import polars as pl
 
-_SHARES = "Add each column's share of the prediction."
 _REASONS = "Add this many of the effects that move each row furthest from the average one."
 _TOWARD = "Only the reasons that move it this way: higher, lower or a class."
-Weights = Annotated[str | None, option("COLUMN", "How much each row matters.")]
-Counts = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
 
 
 @common.takes_options
@@ -28,7 +24,7 @@ def predict(
     out: Annotated[Path | None, option("FILE", "Standard output by default.")] = None,
     interval: Annotated[float | None, option("0.95", "Add lower and upper bounds.")] = None,
     keep: Annotated[str, option("A,B", "Columns to carry into the output.")] = "",
-    contributions: Annotated[bool, option("", _SHARES, None, "--contributions")] = False,
+    contributions: Annotated[bool, option("", common.SHARES, None, "--contributions")] = False,
     reasons: Annotated[int | None, option("N", _REASONS)] = None,
     toward: Annotated[str | None, option("WAY", _TOWARD)] = None,
     **reading: Any,
@@ -71,8 +67,8 @@ def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
 def score(
     model: common.ModelFile,
     data: common.Data,
-    weights: Weights = None,
-    counts: Counts = None,
+    weights: common.Weights = None,
+    counts: common.Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
@@ -88,30 +84,17 @@ def score(
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
     from foldwise.model.prediction import open_new_rows
-    from foldwise.model.review.drift import NO_REFERENCE
-    from foldwise.terminal import model_screen, output
-    from foldwise.views.captions import describe_baseline
-    from foldwise.views.review_tables import drift_cells, lift_cells
+    from foldwise.terminal import new_rows_screens, output
 
     fitted = load(model)
     with open_new_rows(data, reading) as raw:
         found = score_table(fitted, raw, weights, counts, with_drift=fitted.reference is not None)
-    scores, rows = found.scores, found.rows
     if as_json:
         drifted = None if found.drift is None else found.drift.to_dicts()
-        lift = msgspec.to_builtins(found.lift)
-        common.print_json({"rows": rows, **scores_dict(scores), "lift": lift, "drift": drifted})
+        scores, lift = scores_dict(found.scores), msgspec.to_builtins(found.lift)
+        common.print_json({"rows": found.rows, **scores, "lift": lift, "drift": drifted})
     else:
-        heading = f"Scores for {fitted.target.column} on {counted(rows, 'row')} of {raw.name}"
-        output.show(output.text(heading, "bold"))
-        output.show(model_screen.scores_grid(fitted, scores))
-        output.show(output.paragraph(describe_baseline(fitted), "dim"))
-        if found.lift:
-            _show_table("\nLift by tenth", *lift_cells(fitted, found.lift))
-        if found.drift is None:
-            output.show(output.paragraph(NO_REFERENCE, "dim"))
-        else:
-            _show_table("\nDrift from the training rows", *drift_cells(found.drift), numeric=False)
+        output.show(new_rows_screens.score_screen(fitted, found, raw.name))
     common.print_notices(found.notices)
 
 
@@ -119,8 +102,8 @@ def score(
 def drift(
     model: common.ModelFile,
     data: common.Data,
-    weights: Weights = None,
-    counts: Counts = None,
+    weights: common.Weights = None,
+    counts: common.Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
@@ -133,7 +116,7 @@ def drift(
     from foldwise.model.model import load
     from foldwise.model.prediction import open_new_rows
     from foldwise.model.review.drift import drift_table
-    from foldwise.views.review_tables import drift_cells
+    from foldwise.terminal import new_rows_screens, output
 
     fitted = load(model)
     with open_new_rows(data, reading) as raw:
@@ -141,20 +124,8 @@ def drift(
     if as_json:
         common.print_json({"drift": table.to_dicts()})
     else:
-        _show_table(
-            f"Drift of {raw.name} from the training rows", *drift_cells(table), numeric=False
-        )
+        output.show(new_rows_screens.drift_screen(table, raw.name))
     common.print_notices(notices)
-
-
-def _show_table(
-    title: str, header: list[str], rows: list[list[str]], caption: str, *, numeric: bool = True
-) -> None:
-    from foldwise.terminal import output
-
-    output.show(output.text(title, "bold"))
-    output.show(output.grid(rows, header, numeric=numeric))
-    output.show(output.paragraph(caption, "dim"))
 
 
 def show(model: common.ModelFile) -> None:

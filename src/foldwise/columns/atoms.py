@@ -48,6 +48,16 @@ class Formula:
     absorbed: tuple[str, ...] = ()  # the columns after `|`, whose levels are fixed effects
     derived: tuple[Derivation, ...] = ()  # the atoms' columns that are computed from others
 
+    @property
+    def atoms(self) -> list[Atom]:
+        """Those of every term, in order."""
+        return [atom for term in self.terms for atom in term]
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that the terms use, each once."""
+        return list(dict.fromkeys(atom.column for atom in self.atoms))
+
     def sources(self, columns: Iterable[str]) -> list[str]:
         """The table's own columns behind these."""
         behind = {own.name: own.expression.sources for own in self.derived}

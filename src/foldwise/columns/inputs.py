@@ -89,6 +89,7 @@ def transformed(
     transforms: Sequence[TransformName],
     locate: Locate,
     used: Array | None = None,
+    if_zero: str = "For counts with zeros, use log1p.",
 ) -> Array:
     """A numeric column's values after the transforms, with NaN where they are missing."""
     original = values = column.cast(pl.Float64).to_numpy()
@@ -100,7 +101,7 @@ def transformed(
             undefined &= used
         if undefined.any():
             row = int(undefined.argmax())
-            advice = " For counts with zeros, use log1p." if original[row] == 0 else ""
+            advice = f" {if_zero}" if original[row] == 0 else ""
             raise InputError(
                 f"Column '{column.name}', {locate(row)}: {transform} is not defined for the value "
                 f"{original[row]:g}. Mend the value or change the formula.{advice}"
@@ -119,14 +120,14 @@ def refuse_rows(column: str, values: Array, is_wrong: Array, locate: Locate, rul
 
 
 def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
-    """How many times each row counts; 0 for one that is not `used`."""
+    """Each row's weight or count; 0 for one that is not `used`."""
     weights = np.where(used, column.cast(pl.Float64).to_numpy(), 0.0)
     if not (weights >= 0).all():
         row = int(np.argmin(weights >= 0))
         value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
         raise InputError(
             f"Column '{column.name}', {locate(row)}: the weight is {value}. "
-            "A weight counts rows, so it must be 0 or more."
+            "It must be 0 or more: mend it or remove the row."
         )
     return weights
 

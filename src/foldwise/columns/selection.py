@@ -14,6 +14,7 @@ from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
 
 OFFSET_RULE = "an offset needs a value in every row"
+_ZERO_OFFSET = "With a log link, --exposure can replace the offset, and leaves out such rows."
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Selection:
             size, y = (frame[own].cast(pl.Float64).to_numpy() for own in (name, self.target.column))
             rule = f"{option} needs a number, 0 or more, in every row"
             refuse_rows(name, size, (w > 0) & ~(size >= 0), locate, rule)
-            rule = f"nothing can have happened there, yet '{self.target.column}' is not 0"
+            rule = f"nothing can have happened there, so '{self.target.column}' must be 0 too"
             refuse_rows(name, size, (w > 0) & (size == 0) & (y != 0), locate, rule)
             w = w * (size > 0)
         for name, option in self.splitting.items():
@@ -109,7 +110,9 @@ class Selection:
         """The known part of each used row's margin, if there is one."""
         parts = []
         for atom in self.offsets:
-            parts.append(transformed(frame[atom.column], atom.transforms, locate, used))
+            parts.append(
+                transformed(frame[atom.column], atom.transforms, locate, used, _ZERO_OFFSET)
+            )
             refuse_rows(atom.column, parts[-1], used & np.isnan(parts[-1]), locate, OFFSET_RULE)
         if self.exposure is not None:
             exposure = frame[self.exposure].cast(pl.Float64).to_numpy()

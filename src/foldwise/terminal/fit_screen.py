@@ -16,6 +16,7 @@ from foldwise.views.unseen_rows import held_out, missing_intervals, score_tables
 from foldwise.workflow.findings import Findings, Role
 
 _MOST_COEFFICIENTS, _MOST_NAMES = 36, 10
+_UNUSED = ("left out", "constant", "identifier")  # these roles are listed last
 
 
 def fit_screen(found: Findings) -> RenderableType:
@@ -43,7 +44,7 @@ def _roles(roles: tuple[Role, ...]) -> Iterator[list[str]]:
     for role in roles:
         levels = f" ({role.levels:,} levels)" if role.levels else ""
         by_role.setdefault(role.role, []).append(role.column + levels)
-    for name, columns in by_role.items():
+    for name, columns in sorted(by_role.items(), key=lambda entry: entry[0] in _UNUSED):
         more = f" and {len(columns) - _MOST_NAMES:,} more" * (len(columns) > _MOST_NAMES)
         yield [name, ", ".join(columns[:_MOST_NAMES]) + more]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.console import RenderableType, group
 
-from foldwise.formatting import between, number, shown_of
+from foldwise.formatting import shown_of
 from foldwise.inference.importance import Parts, ranked
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.evaluator import source_kinds
@@ -17,7 +17,6 @@ from foldwise.views.captions import (
     describe_bent_slopes,
     describe_directions,
     describe_errors,
-    describe_marginal_effects,
     describe_overdispersion,
     describe_statistics,
     describe_term_tests,
@@ -52,8 +51,8 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
     yield from notes_grid(model.cautions)
 
 
-def scores_grid(model: ModelData, scores: Scores, heading: str = "") -> RenderableType:
-    header = [heading, "score", "95% interval", "baseline"]
+def scores_grid(model: ModelData, scores: Scores) -> RenderableType:
+    header = ["", "score", "95% interval", "baseline"]
     return grid(score_lines(model, scores), header, numeric=True)
 
 
@@ -99,19 +98,19 @@ def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
 def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
     """Of a table longer than `most`, half that many terms: those that move the prediction most."""
     shown = table = coefficient_table(model)
-    words = TargetWords(model)
+    words, baselines = TargetWords(model), baseline_terms(model)
     remarks = [words.coefficient] * words.multiplies
     if most is not None and len(table) > most:
         spread = pl.Series([term.spread for term in model.terms] * model.margins)
         effect = table["standardised"].abs() * spread
         size = pl.when(term="Intercept").then(float("inf")).otherwise(effect).fill_null(0)
         shown = table.filter(size.rank("ordinal", descending=True) <= most // 2, size > 0)
-        zeros = (table["coefficient"] == 0).sum()
+        zeros = table.filter(~pl.col("term").is_in(baselines), coefficient=0).height
         remarks.append(
             f"These are the {len(shown)} that matter most of {len(table):,}"
             f"{f' ({zeros:,} are exactly 0)' * bool(zeros)}; `foldwise show` lists them all."
         )
-    if baselines := baseline_terms(model):
+    if baselines:
         remarks.append(f"Levels are measured against {listed(baselines)}.")
     if model.shapes:
         remarks.append(describe_bent_slopes(model))
@@ -131,21 +130,6 @@ def _term_tests_grid(model: ModelData) -> Iterator[RenderableType]:
     is_explained = rows or not (model.inference.term_tests or model.learned_penalties)
     if is_explained and (remark := describe_term_tests(model)):
         yield paragraph(remark, "dim")
-
-
-@group()
-def marginal_effects_screen(model: ModelData, table: pl.DataFrame) -> Iterator[RenderableType]:
-    words = TargetWords(model)
-    subject = f"'{model.target.column}'"
-    if model.task == "logistic":
-        subject = words.predicted if model.margins == 1 else f"the chance of each {subject}"
-    rows = [
-        [" ".join(names), number(effect), number(error, 3), between(lower, upper)]
-        for *names, effect, error, lower, upper in table.rows()
-    ]
-    yield text(f"Average marginal effects on {subject}", "bold")
-    yield grid(rows, ["term", "effect", "std. error", "95% interval"], numeric=True)
-    yield paragraph(describe_marginal_effects(model), "dim")
 
 
 def notes_grid(notes: Iterable[Note | Caution]) -> Iterator[RenderableType]:

@@ -1,17 +1,16 @@
 """What the four steps found."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from foldwise.inference.importance import UsedRows
 from foldwise.metrics.lift import Tenth
 from foldwise.metrics.ranking import Curve
-from foldwise.metrics.scores import Score, scores_dict
+from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
@@ -224,91 +223,3 @@ class Findings:
             **({"gap": gap} if self.splits.gaps else {}),
             "test": test,
         }
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        model, target, inference = self.model, self.model.target, self.model.inference
-        table = model.coefficient_table()
-
-        def by_term(*columns: str) -> dict[str, Any]:
-            values = table.select(columns).rows() if columns[1:] else table[columns[0]].to_list()
-            return model.by_term([list(v) if isinstance(v, tuple) else v for v in values])
-
-        return {
-            "task": model.task,
-            "target": target.column,
-            "transform": target.transform,
-            "link": target.link,
-            "power": target.power,
-            "exposure": model.exposure,
-            "trials": target.trials,
-            "classes": list(target.classes) or None,
-            "positive": target.positive,
-            "threshold": target.threshold if target.positive else None,
-            "data": {
-                "name": self.data.name,
-                "format": self.data.description,
-                "place": self.data.place,
-            },
-            "roles": {role.column: role.role for role in self.data.roles},
-            "rows": self.rows,
-            "cv": [
-                {
-                    **msgspec.to_builtins(row.candidate),
-                    "loss": row.loss,
-                    "fold_losses": list(row.fold_losses),
-                }
-                for row in self.cv
-            ],
-            "chosen": msgspec.to_builtins(self.chosen),
-            "shapes": self._shapes_dict(),
-            "training_loss": self.training_loss,
-            "verdict": asdict(self.verdict),
-            "validation": self.validation and self._scores_dict(self.validation),
-            "test": self.test and self._scores_dict(self.test),
-            "coefficients": model.coefficients,
-            "std_errors": model.std_errors,
-            "intervals": by_term("lower", "upper"),
-            "p_values": by_term("p_value"),
-            "odds_ratios": by_term("odds_ratio") if model.task == "logistic" else None,
-            "rate_ratios": by_term("rate_ratio") if model.family.has_log_link else None,
-            "term_tests": msgspec.to_builtins(inference.term_tests),
-            "vif": {term.name: term.vif for term in model.terms},
-            "inference": {
-                "method": inference.method,
-                "explanation": inference.explanation,
-                "term_test_method": inference.term_test_method,
-                **inference.statistics,
-            },
-            "solver": {"converged": True, **asdict(self.solver)},
-            "notes": [
-                {"code": note.code, "columns": list(note.columns), "message": note.message}
-                for note in self.notes
-            ],
-        }
-
-    def _shapes_dict(self) -> dict[str, Any]:
-        model, order = self.model, [role.column for role in self.data.roles]
-        columns = [
-            sorted((model.inputs[axis.input].column for axis in shape.axes), key=order.index)
-            for shape in model.shapes
-        ]
-        return {
-            "curves": sorted((one[0] for one in columns if len(one) == 1), key=order.index),
-            "pairs": [pair for pair in columns if len(pair) == 2],
-            "chosen": self.shapes is not None and self.shapes.is_chosen,
-            "loss": self.shapes and self.shapes.loss,
-            "straight_loss": self.shapes and self.shapes.straight_loss,
-        }
-
-    def _scores_dict(self, held: HeldOut) -> dict[str, Any]:
-        found = scores_dict(held.scores) | {"lift": msgspec.to_builtins(list(held.lift))}
-        if held.original_scores:
-            found["original_units"] = scores_dict(held.original_scores)
-        if classes := self.model.target.modelled:
-            found["auc_error"] = held.auc_error
-            found["confusion"] = {
-                "classes": list(classes),
-                "actual_by_predicted": held.confusion.tolist(),
-            }
-        return found

@@ -18,7 +18,6 @@ from foldwise.tuning.search import Trained
 
 def check_absorbing(formula: Formula, outcome: Outcome, design: Design) -> None:
     names = " + ".join(f"C({name})" for name in formula.absorbed)
-    features = {atom.column for term in formula.terms for atom in term}
     mistakes = {
         f"Fixed effects are absorbed only in a linear model, and this one is {outcome.task}. "
         f"Add them as terms ({names}), or give --task linear.": outcome.task != "linear",
@@ -26,7 +25,9 @@ def check_absorbing(formula: Formula, outcome: Outcome, design: Design) -> None:
             not formula.intercept
         ),
         "s() cannot be fitted beside fixed effects. Write ns(x, 4) for a curve.": formula.shapes,
-        f"Name a term before the |, or for the levels' own means write ~ {names}.": not features,
+        f"Name a term before the |, or for the levels' own means write ~ {names}.": (
+            not formula.terms
+        ),
         f"Beside fixed effects a model may have {NARROW:,} terms. Move its long labels behind "
         "the |.": design.layout.width > NARROW,
     }

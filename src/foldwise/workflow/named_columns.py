@@ -26,7 +26,8 @@ class Columns:
     penalty_factors: dict[str, float]
     task: Task | None
     labels: frozenset[str]  # those that the user said are labels
-    directions: dict[str, int]  # +1 for --increasing, −1 for --decreasing
+    promised: dict[str, int]  # +1 for each column in --increasing, −1 in --decreasing
+    directions: dict[str, int]  # what that takes of each feature, derived ones too
 
     @property
     def stored_kinds(self) -> dict[str, Kind | None]:
@@ -34,13 +35,9 @@ class Columns:
         return {name: self.kinds.get(name) for name in self.formula.sources(self.kinds)}
 
 
-def features_of(formula: Formula) -> list[str]:
-    return list(dict.fromkeys(atom.column for term in formula.terms for atom in term))
-
-
 def _holder_of_levels(formula: Formula, name: str) -> str:
     """A column's name also stands for the one derived label that is made of it, such as its cut."""
-    atoms = {atom.column: atom for term in formula.terms for atom in term}
+    atoms = {atom.column: atom for atom in formula.atoms}
     labels = [
         own.name
         for own in formula.derived
@@ -60,7 +57,7 @@ def _holder_of_levels(formula: Formula, name: str) -> str:
 
 def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
     baselines = {_holder_of_levels(formula, name): level for name, level in baselines.items()}
-    if strays := [name for name in baselines if name not in features_of(formula)]:
+    if strays := [name for name in baselines if name not in formula.features]:
         raise InputError(f"--baseline names '{strays[0]}', which is not a feature.")
 
     def based(atom: Atom) -> Atom:
@@ -115,7 +112,7 @@ def _check_absorbed(formula: Formula, time: str | None, labels: set[str]) -> Non
             f"--time validates on later rows, whose fixed effects of '{time}' cannot be known. "
             f"Leave out --time, or move '{time}' before the | as a trend."
         )
-    for name in set(formula.absorbed).intersection(features_of(formula)) - labels:
+    for name in set(formula.absorbed).intersection(formula.features) - labels:
         raise InputError(
             f"'{name}' is absorbed, so it is read as labels. Before the |, write C({name})."
         )
@@ -142,7 +139,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     if options.formula is not None:
         written = parse_formula(options.formula, columns, set(columns))
         reserved |= {*written.sources(atom.column for atom in written.offsets), *written.absorbed}
-        formula, named = parse_formula(options.formula, columns, reserved), features_of(written)
+        formula, named = parse_formula(options.formula, columns, reserved), written.features
     else:
         target = many([str(options.target)])[0]
         named = [] if options.features is None else many(options.features)
@@ -154,7 +151,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         raise InputError("--se cluster needs --group or --time, to say which rows belong together.")
     if formula.shapes:
         _check_shapes(formula, options)
-    target, features = formula.target.column, features_of(formula)
+    target, features = formula.target.column, formula.features
     selection = Selection(formula.target, weights, group, time, fold, counts=counts)
     selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
     if options.missing == "drop":
@@ -169,7 +166,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     if not features and (options.formula is None or not formula.intercept):
         raise InputError(f"No column is left to predict '{target}' from.")
 
-    labels = {atom.column for term in formula.terms for atom in term if atom.as_label}
+    labels = {atom.column for atom in formula.atoms if atom.as_label}
     labels |= {*many(options.categorical), *filter(None, [group, fold])}
     _check_absorbed(formula, time, labels)
     labels |= set(formula.absorbed)
@@ -195,18 +192,26 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     if time is not None:  # a trend can count the rows, and is no identifier
         named = [*named, time]
     rising, falling = with_derived(options.increasing), with_derived(options.decreasing)
-    directions = _directions(rising, falling, [*features, *behind])
-    named = [*named, *directions]
+    promised = _directions(rising, falling, [*features, *behind])
+    named = [*named, *promised]
     added = [exposure, *(atom.column for atom in formula.offsets)]
-    if opposed := [name for name in directions if directions[name] < 0 and name in added]:
+    if opposed := [name for name in promised if promised[name] < 0 and name in added]:
         raise InputError(
             f"--decreasing cannot hold for '{opposed[0]}': as the exposure or an offset, it also "
             "raises the prediction. Give it only one of these roles."
         )
-    directions = through_expressions(formula, directions)
+    directions = through_expressions(formula, promised)
     for own in formula.derived:  # as 0 and 1, a truth has a coefficient whose sign can be kept
         if own.name in directions and own.expression.is_truth and own.name not in labels:
             kinds[own.name] = "number"
     return Columns(
-        formula, selection, frozenset(named), kinds, factors, task, frozenset(labels), directions
+        formula,
+        selection,
+        frozenset(named),
+        kinds,
+        factors,
+        task,
+        frozenset(labels),
+        promised,
+        directions,
     )

@@ -5,16 +5,19 @@ import operator
 from dataclasses import dataclass, replace
 
 from foldwise.arguments import Span
+from foldwise.columns.advice.dependence import Dependence
+from foldwise.columns.advice.features import feature_notes
+from foldwise.columns.advice.rows import row_notes
+from foldwise.columns.advice.skew import family_notes
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
 from foldwise.columns.derived.binding import bind
 from foldwise.columns.derived.computing import Deriver
 from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.numeric.sample import RowSample
-from foldwise.columns.numeric.skew import family_notes
 from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
-from foldwise.columns.roles import feature_notes, useless_columns
+from foldwise.columns.roles import useless_columns
 from foldwise.columns.selection import Selection
 from foldwise.declaration import ErrorKind
 from foldwise.design.building import build_design
@@ -35,7 +38,8 @@ from foldwise.splits.plan import Plan, find_groups, make_plan
 from foldwise.tuning.leave_one_out import suits_leverages
 from foldwise.workflow.findings import Role
 from foldwise.workflow.fixed_effects import check_absorbing
-from foldwise.workflow.named_columns import Columns, features_of, resolve_columns
+from foldwise.workflow.listed_roles import list_roles
+from foldwise.workflow.named_columns import resolve_columns
 
 _FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
 
@@ -52,7 +56,15 @@ class Prepared:
     errors: ErrorKind  # how standard errors are computed
     sample: RowSample  # some of the rows, test rows among them
     can_bend: bool  # whether some feature is a number with more than two values
-    derived: tuple[Derivation, ...] = ()  # the table's columns that the formula computes
+    dependence: Dependence
+    promised: dict[str, int]  # the directions, by the columns that the user named
+    derived: tuple[Derivation, ...]  # the table's columns that the formula computes
+
+    @property
+    def uses_group(self) -> bool:
+        """Whether each group has an effect of its own."""
+        labels = (*self.design.labels, *self.design.absorbed)
+        return any(label.column == self.selection.group for label in labels)
 
     def used_rows(self) -> UsedRows:
         drawn = self.sample
@@ -76,12 +88,12 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         request = replace(request, gap=Gap.on(selection.time, span, has_dates=has_dates))
     _check_baselines(formula, table)
     profile = _profile(table, formula, selection, place)
-    notes = [*table.notes, *_unused_rows(profile, table, selection)]
+    notes = [*table.notes, *row_notes(profile, table.rows, selection)]
 
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     useless = useless_columns(formula, profile, table.rows, columns.named | dates)
     formula = _without(formula, useless)
-    gaps = [name for name in [*features_of(formula), *formula.absorbed] if profile.missing[name]]
+    gaps = [name for name in [*formula.features, *formula.absorbed] if profile.missing[name]]
     if options.missing == "drop" and gaps:
         selection, before = replace(selection, complete=(*selection.complete, *gaps)), profile.used
         profile = _profile(table, formula, selection, place)
@@ -91,7 +103,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         notes.append(Note("missing", message, tuple(gaps)))
         if not profile.used:
             raise InputError(f"Every row lacks one of {listed(gaps)}. Use --missing impute.")
-        useless += useless_columns(formula, profile, table.rows, features_of(formula))
+        useless += useless_columns(formula, profile, table.rows, formula.features)
         formula = _without(formula, useless)
 
     if selection.weights is not None:
@@ -140,29 +152,22 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         )
         profile = replace(profile, sample=sample)
     notes += [*useless, *more, *plan.notes]
-    if columns.task is None and outcome.task == "linear" and not target.transforms:
+    is_plain_number = columns.task is None and outcome.task == "linear" and not target.transforms
+    if is_plain_number and not design.absorbed:  # no other family takes fixed effects
         drawn = profile.sample.matrix([target.column])[0]
         notes += family_notes(target.column, profile.numbers[target], drawn)
-    by_hand = bool(selection.splitting or design.absorbed)
     notes += feature_notes(
         design.numbers,
         design.labels,
         profile,
         target.column,
         classes=bool(outcome.classes),
-        is_split_by_hand=by_hand,
         sizes=list(selection.sizes),
     )
-    roles = _roles(raw, columns, design, profile, useless)
-    errors = options.errors
-    if errors == "classical" and not options.se and outcome.family().has_deviance:
-        errors = "hc3"  # real counts and shares vary more than their family says
-    if copies is not None and copies.sway_errors and options.se is None:
-        errors = "copies" if plan.clusters is copies else "cluster"
-    if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
-        errors = "few clusters"
-    if design.absorbed:  # as fixest does. HC3 would need the leverage of every fixed effect
-        errors = "hc1" if options.se == "hc3" else options.se or "cluster"
+    dependence = Dependence()
+    if not (selection.splitting or design.absorbed):
+        dependence = Dependence.among(design.numbers, design.labels, profile)
+    roles = list_roles(raw, columns, design, profile, useless)
     can_bend = any(len(profile.numbers[number.atom].values) > 2 for number in design.numbers)
     return Prepared(
         table,
@@ -172,11 +177,28 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         plan,
         roles,
         tuple(notes),
-        errors,
+        _error_kind(options, outcome, design, plan, copies),
         profile.sample,
         can_bend,
-        derived=derived,
+        dependence,
+        columns.promised,
+        derived,
     )
+
+
+def _error_kind(
+    options: Options, outcome: Outcome, design: Design, plan: Plan, copies: Copies | None
+) -> ErrorKind:
+    errors = options.errors
+    if errors == "classical" and not options.se and outcome.family().has_deviance:
+        errors = "hc3"  # real counts and shares vary more than their family says
+    if copies is not None and copies.sway_errors and options.se is None:
+        errors = "copies" if plan.clusters is copies else "cluster"
+    if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
+        errors = "few clusters"
+    if design.absorbed:  # as fixest does. HC3 would need the leverage of every fixed effect
+        errors = "hc1" if options.se == "hc3" else options.se or "cluster"
+    return errors
 
 
 def _deriver(derived: tuple[Derivation, ...], formula: Formula, selection: Selection) -> Deriver:
@@ -205,7 +227,7 @@ def _copies(
 
 
 def _profile(table: Table, formula: Formula, selection: Selection, place: Place) -> Profile:
-    atoms = dict.fromkeys(atom.plain for term in formula.terms for atom in term)
+    atoms = dict.fromkeys(atom.plain for atom in formula.atoms)
     is_number = {name: kind in ("number", "date") for name, kind in table.kinds.items()}
     numbers = [atom for atom in [*atoms, formula.target] if is_number[atom.column]]
     labels = [atom.column for atom in atoms if not is_number[atom.column]]
@@ -217,39 +239,6 @@ def _profile(table: Table, formula: Formula, selection: Selection, place: Place)
     return functools.reduce(operator.add, place.map(profiler, table.partitions))
 
 
-def _unused_rows(profile: Profile, table: Table, selection: Selection) -> list[Note]:
-    target, notes = selection.target.column, []
-    noun = "weight" if selection.counts is None else "count"
-    if not profile.used:
-        weighed = f" and a {noun} above 0" * bool(selection.weighing)
-        weighed += "".join(f" and more than 0 in '{name}'" for name in selection.sizes)
-        raise InputError(f"No row has a value in '{target}'{weighed}.")
-    if profile.no_target:
-        message = f"Left out {counted(profile.no_target, 'row')} with no value in '{target}'."
-        notes.append(Note("missing", message, (target,)))
-    if weightless := table.rows - profile.used - profile.no_target:
-        reasons = [f"a {noun} of 0"] * bool(selection.weighing)
-        reasons += [f"0 in '{name}'" for name in selection.sizes]
-        reasons += [f"no value in '{name}'" for name in selection.complete]
-        message = f"Left out {counted(weightless, 'row')} with {' or '.join(reasons)}."
-        columns = filter(None, [selection.weighing, *selection.sizes, *selection.complete])
-        notes.append(Note("weights", message, tuple(dict.fromkeys(columns))))
-    if selection.counts and profile.weight < profile.used * (1 - 1e-9):
-        message = (
-            f"The counts add up to {profile.weight:,.4g} over {profile.used:,} rows, and "
-            "standard errors are those of so small a sample. If only their ratios matter, use "
-            "--weights."
-        )
-        notes.append(Note("weights", message, (selection.counts,)))
-    if selection.weights and profile.has_whole_weights and profile.total_weight > profile.used:
-        message = (
-            f"The weights in '{selection.weights}' are whole numbers, and only their ratios are "
-            "used. If they say how many times each row occurred, use --counts instead."
-        )
-        notes.append(Note("weights", message, (selection.weights,)))
-    return notes
-
-
 def _without(formula: Formula, notes: list[Note]) -> Formula:
     gone = {name for note in notes for name in note.columns}
     kept = (term for term in formula.terms if gone.isdisjoint(atom.column for atom in term))
@@ -257,7 +246,7 @@ def _without(formula: Formula, notes: list[Note]) -> Formula:
 
 
 def _check_baselines(formula: Formula, table: Table) -> None:
-    for atom in (atom for term in formula.terms for atom in term):
+    for atom in formula.atoms:
         if atom.baseline is not None and table.kinds[atom.column] in ("number", "date"):
             raise InputError(
                 f"--baseline needs levels, and '{atom.column}' holds {table.kinds[atom.column]}s. "
@@ -279,37 +268,3 @@ def _check_task(options: Options, outcome: Outcome, selection: Selection) -> Non
         raise InputError(f"--firth is for logistic models, and '{name}' is modelled as a number.")
     if options.threshold != 0.5 and len(outcome.classes) != 2:
         raise InputError(f"--threshold needs a target with two classes, which '{name}' is not.")
-
-
-def _roles(
-    raw: RawTable, columns: Columns, design: Design, profile: Profile, useless: list[Note]
-) -> tuple[Role, ...]:
-    chosen = columns.selection
-    derived = [own.name for own in columns.formula.derived]
-    special: dict[str | None, str] = {
-        **dict.fromkeys(columns.formula.sources(derived), "source"),
-        chosen.weights: "weights",
-        chosen.counts: "counts",
-        chosen.group: "group",
-        chosen.time: "time",
-        chosen.fold: "folds",
-        **{atom.column: "offset" for atom in chosen.offsets},
-        chosen.exposure: "exposure",
-        chosen.trials: "trials",
-    }
-    special |= {note.columns[0]: note.code for note in useless}
-    special[chosen.target.column] = "target"
-    roles: dict[str, Role] = {}
-    for number in design.numbers:
-        found = profile.numbers[number.atom]
-        role, missing = "date" if number.is_date else "number", profile.missing[number.column]
-        spans = dict(roles[number.column].spans) if number.column in roles else {}
-        spans[number.name] = found.low, found.high
-        roles[number.column] = Role(number.column, role, missing, spans=spans)
-    for role, labels in [("category", design.labels), ("absorbed", design.absorbed)]:
-        for label in labels:
-            missing = profile.missing[label.column]
-            roles[label.column] = Role(label.column, role, missing, len(label.levels))
-    in_model = {*roles, chosen.target.column, *chosen.known}
-    names = [*raw.columns, *filter(in_model.__contains__, derived)]
-    return tuple(roles.get(name) or Role(name, special.get(name, "left out")) for name in names)

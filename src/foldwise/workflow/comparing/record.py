@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from foldwise.errors import InputError
 from foldwise.metrics.tally import BUCKETS
+from foldwise.model.phrases import describe_model
 from foldwise.notes import counted
 from foldwise.system.files import PathLike
 from foldwise.system.overwriting import LOSSES, is_ours
@@ -51,9 +52,9 @@ def record_of(found: Findings) -> LossRecord:
         name = _DEVIANCES.get(family.task, family.task)
         loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
     columns = counted(len({entry.column for entry in model.features}), "column")
-    shapes = f" and {counted(len(model.shapes), 'shape')}" * bool(model.shapes)
+    kind = model.task + " with a log link" * bool(target.link)
     return LossRecord(
-        model=f"{model.task}, {found.options.get('formula') or columns + shapes}",
+        model=f"{kind}, {found.options.get('formula') or columns}, {describe_model(model)}",
         loss=loss + f" of {target.name}" * bool(target.transform),
         target=target.column,
         classes=tuple(sorted(target.classes)) if target.kind == "label" else (),

@@ -11,6 +11,7 @@ from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.candidates import make_stack
 from foldwise.tuning.search import Trained
+from foldwise.workflow.preparation import Prepared
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class Bounds:
     reached: Array  # for each term
 
 
-def find_bounds(design: Design, trained: Trained, shapes: tuple[Shape, ...]) -> Bounds:
+def find_bounds(
+    prepared: Prepared, design: Design, trained: Trained, shapes: tuple[Shape, ...]
+) -> Bounds:
     """A column with a shape has an effect even where its straight term is 0."""
     problem, train, signs = trained.problem, trained.train, trained.problem.layout.signs
     reached = trained.held[: len(signs)]
@@ -33,21 +36,29 @@ def find_bounds(design: Design, trained: Trained, shapes: tuple[Shape, ...]) -> 
     if thresholds[reached].any():  # the lasso would leave some at 0 without any bound
         [gradient] = problem.cost([train]).evaluate(trained.b[None], stack).gradient
         reached &= (thresholds == 0) | (signs * gradient > thresholds)
-    notes = [
-        _note(design, terms, sign)
-        for sign in (1, -1)
-        if len(terms := np.flatnonzero(reached & (signs == sign)))
-    ]
+    by_way: dict[int, dict[int, str]] = {1: {}, -1: {}}
+    for term in np.flatnonzero(reached).tolist():
+        named = _named_column(prepared, design.term_columns[term][0])
+        by_way[prepared.promised[named]][term] = named
+    notes = (_note(design, terms, way) for way, terms in by_way.items() if terms)
     return Bounds(tuple(notes), reached)
 
 
-def _note(design: Design, terms: Array, sign: int) -> Note:
+def _named_column(prepared: Prepared, feature: str) -> str:
+    """The column whose direction the feature keeps, as `log(100 - age)` keeps that of `age`."""
+    sources = (s for own in prepared.derived if own.name == feature for s in own.expression.sources)
+    return next(name for name in (feature, *sources) if name in prepared.promised)
+
+
+def _note(design: Design, terms: dict[int, str], way: int) -> Note:
+    """`terms` has the named column of each."""
     verb, pronoun = ("is", "it") if len(terms) == 1 else ("are", "them")
+    columns = tuple(dict.fromkeys(name for term in terms for name in design.term_columns[term]))
+    named = tuple(dict.fromkeys(terms.values()))
     message = (
-        f"{listed(design.names[term] for term in terms)} {verb} held at 0 by {option_of(sign)}: "
-        f"given the other terms, the rows show no {'rise' if sign > 0 else 'fall'} with {pronoun}. "
-        "A term at its bound has no standard error, and the other errors are those of the model "
-        f"without {pronoun}."
+        f"{listed(design.names[term] for term in terms)} {verb} held at 0 by {option_of(way)}: "
+        f"given the other terms, the rows show no {'rise' if way > 0 else 'fall'} with "
+        f"{pronoun if named == columns else listed(named, last='or')}. A term at its bound has no "
+        f"standard error, and the other errors are those of the model without {pronoun}."
     )
-    columns = dict.fromkeys(name for term in terms for name in design.term_columns[term])
-    return Note("bound", message, tuple(columns))
+    return Note("bound", message, columns)

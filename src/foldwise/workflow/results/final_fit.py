@@ -51,7 +51,7 @@ def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) 
         uncertainty = shaped.uncertainty
     chosen, penalised = straight.candidate, trained.candidate.alpha > 0
     aliasing = find_aliasing(row_sets.everything, chosen.degree, penalised=penalised)
-    bounds = find_bounds(design, trained, shaped.shapes if shaped else ())
+    bounds = find_bounds(row_sets.prepared, design, trained, shaped.shapes if shaped else ())
     bent = {axis.input for shape in shaped.shapes for axis in shape.axes} if shaped else set()
     tests = compare_whole_terms(design, trained, uncertainty, bent, firth=options.firth)
     return FinalFit(

@@ -11,9 +11,7 @@ from foldwise.notes import Note, listed
 from foldwise.solvers.curvature import has_hessians
 from foldwise.tuning.search import Trained
 from foldwise.workflow.choosing.model_selection import ModelSelection
-from foldwise.workflow.findings import (
-    HeldOut,
-)
+from foldwise.workflow.findings import HeldOut
 
 _FEW_FOUND = 0.1  # of the rows of a class
 

@@ -30,6 +30,8 @@ from foldwise.workflow.results.verdict import Choices, Evidence, judge
 from foldwise.workflow.row_margins import RowMargins
 from foldwise.workflow.row_sets import RowSets
 
+Corrected = tuple[Target, float]  # with its bias correction; and its mean, in the user's units
+
 
 def describe_target(prepared: Prepared, threshold: float) -> Target:
     outcome = prepared.outcome
@@ -51,12 +53,15 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
 
 def score_steps(
     row_sets: RowSets, folds: Validation | None, index: int, trained: Trained | None, target: Target
-) -> tuple[HeldOut | None, HeldOut | None, RowMargins]:
-    """The chosen candidate's validation and test scores, and the margins of those rows."""
+) -> tuple[HeldOut | None, HeldOut | None, RowMargins, Corrected | None]:
+    """The chosen candidate's validation and test scores, and the margins of those rows.
+
+    With no test rows, step 2's model is step 4's, so its corrected target is given too.
+    """
     rows, margins = row_sets.prepared.table.rows, max(1, len(target.classes) - 1)
     kept = RowMargins.within(row_sets.place.spare(), rows, margins)
     if trained is None:
-        return None, None, kept
+        return None, None, kept, None
     corrected, mean = with_correction(trained, target)
     kept.correction = corrected.correction
     scoring = Scoring(
@@ -68,8 +73,8 @@ def score_steps(
         part_of_cell=row_sets.plan.part_of_cell,
         progress=row_sets.place.progress,
     )
-    tested = trained if row_sets.has_test else None
-    return *score_held_out(folds, index, tested, scoring), kept
+    tested, final = (trained, None) if row_sets.has_test else (None, (corrected, mean))
+    return *score_held_out(folds, index, tested, scoring), kept, final
 
 
 def conclude(
@@ -82,6 +87,7 @@ def conclude(
     validation: HeldOut | None,
     test: HeldOut | None,
     row_margins: RowMargins,
+    corrected: Corrected | None,
 ) -> Findings:
     """`trained` is step 2's model, and `straight` is step 4's before any shapes."""
     row_sets, options = selection.row_sets, selection.row_sets.options
@@ -92,7 +98,9 @@ def conclude(
         training_loss = None if trained is None else trained.training_loss()
     splits = summarise_splits(row_sets, selection.repeats)
     notes = (
-        *prepared.notes,
+        # Under a log link, the model cannot predict below 0 as the advice on families fears.
+        *(note for note in prepared.notes if note.code != "family" or not shaping.has_log_link),
+        *prepared.dependence.notes(has_folds=validation is not None, has_test=test is not None),
         *time_notes(row_sets, splits),
         *row_sets.notes,
         *final.notes,
@@ -114,12 +122,21 @@ def conclude(
         )
     # Last, as the model's terms take memory that the report's measurements need.
     sample = prepared.used_rows()
-    model = assemble(final, prepared, target, validation, test, notes, sample)
+    corrected = corrected or with_correction(final.trained, target)
+    model = assemble(final, prepared, *corrected, validation, test, notes, sample)
     scores, columns = selection.scores, len({entry.column for entry in model.features})
     has_looked = shaping.contest or final.shaped or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
         Evidence(
-            target, model.family.loss_name, training_loss, validation, test, *_strangers(prepared)
+            target,
+            model.family.loss_name,
+            training_loss,
+            validation,
+            test,
+            rows_per_effect=min(
+                (model.rows / len(own.levels) for own in prepared.design.absorbed), default=None
+            ),
+            unseen=_unseen_label(prepared),
         ),
         Choices(options, final.chosen, scores, columns, prepared.can_bend, bool(model.absorbed)),
         looked=bool(has_looked),
@@ -149,12 +166,9 @@ def conclude(
     )
 
 
-def _strangers(prepared: Prepared) -> tuple[bool, str | None]:
-    """Whether levels have fixed effects; and the group, if the model knows its members by name."""
-    design, selection = prepared.design, prepared.selection
-    labels = {label.column for label in (*design.labels, *design.absorbed)}
-    is_kept_apart = selection.group in labels and selection.time is None
-    return bool(design.absorbed), selection.group if is_kept_apart else None
+def _unseen_label(prepared: Prepared) -> str | None:
+    """The group, if the splits keep it whole and the model knows its members by name."""
+    return prepared.selection.group if prepared.uses_group and not prepared.selection.time else None
 
 
 def _shape_scores(

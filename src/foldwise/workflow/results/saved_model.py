@@ -17,7 +17,6 @@ from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.importance import UsedRows, measure_importance
-from foldwise.inference.retransformation import with_correction
 from foldwise.inference.units import Units
 from foldwise.inference.variance_function import Observed, learn_spread
 from foldwise.model.model import Model
@@ -115,16 +114,17 @@ def assemble(
     final: FinalFit,
     prepared: Prepared,
     target: Target,
+    mean: float,
     validation: HeldOut | None,
     test: HeldOut | None,
     notes: Sequence[Note],
     sample: UsedRows,
 ) -> Model:
+    """`target` has step 4's correction, and `mean` is its mean in the user's units."""
     design, trained, shaped = final.design, final.trained, final.shaped
     units, at_bound = Units(trained.problem, trained.train), final.bounds.reached
     errors = _standard_errors(design, units, final.uncertainty, final.coefficients.shape)
     errors[(final.aliasing.involved & (trained.candidate.alpha > 0)) | at_bound] = np.nan
-    target, mean = with_correction(trained, target)
     model = bare_model(
         design, trained, final.coefficients, target, errors, final.aliasing.inflation, at_bound
     )

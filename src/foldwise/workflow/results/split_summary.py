@@ -73,6 +73,8 @@ def _panel_note(row_sets: RowSets, groups: Groups) -> Note:
         f"Time decides the splits, and {seen:,} of the {counted(rows, noun)} have a '{name}' "
         f"that was seen in training. Score intervals are clustered by '{name}'."
     )
+    if seen and not prepared.uses_group:
+        message += f" The model does not use '{name}': for an effect of each, name it as a feature."
     if seen:
         message += f" To score only on a new '{name}', leave out --time."
     return Note("panel", message, (name,))

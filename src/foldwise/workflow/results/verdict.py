@@ -23,6 +23,7 @@ from foldwise.workflow.findings import CandidateScore, HeldOut, Verdict
 _SMALL_GAIN, _LARGE_LOSS = 0.05, 0.25  # as shares of the baseline's loss
 _LARGE_GAP = 0.2  # between training and unseen rows, as a share of the loss and of the gain
 _WORSE, _FAR_WORSE = 1.25, 2.0  # the test loss over the validation loss
+_FEW_ROWS_EACH = 20  # with more, a fixed effect's own error adds under 5% to the loss
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Evidence:
     training_loss: float | None  # of step 2's model, on the fitted scale
     validation: HeldOut | None
     test: HeldOut | None
-    has_fixed_effects: bool = False
+    rows_per_effect: float | None = None  # of the fixed effects with the most levels, if any
     unseen: str | None = None  # a label whose levels in the held-out rows were never trained on
 
     @property
@@ -139,7 +140,7 @@ def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
             f"Every held-out row is of a '{evidence.unseen}' that the model never saw, and gets "
             "the average effect, so the scores show what the other terms can do."
         )
-    elif evidence.has_fixed_effects and verdict.code != "balanced":
+    elif (evidence.rows_per_effect or math.inf) < _FEW_ROWS_EACH and verdict.code != "balanced":
         remark = (
             "A fixed effect that rests on few rows predicts poorly. That does not bear on the "
             "coefficients or their tests."
@@ -237,7 +238,7 @@ def _test_mismatch(evidence: Evidence, options: Options) -> str | None:
 
 def _overfitting(evidence: Evidence) -> float | None:
     """How much lower the loss is on the training rows, if that matters and is beyond chance."""
-    if evidence.has_fixed_effects or evidence.unseen:
+    if evidence.rows_per_effect or evidence.unseen:
         return None  # the levels' own effects explain any gap
     unseen, training = evidence.parts[0].scores["loss"], evidence.training_loss
     if training is None or unseen.lower is None or unseen.lower <= training:

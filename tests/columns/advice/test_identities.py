@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from samples import fit_once, noted, notes
 
-from foldwise.columns.identities import Identity, find_identity
+from foldwise.columns.advice.identities import Identity, find_identity
 
 A, B, C = pl.col("a"), pl.col("b"), pl.col("c")
 
