@@ -196,3 +196,9 @@ def test_any_string_of_tokens_is_a_model_or_a_clear_error():
         fitted += 1
         assert result.model.score(table)["loss"].value == approx(result.final_loss, abs=1e-8)
     assert fitted > 20
+
+
+def test_a_column_of_weights_is_not_quietly_fitted_as_a_number_inside_c():
+    table = {"k": [1, 2, 3] * 10, "y": [float(i % 7) for i in range(30)]}
+    with pytest.raises(InputError, match="'k' must be a number, so it cannot also be a label"):
+        fit_once(pl.DataFrame(table), formula="y ~ C(k)", weights="k")

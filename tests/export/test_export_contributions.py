@@ -44,3 +44,15 @@ def test_contributions_agree(database, kind):
     assert found["id"] == list(range(30))
     for column in expected.select(pl.col(pl.Float64)):
         np.testing.assert_allclose(found[column.name], column, rtol=1e-10, atol=1e-10)
+
+
+def test_no_exposure_contributes_minus_infinity(database):
+    table, model = example("rate")
+    database.load(table[:2].with_columns(age=pl.Series([0.0, 2.0])))
+    try:
+        found = database.query(to_sql(model, database.name, contributions=True))
+    finally:
+        database.execute("DROP TABLE data")
+    lowest = None if database.name == "mysql" else -np.inf
+    assert found["contribution[exposure(age)]"] == [lowest, pytest.approx(np.log(2))]
+    assert found["prediction"][0] == 0

@@ -20,7 +20,7 @@ from shaped_models import (
     with_shapes,
 )
 
-from foldwise.export import to_csv, to_latex, to_markdown, to_sql
+from foldwise.export import LeftOutWarning, to_csv, to_latex, to_markdown, to_sql
 from foldwise.export.sql_dialects import DIALECTS
 from foldwise.model.schema import ShapeAxis
 
@@ -91,7 +91,9 @@ def test_the_coefficient_table_says_what_it_leaves_out():
     assert "also has 1 curve, which" in to_markdown(replace(model, shapes=model.shapes[:1]))
     plain = replace(model, shapes=())
     assert "leaves out" not in to_markdown(plain) + to_latex(plain)
-    assert to_csv(model) == to_csv(plain)
+    with pytest.warns(LeftOutWarning, match=note) as caught:
+        assert to_csv(model) == to_csv(plain)
+    assert len(caught) == 1
 
 
 def test_a_table_may_have_the_name_of_a_step(database):

@@ -36,15 +36,28 @@ def test_files_of_every_released_format_still_predict(path):
     """The files are never regenerated: they stand for the ones that users hold."""
     model, expected = foldwise.load(path), pl.read_csv(path.with_suffix(".csv"), infer_schema=False)
     interval = 0.9 if any(name.startswith("lower") for name in expected.columns) else None
-    found = model.predict_table(path.parent / "rows.csv", interval=interval)
+    reasons = 1 if "reason[1]" in expected.columns else None
+    found = model.predict_table(path.parent / "rows.csv", interval=interval, reasons=reasons)
     assert found.columns == expected.columns
     for name in found.columns:
         if found[name].dtype == pl.String:
             assert found[name].to_list() == expected[name].to_list()
         else:
-            assert found[name].to_numpy() == approx(list(map(float, expected[name])), rel=1e-10)
+            frozen = expected[name].cast(pl.Float64).to_numpy()
+            assert found[name].to_numpy() == approx(frozen, rel=1e-10, nan_ok=True)
     stored = json.loads(path.read_text(encoding="utf-8"))
     assert [list(t.coefficient) for t in model.terms] == [t["coefficient"] for t in stored["terms"]]
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("2/*.json")), ids=lambda path: path.stem)
+def test_no_field_of_a_format_2_file_is_lost(path, tmp_path):
+    """Loading passes over a field that it does not know, so a renamed one would vanish quietly."""
+    model = foldwise.load(path)
+    model.save(tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_bytes()) == json.loads(path.read_bytes())
+    frozen = pl.read_csv(SAVED / "2" / "drift.csv").filter(model=path.stem)
+    found = model.drift(SAVED / "2" / "rows.csv")
+    assert dict(found["column", "psi"].rows()) == approx(dict(frozen["column", "psi"].rows()))
 
 
 def edited(change):
@@ -78,6 +91,33 @@ def test_bad_files_get_clear_errors(edit, words, tmp_path):
     path.write_text(edit(path.read_text(encoding="utf-8")), encoding="utf-8")
     with pytest.raises(foldwise.InputError, match=words):
         foldwise.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("shaped_linear", lambda m: m.update(rows=0), "no rows"),
+        ("shaped_linear", lambda m: m["inputs"][0].update(column="kind"), "number and a label"),
+        ("shaped_linear", lambda m: m["inputs"][0].update(knots=[1.0]), "wrong input"),
+        ("trials", lambda m: m["target"].update(trials=""), "wrong trials"),
+        ("shaped_multinomial", lambda m: m["target"].update(kind="number"), "wrong classes"),
+        ("shaped_multinomial", lambda m: m["target"].update(classes=list("aab")), "wrong classes"),
+        ("fixed_effects", lambda m: m.update(inputs=[]), "wrong fixed effects"),
+        ("poisson_exposure", lambda m: m["offsets"][0].update(input=0), "wrong offsets"),
+    ],
+)
+def test_damage_is_found_on_loading(name, change, words, tmp_path):
+    text = (SAVED / "2" / f"{name}.json").read_text(encoding="utf-8")
+    (tmp_path / "m.json").write_text(edited(change)(text), encoding="utf-8")
+    with pytest.raises(foldwise.InputError, match=f"damaged.*{words}"):
+        foldwise.load(tmp_path / "m.json")
+
+
+def test_an_interval_that_overflows_is_not_known(tmp_path):
+    text = (SAVED / "2" / "trials.json").read_text(encoding="utf-8")
+    huge = edited(lambda m: m["terms"][1].update(std_error=[1e308]))
+    (tmp_path / "m.json").write_text(huge(text), encoding="utf-8")
+    assert foldwise.load(tmp_path / "m.json").coefficient_table()["upper"][1] is None
 
 
 @pytest.mark.parametrize(

@@ -72,3 +72,13 @@ def test_bad_requests(how):
     table = houses("linear", gaps=False)
     with pytest.raises(InputError, match=r"reasons|toward"):
         fit_once(table).model.predict_table(table, **how)
+
+
+def test_a_column_called_intercept_is_not_the_intercept():
+    x = np.arange(20.0)
+    table = pl.DataFrame({"Intercept": x, "y": 5 + 2 * x + (x % 4 == 0)})
+    found = fit_once(table).model.predict_table(table, reasons=1, contributions=True)
+    slope = np.polyfit(x, table["y"], 1)[0]
+    assert found["reason[1]"].unique().to_list() == ["`Intercept`"]
+    assert found["reason_size[1]"].to_numpy() == approx(slope * (x - x.mean()))
+    assert found["contribution[Intercept]"].n_unique() == 1

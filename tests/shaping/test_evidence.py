@@ -6,14 +6,15 @@ from scipy import optimize, stats
 
 from foldwise.families import Gaussian
 from foldwise.shaping.axes import Distribution, number_axis
-from foldwise.shaping.evidence import Evidence, Kind, Observed
+from foldwise.shaping.evidence import Evidence, Kind
+from foldwise.shaping.targets import Targets
 
 
 def test_the_sizes_maximise_the_marginal_likelihood():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(30, 200))
     y = np.repeat([0.3, 0.05], 15) * rng.normal(size=30) @ x + 0.5 * rng.normal(size=200)
-    model = Evidence(Observed(Gaussian(), y, np.ones(200, np.float32), None, None, False), 1.0)
+    model = Evidence(Targets(Gaussian(), y, np.ones(200, np.float32), None, None, False), 1.0)
     model.add([x], [(kind, np.ones(15), 0.1) for kind in (Kind.NUMBER, Kind.CURVE)])
     model.learn(60)
 

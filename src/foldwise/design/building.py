@@ -35,6 +35,12 @@ def build_design(
     atoms = list(dict.fromkeys(atom for term in formula.terms for atom in term))
     labels = {a.column: _label(a, kinds, profile) for a in atoms if a.column in profile.labels}
     numeric = [atom for atom in atoms if atom.column not in labels]
+    for atom in numeric:
+        if atom.as_label:
+            raise InputError(
+                f"'{atom.column}' must be a number, so it cannot also be a label. "
+                "Copy the column under another name, and give that to C()."
+            )
     if len(numeric) * degree > MAX_TERMS:
         raise InputError(
             f"{counted(len(numeric), 'column')} at degree {degree} make more than {MAX_TERMS:,} "

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from foldwise import arguments
 from foldwise.errors import import_extra
-from foldwise.export.coefficient_text import to_csv, to_latex, to_markdown
+from foldwise.export.coefficient_text import LeftOutWarning, to_csv, to_latex, to_markdown
 from foldwise.keywords import for_python
 from foldwise.model.schema import ModelData
 
 if TYPE_CHECKING:
     import onnx
 
-__all__ = ["to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
+__all__ = ["LeftOutWarning", "to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
 
 
 @for_python

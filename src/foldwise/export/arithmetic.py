@@ -18,6 +18,7 @@ from foldwise.model.evaluator import (
     Rows,
     TermGroup,
     effect_name,
+    offset_name,
     shape_table,
     term_groups,
     weight_matrix,
@@ -43,7 +44,6 @@ class Arithmetic(Generic[V]):
         self.model, self.backend = model, backend
         self.operate, self.call, self.where = backend.operate, backend.call, backend.where
         self._indicator = partial(indicator, backend)
-        self._no_rows = Rows(0, [np.zeros(0, np.intp)] * len(model.inputs))
 
     def outputs(self, carry: Callable[[str, V], None] | None = None) -> list[V]:
         """In the order of `output_names`. Any `carry` gets each contribution, with its name."""
@@ -53,9 +53,12 @@ class Arithmetic(Generic[V]):
         sound = self.operate(flaws, "<", 1)
         margins: list[V | float] = [0.0] if self.model.target.classes else []
         sums = self._summands(values, shapes)
-        margins += [self.backend.total([term for _, term in terms]) for terms in sums]
+        # Not every engine has an infinity to add. So low a margin predicts 0 as well.
+        offsets = self._offsets(values, at_zero=-LARGEST / 2)
+        margins += [self.backend.total([term for _, term in terms + offsets]) for terms in sums]
         if carry:
-            for name, part in self._contributions(sums).items():
+            offsets = self._offsets(values, at_zero=-math.inf)
+            for name, part in self._contributions([terms + offsets for terms in sums]).items():
                 carry(name, self.where(sound, self.backend.total(part), self.backend.nothing()))
         guarded = [self.where(sound, margin, self.backend.nothing()) for margin in margins]
         z = self.backend.step("margin", guarded)
@@ -126,7 +129,8 @@ class Arithmetic(Generic[V]):
 
     def _contributions(self, sums: list[list[tuple[str, V | float]]]) -> dict[str, list[V | float]]:
         """The summands of each column of `predict --contributions`."""
-        effects = Evaluator(self.model).contributions(self._no_rows)
+        no_rows = Rows(0, [np.zeros(0, np.intp)] * len(self.model.inputs))
+        effects = Evaluator(self.model).contributions(no_rows)
         names = {effect: contribution_names(self.model, effect) for effect in effects}
         parts: dict[str, list[V | float]] = {name: [] for own in names.values() for name in own}
         for margin, terms in enumerate(sums):
@@ -137,7 +141,7 @@ class Arithmetic(Generic[V]):
     def _summands(
         self, values: list[V], shapes: ShapeLookups[V]
     ) -> list[list[tuple[str, V | float]]]:
-        """For each margin: what adds up to it, each with the name of its effect."""
+        """For each margin: what adds up to it, but for offsets, each with its effect's name."""
         weights = weight_matrix(self.model)
         sums: list[list[tuple[str, V | float]]] = [[] for _ in range(self.model.margins)]
         for group in term_groups(self.model):
@@ -158,13 +162,17 @@ class Arithmetic(Generic[V]):
             of_level = self.backend.look_up(np.r_[own.effects, 0], [values[own.input]])
             sums[0].append((effect_name(self.model, [own.input]), of_level))
         sums[0] += [("Intercept", self.model.constant)] * bool(self.model.fixed_effects)
-        effects = Evaluator(self.model).offsets(self._no_rows)
-        for offset, effect in zip(self.model.offsets, effects, strict=True):
-            x = values[offset.input]
-            if offset.is_exposure:  # the logarithm of 0 is an error in SQL
-                x = self.where(self.operate(x, ">", 0), self.call("ln", x), -LARGEST / 2)
-            sums[0].append((effect, x))
         return sums
+
+    def _offsets(self, values: list[V], at_zero: float) -> list[tuple[str, V | float]]:
+        """As `_summands`. An exposure of 0 gives `at_zero`, as its logarithm is an error in SQL."""
+        parts: list[tuple[str, V | float]] = []
+        for offset in self.model.offsets:
+            x = values[offset.input]
+            if offset.is_exposure:
+                x = self.where(self.operate(x, ">", 0), self.call("ln", x), at_zero)
+            parts.append((offset_name(self.model, offset), x))
+        return parts
 
     def _weight(self, group: TermGroup, table: Array, values: list[V]) -> V | float:
         if not group.labels:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections import Counter
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
@@ -13,8 +13,9 @@ from foldwise.errors import InputError
 from foldwise.export.journal_text import journal_cells, journal_frame
 from foldwise.formatting import printable
 from foldwise.model.coefficients import coefficient_table
+from foldwise.model.phrases import shape_counts
 from foldwise.model.schema import ModelData
-from foldwise.notes import counted, listed
+from foldwise.notes import listed
 from foldwise.system.safe_csv import write_csv
 from foldwise.views.captions import describe_directions, describe_term_tests
 from foldwise.views.coefficient_columns import AT_BOUND, exported_figures
@@ -46,10 +47,16 @@ _LATEX = str.maketrans(
 )
 
 
+class LeftOutWarning(UserWarning):
+    """A table of coefficients is not the whole model, and its format has no room to say so."""
+
+
 def to_csv(model: ModelData, style: Style = "full") -> str:
     """Every column with floats in full, or the journal's table. Safe to open in a spreadsheet."""
     out = io.BytesIO()
     write_csv([journal_frame(JournalTable(model)) if _is_journal(style) else _table(model)], out)
+    if model.shapes:
+        warnings.warn(_shapes_note(model), LeftOutWarning, stacklevel=2)
     return out.getvalue().decode()
 
 
@@ -91,7 +98,9 @@ def _table(model: ModelData) -> pl.DataFrame:
 
 def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str]) -> list[str]:
     """What a reader of the table alone would miss."""
-    notes = [_left_out(model)] if model.shapes else []
+    notes = [_shapes_note(model)] if model.shapes else []
+    if model.absorbed and not _is_journal(style):  # the journal's title names them
+        notes.append(f"The fixed effects of {listed(model.absorbed)} are not shown.")
     if model.family.has_log_link:
         per_unit = f" per unit of '{model.exposure}'" * bool(model.exposure)
         notes.append(f"A rate ratio multiplies the mean of '{model.target.column}'{per_unit}.")
@@ -105,14 +114,12 @@ def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str])
     return [_one_line(note, write_text) for note in notes if note]
 
 
+def _shapes_note(model: ModelData) -> str:
+    return f"The model also has {' and '.join(shape_counts(model))}, which this table leaves out."
+
+
 def _one_line(text: str, write_text: Callable[[str], str]) -> str:
     return write_text(printable(" ".join(text.splitlines())))
-
-
-def _left_out(model: ModelData) -> str:
-    sizes = Counter("curve" if len(shape.axes) == 1 else "pair" for shape in model.shapes)
-    shapes = " and ".join(counted(count, kind) for kind, count in sorted(sizes.items()))
-    return f"The model also has {shapes}, which this table leaves out."
 
 
 def _cells(

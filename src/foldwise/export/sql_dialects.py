@@ -21,6 +21,7 @@ class Dialect:
     trim: str
     without_zero_decimals: str
     number: str = "CAST(x AS DOUBLE)"  # of a numeral
+    minus_infinity: str = "CAST('-inf' AS DOUBLE)"
     compose: str = ""
     is_number: str = ""  # a quick test that spares a number the comparison with words
     is_text: str = "TRUE"  # of a cell that `is_number` has not taken
@@ -82,6 +83,7 @@ _ALL = [
         without_zero_decimals="""CASE WHEN RTRIM(x, '0') = CAST(x AS INTEGER) || '.'
             AND x LIKE '%0' AND NOT x LIKE '%.000'
             THEN CAST(CAST(x AS INTEGER) AS TEXT) ELSE x END""",
+        minus_infinity="-9e999",
         lower_case="ascii",
         fence="LIMIT -1 OFFSET 0",
         nests_steps=False,
@@ -130,6 +132,7 @@ _ALL = [
         microseconds=f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {_MYSQL_TEXT})",
         trim=f"REGEXP_REPLACE(x, '^[{SPACES}]+|[{SPACES}]+$', '')",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
+        minus_infinity="NULL",  # it has none
         lower_case="unicode",
         fence="LIMIT 18446744073709551615",
     ),

@@ -1,5 +1,6 @@
 """Small pieces of a SQLGlot tree."""
 
+import math
 from collections.abc import Iterable
 from functools import cache
 from typing import TypeAlias, cast
@@ -39,6 +40,8 @@ def as_double(value: Node) -> Node:
 
 
 def double(value: float, dialect: Dialect) -> Node:
+    if value == -math.inf:
+        return _parse(dialect.minus_infinity, dialect.name).copy()
     digits = repr(float(value))
     if dialect.casts_literals:
         return as_double(exp.Literal(this=digits, is_string=False))

@@ -6,13 +6,18 @@ import numpy as np
 
 from foldwise.declaration import ErrorKind
 from foldwise.engine.absorbing.counting import AbsorbedCounts
-from foldwise.engine.baseline import baseline_loss
 from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
-from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.memory import NARROW
-from foldwise.families import Family, Share
+from foldwise.families import Family
 from foldwise.inference.dispersion import pearson_sums
+from foldwise.inference.fit_statistics import (
+    constant_direction,
+    fit_statistics,
+    observations,
+    overall_test,
+    within_loss,
+)
 from foldwise.inference.level_sandwich import hc3_roots
 from foldwise.inference.sandwich import (
     Hc0Kernel,
@@ -23,7 +28,6 @@ from foldwise.inference.sandwich import (
 )
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.distributions import chi_square_tail, f_tail
 from foldwise.numerics.rank import rank_from_gram
 from foldwise.numerics.spectrum import damped_cholesky, triangular_inverse
 from foldwise.solvers.curvature import has_hessians
@@ -94,18 +98,22 @@ def infer(
         trained = trained.with_family(family.expected)
     found = _covariance(trained, max(squares, 0), errors, clusters, absorbed)
     with np.errstate(all="ignore"):
-        constant = _constant_direction(trained)
-        statistics = _fit_statistics(
+        constant = constant_direction(trained)
+        statistics = fit_statistics(
             trained, loss, found.parameters, likelihood, has_constant=constant is not None
         )
         if family.has_deviance:
             statistics["deviance"] = loss * trained.train.weight
-            if (left := _observations(trained) - found.parameters) > 1e-6:
+            if (left := observations(trained) - found.parameters) > 1e-6:
                 statistics["dispersion"] = squares / left
         if absorbed:
-            statistics["within_r2"] = 1 - np.divide(loss, _within_loss(trained))
+            statistics["within_r2"] = 1 - np.divide(loss, within_loss(trained))
         if not trained.candidate.alpha and not firth and found.root is not None:
-            statistics |= _overall_test(trained, loss, found, constant, is_within=bool(absorbed))
+            robust = None if found.method == "classical" else found.root
+            noise = found.degrees_of_freedom, found.residual_sd
+            statistics |= overall_test(
+                trained, loss, constant, robust, *noise, is_within=bool(absorbed)
+            )
     return replace(found, statistics={k: float(v) for k, v in statistics.items() if np.isfinite(v)})
 
 
@@ -158,12 +166,6 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     return root / np.sqrt(train.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 
-def _observations(trained: Trained) -> float:
-    """The weight of a share is its trials, and all of them make one observation."""
-    train = trained.train
-    return train.rows if isinstance(train.family, Share) else train.weight
-
-
 def _covariance(
     trained: Trained,
     squares: float,
@@ -192,7 +194,7 @@ def _covariance(
     else:
         inverse_root, parameters = _inverse_information(trained, free)
     parameters += absorbed.parameters if absorbed else 0
-    left, dispersed = _observations(trained) - parameters, problem.family.estimates_dispersion
+    left, dispersed = observations(trained) - parameters, problem.family.estimates_dispersion
     is_measured = dispersed or (problem.family.has_deviance and errors != "classical")
     if lasso or (is_measured and left < 1e-6):
         return Uncertainty(
@@ -205,11 +207,12 @@ def _covariance(
         root, blind = hc3_roots(trained, eliminated, variance, counted=errors == "hc3")
     elif errors != "classical":
         arguments = row_kernel_arguments(trained, inverse_root)
+        model = OneModel(*arguments)
         if errors in ("hc3", "weighted"):
-            spread = row_spread(problem, OneModel(*arguments), counted=errors == "hc3")
+            spread = row_spread(problem, model, counted=errors == "hc3")
             middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
         elif absorbed:
-            model, rows = OneModel(*arguments), train.weight - absorbed.singletons
+            rows = train.weight - absorbed.singletons
             if errors == "hc1":
                 middle = problem.source.reduce(Hc0Kernel(*arguments)) * rows / left
             else:
@@ -219,16 +222,16 @@ def _covariance(
                 explanation = explanation.format(f"{count:,}")
                 explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
         elif errors == "copies":  # HC1, where a row and its copies are one row
-            middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=False)
+            middle, count = cluster_spread(problem, model, clusters, numbered=False)
             df, explanation = count - parameters, explanation.format(f"{count:,}")
             if df < 1e-6:
                 return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
             middle *= count / df
         elif errors == "few clusters" and inverse_root.shape[1] <= _MOST_JACKKNIFED:
-            middle, count = jackknife_spread(problem, OneModel(*arguments), clusters)
+            middle, count = jackknife_spread(problem, model, clusters)
             df, explanation = max(count - 1.0, 1.0), explanation.format(count)
         else:
-            middle, count = cluster_spread(problem, OneModel(*arguments), clusters, numbered=True)
+            middle, count = cluster_spread(problem, model, clusters, numbered=True)
             df, explanation = max(count - 1.0, 1.0), _EXPLANATIONS["cluster"].format(f"{count:,}")
             explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
             middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
@@ -269,96 +272,3 @@ def _without_null_directions(trained: Trained, root: Array) -> Array:
     by_output = root.reshape(train.outputs, len(null), -1)
     projector = null @ np.linalg.pinv(weighted @ null, hermitian=True) @ weighted
     return np.asarray((by_output - projector @ by_output).reshape(root.shape))
-
-
-def _constant_direction(trained: Trained) -> Array | None:
-    """The standardised coefficients whose terms add up to 1 in every row, if there are any.
-
-    A label has a term for each level when there is no intercept, and those add up to 1.
-    """
-    train = trained.train
-    direction = np.zeros(len(train.sizes))
-    if trained.problem.layout.intercept:
-        direction[0] = 1
-        return direction
-    if train.gram is None:
-        return None
-    terms = np.flatnonzero(trained.free.reshape(train.outputs, -1).any(axis=0))
-    means = train.gram[terms, 0]
-    direction[terms] = np.linalg.lstsq(train.gram[np.ix_(terms, terms)], means)[0]
-    return direction if abs(train.gram[0, 0] - direction[terms] @ means) < 1e-12 else None
-
-
-def _null_loss(trained: Trained, *, has_constant: bool) -> float:
-    """The null model predicts the mean, or a margin of zero if the terms cannot make a constant."""
-    problem, train = trained.problem, trained.train
-    if has_constant:
-        return baseline_loss(problem, train, train.mix)
-    if problem.moments.has_offset and not train.family.null_allows_for_offset:
-        zeros = np.zeros((1, 1, len(trained.b)))
-        return float(mean_losses(problem, [train], zeros, train.mix[None])[0, 0])
-    return train.family.at_zero(train.cross, train.target_square)[0]
-
-
-def _within_loss(trained: Trained) -> float:
-    """That of the fixed effects alone."""
-    return float(trained.train.target_square - trained.train.target_means[0] ** 2)
-
-
-def _fit_statistics(
-    trained: Trained, loss: float, parameters: float, constant: float, *, has_constant: bool
-) -> dict[str, float]:
-    problem, rows = trained.problem, trained.train.weight
-    explained = float(1 - np.divide(loss, _null_loss(trained, has_constant=has_constant)))
-    log_likelihood = problem.family.log_likelihood(loss, rows, constant)
-    statistics = {"pseudo_r2": explained}
-    if problem.family.is_quadratic:
-        adjusted = 1 - (1 - explained) * np.divide(rows - has_constant, rows - parameters)
-        statistics = {"r2": explained, "adjusted_r2": adjusted if rows > parameters else np.nan}
-    return {
-        **statistics,
-        "parameters": parameters,
-        "log_likelihood": log_likelihood,
-        "aic": 2 * parameters - 2 * log_likelihood,
-        "bic": np.log(_observations(trained)) * parameters - 2 * log_likelihood,
-    }
-
-
-def _overall_test(
-    trained: Trained, loss: float, found: Uncertainty, constant: Array | None, *, is_within: bool
-) -> dict[str, float]:
-    """Of the hypothesis that the null model is right."""
-    train, tested = trained.train, trained.free.copy()
-    assert found.root is not None
-    # Only Wald's test needs the covariance.
-    values = trained.b[:, None] if found.method == "classical" else np.c_[trained.b, found.root]
-    if constant is not None:  # one term stands for the constant; the others are measured from it
-        pivot, by_output = abs(constant).argmax(), values.reshape(train.outputs, len(constant), -1)
-        by_output = by_output - (constant / constant[pivot])[:, None] * by_output[:, [pivot]]
-        values = by_output.reshape(values.shape)
-        tested[pivot :: len(constant)] = False
-    count, df = int(tested.sum()), found.degrees_of_freedom
-    null = _null_loss(trained, has_constant=constant is not None)
-    gained = (_within_loss(trained) if is_within else null) - loss
-    if not count:
-        return {}
-    if found.method != "classical":
-        solved, _, rank, _ = np.linalg.lstsq(values[tested, 1:], values[tested, 0])
-        if rank < count:  # fewer clusters than coefficients
-            return {}
-        chi_square, name = float(solved @ solved), "wald"
-    elif df is None:
-        chi_square, name = 2 / train.family.score_factor * train.weight * gained, "likelihood_ratio"
-    else:
-        chi_square, name = np.divide(gained * train.weight, (found.residual_sd or 0) ** 2), "f"
-    if df is None:
-        return {
-            name: chi_square,
-            "test_df": count,
-            "test_p_value": chi_square_tail(chi_square, count),
-        }
-    return {
-        "f": chi_square / count,
-        "test_df": count,
-        "test_p_value": f_tail(chi_square / count, count, df),
-    }

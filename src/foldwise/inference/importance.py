@@ -15,7 +15,14 @@ from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import LabelInput, transformed
-from foldwise.model.evaluator import Evaluator, Rows, TermGroup, shape_table, weight_matrix
+from foldwise.model.evaluator import (
+    Evaluator,
+    Rows,
+    TermGroup,
+    average_inputs,
+    shape_table,
+    weight_matrix,
+)
 from foldwise.model.schema import Grid, Importance, ModelData, Shape, Term
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.interpolation import interpolate
@@ -63,11 +70,7 @@ class Parts:
 
     @cached_property
     def _average(self) -> list[Array]:
-        """The place after a label's last level stands for the average of its levels."""
-        return [
-            np.array([len(entry.levels) if isinstance(entry, LabelInput) else entry.mean])
-            for entry in self.model.inputs
-        ]
+        return average_inputs(self.model)
 
     def name(self, inputs: Inputs) -> str:
         return " × ".join(self.model.inputs[position].name for position in inputs)

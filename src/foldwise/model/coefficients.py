@@ -20,16 +20,18 @@ def check_level(level: float) -> None:
         raise InputError(f"The level must be between 0 and 1, as in 0.95; got {level:g}.")
 
 
+@np.errstate(over="ignore")  # what overflows is not known
 def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     """One row for each term (and class, if there are several). Null marks what is not known.
 
     The columns are [class], term, coefficient, std_error, lower, upper, statistic, p_value,
-    [odds_ratio, odds_ratio_lower, odds_ratio_upper], standardised and vif.
+    [odds_ratio or rate_ratio, with its _lower and _upper], standardised and vif.
     """
     check_level(level)
     value, error = by_margin(model, "coefficient"), by_margin(model, "std_error")
     df = model.inference.degrees_of_freedom
     reach = critical_value(level, df) * error
+    reach[np.isinf(reach)] = np.nan
     tested = (error > 0) & (model.inference.method != "posterior")
     statistic = value / np.where(tested, error, np.nan)
     columns: dict[str, object] = {}
@@ -40,10 +42,9 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     columns |= {"coefficient": value, "std_error": error, **bounds}
     columns |= {"statistic": statistic, "p_value": two_sided_p(statistic, df)}
     if ratio_name := model.family.ratio_name:
-        with np.errstate(over="ignore"):
-            for end, logarithm in {"": value, **bounds}.items():
-                name, ratio = f"{ratio_name} {end}".strip().replace(" ", "_"), np.exp(logarithm)
-                columns[name] = np.where(ratio < np.inf, ratio, np.nan)
+        for end, logarithm in {"": value, **bounds}.items():
+            name, ratio = f"{ratio_name} {end}".strip().replace(" ", "_"), np.exp(logarithm)
+            columns[name] = np.where(ratio < np.inf, ratio, np.nan)
     columns["standardised"] = np.where(np.isnan(value), np.nan, by_margin(model, "standardised"))
     columns["vif"] = np.array([term.vif for term in model.terms] * model.margins, dtype=float)
     return pl.DataFrame(columns).fill_nan(None)

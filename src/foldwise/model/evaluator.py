@@ -13,7 +13,7 @@ from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import filled
 from foldwise.model.applying.number_terms import NumberTerms
 from foldwise.model.applying.stacked_shapes import StackedShapes
-from foldwise.model.schema import Grid, ModelData, Shape, ShapeAxis
+from foldwise.model.schema import Grid, ModelData, Offset, Shape, ShapeAxis
 from foldwise.numerics import interpolation
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
@@ -65,7 +65,12 @@ ShapeTables = list[tuple[Shape, Array]]
 
 def effect_name(model: ModelData, inputs: Iterable[int]) -> str:
     """`a` for one input, `a:b` for two, and `Intercept` for none."""
-    return ":".join(model.inputs[i].column for i in sorted(set(inputs))) or "Intercept"
+    name = ":".join(model.inputs[i].column for i in sorted(set(inputs)))
+    return "`Intercept`" if name == "Intercept" else name or "Intercept"  # as terms are named
+
+
+def offset_name(model: ModelData, offset: Offset) -> str:
+    return f"{'exposure' if offset.is_exposure else 'offset'}({model.inputs[offset.input].name})"
 
 
 def term_groups(model: ModelData) -> list[TermGroup]:
@@ -81,9 +86,10 @@ def term_groups(model: ModelData) -> list[TermGroup]:
     return list(groups.values())
 
 
-def table_shapes(model: ModelData) -> Iterator[int]:
-    for group in term_groups(model):
-        yield math.prod(len(_label(model, position).levels) for position in group.labels)
+def level_combinations(model: ModelData) -> int:
+    """How many the terms' tables have between them."""
+    labels = (group.labels for group in term_groups(model))
+    return sum(math.prod(len(_label(model, i).levels) for i in own) for own in labels)
 
 
 def input_kinds(model: ModelData) -> dict[str, Kind]:
@@ -116,6 +122,26 @@ def source_kinds(model: ModelData, more: Mapping[str, Kind] = {}) -> dict[str, K
 def weight_matrix(model: ModelData) -> Array:
     """(terms, margins)"""
     return np.array([term.weight for term in model.terms])
+
+
+def covariance_root(model: ModelData) -> Array:
+    """The lower-triangular L as a square matrix, for a model that has one."""
+    saved = model.inference.covariance_root
+    root = np.zeros((len(saved), len(saved)))
+    root[np.tril_indices(len(root))] = np.concatenate(saved)
+    return root
+
+
+def noise_variance(model: ModelData) -> float:
+    sd = model.inference.residual_sd or 0.0
+    return sd * sd  # a power would raise an error where this overflows
+
+
+def average_inputs(model: ModelData) -> list[Array]:
+    """Those of one average row. The place after a label's last level is its levels' average."""
+    return [
+        np.array([len(e.levels) if isinstance(e, LabelInput) else e.mean]) for e in model.inputs
+    ]
 
 
 def axis_size(axis: ShapeAxis) -> int:
@@ -196,7 +222,7 @@ class Evaluator:
         return StackedShapes(self.model, tables, {a: level_places(self.model, a) for a in labels})
 
     def margins(self, rows: Rows) -> Array:
-        """(rows, margins): the terms, the shapes and any offsets together."""
+        """(rows, margins): the terms, shapes, fixed effects and offsets together."""
         if rows.of_numbers is None:
             total = self.combine(rows, self._weights)
         elif self._other_weights:
@@ -217,19 +243,30 @@ class Evaluator:
         """The constant and each absorbed column's (rows, 1)."""
         parts = {"Intercept": np.full((rows.count, 1), self.model.constant)}
         for position, table in self._fixed_effects.items():
-            parts[self.model.inputs[position].column] = table[rows.values[position]]
+            parts[effect_name(self.model, [position])] = table[rows.values[position]]
         return parts
+
+    @cached_property
+    def _fixed_effect_variances(self) -> dict[int, Array]:
+        model, noise, tables = self.model, noise_variance(self.model), {}
+        for own in model.fixed_effects:
+            shares = np.array(_label(model, own.input).shares)
+            rows = np.maximum(shares * model.rows, 1)
+            tables[own.input] = np.r_[noise / rows, shares @ np.square(own.effects)]
+        return tables
+
+    def fixed_effect_variance(self, rows: Rows) -> Array:
+        """(rows): a level's effect is a mean of its rows. An unseen one varies as the others do."""
+        each = (table[rows.values[i]] for i, table in self._fixed_effect_variances.items())
+        return sum(each, np.zeros(rows.count))
 
     def offsets(self, rows: Rows) -> dict[str, Array]:
         """Each one's (rows, 1), by its name. An exposure of 0 gives minus infinity."""
         parts = {}
         for offset in self.model.offsets:
             x = np.asarray(rows.values[offset.input], float) + np.zeros(rows.count)
-            name = self.model.inputs[offset.input].name
-            if offset.is_exposure:
-                parts[f"exposure({name})"] = NUMPY.call("ln", x)[:, None]
-            else:
-                parts[f"offset({name})"] = x[:, None]
+            x = NUMPY.call("ln", x) if offset.is_exposure else x
+            parts[offset_name(self.model, offset)] = x[:, None]
         return parts
 
     def refuse_unknown_offsets(self, rows: Rows, locate: Locate, used: Array | None = None) -> None:
@@ -278,19 +315,20 @@ class Evaluator:
             if len(levels) == rows.count:
                 return np.asarray(table.take(levels, axis=0))
         looked_up = table[tuple(rows.values[position] for position in group.labels)]
-        return np.asarray(self._product(rows, group)[:, None] * looked_up)
+        return np.asarray(self.product(rows, group)[:, None] * looked_up)
 
     def combine(self, rows: Rows, tables: Tables) -> Array:
         """(the rows' terms) @ values, for the values that `tables` were made from."""
         total = np.zeros((rows.count, tables[0][1].shape[-1]))
         if plain := [(group, table) for group, table in tables if not group.labels]:
-            products = np.array([self._product(rows, group) for group, _ in plain])
+            products = np.array([self.product(rows, group) for group, _ in plain])
             total += products.T @ np.array([table for _, table in plain])
         for group, table in tables:
             if group.labels:
                 total += self.share(rows, group, table)
         return total
 
-    def _product(self, rows: Rows, group: TermGroup) -> Array:
+    def product(self, rows: Rows, group: TermGroup) -> Array:
+        """Of a group's numeric factors."""
         numbers = {f.input: np.asarray(rows.values[f.input], float) for f in group.numeric}
         return math.prod(group.columns(NUMPY, self.model, numbers), start=np.ones(rows.count))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from foldwise.model.applying.spread import LARGEST_LOG, Spread
+from foldwise.model.evaluator import noise_variance
 from foldwise.model.schema import ErrorQuantiles, ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, extended
@@ -20,7 +21,7 @@ def _held_out_quantile(known: ErrorQuantiles, z: Array, level: float) -> Array:
 
 def number_bounds(model: ModelData, z: Array, variance: Array, level: float) -> list[Array]:
     """For a new observation, on the fitted scale. `variance` is that of the margins `z`."""
-    inference, noise = model.inference, (model.inference.residual_sd or 0) ** 2
+    inference, noise = model.inference, noise_variance(model)
     if model.target.link:  # its errors were measured in the target's units
         z = model.family.mean(z)
         variance = variance * z**2
@@ -29,11 +30,13 @@ def number_bounds(model: ModelData, z: Array, variance: Array, level: float) -> 
         return [np.maximum(z - reach, 0 if model.target.link else -np.inf), z + reach]
     # Held-out errors hold the usual row's share of the variance. An unusual row has more.
     usual = noise * (1 + inference.statistics.get("parameters", 0) / model.rows)
-    stretch = (
-        np.sqrt(np.maximum((noise + variance) / usual, 1))
-        if usual and not model.target.link
-        else 1.0
-    )
+    if usual and model.fixed_effects:  # with whole levels held out, that row is of an unseen one
+        low, high = (
+            _held_out_quantile(known, np.array(known.predictions), p) for p in ndtr([-1, 1])
+        )
+        usual = max(usual, float(np.square((high - low) / 2).mean()))
+    is_stretched = usual and not model.target.link
+    stretch = np.sqrt(np.maximum((noise + variance) / usual, 1)) if is_stretched else 1.0
     lower, middle, upper = (_held_out_quantile(known, z, 0.5 + s * level) for s in (-0.5, 0, 0.5))
     least = 0 if known.never_negative and model.target.transform is None else -np.inf
     return [np.maximum(z + middle + stretch * (end - middle), least) for end in (lower, upper)]

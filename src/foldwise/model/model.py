@@ -159,7 +159,7 @@ class Model(ModelData, frozen=True, dict=True):
         return self.by_term([t.std_error[m] for m in range(self.margins) for t in self.terms])
 
     def coefficient_table(self, level: float = 0.95) -> pl.DataFrame:
-        """Coefficients with their standard errors, intervals, p-values and odds ratios."""
+        """Coefficients with their standard errors, intervals, p-values and odds or rate ratios."""
         from foldwise.model.coefficients import coefficient_table  # predicting needs no SciPy
 
         return coefficient_table(self, level)

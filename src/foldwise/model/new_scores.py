@@ -13,7 +13,7 @@ from foldwise.metrics.scores import Score, summarise
 from foldwise.metrics.tally import Tally, rounding_step
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows
-from foldwise.model.prediction import Predictor
+from foldwise.model.prediction import Predictor, weighing_column
 from foldwise.model.review.drift import BinWeights, DriftMeter
 from foldwise.model.schema import ModelData
 from foldwise.model.scorer import Scorer
@@ -45,11 +45,9 @@ def score_table(
 
     Only the ratios of `weights` matter. `counts` says how many times each row occurred.
     """
-    if weights and counts:
-        raise InputError("Give either --weights or --counts.")
+    weights = weighing_column(weights, counts)
     if counts and model.target.trials:
         raise InputError("This model counts trials already. Give --weights in place of --counts.")
-    weights = weights or counts
     target, family = model.target, model.family
     kind: Kind = "label" if target.classes and target.kind == "number" else target.kind
     selection = Selection(

@@ -1,4 +1,4 @@
-"""A candidate in a few words. Notes and errors name candidates, so this lies below `views`."""
+"""A candidate or a model in a few words. Notes and errors use them, so this lies below `views`."""
 
 from foldwise.model.schema import Candidate, ModelData
 from foldwise.notes import counted
@@ -15,15 +15,14 @@ def describe_candidate(chosen: Candidate) -> str:
 def describe_model(model: ModelData) -> str:
     """With learned penalties, `model.chosen` is the straight candidate that lost."""
     penalty = "learned penalties" if model.learned_penalties else describe_candidate(model.chosen)
-    return " and ".join(filter(None, [", ".join(_shape_counts(model)), penalty]))
+    return " and ".join(filter(None, [", ".join(shape_counts(model)), penalty]))
 
 
 def describe_shapes(model: ModelData) -> str:
-    return " and ".join(_shape_counts(model)) + " of columns" * any(
-        s.axes[1:] for s in model.shapes
-    )
+    has_pairs = any(shape.axes[1:] for shape in model.shapes)
+    return " and ".join(shape_counts(model)) + " of columns" * has_pairs
 
 
-def _shape_counts(model: ModelData) -> list[str]:
+def shape_counts(model: ModelData) -> list[str]:
     axes = [len(shape.axes) for shape in model.shapes]
     return [counted(axes.count(n), noun) for n, noun in [(1, "curve"), (2, "pair")] if n in axes]

@@ -15,10 +15,10 @@ from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
+from foldwise.model.applying.restored_rows import restore_data_rows
 from foldwise.model.applying.spread import Spread
-from foldwise.model.evaluator import Evaluator, Rows, Tables, source_kinds
+from foldwise.model.evaluator import Evaluator, Rows, Tables, covariance_root, source_kinds
 from foldwise.model.extrapolation import Surprises
-from foldwise.model.restored_rows import restore_data_rows
 from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData, Target
 from foldwise.notes import Note, counted
@@ -43,6 +43,12 @@ def open_new_rows(data: Any, reading: Mapping[str, Any]) -> Iterator[RawTable]:
     # The threads end first, since they may be reading the table's temporary files.
     with ExitStack() as opened, threads(count):
         yield opened.enter_context(open_table(data, options, once=True))
+
+
+def weighing_column(weights: str | None, counts: str | None) -> str | None:
+    if weights and counts:
+        raise InputError("Give either --weights or --counts.")
+    return weights or counts
 
 
 def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:
@@ -123,11 +129,8 @@ class Predictor:
         notations = {self._found[n]: was for n, was in model.notations.items() if n in kinds}
         self.table = deriver.extend(raw.typed(wanted, remembered=Remembered(levels, notations)))
 
-    def load(self, partition: Partition) -> tuple[pl.DataFrame, Rows]:
-        """A frame that has the `more` columns, and the model's inputs."""
-        return self._load(partition, self._surprises)
-
     def _load(self, partition: Partition, surprises: Surprises) -> tuple[pl.DataFrame, Rows]:
+        """A frame that has the `more` columns, and the model's inputs."""
         found, encoder = self._found, self._encoder
         loaded = partition.load(list(dict.fromkeys(found[name] for name in self._others)))
         frame = pl.DataFrame({name: loaded[found[name]] for name in self._others})
@@ -153,7 +156,7 @@ class Predictor:
         return frame, rows
 
     def map(self, function: Callable[[Partition, pl.DataFrame, Rows], S]) -> Iterator[S]:
-        """The function's result on each partition and what `load` gives for it, in order."""
+        """The function's result on each partition and what `_load` gives for it, in order."""
 
         def task(partition: Partition) -> tuple[S, Surprises]:
             surprises = Surprises()
@@ -246,8 +249,7 @@ class Outputs:
             if inference.error_quantiles is not None:
                 return []
             raise InputError(f"This model gives no prediction intervals. {inference.explanation}")
-        root = np.zeros((len(inference.covariance_root),) * 2)
-        root[np.tril_indices(len(root))] = np.concatenate(inference.covariance_root)
+        root = covariance_root(self.model)
         return [self.evaluator.tables(block) for block in root.reshape(-1, count, len(root))]
 
     def _predict(self, rows: Rows) -> pl.DataFrame:
@@ -276,7 +278,9 @@ class Outputs:
         noise *= np.sqrt(model.inference.overlap)
         if not model.target.classes:
             variance = np.square(noise[:, 0]).sum(axis=1)
-            if model.family.has_deviance and (spread := self.model.inference.spread):
+            if model.fixed_effects:
+                variance += self.evaluator.fixed_effect_variance(rows)
+            if model.family.has_deviance and (spread := model.inference.spread):
                 log_size = self._log_size(rows, spread)
                 ends = spread_bounds(model, spread, z[:, 0], variance, log_size, level)
             else:

@@ -26,7 +26,7 @@ Method = Literal["classical", "hc1", "hc3", "cluster", "posterior", "none"]
 class Target(Struct, frozen=True, omit_defaults=True):
     column: str
     kind: Literal["number", "label", "boolean"]
-    classes: tuple[str, ...] = ()  # in order; empty for a number
+    classes: tuple[str, ...] = ()  # in order; empty for a number or a share
     positive: str | None = None  # with two classes
     threshold: float = 0.5  # the positive class is predicted at this probability and above
     transform: TransformName | None = None

@@ -16,12 +16,13 @@ from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.shaping.axes import Axis, Distribution, label_axis, number_axis, rounded
 from foldwise.shaping.bends import Bend, columns_of
-from foldwise.shaping.evidence import Evidence, Kind, observe
+from foldwise.shaping.evidence import Evidence, Kind
 from foldwise.shaping.monotone.rises import Rises
-from foldwise.shaping.ranking import Ranker
+from foldwise.shaping.promises import Ranker
 from foldwise.shaping.readings import Readings, within
 from foldwise.shaping.shaped import Shaped
 from foldwise.shaping.straight import StraightPart
+from foldwise.shaping.targets import targets_of
 from foldwise.tuning.search import Trained
 
 _MOST_COLUMNS, _MOST_CURVES, _MOST_PAIRED = 1300, 40, 40
@@ -66,7 +67,7 @@ class Learner:
         self.rows = within(rows, self.layout, self.limits)
         self.readings = Readings(self.rows, self.layout, self.train.fold_map.means)
         self.values = {i: Distribution.of(self.readings[i], rows.w) for i in numbers}
-        self.seen = observe(self.part.with_offset(self.rows), self.train, counted=brief.counted)
+        self.seen = targets_of(self.part.with_offset(self.rows), self.train, counted=brief.counted)
         self.unit = self.train.margin_unit
         self.bends: dict[int, Bend] = {}  # by group
 

@@ -1,9 +1,8 @@
-"""What the estimators share: checking their input, and storing what was fitted."""
+"""What the estimators share: checking their input, and predicting from margins."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self, TypeVar, dataclass_transform
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 import polars as pl
@@ -15,25 +14,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.arguments import number, numbers, several
-from foldwise.engine.problem import NotFiniteError
 from foldwise.errors import InputError
 from foldwise.families import family_of
-from foldwise.inference.units import final_coefficients
 from foldwise.keywords import for_python
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
-from foldwise.options import Options
 from foldwise.reading import to_polars
 from foldwise.reading.names import find_columns
-from foldwise.sklearn.matrices_and_frames import FrameInput, Margins, MatrixInput
+from foldwise.sklearn.matrices_and_frames import Margins
 from foldwise.sklearn.response import Response, per_row, require_log_link
-from foldwise.solvers.solution import Settings
-from foldwise.system.compiled_choice import expecting_more_fits
 from foldwise.system.forking import refuse_broken_fork
-from foldwise.system.threads import thread_count, threads
-from foldwise.tuning.search import Trained
 
-Input = MatrixInput | FrameInput
 T = TypeVar("T")
 
 
@@ -88,7 +79,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _features(self, X: Any, *, as_frame: bool, reset: bool) -> Any:
         if as_frame:
             refuse_broken_fork()
-        if as_frame and _is_frame(X):
+        if as_frame and is_frame(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame = to_polars(X)
             return frame.rename(dict(zip(frame.columns, self._names(), strict=True)))
@@ -183,104 +174,6 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
 
-@parameters
-class Penalised(Estimator):
-    """Straight terms under an elastic net. A subclass says how its strength is chosen."""
-
-    _: KW_ONLY
-    l1_ratio: Any = 0.0
-    fit_intercept: bool = True
-    penalty_factors: Any = None
-    increasing: Any = None
-    decreasing: Any = None
-    solver: Any = "auto"
-    learning_rate: float | None = None
-    max_iter: int | None = None
-    random_state: Any = None
-    n_jobs: int | None = None
-
-    def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
-        raise NotImplementedError
-
-    @for_python
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, exposure: Any = None, splits: Any = None
-    ) -> Self:
-        settings = Options(
-            "y",
-            l1_ratio=self.l1_ratio,
-            seed=seed_of(self.random_state),
-            solver=self.solver,
-            learning_rate=self.learning_rate,
-            max_iter=self.max_iter,
-        ).settings
-        if not (type(y) is np.ndarray and y.ndim == 1 and len(y) and y.dtype.kind in "iub"):
-            y = validate_data(self, y=y, y_numeric=not is_classifier(self))
-        response = self._response(y, sample_weight, exposure)
-        if response.task != "linear" and not response.w @ response.y:
-            raise InputError("y is 0 in every row, so there is no rate to fit.")
-        x = self._features(X, as_frame=_has_labels(X), reset=True)
-        check_consistent_length(response.y, x)
-        factors, signs = self._factors(), self._signs()
-        for position in np.flatnonzero(signs) if isinstance(x, pl.DataFrame) else ():
-            if not (x.dtypes[position].is_numeric() or x.dtypes[position].is_temporal()):
-                raise InputError(
-                    f"'{self._given_names()[position]}' holds labels, which have no direction. "
-                    "Make it a number, or leave it out of increasing and decreasing."
-                )
-        if signs.any() and response.classes > 2:
-            raise InputError("increasing and decreasing need a number or two classes as y.")
-        with threads(thread_count(self.n_jobs)), expecting_more_fits():
-            for _ in range(2):
-                kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput
-                data = kind(x, response, factors, signs, intercept=self.fit_intercept)
-                try:
-                    trained = self._train(data, response, settings, splits)
-                    break
-                except NotFiniteError:
-                    # Found by the first pass, so that clean input is never scanned for it.
-                    if not isinstance(x, np.ndarray) or not np.isnan(x).any():
-                        raise
-                    x = self._features(X, as_frame=True, reset=False)
-            _, coefficients = final_coefficients(trained, exact=self.solver == "auto")
-        self._margins = data.predictor(trained, coefficients)
-        self._takes_frames = kind is FrameInput
-        names, terms = self._given_names(), []
-        if data.names:
-            own = dict(zip(self._names(), names, strict=True))
-            pieces = [name.partition("[") for name in data.names]
-            names = [own[name] + "".join(rest) for name, *rest in pieces]
-            terms = [(name, bool(bracket)) for name, bracket, _ in pieces]
-        self.term_names_ = np.array(names, object)
-        self.n_iter_ = max(1, int(trained.solution.iterations[0]))
-        self.violation_ = float(trained.solution.violation[0])
-        self._store(coefficients, terms)
-        return self
-
-    def _factors(self) -> Array:
-        factors, given = np.ones(self.n_features_in_), self.penalty_factors
-        if isinstance(given, Mapping):
-            names = self._given_names()
-            positions = [names.index(name) for name in find_columns(list(given), names)]
-            factors[positions] = list(given.values())
-        elif given is not None:
-            factors[:] = given
-        return factors if given is None else np.array(numbers("penalty_factors", factors))
-
-    def _store(self, coefficients: Array, terms: list[tuple[str, bool]]) -> None:
-        """`terms` has each one's column, and whether it is a 0/1 indicator. A matrix needs none."""
-        if coefficients.shape[1] > 1:
-            coefficients = with_first_class(coefficients)
-        by_term = by_column = coefficients[1:]
-        if any(is_indicator for _, is_indicator in terms):
-            by_column = _by_column(by_term, terms, self._names())
-        if is_classifier(self):
-            self.intercept_, self.coef_, self.term_coef_ = coefficients[0], by_column.T, by_term.T
-        else:
-            self.intercept_ = float(coefficients[0, 0])
-            self.coef_, self.term_coef_ = by_column[:, 0], by_term[:, 0]
-
-
 def seed_of(random_state: Any) -> Any:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4))
@@ -298,29 +191,5 @@ def _positions(parameter: str, given: Any, names: list[str]) -> Iterator[int]:
             yield int(numbers(parameter, [column], -len(names), len(names) - 1, int)[0])
 
 
-def _by_column(by_term: Array, terms: list[tuple[str, bool]], columns: list[str]) -> Array:
-    """A number's slope; for a label, the step between the two levels that lie furthest apart."""
-    positions = defaultdict(list)
-    for position, term in enumerate(terms):
-        positions[term].append(position)
-    found, margins = np.zeros((len(columns), by_term.shape[1])), np.arange(by_term.shape[1])
-    for row, column in zip(found, columns, strict=True):
-        if slope := positions[column, False]:
-            row[:] = by_term[slope[0]]
-        elif len(levels := by_term[positions[column, True]]):
-            earlier, later = np.sort([levels.argmin(axis=0), levels.argmax(axis=0)], axis=0)
-            row[:] = levels[later, margins] - levels[earlier, margins]
-    return found
-
-
-def _is_frame(X: Any) -> bool:
+def is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
-
-
-def _has_labels(X: Any) -> bool:
-    if not _is_frame(X):
-        return False
-    types = X.dtypes if hasattr(X, "dtypes") else X.schema.types
-    return not all(
-        str(kind).lower().startswith(("int", "uint", "float", "double", "sparse")) for kind in types
-    )

@@ -16,14 +16,8 @@ from foldwise.arguments import numbers
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.families import USUAL_POWER
 from foldwise.model.schema import Candidate
-from foldwise.sklearn.base import (
-    Classifier,
-    ExposedRegressor,
-    Input,
-    Penalised,
-    Regressor,
-    parameters,
-)
+from foldwise.sklearn.base import Classifier, ExposedRegressor, Regressor, parameters
+from foldwise.sklearn.penalised import Input, Penalised
 from foldwise.sklearn.response import Response
 from foldwise.solvers.solution import Settings, Status
 from foldwise.splits.cells import Cells, rounds_of

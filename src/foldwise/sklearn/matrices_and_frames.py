@@ -144,7 +144,4 @@ class FrameMargins:
         if self.model.exposure is not None:  # the estimator applies the exposure itself
             x = x.with_columns(pl.lit(1.0).alias(self.model.exposure))
         with open_table(x) as raw:
-            predictor = Predictor(self.model, raw)
-            return np.concatenate(
-                [predictor.margins(predictor.load(p)[1]) for p in predictor.table.partitions]
-            )
+            return Predictor(self.model, raw).all_margins()

@@ -7,11 +7,10 @@ from collections.abc import Collection
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput
-from foldwise.model.evaluator import Evaluator, Rows, TermGroup, shape_table
+from foldwise.model.evaluator import Evaluator, Rows, TermGroup, covariance_root, shape_table
 from foldwise.model.prediction import back_transform, outcomes, probabilities
 from foldwise.model.schema import ModelData, Shape
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import NUMPY
 
 _STEP = 1e-4  # on the scale of a transformed target
 
@@ -46,7 +45,7 @@ class Gradients:
 
     def __init__(self, evaluator: Evaluator, rows: Rows) -> None:
         self._evaluator, self._model = evaluator, evaluator.model
-        self._products = np.array([self._product(rows, group) for group in evaluator.groups])
+        self._products = np.array([evaluator.product(rows, group) for group in evaluator.groups])
 
     def of(self, rows: Rows, changed: Collection[int], v: Array) -> Array:
         """(parameters, any), for v shaped (rows, any)."""
@@ -55,15 +54,12 @@ class Gradients:
             self._evaluator.groups, self._products, unchanged, strict=True
         ):
             if any(factor.input in changed for factor in group.numeric):
-                product = self._product(rows, group)
+                product = self._evaluator.product(rows, group)
                 total = product @ v
             by_term[group.terms] = (
                 self._by_level(rows, group, product[:, None] * v) if group.labels else total
             )
         return np.concatenate([by_term, *(self._by_cell(rows, s, v) for s in self._model.shapes)])
-
-    def _product(self, rows: Rows, group: TermGroup) -> Array:
-        return math.prod(group.columns(NUMPY, self._model, rows.values), start=np.ones(rows.count))
 
     def _by_level(self, rows: Rows, group: TermGroup, v: Array) -> Array:
         labels = [e for i in group.labels if isinstance(e := self._model.inputs[i], LabelInput)]
@@ -98,10 +94,9 @@ def delta_errors(model: ModelData, gradients: Array) -> Array:
 
     The file has only the errors of a shape's values, so those count as independent.
     """
-    if not (saved := model.inference.covariance_root):
+    if not model.inference.covariance_root:
         return np.full(len(gradients), np.nan)
-    root, count = np.zeros((len(saved), len(saved))), len(model.terms)
-    root[np.tril_indices(len(root))] = np.concatenate(saved)
+    root, count = covariance_root(model), len(model.terms)
     variances = np.square(gradients[..., :count].reshape(-1, len(root)) @ root).sum(axis=1)
     if model.shapes:
         if not all(shape.errors for shape in model.shapes):

@@ -19,7 +19,7 @@ from foldwise.model.coefficients import check_level
 from foldwise.model.evaluator import Evaluator, Rows, source_kinds
 from foldwise.model.interpreting.changes import ChangedRows, sloped_columns
 from foldwise.model.interpreting.gradients import Gradients, delta_errors, means_and_slopes
-from foldwise.model.prediction import Predictor
+from foldwise.model.prediction import Predictor, weighing_column
 from foldwise.model.schema import ModelData
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
@@ -55,9 +55,7 @@ def marginal_effects(
 ) -> tuple[pl.DataFrame, list[Note]]:
     """[class], term, effect, std_error, lower and upper; and notices. Null is what is not known."""
     check_level(level)
-    if weights and counts:
-        raise InputError("Give either --weights or --counts.")
-    weights, kinds = weights or counts, source_kinds(model)
+    weights, kinds = weighing_column(weights, counts), source_kinds(model)
     encoder = InputEncoder(Evaluator(model))
     more: dict[str, Kind] = {weights: "number"} if weights else {}
     predictor = Predictor(model, raw, more | kinds, encoder)

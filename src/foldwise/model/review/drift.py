@@ -14,7 +14,7 @@ from foldwise.columns.inputs import LabelInput, row_weights, shown
 from foldwise.errors import InputError
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows
-from foldwise.model.prediction import Predictor, input_name, outcomes
+from foldwise.model.prediction import Predictor, input_name, outcomes, weighing_column
 from foldwise.model.review.reference import Bins
 from foldwise.model.schema import ModelData
 from foldwise.notes import Note
@@ -77,7 +77,7 @@ class DriftMeter:
                 self.notices.append(Note("missing", message, (column,)))
         self._inputs = {
             entry.name: position
-            for position, entry in enumerate(model.features)
+            for position, entry in enumerate(model.inputs[: len(model.inputs) - len(model.offsets)])
             if isinstance(entry, LabelInput) or entry.name in self.reference.numbers
         }
 
@@ -143,9 +143,7 @@ def drift_table(
     encoder: InputEncoder | None = None,
 ) -> tuple[pl.DataFrame, list[Note]]:
     """`DriftMeter.table` for rows that need no target, and notices."""
-    if weights and counts:
-        raise InputError("Give either --weights or --counts.")
-    meter = DriftMeter(model, raw, weights or counts, counted=bool(counts))
+    meter = DriftMeter(model, raw, weighing_column(weights, counts), counted=bool(counts))
     predictor, total = Predictor(model, raw, meter.needed, encoder), None
     for found in predictor.map(
         lambda part, frame, rows: meter.count(frame, rows, predictor.margins(rows), part.locate)

@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.model.evaluator import Evaluator, Rows
+from foldwise.model.evaluator import Evaluator, Rows, average_inputs, offset_name
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 
@@ -39,11 +38,8 @@ class Reasons:
                 choices = listed([*_SIGNS, *classes], last="or")
                 raise InputError(f"--toward must be {choices}; got '{toward}'.")
             self._sign = _SIGNS[toward]
-        # The place after a label's last level stands for the average of its levels.
-        usual = [len(e.levels) if isinstance(e, LabelInput) else e.mean for e in model.inputs]
-        average_row = Rows(1, [np.array([value]) for value in usual])
-        offsets = zip(model.offsets, evaluator.offsets(average_row), strict=True)
-        no_reasons = {"Intercept", *(name for offset, name in offsets if offset.is_exposure)}
+        average_row = Rows(1, average_inputs(model))
+        no_reasons = {"Intercept", *(offset_name(model, o) for o in model.offsets if o.is_exposure)}
         known = model.reference.averages if model.reference else {}
         self._averages = {
             name: np.array(known.get(name, part[0]))

@@ -13,8 +13,8 @@ import numpy as np
 from foldwise.numerics.arrays import Array
 from foldwise.shaping.axes import Axis
 from foldwise.shaping.bends import Bend, columns_of
-from foldwise.shaping.evidence import Observed
 from foldwise.shaping.readings import Readings
+from foldwise.shaping.targets import Targets
 
 _ALIKE = 0.8
 _SIZES = 4.0 ** np.arange(1, 8)  # in multiples of a coefficient's noise
@@ -28,9 +28,7 @@ class Promise:
 
 
 class Ranker:
-    def __init__(
-        self, axes: Sequence[Axis], readings: Readings, seen: Observed, modes: int
-    ) -> None:
+    def __init__(self, axes: Sequence[Axis], readings: Readings, seen: Targets, modes: int) -> None:
         """Each axis gives its first `modes`. A constant comes first, whose pairs are the curves."""
         self.axes, self.readings, self.seen = axes, readings, seen
         own = [axis.columns(readings[axis.input], modes) for axis in axes]

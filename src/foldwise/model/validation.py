@@ -1,0 +1,182 @@
+"""What a model file must satisfy beyond its types, so that using it raises no stray error."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from foldwise.columns.derived.expressions import MOST_DERIVED, find_fault
+from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput
+from foldwise.design.bases import BASES
+from foldwise.limits import MAX_TERMS
+from foldwise.model.evaluator import axis_size, input_kinds, level_combinations
+from foldwise.model.schema import FORMAT_VERSION, ModelData, Shape, ShapeAxis
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise msgspec.ValidationError(what)
+
+
+def validate(model: ModelData) -> None:
+    """Raises `msgspec.ValidationError`, as a wrong type does."""
+    _require(model.format_version == FORMAT_VERSION, "unknown format version")
+    _require(model.rows > 0, "no rows")
+    _validate_target(model)
+    _validate_inputs(model)
+    _validate_effects_and_offsets(model)
+    _validate_terms(model)
+    for shape in model.shapes:
+        _validate_shape(model, shape)
+    _validate_summaries(model)
+    _validate_derived(model)
+
+
+def _validate_target(model: ModelData) -> None:
+    target, classes = model.target, model.target.classes
+    are_distinct = len(set(classes)) == len(classes) >= 2
+    _require(not classes or (are_distinct and model.task == "logistic"), "wrong classes")
+    _require(classes or target.kind == "number" or model.task == "linear", "wrong classes")
+    _require(target.kind != "number" or _all_read(float, classes), "wrong classes")
+    _require((target.power is None) != (model.task == "tweedie"), "wrong power")
+    _require(target.power is None or 1 < target.power < 2, "wrong power")
+    _require(not target.transform or model.task == "linear", "wrong transform")
+    is_linked = model.task == "linear" and not target.transform and (target.ceiling or 0) > 0
+    _require(is_linked if target.link else target.ceiling is None, "wrong link")
+    is_share = model.task == "logistic" and not classes
+    _require(target.trials is None or (target.trials and is_share), "wrong trials")
+    _require(target.positive in (classes if len(classes) == 2 else [None]), "wrong positive class")
+    _require(0 <= target.threshold <= 1, "the threshold is no probability")
+    _require(len(model.baseline) == max(1, len(classes)), "wrong baseline")
+
+
+def _validate_inputs(model: ModelData) -> None:
+    labels = {entry.column for entry in model.inputs if isinstance(entry, LabelInput)}
+    for entry in model.inputs:
+        if isinstance(entry, LabelInput):
+            sound = len(entry.levels) == len(entry.shares) and abs(sum(entry.shares) - 1) < 1e-6
+            _require(sound, f"wrong shares for {entry.name}")
+            sound = all(_has_levels(model, interaction) for interaction in entry.interactions)
+            _require(sound, f"wrong interactions for {entry.name}")
+        else:
+            _require(entry.column not in labels, f"{entry.column} is both a number and a label")
+            knots = list(entry.knots)
+            sound = entry.scale > 0 and knots == sorted(set(knots)) and len(knots) != 1
+            _require(sound, f"wrong input {entry.name}")
+            for ends in (entry.limits, entry.range or ()):
+                given = [end for end in ends if end is not None]
+                _require(given == sorted(given), f"wrong limits or range for {entry.name}")
+
+
+def _validate_effects_and_offsets(model: ModelData) -> None:
+    """Their inputs end the list, in this order."""
+    first = len(model.inputs) - len(model.fixed_effects) - len(model.offsets)
+    _require(first >= 0, "wrong fixed effects" if model.fixed_effects else "wrong offsets")
+    for position, own in enumerate(model.fixed_effects, first):
+        label = model.inputs[position]
+        sound = isinstance(label, LabelInput) and len(label.levels) == len(own.effects)
+        _require(sound and own.input == position and model.task == "linear", "wrong fixed effects")
+    for position, offset in enumerate(model.offsets, first + len(model.fixed_effects)):
+        sound = offset.input == position and isinstance(model.inputs[position], NumberInput)
+        _require(sound and model.margins == 1, "wrong offsets")
+
+
+def _validate_terms(model: ModelData) -> None:
+    _require(model.terms, "no terms")
+    for term in model.terms:
+        sizes = map(len, [term.weight, term.coefficient, term.std_error, term.standardised])
+        _require(set(sizes) == {model.margins}, f"wrong number of values for {term.name}")
+        _require(all(_fits(model, f) for f in term.factors), f"wrong factor in {term.name}")
+        _require(not (term.at_bound and any(term.weight)), f"{term.name} is not at its bound")
+    directed = [*model.increasing, *model.decreasing]
+    numbers = {entry.column for entry in model.features if isinstance(entry, NumberInput)}
+    sound = len(numbers.intersection(directed)) == len(directed) and model.margins == 1
+    _require(sound or not directed, "wrong increasing or decreasing columns")
+    _require(level_combinations(model) <= 2 * MAX_TERMS, "too many combinations of levels")
+
+
+def _validate_summaries(model: ModelData) -> None:
+    root = model.inference.covariance_root
+    lengths = list(range(1, len(model.terms) * model.margins + 1))
+    _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
+    _require(model.inference.overlap > 0, "the overlap is not positive")
+    for effect in model.importance:
+        sound = all(0 <= position < len(model.inputs) for position in effect.inputs)
+        _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
+    if reference := model.reference:
+        sound = len(reference.predictions) == (model.margins + (model.margins > 1))
+        sound = sound and all(len(means) == model.margins for means in reference.averages.values())
+        _require(sound and reference.sampled > 0, "wrong reference")
+
+
+def _validate_derived(model: ModelData) -> None:
+    derived = {own.name: own for own in model.derived}
+    _require(len(derived) == len(model.derived) <= MOST_DERIVED, "wrong derived columns")
+    kinds = input_kinds(model)
+    for name, own in derived.items():
+        expression = own.expression
+        _require(not (fault := find_fault(expression)), f"in {name}: {fault}")
+        _require(derived.keys().isdisjoint(expression.sources), f"{name} reads a derived column")
+        _require(all(part.operation != "text" for part in expression.parts()), f"text in {name}")
+        sound = expression.is_truth or own.kind != "boolean"
+        _require(sound and kinds.get(name, own.kind) == own.kind, f"wrong kind of {name}")
+    for entry in model.inputs:
+        if isinstance(entry, LabelInput) and entry.column in derived:
+            levels = (level for level in entry.levels if level is not None)
+            sound = _all_read(derived[entry.column].value_of, levels)
+            _require(sound, f"wrong levels for {entry.name}")
+
+
+def _validate_shape(model: ModelData, shape: Shape) -> None:
+    inputs = {axis.input for axis in shape.axes}
+    sound = len(inputs) == len(shape.axes) in (1, 2) and inputs <= set(range(len(model.inputs)))
+    _require(sound, f"wrong inputs in {shape.name}")
+    for axis in shape.axes:
+        _validate_axis(model, axis, shape.name)
+    *_, rows, columns = 1, *map(axis_size, shape.axes)
+    for what, grids in {"values": shape.values, "errors": shape.errors or shape.values}.items():
+        whole = all(len(grid) == rows and set(map(len, grid)) == {columns} for grid in grids)
+        _require(whole and len(grids) == model.margins, f"wrong number of {what} in {shape.name}")
+    least = min((min(row) for grid in shape.errors for row in grid), default=0)
+    _require(least >= 0, f"a negative standard error in {shape.name}")
+
+
+def _validate_axis(model: ModelData, axis: ShapeAxis, name: str) -> None:
+    entry, knots = model.inputs[axis.input], list(axis.knots)
+    if isinstance(entry, NumberInput):
+        _require(not axis.levels, f"levels for the number {entry.name} in {name}")
+        rising = len(knots) >= 2 and knots == sorted(set(knots))
+        _require(rising and math.isfinite(knots[-1] - knots[0]), f"wrong knots in {name}")
+    else:
+        _require(not knots, f"knots for the label {entry.name} in {name}")
+        known = set(axis.levels) & set(range(len(entry.levels)))
+        _require(len(known) == len(axis.levels), f"wrong levels in {name}")
+
+
+def _has_levels(model: ModelData, interaction: Interaction) -> bool:
+    inputs = interaction.inputs
+    return bool(inputs and interaction.absent) and all(
+        len(levels) == len(inputs)
+        and all(
+            _fits(model, Factor(position, "level", level))
+            for position, level in zip(inputs, levels, strict=True)
+        )
+        for levels in interaction.absent
+    )
+
+
+def _fits(model: ModelData, factor: Factor) -> bool:
+    if not 0 <= factor.input < len(model.inputs):
+        return False
+    entry = model.inputs[factor.input]
+    if not isinstance(entry, NumberInput):
+        return factor.kind == "level" and 0 <= factor.index < len(entry.levels)
+    return factor.kind in BASES and factor.index in BASES[factor.kind].indices(entry)
+
+
+def _all_read(read: Callable[[str], float], texts: Iterable[str]) -> bool:
+    """Whether each one gives a finite number."""
+    try:
+        return all(map(math.isfinite, map(read, texts)))
+    except ValueError:
+        return False
