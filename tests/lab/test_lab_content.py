@@ -166,10 +166,12 @@ def test_the_command_never_replaces_its_data(tmp_path):
     "columns",
     [
         {"x": [1, 2, 3], "y": [1, 2, 3]},
+        {"x": [*range(19), 10**6], "y": np.sin(np.arange(20))},
         {"x": [1, 2, 3, 4], "y": ["no", "no", "yes", "yes"]},
         {"x": 1.7e9 + np.arange(24) / 2, "y": np.sin(np.arange(24)) * 1e-9},
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_awkward_data_still_makes_a_page(columns):
     page = lab_html(pl.DataFrame(columns), "y", "x")
     assert f"table: {len(columns['x'])} rows" in page

@@ -1,5 +1,6 @@
 """Part 5: under- and overfitting, and the four steps fold by fold."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 from foldwise.api import fit
 from foldwise.lab.controls import Control, Part, Readout, data_chart, short
 from foldwise.lab.examples import Example
-from foldwise.model.model import Model
+from foldwise.model.model import DataWarning, Model
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import span
 from foldwise.report.drawing.charts import Chart
@@ -53,7 +54,13 @@ def can_overfit(example: Example) -> bool:
 
 
 def overfitting_part(example: Example) -> Part:
-    study = _Polynomials(example)
+    # A fold's curve is drawn over every row's x, which may lie far from those that it learned on.
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        return _degrees(_Polynomials(example))
+
+
+def _degrees(study: _Polynomials) -> Part:
+    example = study.example
     result, training = study.result, ~study.tested
     curve, losses = data_chart("The curve", example), degree_chart(result)
     curve.dots(study.x[training], study.y[training], "blue faint", "training rows")

@@ -60,10 +60,10 @@ def _trend(history: DescentHistory) -> str:
     fall = costs[recent] - costs[-1]
     last = f"In the last {counted(steps[-1] - steps[recent], 'iteration')}"
     if fall <= rounding or not costs[recent]:
-        return f"{last} the cost hardly moved, but a model is saved only once its gradient is zero."
+        return f"{last} the cost hardly moved, but a fit ends only when its gradient is zero."
     return (
-        f"{last} the cost still fell, by {percent(fall / abs(costs[recent]))}. More iterations, or "
-        "a larger rate, would take it further."
+        f"{last} the cost still fell, by {percent(fall / abs(costs[recent]))}. Try more iterations, "
+        "or a larger rate."
     )
 
 
