@@ -62,8 +62,8 @@ def _trend(history: DescentHistory) -> str:
     if fall <= rounding or not costs[recent]:
         return f"{last} the cost hardly moved, but a fit ends only when its gradient is zero."
     return (
-        f"{last} the cost still fell, by {percent(fall / abs(costs[recent]))}. Try more iterations, "
-        "or a larger rate."
+        f"{last} the cost still fell, by {percent(fall / abs(costs[recent]))}. Try more "
+        "iterations, or a larger rate."
     )
 
 
