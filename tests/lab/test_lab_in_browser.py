@@ -99,9 +99,14 @@ def test_nothing_covers_the_row_that_is_followed(visit, lab):
 
 
 def test_play_moves_the_slider(visit, lab):
-    part = visit(lab).locator("#part-3")
+    page = visit(lab)
+    page.clock.install(time=0)  # on a busy machine, a real clock lets a step pass unseen
+    page.clock.pause_at(3600)
+    part = page.locator("#part-3")
     part.get_by_role("button", name="Play").click()
-    part.locator("output [data-when='step=1']").wait_for(state="visible")
+    assert part.locator("output").inner_text() == "0"
+    page.clock.run_for(1000)
+    assert int(part.locator("output").inner_text()) > 0
     part.get_by_role("button", name="Pause").click()
     assert part.get_by_role("button").inner_text() == "Play"
 
