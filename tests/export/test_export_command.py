@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,3 +74,10 @@ def test_a_missing_extra_is_named(saved, monkeypatch, module, extra):
 def test_extras_are_imported_only_when_needed():
     code = "import sys, foldwise.export; print({'sqlglot', 'onnx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_csv_says_on_standard_error_that_shapes_are_left_out():
+    found = run(Path(__file__).parents[1] / "saved_models/2/monotone.json", "--format", "csv")
+    note = "Note: The model also has 1 curve and 1 pair, which this table leaves out.\n"
+    assert found.stderr == note
+    assert found.stdout.startswith("term,")

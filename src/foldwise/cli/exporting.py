@@ -1,6 +1,7 @@
 """The subcommand that writes a saved model in another format."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.errors import InputError
 from foldwise.formatting import printable
+from foldwise.notes import Note
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
 
@@ -58,7 +60,10 @@ def export(
     from foldwise.model.model import load
 
     how = {"style": style} if style else for_sql
-    written = getattr(foldwise.export, f"to_{format}")(load(model), **how)
+    with warnings.catch_warnings(record=True, action="ignore") as caught:
+        warnings.simplefilter("always", foldwise.export.LeftOutWarning)
+        written = getattr(foldwise.export, f"to_{format}")(load(model), **how)
+    common.print_notices(Note("left_out", str(own.message)) for own in caught or ())
     content = written.SerializeToString() if format == "onnx" else written.encode()
 
     if out is not None:
