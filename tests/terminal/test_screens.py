@@ -1,7 +1,8 @@
 import polars as pl
 from pages_support import noisy
-from samples import fit_once
+from samples import fit, fit_once
 
+import foldwise
 from foldwise.terminal.model_screen import model_screen
 from foldwise.terminal.output import as_text
 
@@ -33,3 +34,13 @@ def test_a_baseline_level_is_not_counted_as_a_term_at_zero():
 def test_columns_that_are_left_out_are_listed_last():
     lines = repr(fit_once(noisy(50, columns=3), drop="x0")).splitlines()
     assert [line.split()[0] for line in lines[2:5]] == ["target", "number", "left"]
+
+
+def test_show_gives_the_straight_and_the_shaped_score(tmp_path):
+    result = fit(noisy(200).with_columns(y=pl.col("y") + 3 * pl.col("x0") ** 2), out=tmp_path)
+    straight, shaped = (
+        result.shapes.straight_loss**0.5,
+        result.validation.scores["loss"].value ** 0.5,
+    )
+    screen = " ".join(as_text(model_screen(foldwise.load(tmp_path))).split())
+    assert f"RMSE: {straight:.4g} straight, {shaped:.4g} with shapes. Shapes are clearly" in screen

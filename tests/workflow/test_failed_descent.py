@@ -7,6 +7,7 @@ from pytest import approx
 from samples import PENGUINS, fit, fit_once
 
 from foldwise import ConvergenceError
+from foldwise.sklearn import LinearRegression, LinearRegressionCV
 
 TABLE = noisy(60, columns=2)
 HOMEWORK = {"solver": "gd", "learning_rate": 0.01, "max_iter": 100}
@@ -39,6 +40,15 @@ def test_the_history_is_one_unpenalised_model_on_all_rows(splits, rate, fault):
     assert error.history.terms == ("Intercept", "x0", "x1")
     assert error.history.costs == approx(costs)
     assert error.history.coefficients[-1] == approx(weights)
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression, LinearRegressionCV])
+def test_an_estimators_error_has_the_history_too(estimator):
+    with pytest.raises(ConvergenceError) as caught:
+        estimator(**HOMEWORK).fit(TABLE.drop("y").rename({"x1": "age"}), TABLE["y"].to_numpy())
+    history, (costs, weights) = pickle.loads(pickle.dumps(caught.value)).history, by_hand(0.01, 100)
+    assert history.terms == ("Intercept", "x0", "age")
+    assert history.costs == approx(costs) and history.coefficients[-1] == approx(weights)
 
 
 def test_the_error_survives_pickling():

@@ -54,3 +54,14 @@ def test_a_comparison_tells_apart_fits_that_differ_in_their_penalty():
     found = foldwise.compare(*(fit(table, features="x", alpha=0.1, l1_ratio=r) for r in (0, 1)))
     assert found.a == "linear, 1 column, alpha 0.1 (ridge)"
     assert found.b == "linear, 1 column, alpha 0.1 (lasso)"
+
+
+def test_the_model_lists_the_column_that_was_named_and_not_its_expression(tmp_path):
+    fit_once(panel(10, 10), formula="y ~ log(10 - x)", increasing="x", out=tmp_path)
+    model = foldwise.load(tmp_path)
+    assert (model.increasing, model.decreasing) == (("x",), ())
+
+
+def test_arithmetic_on_the_target_is_shown_its_brackets():
+    with pytest.raises(foldwise.InputError, match=r"I\(price / area\) ~"):
+        fit_once(panel(10, 10), formula="y / x ~ year")

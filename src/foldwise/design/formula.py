@@ -34,7 +34,7 @@ class _Parser(QuantityParser):
         target = self._target()
         self.reserved.add(target.column)
         self.reserved.update(name for expression in self.derived for name in expression.sources)
-        self._expect("~", "A formula looks like `price ~ area + type`.")
+        self._expect("~", "A formula looks like `price ~ area + type` or `I(price / area) ~ age`.")
         terms = self._sum()
         absorbed = self._absorbed() if self._accept("|") else ()
         if self.next.kind != "end":

@@ -147,6 +147,14 @@ class Caution(Struct, frozen=True):
     message: str
 
 
+class ShapeScores(Struct, frozen=True):
+    """The best cross-validated loss with shapes and without, on the same folds."""
+
+    loss: float
+    straight_loss: float
+    is_chosen: bool
+
+
 class ModelData(Struct, frozen=True, kw_only=True):
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
@@ -167,6 +175,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     constant: float = 0.0  # beside fixed effects, where no term is the intercept
     offsets: tuple[Offset, ...] = ()  # their inputs come last
     shapes: tuple[Shape, ...] = ()
+    shape_scores: ShapeScores | None = None  # None where there was no search
     learned_penalties: bool = False  # each column had its own, in place of `chosen`
     increasing: tuple[str, ...] = ()  # the columns with which the prediction never falls
     decreasing: tuple[str, ...] = ()  # and those with which it never rises

@@ -90,6 +90,7 @@ def _validate_terms(model: ModelData) -> None:
         _require(not (term.at_bound and any(term.weight)), f"{term.name} is not at its bound")
     directed = [*model.increasing, *model.decreasing]
     numbers = {entry.column for entry in model.features if isinstance(entry, NumberInput)}
+    numbers.update(name for own in model.derived for name in own.expression.sources)
     sound = len(numbers.intersection(directed)) == len(directed) and model.margins == 1
     _require(sound or not directed, "wrong increasing or decreasing columns")
     _require(level_combinations(model) <= 2 * MAX_TERMS, "too many combinations of levels")

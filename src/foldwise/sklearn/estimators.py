@@ -43,9 +43,8 @@ class _Single(Penalised):
         cells = Cells.single(len(response.y))
         problem = response.problem(data.shards(cells), data.layout, cells, self.solver)
         train = problem.training_set(np.ones(1))
-        search = Search(
-            [Candidate(alpha, l1_ratio, 1), Candidate(alpha or _MILD_PENALTY, 0.0, 1)], settings
-        )
+        candidates = [Candidate(alpha, l1_ratio, 1), Candidate(alpha or _MILD_PENALTY, 0.0, 1)]
+        search = Search(candidates, settings, replay=self._replay(data, problem, train))
         trained = search.retrain(problem, train, 0)
         separated = "The classes are" if response.classes else "Some rows where y is 0 are"
         if trained.status == Status.SEPARATED and not alpha:
@@ -114,7 +113,7 @@ class _CrossValidated(Penalised):
             problem = first.problem
         train = problem.training_set(np.ones(problem.cells))
         candidates = make_candidates(problem, train, alphas, l1_ratios, [1])
-        search = Search(candidates, settings)
+        search = Search(candidates, settings, replay=self._replay(data, problem, train))
         found: Validation | None
         if by_leverage:
             found = leave_one_out(problem, train, candidates, list_rows=True)

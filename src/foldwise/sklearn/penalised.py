@@ -12,9 +12,10 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from foldwise.arguments import numbers
-from foldwise.engine.problem import NotFiniteError
+from foldwise.engine.problem import NotFiniteError, Problem
+from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
-from foldwise.inference.units import final_coefficients
+from foldwise.inference.units import Units, final_coefficients
 from foldwise.keywords import for_python
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import with_first_class
@@ -26,7 +27,8 @@ from foldwise.sklearn.response import Response
 from foldwise.solvers.solution import Settings
 from foldwise.system.compiled_choice import expecting_more_fits
 from foldwise.system.threads import thread_count, threads
-from foldwise.tuning.search import Trained
+from foldwise.tuning.search import Replay, Trained
+from foldwise.workflow.findings import DescentHistory
 
 Input = MatrixInput | FrameInput
 
@@ -93,17 +95,30 @@ class Penalised(Estimator):
             _, coefficients = final_coefficients(trained, exact=self.solver == "auto")
         self._margins = data.predictor(trained, coefficients)
         self._takes_frames = kind is FrameInput
-        names, terms = self._given_names(), []
-        if data.names:
-            own = dict(zip(self._names(), names, strict=True))
-            pieces = [name.partition("[") for name in data.names]
-            names = [own[name] + "".join(rest) for name, *rest in pieces]
-            terms = [(name, bool(bracket)) for name, bracket, _ in pieces]
-        self.term_names_ = np.array(names, object)
+        terms = [(name.partition("[")[0], "[" in name) for name in data.names or ()]
+        self.term_names_ = np.array(self._term_names(data), object)
         self.n_iter_ = max(1, int(trained.solution.iterations[0]))
         self.violation_ = float(trained.solution.violation[0])
         self._store(coefficients, terms)
         return self
+
+    def _term_names(self, data: Input) -> list[str]:
+        own = dict(zip(self._names(), self._given_names(), strict=True))
+        pieces = (name.partition("[") for name in data.names or own)
+        return [own[name] + "".join(rest) for name, *rest in pieces]
+
+    def _replay(self, data: Input, problem: Problem, train: TrainingSet) -> Replay:
+        """A failed descent's history has the intercept, and then the terms of `term_names_`."""
+
+        def history(trained: Trained) -> DescentHistory:
+            run, names = trained.solution.history, ("Intercept", *self._term_names(data))
+            assert run is not None
+            path = Units(problem, train).coefficients(np.transpose(run.parameters)).T
+            path = path[:, 0] if path.shape[1] == 1 else path
+            return DescentHistory(np.array(run.iterations), np.array(run.costs), names, path)
+
+        classes = tuple(map(str, self.classes_)) if is_classifier(self) else ()
+        return Replay(lambda: (problem, train), history, classes)
 
     def _factors(self) -> Array:
         factors, given = np.ones(self.n_features_in_), self.penalty_factors

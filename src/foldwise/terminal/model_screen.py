@@ -18,6 +18,7 @@ from foldwise.views.captions import (
     describe_directions,
     describe_errors,
     describe_overdispersion,
+    describe_shape_scores,
     describe_statistics,
     describe_term_tests,
     note_lines,
@@ -43,6 +44,8 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
         yield paragraph(f"It predicts a share: multiply by '{target.trials}' for the successes.")
     if model.exposure:
         yield paragraph(f"It predicts each row's total: a '{model.exposure}' of 1 gives the rate.")
+    if model.shape_scores:
+        yield paragraph(describe_shape_scores(model))
     if model.test_scores:
         yield text("\nTest scores, of the same model fitted without the test rows", "bold")
         yield scores_grid(model, model.test_scores)

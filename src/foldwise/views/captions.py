@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from foldwise.formatting import number, p_value, percent
-from foldwise.model.schema import Caution, ModelData
+from foldwise.model.schema import Caution, ModelData, ShapeScores
 from foldwise.notes import Note, listed
 from foldwise.views.target_words import TargetWords
 
@@ -93,6 +93,24 @@ def describe_marginal_effects(model: ModelData) -> str:
         return f"{words} The model file has no covariance, so they have no errors."
     rough = " With curves and pairs they are approximate." * bool(model.shapes)
     return f"{words} {model.inference.explanation}{rough}"
+
+
+def describe_shape_scores(model: ModelData) -> str:
+    """The straight and the shaped score side by side, and which won; nothing with no search."""
+    if (scores := model.shape_scores) is None:
+        return ""
+    words = TargetWords(model)
+    straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
+    both = f"Validation {words.loss}: {straight} straight, {shaped} with shapes."
+    return f"{both} {shape_outcome(scores)}"
+
+
+def shape_outcome(scores: ShapeScores) -> str:
+    if scores.is_chosen:
+        is_behind = scores.loss > scores.straight_loss
+        return f"Shapes are clearly better{', but for a few extreme rows' * is_behind}."
+    how = "not clearly" if scores.loss < scores.straight_loss else "no"
+    return f"Shapes are {how} better, so it stays straight."
 
 
 def describe_directions(model: ModelData) -> str:

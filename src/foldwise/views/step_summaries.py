@@ -8,6 +8,7 @@ from typing import NamedTuple
 from foldwise.formatting import number
 from foldwise.model.phrases import describe_model
 from foldwise.notes import counted
+from foldwise.views.captions import describe_shape_scores, shape_outcome
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, Splits
 
@@ -110,18 +111,12 @@ def compare_shapes(found: Findings) -> Telling:
         return Telling("", "")
     words = TargetWords(found.model)
     straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
-    both = f"Validation {words.loss}: {straight} straight, {shaped} with shapes."
-    outcome = "Shapes are clearly better"
-    outcome += ", but for a few extreme rows." if scores.loss > scores.straight_loss else "."
-    if not scores.is_chosen:
-        how = "not clearly" if scores.loss < scores.straight_loss else "no"
-        outcome = f"Shapes are {how} better, so it stays straight."
     return Telling(
-        f"{both} {outcome}",
+        describe_shape_scores(found.model),
         "A straight model gives each number one slope. A model with shapes may bend it into a "
         "curve, shrink each column by its own amount and let pairs of columns act together. On "
         f"the same folds, the validation {words.loss_in_full} is {straight} for the best straight "
-        f"model and {shaped} with shapes. {outcome}",
+        f"model and {shaped} with shapes. {shape_outcome(scores)}",
     )
 
 

@@ -12,7 +12,7 @@ from foldwise.metrics.lift import Tenth
 from foldwise.metrics.ranking import Curve
 from foldwise.metrics.scores import Score
 from foldwise.model.model import Model
-from foldwise.model.schema import Candidate
+from foldwise.model.schema import Candidate, ShapeScores
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.workflow.comparing.sums import PartSums
@@ -93,15 +93,6 @@ class CandidateScore:
     candidate: Candidate
     loss: float
     fold_losses: tuple[float, ...]
-
-
-@dataclass(frozen=True)
-class ShapeScores:
-    """The best cross-validated loss with shapes and without, on the same folds."""
-
-    loss: float
-    straight_loss: float
-    is_chosen: bool
 
 
 @dataclass(frozen=True)
@@ -197,7 +188,10 @@ class Findings:
     notes: tuple[Note, ...]
     diagnostics: Diagnostics | None
     sample: UsedRows = field(repr=False)  # for the report to show where the rows lie
-    shapes: ShapeScores | None  # None where there was no search
+
+    @property
+    def shapes(self) -> ShapeScores | None:
+        return self.model.shape_scores
 
     @property
     def chosen(self) -> Candidate:

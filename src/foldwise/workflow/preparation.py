@@ -24,7 +24,6 @@ from foldwise.design.building import build_design
 from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
-from foldwise.engine.rows.retained import retaining
 from foldwise.errors import InputError
 from foldwise.inference.importance import UsedRows
 from foldwise.notes import Note, counted, listed
@@ -77,7 +76,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         raise InputError(f"{raw.name} is empty: it has no rows of data.")
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
-    table = retaining(raw.typed(columns.stored_kinds, place.map), place)
+    table = raw.typed(columns.stored_kinds, place.map)
     derived = bind(formula.derived, table, columns.kinds)
     table = _deriver(derived, formula, selection).extend(table)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):

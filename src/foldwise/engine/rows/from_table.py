@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from foldwise.columns.derived.computing import DerivedPartition
 from foldwise.columns.inputs import NO_LIMITS, Factor, transformed
 from foldwise.columns.numeric.runs import bands, load_runs
 from foldwise.columns.outcome import Outcome
@@ -18,7 +17,6 @@ from foldwise.design.bases import find_basis
 from foldwise.design.design import Design, Product
 from foldwise.engine.absorbing.level_sums import level_spans
 from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_block
-from foldwise.engine.rows.retained import Retained
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Partition
@@ -122,9 +120,6 @@ class Encoder:
             for at, number in others.items()
         }
         plain = load_runs(partition, self.plain, frame, used)
-        stored = partition.stored if isinstance(partition, DerivedPartition) else partition
-        if isinstance(stored, Retained):  # the blocks take its place in memory
-            stored.forget()
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
         most = block_rows(len(self.dense), bool(self.runs))
         # Rounding up could halve the blocks, which would then be copied again to be joined.

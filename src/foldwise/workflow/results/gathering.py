@@ -1,11 +1,12 @@
 """Gathering the steps' models and scores into findings."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from foldwise.families import Tweedie
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.retransformation import with_correction
-from foldwise.model.schema import Target
+from foldwise.model.schema import ShapeScores, Target
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.tuning.search import Trained
@@ -17,7 +18,6 @@ from foldwise.workflow.findings import (
     DataSummary,
     Findings,
     HeldOut,
-    ShapeScores,
 )
 from foldwise.workflow.held_out import Scoring, score_held_out
 from foldwise.workflow.preparation import Prepared
@@ -124,6 +124,7 @@ def conclude(
     sample = prepared.used_rows()
     corrected = corrected or with_correction(final.trained, target)
     model = assemble(final, prepared, *corrected, validation, test, notes, sample)
+    model = replace(model, shape_scores=_shape_scores(selection, shaping, validation))
     scores, columns = selection.scores, len({entry.column for entry in model.features})
     has_looked = shaping.contest or final.shaped or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
@@ -162,7 +163,6 @@ def conclude(
         notes=notes,
         diagnostics=diagnostics,
         sample=sample,
-        shapes=_shape_scores(selection, shaping, validation),
     )
 
 
@@ -179,7 +179,7 @@ def _shape_scores(
         return None
     loss, gain = validation.scores["loss"].value, shaping.contest.gain
     if shaping.final is None:
-        return ShapeScores(max(loss - gain, 0.0), loss, is_chosen=False)
+        return ShapeScores(max(float(loss - gain), 0.0), loss, is_chosen=False)
     folds, index = selection.shortlist.validation, selection.shortlist.ranking[0]
     assert folds is not None
     first = slice(len(selection.row_sets.validated))

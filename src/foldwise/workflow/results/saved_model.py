@@ -1,6 +1,6 @@
 """Turning the last fit into the model that is saved."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import metadata
 from typing import Any, cast
 
@@ -104,9 +104,8 @@ def bare_model(
         baseline=tuple(baseline_means(trained.problem, train).tolist()),
         inputs=design.saved_inputs(train.fold_map.means, train.fold_map.shares),
         terms=tuple(terms),
-        increasing=tuple(name for name, way in design.directions.items() if way > 0),
-        decreasing=tuple(name for name, way in design.directions.items() if way < 0),
         inference=Inference("none", ""),
+        **_by_way(design.directions),
     )
 
 
@@ -138,11 +137,14 @@ def assemble(
     inference = _inference(units, final.uncertainty, saved_terms(trained), quantiles)
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
     derived = tuple(own for own in prepared.derived if own.name in read)
-    read.update(name for own in derived for name in own.expression.sources)
+    sources = {name for own in derived for name in own.expression.sources}
+    read |= sources
+    directed = sources.union(design.directions)  # a constant column has been left out
     model = msgspec.structs.replace(
         model,
         chosen=final.chosen,
         derived=derived,
+        **_by_way({name: way for name, way in prepared.promised.items() if name in directed}),
         test_scores={} if test is None else test.original_scores or test.scores,
         cautions=tuple(Caution(n.code, n.message) for n in notes if n.code in _CAUTIONS),
         baseline=model.baseline if target.classes else (mean,),
@@ -161,6 +163,13 @@ def assemble(
     return msgspec.structs.replace(
         model, importance=measure_importance(model, sample), reference=reference
     )
+
+
+def _by_way(directions: Mapping[str, int]) -> dict[str, Any]:
+    return {
+        "increasing": tuple(name for name, way in directions.items() if way > 0),
+        "decreasing": tuple(name for name, way in directions.items() if way < 0),
+    }
 
 
 def with_offsets(model: Model, prepared: Prepared) -> Model:
