@@ -7,7 +7,8 @@ from shaped_models import shaped, straight, table
 import foldwise
 from foldwise.inference.importance import Parts, UsedRows, measure_importance
 from foldwise.model.schema import Shape, ShapeAxis
-from foldwise.views.forms import describe_form, direction
+from foldwise.views.forms import describe_form
+from foldwise.views.support import direction
 
 KNOTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
 
@@ -59,7 +60,7 @@ def test_slopes_and_levels_are_told_in_the_users_units():
     data = {"x": x, "idle": idle, "side": side, "y": y}
     parts = Parts(foldwise.fit(data, "y", alpha=0, folds=0, no_report=True).model)
     assert describe_form(parts, (0,)) == "straight, +0.02 per unit"
-    assert describe_form(parts, (1,)).endswith("which could be chance")
+    assert describe_form(parts, (1,)) == "has no clear direction"
     assert describe_form(parts, (2,)) == "highest for 'b', lowest for 'c' (5 apart)"
     assert [direction(parts, (position,)) for position in range(3)] == [1, 0, 0]
 

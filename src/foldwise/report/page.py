@@ -6,7 +6,10 @@ from foldwise.report.drawing.elements import Section
 from foldwise.report.drawing.rendering import render
 from foldwise.report.sections import coefficient_bars, effects, flexibility, provenance, quality
 from foldwise.report.sections.average_row import AverageRow
-from foldwise.report.sections.summary import summary_of
+from foldwise.report.summary.cautions import cautions
+from foldwise.report.summary.performance import describe_predicted, describe_quality, tiles
+from foldwise.report.summary.what_matters import describe_what_matters
+from foldwise.views.overlap import Trends
 from foldwise.views.step_summaries import describe_dealing, step_summaries
 from foldwise.workflow.findings import Findings
 
@@ -14,16 +17,23 @@ from foldwise.workflow.findings import Findings
 def report_html(findings: Findings, *, framed: bool = False) -> str:
     """The whole page. One that is `framed` has no menu."""
     average = AverageRow(findings)
+    trends = Trends(average.parts, findings.sample)
     return render(
         "report/report.html",
         found=findings,
         framed=framed,
-        summary=summary_of(findings, average.parts),
+        summary={
+            "predicted": describe_predicted(findings),
+            "tiles": tiles(findings),
+            "quality": describe_quality(findings),
+            "matters": describe_what_matters(findings, average.parts, trends),
+            "cautions": list(cautions(findings)),
+        },
         dealing=describe_dealing(findings.splits),
         steps=step_summaries(findings),
         sections=[
             Section("quality", "How well it predicts", quality.elements(findings)),
-            Section("effects", "What matters", effects.elements(average)),
+            Section("effects", "What matters", effects.elements(findings, average, trends)),
             Section("coefficients", "The coefficients", coefficient_bars.elements(findings.model)),
             Section("tuning", "Too simple, or too flexible?", flexibility.elements(findings)),
             Section("data", "What was read", provenance.data_elements(findings)),

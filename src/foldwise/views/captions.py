@@ -37,15 +37,20 @@ def describe_baseline(model: ModelData) -> str:
     return f"The baseline {'always ' * (not model.offsets)}predicts {TargetWords(model).baseline}."
 
 
+def is_overdispersed(model: ModelData) -> bool:
+    """Whether counts or trials clearly vary more than their family says."""
+    if model.task != "poisson" and not model.target.trials:
+        return False
+    known = model.inference.statistics
+    left = max(model.rows - known.get("parameters", 0), 1)
+    return known.get("dispersion", 1) >= max(_OVERDISPERSED, 1 + 2 * math.sqrt(2 / left))
+
+
 def describe_overdispersion(model: ModelData) -> str:
-    """For counts or trials that clearly vary more than their family says; else nothing."""
+    if not is_overdispersed(model):
+        return ""
     inference, trials = model.inference, model.target.trials
-    if model.task != "poisson" and not trials:
-        return ""
-    dispersion = inference.statistics.get("dispersion", 1)
-    left = max(model.rows - inference.statistics.get("parameters", 0), 1)
-    if dispersion < max(_OVERDISPERSED, 1 + 2 * math.sqrt(2 / left)):
-        return ""
+    dispersion = inference.statistics["dispersion"]
     words = (
         f"The {'successes' if trials else 'counts'} vary {number(dispersion, 3)} times as much as "
         f"a {'binomial' if trials else 'Poisson'} model assumes (the dispersion)."

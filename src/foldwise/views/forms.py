@@ -8,14 +8,16 @@ import numpy as np
 from foldwise.columns.inputs import Input, LabelInput, NumberInput, held, shown
 from foldwise.formatting import number
 from foldwise.inference.importance import Inputs, Parts
-from foldwise.model.schema import Shape, ShapeAxis, Term
+from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.distributions import critical_value
 from foldwise.numerics.ops import NUMPY
 from foldwise.views.curve_words import describe_curve
+from foldwise.views.support import critical, is_clear, levels_differ, lone_slope
 from foldwise.views.target_words import as_ratio
 
 _POINTS = 25
+_UNCHECKED = "has no interval, so its direction is not known"
+_UNSURE_PAIR = "each changes the other's effect"
 _RARE = 0.01  # a level with a smaller share of the rows is not named, if two others can be
 
 
@@ -48,15 +50,6 @@ def describe_effect(parts: Parts, inputs: Inputs) -> str:
     return f"The effect of '{parts.name(inputs)}'{scale} {verb}{form}."
 
 
-def direction(parts: Parts, inputs: Inputs) -> int:
-    """1 or -1 for a number whose whole effect is one slope that is clearly not 0, else 0."""
-    term = _slope(parts, inputs)
-    in_product = any(inputs[0] in other for other in (*parts.groups, *parts.shapes) if other[1:])
-    if term is None or in_product or parts.model.margins > 1 or not _is_clear(parts, term, 0):
-        return 0
-    return int(np.sign(term.standardised[0]))
-
-
 def written(entry: NumberInput, value: float, width: float) -> str:
     """A place on a number's axis, as exact as a stretch of this `width` deserves."""
     if entry.is_date and not entry.transforms:
@@ -66,27 +59,13 @@ def written(entry: NumberInput, value: float, width: float) -> str:
     return text.replace(",", "") if abs(value) < 1e4 else text  # a year has no comma
 
 
-def _slope(parts: Parts, inputs: Inputs) -> Term | None:
-    """The straight term of a number that has no other, but for one that marks missing cells."""
-    others = len(parts.groups.get(inputs, [])) - 1 - bool(parts.term(inputs, "missing", 0))
-    return None if others or inputs in parts.shapes else parts.term(inputs, "power", 1)
-
-
-def _critical(parts: Parts) -> float:
-    return float(critical_value(0.95, parts.model.inference.degrees_of_freedom))
-
-
-def _is_clear(parts: Parts, term: Term, margin: int) -> bool:
-    return abs(term.coefficient[margin] or 0) > _critical(parts) * (term.std_error[margin] or 0)
-
-
 def _signed(value: float) -> str:
     return "+" * (value > 0) + number(value, 3)
 
 
 def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
     multiplies = parts.model.family.multiplies
-    if term := _slope(parts, (position,)):
+    if term := lone_slope(parts, (position,)):
         margin = int(np.argmax(np.abs(term.standardised)))
         slope, unit = term.coefficient[margin] or 0, "unit"
         if entry.is_date and not entry.transforms:
@@ -94,7 +73,8 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
             slope, unit = (365.25 * slope, "year") if is_long else (slope, "day")
         step = f"× {as_ratio(slope)}" if multiplies else _signed(slope)
         words = f"straight, {step} per {unit}"
-        words += ", which could be chance" * (not _is_clear(parts, term, margin))
+        if not is_clear(parts.model, term, margin):
+            words = _UNCHECKED if term.std_error[margin] is None else "has no clear direction"
     else:
         curve = parts.shapes.get((position,))
         ends = entry.range or (entry.mean - entry.scale, entry.mean + entry.scale)
@@ -102,9 +82,10 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
         x = np.unique(held(NUMPY, x, entry.limits))
         z = parts.contribution((position,), {position: x})
         margin = int(np.argmax(z.std(axis=0)))
-        reach = _critical(parts) * np.linalg.norm(parts.noise(position, x)[:, margin], axis=1)
+        reach = critical(parts.model) * np.linalg.norm(parts.noise(position, x)[:, margin], axis=1)
         words = describe_curve(x, z[:, margin], reach, partial(written, entry, width=np.ptp(x) / 2))
-    if (gap := parts.term((position,), "missing", 0)) and _is_clear(parts, gap, margin):
+        words = words if reach.any() else _UNCHECKED
+    if (gap := parts.term((position,), "missing", 0)) and is_clear(parts.model, gap, margin):
         change = gap.coefficient[margin] or 0
         does = f"multiplies by {as_ratio(change)}" if multiplies else f"adds {number(change, 3)}"
         words += f"; a missing value {does}"
@@ -116,6 +97,8 @@ def _label(parts: Parts, position: int, entry: LabelInput) -> tuple[int, str]:
     levels = np.flatnonzero(shares >= min(_RARE, np.sort(shares)[-10:][0]))
     z = parts.contribution((position,), {position: levels})
     margin = int(np.argmax(np.ptp(z, axis=0)))
+    if not (differ := levels_differ(parts, position)):
+        return margin, "has no intervals" if differ is None else "no level clearly differs"
     high, low = (entry.level_name(levels[pick(z[:, margin])]) for pick in (np.argmax, np.argmin))
     gap, multiplies = np.ptp(z[:, margin]), parts.model.family.multiplies
     apart = f"a ratio of {as_ratio(gap)}" if multiplies else f"{number(gap, 3)} apart"
@@ -136,7 +119,9 @@ def _pair(parts: Parts, shape: Shape) -> tuple[int, str]:
     joint = values - values.mean(axis=1, keepdims=True)
     joint -= joint.mean(axis=2, keepdims=True)
     margin = int(np.argmax(joint.std(axis=(1, 2))))
-    grid, values, errors = joint[margin], values[margin], _critical(parts) * errors[margin]
+    if not errors.any():
+        return margin, _UNSURE_PAIR
+    grid, values, errors = joint[margin], values[margin], critical(parts.model) * errors[margin]
     one, other = (parts.model.inputs[axis.input] for axis in (first, second))
     if first.knots:
         across = _trend(len(grid))
@@ -149,13 +134,13 @@ def _pair(parts: Parts, shape: Shape) -> tuple[int, str]:
                 return margin, f"a higher {one.name} adds more where {other.name} is {where}"
         else:
             most, least = int(np.argmax(slopes - slack)), int(np.argmin(slopes + slack))
-            is_clear = slopes[most] - slopes[least] > np.hypot(slack[most], slack[least])
-            if is_clear and np.square(slopes).sum() > np.square(grid).sum() / 2:
+            differs = slopes[most] - slopes[least] > np.hypot(slack[most], slack[least])
+            if differs and np.square(slopes).sum() > np.square(grid).sum() / 2:
                 more, less = (_level(other, second, place) for place in (most, least))
                 return margin, f"a higher {one.name} adds more for {more} than for {less}"
     row, column = np.unravel_index(np.argmax(np.abs(values) - errors), grid.shape)
     if abs(values[row, column]) <= errors[row, column]:
-        return margin, "each changes the other's effect"
+        return margin, _UNSURE_PAIR
     verb = "raises" if values[row, column] > 0 else "lowers"
     places = _place(one, first, int(row)), _place(other, second, int(column))
     return margin, f"the pair {verb} the prediction most where {' and '.join(places)}"

@@ -76,6 +76,10 @@ def headline(model: ModelData, key: str, score: Score) -> list[str]:
     """A plain name, the value, the interval in words (or nothing) and the baseline."""
     show = percent if key in ("accuracy", "d2") else partial(number, digits=3)
     interval = f"95% interval {between(score.lower, score.upper, show)}"
+    if (
+        key in ("r2", "d2") and (score.lower or 0) < -1
+    ):  # these have no floor, and its digits mislead
+        interval = f"95% interval from far below 0 to {show(score.upper)}"
     interval *= None not in (score.lower, score.upper)
     name = _explained(model, key)[0]
     return [name, show(score.value), interval, show(_baseline(key, score, rounded=True))]

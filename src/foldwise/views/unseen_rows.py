@@ -8,6 +8,8 @@ from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, HeldOut
 
 _FEW_TEST_ROWS = 200
+# With too few groups for an interval, this share of the baseline's loss on this many rows will do.
+_PLAIN_GAIN, _FEWEST_ROWS = 0.25, 30
 
 
 def held_out(found: Findings) -> HeldOut | None:
@@ -51,6 +53,35 @@ def steadier_score(found: Findings) -> str:
         f"{validated:,} and give a steadier {name} of {value}"
         f"{interval and f' ({interval})'}"
         f"{', a little kind as they also chose the model' * folds_chose(found)}."
+    )
+
+
+def why_unranked(found: Findings) -> str:
+    """Why no column may be said to matter; nothing for a model that beats its baseline."""
+    parts = [part for part in (found.validation, found.test) if part is not None]
+    if not parts:
+        if found.model.inference.statistics.get("test_p_value", 1) < 0.05:
+            return ""
+        return "Nothing shows that the model beats its baseline, so its columns are not ranked."
+    if _beats_baseline(parts, validation_count(found) + found.rows["test"]):
+        return ""
+    return (
+        "On rows that it had not seen, the model is not clearly better than its baseline. What it "
+        "makes of each column could be chance, so the columns are not ranked."
+    )
+
+
+def _beats_baseline(parts: list[HeldOut], rows: int) -> bool:
+    """The folds and the test rows must both show a gain, and one of them beyond chance."""
+    tables = [scores for part in parts for scores in (part.scores, part.user_scores)]
+    if any("gain" not in scores or scores["gain"].value <= 0 for scores in tables):
+        return False
+    if ends := [end for scores in tables if (end := scores["gain"].lower) is not None]:
+        # A few rows that the baseline misses by far widen the gain's interval, but not the loss's.
+        losses = [scores["loss"] for scores in tables]
+        return max(ends) > 0 or any(s.upper and s.upper < (s.baseline or 0) for s in losses)
+    return rows >= _FEWEST_ROWS and all(
+        scores["gain"].value > _PLAIN_GAIN * (scores["loss"].baseline or 0) for scores in tables
     )
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput
-from foldwise.formatting import number, percent, shown_of
+from foldwise.formatting import number, shown_of
 from foldwise.model.phrases import describe_candidate
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Prose, TableCard
+from foldwise.report.sections.learning_curve import learning_chart, sample_remark
 from foldwise.views.step_summaries import compare_shapes
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Diagnostics, Findings
@@ -51,7 +52,7 @@ def elements(found: Findings) -> Iterator[Element]:
     if len({row.candidate.degree for row in found.cv}) > 1:
         yield degree_chart(found)
     if extra is not None and len(extra.learning_curve) > 1:
-        yield _learning_chart(found, extra)
+        yield learning_chart(found, extra)
     if any(isinstance(entry, LabelInput) for entry in found.model.inputs):
         # With no penalty, levels are measured against a baseline, which would look like a jump.
         alike = [position for position in alike if found.cv[position].candidate.alpha]
@@ -113,7 +114,7 @@ def _loss_chart(
     chart = Chart(title, axis, Axis(f"{words.loss_in_full} (lower is better)", limits), sides=sides)
     chart.caption = (
         f"The band holds {'the middle half of the folds' if many else 'every fold'}."
-        + _sample_remark(extra, "The training loss is measured on")
+        + sample_remark(extra, "The training loss is measured on")
     )
     chart.band(x, low, high, "orange")
     chart.level(baseline, name="baseline")
@@ -128,36 +129,6 @@ def _loss_chart(
 
 def _chosen_label(found: Findings) -> str:
     return "best straight" if found.model.learned_penalties else "chosen"
-
-
-def _sample_remark(extra: Diagnostics | None, opening: str) -> str:
-    rows = extra.curve_rows if extra else 0
-    return f" {opening} a sample of about {rows:,} rows." * bool(rows)
-
-
-def _learning_chart(found: Findings, extra: Diagnostics) -> Chart:
-    words = TargetWords(found.model)
-    rows, own, unseen = np.array(extra.learning_curve).T
-    own, unseen = words.shown_loss(own), words.shown_loss(unseen)
-    # With endless rows the two losses would meet, about halfway between where they are.
-    room = (unseen[-1] - own[-1]) / 2 / unseen[-1] if unseen[-1] > 0 else 0.0
-    answer = "Hardly: the two losses have nearly met."
-    answer += " Better columns would help more." * (not found.model.learned_penalties)
-    if room > 0.02:
-        answer = (
-            f"{'Probably' if room > 0.05 else 'A little'}: the lines would meet if more rows cut "
-            f"the validation loss by roughly {percent(room)}."
-        )
-    chart = Chart(
-        f"Would more rows help{' the straight model' * found.model.learned_penalties}?",
-        Axis("rows learned from", style="whole"),
-        Axis(f"{words.loss_in_full} (lower is better)", span(0, own, 1.1 * unseen)),
-        answer + _sample_remark(extra, "The curve is made from"),
-    )
-    for losses, colour, name in ((own, "blue", "training"), (unseen, "orange", "validation")):
-        chart.line(rows, losses, colour, f"{name} rows")
-        chart.dots(rows, losses, colour)
-    return chart
 
 
 def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Chart:

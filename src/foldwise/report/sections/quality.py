@@ -12,6 +12,7 @@ from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, b
 from foldwise.report.sections.class_charts import class_charts
 from foldwise.report.sections.error_charts import error_charts
 from foldwise.report.sections.rate_charts import rate_charts
+from foldwise.views.captions import describe_overdispersion
 from foldwise.views.review_tables import lift_cells
 from foldwise.views.score_lines import Scores, score_lines, score_meanings
 from foldwise.views.target_words import TargetWords
@@ -54,6 +55,8 @@ def elements(found: Findings) -> Iterator[Element]:
             yield from rate_charts(model, held, held_out_count(found))
         else:
             yield from error_charts(model, held, held_out_count(found))
+    if overdispersion := describe_overdispersion(model):
+        yield Prose(overdispersion)
     if found.diagnostics is not None and found.diagnostics.influence:
         yield _influence(model, found.diagnostics)
     elif found.diagnostics is not None:
