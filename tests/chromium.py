@@ -1,12 +1,16 @@
-"""A headless Chromium that opens pages from disk and fails a test on any request or error."""
+"""Chromium, and Firefox if it is installed. They fail a test on any request or error of a page."""
 
 import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -16,17 +20,24 @@ QUIET = [
 
 
 # One for each module: Playwright's event loop must not outlive these tests.
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request):
+    program = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
     if program is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("Chromium is not on PATH.")
+        is_needed = os.environ.get("CI") and request.param == "chromium"
+        (pytest.fail if is_needed else pytest.skip)(f"{request.param} is not on PATH.")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program, args=QUIET)
-        yield chromium
-        chromium.close()
+        if request.param == "chromium":
+            launched = playwright.chromium.launch(executable_path=program, args=QUIET)
+        else:  # this channel drives an ordinary Firefox, through WebDriver BiDi
+            launched = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+            try:
+                launched.new_context().close()
+            except Error as error:
+                launched.close()
+                pytest.skip(f"This Playwright cannot drive this Firefox: {error.message}")
+        yield launched
+        launched.close()
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def noisy(rows, columns=3, classes=0, seed=0):
 
 
 def words(page):
-    body = re.sub(r"<(style|script)>.*?</\1>", "", page, flags=re.DOTALL)
+    body = re.sub(r"<(style|script)>.*?</\1>|<wbr>|</?kbd>", "", page, flags=re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, Scale
+from foldwise.report.drawing.lettering import text_width
 
 COLOURS = ("blue", "orange", "green", "purple", "red", "brown")
 Shape = Literal["line", "dots", "area", "sticks"]
@@ -37,9 +38,9 @@ class Drawing:
     paths: list[tuple[str, str, str]]  # classes, path data, when
 
     @property
-    def gutter(self) -> int:
-        """Room for the vertical axis's labels, in characters."""
-        return max([3, *(len(label) for _, label in self.y.ticks)]) + 1
+    def gutter(self) -> float:
+        """Room for the vertical axis's labels, in ems."""
+        return round(max([1.7, *(text_width(label) for _, label in self.y.ticks)]) + 0.6, 1)
 
 
 @dataclass

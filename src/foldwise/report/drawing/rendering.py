@@ -1,10 +1,21 @@
 """Filling templates, so that users' text stays text."""
 
+import re
 from importlib import metadata
 
 from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
+from markupsafe import Markup
 
 from foldwise.formatting import number, printable
+from foldwise.report.drawing.lettering import (
+    LONG_IN_CELL,
+    LONG_IN_PROSE,
+    LONGEST_UNBROKEN,
+    pieces,
+    wrapped_width,
+)
+
+_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{0,24}")
 
 
 def render(template: str, **values: object) -> str:
@@ -17,7 +28,23 @@ def render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "kind": lambda value: type(value).__name__}
+    environment.filters |= {
+        "number": number,
+        "cell": _cell,
+        "prose": _breakable,
+        "kind": lambda value: type(value).__name__,
+    }
     page = environment.get_template(template).render(version=metadata.version("foldwise"), **values)
     # A file's name may hold bytes that are no text at all.
     return printable(page).encode(errors="replace").decode()
+
+
+def _breakable(text: str, long: float = LONG_IN_PROSE) -> Markup:
+    """Escaped text in which a long name may break at its joints, and a --flag not at all."""
+    escaped = str(Markup("<wbr>").join(pieces(text, long)))
+    return Markup(_FLAG.sub(r"<kbd>\g<0></kbd>", escaped))
+
+
+def _cell(text: str) -> Markup:
+    marked, is_vast = _breakable(text, LONG_IN_CELL), wrapped_width(text) > LONGEST_UNBROKEN
+    return Markup('<div class="vast">{}</div>').format(marked) if is_vast else marked

@@ -112,10 +112,13 @@ def _reading(model: ModelData) -> Iterator[str]:
 
 
 def _card(model: ModelData, title: str, table: pl.DataFrame, caption: str) -> TableCard:
-    """The shared columns, with a bar after each term's name and the bar's value at the end."""
+    """The shared columns, after each term's name, its bar and the bar's own value."""
     names, *figures = written_columns(model, table, report=True).items()
     comparable = table["standardised"].to_numpy()
-    drawn = "Comparable scale", bars(comparable, table["reach"].to_numpy())
-    values = "Bar", ["" if np.isnan(value) else number(value, 3) for value in comparable]
-    header, cells = zip(names, drawn, *figures, values, strict=True)
+    drawn = "", bars(comparable, table["reach"].to_numpy())
+    values = (
+        "Comparable scale",
+        ["" if np.isnan(value) else number(value, 3) for value in comparable],
+    )
+    header, cells = zip(names, drawn, values, *figures, strict=True)
     return TableCard(title, header, list(zip(*cells, strict=True)), caption)

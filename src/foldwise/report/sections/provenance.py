@@ -25,8 +25,9 @@ def data_elements(found: Findings) -> Iterator[Element]:
         for role in roles[:_MOST_LISTED]
     ]
     stored = len(roles) - len(found.model.derived)
+    kept = data.description + f", {data.place}" * (data.place not in data.description)
     yield Prose(
-        f"{data.name} ({data.description}, {data.place}) has {counted(data.read, 'row')} and "
+        f"{data.name} ({kept}) has {counted(data.read, 'row')} and "
         f"{counted(stored, 'column')}. The model used {counted(found.rows['used'], 'row')}."
     )
     caption = shown_of(len(rows), len(roles), "first")
@@ -55,13 +56,14 @@ def repeat_elements(found: Findings) -> Iterator[Element]:
         yield CodeCard("In a shell, from the folder that holds the data", command)
     yield CodeCard("In Python", python_call(found))
     solver = found.solver
+    violation = number(solver.violation, 1).replace("-", "−")  # a line could break at a hyphen
     ending = f"Converged by {solver.method}"
     ending += f" in {counted(solver.iterations, 'iteration')}" * (solver.iterations > 1)
     facts = [
         ["Version", found.model.made_by],
         ["Seed", str(found.options.get("seed", 0))],
         ["Data hash", found.data.fingerprint or "not taken, as the report was switched off"],
-        ["Solver", f"{ending}. The optimality conditions hold to {number(solver.violation, 1)}."],
+        ["Solver", f"{ending}. The optimality conditions hold to {violation}."],
         ["Passes", f"{solver.passes:,} over the rows, for all four steps"],
     ]
     yield TableCard("The run", [], facts, style="words" + " half" * bool(found.history))

@@ -1,0 +1,111 @@
+"""What a reader sees on a phone and on paper, as a browser lays it out."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from chromium import OVERFLOW
+
+import foldwise
+from foldwise.report import report_html
+from foldwise.report.drawing.lettering import pieces, text_width
+
+PHONE = 390
+LONG = "days_since_the_customer_last_opened_the_account"
+ANSWERS = ["매우불만족", "불만족", "그저그런편이다", "대체로만족한다"]
+
+CUT_TABLES = """() => [...document.querySelectorAll('.scroll')]
+    .filter(room => room.scrollWidth > room.clientWidth + 1).map(room => room.innerText)"""
+# A word or a number that stands on two lines has two boxes.
+BROKEN_WORDS = r"""() => {
+    const broken = [], range = document.createRange();
+    const texts = document.createTreeWalker(document.querySelector('main'), NodeFilter.SHOW_TEXT);
+    for (let text; text = texts.nextNode();) {
+        if (text.parentElement.closest('pre, .vast, #summary')) continue;
+        for (const word of text.data.matchAll(/(--)?[\p{L}\d]+([.,]\d+)*/gu)) {
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            if ([...range.getClientRects()].filter(box => box.width).length > 1)
+                broken.push(word[0]);
+        }
+    }
+    return broken;
+}"""
+
+
+@cache
+def report(kind):
+    random, rows = np.random.default_rng(0), 240
+    x, place = random.normal(size=rows), random.choice(["경기도성남시분당구", "서울 강남구"], rows)
+    z = x + (place == "서울 강남구") + random.normal(size=rows)
+    ranks = z.argsort().argsort()
+    y = {
+        "won": (1.5e10 + 2e9 * z).round(-6),
+        "binary": (z > 0.5).astype(int),
+        "four answers": np.array(ANSWERS)[ranks * 4 // rows],
+        "nine classes": [f"a rather long class {rank * 9 // rows}" for rank in ranks],
+    }[kind]
+    table = pl.DataFrame({LONG: x, "주로이용하는지역": place, "y": y})
+    return report_html(foldwise.fit(table, "y", alpha=[0.01, 0.1], shapes="none", repeats=1))
+
+
+@pytest.mark.parametrize("kind", ["won", "binary", "four answers", "nine classes"])
+def test_no_table_is_cut_and_no_word_is_broken_at_any_width(visit, kind):
+    page = visit(report(kind))
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    for width in (360, PHONE, 520, 780, 1100):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(CUT_TABLES) == [], width
+        assert page.evaluate(BROKEN_WORDS) == [], width
+        assert page.evaluate(OVERFLOW) <= 0, width
+
+
+def test_a_terms_name_and_its_odds_ratio_share_a_phones_screen(visit):
+    row = visit(report("binary"), PHONE).locator("#coefficients tr", has_text=LONG).first
+    name, ratio = row.locator("td").first, row.locator("[data-heading='Odds ratio']")
+    assert float(ratio.inner_text()) > 2
+    assert ratio.evaluate("cell => getComputedStyle(cell, '::before').content") != "none"
+    for box in (name.bounding_box(), ratio.bounding_box()):
+        assert 0 <= box["x"] < box["x"] + box["width"] <= PHONE
+    assert row.bounding_box()["height"] < 200
+
+
+@pytest.mark.parametrize("section", ["#effects", "#coefficients"])
+def test_a_long_name_leaves_room_for_its_bar(visit, section):
+    row = visit(report("binary"), PHONE).locator(f"{section} tr", has_text=LONG).first
+    assert row.locator(".bar div").bounding_box()["width"] > 120
+
+
+def test_a_terms_bar_stands_beside_the_number_that_it_draws(visit):
+    rows = visit(report("won")).locator("#coefficients tr:has(.bar)").all()
+    figures = [float(row.locator(".bar + td").inner_text().replace(",", "")) for row in rows]
+    lengths = [row.locator(".bar b").bounding_box()["width"] for row in rows]
+    assert np.divide(lengths, max(lengths)) == pytest.approx(
+        np.abs(figures) / np.abs(figures).max(), abs=0.005
+    )
+
+
+def test_paper_shows_folded_tables_and_whole_charts(visit, browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("Only Chromium can be told to lay a page out for paper.")
+    page = visit(report("binary"), width=688)  # A4, less its margins
+    folded = page.locator("details td").first
+    assert not folded.evaluate("cell => cell.checkVisibility()")
+    page.emulate_media(media="print")
+    assert folded.evaluate("cell => cell.checkVisibility()")
+    assert all(plot.bounding_box()["height"] > 150 for plot in page.locator(".plot").all())
+    assert page.evaluate(CUT_TABLES) == []
+
+
+def test_korean_is_measured_by_its_width():
+    assert text_width("매우불만족") == 5 > 1.5 * text_width("abcde")
+
+
+def test_a_long_name_breaks_only_at_its_joints():
+    assert pieces("a_b or region_name[north_east]", 9) == [
+        "a_b or region_",
+        "name",
+        "[north_",
+        "east]",
+    ]
