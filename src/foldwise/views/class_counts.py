@@ -56,9 +56,12 @@ def shares_found(target: Target, held: HeldOut) -> dict[str, float]:
     return {label: float(right / rows) for label, right, rows in counts if rows}
 
 
-def describe_threshold(target: Target) -> str:
+def describe_threshold(target: Target, label: str) -> str:
+    """When the model says this class."""
     if target.positive is None:
         return "choosing the most likely class"
+    if label != target.positive:
+        return f"saying '{label}' above a chance of {percent(1 - target.threshold)}"
     return f"saying '{target.positive}' from a chance of {percent(target.threshold)}"
 
 
@@ -69,7 +72,7 @@ def describe_catch(found: Findings) -> str:
     target, label = found.model.target, f"'{catch.label}'"
     if not catch.rows:
         return f"None of these rows is {label}, so they cannot show whether it finds any."
-    how = describe_threshold(target)
+    how = describe_threshold(target, catch.label)
     return (
         f"{how[0].upper()}{how[1:]}, it finds {catch.found:,} of the {counted(catch.rows, 'row')} "
         f"where '{target.column}' is {label} and misses {catch.missed:,}. It wrongly says {label} "

@@ -63,10 +63,9 @@ class Trends:
 
     def overlap(self, position: int) -> Overlap | None:
         model, parts = self._model, self._parts
-        entry = model.inputs[position]
-        if not isinstance(entry, NumberInput):
+        if not isinstance(model.inputs[position], NumberInput):
             return None
-        others = (other for other in self._compared if model.inputs[other].column != entry.column)
+        others = (other for other in self._compared if other != position)
         shared = {model.inputs[other].name: self._shared(position, other) for other in others}
         most, trend = max(shared.values(), default=0), self.own_trend(position)
         is_reversed = bool(shared and trend) and trend == -self.fitted_trend(position)

@@ -64,7 +64,9 @@ def _classes(found: Findings) -> Iterator[str]:
         remedy = "Go by the chances that it gives"
         if target.positive is not None and len(missed) == 1:
             way = "lower" if target.positive in missed else "raise"
-            remedy += f", or {way} the threshold and accept more false alarms"
+            remedy += (
+                f", or {way} the threshold for '{target.positive}' and accept more false alarms"
+            )
         amount = "most" if any(missed.values()) else "all"
         yield f"Its decisions miss {amount} of the {listed(missed, 4)} rows. {remedy}."
     if catch.is_rare and catch.rows < _FEW_OF_A_CLASS:

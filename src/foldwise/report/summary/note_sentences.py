@@ -199,8 +199,8 @@ FOR_THE_RECORD = {
     *("missing_text", "renamed", "sheet", "skipped", "unit"),
     *("candidate", "constant", "gap", "identifier", "link", "singletons"),
 }
-# Only predicting and comparing give these, so no report has them.
-AFTER_FITTING = {"choosing", "notation", "scale", "unseen"}
+# Only predicting, comparing and exporting give these, so no report has them.
+AFTER_FITTING = {"choosing", "left_out", "notation", "scale", "unseen"}
 
 
 def note_sentences(found: Findings, *codes: str) -> Iterator[str]:

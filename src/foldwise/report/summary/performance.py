@@ -23,7 +23,10 @@ def tiles(found: Findings) -> list[list[str]]:
     keys, counts = list(TargetWords(model).headline_scores), []
     if catch and catch.is_rare:  # never naming a rare class is nearly always a right answer
         keys = ["auc"] if catch.rows and "auc" in scores else ["loss"]
-        caught, how = f"{catch.found:,} of {catch.rows:,}", describe_threshold(model.target)
+        caught, how = (
+            f"{catch.found:,} of {catch.rows:,}",
+            describe_threshold(model.target, catch.label),
+        )
         counts = [[f"'{catch.label}' found", caught, how, ""]] * bool(catch.rows)
         if model.margins == 1:
             among = f"among {counted(catch.others, 'other row')}"
