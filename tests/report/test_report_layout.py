@@ -58,7 +58,7 @@ def test_no_table_is_cut_and_no_word_is_broken_at_any_width(visit, kind):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(CUT_TABLES) == [], width
         assert page.evaluate(BROKEN_WORDS) == [], width
-        assert page.evaluate(OVERFLOW) <= 0, width
+        assert page.evaluate(OVERFLOW) == 0, width
 
 
 def test_a_terms_name_and_its_odds_ratio_share_a_phones_screen(visit):
