@@ -117,6 +117,20 @@ def test_curves_and_pairs_follow_the_predictions(data, formula):
     assert found["g[b]"][1] == approx(0.5 * np.sqrt(2 / 200), rel=0.3)
 
 
+def test_a_slope_and_its_curve_do_not_add_their_errors():
+    """Under a long tail and a rare class, the two all but cancel."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.lognormal(0, 0.7, 3000)})
+    table["b"] = table.a * rng.lognormal(0, 0.4, 3000)
+    chance = 1 / (1 + np.exp(4 + 2 * np.log(table.a * table.b)))
+    found = []
+    for _ in range(12):
+        rows = table.assign(ill=1 * (rng.random(3000) < chance))
+        found.append(effects(fit(rows, "ill ~ s(a, b)"), rows)["a"])
+    effect, error = np.transpose(found)
+    assert 0.6 < error.mean() / effect.std(ddof=1) < 2
+
+
 def test_through_arithmetic_on_several_columns(data):
     model = fit(data, "y ~ I(w / x^2) + I(w > 2) + cut(x, c(0, 2, 3)) + I(x * (g == 'b')) + g")
     _, ratio, step, interval, product, level, _ = model.coefficients.values()

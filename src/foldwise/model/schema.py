@@ -137,6 +137,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     error_quantiles: ErrorQuantiles | None = None
     # A margin's variance is this many times the sum of the terms' and of each shape's own.
     overlap: float = 1.0
+    # Likewise for each feature's marginal effect, as a factor of its standard error.
+    effect_scales: tuple[float, ...] = ()
     spread: Spread | None = None  # with one, `error_quantiles` are of normal scores under it
     term_tests: dict[str, TermTest] = {}  # by whole term
     term_test_method: str = ""  # in words; or why there are none

@@ -100,6 +100,8 @@ def _validate_summaries(model: ModelData) -> None:
     root = model.inference.covariance_root
     lengths = list(range(1, len(model.terms) * model.margins + 1))
     _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
+    scales = model.inference.effect_scales
+    _require(len(scales) in (0, len(model.features)) and min(scales, default=1) > 0, "wrong scales")
     _require(model.inference.overlap > 0, "the overlap is not positive")
     for effect in model.importance:
         sound = all(0 <= position < len(model.inputs) for position in effect.inputs)

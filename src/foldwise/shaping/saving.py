@@ -36,6 +36,7 @@ class FinalShaped:
     uncertainty: Uncertainty  # of the straight terms
     shapes: tuple[Shape, ...]
     overlap: float
+    roots: tuple[Array, ...]  # of each shape's values, (places..., margins, rank), if known
 
 
 def finish(
@@ -48,12 +49,14 @@ def finish(
     found = infer(ridge, loss, errors, clusters, firth=False)
     tables = [against_first_class(table, -1) for table in shaped.parameters()[1].values]
     spreads: list[Array | None] = [None] * len(tables)
+    roots: tuple[Array, ...] = ()
     overlap, uncertainty = 1.0, Uncertainty("none", _WIDE, found.parameters)
     if found.root is not None and not shaped.part.rest.any():
         by_output = found.root.reshape(ridge.train.outputs, -1, found.root.shape[1])
         root = np.stack([ridge.train.fold_map.to_shared(own) for own in by_output], axis=1)
         straight, bent = shaped.separate(root)
-        own = [np.linalg.norm(against_first_class(table, -2), axis=-1) for table in bent.values]
+        roots = tuple(against_first_class(table, -2) for table in bent.values)
+        own = [np.linalg.norm(table, axis=-1) for table in roots]
         some = rows.take(slice(None, None, -(-len(rows) // _OVERLAP_ROWS)))
         parts = replace(bent, values=own).each(within(some, bent.layout, bent.limits))
         overlap = _overlap(shaped, some, root, straight, sum(np.square(p).sum() for p in parts))
@@ -80,7 +83,7 @@ def finish(
         for bend, table, spread in zip(shaped.bends, tables, spreads, strict=True)
     )
     return FinalShaped(
-        with_limits(design, limits), shaped.trained(solved), uncertainty, shapes, overlap
+        with_limits(design, limits), shaped.trained(solved), uncertainty, shapes, overlap, roots
     )
 
 

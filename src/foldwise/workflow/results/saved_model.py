@@ -16,6 +16,7 @@ from foldwise.engine.baseline import baseline_means
 from foldwise.inference.calibration import error_quantiles
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
+from foldwise.inference.effect_scales import effect_scales
 from foldwise.inference.importance import UsedRows, measure_importance
 from foldwise.inference.units import Units
 from foldwise.inference.variance_function import Observed, learn_spread
@@ -158,7 +159,7 @@ def assemble(
             term_test_method=final.term_tests.explanation,
         ),
     )
-    model = with_spread(model, prepared, validation)
+    model = _with_effect_scales(with_spread(model, prepared, validation), final, sample)
     reference = summarise_training(model, sample, prepared.selection.weighing)
     return msgspec.structs.replace(
         model, importance=measure_importance(model, sample), reference=reference
@@ -170,6 +171,17 @@ def _by_way(directions: Mapping[str, int]) -> dict[str, Any]:
         "increasing": tuple(name for name, way in directions.items() if way > 0),
         "decreasing": tuple(name for name, way in directions.items() if way < 0),
     }
+
+
+def _with_effect_scales(model: Model, final: FinalFit, sample: UsedRows) -> Model:
+    root, trained = final.uncertainty.root, final.trained
+    if not (final.shaped and final.shaped.roots and model.inference.covariance_root):
+        return model
+    assert root is not None
+    of_terms = Units(trained.problem, trained.train).weights(root, shifted=False)
+    scales = effect_scales(model, sample, [of_terms[saved_terms(trained)], *final.shaped.roots])
+    inference = msgspec.structs.replace(model.inference, effect_scales=scales)
+    return msgspec.structs.replace(model, inference=inference)
 
 
 def with_offsets(model: Model, prepared: Prepared) -> Model:
