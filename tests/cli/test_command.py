@@ -82,7 +82,8 @@ def test_failures_name_the_cause_and_keep_earlier_output(run, content, options, 
     if content is not None:
         Path("t.csv").write_text(content)
     done = run("fit", "t.csv", "--target", "y", "--out", "out", *options)
-    assert (done.returncode, done.stdout) == (status, "")
+    assert done.returncode == status
+    assert bool(done.stdout) == ("gd" in options)  # a failed descent shows where it got to
     assert words in done.stderr
     assert contents("out") == before
 

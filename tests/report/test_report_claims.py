@@ -213,3 +213,10 @@ def test_four_test_rows_give_intervals_that_make_sense(target):
         assert 0 <= low < high <= 2
     else:
         assert re.search(r"Explained \(R²\) \S+ 95% interval from far below 0 to", page)
+
+
+def test_the_screen_tells_overlap_and_what_the_threshold_catches():
+    result = fitted("binary", (1.6, -0.6), 0.97)
+    screen, (_, (missed, caught)) = " ".join(repr(result).split()), result.test.confusion
+    assert "'a' and 'b' overlap with other columns" in screen
+    assert f"it finds {caught:.0f} of the {caught + missed:.0f} rows where 'y' is 'yes'" in screen

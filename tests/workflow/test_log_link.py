@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import foldwise
-from foldwise.export import to_sql
+from foldwise.export import to_markdown, to_sql
 
 
 def prices(seed, rows=1500):
@@ -45,6 +45,8 @@ def test_new_rows_are_predicted_scored_and_covered(result, tmp_path):
     assert new.y.between(found.lower, found.upper).mean() == approx(0.9, abs=0.03)
     assert model.score(new)["loss"].value == approx(np.mean((new.y - found.prediction) ** 2))
     assert "with a log link" in repr(result)
+    for shown in (repr(result), to_markdown(model), to_markdown(model, style="journal")):
+        assert "atio" in shown and "ate ratio" not in shown
     assert "RMSE" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

@@ -103,7 +103,8 @@ def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str])
         notes.append(f"The fixed effects of {listed(model.absorbed)} are not shown.")
     if model.family.has_log_link:
         per_unit = f" per unit of '{model.exposure}'" * bool(model.exposure)
-        notes.append(f"A rate ratio multiplies the mean of '{model.target.column}'{per_unit}.")
+        ratio = TargetWords(model).ratio
+        notes.append(f"A {ratio} multiplies the mean of '{model.target.column}'{per_unit}.")
     if offsets := TargetWords(model).offsets:
         notes.append(f"Added as an offset, with no coefficient: {listed(offsets)}.")
     notes.append(describe_directions(model))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from foldwise.formatting import number
 from foldwise.notes import counted
 from foldwise.terminal.model_screen import model_grids, notes_grid
 from foldwise.terminal.output import grid, paragraph, text
 from foldwise.views.captions import describe_baseline
+from foldwise.views.class_counts import describe_catch
 from foldwise.views.score_lines import score_lines
 from foldwise.views.step_summaries import compare_shapes, step_summaries
 from foldwise.views.target_words import TargetWords
@@ -62,12 +62,10 @@ def _scores(found: Findings) -> Iterator[RenderableType]:
     for scale, scores, beside in score_tables(found):
         header = [scale, "score", "95% interval", "baseline"] + ["validation"] * bool(beside)
         yield grid(score_lines(model, scores, beside, brief=True), header, numeric=True)
-    remark = describe_baseline(model)
-    if target.positive is not None:
-        (right_no, false_yes), (false_no, right_yes) = (map(number, row) for row in held.confusion)
-        remark += (
-            f" At a threshold of {target.threshold:.3g}: {right_yes} true and {false_yes} false "
-            f"'{target.positive}', {right_no} true and {false_no} false '{target.modelled[0]}'."
-        )
-    remarks = remark, missing_intervals(found), steadier_score(found)
+    remarks = (
+        describe_baseline(model),
+        describe_catch(found),
+        missing_intervals(found),
+        steadier_score(found),
+    )
     yield paragraph(" ".join(filter(None, remarks)), "dim")

@@ -25,6 +25,7 @@ from foldwise.views.captions import (
 )
 from foldwise.views.coefficient_columns import term_test_rows, written_columns
 from foldwise.views.forms import describe_form
+from foldwise.views.overlap import describe_inflation
 from foldwise.views.score_lines import Scores, score_lines
 from foldwise.views.target_words import TargetWords
 
@@ -69,9 +70,8 @@ def model_grids(model: ModelData, most: int | None) -> Iterator[RenderableType]:
         )
     else:
         yield from _coefficients_grid(model, most)
-    yield from map(
-        paragraph, filter(None, [describe_directions(model), describe_overdispersion(model)])
-    )
+    remarks = describe_inflation(model), describe_directions(model), describe_overdispersion(model)
+    yield from map(paragraph, filter(None, remarks))
 
 
 def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:

@@ -35,7 +35,7 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
     if has_tests:
         add("p", "", p_value, "p_value")
     if ratio_name:
-        key, of_ratio = ratio_name.replace(" ", "_"), partial(_ends, show=ratio)
+        key, of_ratio = str(model.family.ratio_name).replace(" ", "_"), partial(_ends, show=ratio)
         add(ratio_name, "", _unless_intercept(ratio), "term", key)
         add("", ratio_name.capitalize(), ratio, key)
         if has_errors:

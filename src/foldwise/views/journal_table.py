@@ -87,7 +87,8 @@ class JournalTable:
             return Estimate(word="left out")
         keys, show = ["coefficient", "lower", "upper"], ratio if self._ratio else number
         if self._ratio:
-            keys = [self._ratio.replace(" ", "_") + end for end in ("", "_lower", "_upper")]
+            column = str(self._model.family.ratio_name).replace(" ", "_")
+            keys = [column + end for end in ("", "_lower", "_upper")]
         value, *ends = (row[key] for key in keys)
         lower, upper = ("" if None in ends else show(end, 3) for end in ends)
         p = "" if row["p_value"] is None else p_value(row["p_value"])

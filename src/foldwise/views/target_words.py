@@ -96,10 +96,11 @@ class TargetWords:
         if model.task == "linear":
             self.title += ", with a log link"
             self.predicted, self.headline_scores = f"'{column}'", ("rmse", "mae", "r2")
+            self.scale, self.ratio = "Ratio", "ratio"  # a price or a duration is no rate
         self.coefficient = (
             f"When a term rises by one and the others stay fixed, {multiplied} is multiplied by "
-            "its rate ratio: 2 doubles it, and 1 changes nothing. The coefficient is the logarithm "
-            "of that ratio."
+            f"its {self.ratio}: 2 doubles it, and 1 changes nothing. The coefficient is the "
+            "logarithm of that ratio."
         )
 
     def shown_loss(self, loss: ArrayLike) -> Array:

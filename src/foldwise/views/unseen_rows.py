@@ -1,7 +1,9 @@
 """The rows that a model is judged on: the test rows, or else the folds' validation rows."""
 
+import math
 from collections.abc import Iterator
 
+from foldwise.metrics.scores import Score
 from foldwise.notes import counted
 from foldwise.views.score_lines import Scores, headline
 from foldwise.views.target_words import TargetWords
@@ -37,6 +39,13 @@ def score_tables(found: Findings) -> Iterator[tuple[str, Scores, Scores | None]]
     yield target.name if target.transform else "", held.scores, beside.scores if beside else None
 
 
+def _width(score: Score | None) -> float:
+    """Of its interval."""
+    if score is None or score.lower is None or score.upper is None:
+        return math.inf
+    return score.upper - score.lower
+
+
 def steadier_score(found: Findings) -> str:
     """Where few test rows make their score a matter of luck, a sentence with that of the folds."""
     tested, validated = found.rows["test"], validation_count(found)
@@ -45,7 +54,7 @@ def steadier_score(found: Findings) -> str:
     model, scores = found.model, found.validation.user_scores
     key = "auc" if model.target.classes else TargetWords(model).headline_scores[0]
     name = "share of deviance explained" if key == "d2" else TargetWords(model).scores[key]
-    if key not in scores:
+    if key not in scores or _width(scores[key]) > _width(found.test.user_scores.get(key)):
         return ""
     _, value, interval, _ = headline(model, key, scores[key])
     return (
