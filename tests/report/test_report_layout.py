@@ -77,6 +77,16 @@ def test_a_long_name_leaves_room_for_its_bar(visit, section):
     assert row.locator(".bar div").bounding_box()["width"] > 120
 
 
+@pytest.mark.parametrize("kind", ["four answers", "nine classes"])
+def test_a_confusion_matrix_fills_a_phone_with_each_count_under_its_heading(visit, kind):
+    matrix = visit(report(kind), PHONE).locator(".matrix")
+    middles = """cells => cells.slice(1).map(cell => cell.getBoundingClientRect())
+        .map(box => box.x + box.width / 2)"""
+    counts = matrix.locator("tbody tr:first-child td").evaluate_all(middles)
+    assert matrix.locator("th").evaluate_all(middles) == pytest.approx(counts, abs=1)
+    assert min(np.diff(counts)) > 25
+
+
 def test_a_terms_bar_stands_beside_the_number_that_it_draws(visit):
     rows = visit(report("won")).locator("#coefficients tr:has(.bar)").all()
     figures = [float(row.locator(".bar + td").inner_text().replace(",", "")) for row in rows]

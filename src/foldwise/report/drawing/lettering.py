@@ -33,4 +33,4 @@ def pieces(text: str, long: float) -> list[str]:
 
 def wrapped_width(text: str) -> float:
     """The least width of a cell's text, when it takes as many lines as it can."""
-    return max(map(text_width, " ".join(pieces(text, LONG_IN_CELL)).split()), default=0)
+    return max(map(text_width, " ".join(pieces(text, LONG_IN_CELL)).split(" ")))

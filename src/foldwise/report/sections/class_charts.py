@@ -58,7 +58,7 @@ def _confusion(target: Target, counts: Array, kept: Array) -> TableCard:
             cells.append(Shaded(number(rest), np.delete(shares, kept).sum(), "red"))
         rows.append([name, *cells])
     style = "matrix" + " half" * (len(kept) <= _HALF_WIDTH)
-    header = ["Actual ↓ Predicted →", *names, *others]
+    header = ["Actual\N{NO-BREAK SPACE}↓ Predicted\N{NO-BREAK SPACE}→", *names, *others]
     return TableCard("The confusion matrix", header, rows, caption, style)
 
 
