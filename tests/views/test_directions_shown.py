@@ -29,7 +29,7 @@ def test_the_screen_and_the_report(classes):
     rows = [line for line in screen.splitlines() if line.startswith("  x")]
     assert ["at its bound" in row for row in rows] == [False, True]
     assert " to " not in rows[1]
-    assert "x1 0 at its bound" in page
+    assert "x1 0 0 at its bound" in page
     for shown in (" ".join(screen.split()), page):
         assert DIRECTIONS in shown
         assert "'x1' is held at 0 by --increasing" in shown
