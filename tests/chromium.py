@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import sync_playwright
 
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 PROGRAMS = {
@@ -24,18 +24,13 @@ QUIET = [
 def browser(request):
     program = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
     if program is None:
-        is_needed = os.environ.get("CI") and request.param == "chromium"
-        (pytest.fail if is_needed else pytest.skip)(f"{request.param} is not on PATH.")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"{request.param} is not on PATH.")
     with sync_playwright() as playwright:
         if request.param == "chromium":
             launched = playwright.chromium.launch(executable_path=program, args=QUIET)
         else:  # this channel drives an ordinary Firefox, through WebDriver BiDi
             launched = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
-            try:
-                launched.new_context().close()
-            except Error as error:
-                launched.close()
-                pytest.skip(f"This Playwright cannot drive this Firefox: {error.message}")
         yield launched
         launched.close()
 

@@ -36,3 +36,7 @@ def test_only_a_vast_number_has_an_exponent(value, digits, text):
 
 def test_a_year_has_no_comma():
     assert "year number 2007 to 2009" in words(report_html(foldwise.fit(PENGUINS, "body_mass_g")))
+
+
+def test_the_targets_missing_cells_are_counted():
+    assert "body_mass_g target 2 " in words(report_html(foldwise.fit(PENGUINS, "body_mass_g")))

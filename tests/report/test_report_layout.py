@@ -22,7 +22,7 @@ BROKEN_WORDS = r"""() => {
     const broken = [], range = document.createRange();
     const texts = document.createTreeWalker(document.querySelector('main'), NodeFilter.SHOW_TEXT);
     for (let text; text = texts.nextNode();) {
-        if (text.parentElement.closest('pre, .vast, #summary')) continue;
+        if (text.parentElement.closest('pre, .vast')) continue;
         for (const word of text.data.matchAll(/(--)?[\p{L}\d]+([.,]\d+)*/gu)) {
             range.setStart(text, word.index);
             range.setEnd(text, word.index + word[0].length);
@@ -94,6 +94,14 @@ def test_a_terms_bar_stands_beside_the_number_that_it_draws(visit):
     assert np.divide(lengths, max(lengths)) == pytest.approx(
         np.abs(figures) / np.abs(figures).max(), abs=0.005
     )
+
+
+def test_a_levels_bar_stands_between_its_name_and_its_prediction(visit):
+    row = visit(report("won")).locator("#effects tr", has_text="서울 강남구").first
+    name, _, predicted, share = row.locator("td").all_inner_texts()
+    assert row.locator("td:nth-child(2) b").count() == 1
+    assert name == "서울 강남구" and share.endswith("%")
+    assert float(predicted.replace(",", "")) == pytest.approx(1.7e10, rel=0.05)
 
 
 def test_paper_shows_folded_tables_and_whole_charts(visit, browser):

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from foldwise.columns.inputs import Input, LabelInput, NumberInput, held, shown
-from foldwise.formatting import number
+from foldwise.formatting import column_value, number
 from foldwise.inference.importance import Inputs, Parts
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array
@@ -55,8 +55,7 @@ def written(entry: NumberInput, value: float, width: float) -> str:
     if entry.is_date and not entry.transforms:
         return shown(value, is_date=True)
     digits = 1 - math.floor(math.log10(min(width, 10 * abs(value)) or 1))
-    text = number(round(float(value), digits), 8)
-    return text.replace(",", "") if abs(value) < 1e4 else text  # a year has no comma
+    return column_value(round(float(value), digits), 8)
 
 
 def _signed(value: float) -> str:

@@ -25,7 +25,6 @@ def list_roles(
         chosen.trials: "trials",
     }
     special |= {note.columns[0]: note.code for note in useless}
-    special[chosen.target.column] = "target"
     roles: dict[str, Role] = {}
     for number in design.numbers:
         found = profile.numbers[number.atom]
@@ -37,6 +36,7 @@ def list_roles(
         for label in labels:
             missing = profile.missing[label.column]
             roles[label.column] = Role(label.column, role, missing, len(label.levels))
-    in_model = {*roles, chosen.target.column, *chosen.known}
+    roles[chosen.target.column] = Role(chosen.target.column, "target", profile.no_target)
+    in_model = {*roles, *chosen.known}
     names = [*raw.columns, *filter(in_model.__contains__, derived)]
     return tuple(roles.get(name) or Role(name, special.get(name, "left out")) for name in names)

@@ -144,12 +144,12 @@ def _levels(average: AverageRow, position: int, entry: LabelInput) -> TableCard:
     order = np.argsort(-values, kind="stable")
     show = percent if target.classes or average.words.is_share else number
     rows: list[list[Entry]] = [
-        [entry.levels[level] or "(missing)", percent(shares[level]), bar, show(value)]
+        [entry.levels[level] or "(missing)", bar, show(value), percent(shares[level])]
         for level, value, bar in zip(common[order], values[order], bars(values[order]), strict=True)
     ]
     predicted = "Predicted" + " rate" * bool(average.model.exposure)
     predicted = f"Chance of '{name}'" if target.classes else predicted
-    header = ["Level", "Trials" if target.trials else "Rows", "", predicted]
+    header = ["Level", "", predicted, f"Share of {'trials' if target.trials else 'rows'}"]
     caption = "Of the common classes, this one moves most." * (len(target.classes) > 2)
     if is_doubtful(average.parts, (position,)):
         caption += " The differences between these levels could be chance."

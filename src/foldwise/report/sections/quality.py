@@ -46,9 +46,8 @@ def elements(found: Findings) -> Iterator[Element]:
             yield _scores(model, scores, beside, f"Scores for {scale}" if scale else "Scores")
         if held.lift:
             header, rows, caption = lift_cells(model, held.lift)
-            yield TableCard(
-                "Lift by tenth", [h.capitalize() for h in header], rows, caption, "half"
-            )
+            style = "folded" if target.classes[2:] else "half"  # ten rows for each class
+            yield TableCard("Lift by tenth", [h.capitalize() for h in header], rows, caption, style)
         if target.classes:
             yield from class_charts(target, held)
         elif model.family.has_deviance:
