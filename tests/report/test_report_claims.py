@@ -220,3 +220,13 @@ def test_the_screen_tells_overlap_and_what_the_threshold_catches():
     screen, (_, (missed, caught)) = " ".join(repr(result).split()), result.test.confusion
     assert "'a' and 'b' overlap with other columns" in screen
     assert f"it finds {caught:.0f} of the {caught + missed:.0f} rows where 'y' is 'yes'" in screen
+
+
+@pytest.mark.parametrize(("rows", "assumes_a_bell"), [(40, True), (2000, False)])
+def test_the_qq_plot_says_what_the_intervals_rest_on(rows, assumes_a_bell):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=rows)
+    result = fit(pl.DataFrame({"x": x, "y": x + rng.exponential(size=rows)}), target="y")
+    said = words(report_html(result))
+    assert ("intervals assume that the dots follow the line" in said) == assumes_a_bell
+    assert ("intervals follow the errors that were seen" in said) != assumes_a_bell

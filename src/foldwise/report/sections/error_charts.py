@@ -50,12 +50,17 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
     yield chart
 
     if len(errors) > 2 and errors.std() > 0:
+        meaning = (
+            "Prediction intervals assume that the dots follow the line."
+            if model.inference.error_quantiles is None
+            else "Prediction intervals follow the errors that were seen, whatever their shape."
+        )
         chart = Chart(
             "Are the errors bell-shaped? (Q-Q plot)",
             Axis("expected under a bell curve"),
             Axis("residual, in standard deviations"),
-            "Prediction intervals assume that the dots follow the line. Ends that peel away mean "
-            "more extreme errors, or fewer, than a bell curve has." + sampled,
+            "Ends that peel away from the line mean more extreme errors, or fewer, than a bell "
+            f"curve has. {meaning}{sampled}",
         )
         expected, seen = normal_quantiles(errors, weights)
         chart.line(span(expected), span(expected), "grey dashed")

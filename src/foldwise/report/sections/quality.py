@@ -95,6 +95,8 @@ def _influence(model: ModelData, extra: Diagnostics) -> TableCard:
         "Cook's distance near 1 is large. Leverage says how unusual a row's columns are. Row 1 is "
         "the first row of data."
     )
+    if target.classes[2:]:
+        caption += " Leverage adds up over the classes, so it can pass 1."
     if extra.influence_rows:
         caption += f" Only a sample of about {extra.influence_rows:,} rows was searched."
     rows = list(zip(*columns.values(), strict=True))

@@ -24,7 +24,8 @@ _VERDICTS = {
     "model, may do better.",
     "unstable": "It does badly on some of the rows that it had not seen. Before relying on it, "
     "look for extreme values, or rows unlike the rest.",
-    "unknown": "The rows that it had not seen are too few, or too uneven, to show how good it is.",
+    "unknown": "The rows that it had not seen are few or uneven, so they show only roughly how "
+    "good it is.",
 }
 
 
