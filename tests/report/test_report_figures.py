@@ -1,6 +1,7 @@
 """How numbers are written on axes and in tables."""
 
 import numpy as np
+import polars as pl
 import pytest
 from pages_support import words
 from samples import PENGUINS
@@ -40,3 +41,12 @@ def test_a_year_has_no_comma():
 
 def test_the_targets_missing_cells_are_counted():
     assert "body_mass_g target 2 " in words(report_html(foldwise.fit(PENGUINS, "body_mass_g")))
+
+
+@pytest.mark.parametrize(("unit", "shows_gain"), [(1.0, True), (1e9, False)])
+def test_squared_errors_in_won_never_need_an_exponent(unit, shows_gain):
+    area, noise = np.random.default_rng(0).normal(size=(2, 200))
+    result = foldwise.fit(pl.DataFrame({"area": area, "price": unit * (9 + area + noise)}), "price")
+    for said in (words(report_html(result)), str(result)):
+        assert "e+1" not in said
+    assert ("Gain in mean squared error" in words(report_html(result))) == shows_gain

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from foldwise.formatting import between, number, percent
+from foldwise.formatting import LARGEST_IN_FULL, between, number, percent
 from foldwise.metrics.scores import Score
 from foldwise.model.schema import ModelData
 from foldwise.views.target_words import TargetWords
@@ -51,25 +51,29 @@ def score_lines(
     The report has them `rounded` more. A `brief` table lacks those that only a review needs.
     """
     show = partial(number, digits=3 if rounded else 4)
-    for key, name in _names(model).items():
-        if (score := scores.get(key)) and not (brief and key in _FOR_REVIEW):
+    for key, name in _names(model, scores).items():
+        if not (brief and key in _FOR_REVIEW):
+            score = scores[key]
             baseline = _baseline(key, score, rounded=rounded)
             line = [name, show(score.value), between(score.lower, score.upper), show(baseline)]
             yield [*line, show(beside[key].value if key in beside else None)] if beside else line
 
 
 def score_meanings(model: ModelData, scores: Scores) -> str:
-    names = _names(model)
-    shown = (key for key in names if key in scores)
-    return " ".join(f"{names[key]} is {_explained(model, key)[1]}." for key in shown)
+    names = _names(model, scores)
+    return " ".join(f"{name} is {_explained(model, key)[1]}." for key, name in names.items())
 
 
 def _explained(model: ModelData, key: str) -> tuple[str, str]:
     return _DEVIANCE if key == "loss" and model.family.has_deviance else _EXPLAINED[key]
 
 
-def _names(model: ModelData) -> dict[str, str]:
-    return {**TargetWords(model).scores, "gain": f"Gain in {model.family.loss_name}", **_FOR_REVIEW}
+def _names(model: ModelData, scores: Scores) -> dict[str, str]:
+    names = dict(TargetWords(model).scores)
+    # Squared, an error in won is too long to write out. R² then tells the gain, as a share.
+    if "gain" in scores and (scores["loss"].baseline or 0) < LARGEST_IN_FULL:
+        names["gain"] = f"Gain in {model.family.loss_name}"
+    return {key: name for key, name in (names | _FOR_REVIEW).items() if key in scores}
 
 
 def headline(model: ModelData, key: str, score: Score) -> list[str]:
