@@ -108,7 +108,10 @@ def test_levels_that_no_row_links_cost_fewer_degrees_of_freedom(panel):
     formula = "y ~ x | firm + year + industry"
     model = foldwise.fit(data, formula=formula, se="classical", **ONCE).model
     assert model.inference.degrees_of_freedom == approx(len(data) - 1 - (50 + 24 - 3))
-    assert model.coefficients["x"] == approx(dummies(data).fit().params["x"])
+    # These dummies are aliased, and statsmodels' cut-off for a zero singular value is too fine.
+    right = dummies(data)
+    solution = np.linalg.lstsq(right.exog, right.endog, rcond=1e-10)[0]
+    assert model.coefficients["x"] == approx(solution[right.exog_names.index("x")])
 
 
 def test_a_long_chain_of_levels_converges():

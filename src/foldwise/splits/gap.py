@@ -52,6 +52,7 @@ def _months_before(days: Array, months: int) -> Array:
     whole = np.floor(days).astype(np.int64)
     month = whole.astype("M8[D]").astype("M8[M]")
     own, first, following = (
-        (month + shift).astype("M8[D]").astype(np.int64) for shift in (0, -months, 1 - months)
+        (month + np.timedelta64(shift, "M")).astype("M8[D]").astype(np.int64)
+        for shift in (0, -months, 1 - months)
     )
     return np.asarray(np.minimum(first + whole - own, following - 1) + (days - whole))
