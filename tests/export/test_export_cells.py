@@ -112,6 +112,8 @@ def test_booleans_as_numbers(database):
 
 def test_a_moment_from_before_time_zones(database):
     # Seoul was then 8:27:52 ahead, which is an offset that text may not have.
+    if database.name == "duckdb" and duckdb.__version__ == "1.4.0":
+        pytest.skip("This DuckDB drops the seconds of an offset when it writes a time as text.")
     assert_agrees(
         database, model_of("date"), pl.DataFrame({"x": [datetime(1890, 1, 1, tzinfo=UTC)]})
     )

@@ -163,7 +163,8 @@ def test_a_slope_and_a_probability_have_intervals_that_cover():
         lower, upper = result.to_dict()["intervals"]["d"]
         ends = result.model.predict_table(new, interval=0.9)
         slopes.append(lower < 0.8 < upper)
-        chances.append(((ends["lower"] < chance) & (ends["upper"] > chance)).mean())
+        least, most = ends["lower"].to_numpy(), ends["upper"].to_numpy()
+        chances.append(((least < chance) & (most > chance)).mean())
     assert sum(slopes) >= 8
     assert np.mean(chances) == approx(0.9, abs=0.07)
 

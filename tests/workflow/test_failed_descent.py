@@ -44,8 +44,10 @@ def test_the_history_is_one_unpenalised_model_on_all_rows(splits, rate, fault):
 
 @pytest.mark.parametrize("estimator", [LinearRegression, LinearRegressionCV])
 def test_an_estimators_error_has_the_history_too(estimator):
+    # scikit-learn 1.7 finds no column names in a Polars 2 frame.
+    x = TABLE.drop("y").rename({"x1": "age"}).to_pandas()
     with pytest.raises(ConvergenceError) as caught:
-        estimator(**HOMEWORK).fit(TABLE.drop("y").rename({"x1": "age"}), TABLE["y"].to_numpy())
+        estimator(**HOMEWORK).fit(x, TABLE["y"].to_numpy())
     history, (costs, weights) = pickle.loads(pickle.dumps(caught.value)).history, by_hand(0.01, 100)
     assert history.terms == ("Intercept", "x0", "age")
     assert history.costs == approx(costs) and history.coefficients[-1] == approx(weights)
