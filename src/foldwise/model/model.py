@@ -17,7 +17,7 @@ from foldwise.metrics.scores import Score
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.plain_rows import PlainRows
 from foldwise.model.evaluator import Evaluator, Rows
-from foldwise.model.new_scores import score_table
+from foldwise.model.new_scores import NewScores, score_table
 from foldwise.model.prediction import Outputs, Predictor, open_new_rows, outcomes
 from foldwise.model.review.drift import drift_table
 from foldwise.model.schema import ModelData
@@ -96,10 +96,7 @@ class Model(ModelData, frozen=True, dict=True):
         **reading: Unpack[ReadKeywords],
     ) -> dict[str, Score]:
         """Scores on rows whose target is known. `weights` and `counts` are as in `fit`."""
-        with open_new_rows(data, reading) as raw:
-            found = score_table(self, raw, weights, counts, self._encoder)
-        _warn(raw.skipped_rows, found.notices)
-        return found.scores
+        return self._scored(data, weights, counts, reading).scores
 
     @for_python
     def lift(
@@ -111,10 +108,16 @@ class Model(ModelData, frozen=True, dict=True):
         **reading: Unpack[ReadKeywords],
     ) -> pl.DataFrame:
         """What was predicted and seen in each tenth of the rows, from the highest predictions."""
+        found = self._scored(data, weights, counts, reading)
+        return pl.DataFrame(msgspec.to_builtins(list(found.lift)))
+
+    def _scored(
+        self, data: Any, weights: str | None, counts: str | None, reading: ReadKeywords
+    ) -> NewScores:
         with open_new_rows(data, reading) as raw:
             found = score_table(self, raw, weights, counts, self._encoder)
         _warn(raw.skipped_rows, found.notices)
-        return pl.DataFrame(msgspec.to_builtins(list(found.lift)))
+        return found
 
     @for_python
     def drift(

@@ -80,9 +80,8 @@ def headline(model: ModelData, key: str, score: Score) -> list[str]:
     """A plain name, the value, the interval in words (or nothing) and the baseline."""
     show = percent if key in ("accuracy", "d2") else partial(number, digits=3)
     interval = f"95% interval {between(score.lower, score.upper, show)}"
-    if (
-        key in ("r2", "d2") and (score.lower or 0) < -1
-    ):  # these have no floor, and its digits mislead
+    # These scores have no floor, so the digits of a very low end would mislead.
+    if key in ("r2", "d2") and (score.lower or 0) < -1:
         interval = f"95% interval from far below 0 to {show(score.upper)}"
     interval *= None not in (score.lower, score.upper)
     name = _explained(model, key)[0]
@@ -91,6 +90,6 @@ def headline(model: ModelData, key: str, score: Score) -> list[str]:
 
 def _baseline(key: str, score: Score, *, rounded: bool) -> float | None:
     # The baseline's R² misses 0 only by the luck of the split, so its last digits mean nothing.
-    return (
-        round(score.baseline, 2) if rounded and key == "r2" and score.baseline else score.baseline
-    )
+    if rounded and key == "r2" and score.baseline:
+        return round(score.baseline, 2)
+    return score.baseline
