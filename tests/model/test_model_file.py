@@ -54,7 +54,8 @@ def test_no_field_of_a_format_2_file_is_lost(path, tmp_path):
     """Loading passes over a field that it does not know, so a renamed one would vanish quietly."""
     model = foldwise.load(path)
     model.save(tmp_path / "m.json")
-    assert json.loads((tmp_path / "m.json").read_bytes()) == json.loads(path.read_bytes())
+    as_saved = json.loads(path.read_bytes()) | {"format_version": 3}
+    assert json.loads((tmp_path / "m.json").read_bytes()) == as_saved
     frozen = pl.read_csv(SAVED / "2" / "drift.csv").filter(model=path.stem)
     found = model.drift(SAVED / "2" / "rows.csv")
     assert dict(found["column", "psi"].rows()) == approx(dict(frozen["column", "psi"].rows()))
@@ -140,7 +141,7 @@ def test_format_1_holds_only_what_it_was_released_with(change, words, tmp_path):
 def test_a_format_1_model_is_saved_again_in_format_2(tmp_path):
     model = foldwise.load(SAVED / "1" / "formula.json")
     model.save(tmp_path / "m.json")
-    assert json.loads((tmp_path / "m.json").read_bytes())["format_version"] == 2
+    assert json.loads((tmp_path / "m.json").read_bytes())["format_version"] == 3
     assert foldwise.load(tmp_path / "m.json") == model
 
 

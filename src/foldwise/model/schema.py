@@ -18,7 +18,7 @@ from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Notation
 
 FORMAT = "foldwise-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Method = Literal["classical", "hc1", "hc3", "cluster", "posterior", "none"]
 

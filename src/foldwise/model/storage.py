@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from foldwise.errors import InputError
-from foldwise.model import format_1
+from foldwise.model import format_1, format_2
 from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData
 from foldwise.model.validation import validate
 from foldwise.system.files import PathLike
@@ -57,7 +57,9 @@ def read_model(path: PathLike, kind: type[M]) -> M:
                 f"reads up to {FORMAT_VERSION}). Upgrade foldwise."
             )
         if header.format_version == 1:
-            model = msgspec.convert(format_1.upgrade(content), kind)
+            model = msgspec.convert(format_2.upgrade(format_1.upgrade(content)), kind)
+        elif header.format_version == 2:
+            model = msgspec.convert(format_2.upgrade(msgspec.json.decode(content)), kind)
         else:
             model = msgspec.json.decode(content, type=kind)
         validate(model)
