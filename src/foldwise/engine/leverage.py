@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.engine.costs import Evaluation, RowCost
 from foldwise.engine.fold_map import FoldMap
+from foldwise.engine.identification import CAREFUL_ABOVE
 from foldwise.engine.memory import WHITENED_PER_PIECE
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import Stack
@@ -88,6 +89,20 @@ class _LogDeterminantGradient(OneModel):
 
 
 @dataclass(frozen=True)
+class _WhitenedInformation(OneModel):
+    """Lᵀ (information) L, from the whitened rows, which keep digits that cross-products lose."""
+
+    def __call__(self, blocks: Iterable[Block]) -> Array:
+        rank = self.root.shape[2]
+        total = np.zeros((rank, rank))
+        for rows in self.effects(blocks):
+            w = rows.block.w * self.mix[rows.block.cell]
+            weighted = (rows.curvature * w[:, None, None]) @ rows.whitened
+            total += rows.whitened.reshape(-1, rank).T @ weighted.reshape(-1, rank)
+        return total
+
+
+@dataclass(frozen=True)
 class FirthCost(RowCost):
     """Cross-entropy less half the log determinant of the information, which is always finite."""
 
@@ -97,12 +112,22 @@ class FirthCost(RowCost):
         family, shared, _, _ = self.map.arguments(b, stack)
         for model, free in enumerate(stack.free):
             train = self.trains[stack.train[model]]
-            lower = damped_cholesky(hessians[model][np.ix_(free, free)] * train.weight)
+            information = hessians[model][np.ix_(free, free)] * train.weight
+            lower = damped_cholesky(information)
             root = np.zeros((len(free), len(lower)))
             root[free] = triangular_inverse(lower).T
+            inflation = np.square(root[free]).sum(axis=1) @ information.diagonal()
             root = shared_root(train.fold_map, root, family.outputs)
+            half_log_determinant = np.log(lower.diagonal()).sum()
+            if (
+                inflation > CAREFUL_ABOVE
+            ):  # a second factor mends the first's rounding (Cholesky QR)
+                whitened = _WhitenedInformation(family, shared[..., model], root, train.mix)
+                lower = damped_cholesky(self.source.reduce(whitened))
+                root = root @ triangular_inverse(lower).T
+                half_log_determinant += np.log(lower.diagonal()).sum()
             kernel = _LogDeterminantGradient(family, shared[..., model], root, train.mix)
             gradient = train.fold_map.to_standard(self.source.reduce(kernel)).T.ravel()
-            found.loss[model] -= np.log(lower.diagonal()).sum() / train.weight
+            found.loss[model] -= half_log_determinant / train.weight
             found.gradient[model] -= gradient / (2 * train.weight)
         return found
