@@ -10,7 +10,7 @@ from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.memory import NARROW
 from foldwise.families import Family
-from foldwise.inference.dispersion import pearson_sums
+from foldwise.inference.dispersion import RowSums, pearson_sums
 from foldwise.inference.fit_statistics import (
     constant_direction,
     fit_statistics,
@@ -21,6 +21,7 @@ from foldwise.inference.fit_statistics import (
 from foldwise.inference.level_sandwich import hc3_roots
 from foldwise.inference.sandwich import (
     Hc0Kernel,
+    Hc3Kernel,
     cluster_spread,
     jackknife_spread,
     row_spread,
@@ -28,6 +29,7 @@ from foldwise.inference.sandwich import (
 )
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.distributions import chi_square_tail
 from foldwise.numerics.rank import rank_from_gram
 from foldwise.numerics.spectrum import damped_cholesky, triangular_inverse
 from foldwise.solvers.curvature import has_hessians
@@ -44,6 +46,9 @@ METHODS: dict[ErrorKind, Method] = {
     "few clusters": "cluster",
 }
 _MOST_JACKKNIFED, _ENOUGH_CLUSTERS = 500, 30
+# With fewer rows than this beyond the parameters, a dispersion is uncertain by over a quarter.
+_ENOUGH_SPARE_ROWS = 30
+_MISFIT = 0.05  # the p-value of Pearson's test below which counts do not follow their family
 _TOO_FEW = " With so few, intervals are too narrow and p-values too small."
 _EXPLANATIONS = {
     "classical": "Standard errors assume independent rows that follow the model.",
@@ -52,6 +57,22 @@ _EXPLANATIONS = {
     "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
     "few clusters": "Standard errors are clustered: they leave out each of {} clusters in turn.",
     "weighted": "Standard errors are HC3: they allow for the weights and for unequal variance.",
+    "tempered": (
+        "Standard errors are HC3, tempered where single rows sway the fit: they allow for unequal "
+        "variance and for overdispersion."
+    ),
+    "small table": (
+        "Standard errors allow for overdispersion, and with so few rows they are never below the "
+        "classical ones."
+    ),
+    "saturated": (
+        "The terms fit every row exactly, so standard errors are classical: they assume no "
+        "overdispersion."
+    ),
+    "quasi": (
+        "Standard errors take the weights as precisions, such as trials or exposures, and the "
+        "dispersion from the rows."
+    ),
     "copies": "Standard errors are clustered on {} different rows, so copies add no certainty.",
     "posterior": (
         "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
@@ -88,24 +109,35 @@ def infer(
     *,
     firth: bool,
     absorbed: AbsorbedCounts | None = None,
+    by_default: bool = False,
+    weighted: bool = False,
 ) -> Uncertainty:
-    """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters."""
+    """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters.
+
+    `by_default`, the user did not choose the `errors`. `weighted` rows have weights of mean 1.
+    """
     trained = replace(trained, free=trained.free & ~trained.held)  # as if they were left out
-    family, squares, likelihood = trained.train.family, loss * trained.train.weight, 0.0
-    if family.has_deviance:
-        squares, likelihood = pearson_sums(trained)
+    family = trained.train.family
+    sums = pearson_sums(trained) if family.has_deviance else RowSums(loss * trained.train.weight)
     if family.expected != family:
         trained = trained.with_family(family.expected)
-    found = _covariance(trained, max(squares, 0), errors, clusters, absorbed)
+    tempered = family.has_deviance and by_default and METHODS[errors] == "hc3"
+    # Only the ratios of weights are known, so they leave no reason for a dispersion of 1.
+    quasi = family.has_deviance and weighted and errors == "classical"
+    found = _covariance(trained, sums, errors, clusters, absorbed, tempered=tempered, quasi=quasi)
     with np.errstate(all="ignore"):
         constant = constant_direction(trained)
         statistics = fit_statistics(
-            trained, loss, found.parameters, likelihood, has_constant=constant is not None
+            trained,
+            loss,
+            found.parameters,
+            sums.likelihood_constant,
+            has_constant=constant is not None,
         )
         if family.has_deviance:
             statistics["deviance"] = loss * trained.train.weight
             if (left := observations(trained) - found.parameters) > 1e-6:
-                statistics["dispersion"] = squares / left
+                statistics["dispersion"] = sums.squares / left
         if absorbed:
             statistics["within_r2"] = 1 - np.divide(loss, within_loss(trained))
         if not trained.candidate.alpha and not firth and found.root is not None:
@@ -168,12 +200,14 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
 
 def _covariance(
     trained: Trained,
-    squares: float,
+    sums: RowSums,
     errors: ErrorKind,
     clusters: int,
     absorbed: AbsorbedCounts | None,
+    *,
+    tempered: bool,
+    quasi: bool,
 ) -> Uncertainty:
-    """`squares` is the sum of the squared residuals, each over the variance that it should have."""
     problem, train, candidate = trained.problem, trained.train, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
     free = trained.free
@@ -194,22 +228,34 @@ def _covariance(
     else:
         inverse_root, parameters = _inverse_information(trained, free)
     parameters += absorbed.parameters if absorbed else 0
-    left, dispersed = observations(trained) - parameters, problem.family.estimates_dispersion
+    left, squares = observations(trained) - parameters, max(sums.squares, 0)
+    dispersed = problem.family.estimates_dispersion or quasi
+    explanation = _EXPLANATIONS["tempered" if tempered else "quasi" if quasi else errors]
+    # Few rows cannot show that counts vary less than their family says, and none that it is more.
+    is_small = tempered and left < _ENOUGH_SPARE_ROWS
+    least = float(is_small and sums.are_counts)
+    if least:
+        errors = "classical" if left < 1e-6 else errors
+        explanation = _EXPLANATIONS["saturated" if errors == "classical" else "small table"]
     is_measured = dispersed or (problem.family.has_deviance and errors != "classical")
     if lasso or (is_measured and left < 1e-6):
         return Uncertainty(
             "none", _EXPLANATIONS["lasso" if lasso else "exact"], parameters, inverse_root
         )
-    variance, df = squares / left if is_measured else 1.0, left if dispersed else None
-    root, blind, explanation = inverse_root * np.sqrt(variance), None, _EXPLANATIONS[errors]
+    variance, df = max(squares / left, least) if is_measured else 1.0, left if dispersed else None
+    if is_small and is_measured and not (least and chi_square_tail(squares, left) > _MISFIT):
+        df = left
+    root, blind, counted = inverse_root * np.sqrt(variance), None, errors == "hc3"
 
-    if eliminated and len(eliminated.others) and errors in ("hc3", "weighted"):
-        root, blind = hc3_roots(trained, eliminated, variance, counted=errors == "hc3")
+    if eliminated and len(eliminated.others) and errors in ("hc3", "weighted") and not least:
+        root, blind = hc3_roots(trained, eliminated, variance, counted=counted, tempered=tempered)
     elif errors != "classical":
         arguments = row_kernel_arguments(trained, inverse_root)
         model = OneModel(*arguments)
         if errors in ("hc3", "weighted"):
-            spread = row_spread(problem, model, counted=errors == "hc3")
+            spread = row_spread(
+                problem, Hc3Kernel(*arguments, counted, variance if tempered else None)
+            )
             middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
         elif absorbed:
             rows = train.weight - absorbed.singletons
@@ -239,7 +285,7 @@ def _covariance(
             candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)
         )
         root = inverse_root @ square_root(
-            middle + variance * (inverse_root.T * ridge) @ inverse_root
+            middle + variance * (inverse_root.T * ridge) @ inverse_root, least=least
         )
 
     method = METHODS[errors]

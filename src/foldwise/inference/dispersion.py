@@ -12,24 +12,35 @@ from foldwise.tuning.search import Trained
 
 
 @dataclass(frozen=True)
+class RowSums:
+    squares: float  # Σ w (y − μ)² / V(μ)
+    likelihood_constant: float = 0.0
+    are_counts: bool = False  # whole events or successes, whose dispersion is 1 if they fit
+
+
+@dataclass(frozen=True)
 class _PearsonKernel:
     family: Family
     coefficients: Array
     mix: Array
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
-        sums = np.zeros(2)
+        sums = np.zeros(3)
         for block in blocks:
             if times := self.mix[block.cell]:
                 z = block.margins(self.coefficients, 1)
                 constant = self.family.likelihood_constant(block.y, block.w)
-                sums += times * np.array([block.w @ self.family.pearson(z, block.y), constant])
+                events = block.w * block.y
+                fractions = np.count_nonzero(abs(events - events.round()) > 1e-6)
+                squares = block.w @ self.family.pearson(z, block.y)
+                sums += times * np.array([squares, constant, fractions])
         return sums
 
 
-def pearson_sums(trained: Trained) -> tuple[float, float]:
-    """Σ w (y − μ)² / V(μ) over the training rows, and their `likelihood_constant`."""
+def pearson_sums(trained: Trained) -> RowSums:
+    """Over the training rows."""
     problem, train = trained.problem, trained.train
     coefficients = train.on_shared_columns(problem.layout, trained.b)
-    pearson, constant = problem.source.reduce(_PearsonKernel(train.family, coefficients, train.mix))
-    return float(pearson), float(constant)
+    kernel = _PearsonKernel(train.family, coefficients, train.mix)
+    squares, constant, fractions = problem.source.reduce(kernel).tolist()
+    return RowSums(squares, constant, not fractions and not train.family.estimates_dispersion)

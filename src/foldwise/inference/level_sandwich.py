@@ -42,7 +42,7 @@ class _Kernel:
 
 
 def hc3_roots(
-    trained: Trained, eliminated: Elimination, variance: float, *, counted: bool
+    trained: Trained, eliminated: Elimination, variance: float, *, counted: bool, tempered: bool
 ) -> tuple[Array, Array]:
     """Roots of the covariance, and of the directions that a single row fixes."""
     problem, train, levels = trained.problem, trained.train, eliminated.gram.levels
@@ -52,7 +52,8 @@ def hc3_roots(
     joined = np.c_[border, own]
     coefficients = train.fold_map.to_shared(trained.b[:, None])
     shared = shared_root(train.fold_map, joined, 1)
-    model = Hc3Kernel(problem.family, coefficients, shared, train.mix, counted)
+    dispersion = variance if tempered else None
+    model = Hc3Kernel(problem.family, coefficients, shared, train.mix, counted, dispersion)
     found = problem.source.reduce(_Kernel(model))
     corners, sides = found.corners[:, :-1, :-1], found.sides[:, problem.moments.label.columns]
     prior = variance * trained.candidate.alpha * train.weight * problem.layout.penalty_factor

@@ -16,9 +16,13 @@ _MOST_NUMBERED = 1_000_000  # sums that each thread may hold, for every cluster 
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
 
 
-def square_root(matrix: Array, size: float = 0.0) -> Array:
-    """Of a positive semi-definite matrix. `size` is that of any terms that cancelled in it."""
+def square_root(matrix: Array, size: float = 0.0, least: float = 0.0) -> Array:
+    """Of a positive semi-definite matrix, with its eigenvalues raised to `least`.
+
+    `size` is that of any terms that cancelled in it.
+    """
     values, vectors = np.linalg.eigh(matrix)
+    values = np.maximum(values, least)
     return np.asarray(vectors * np.sqrt(values * (values > 1e-14 * values.max(initial=size))))
 
 
@@ -44,12 +48,31 @@ class Hc0Kernel(OneModel):
 
 @dataclass(frozen=True)
 class Hc3Kernel(OneModel):
-    """Leaves out one row at a time: all of a weighted row, or one occurrence of a counted row."""
+    """Leaves out one row at a time: all of a weighted row, or one occurrence of a counted row.
+
+    A row of leverage h and residual r then has the variance r² / (1 − h)². Its mean is 1 / (1 − h)
+    times the truth, which has no bound in a small table. Given a `dispersion` φ, the variance is
+    tempered to (1 + h) r² + h φ V(μ), whose mean is 1 + h (1 − h) times the truth.
+    """
 
     counted: bool = True
+    dispersion: float | None = None
+
+    def row_squares(self, residual: Array, curvature: Array, spread: Array, w: Array) -> Array:
+        """Each row's weighted variance, for one output; NaN where the row alone fixes a term."""
+        unit = 1 if self.counted else w
+        leverage, square = unit * curvature * spread, unit * residual**2
+        if self.dispersion is not None:
+            leverage = leverage.clip(0, 1)
+            return np.asarray(w * (square + leverage * (square + self.dispersion * curvature)))
+        return np.asarray(w * square / np.where(1 - leverage < LONE_ROW, np.nan, 1 - leverage) ** 2)
 
     def deleted_scores(self, rows: RowEffects) -> tuple[Array, Array]:
         """Each row's whitened gradient if it were left out; and which rows alone fix a term."""
+        if self.family.outputs == 1:
+            parts = rows.residual.ravel(), rows.curvature.ravel(), rows.spread.ravel()
+            sizes = np.sqrt(self.row_squares(*parts, rows.block.w))
+            return rows.scores(np.nan_to_num(sizes)[:, None]), np.isnan(sizes)
         w = rows.block.w[:, None]
         unit = rows if self.counted else replace(rows, curvature=rows.curvature * w[..., None])
         residual, alone = unit.deleted()
@@ -74,25 +97,23 @@ class _LevelHc3Kernel(Hc3Kernel):
         middle, blind = np.zeros((2, *inverse.shape))
         for block in (block for block in blocks if self.mix[block.cell]):
             z = block.margins(self.coefficients, 1)
-            curvature = self.family.curvature(z, block.y).ravel() * (1 if self.counted else block.w)
+            curvature = self.family.curvature(z, block.y).ravel()
             self.family.differentiate(z, block.y, block.w)
-            left = 1 - curvature * block.quadratic_form(inverse)
-            alone = left < LONE_ROW
-            squares = np.square(z.ravel() / np.where(alone, 1, left))
-            block.add_cross(middle, squares * block.w ** (1 if self.counted else 2))
-            if alone.any():
+            squares = self.row_squares(z.ravel(), curvature, block.quadratic_form(inverse), block.w)
+            block.add_cross(middle, np.nan_to_num(squares))
+            if (alone := np.isnan(squares)).any():
                 block.take(np.flatnonzero(alone)).add_cross(blind, None)
         return RowSpread(middle, blind)
 
 
-def row_spread(problem: Problem, model: OneModel, *, counted: bool) -> RowSpread:
+def row_spread(problem: Problem, model: Hc3Kernel) -> RowSpread:
     """The middle of HC3. Whitening a row of many levels would cost far more than its entries."""
     layout, root = problem.layout, model.root[:, 0]
     mostly_levels = layout.width > max(_FEWEST_LEVELS, 3 * layout.dense) and layout.shared_runs
     inflation = np.square(root).sum(axis=1) @ problem.moments.of(model.mix).squares
     if not mostly_levels or model.family.outputs > 1 or inflation > _MOST_INFLATION:
-        return problem.source.reduce(Hc3Kernel(**vars(model), counted=counted))
-    found = problem.source.reduce(_LevelHc3Kernel(**vars(model), counted=counted))
+        return problem.source.reduce(model)
+    found = problem.source.reduce(_LevelHc3Kernel(**vars(model)))
     return RowSpread(root.T @ found.middle @ root, root.T @ found.blind @ root)
 
 

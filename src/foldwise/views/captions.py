@@ -55,7 +55,7 @@ def describe_overdispersion(model: ModelData) -> str:
         f"The {'successes' if trials else 'counts'} vary {number(dispersion, 3)} times as much as "
         f"a {'binomial' if trials else 'Poisson'} model assumes (the dispersion)."
     )
-    if inference.method == "classical":
+    if inference.method == "classical" and inference.residual_sd is None:
         return f"{words} Classical standard errors are then too small: leave out --se classical."
     return words + " The standard errors allow for that." * (inference.method in ("hc3", "cluster"))
 

@@ -46,7 +46,15 @@ def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) 
     if design.absorbed:
         uncertainty, notes = _beside_fixed_effects(row_sets, trained, loss)
     elif shaped is None:
-        uncertainty = infer(trained, loss, errors, row_sets.plan.cluster_count, firth=options.firth)
+        uncertainty = infer(
+            trained,
+            loss,
+            errors,
+            row_sets.plan.cluster_count,
+            firth=options.firth,
+            by_default=options.se is None,
+            weighted=options.weights is not None,
+        )
     else:
         uncertainty = shaped.uncertainty
     chosen, penalised = straight.candidate, trained.candidate.alpha > 0
