@@ -80,7 +80,8 @@ def test_through_transforms_powers_and_interactions(data, target):
                 levels = np.c_[rows.g == "b", rows.g == "c"]
                 log = np.log(rows[["x"]].to_numpy())
                 x = np.c_[np.ones(len(rows)), levels, rows.member, log, log * levels, rows.x**2]
-                means.append(right.model.predict(b, x, exposure=exposure).mean())
+                each = right.model.predict(b, x, exposure=exposure)
+                means.append(np.average(each, weights=data.w if target == "wins" else None))
             return (means[0] - means[1]) / apart
 
         b = right.params.to_numpy()
@@ -158,6 +159,21 @@ def test_counts_are_repeated_rows_in_any_pieces(data, tmp_path, monkeypatch):
     for part in range(3):
         data[part::3].to_parquet(tmp_path / f"{part}.parquet")
     assert effects(model, tmp_path, counts="w") == {k: approx(v) for k, v in right.items()}
+
+
+@pytest.mark.parametrize("option", ["counts", "weights"])
+def test_rows_weigh_as_they_did_in_training(data, option):
+    model = fit(data, "ill ~ x", **{option: "w"})
+    right = smf.logit("ill ~ x", data.loc[data.index.repeat(data.w)]).fit(disp=0).get_margeff()
+    assert effects(model, data)["x"][0] == approx(right.margeff[0], rel=1e-5)
+    with pytest.warns(foldwise.DataWarning, match="weighed by 'w'"):
+        equal = effects(model, data.drop(columns="w"))
+    assert equal == effects(model, data.assign(one=1), weights="one")
+
+
+def test_trials_that_are_also_named_count_once(data):
+    model = fit(data, "wins ~ x", trials="w")
+    assert effects(model, data, weights="w") == effects(model, data)
 
 
 def test_a_slope_is_averaged_where_the_number_is_known(data):

@@ -29,6 +29,7 @@ class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True, gc=Fals
     knots: tuple[float, ...] = ()  # what its basis learned
     limits: Limits = NO_LIMITS  # a value beyond one counts as that limit, after the transforms
     range: tuple[float, float] | None = None  # of the training values, rounded outwards
+    two_values: tuple[float, float] | None = None  # if training had only these, after transforms
 
     @property
     def atom(self) -> Atom:

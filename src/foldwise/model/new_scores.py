@@ -1,6 +1,6 @@
 """Scoring a saved model on new rows whose target is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -53,6 +53,8 @@ def score_table(
     selection = Selection(
         Atom(target.column), weights, exposure=model.exposure, trials=target.trials
     )
+    selection = replace(selection, complete=tuple(selection.sizes))
+    needed = list(filter(None, [target.column, target.trials]))
     more: dict[str, Kind] = dict.fromkeys(filter(None, [weights, *selection.sizes]), "number")
     meter = DriftMeter(model, raw, weights, counted=bool(counts)) if with_drift else None
     more |= meter.needed if meter else {}
@@ -64,13 +66,14 @@ def score_table(
     def score(
         partition: Partition, frame: pl.DataFrame, rows: Rows
     ) -> tuple[Tally | None, BinWeights | None, int, int]:
-        """The tally, the bins, and how many rows are scored and how many have no target."""
+        """The tally, the bins, and how many rows are scored and how many lack a value."""
         truth, z = frame[target.column], predictor.margins(rows)
         w = selection.weigh(frame, partition.locate)
-        used = np.flatnonzero(w > 0)
+        used = np.flatnonzero((w > 0) & ~np.isnan(z[:, 0]))  # an empty offset leaves no margin
+        lacking = len(frame) - len(frame.drop_nulls(needed))
         binned = meter.count(frame, rows, z, partition.locate) if meter else None
         if not len(used):
-            return None, binned, 0, truth.null_count()
+            return None, binned, 0, lacking
         if target.classes:
             y = LevelLookup(target.modelled)(truth)[used]
             if y.max() == len(target.classes):
@@ -86,7 +89,7 @@ def score_table(
         z, offset = z[used], predictor.offset(rows)
         offset = None if offset is None else offset[used]
         tally = scorer.tally(z, y, w[used], partition.start + used, offset=offset)
-        return tally, binned, len(used), truth.null_count()
+        return tally, binned, len(used), lacking
 
     total: Tally | None = None
     in_bins: BinWeights | None = None
@@ -97,11 +100,13 @@ def score_table(
         if tally is not None:
             total = tally if total is None else total + tally
     if total is None:
-        raise InputError(f"No row has a value in '{target.column}', so none can be scored.")
+        names = listed([target.column, *selection.sizes])
+        raise InputError(f"No row has a value in {names}, so none can be scored.")
     notices = predictor.notices()
     if unlabelled:
-        message = f"Left out {counted(unlabelled, 'row')} with no value in '{target.column}'."
-        notices.append(Note("missing", message, (target.column,)))
+        names = listed(needed, last="or")
+        message = f"Left out {counted(unlabelled, 'row')} with no value in {names}."
+        notices.append(Note("missing", message, tuple(needed)))
     return NewScores(
         summarise(total, counted=bool(counts)),
         lift_table(total, target.modelled),

@@ -5,11 +5,13 @@ import polars as pl
 
 from foldwise.columns.derived.expressions import DATE_PARTS
 from foldwise.columns.inputs import LabelInput, NumberInput
+from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows, source_kinds
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.ops import NUMPY
 
 _STEP = 1e-5  # a central difference is then good to about ten digits
 
@@ -31,6 +33,18 @@ def sloped_columns(model: ModelData) -> list[str]:
     ]
     numbers = [name for name in kinds if name in used and kinds[name] in ("number", "date")]
     return list(dict.fromkeys(numbers + steps))
+
+
+def two_values(model: ModelData, column: str) -> tuple[float, float] | None:
+    """Those of a number that had no others in training, in the table's own units."""
+    own = [e for e in model.features if isinstance(e, NumberInput) and e.column == column]
+    for entry in sorted(own, key=lambda entry: len(entry.transforms)):
+        if entry.two_values:
+            values = np.array(entry.two_values)
+            for name in reversed(entry.transforms):
+                values = TRANSFORMS[name].invert(NUMPY, values, 0.0)[0]
+            return float(values[0]), float(values[1])
+    return None
 
 
 class ChangedRows:
@@ -57,6 +71,7 @@ class ChangedRows:
         """The rows a little above and below in a number, their distance, and the inputs that move.
 
         The distance is NaN in a missing cell. None if a transform is undefined, as √x is below 0.
+        A number of two values goes to each of them, and that whole step is a distance of 1.
         """
         reached, inputs = self._reached(column), self._model.inputs
         own = {i: e for i in reached if isinstance(e := inputs[i], NumberInput)}
@@ -65,6 +80,9 @@ class ChangedRows:
             x = self.rows.values[min(plain)]
         else:
             x = self._frame[column].cast(pl.Float64).to_numpy()
+        if pair := two_values(self._model, column):
+            low_rows, high_rows = (self._set(column, x * 0 + value) for value in pair)
+            return high_rows, low_rows, x * 0 + 1, reached
         scale = max((entry.scale for entry in plain.values()), default=1.0)
         step = _STEP * np.maximum(scale, _STEP * abs(x))
         if len(plain) < len(own):  # a share of the value keeps log(x) within its domain
@@ -94,17 +112,18 @@ class ChangedRows:
     def _moved(self, column: str, x: Array, cells: Array, reached: set[int]) -> Rows:
         """A jump, such as that of x > 50 at 50, is no slope. It shows by not shrinking."""
         inputs, before = self._model.inputs, self.rows.values
-        if column in self._derived:
-            return Rows(len(x), [cells if i in reached else own for i, own in enumerate(before)])
-        far = self._encode(column, cells)
+        far = self._set(column, cells)
         if not (computed := [i for i in reached if inputs[i].column != column]):
             return far
-        near, values = self._encode(column, x + (cells - x) / 16), [*far.values]
+        near, values = self._set(column, x + (cells - x) / 16), [*far.values]
         for i in computed:
             jumps = abs(near.values[i] - before[i]) > abs(values[i] - before[i]) / 2
             values[i] = np.where(jumps | isinstance(inputs[i], LabelInput), before[i], values[i])
         return Rows(far.count, values)
 
-    def _encode(self, column: str, cells: Array) -> Rows:
+    def _set(self, column: str, cells: Array) -> Rows:
+        if column in self._derived:
+            reached, before = self._reached(column), enumerate(self.rows.values)
+            return Rows(len(cells), [cells if i in reached else own for i, own in before])
         changed = self._frame.with_columns(pl.Series(column, cells, nan_to_null=True))
         return self._encoder.encode_sources(changed)

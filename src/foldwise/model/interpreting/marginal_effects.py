@@ -1,23 +1,25 @@
 """Average marginal effects: what each column does to the prediction, in the target's units.
 
-    a number:  the mean over rows of ∂μ/∂x
-    a level:   the mean over rows of μ(at that level) − μ(at the baseline)
+    a number:   the mean over rows of ∂μ/∂x
+    two values: the mean over rows of μ(at the greater) − μ(at the lesser)
+    a level:    the mean over rows of μ(at that level) − μ(at the baseline)
 
-Both are sums of predictions μ on changed rows, so their errors follow by the delta method.
+All are sums of predictions μ on changed rows, so their errors follow by the delta method.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from foldwise.columns.inputs import LabelInput, row_weights
+from foldwise.columns.inputs import LabelInput, row_weights, shown
 from foldwise.errors import InputError
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.coefficients import check_level
 from foldwise.model.evaluator import Evaluator, Rows, source_kinds
-from foldwise.model.interpreting.changes import ChangedRows, sloped_columns
+from foldwise.model.interpreting.changes import ChangedRows, sloped_columns, two_values
 from foldwise.model.interpreting.gradients import Gradients, delta_errors, means_and_slopes
 from foldwise.model.prediction import Predictor, weighing_column
 from foldwise.model.schema import ModelData
@@ -25,6 +27,7 @@ from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value
 from foldwise.reading import RawTable
+from foldwise.reading.names import find_columns
 from foldwise.reading.table import Kind, Partition
 
 _CELLS_AT_ONCE, _FEWEST_ROWS = 1_000_000, 256
@@ -57,7 +60,8 @@ def marginal_effects(
     check_level(level)
     weights, kinds = weighing_column(weights, counts), source_kinds(model)
     encoder = InputEncoder(Evaluator(model))
-    more: dict[str, Kind] = {weights: "number"} if weights else {}
+    weighing, notices = _weighing(model, raw, weights)
+    more: dict[str, Kind] = dict.fromkeys(weighing, "number")
     predictor = Predictor(model, raw, more | kinds, encoder)
     numbers = sloped_columns(model)
     width = len(model.inputs) + len(encoder.evaluator.groups) + (model.margins + 1) ** 2
@@ -65,8 +69,11 @@ def marginal_effects(
 
     def summed(partition: Partition, frame: pl.DataFrame, rows: Rows) -> dict[Subject, _Sum]:
         w, sums = np.ones(rows.count), dict[Subject, _Sum]()
-        if weights:
-            w = row_weights(frame[weights], w > 0, partition.locate)
+        if (offset := predictor.offset(rows)) is not None:  # as in fitting, no exposure is no row
+            w = w * np.isfinite(offset[:, 0])
+        for name in weighing:  # an empty cell is refused only in a column that the user named
+            used = (w > 0) & (frame[name].is_not_null().to_numpy() | (name == weights))
+            w = w * row_weights(frame[name], used, partition.locate)
         frame, w = (frame.filter(w > 0), w[w > 0]) if kinds else (frame, w[:0])
         for at in range(0, len(w), step):
             _add(sums, dict(_effects(encoder, frame[at : at + step], w[at : at + step], numbers)))
@@ -77,12 +84,33 @@ def marginal_effects(
         _add(total, sums)
     if model.features and not total:
         raise InputError("There is no row to average the effects over. Give rows with some weight.")
-    notices = predictor.notices()
+    notices = [*predictor.notices(), *notices]
     for name in numbers:
+        if (pair := two_values(model, name)) and not np.isclose(pair[1] - pair[0], 1):
+            low, high = (shown(value, is_date=kinds.get(name) == "date") for value in pair)
+            message = f"'{name}' has two values, so its effect is the change from {low} to {high}."
+            notices.append(Note("two_values", message, (name,)))
         if name in total and np.isnan(total[name].effect).any():
             message = f"'{name}' has no average slope: a row lies at the edge of its transform."
             notices.append(Note("extreme", message, (name,)))
     return _table(model, {key: own for key, own in total.items() if own.inputs}, level), notices
+
+
+def _weighing(model: ModelData, raw: RawTable, given: str | None) -> tuple[list[str], list[Note]]:
+    """The columns whose product weighs a row, as in training; and notices of absent ones."""
+    trained_with = model.reference.weighted_by if model.reference and not given else None
+    columns, notices = [given] if given else [], []
+    for name in filter(None, [trained_with, model.target.trials]):
+        with suppress(InputError):
+            find_columns([name], raw.columns)
+            columns.append(name)
+        if name not in columns:
+            message = (
+                f"Training rows were weighed by '{name}', which these rows lack, so the average "
+                "of the effects does without it."
+            )
+            notices.append(Note("missing", message, (name,)))
+    return list(dict.fromkeys(columns)), notices
 
 
 def _add(total: dict[Subject, _Sum], more: dict[Subject, _Sum]) -> None:
