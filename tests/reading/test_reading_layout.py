@@ -25,7 +25,7 @@ FORMS = {
     "title": ("Sales,,\n,,\n" + CLEAN, "Sales"),
     "bare title": ("Sales, by town\n\n" + CLEAN, "Sales"),
     "export details": ("Exported,2024-01-05\nRows,3\n\n" + CLEAN, "2 rows above"),
-    "comments": ("# one\n# two\n# three\n# four\n" + CLEAN, "4 rows above"),
+    "comments": ("# one\n# two\n# three\n# four\n" + CLEAN, "comments"),
     "group names": ("Home,,Money\n" + CLEAN, "Home"),
     "empty rows": (CLEAN.replace("\n20", "\n\n,,\n  \n20") + ",,\n\n", "4 empty rows"),
     "empty columns": ("".join(f",{line},\n" for line in CLEAN.split()), "2 empty columns"),

@@ -1,7 +1,6 @@
 """Reading a CSV: find its separator, header and likely types in the first lines, then parse it."""
 
 import codecs
-import csv
 import re
 from collections import Counter
 from contextlib import closing
@@ -20,12 +19,12 @@ from foldwise.reading.cells.vocabulary import MISSING_VALUES
 from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.chunks import Chunk, TextFile
 from foldwise.reading.delimited.parsing import parse_all
-from foldwise.reading.delimited.records import LineStart, Record, read_lines, read_records
+from foldwise.reading.delimited.records import LineStart, Record, csv, read_lines, read_records
 from foldwise.reading.grids.column_names import check_width
 from foldwise.reading.grids.first_rows import HeadRow
 from foldwise.reading.grids.footnotes import TAIL_ROWS, count_footnotes, footnote_note
 from foldwise.reading.grids.grid import grid_contents
-from foldwise.reading.grids.header_search import HEAD_ROWS, TableTop, find_table_top
+from foldwise.reading.grids.header_search import COMMENT, HEAD_ROWS, TableTop, find_table_top
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Keeper
 from foldwise.reading.storage.unpacking import Stamp
@@ -44,6 +43,10 @@ _DRESSED = re.compile(r"[0-9][.,][0-9]")
 def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Contents:
     path = stamp.path
     start, declared = _preamble(path)
+    notes = [Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else []
+    if (last := _last_comment(path, start, options.header_row)) != start:
+        notes.append(Note("skipped", f"Skipped the comments before line {last.line}."))
+        start = last
     separator = options.separator or declared or _find_separator(path, start)
     head = _head(path, separator, start, options.header_row or 1)
     top = find_table_top(
@@ -64,7 +67,6 @@ def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Conten
     first = Chunk(file, start, max(1, int(size)))
     body, dtypes, empty_rows = parse_all(first, dtypes, options, keeper)
     stamp.check()
-    notes = [Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else []
     description = f"CSV, {_SEPARATORS.get(separator, f'separated by {separator!r}')}"
     contents = grid_contents(description, body, dtypes, top, empty_rows, notes)
     return replace(contents, hints=hints, skipped_rows=[*contents.skipped_rows, *footnotes])
@@ -78,6 +80,18 @@ def _preamble(path: Path) -> tuple[LineStart, str | None]:
     if line := re.match(rb'(?i)"?sep=([\t -!#-~])"?[ ,;\t]*(\r\n|\n|\r)', first[offset:]):
         return LineStart(offset + line.end(), 2), line[1].decode()
     return LineStart(offset, 1), None
+
+
+def _last_comment(path: Path, start: LineStart, header_line: int | None) -> LineStart:
+    """Where the last of the opening comments starts. It is left in, as it may hold the names."""
+    last, offset = start, start.offset
+    with closing(read_lines(path, start)) as lines:
+        for number, line in enumerate(lines, start.line):
+            if line.strip() and (not COMMENT.match(line) or number > (header_line or number)):
+                return last
+            last = LineStart(offset, number) if line.strip() else last
+            offset += len(line.encode(errors="surrogateescape"))
+    return start
 
 
 def _end(path: Path) -> int:

@@ -1,16 +1,23 @@
 """Reading delimited text one record at a time: slow, but forgiving and exact about lines."""
 
-import csv
+import _csv
 import io
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
+from importlib.util import module_from_spec
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
 from foldwise.reading.storage.unpacking import MAX_LINE_LENGTH, not_text
+
+# The limit on a field belongs to an instance of the module. This one is ours, and not the host's.
+csv: Any = module_from_spec(_csv.__spec__)
+csv.__spec__.loader.exec_module(csv)
+csv.field_size_limit(MAX_FIELD_BYTES)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,6 @@ def read_lines(path: Path, start: LineStart) -> Generator[str, None, None]:
 
 
 def read_records(path: Path, separator: str, start: LineStart) -> Generator[Record, None, None]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_BYTES))
     offset, line = start.offset, start.line
     pending: list[str] = []
 

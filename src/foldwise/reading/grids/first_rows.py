@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from foldwise.reading.cells.vocabulary import MISSING_VALUES, PADDING, UNITS, any_of
 
 _VALUE = re.compile(rf"[-+−(\s$€£¥₩]*[.,]?\d[-+\d.,:/'\sTZeE]*{any_of(UNITS)}?\)?")
+_AFTER_YEAR = re.compile(r"(\.0|[-./ ]*(0?[1-9]|1[0-2])([-./ ]+\d\d?)?\.?)?")
 _UNIT = re.compile(rf"\(\D.*\)|\[.*\]|{any_of(UNITS)}(/\w+)?|units?|단위", re.IGNORECASE)
 
 
@@ -52,6 +53,11 @@ def numeric_columns(rows: Sequence[HeadRow]) -> list[int]:
 
 def is_year(cell: str) -> bool:
     return len(cell) == 4 and cell.isdecimal() and 1800 <= int(cell) <= 2200
+
+
+def starts_with_year(cell: str) -> bool:
+    """As 2023, 2023.01, 202301 and 2023-01-31 do."""
+    return is_year(cell[:4]) and _AFTER_YEAR.fullmatch(cell[4:]) is not None
 
 
 def is_unit(cell: str) -> bool:

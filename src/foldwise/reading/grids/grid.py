@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from foldwise.notes import Note, counted
+from foldwise.notes import Note, counted, listed
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.contents import Contents
 from foldwise.reading.grids.column_names import SAVED_INDEX, index_note, name_columns
 from foldwise.reading.grids.footnotes import TAIL_ROWS, count_footnotes, footnote_note
 from foldwise.reading.grids.header_search import TableTop
+from foldwise.reading.grids.repeated_headers import without_repeated_headers
+from foldwise.reading.grids.stubs import fill_labels
 from foldwise.reading.grids.totals import SkippedTotals, find_totals
 from foldwise.reading.storage.pieces import LINE, Body
 
@@ -44,6 +46,8 @@ def grid_contents(
     """The table without its footnotes, totals, empty columns and saved index."""
     notes = [*notes, *top.notes]
     body, skipped = _without_footnotes(body, len(dtypes))
+    body, repeats = without_repeated_headers(body, top, len(dtypes))
+    skipped += repeats
     if empty_rows:
         skipped.insert(0, Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
     headers = {
@@ -53,6 +57,7 @@ def grid_contents(
     }
     if empty_columns := len(dtypes) - len(headers):
         notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
+    body, filled = fill_labels(body, [str(position) for position in headers])
     found, doubts = find_totals(body, [str(position) for position in headers], top.line_word)
     data = body.without(np.array([total.row for total in found], int))
     for position, header in list(headers.items())[:-1]:
@@ -63,6 +68,12 @@ def grid_contents(
     positions, name_notes = name_columns(headers.items())
     schema = {name: dtypes[position] for name, position in positions.items()}
     fields = {name: str(position) for name, position in positions.items()}
+    if names := tuple(name for name, field in fields.items() if field in filled):
+        message = (
+            f"Repeated each label of {listed(names)} in the empty cells below it. "
+            "If those cells are missing, write NA in them."
+        )
+        notes.append(Note("filled_down", message, names))
     totals = SkippedTotals(body, fields, top.line_word, found)
     notes, pieces = [*notes, *doubts, *name_notes], totals.pieces()
     return Contents(description, schema, pieces, notes, skipped_rows=skipped, totals=totals)

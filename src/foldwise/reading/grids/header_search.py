@@ -1,5 +1,6 @@
 """Finding the header, and what surrounds it, among the first rows of a sheet or text file."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,10 +17,12 @@ from foldwise.reading.grids.first_rows import (
     is_year,
     numeric_columns,
 )
-from foldwise.reading.grids.tall_headers import find_survey_header, read_header
+from foldwise.reading.grids.tall_headers import find_survey_header, header_end, read_header
 
 HEAD_ROWS = 200
-_MOST_TITLE_ROWS = 50
+# Not a cell such as "#", "#12" or "#N/A" with another after it.
+COMMENT = re.compile(r'"?(#|//|%)(?![^\s,;|]*[,;|\t]+[^\s,;|])')
+_MOST_TITLE_ROWS = HEAD_ROWS // 2
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,15 @@ class TableTop:
     """The column names, and what lies around them in the first rows."""
 
     header: HeadRow
-    last_above: HeadRow  # the last row that is not data: the header's last, or the units below it
+    names_row: HeadRow  # the first row of the header, as it is written
+    above: list[HeadRow]  # the rows before the data: titles, the header and units
     sample: list[HeadRow]  # the first data rows that are not empty
     notes: list[Note]
     line_word: str  # what messages call a row of this file: "line" or "row"
+
+    @property
+    def last_above(self) -> HeadRow:
+        return self.above[-1]
 
     @property
     def width(self) -> int:
@@ -48,20 +56,20 @@ def find_table_top(head: Sequence[HeadRow], header_row: int | None, line_word: s
     if not rows:
         raise InputError("The table is empty: it has no header and no rows.")
     check_width(max(row.filled for row in rows))
+    numeric = numeric_columns(rows[len(rows) // 2 :])
     if header_row is not None:
         index = next((i for i, row in enumerate(rows) if row.line == header_row), -1)
         if index < 0:
             raise InputError(f"--header-row {header_row} is an empty row, or is past the end.")
     elif (index := find_survey_header(rows[:_MOST_TITLE_ROWS])) < 0:
-        numeric = numeric_columns(rows[len(rows) // 2 :])
         index = _find_header(rows, numeric)
-        if _is_data(rows[index], rows[index + 1 :], numeric):
-            line = rows[index].line
-            raise InputError(
-                f"The table seems to have no header: {line_word} {line} holds values, not names. "
-                f"Add a row of column names, or pass --header-row {line} if these are the names."
-            )
     header, first, last, notes = read_header(rows, index, line_word, look_above=header_row is None)
+    if header_row is None and first == last and _is_data(header, rows[last + 1 :], numeric):
+        raise InputError(
+            f"The table seems to have no header: {line_word} {header.line} holds values, not "
+            f"names. Add a row of column names, or pass --header-row {header.line} if these are "
+            "the names."
+        )
     below = rows[last + 1 :]
     if first:
         title = next(filter(None, rows[0].cells))[:40]
@@ -70,7 +78,7 @@ def find_table_top(head: Sequence[HeadRow], header_row: int | None, line_word: s
     if len(below) > 1 and is_unit_row(below[0], numeric_columns(below[1:])):
         notes.append(Note("skipped", f"Skipped the row of units on {line_word} {below[0].line}."))
         last += 1
-    return TableTop(header, rows[last], rows[last + 1 :], notes, line_word)
+    return TableTop(header, rows[first], rows[: last + 1], rows[last + 1 :], notes, line_word)
 
 
 def _find_header(rows: Sequence[HeadRow], numeric: list[int]) -> int:
@@ -80,7 +88,11 @@ def _find_header(rows: Sequence[HeadRow], numeric: list[int]) -> int:
         previous = rows[index - 1]
         names_numbers = any(is_word(row.cell(position)) for position in numeric)
         names_only = names_numbers and not any(map(is_value, row.cells))
-        if row.filled > widest:
+        if row.cells == rows[header].cells and row.filled > 1:
+            break  # the header of a second file
+        if header == index - 1 and _is_comment(previous, row, names_only=names_only):
+            header, widest = index, 0
+        elif row.filled > widest:
             # ",name" is the header over a saved index, not a title.
             indexed = rows[header].filled == row.filled - 1 and not rows[header].cells[0]
             titles = (widest == 1 or 2 * widest <= row.filled) and not indexed
@@ -90,6 +102,7 @@ def _find_header(rows: Sequence[HeadRow], numeric: list[int]) -> int:
             if (
                 (names_only and not is_unit_row(row, numeric))
                 or (titles and (years or names_numbers or not numeric))
+                or (titles and header_end(rows, index) > index)
                 or (widest == 1 and fuller and words)
             ):
                 header = index
@@ -102,6 +115,13 @@ def _find_header(rows: Sequence[HeadRow], numeric: list[int]) -> int:
         if holds_numbers and header != index and row.filled >= rows[-1].filled:
             break
     return header
+
+
+def _is_comment(row: HeadRow, below: HeadRow, *, names_only: bool) -> bool:
+    """A line that looks like a comment is the header if data follow it, as NumPy saves them."""
+    widths = len(row.cells), len(below.cells)
+    unlike = max(row.filled, below.filled) > min(widths)
+    return COMMENT.match(row.cells[0]) is not None and (unlike or (names_only and below.filled > 1))
 
 
 def _is_data(row: HeadRow, below: Sequence[HeadRow], numeric: list[int]) -> bool:
@@ -118,8 +138,7 @@ def _is_axis(row: HeadRow, below: Sequence[HeadRow]) -> bool:
     under = [cell for other in below[:20] for p in positions if is_value(cell := other.cell(p))]
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     if all(is_year(row.cells[position]) for position in positions):
-        in_order = all(step > 0 for step in steps) or all(step < 0 for step in steps)
         alike = sum(map(is_year, under))
-        return len(numbers) > 1 and in_order and 2 * alike < len(under)
+        return len(set(numbers)) > 1 and 2 * alike < len(under)
     decimals_below = not all(cell.lstrip("-").isdecimal() for cell in under)
     return steps == {1} and numbers[0] == 0 and (decimals_below or len(numbers) > 3)

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from itertools import zip_longest
 from typing import NamedTuple
 
 from foldwise.notes import Note
@@ -11,13 +13,15 @@ from foldwise.reading.grids.first_rows import (
     is_unit,
     is_value,
     is_word,
-    is_year,
     numeric_columns,
+    starts_with_year,
 )
 
 # What SurveyMonkey writes under a question that has a single answer.
 _ANSWER_WORDS = {"Response", "Open-Ended Response"}
 _ROWS_COMPARED = 20
+_MOST_ROWS = 4
+_JSON = re.compile(r"""\{\s*["'][^"']+["']\s*:.*\}""", re.DOTALL)
 
 
 class HeaderRows(NamedTuple):
@@ -32,7 +36,7 @@ class HeaderRows(NamedTuple):
 def find_survey_header(rows: Sequence[HeadRow]) -> int:
     """The index of the names of a Qualtrics or SurveyMonkey export, or -1."""
     for index, row in enumerate(rows[1:], 1):
-        if _is_import_ids(row):
+        if _is_import_ids(rows, index):
             return index - 2 if index > 1 and rows[index - 2].filled >= row.filled else index - 1
         if _is_answer_row(rows[index - 1], row):
             return index - 1
@@ -52,31 +56,76 @@ def read_header(
         note = Note("skipped", f"Skipped {lines}, which a survey export has under its names.")
         return HeaderRows(names, index, last, [note])
 
-    def two_rows(first: int) -> HeaderRows:
-        upper, lower, *rest = rows[first : first + 4]
-        names, last = _joined(upper, lower), first + 1
-        if len(rest) == 2 and _names_index(names, rest[0]):
-            cells = [name or rest[0].cell(position) for position, name in enumerate(names.cells)]
-            names, last = HeadRow(names.line, cells), last + 1
-        lines = f"{line_word}s {upper.line} to {rows[last].line}"
-        return HeaderRows(names, first, last, [Note("header", f"Read the names from {lines}.")])
-
-    for distance, other in enumerate(below[:2], 1):
-        if _is_import_ids(other):
-            return questions(index + distance)
+    for last in range(index + 1, min(index + 3, len(rows))):
+        if _is_import_ids(rows, last):
+            return questions(last)
     if below and _is_answer_row(row, below[0]):
         return questions(index + 1, _joined(row, below[0], survey=True))
-    if len(below) > 1 and _is_sub_names(row, below[0], below[1:]):
-        return two_rows(index)
-    if len(below) > 1 and _is_questions(row, below[0], below[1:]):
+    last = header_end(rows, index)
+    if last == index and len(below) > 1 and _is_questions(row, below[0], below[1:]):
         return questions(index + 1)
-    if look_above and index and _completes(rows[index - 1], row, below):
-        return two_rows(index - 1)
-    return HeaderRows(row, index, index, [])
+    first = index
+    for start in range(index - 1, max(-1, last - _MOST_ROWS), -1) if look_above else ():
+        if not _touch(rows[start], rows[start + 1]):
+            break
+        if _completes(rows[start], _names(rows[start + 1 : last + 1]), below[last - index :]):
+            first = start
+    if first == last:
+        return HeaderRows(row, index, index, [])
+    names = _names(rows[first : last + 1])
+    if len(rows) > last + 2 and _names_index(names, rows[last + 1]):
+        last += 1
+        names = _overlaid([rows[last], names])
+    lines = f"{line_word}s {rows[first].line} to {rows[last].line}"
+    return HeaderRows(names, first, last, [Note("header", f"Read the names from {lines}.")])
 
 
-def _is_import_ids(row: HeadRow) -> bool:
-    return all(re.match(r"""\{\s*["']ImportId["']""", cell) for cell in row.cells if cell)
+def header_end(rows: Sequence[HeadRow], first: int) -> int:
+    """The last row of a header that starts at `first`."""
+    lowest = min(first + _MOST_ROWS - 1, len(rows) - 2)
+    return next((last for last in range(lowest, first, -1) if _is_header(rows, first, last)), first)
+
+
+def _names(rows: Sequence[HeadRow]) -> HeadRow:
+    return reduce(lambda names, upper: _joined(upper, names), reversed(rows))
+
+
+def _overlaid(rows: Sequence[HeadRow]) -> HeadRow:
+    """The last cell that is filled in each column."""
+    columns = zip_longest(*(row.cells for row in reversed(rows)), fillvalue="")
+    return HeadRow(rows[-1].line, [next(filter(None, cells), "") for cells in columns])
+
+
+def _is_header(rows: Sequence[HeadRow], first: int, last: int) -> bool:
+    """Whether these rows are one header, whose first name is repeated or merged down them."""
+    header, below = rows[first : last + 1], rows[last + 1 : last + 1 + _ROWS_COMPARED]
+    if not all(map(_touch, header, header[1:])):
+        return False
+    numeric, corner = numeric_columns(below), header[0].cell(0)
+
+    def heads_numbers(row: HeadRow) -> bool:
+        values = [p for p in numeric if is_value(row.cell(p))]
+        if not values:
+            return any(is_word(row.cell(p)) for p in numeric)
+        periods_below = all(starts_with_year(other.cell(p)) for other in below for p in values)
+        return all(starts_with_year(row.cell(p)) for p in values) and not periods_below
+
+    if is_word(corner) and all(row.cell(0) == corner and heads_numbers(row) for row in header):
+        named = any(is_word(row.cell(p)) for row in header for p in numeric)
+        return named and below[0].cell(0) != corner
+    if not all(heads_numbers(row) and not (corner and row.cell(0)) for row in header[1:-1]):
+        return False
+    return _is_sub_names(_overlaid(header[:-1]), header[-1], below)
+
+
+def _is_import_ids(rows: Sequence[HeadRow], index: int) -> bool:
+    """Whether a row is all JSON, as Qualtrics writes under its questions, unlike its neighbours."""
+
+    def is_json(row: HeadRow) -> bool:
+        return all(map(_JSON.fullmatch, filter(None, row.cells)))
+
+    row, others = rows[index], [rows[index - 1], *rows[index + 1 : index + 2]]
+    return is_json(row) and all(row.filled >= o.filled and not is_json(o) for o in others)
 
 
 def _is_answer_row(names: HeadRow, row: HeadRow) -> bool:
@@ -140,7 +189,7 @@ def _joined(upper: HeadRow, lower: HeadRow, *, survey: bool = False) -> HeadRow:
         group, name = upper.cell(heads.get(position, position)), lower.cell(position)
         if group and position not in heads and (survey or is_unit(name)):
             name = ""
-        if not name or uses[name] > 1 or is_value(name):
+        if name != group and (not name or uses[name] > 1 or is_value(name)):
             name = f"{group} {name}".strip()
         names.append(name)
     return HeadRow(lower.line, names)
@@ -152,7 +201,7 @@ def _touch(upper: HeadRow, lower: HeadRow) -> bool:
 
 def _is_sub_names(upper: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> bool:
     groups = _groups(upper, row)
-    if not groups or not _touch(upper, row):
+    if not groups:
         return False
     grouped = {position for run in groups for position in run}
     filled = {position for position, cell in enumerate(row.cells) if cell}
@@ -164,8 +213,9 @@ def _is_sub_names(upper: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> boo
     if values := [position for position in filled if is_value(row.cells[position])]:
         if not grouped.issuperset(values):
             return False
-        if all(is_year(row.cells[position]) for position in values):
-            return not any(is_year(other.cell(p)) for other in below for p in values)
+        if all(starts_with_year(row.cells[position]) for position in values):
+            alike = [starts_with_year(other.cell(p)) for other in below for p in values]
+            return not any(alike) or (gap and 2 * sum(alike) < len(alike))
         counts = all(row.cells[p] == str(n) for run in groups for n, p in enumerate(run, 1))
         return counts and gap and filled == grouped
     words = {position for position in filled if is_word(row.cells[position])}
@@ -178,15 +228,20 @@ def _is_sub_names(upper: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> boo
 
 def _completes(upper: HeadRow, row: HeadRow, below: Sequence[HeadRow]) -> bool:
     """Whether the row above has group names that the header needs, and is not a title."""
-    if not _touch(upper, row) or not _groups(upper, row) or not any(upper.cells[1:]):
+    if not _groups(upper, row) or not any(upper.cells[1:]):
         return False
     key, value = upper.cell(0), upper.cell(1)
-    if upper.filled == 2 and key and value and (key.endswith(":") or is_value(value)):
+    if (
+        upper.filled == 2
+        and key
+        and value
+        and (key.endswith(":") or (is_value(value) and row.cell(0)))
+    ):
         return False  # an export detail
     if not row.cell(0) and [other.cell(0) for other in below[:2]] == ["0", "1"] and upper.cell(0):
         return False  # a saved index
     before, after = (set(filter(None, names.cells)) for names in (row, _joined(upper, row)))
-    return len(after) > len(before)
+    return len(after) > len(before) or key == row.cell(0) != ""
 
 
 def _names_index(names: HeadRow, row: HeadRow) -> bool:

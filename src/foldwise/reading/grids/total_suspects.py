@@ -24,7 +24,7 @@ _AT_START = rf"(?i)^[^\p{{L}}\d]*({_WORDS})(?:\P{{L}}|$)"
 _AT_END = rf"(?i)\P{{L}}({_WORDS})[^\p{{L}}\d]*$"
 _LONGEST_MARK = 60
 _SAMPLE_ROWS, _COLUMNS_WATCHED = 2000, 6
-_MARKS = pl.Schema({"row": pl.Int64, "field": pl.String, "word": pl.String, "cell": pl.String})
+MARKS = pl.Schema({"row": pl.Int64, "field": pl.String, "word": pl.String, "cell": pl.String})
 
 
 @dataclass(frozen=True)
@@ -34,28 +34,37 @@ class _Scan:
     largest: list[list[tuple[float, int]]]  # of each watched column, two sizes with their rows
 
 
-def find_suspects(body: Body, texts: Sequence[str], numeric: Sequence[str]) -> pl.DataFrame:
-    """Each one's `row`, in order; and the `field`, `cell` and `word` that mark it, if any do."""
+def find_suspects(
+    body: Body, texts: Sequence[str], numeric: Sequence[str], named: pl.DataFrame
+) -> pl.DataFrame:
+    """Each one's `row`, in order; and the `field`, `cell` and `word` that mark it, if any do.
+
+    The `named` rows are among them in any case.
+    """
     watched = numeric[:: -(-len(numeric) // _COLUMNS_WATCHED)]
     fields = list(dict.fromkeys([*texts, *watched]))
     scans = list(body.keeper.map(partial(_scan, fields, watched), body.select(np.arange(0))))
     marks = pl.concat(scan.marks for scan in scans)
     for field, word in set().union(*(scan.levels for scan in scans)):
         marks = marks.filter((pl.col("field") != field) | (pl.col("word") != word))
+    # A word that fills its column marks nothing. Of a row's other words, the rarest says most.
+    uses = pl.len().over("field", "word")
+    marks = marks.filter(uses < body.rows).sort(uses, maintain_order=True)
     towering = []
     for by_span in zip(*(scan.largest for scan in scans), strict=True):
         sizes = sorted((entry for two in by_span for entry in two), reverse=True)
         if len(sizes) > 1 and sizes[0][0] > 2 * sizes[1][0] > 0:
             towering.append(sizes[0][1])
     unmarked = pl.DataFrame({"row": pl.Series(towering, dtype=pl.Int64)})
-    return pl.concat([marks, unmarked], how="diagonal").unique("row", keep="first").sort("row")
+    suspects = pl.concat([marks, named, unmarked], how="diagonal")
+    return suspects.unique("row", keep="first").sort("row")
 
 
 def _scan(fields: Sequence[str], watched: Sequence[str], part: SpanRows) -> _Scan:
     span, start = part.span, part.start
     columns = dict(zip(fields, span.read(fields), strict=True))
     texts = [cells for cells in columns.values() if cells.dtype == pl.String]
-    marks = pl.concat([_MARKS.to_frame(), *map(_marks, texts)])
+    marks = pl.concat([MARKS.to_frame(), *map(_marks, texts)])
     levels = _levels(marks, [columns[field] for field in watched])
     for field, word in levels:
         marks = marks.filter((pl.col("field") != field) | (pl.col("word") != word))
@@ -63,14 +72,18 @@ def _scan(fields: Sequence[str], watched: Sequence[str], part: SpanRows) -> _Sca
     return _Scan(marks.with_columns(pl.col("row") + start), levels, largest)
 
 
+def says_total(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_AT_START) | texts.str.contains(_AT_END)
+
+
 def _marks(cells: pl.Series) -> pl.DataFrame:
     # Labels repeat, and searching each only once is much quicker.
     repeats = cells.head(_SAMPLE_ROWS).n_unique() < _SAMPLE_ROWS / 4
     texts = cells.unique() if repeats else cells
-    texts = texts.filter(texts.str.contains(_AT_START) | texts.str.contains(_AT_END)).unique()
+    texts = texts.filter(says_total(texts)).unique()
     texts = texts.filter(texts.str.len_chars() <= _LONGEST_MARK)
     if texts.is_empty():
-        return _MARKS.to_frame()
+        return MARKS.to_frame()
     words = texts.str.extract(_AT_START).fill_null(texts.str.extract(_AT_END)).str.to_lowercase()
     rows = cells.is_in(texts.implode()).arg_true()
     cell = pl.col("cell")

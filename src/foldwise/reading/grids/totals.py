@@ -9,6 +9,7 @@ import polars as pl
 from foldwise.notes import Note, counted
 from foldwise.numerics.arrays import Array
 from foldwise.reading.cells.vocabulary import PADDING
+from foldwise.reading.grids.stubs import named_totals
 from foldwise.reading.grids.total_sums import Evidence, SuspectSums, readings
 from foldwise.reading.grids.total_suspects import MEAN_WORDS, SUM_WORDS, find_suspects
 from foldwise.reading.storage.pieces import LINE, Body, StoredPiece, pieces_of
@@ -74,13 +75,14 @@ def find_totals(
     if not numeric:
         return [], []
     texts = [cells.name for cells in sample if cells.dtype == pl.String]
-    suspects = find_suspects(body, texts, numeric)
+    named = named_totals(body, fields, numeric)
+    suspects = find_suspects(body, texts, numeric, named)
     if suspects.is_empty():
         return [], []
     plain = pl.col("cell").str.contains(_PLAIN_WORD) & (pl.len().over("field", "cell") == 1)
     suspects = suspects.with_columns(plain=plain.fill_null(False))
     compared = numeric[:: -(-len(numeric) // _MOST_COLUMNS_COMPARED)]
-    proven = _adding_up(body, compared, suspects)
+    proven = list({*named["row"], *_adding_up(body, compared, suspects)})
     doubts = []
     unproven = suspects.filter("plain", ~pl.col("row").is_in(proven))
     for row, field in unproven["row", "field"].rows():
