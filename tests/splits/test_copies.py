@@ -56,6 +56,33 @@ def test_dependent_categories_are_alike_by_chance(seed):
     assert "duplicates" not in notes(fit_once(table))
 
 
+@pytest.mark.parametrize("form", ["labels", "dummies", "numbers"])
+@pytest.mark.parametrize(("products", "rate"), [(12, 0.3), (200, 0.3), (200, 0.01)])
+def test_columns_that_all_describe_a_product_are_not_copies(form, products, rate):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(products, 6))
+    table = pl.DataFrame(values if form == "numbers" else values.round().astype(int).astype(str))
+    table = table.to_dummies() if form == "dummies" else table
+    table = table[rng.integers(0, products, 3000)].with_columns(y=rng.random(3000) < rate)
+    assert "duplicates" not in notes(fit_once(table, alpha=1))
+
+
+def test_a_target_computed_from_a_number_is_not_a_copy():
+    inches = np.random.default_rng(0).normal(70, 9, 500).round()
+    assert "duplicates" not in notes(fit_once({"inches": inches, "y": inches * 2.54}))
+
+
+def test_one_common_row_is_not_a_copy():
+    table = pl.concat([noise(200), noise(50) * 0])
+    assert "duplicates" not in notes(fit_once(table))
+
+
+@pytest.mark.parametrize(("columns", "step"), [(1, 1e-9), (4, 0.1), (24, 1)])
+def test_a_doubled_table_is_found_if_its_columns_are_fine_or_many(columns, step):
+    table = (noise(300, columns=columns) / step).select(pl.all().round())
+    assert "duplicates" in notes(fit_once(pl.concat([table] * 2)))
+
+
 def test_a_target_looked_up_from_a_label_is_not_a_copy():
     zone = np.arange(600) % 30
     table = pl.DataFrame({"zone": [f"z{z}" for z in zone], "y": np.sqrt(zone)})

@@ -17,12 +17,13 @@ from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profile
 from foldwise.columns.selection import Selection
 from foldwise.numerics.arrays import Array, scramble
-from foldwise.numerics.repeats import surprising_repeats
+from foldwise.numerics.repeats import has_near_misses, surprising_repeats, targets_disagree
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Mapper, Partition, Table
 
 _LEAST_SHARE, _FEWEST_COPIES = 0.02, 4  # fewer copies move no score, and may be a coincidence
-_FEWEST_ORIGINALS = 10
+_FEWEST_ORIGINALS = 20  # fewer patterns are categories, and too few to deal into folds
+_EVEN = 0.9  # of the rows occur equally often in a table that was copied whole
 _NOTICEABLE = 1.1  # a factor in the variance, so 5% in a standard error
 _MOST_JUDGED = 40  # columns; leaving some out only makes chance the likelier explanation
 
@@ -94,14 +95,21 @@ class _Sample:
         values = np.r_[self.values, other.values][first[: len(distinct.hashes)]]
         return _Sample(distinct, values, self.rows + other.rows)
 
+    @property
+    def share(self) -> float:
+        return len(self.values) / self.distinct.estimate
+
     def shows_copies(self, *, only_labels: bool) -> bool:
         counts, values = self.distinct.counts, self.values
-        if len(counts) < _FEWEST_ORIGINALS or counts.max() == 1:
+        if len(counts) < _FEWEST_ORIGINALS or (counts > 1).sum() < _FEWEST_COPIES:
             return False
+        if values.shape[1] == 2 and np.mean(counts == np.median(counts)) < _EVEN:
+            return False  # the target may be computed from the one feature, whose values recur
         if only_labels and len(np.unique(values[:, 1:], axis=0)) == len(values):
             values = values[:, 1:]  # the target may be looked up from the labels, as a tariff is
-        share = len(counts) / self.distinct.estimate
-        surprising = surprising_repeats(values, counts, self.rows, share)
+        if has_near_misses(values, counts, self.share):
+            return False
+        surprising = surprising_repeats(values, counts, self.rows, self.share)
         surplus = (counts[surprising] - 1).sum()
         # Where chance is at work, most repeats are no surprise and most rare rows occur once.
         is_usual = 2 * surprising.sum() >= min((counts > 1).sum(), (counts == 1).sum())
@@ -161,6 +169,8 @@ def find_copies(
         lambda a, b: list(map(operator.add, a, b)), mapper(look, table.partitions)
     )
     samples = [functools.reduce(operator.add, strata)]
+    if targets_disagree(samples[0].values, samples[0].distinct.counts, samples[0].share):
+        return None
     if outcome.classes and not samples[0].distinct.is_exact:
         samples += strata  # the joint sample can miss a rare class that was oversampled
     only_labels = all(keys.lookups[name] is not None for name in features)
