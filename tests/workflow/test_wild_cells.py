@@ -97,6 +97,19 @@ def test_a_stated_model_only_gets_the_note(options):
     assert "as stated" in extremes(result)["area"] and not limits(result)
 
 
+@pytest.mark.parametrize("coded", [20, 50])
+def test_a_code_in_many_rows_is_not_wild(coded):
+    data = homes(1000, area=dict.fromkeys(range(coded), 999))
+    result = fit(data)
+    assert not extremes(result) and all(high >= 999 for _, high in limits(result).values())
+    assert "as stated" in extremes(fit(data, alpha=0))["area"]
+
+
+def test_a_wild_cell_beyond_a_code_is_held_at_the_code():
+    result = fit(homes(1000, area=dict.fromkeys(range(30), 999) | {30: 1e7}))
+    assert 999 <= limits(result)["area"][1] < 1100
+
+
 def test_a_wild_target_is_named_and_left_alone():
     data = homes(300, price={3: 1e6})
     result = fit(data)

@@ -8,6 +8,8 @@ when the nearest of them is r times as far as the next value, with
 where h is the mean of ln d over the values just inside the gap, less the least of them (Hill's
 estimate of the tail's weight). A tail that goes on as it began leaves such a gap about once in
 e⁷ ≈ 1,000 columns, however skewed it is. An r above 50 is a gap in any tail.
+
+A value that many rows share beyond a gap, such as 999, is a code and no slip of the hand.
 """
 
 import math
@@ -23,6 +25,7 @@ _LEAST_RATIO, _TAIL_WEIGHTS = 4, 7
 _FEW_ROWS_RATIO = 20  # where too few rows lie inside the gap to show a tail
 _SURE_RATIO = 50  # a gap in any tail
 _MOST_SHARE, _MOST_VALUES = 0.1, 20  # of the rows, and of different values, beyond a gap
+_CODE_SHARE, _FEWEST_CODED = 0.01, 5  # the least share, and number, of rows that make a code
 _FEWEST_ROWS, _FEWEST_IN_TAIL, _MOST_IN_TAIL = 8, 3, 20
 _KEPT = _MOST_VALUES + _MOST_IN_TAIL + 1
 
@@ -83,11 +86,11 @@ class Tails:
         lead = float(recent[-size:].mean() - recent[:size].mean())
         return int(np.sign(lead)) if abs(lead) >= 0.5 else 0
 
-    def gaps(self, side: int, room: float = 0.0) -> list[float]:
+    def gaps(self, side: int, room: float = 0.0, *, keep_codes: bool = False) -> list[float]:
         """A limit just past the last value inside each gap, the tightest first.
 
         `side` is 1 for the high end and −1 for the low. `room` widens the limit by that share of
-        the column's span.
+        the column's span. With `keep_codes`, no limit cuts off a code.
         """
         if self.rows < _FEWEST_ROWS or len(self.values) < 3:
             return []
@@ -98,6 +101,9 @@ class Tails:
         distances = values - values[-1 - skipped]
         distances = distances[distances > 0][:_KEPT]
         steps = -np.diff(np.log(distances))[:_MOST_VALUES]
+        if keep_codes:
+            is_code = counts[: len(steps)] >= max(_FEWEST_CODED, _CODE_SHARE * self.rows)
+            steps = steps[is_code.cumsum() == 0]
         limits = []
         for last in np.flatnonzero(steps > math.log(_LEAST_RATIO))[::-1]:
             inside = slice(last + 1, len(distances))

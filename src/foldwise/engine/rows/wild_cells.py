@@ -101,7 +101,9 @@ def find_wild_cells(
     for atom, (own, test, *latest) in zip(atoms, tails, strict=True):
         is_time = table.kinds[atom.column] == "date" or atom.column == assignment.selection.time
         trend = 1 if is_time else own.trend(*latest) if latest else 0
-        column = _Gapped(atom, own, _choices(own, trend), _choices(own + test, trend))
+        # An open model gives a feature's code its own effect. Elsewhere a code needs the note.
+        choices = functools.partial(_choices, trend=trend, keep_codes=hold and atom in numbers)
+        column = _Gapped(atom, own, choices(own), choices(own + test))
         if len(column.trials) > 1:
             gapped.append(column)
     if not gapped:
@@ -136,9 +138,12 @@ def _added(found: Iterable[Sequence[tuple[Any, ...]]]) -> Sequence[tuple[Any, ..
     )
 
 
-def _choices(tails: Tails, trend: int) -> list[Limits]:
+def _choices(tails: Tails, trend: int, *, keep_codes: bool) -> list[Limits]:
     """The tightest limits come first, and none at all last."""
-    lows, highs = ([*tails.gaps(side, _ROOM_FOR_TREND * (side == trend)), None] for side in (-1, 1))
+    lows, highs = (
+        [*tails.gaps(side, _ROOM_FOR_TREND * (side == trend), keep_codes=keep_codes), None]
+        for side in (-1, 1)
+    )
     return list(itertools.product(lows, highs))
 
 
