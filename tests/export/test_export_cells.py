@@ -105,8 +105,6 @@ def test_a_number_is_no_date(database):
 
 
 def test_booleans_as_numbers(database):
-    if database.name == "postgres":
-        pytest.skip("PostgreSQL casts no boolean to a double.")
     assert_agrees(database, model_of("number"), pl.DataFrame({"x": [True, False, None]}))
 
 

@@ -125,6 +125,13 @@ def test_booleans(engine, levels):
         assert_agrees(engine, boolean_model(*levels), rows(cells))
 
 
+@pytest.mark.parametrize("levels", [("Yes", "No", "Unsure"), ("Y", "N"), ("t", "f"), ("1", "0")])
+def test_words_that_the_database_made_boolean(database, levels):
+    model = model_of(*levels, None)
+    found = database.predict(model, rows([True, False, None]))["prediction"]
+    assert found == pytest.approx(model.predict(rows([*levels[:2], None])))
+
+
 def test_a_word_among_booleans_gives_nothing(engine):
     found = engine.predict(boolean_model(True, False), rows(["maybe", "2"]))
     assert found == {"prediction": [None, None]}

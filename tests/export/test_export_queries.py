@@ -103,6 +103,7 @@ def test_an_absent_column_is_an_error(database):
         (lambda: to_sql(model(), "oracle"), "'oracle'.*'spark'"),
         (lambda: to_sql(model(), table=" "), "table="),
         (lambda: to_sql(model(), keep=[f"c{i}" for i in range(2000)]), "sqlite allows 2,000"),
+        (lambda: to_sql(model(), "mysql", keep=[f"c{i}" for i in range(1017)]), "allows 1,017"),
         (lambda: to_sql(with_classes("a", "b", "c\0d")), "null character"),
         (lambda: to_sql(with_classes("a", "b" * 60 + "1", "b" * 60 + "2"), "postgres"), "bbb"),
         (lambda: to_sql(with_classes("a", "b/c", "b.c"), "bigquery"), "b/c"),

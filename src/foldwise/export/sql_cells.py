@@ -26,6 +26,8 @@ from foldwise.reading.table import Notation
 _UNREADABLE = 1.5 * LARGEST
 # After training with a decimal comma, the point in the text 250.000 may set off thousands.
 _GROUPED = "x LIKE '%.___' AND NOT x LIKE '0.%' AND NOT x LIKE '-0.%'"
+# The words that databases load into a BOOLEAN column, which then forgets them.
+_YES_AND_NO = [("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("on", "off"), ("1", "0")]
 
 
 def read_number(cell: Node, entry: NumberInput, model: ModelData, dialect: Dialect) -> Node:
@@ -57,6 +59,18 @@ class LabelReader:
     def __init__(self, spellings: Spellings, dialect: Dialect) -> None:
         self.spellings, self.dialect = spellings, dialect
         self.positions, self.exact = self._forms(spellings.keys), self._forms(spellings.exact)
+        self.positions = self._booleans() | self.positions
+
+    def _booleans(self) -> dict[str, int]:
+        """The level that the text of each of the database's booleans stands for."""
+        keys, stored = self.spellings.keys, _YES_AND_NO[0 if self.dialect.has_booleans else -1]
+        pairs = [pair for pair in _YES_AND_NO if keys.keys() >= set(pair)]
+        pairs += [pair for pair in _YES_AND_NO[:2] if keys.keys() & set(pair)]
+        if not pairs:
+            return {}
+        return {
+            cell: keys[word] for cell, word in zip(stored, pairs[0], strict=True) if word in keys
+        }
 
     def _forms(self, positions: dict[str, int]) -> dict[str, int]:
         if self.dialect.compose:

@@ -27,6 +27,7 @@ class Dialect:
     is_text: str = "TRUE"  # of a cell that `is_number` has not taken
     # translate: by a list of letters, whatever the locale. ascii: LOWER knows only A to Z.
     lower_case: Literal["translate", "ascii", "unicode"] = "translate"
+    has_booleans: bool = True  # or else a BOOLEAN column holds 1 and 0
     casts_literals: bool = False  # 1.5e0 would be a decimal
     # Keeps the planner from pasting a subquery's expressions into each place that uses them.
     fence: str = ""
@@ -85,6 +86,7 @@ _ALL = [
             THEN CAST(CAST(x AS INTEGER) AS TEXT) ELSE x END""",
         minus_infinity="-9e999",
         lower_case="ascii",
+        has_booleans=False,
         fence="LIMIT -1 OFFSET 0",
         nests_steps=False,
         most_columns=2000,
@@ -106,7 +108,12 @@ _ALL = [
         "postgres",
         text="CAST(x AS TEXT)",
         is_text="CAST(PG_TYPEOF(x) AS TEXT) NOT IN ('double precision', 'real', 'numeric')",
-        is_numeral=f"CAST(x AS TEXT) ~ '{NUMERAL}'",
+        is_numeral=f"CAST(x AS TEXT) ~ '{NUMERAL}' OR CAST(PG_TYPEOF(x) AS TEXT) = 'boolean'",
+        # Through text, as a cast from a boolean to a double is refused even where it is not run.
+        number="""CASE CAST(PG_TYPEOF(x) AS TEXT)
+            WHEN 'boolean' THEN CASE CAST(x AS TEXT) WHEN 'true' THEN 1 ELSE 0 END
+            WHEN 'real' THEN CAST(CAST(CAST(x AS TEXT) AS REAL) AS DOUBLE)
+            ELSE CAST(CAST(x AS TEXT) AS DOUBLE) END""",
         is_moment=f"""CAST(PG_TYPEOF(x) AS TEXT) ~ '^(date$|timestamp)'
             OR CAST(x AS TEXT) ~ '{_MOMENT}|^{_COMPACT_DAY}$'""",
         microseconds=_EPOCH.format(has_zone=f"CAST(x AS TEXT) ~ {_ZONE}"),
@@ -134,7 +141,9 @@ _ALL = [
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
         minus_infinity="NULL",  # it has none
         lower_case="unicode",
+        has_booleans=False,
         fence="LIMIT 18446744073709551615",
+        most_columns=1017,  # of an InnoDB table, which a step becomes when it outgrows memory
     ),
     Dialect(
         "bigquery",
