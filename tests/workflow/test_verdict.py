@@ -107,6 +107,13 @@ def test_a_class_that_is_never_found_is_named_with_the_threshold(positive, side)
     assert not notes(fit(houses("binary"), alpha=0), "rare_class")
 
 
+def test_balanced_noise_has_no_rare_class():
+    table = {"x": np.random.default_rng(0).normal(size=1000), "y": 1 * (np.arange(1000) < 480)}
+    result = fit(table, alpha=100)
+    assert not result.test.confusion[:, 1].any()
+    assert not notes(result, "rare_class")
+
+
 @pytest.mark.parametrize(
     ("options", "advice"),
     [

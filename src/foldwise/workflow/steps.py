@@ -12,6 +12,7 @@ from foldwise.workflow.findings import Findings
 from foldwise.workflow.held_out import best_threshold
 from foldwise.workflow.preparation import prepare
 from foldwise.workflow.results.gathering import conclude, describe_target, score_steps
+from foldwise.workflow.results.verdict import heed_subjects
 from foldwise.workflow.row_sets import RowSets
 
 
@@ -40,4 +41,4 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
     held_out = score_steps(row_sets, *folds, trained, target)
 
     row_sets.step("Standard errors")
-    return conclude(raw, selection, shaping, trained, final, target, *held_out)
+    return heed_subjects(conclude(raw, selection, shaping, trained, final, target, *held_out))

@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from foldwise.columns.advice.attributes import repeated_attributes
 from foldwise.engine.memory import NARROW
 from foldwise.model.schema import Target
 from foldwise.notes import Note, listed
@@ -14,6 +15,7 @@ from foldwise.workflow.choosing.model_selection import ModelSelection
 from foldwise.workflow.findings import HeldOut
 
 _FEW_FOUND = 0.1  # of the rows of a class
+_RARE = 0.8  # of an even share of the rows
 
 
 def fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
@@ -34,7 +36,11 @@ def fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
             f"With more than {NARROW:,} parameters, terms that repeat others are not looked for."
         )
         notes.append(Note("wide", message))
-    return notes
+    prepared = selection.row_sets.prepared
+    if prepared.selection.splitting or prepared.design.absorbed:
+        return notes
+    numbers = list(dict.fromkeys(number.column for number in prepared.design.numbers))
+    return notes + repeated_attributes(numbers, prepared.sample, prepared.outcome)
 
 
 def unfound_classes(
@@ -48,6 +54,8 @@ def unfound_classes(
     pooled = np.sum(parts, axis=0)
     shown = np.where(parts[0].sum(axis=1, keepdims=True) > 0, parts[0], pooled)
     unfound = (shown.diagonal() == 0) & (pooled.diagonal() < _FEW_FOUND * pooled.sum(axis=1))
+    # A common class goes unfound only if the columns say little, which the verdict tells.
+    unfound &= pooled.sum(axis=1) < _RARE * pooled.sum() / len(pooled)
     if not unfound.any():
         return []
     names = listed(compress(target.modelled, unfound), last="or")

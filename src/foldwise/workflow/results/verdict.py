@@ -8,7 +8,7 @@ says so; another seed can then turn it into that doubt, but not into its opposit
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from foldwise.formatting import number, percent
 from foldwise.limits import MAX_DEGREE
 from foldwise.metrics.scores import Score
 from foldwise.model.schema import Candidate, Target
+from foldwise.notes import listed
 from foldwise.options import STATING, Options
-from foldwise.workflow.findings import CandidateScore, HeldOut, Verdict
+from foldwise.workflow.findings import CandidateScore, Findings, HeldOut, Verdict
 
 _SMALL_GAIN, _LARGE_LOSS = 0.05, 0.25  # as shares of the baseline's loss
 _LARGE_GAP = 0.2  # between training and unseen rows, as a share of the loss and of the gain
@@ -148,6 +149,21 @@ def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     else:
         return verdict
     return Verdict(verdict.code, f"{verdict.message} {remark}")
+
+
+def heed_subjects(found: Findings) -> Findings:
+    """Good scores prove nothing where held-out rows repeat the attributes of training rows."""
+    for note in found.notes:
+        # A note on one column only guesses from its name or its number of levels.
+        is_shown = note.code == "repeated_subject" and len(note.columns) > 1
+        if is_shown and found.verdict.code == "balanced":
+            message = (
+                f"Held-out rows repeat the training rows' {listed(note.columns)}, so the scores "
+                "cannot show whether the model has learned subjects by heart. Give --group a "
+                "column that names the subject."
+            )
+            return replace(found, verdict=Verdict("unknown", message))
+    return found
 
 
 def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
