@@ -37,7 +37,9 @@ def test_every_table_gives_the_same_matrix(form, columns, tmp_path):
 @pytest.mark.parametrize("order", "CF")
 def test_neighbouring_pandas_floats_are_not_copied(dtype, order):
     x = X.astype(dtype, order)
-    [matrix] = matrices(pd.DataFrame(x, columns=NAMES, copy=False), ["b", "c"])
+    frame = pd.DataFrame(x, columns=NAMES, copy=False)
+    frame["y"] = x[:, 0] + 1
+    [matrix] = matrices(frame, ["b", "c"])
     assert np.shares_memory(matrix, x) and matrix.dtype == dtype and x.flags.writeable
 
 

@@ -2,11 +2,15 @@ import datetime as dt
 import gzip
 from functools import partial
 
+import duckdb
 import pandas as pd
 import pyreadstat
 import pytest
+from pytest import approx
 from reading_support import load, refusal, save
 
+import foldwise
+from foldwise.export import to_sql
 from foldwise.reading import open_table
 
 LABELLED = [
@@ -89,3 +93,52 @@ def test_declared_missing_codes(path):
     frame = pd.DataFrame({"sex": [1, 2, "a"]})
     pyreadstat.write_dta(frame, path, missing_user_values={"sex": ["a"]}, **tagged)
     assert load(path).columns == {"sex": ["m", "f", None]}
+
+
+def labelled(path, labels, **columns):
+    pyreadstat.write_sav(pd.DataFrame(columns), path, variable_value_labels=labels)
+    return path
+
+
+def test_a_code_scores_the_same_in_any_table(path):
+    labels = {"job": {1: "cook", 2: "vet", 3: "pilot"}, "mood": {1: "low", 5: "high", 9: "refused"}}
+    job, mood = [1, 2, 3, 1, 2, 3, 1], [1, 2, 3, 4, 5, 3, 2]
+    y = [10 * (j == 2) + m for j, m in zip(job, mood, strict=True)]
+    labelled(path, labels, job=job, mood=mood, y=y)
+    model = foldwise.fit(path, "y", alpha=0, folds=0, test_size=0).model
+    new, right = {"job": [2, 1, 2], "mood": [1, 5, 9]}, approx([11, 5, 10 + sum(mood) / 7])
+    recoded = {"job": {1: "vet", 2: "cook"}}
+    with pytest.warns(foldwise.DataWarning, match="missing"):
+        assert model.predict(labelled(path, labels, **new)) == right
+        assert model.predict(labelled(path, recoded, job=[1, 2, 1], mood=new["mood"])) == right
+        assert model.predict(labelled(path, {"job": {1: "Koch", 2: "Tierarzt"}}, **new)) == right
+        assert model.predict(pd.DataFrame(new, dtype=float)) == right
+        assert model.predict([{"job": "vet", "mood": 9}]) == approx([10 + sum(mood) / 7])
+    with duckdb.connect() as database:
+        database.register("data", pd.DataFrame(new))
+        assert list(database.sql(to_sql(model, dialect="duckdb")).df().prediction) == right
+
+
+@pytest.mark.parametrize("word", ["7", "moved"])
+def test_na_names_a_code_or_its_label(path, word):
+    labels = {"job": {1: "cook", 2: "vet", 7: "moved"}, "x": {7: "moved"}}
+    found = load(labelled(path, labels, job=[1, 2, 7], x=[5, 6, 7]), na=(word,))
+    assert found.columns == {"job": ["cook", "vet", None], "x": [5, 6, None]}
+
+
+@pytest.mark.parametrize("version", [114, 117])
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [("cp949", ["인천", "광주"]), ("utf-8", ["인천", "Köln"]), ("cp1252", ["Köln", "Nîmes"])],
+)
+def test_an_old_stata_file_names_no_encoding(path, version, encoding, towns):
+    stored = [town.encode(encoding).decode("latin-1") for town in towns]
+    frame = pd.DataFrame({"town": stored, "coded": pd.Categorical(stored)})
+    frame.to_stata(path, version=version, write_index=False)
+    assert load(path).columns == {"town": towns, "coded": towns}
+
+
+def test_windows_text_in_a_transport_file(path):
+    pyreadstat.write_xport(pd.DataFrame({"unit": ["#mol/L"]}), path, column_labels=["In #mol"])
+    path.write_bytes(path.read_bytes().replace(b"#mol", b"\xb5mol"))
+    assert load(path).columns == {"unit": ["µmol/L"]}

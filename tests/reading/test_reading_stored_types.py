@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import os
 import uuid
 
 import dask.dataframe as dd
@@ -137,3 +138,13 @@ def test_a_shuffled_dask_frame_beside_a_default_client():
         for data in [shuffled, shuffled.persist()]:
             found = load(data).columns
             assert sorted(zip(found["x"], found["k"], strict=True)) == list(enumerate(frame.k))
+
+
+def test_types_beyond_polars_leave_the_environment_alone(store):
+    at = pa.array([0, None], pa.timestamp("s", "-03:30"))
+    for rows in (2, 0):
+        with open_table(store(pa.table({"x": [1, 2], "at": at})[:rows])) as raw:
+            assert raw.rows == rows
+    with open_table(store({"at": at})) as raw:
+        assert raw.typed({"at": None}).notations["at"].offsets == (-210,)
+    assert "POLARS_IGNORE_TIMEZONE_PARSE_ERROR" not in os.environ

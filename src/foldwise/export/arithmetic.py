@@ -9,8 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from foldwise.columns.derived.operations import cell_input
-from foldwise.columns.inputs import Input, NumberInput
+from foldwise.columns.inputs import Input, LabelInput, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
+from foldwise.errors import InputError
 from foldwise.export.derived_values import as_input, cells_of, compute_expressions
 from foldwise.export.shape_lookups import ShapeLookups
 from foldwise.model.evaluator import (
@@ -28,6 +29,8 @@ from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import LARGEST, Ops, V, indicator
 from foldwise.reading.cells.converting import numeric_codes
+from foldwise.reading.cells.value_labels import bare_codes
+from foldwise.reading.table import Notation
 
 
 class Backend(Ops[V], Protocol[V]):
@@ -41,6 +44,13 @@ class Arithmetic(Generic[V]):
     """A row that `predict` would refuse gets nothing in every output."""
 
     def __init__(self, model: ModelData, backend: Backend[V]) -> None:
+        for name, notation in model.notations.items():
+            if notation.local and notation.is_zoned:
+                raise InputError(
+                    f"The model takes parts of '{name}' on its local clock, and SQL and ONNX read "
+                    f"times in UTC. To export it, store '{name}' as local times with no zone or "
+                    "offset, and fit again."
+                )
         self.model, self.backend = model, backend
         self.operate, self.call, self.where = backend.operate, backend.call, backend.where
         self._indicator = partial(indicator, backend)
@@ -106,11 +116,10 @@ class Arithmetic(Generic[V]):
 
     def _read(self, inputs: list[Input]) -> tuple[list[V], list[V]]:
         """Whether each cell is flawed, and its number or the position of its level."""
-        values = self.backend.read(replace(self.model, inputs=tuple(inputs)))
-        if codes := list(filter(math.isfinite, numeric_codes(self.model.missing_words))):
-            values = self.backend.step(
-                "known", list(map(partial(self._unless, codes), inputs, values))
-            )
+        widened = list(map(self._with_codes, inputs))
+        values = self.backend.read(replace(self.model, inputs=tuple(widened)))
+        if widened != inputs or any(map(self._missing_codes, inputs)):
+            values = self.backend.step("known", list(map(self._decoded, inputs, values)))
         flaws = []
         for entry, x in zip(inputs, values, strict=True):
             if isinstance(entry, NumberInput):
@@ -119,9 +128,32 @@ class Arithmetic(Generic[V]):
                 flaws.append(self._indicator(self.operate(x, "<", 0)))
         return flaws, values
 
-    def _unless(self, codes: list[float], entry: Input, x: V) -> V:
-        """Nothing for a number, such as -999, that was declared missing."""
+    def _notation(self, entry: Input) -> Notation:
+        return self.model.notations.get(entry.column, Notation())
+
+    def _codes(self, entry: LabelInput) -> dict[str, str]:
+        """Those whose value label is a level, as a database may hold either."""
+        codes = bare_codes(self._notation(entry)).items()
+        return {c: level for c, level in codes if level in entry.levels and c not in entry.levels}
+
+    def _with_codes(self, entry: Input) -> Input:
+        if not isinstance(entry, LabelInput):
+            return entry
+        return replace(entry, levels=(*entry.levels, *self._codes(entry)))
+
+    def _missing_codes(self, entry: Input) -> list[float]:
         if not isinstance(entry, NumberInput) or entry.is_date:
+            return []
+        words = [*self.model.missing_words, *(self._notation(entry).missing_codes or ())]
+        return list(filter(math.isfinite, numeric_codes(words))) if words else []
+
+    def _decoded(self, entry: Input, x: V) -> V:
+        """A code's level, or nothing for a number, such as -999, that was declared missing."""
+        if isinstance(entry, LabelInput) and (levels := self._codes(entry).values()):
+            unseen = len(entry.levels)
+            positions = [*range(unseen), *map(entry.levels.index, levels), unseen]
+            return self.backend.look_up(np.array(positions, float), [x])
+        if not (codes := self._missing_codes(entry)):
             return x
         distances = [self.call("abs", self.operate(x, "-", code)) for code in codes]
         nearest = self.call("least", *distances) if distances[1:] else distances[0]

@@ -7,6 +7,7 @@ import polars as pl
 
 from foldwise.notes import Note
 from foldwise.reading.cells.deciding import NumberHints
+from foldwise.reading.cells.value_labels import ValueLabels
 from foldwise.reading.grids.totals import SkippedTotals
 from foldwise.reading.storage.pieces import Piece
 from foldwise.reading.table import Kind
@@ -27,3 +28,4 @@ class Contents:
     totals: SkippedTotals | None = None  # of every sheet and CSV, even if it has none
     # The categorical columns whose categories were numbers or booleans before they became text.
     category_kinds: Mapping[str, Kind] = field(default_factory=dict)
+    value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)

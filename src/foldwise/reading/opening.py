@@ -18,7 +18,6 @@ from foldwise.notes import Note
 from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.csv_reader import read_delimited
 from foldwise.reading.formats import columnar, other_files
-from foldwise.reading.formats.arrow_types import admit_every_type
 from foldwise.reading.formats.dask_frames import hash_recipe, is_dask_frame, read_dask
 from foldwise.reading.formats.excel import read_excel
 from foldwise.reading.formats.frames import hash_pieces, read_frame
@@ -92,7 +91,6 @@ def _scanned_by(frame: pl.LazyFrame) -> list[Path]:
 
 
 def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> Contents:
-    admit_every_type()
     with scratch.new_file(pl.exceptions.ComputeError) as path:
         try:
             frame.sink_parquet(path, compression="lz4", statistics=False, row_group_size=32_768)
@@ -100,7 +98,8 @@ def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> C
             if "os error 28" in str(error):
                 raise
             raise InputError(f"The LazyFrame cannot be computed: {error}") from error
-    return replace(columnar.read_columnar({path: ""}, "Parquet", options), description="LazyFrame")
+    contents = columnar.read_columnar({path: ""}, "Parquet", options, scratch)
+    return replace(contents, description="LazyFrame")
 
 
 def _read_path(
@@ -116,7 +115,8 @@ def _read_path(
         root, paths = _find_files(path)
         name = str(root.absolute().name / path.relative_to(root))
         if len(paths) > 1 or _columnar_format(paths[0]):
-            return name, _read_files(root, paths, options), [Stamp.of(file) for file in paths]
+            contents = _read_files(root, paths, options, local.scratch)
+            return name, contents, [Stamp.of(file) for file in paths]
         name, path = paths[0].name, paths[0]
     elif not path.is_file():
         with path.open("rb") as stream:
@@ -168,7 +168,7 @@ def _columnar_format(path: Path) -> columnar.Format | None:
     return "Arrow" if start.startswith(b"ARROW1\0") else None
 
 
-def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents:
+def _read_files(root: Path, paths: list[Path], options: ReadOptions, scratch: Scratch) -> Contents:
     names = {path: str(path.relative_to(root)) for path in paths}
     for path, name in names.items():
         if _columnar_format(path) is None:
@@ -176,7 +176,9 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions) -> Contents
                 f"{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
                 "pass any other file by itself."
             )
-    return columnar.read_columnar(names, _columnar_format(paths[0]) or "Parquet", options, root)
+    return columnar.read_columnar(
+        names, _columnar_format(paths[0]) or "Parquet", options, scratch, root
+    )
 
 
 def _read_file(
@@ -202,7 +204,7 @@ def _read_file(
     if stream or (file_format == "Arrow" and columnar.has_pandas_categories(path)):
         return columnar.load_arrow(path, name, options, stream=stream)
     if file_format:
-        return columnar.read_columnar({path: name}, file_format, options)
+        return columnar.read_columnar({path: name}, file_format, options, local.scratch)
     if program := statistical_format(start):
         return read_statistical(path, name, program, options, catalog)
 

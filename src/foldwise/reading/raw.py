@@ -3,19 +3,24 @@
 Each piece's text is counted, the counts are merged, and one decision serves the whole column.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import compress
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
+from msgspec import structs
 
 from foldwise.errors import InputError
 from foldwise.notes import Note
 from foldwise.reading.cells.census import Census, census_of_piece, decimal_marks
+from foldwise.reading.cells.clocks import stored_clock
 from foldwise.reading.cells.converting import (
     Conversion,
     convert,
@@ -24,6 +29,7 @@ from foldwise.reading.cells.converting import (
     stored_kind,
 )
 from foldwise.reading.cells.deciding import Decision, lost_scale
+from foldwise.reading.cells.value_labels import with_trained_codes
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.columnar import FilePiece
 from foldwise.reading.grids.totals import SkippedTotals, TotalRow
@@ -33,7 +39,7 @@ from foldwise.reading.partitions import FloatPiece, HeldPiece, TypedPiece
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.float_blocks import FloatBatch
 from foldwise.reading.storage.keepers import Keeper, LocalKeeper
-from foldwise.reading.storage.pieces import Piece, StoredPiece
+from foldwise.reading.storage.pieces import Piece, StoredPiece, frame_of
 from foldwise.reading.table import Kind, Mapper, Notation, Table
 
 _Overlay = tuple[pl.DataFrame, frozenset[str]]
@@ -92,9 +98,14 @@ class RawTable:
         mapper: Mapper = map,
         *,
         remembered: Remembered | None = None,
+        local: Collection[str] = (),
     ) -> Table:
-        """Type the wanted columns; a kind of None is decided from the whole column."""
+        """Type the wanted columns; a kind of None is decided from the whole column.
+
+        The times in `local` are read on their own clocks, and not in UTC.
+        """
         self._check(wanted)
+        on_own_clocks = None if remembered else partial(self._on_own_clocks, wanted, mapper)
         contents, remembered = self._contents, remembered or Remembered()
         pieces, schema = contents.pieces, contents.schema
         # Parsed rows are typed once, where they are kept; any others when they are loaded.
@@ -102,6 +113,9 @@ class RawTable:
             parsed, schema = self._with_codes_as_written(parsed, wanted, remembered)
             pieces, mapper = parsed, self._keeper.map
         conversions, notes = self._decide(pieces, schema, wanted, mapper, remembered)
+        for name in local:
+            clock = structs.replace(conversions[name].notation, local=True)
+            conversions[name] = replace(conversions[name], notation=clock, clock=clock)
         partitions: list[TypedPiece]
         if parsed:
             in_place = _left_in_place(parsed[0], conversions, self._options.na)
@@ -118,26 +132,52 @@ class RawTable:
             {name: own.kind for name, own in conversions.items()},
             partitions,
             (*contents.notes, *self.skipped_rows, *notes),
-            {name: c.notation for name, c in conversions.items() if c.kind in ("number", "date")},
             {
-                name: of_numbers if schema[name].is_numeric() else self._level_rule(name, own)
+                name: own.notation
+                for name, own in conversions.items()
+                if own.kind in ("number", "date")
+                or own.levels
+                or own.notation.missing_codes
+                or own.notation.is_zoned
+            },
+            {
+                name: of_numbers
+                if schema[name].is_numeric() and not own.levels
+                else self._level_rule(name, own)
                 for name, own in conversions.items()
             },
             contents.category_kinds,
+            on_own_clocks,
         )
+
+    def _on_own_clocks(
+        self,
+        wanted: Mapping[str, Kind | None],
+        mapper: Mapper,
+        table: Table,
+        local: Collection[str],
+    ) -> Table:
+        if any(table.notations[name].is_zoned for name in local):
+            return self.typed(wanted, mapper, local=local)
+        marked = {name: structs.replace(table.notations[name], local=True) for name in local}
+        return replace(table, notations={**table.notations, **marked})
 
     def _level_rule(self, name: str, conversion: Conversion) -> LevelRule:
         dtype = self._contents.schema[name]
-        is_declared = dtype in (pl.Categorical, pl.Enum)
+        is_declared = dtype in (pl.Categorical, pl.Enum) or bool(conversion.notation.value_labels)
         return LevelRule(declared_order(dtype, conversion), self._options.keep_case or is_declared)
 
     def verbatim(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The cells as the user wrote them, one frame for each partition of `typed`."""
         self._check(columns)
-        return (
-            piece.read_written(columns) if isinstance(piece, StoredPiece) else piece.read(columns)
-            for piece in self._contents.pieces
-        )
+        labelled = self._contents.value_labels
+
+        def written(piece: Piece) -> pl.DataFrame:
+            read = piece.read_written if isinstance(piece, StoredPiece) else piece.read
+            shown = [labelled[c.name].shown(c) if c.name in labelled else c for c in read(columns)]
+            return frame_of(shown, piece.rows)
+
+        return map(written, self._contents.pieces)
 
     def _check(self, columns: Iterable[str]) -> None:
         for name in columns:
@@ -157,11 +197,12 @@ class RawTable:
         remembered: Remembered,
     ) -> tuple[dict[str, Conversion], list[Note]]:
         stored = {name: stored_kind(name, schema[name]) for name in wanted}
-        options, hints = self._options, self._contents.hints
+        options, hints, labelled = self._options, self._contents.hints, self._contents.value_labels
         censuses = {
             name: Census()
             for name, kind in wanted.items()
             if stored[name] == "label" and (schema[name] == pl.String or kind in ("number", "date"))
+            if name not in labelled
         }
         if censuses:
             for found in mapper(partial(census_of_piece, list(censuses), options.na), pieces):
@@ -181,14 +222,18 @@ class RawTable:
         conversions, notes = {}, []
         for name, kind in wanted.items():
             levels, trained = remembered.levels.get(name), remembered.notations.get(name)
-            if name in censuses:
+            if name in labelled:
+                own, found = labelled[name].conversion(kind, options.na, levels, trained)
+            elif name in censuses:
                 census = censuses[name]
                 decision = Decision(name, census, hints, options, locate, kind, levels, trained)
-                conversions[name] = decision.conversion()
-                notes += decision.notes
+                own, found = decision.conversion(), decision.notes
             else:
-                conversions[name] = as_stored(kind or stored[name])
-                notes += lost_scale(name, trained)
+                own, found = as_stored(kind or stored[name]), lost_scale(name, trained)
+                if getattr(schema[name], "time_zone", None):
+                    own = _zoned(own, schema[name], levels)
+            conversions[name] = _as_trained(name, own, trained) if trained else own
+            notes += found
         return conversions, notes
 
     def _with_codes_as_written(
@@ -205,6 +250,11 @@ class RawTable:
             for name, kind in wanted.items()
             if (kind == "label" or name in commas) and schema[name].is_float()
         ]
+        if pieces[0].line_word:
+            floats = [name for name, kind in wanted.items() if not kind and schema[name].is_float()]
+            # It also made a number of the month 2020.10. The first piece shows where it may have.
+            [months] = self._keeper.map(partial(_like_months, floats), pieces[:1])
+            codes += months
         if codes and all(piece.span.written for piece in pieces):
             schema |= dict.fromkeys(codes, pl.String())
             pieces = self._overlaid(pieces, partial(_written, codes))
@@ -220,6 +270,41 @@ class RawTable:
         return [replace(piece, overlay=new) for piece, new in zip(pieces, overlays, strict=True)]
 
 
+def _like_months(columns: Sequence[str], piece: StoredPiece) -> list[str]:
+    """Those whose first numbers mostly look like 2020.03, or like 2020.3."""
+    if not columns or not piece.rows:
+        return []
+    first = piece.span.take(np.arange(min(piece.rows, 100)), [piece.fields[n] for n in columns])
+    x = first.to_numpy()
+    hundredths = (np.modf(x)[0] * 100).round(6)
+    fits = (x > 1500) & (x < 2300) & np.isin(hundredths, [*range(1, 13), *range(20, 100, 10)])
+    return list(compress(columns, 2 * fits.sum(axis=0) > np.isfinite(x).sum(axis=0)))
+
+
+def _zoned(stored: Conversion, dtype: pl.DataType, levels: Collection[str] | None) -> Conversion:
+    """For stored times. As labels they are in UTC, which older models' levels mark with +00:00."""
+    marked = [level for level in levels or () if level.endswith("+00:00")]
+    bare = [re.sub(r"( 00:00:00)?(\.0+)?\+00:00$", "", level) for level in marked]
+    return replace(
+        stored, notation=stored_clock(dtype), levels=dict(zip(bare, marked, strict=True))
+    )
+
+
+def _as_trained(name: str, conversion: Conversion, trained: Notation) -> Conversion:
+    if not trained.local:
+        return with_trained_codes(conversion, trained)
+    if (
+        len(trained.offsets) > 1
+        and 0 not in trained.offsets
+        and conversion.notation.offsets == (0,)
+    ):
+        raise InputError(
+            f"Column '{name}' is in UTC, but the model was trained on local times with several "
+            "offsets, so it cannot tell the local time. Convert the column to its time zone."
+        )
+    return replace(conversion, clock=trained)
+
+
 def _left_in_place(
     piece: StoredPiece, conversions: Mapping[str, Conversion], na: Sequence[str]
 ) -> dict[str, Conversion]:
@@ -231,6 +316,7 @@ def _left_in_place(
         name: own
         for name, own in conversions.items()
         if own.kind == "number" and piece.fields[name] in batch.floats.addresses
+        if not own.notation.missing_codes
     }
 
 

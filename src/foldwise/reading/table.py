@@ -1,6 +1,6 @@
 """A table whose columns have been given types, cut into partitions that load on demand."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -19,11 +19,22 @@ Locate = Callable[[int], str]  # as `Partition.locate`
 
 
 class Notation(Struct, frozen=True, omit_defaults=True):
-    """How a column's numbers or dates were written. None is what its cells did not show."""
+    """How a column's numbers, dates or codes were written. None is what its cells did not show."""
 
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     unit: str | None = None
+    zone: str | None = None  # of stored times, such as Europe/Berlin
+    offsets: tuple[int, ...] = ()  # of other times, in minutes east of UTC
+    local: bool = False  # whether times are read on that clock, and not in UTC
+    # Of a column with value labels: each code's level, or else the codes that are missing.
+    value_labels: dict[str, str] | None = None
+    missing_codes: tuple[str, ...] | None = None
+
+    @property
+    def is_zoned(self) -> bool:
+        """Whether its clock differs from UTC."""
+        return bool(self.zone or any(self.offsets))
 
 
 class Partition(Protocol):
@@ -40,8 +51,8 @@ class Partition(Protocol):
         """The typed columns, with null for every missing cell.
 
         A number is a finite Float64 (Float32 if stored so). A date is Float64 days since
-        1970-01-01 UTC. A label is a String, trimmed and composed. A boolean is the String
-        "False" or "True".
+        1970-01-01, in UTC unless its notation is `local`. A label is a String, trimmed and
+        composed. A boolean is the String "False" or "True".
         """
 
     def load_numbers(self, columns: Sequence[str]) -> Array:
@@ -67,10 +78,12 @@ class Table:
     kinds: dict[str, Kind]
     partitions: Sequence[Partition]
     notes: tuple[Note, ...]
-    notations: Mapping[str, Notation]  # of numbers and dates
+    notations: Mapping[str, Notation]  # of numbers, dates, and the labels that have one
     level_rules: Mapping[str, LevelRule]  # of every column
     # What the categories of a categorical column were before they became labels.
     category_kinds: Mapping[str, Kind] = field(default_factory=dict)
+    # The table with these columns of dates on their own clocks. None where a model has chosen.
+    on_own_clocks: Callable[["Table", Collection[str]], "Table"] | None = None
 
     @property
     def rows(self) -> int:

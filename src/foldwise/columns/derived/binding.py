@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from foldwise.columns.derived.expressions import DATE_PARTS, Derivation, Expression, find_fault
 from foldwise.errors import InputError
 from foldwise.reading.cells.dates import read_iso_dates
-from foldwise.reading.table import Kind, Table
+from foldwise.reading.cells.vocabulary import CLOCK_TIME
+from foldwise.reading.table import Kind, Notation, Table
 
 
 def bind(
@@ -42,7 +43,18 @@ def _bound(part: Expression, table: Table) -> Expression:
         return replace(part, kind="number" if kind == "label" else kind)
     if part.operation in DATE_PARTS:
         [dates] = part.operands
-        if (kind := table.kinds[str(dates.column)]) not in ("date", "label"):
+        kind, notation = (
+            table.kinds[str(dates.column)],
+            table.notations.get(str(dates.column), Notation()),
+        )
+        if part.operation == "hour" and notation.unit == CLOCK_TIME:
+            return part
+        if kind == "label" and notation.is_zoned:
+            raise InputError(
+                f"'{dates.column}' is also used as labels, which do not keep its time zone. "
+                f"Give {part.operation} a copy of the column."
+            )
+        if kind not in ("date", "label"):
             raise InputError(
                 f"{part.operation} needs dates, and '{dates.column}' holds {kind}s. "
                 "Write them as 2024-03-14."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from foldwise.columns.derived.expressions import Derivation, Expression, written
+from foldwise.columns.derived.expressions import DATE_PARTS, Derivation, Expression, written
 from foldwise.columns.derived.operations import apply, cell_input, cell_value
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
@@ -91,6 +91,10 @@ class Deriver:
     def extend(self, table: Table) -> Table:
         if not self.derived:
             return table
+        parts = [part for own in self.derived.values() for part in own.expression.parts()]
+        calendars = {s for part in parts if part.operation in DATE_PARTS for s in part.sources}
+        if table.on_own_clocks:
+            table = table.on_own_clocks(table, [s for s in calendars if table.kinds[s] == "date"])
         rules = {name: LevelRule(tuple(own.labels)) for name, own in self.derived.items()}
         return replace(
             table,

@@ -129,7 +129,7 @@ def _interval(ops: Ops[V], x: V, edges: Sequence[float]) -> tuple[V, V | None]:
 
 
 def _date_part(ops: Ops[V], part: str, days: V) -> V:
-    """From days since 1970 in UTC, by arithmetic alone, as ONNX has no calendar."""
+    """From days since 1970, by arithmetic alone, as ONNX has no calendar."""
 
     def quotient(x: V, divisor: int) -> V:
         return ops.call("floor", ops.operate(x, "/", divisor))

@@ -58,7 +58,8 @@ class PlainRows:
             for position, entry in encoder.others.items()
             if isinstance(entry, LabelInput)
         }
-        self._is_usable = bool(self._columns and not model.derived) and all(
+        has_codes = any(notation.missing_codes for notation in model.notations.values())
+        self._is_usable = bool(self._columns and not model.derived and not has_codes) and all(
             name and tidy_name(name) == name and not lost_scale(name, model.notations.get(name))
             for name in self._columns
         )

@@ -16,9 +16,11 @@ def as_text(values: pl.Series) -> pl.Series:
         return pl.Series(values.name, ["False", "True"]).gather(values.cast(pl.UInt32))
     if values.dtype == pl.Duration:
         return values.dt.to_string("polars")
+    if getattr(values.dtype, "time_zone", None):
+        values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     text = values.cast(pl.String)
     if values.dtype == pl.Datetime:
-        return text.str.replace(r"\.0+(\+00:00)?$", "").str.replace(" 00:00:00$", "")
+        return text.str.replace(r"\.0+$", "").str.replace(" 00:00:00$", "")
     has_point = values.dtype.is_float() or values.dtype == pl.Decimal
     return text.str.replace(r"\.0+$", "") if has_point else text
 

@@ -7,9 +7,16 @@ from itertools import combinations
 import polars as pl
 
 from foldwise.arguments import DATE_ORDERS
-from foldwise.reading.cells.dates import MAY_BE_DATE, iso_format, read_dates
-from foldwise.reading.cells.numbers import LEADING_ZERO, MAY_BE_NUMBER, read_numbers
-from foldwise.reading.cells.vocabulary import PADDING, missing_values
+from foldwise.reading.cells.clocks import written_offsets
+from foldwise.reading.cells.dates import (
+    DOTTED_MONTH,
+    MAY_BE_DATE,
+    iso_format,
+    iso_offsets,
+    read_dates,
+)
+from foldwise.reading.cells.numbers import FLAG, LEADING_ZERO, MAY_BE_NUMBER, read_numbers
+from foldwise.reading.cells.vocabulary import CLOCK_TIME, PADDING, missing_values
 from foldwise.reading.names import unnamed
 from foldwise.reading.storage.pieces import Piece
 
@@ -51,9 +58,12 @@ class Census(dict[str, CellCount]):
 
     spelled_missing, untidy (as a label it might not stay as written);
     present, boolean, region (a code like EU, beside which NA is one too), plus;
-    number, not_number, zero_led, point_only, comma_only, either_mark, no_unit, "unit kg";
+    number, not_number, zero_led, point_only, comma_only, either_mark, no_unit, "unit kg",
+    flagged, dotted_month (2020.03), short_month (2020.3), late_month (2020.11);
+    beside times: ratio (1:80), seconds (1:02:03), over_a_day (59:30);
     date, not_date, "not dmy" (a date, but not in that order), "dmy mdy" (the two differ),
-    "late dmy" (in that order, a two-digit year that is read as far in the future).
+    "late dmy" (in that order, a two-digit year that is read as far in the future),
+    "offset 540" (a time that is so many minutes east of UTC).
     """
 
     def __missing__(self, sort: str) -> CellCount:
@@ -67,6 +77,10 @@ class Census(dict[str, CellCount]):
     def units(self) -> dict[str, CellCount]:
         found = {sort[5:]: count for sort, count in self.items() if sort.startswith("unit ")}
         return dict(sorted(found.items(), key=lambda unit: unit[1].first[1]))
+
+    @property
+    def offsets(self) -> tuple[int, ...]:
+        return tuple(sorted(int(sort[7:]) for sort in self if sort.startswith("offset ")))
 
 
 def is_missing(trimmed: pl.Series, na: Sequence[str]) -> pl.Series:
@@ -129,7 +143,21 @@ def census_of_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -
         count("no_unit", unit.is_null() & (point.fill_null(comma) != 0))
         for name in unit.filter(number).drop_nulls().unique():
             count(f"unit {name}", number & (unit == name))
-    if number.all() and not values.str.contains(r"^[0-9]{8}$").any():
+        count("flagged", number & values.str.contains(FLAG))
+        count("dotted_month", values.str.contains(DOTTED_MONTH))
+    if census["dotted_month"]:
+        count("short_month", values.str.contains(r"^[0-9]{4}\.[2-9]$"))
+        count("late_month", values.str.contains(r"^[0-9]{4}\.1[12]$"))
+    if values.str.contains(":", literal=True).any():
+        count("ratio", ~number & values.str.contains(r"^[0-9]+:[0-9]+$"))
+    if census[f"unit {CLOCK_TIME}"]:
+        count("seconds", values.str.contains(":..:"))
+        count("over_a_day", values.str.contains(r"^(?:2[5-9]|[3-9][0-9]):..$"))
+    # These are read as dates too, where a model asks for one.
+    if (
+        number.all()
+        and not values.str.contains(rf"^[0-9]{{8}}$|^[0-9]{{4}}\. |{DOTTED_MONTH}").any()
+    ):
         census["not_date"] = census["present"]
         return census
 
@@ -144,6 +172,9 @@ def census_of_column(cells: pl.Series, start: int = 0, na: Sequence[str] = ()) -
             count(f"not {order}", date & dates[order].is_null())
         for order, other in combinations(DATE_ORDERS, 2):
             count(f"{order} {other}", dates[order] != dates[other])
+        offsets = written_offsets(values)
+        for minutes in offsets.filter(date).drop_nulls().unique():
+            count(f"offset {minutes}", date & (offsets == minutes))
     return census
 
 
@@ -157,7 +188,12 @@ def _uniform_census(cells: pl.Series, start: int) -> Census | None:
         cells.count(), {cell[:60]: start + row for cell, row in first if cell}
     )
     if iso_format(cells):
-        return Census(present=every, date=every, not_number=every)
+        census = Census(present=every, date=every, not_number=every)
+        if (offsets := iso_offsets(cells)) is not None:
+            for minutes in offsets.drop_nulls().unique():
+                at = (offsets == minutes).arg_true()
+                census[f"offset {minutes}"] = CellCount(len(at), {cells[at[0]]: start + at[0]})
+        return census
     varied = len(every.examples) == MOST_EXAMPLES
     if varied and cells.str.contains(_CODE).all() and not cells.str.contains(_MAY_BE_VALUE).any():
         return Census(present=every, not_date=every, not_number=every)

@@ -1,8 +1,8 @@
 """Turning stored cells into typed ones, once the way to read their column is settled."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -32,6 +32,8 @@ class Conversion:
     tidy: bool = False
     # What the cells or the user showed; `decimal` and `date_order` may be mere defaults.
     notation: Notation = field(default_factory=Notation)
+    clock: Notation | None = None  # the one that times are read on, where that is not UTC
+    levels: Mapping[str, str] = field(default_factory=dict)  # that codes stand for
 
 
 def stored_kind(name: str, dtype: pl.DataType) -> Kind:
@@ -67,7 +69,7 @@ def _typed(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) 
     if conversion.kind == "label":
         return _labels(cells, conversion)
     if stored == conversion.kind == "date":
-        return elapsed_days(cells)
+        return elapsed_days(cells, conversion.clock)
     if conversion.kind == "number" and stored in ("number", "boolean"):
         numbers = cells if cells.dtype in (pl.Float32, pl.Float64) else cells.cast(pl.Float64)
     else:
@@ -112,8 +114,6 @@ def _without_codes(numbers: pl.Series, conversion: Conversion) -> pl.Series:
 
 
 def _text(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Datetime:  # unlike `as_text`, this keeps the offset of a time in UTC
-        return cells.cast(pl.String).str.replace(r"\.0+$", "").str.replace(" 00:00:00$", "")
     return cells.cast(pl.String) if cells.dtype == pl.Decimal else as_text(cells)
 
 
@@ -121,7 +121,7 @@ def _from_text(name: str, cells: pl.Series, conversion: Conversion, locate: Loca
     if (
         conversion.kind == "date"
         and not conversion.missing
-        and (iso := read_iso_dates(cells)) is not None
+        and (iso := read_iso_dates(cells, conversion.clock)) is not None
     ):
         return iso
     text = cells.str.strip_chars(PADDING)
@@ -132,7 +132,7 @@ def _from_text(name: str, cells: pl.Series, conversion: Conversion, locate: Loca
         typed = read_numbers(text)["point" if conversion.decimal == "." else "comma"]
     elif conversion.kind == "date":
         distinct = text.drop_nulls().unique()
-        days = read_dates(distinct)[conversion.date_order]
+        days = read_dates(distinct, conversion.clock)[conversion.date_order]
         typed = text.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
     else:
         words = text.str.to_lowercase().str.replace(r"^([01])[.,]0+$", "${1}")
@@ -150,13 +150,20 @@ def _from_text(name: str, cells: pl.Series, conversion: Conversion, locate: Loca
 
 
 def declared_order(dtype: pl.DataType, conversion: Conversion) -> tuple[str, ...]:
-    """An Enum's categories, tidied as its cells are."""
-    if not isinstance(dtype, pl.Enum):
+    """An Enum's categories, or the levels of value labels, tidied as the cells are."""
+    if labelled := conversion.notation.value_labels:
+        declared = pl.Series(list(labelled))
+    elif isinstance(dtype, pl.Enum):
+        declared = dtype.categories
+    else:
         return ()
-    return tuple(_labels(dtype.categories, conversion).drop_nulls().unique(maintain_order=True))
+    return tuple(_labels(declared, conversion).drop_nulls().unique(maintain_order=True))
 
 
 def _labels(cells: pl.Series, conversion: Conversion) -> pl.Series:
+    if conversion.levels:
+        plain = replace(conversion, levels={}, tidy=False)
+        return _labels(_labels(cells, plain).replace(conversion.levels), plain)
     text = _text(cells)
     is_whole = cells.dtype.is_integer() and not len(numeric_codes(conversion.missing))
     if conversion.tidy or is_whole:

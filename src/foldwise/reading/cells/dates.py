@@ -5,6 +5,8 @@ import re
 import polars as pl
 
 from foldwise.arguments import DATE_ORDERS
+from foldwise.reading.cells.clocks import ZONE, on_clock, stored_microseconds, written_offsets
+from foldwise.reading.table import Notation
 
 MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -21,12 +23,35 @@ _MONTH = "(" + "|".join(sorted(_MONTH_NUMBERS, key=len, reverse=True)) + r")\.?"
 _DAY = r"([0-9]{1,2})(?:st|nd|rd|th|\.)?"
 _YEAR = r"([0-9]{4}|[0-9]{2})"
 _FULL_YEAR = r"((?:1[5-9]|2[0-2])[0-9]{2})"
+# 2020.03, which is a number too. As a number, October has lost its last digit.
+DOTTED_MONTH = rf"^{_FULL_YEAR}\.(?:0[1-9]|1[0-2]?)$"
+
+
+def _period(first_month: int, *spellings: str) -> list[tuple[str, str]]:
+    return [(f"^{spelling}$", f"${{1}}~{first_month}~1") for spelling in spellings]
+
+
+def _quarter(n: int) -> list[tuple[str, str]]:
+    after = rf"{_FULL_YEAR}(?:[. ] ?{n}/4|[-/._년]? ?(?:q{n}|{n}q|제? ?{n}(?:/4)? ?분기))"
+    return _period(3 * n - 2, after, rf"(?:q{n}|{n}q)[-/ ]?{_FULL_YEAR}")
+
+
+def _half(n: int, word: str) -> list[tuple[str, str]]:
+    after = rf"{_FULL_YEAR}(?:[. ] ?{n}/2|[-/._년]? ?(?:[hs]{n}|{n}h|{word}))"
+    return _period(6 * n - 5, after, rf"(?:h{n}|{n}h)[-/ ]{_FULL_YEAR}")
+
+
 # Spellings whose order is certain, and their rewriting as year~month~day.
 _CERTAIN = [
+    *(spelling for n in (1, 2, 3, 4) for spelling in _quarter(n)),
+    *_half(1, "상반기"),
+    *_half(2, "하반기"),
+    *_period(10, rf"{_FULL_YEAR}\.1"),
     (r"^([0-9]{4}) ?[-/.년年] ?([0-9]{1,2}) ?[-/.월月] ?([0-9]{1,2}) ?[.일日]?$", "${1}~${2}~${3}"),
-    (rf"^{_FULL_YEAR}(?:[-/m]| ?[년年] ?)(0[1-9]|1[0-2]) ?[월月]?$", "${1}~${2}~1"),
+    (rf"^{_FULL_YEAR}(?:[-/.m]| ?[.년年] ?)(0[1-9]|1[0-2]) ?[.월月]?$", "${1}~${2}~1"),
+    (rf"^{_FULL_YEAR}(?:\. |m)([1-9])\.?$", "${1}~${2}~1"),
     (rf"^{_FULL_YEAR} ?[년年] ?([1-9]) ?[월月]$", "${1}~${2}~1"),
-    (rf"^(0?[1-9]|1[0-2])/{_FULL_YEAR}$", "${2}~${1}~1"),
+    (rf"^(0?[1-9]|1[0-2])[-/]{_FULL_YEAR}$", "${2}~${1}~1"),
     (rf"^{_FULL_YEAR}([0-9]{{2}})([0-9]{{2}})$", "${1}~${2}~${3}"),
     (rf"^{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}$", "${3}~${2}~${1}"),
     (rf"^{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}$", "${3}~${1}~${2}"),
@@ -38,25 +63,35 @@ _UNCERTAIN += r"|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{4})$"
 _WEEKDAY = (
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+| ?\([월화수목금토일]\)| [월화수목금토일]요일"
 )
+# Other spellings of a time, and their rewriting with colons.
+_TIMES = [
+    (r"^([0-9]{8})[t ]([0-9]{2})([0-9]{2})([0-9]{2})", "${1} ${2}:${3}:${4}"),
+    (r"^([0-9]{8})[t ]([0-9]{2})([0-9]{2})", "${1} ${2}:${3}"),
+    (r"^([0-9]{4}[-/.][0-9]{2}[-/.][0-9]{2})[t :]([0-9]{2})$", "${1} ${2}:00"),
+    (r"([0-9])시$", "${1}:00"),
+    (r"([0-9])시 ?([0-9]{2})분$", "${1}:${2}"),
+    (r"([0-9])시 ?([0-9])분$", "${1}:0${2}"),
+]
 _CLOCK = (
-    r"^(?<day>.*?)(?:(?:,? |t)(?<early_half>오전|오후|am|pm)? ?(?<hour>[01]?[0-9]|2[0-3])"
+    r"^(?<day>.*?)(?:(?:,? |t)(?<early_half>오전|오후|am|pm)? ?(?<hour>[01]?[0-9]|2[0-4])"
     r":(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))? ?(?<half>am|pm)?"
-    r" ?(?:z|utc|gmt)?(?:(?<east>[+-])(?<zone_hour>[0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?"
-    r"(?: utc)?)?$"
+    rf"{ZONE})?$"
 )
 MAY_BE_DATE = (
-    r"(?i)\d ?[-/.년年／．] ?\d|^\d{8}(?:$|[ t])|^\d{4}m\d"
+    r"(?i)\d ?[-/.년年／．] ?\d|^\d{8}(?:$|[ t])|^\d{4}m\d|분기$|반기$|^\d{4} \d/"
+    r"|^\d{4}[-/._]? ?(?:[qhs]\d|\d[qh])$|^(?:[qh]\d|\d[qh])[-/ ]?\d{4}$"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d"
 )
+_ISO_ZONE = r"(?:Z|[+-][01][0-9]:[0-5][0-9])"
 _ISO = re.compile(
     r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
-    r"(?:([ T])[0-2][0-9](?::[0-5][0-9]){2}(\.[0-9]+)?(Z?))?"
+    rf"(?:([ T])[0-2][0-9](?::[0-5][0-9]){{2}}(?:\.[0-9]+)?{_ISO_ZONE}?)?"
 )
 
 
-def elapsed_days(moments: pl.Series) -> pl.Series:
-    """Days since 1970-01-01 UTC, of a Date or Datetime column."""
-    return days_of(moments.dt.epoch("us"))
+def elapsed_days(moments: pl.Series, clock: Notation | None = None) -> pl.Series:
+    """Days since 1970-01-01 of a Date or Datetime column: in UTC, unless a `clock` is given."""
+    return days_of(stored_microseconds(moments, clock))
 
 
 def days_of(microseconds: pl.Series) -> pl.Series:
@@ -70,38 +105,53 @@ def iso_format(cells: pl.Series) -> str | None:
     first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
     if not first or not cells.str.contains(f"^{_ISO.pattern}$").all():
         return None
-    clock = f"{first[1]}%H:%M:%S{'%.f' if first[2] else ''}{first[3]}" if first[1] else ""
-    return f"%Y-%m-%d{clock}"
+    return f"%Y-%m-%d{first[1]}%H:%M:%S%.f" if first[1] else "%Y-%m-%d"
 
 
-def read_iso_dates(cells: pl.Series) -> pl.Series | None:
+def iso_offsets(cells: pl.Series) -> pl.Series | None:
+    """`written_offsets` of a column that has an `iso_format`, or None if no cell has one."""
+    return written_offsets(cells) if cells.str.contains(f"{_ISO_ZONE}$").any() else None
+
+
+def read_iso_dates(cells: pl.Series, clock: Notation | None = None) -> pl.Series | None:
     """The quick way to elapsed days, or None if it does not serve every cell."""
     if (spelling := iso_format(cells)) is None:
         return None
     repeats = "%H" not in spelling
+    if (offsets := iso_offsets(cells)) is not None:
+        cells = cells.str.replace(f"{_ISO_ZONE}$", "")
     moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=repeats)
-    return elapsed_days(moments) if moments.null_count() == cells.null_count() else None
+    if moments.null_count() > cells.null_count():
+        return None
+    written = moments.dt.epoch("us")
+    return days_of(written if offsets is None else on_clock(written, offsets, clock))
 
 
-def read_dates(cells: pl.Series) -> pl.DataFrame:
-    """For each trimmed cell, its elapsed days under each of DATE_ORDERS, or null."""
-    if (days := read_iso_dates(cells)) is not None:
+def read_dates(cells: pl.Series, clock: Notation | None = None) -> pl.DataFrame:
+    """For each trimmed cell, its elapsed days under each of DATE_ORDERS, or null.
+
+    They are in UTC, unless a `clock` is given.
+    """
+    if (days := read_iso_dates(cells, clock)) is not None:
         return pl.DataFrame(dict.fromkeys(DATE_ORDERS, days))
     nothing = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     if not len(rows := cells.str.contains(MAY_BE_DATE).arg_true()):
         return pl.DataFrame(dict.fromkeys(DATE_ORDERS, nothing))
-    found = _read_spelled(cells.gather(rows))
+    found = _read_spelled(cells.gather(rows), clock)
     return pl.DataFrame({order: nothing.clone().scatter(rows, found[order]) for order in found})
 
 
-def _read_spelled(cells: pl.Series) -> dict[str, pl.Series]:
+def _read_spelled(cells: pl.Series, clock: Notation | None) -> dict[str, pl.Series]:
     text = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    parts = text.str.replace(_WEEKDAY, "").str.extract_groups(_CLOCK).struct.unnest()
+    text = text.str.replace(_WEEKDAY, "")
+    for pattern, replacement in _TIMES:
+        text = text.str.replace(pattern, replacement)
+    parts = text.str.extract_groups(_CLOCK).struct.unnest()
     days = parts.select("day").join(
         _calendar(parts["day"].unique()), on="day", how="left", maintain_order="left"
     )
-    clock = parts.select(_clock_microseconds()).to_series()
-    return {order: days_of(days[order] + clock) for order in DATE_ORDERS}
+    time, offsets = parts.select(_clock_microseconds()).to_series(), written_offsets(text)
+    return {order: days_of(on_clock(days[order] + time, offsets, clock)) for order in DATE_ORDERS}
 
 
 def _calendar(days: pl.Series) -> pl.DataFrame:
@@ -138,7 +188,5 @@ def _clock_microseconds() -> pl.Expr:
     half = pl.coalesce("half", "early_half")
     afternoon = half.is_in(["pm", "오후"]).cast(pl.Float64) * 12
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + afternoon)
-    east = pl.when(pl.col("east") == "-").then(-1).otherwise(1)
-    minutes = hour * 60 + number("minute")
-    minutes -= east * (number("zone_hour") * 60 + number("zone_minute"))
-    return ((minutes * 60 + number("second")) * 1e6).round().cast(pl.Int64)
+    time = (((hour * 60 + number("minute")) * 60 + number("second")) * 1e6).round().cast(pl.Int64)
+    return pl.when(time <= MICROSECONDS_A_DAY).then(time)  # 24:00 ends the day, and 24:30 is none

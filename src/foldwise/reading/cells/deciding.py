@@ -10,9 +10,18 @@ from foldwise.errors import InputError
 from foldwise.notes import Note, counted, listed
 from foldwise.reading.cells.census import MOST_EXAMPLES, CellCount, Census
 from foldwise.reading.cells.converting import Conversion
-from foldwise.reading.cells.vocabulary import MISSING_LABELS, POINT_CURRENCIES, SCALES, measure_of
+from foldwise.reading.cells.vocabulary import (
+    CLOCK_TIME,
+    MISSING_LABELS,
+    POINT_CURRENCIES,
+    SCALES,
+    measure_of,
+)
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.table import Kind, Locate, Notation
+
+# Measurements hardly ever give so many different numbers that all look like 2020.03.
+_FEWEST_MONTHS = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,8 @@ class Decision:
         kind = self.forced or self._kind()
         if kind == "number":
             self._refuse_strays("not_number", "a number")
+            if flagged := self.census["flagged"]:
+                self._note("unit", f"has {self._cite(flagged)}, read as a number without its flag")
             unit, decimal = self._unit(), self._decimal()
             notation = Notation(decimal or self.hints.decimal, unit=unit)
             return Conversion(kind, self.options.na, decimal=decimal or ".", notation=notation)
@@ -58,15 +69,16 @@ class Decision:
                     f"has {self._cite(late)}, read as a date in 2040 to 2068. If it is a century "
                     "earlier, as a date of birth would be, write the years with four digits",
                 )
-            notation = Notation(date_order=None if orders[1:] else orders[0])
+            notation = Notation(
+                date_order=None if orders[1:] else orders[0], offsets=self.census.offsets
+            )
             return Conversion(kind, self.options.na, date_order=orders[0], notation=notation)
         if kind == "boolean":
             return Conversion(kind, self.options.na)
         comma = "," in (self.options.decimal, self.hints.decimal)
         missing = (*self._missing_labels(), *self.options.na)
-        return Conversion(
-            kind, missing, decimal="," if comma else ".", tidy=not self.census["untidy"]
-        )
+        tidy, notation = not self.census["untidy"], Notation(offsets=self.census.offsets)
+        return Conversion(kind, missing, "," if comma else ".", tidy=tidy, notation=notation)
 
     def _kind(self) -> Kind:
         census = self.census
@@ -78,8 +90,14 @@ class Decision:
         if census["zero_led"] and not (census["point_only"] or census["comma_only"]):
             self._note("codes", f"holds codes like '{census['zero_led'].first[0]}', read as labels")
             return "label"
-        if census["date"].count > numbers.count and _prevails(census["date"], census["not_date"]):
+        is_dated = census["date"].count > numbers.count or self._holds_months()
+        if is_dated and _prevails(census["date"], census["not_date"]):
             return "date"
+        is_whole = not (census["point_only"] or census["comma_only"])
+        if census["ratio"].count * 20 > numbers.count > 0 and census[f"unit {CLOCK_TIME}"]:
+            return "label"  # 1:20 beside 1:80
+        if is_whole and census["flagged"].count == numbers.count:
+            return "label"  # 1 b beside 2 c
         if _prevails(numbers, words):
             return "number"
         if numbers.count >= 0.1 * present.count:
@@ -89,6 +107,23 @@ class Decision:
                 "and is read as labels. If the text means missing, name it with --na",
             )
         return "label"
+
+    def _holds_months(self) -> bool:
+        """Whether every number is a year and a month, as 2020.03 is."""
+        census = self.census
+        months, short = census["dotted_month"], census["short_month"]
+        if months.count + short.count < census["number"].count:
+            return False
+        if short and len(census["late_month"].examples) > 1:
+            raise self._error(
+                f"{self._cite(short)} and {self._cite(census['late_month'])}, which look like "
+                "months. As numbers, January and October are both .1. Write them as 2020-01"
+            )
+        others = [month for month in months.examples if not month.endswith((".1", ".10"))]
+        if short or not others or len(months.examples) < _FEWEST_MONTHS:
+            return False
+        self._note("notation", f"is read as months: '{others[0]}' is a year and its month")
+        return True
 
     def _refuse_strays(self, sort: str, noun: str) -> None:
         if strays := self.census[sort]:
@@ -103,14 +138,28 @@ class Decision:
         if not units:
             self.notes += lost_scale(self.column, self.trained) if self.census["number"] else []
             return None
-        unit, *others = units
-        clash = units[others[0]] if others else self.census["no_unit"] if unit in SCALES else None
-        if clash:
+        unit, census = next(iter(units)), self.census
+        # A scale is applied to each cell, so 3억 can stand beside 5,000만원 and 900원.
+        clashes = [units[other] for other in units if measure_of(other) != measure_of(unit)]
+        is_scaled = unit == CLOCK_TIME or units.keys() & SCALES
+        clashes += [census["no_unit"]] if is_scaled else []
+        clashes += [census["flagged"]] if census["no_unit"] else []  # 5 d beside 3 h
+        if clash := next(filter(None, clashes), None):
             raise self._error(
                 f"{self._cite(units[unit])} but {self._cite(clash)}. Write them in one unit"
             )
+        if census["seconds"] and census["over_a_day"]:
+            raise self._error(
+                f"{self._cite(census['seconds'])} and {self._cite(census['over_a_day'])}, which "
+                "may be hours or minutes. Write every time with hours, minutes and seconds"
+            )
+        unit = next((own for own in units if own in SCALES), unit)
         scale = f", times {10.0 ** SCALES[unit]:,.10g}" if unit in SCALES else ""
         reading = f"is read as numbers without their '{unit}'{scale}"
+        if unit == CLOCK_TIME:
+            reading = "holds times, which are read as days: 12:00 is 0.5"
+        elif units.keys() - {unit} or (measure_of(unit) != unit and SCALES[unit] == 4):
+            reading = f"is read as numbers of '{measure_of(unit)}', with each cell's scale applied"
         if self.trained is None:
             self._note("unit", reading)
         elif self.trained.unit is None:

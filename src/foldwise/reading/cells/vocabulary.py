@@ -18,7 +18,7 @@ MISSING_LABELS = frozenset(
 MISSING_VALUES = frozenset(
     {spelling.lower() for spelling in MISSING_LABELS}
     | {"none", "nil", "n.a.", "n.a", "#na", "-nan", "missing", "(blank)", ".", "..", "...", "--"}
-    | {"---", "–", "—", "−", "－", "…", "결측", "없음"}
+    | {"---", "–", "—", "−", "－", "…", "결측", "없음", ":", ": c", ": u", ": z"}
 )
 
 WHOLE_NUMBER = "-?(?:0|[1-9][0-9]*)"
@@ -34,7 +34,13 @@ _SYNONYMS = """
 """
 SAME_UNIT |= {word: line.split("=")[0] for line in _SYNONYMS.split() for word in line.split("=")}
 # The power of ten that a suffix stands for.
-SCALES = {"%": -2, "‰": -3, "천원": 3, "만원": 4, "백만원": 6, "억원": 8, "억": 8}
+KOREAN_SCALES = {"천": 3, "만": 4, "백만": 6, "천만": 7, "억": 8, "십억": 9, "조": 12}
+KOREAN_COUNTERS = ("원", "명", "개", "건", "회")
+SCALES = {"%": -2, "‰": -3, "만": 4, "억": 8} | {
+    scale + counter: power for scale, power in KOREAN_SCALES.items() for counter in KOREAN_COUNTERS
+}
+# The unit of a time of day or a duration, which is read as days.
+CLOCK_TIME = "h:mm"
 
 _MEASURES = """
     mm cm m km μm nm in ft mi m2 m3 cm2 cm3 km2 ft2 sqft ha mg μg g kg t lb lbs oz ml mL l L cc
@@ -52,7 +58,9 @@ def missing_values(declared: Sequence[str]) -> list[str]:
 
 def measure_of(unit: str) -> str:
     """What a number counts once its scale is applied: 만원 gives 원, and ‰ the same as %."""
-    return ("%" if SCALES[unit] < 0 else "원") if unit in SCALES else unit
+    if unit not in SCALES:
+        return unit
+    return "%" if SCALES[unit] < 0 else unit[-1] if unit[-1] in KOREAN_COUNTERS else "원"
 
 
 def any_of(words: tuple[str, ...]) -> str:

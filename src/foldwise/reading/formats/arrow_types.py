@@ -2,24 +2,25 @@
 
 import calendar
 import json
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.reading.cells.categories import as_text
-from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
+from foldwise.reading.cells.clocks import with_offset
 
 Decoder = Callable[[pl.Series], pl.Series]
 
 # Enough values to tell what a column of bytes holds.
 SAMPLED_VALUES = 1000
-_DAYS_A_MONTH = 365.25 / 12
+_DAYS_IN = {"year": 365.25, "mon": 365.25 / 12, "day": 1, "hour": 1 / 24, "min": 1 / 1440}
+_DAYS_IN["sec"] = 1 / 86_400
+_ODD_OFFSET = re.compile(r"([+-])(\d\d):?(?!00)(\d\d)")
 _MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
 _MICROSECONDS_IN = {"h": 3600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1000, "us": 1}
 # As pandas spelled them before 2.2.
@@ -28,12 +29,23 @@ _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"
 _WEEKDAYS = "SUN MON TUE WED THU FRI SAT"
 
 
-@cache
-def admit_every_type() -> None:
-    """Polars otherwise refuses a whole table for one interval, or one zone such as +05:30."""
-    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-    os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
-    pl.Config.reload_env_vars()
+def is_beyond_polars(dtype: Any) -> bool:
+    """Of an arro3 type. Polars refuses a whole table for one interval, or a zone such as +05:30."""
+    return bool(type(dtype).is_interval(dtype) or _ODD_OFFSET.fullmatch(dtype.tz or ""))
+
+
+def within_polars(array: Any) -> pl.Series:
+    """An arro3 array that `is_beyond_polars`: intervals as days, and times as ISO text."""
+    from arro3.core import DataType
+
+    if not (zone := _ODD_OFFSET.fullmatch(array.type.tz or "")):
+        text = pl.Series(array.cast(DataType.string()))  # such as "3 mons 2 days"
+        counts = {unit: text.str.extract(rf"(\S+) {unit}").cast(pl.Float64) for unit in _DAYS_IN}
+        days = pl.DataFrame([(counts[u] * _DAYS_IN[u]).alias(u) for u in counts]).sum_horizontal()
+        return days.set(text.is_null(), None)
+    minutes = int(zone[1] + "1") * (60 * int(zone[2]) + int(zone[3]))
+    utc = pl.Series(array.cast(DataType.timestamp("us", tz="UTC"))).dt.replace_time_zone(None)
+    return with_offset(utc.dt.offset_by(f"{minutes}m"), pl.repeat(minutes, len(utc), eager=True))
 
 
 def decoder_of(dtype: pl.DataType, sample: Callable[[], pl.Series]) -> Decoder | None:
@@ -44,10 +56,6 @@ def decoder_of(dtype: pl.DataType, sample: Callable[[], pl.Series]) -> Decoder |
         if dtype.ext_name() == "pandas.interval":
             return partial(_ranges, json.loads(dtype.ext_metadata() or "")["closed"])
         return _storage
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone not in (None, "UTC"):
-        return _in_utc
-    if isinstance(dtype, pl.Struct) and [f.name for f in dtype.fields][:-1] == ["months", "days"]:
-        return _interval_days if dtype.fields[-1].dtype == pl.Duration else None
     if dtype != pl.Binary:
         return None
     values = sample()
@@ -87,16 +95,6 @@ def dictionary_of(array: Any) -> pl.Series:
 
 def _storage(cells: pl.Series) -> pl.Series:
     return cells.ext.storage()
-
-
-def _in_utc(cells: pl.Series) -> pl.Series:
-    assert isinstance(cells.dtype, pl.Datetime)
-    return cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit, "UTC"))
-
-
-def _interval_days(cells: pl.Series) -> pl.Series:
-    months, days, rest = cells.struct.unnest()
-    return months * _DAYS_A_MONTH + days + rest.dt.total_microseconds() / MICROSECONDS_A_DAY
 
 
 def _utf8(cells: pl.Series) -> pl.Series:

@@ -1,11 +1,13 @@
 """Parquet and Arrow files, which stay on disk and are read a slice at a time."""
 
+from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import unquote
 
 import polars as pl
@@ -17,10 +19,11 @@ from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import (
     SAMPLED_VALUES,
     Decoder,
-    admit_every_type,
     decoder_of,
     dictionary_of,
+    is_beyond_polars,
     pandas_categoricals,
+    within_polars,
 )
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.grids.column_names import index_note, name_columns
@@ -28,6 +31,7 @@ from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.pieces import cuts, frame_of, row_bytes
 from foldwise.reading.storage.unpacking import Stamp
 from foldwise.reading.table import Kind
+from foldwise.system.files import Scratch
 
 Format = Literal["Parquet", "Arrow"]
 _ROWS_IN_GROUP = 2**20  # as pandas and pyarrow write them; Polars does not tell
@@ -116,10 +120,16 @@ class FilePiece:
 
 
 def read_columnar(
-    paths: Mapping[Path, str], file_format: Format, options: ReadOptions, root: Path | None = None
+    paths: Mapping[Path, str],
+    file_format: Format,
+    options: ReadOptions,
+    scratch: Scratch,
+    root: Path | None = None,
 ) -> Contents:
     """Read files, given with their names for messages, as one table."""
-    opened = [_open(path, name, file_format, options, root) for path, name in paths.items()]
+    opened = [
+        _open(path, name, file_format, options, scratch, root) for path, name in paths.items()
+    ]
     files, notes = [file for file, _ in opened], opened[0][1]
     first = files[0]
     for file in files[1:]:
@@ -160,10 +170,10 @@ def load_arrow(path: Path, name: str, options: ReadOptions, *, stream: bool) -> 
     """Whole. Polars loses the order of pandas' categories, and fails on a missing one."""
     from arro3.io import read_ipc, read_ipc_stream
 
-    admit_every_type()
     with _explained(name, "Arrow", Exception):
-        if has_pandas_categories(path):
-            table: object = (read_ipc_stream if stream else read_ipc)(path).read_all()
+        batches = (read_ipc_stream if stream else read_ipc)(path)
+        if has_pandas_categories(path) or any(map(is_beyond_polars, batches.schema.types)):
+            table: object = batches.read_all()
         else:
             table = pl.read_ipc_stream(path)
     return read_frame(table, options, "Arrow")
@@ -186,7 +196,6 @@ def _explained(
 def _scan(
     path: Path, file_format: Format, schema: Mapping[str, pl.DataType] | None = None
 ) -> pl.LazyFrame:
-    admit_every_type()
     if file_format == "Parquet":
         casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
         return pl.scan_parquet(
@@ -195,10 +204,47 @@ def _scan(
     return pl.scan_ipc(path, glob=False, hive_partitioning=False)
 
 
+def _readable(path: Path, name: str, file_format: Format, scratch: Scratch) -> Path:
+    """The file, or a temporary copy if Polars would refuse it for the type of some column."""
+    from arro3 import core, io
+
+    is_parquet, beyond = file_format == "Parquet", dict[int, Any]()
+    with suppress(Exception):  # Polars says what is wrong with the file
+        batches = described = (io.read_parquet if is_parquet else io.read_ipc)(path)
+        # Polars takes the zones from there, even where arro3 does not.
+        if is_parquet and (stored := pl.read_parquet_metadata(path).get("ARROW:schema")):
+            described = io.read_ipc_stream(BytesIO(b64decode(stored)))
+        beyond = {i: t for i, t in enumerate(described.schema.types) if is_beyond_polars(t)}
+    if not beyond:
+        return path
+    with _explained(name, file_format, Exception):
+        table = batches.read_all()
+        columns = list[Any](table.columns)
+        fields = [column.field for column in columns]
+        for position, dtype in beyond.items():
+            cells = within_polars(columns[position].cast(dtype))
+            if is_parquet and cells.dtype.is_float():  # an interval's months are lost in reading
+                cells = cells.reshape((-1, 1))
+            columns[position] = chunks = core.ChunkedArray.from_arrow(cells)
+            fields[position] = core.Field(fields[position].name, chunks.type)
+        schema = core.Schema(fields, metadata=table.schema.metadata)
+        whole = [column.combine_chunks() for column in columns if table.num_rows]
+        rows = [core.RecordBatch(whole, schema=schema)] if whole else []
+        table = core.Table.from_batches(rows, schema=schema)
+    with scratch.new_file(Exception) as copy:
+        (io.write_parquet if is_parquet else io.write_ipc)(table, copy)
+    return copy
+
+
 def _open(
-    path: Path, name: str, file_format: Format, options: ReadOptions, root: Path | None
+    path: Path,
+    name: str,
+    file_format: Format,
+    options: ReadOptions,
+    scratch: Scratch,
+    root: Path | None,
 ) -> tuple[ColumnarFile, list[Note]]:
-    stamp = Stamp.of(path)
+    stamp = Stamp.of(_readable(path, name, file_format, scratch))
     with _explained(name, file_format):
         scan = _scan(stamp.path, file_format)
         stored = scan.collect_schema()
@@ -222,8 +268,7 @@ def _open(
         schema[column] = dtype = dtypes[position]
         with _explained(name, file_format):
             decode = decoder_of(dtype, partial(_sample, scan, position))
-        # Polars types Parquet's intervals as structs, but cannot read them.
-        if decode and not (file_format == "Parquet" and dtype == pl.Struct):
+        if decode:
             decoders[column], schema[column] = decode, decode(pl.Series(dtype=dtype)).dtype
     schema |= dict.fromkeys(constants, pl.String())
     notes += [index_note()] if len(headers) < len(stored) else []
@@ -304,5 +349,7 @@ def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataTyp
         return merge_enums(enums), None
     if all(file.schema[column].is_integer() for file in files):
         return pl.Int128(), None
-    widest = {"numbers": pl.Float64(), "text": pl.Categorical(), "dates": pl.Datetime("us", "UTC")}
+    zones = {getattr(file.schema[column], "time_zone", None) for file in files}
+    moments = pl.Datetime("us", zones.pop() if len(zones) == 1 else "UTC")
+    widest = {"numbers": pl.Float64(), "text": pl.Categorical(), "dates": moments}
     return widest.get(_type_group(dtype), dtype), None

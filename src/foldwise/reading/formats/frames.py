@@ -4,8 +4,10 @@ import datetime
 import decimal
 import hashlib
 import numbers
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +15,15 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.reading.cells.categories import as_text, category_kind, enum_of
+from foldwise.reading.cells.clocks import with_offset
 from foldwise.reading.cells.numbers import unmistakable
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import (
-    admit_every_type,
     dictionary_of,
+    is_beyond_polars,
     pandas_categoricals,
     plain,
+    within_polars,
 )
 from foldwise.reading.grids.column_names import check_width, name_columns
 from foldwise.reading.read_options import ReadOptions
@@ -126,6 +130,8 @@ def _columns(data: Any) -> list[_Column]:
         return columns
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         return [_Column(*column) for column in columns_of_rows(data)]
+    if hasattr(data, "read_next_batch"):  # Arrow's RecordBatchReader, which can be read only once
+        data = data.read_all()
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "column_names"):
         check_width(len(data.column_names))
         declared = pandas_categoricals((data.schema.metadata or {}).get(b"pandas"))
@@ -188,9 +194,14 @@ def _series(cells: Any) -> pl.Series:
 
 
 def _series_of_arrow(cells: Any) -> pl.Series:
-    admit_every_type()
     if "decimal256" in str(getattr(cells, "type", "")).lower():  # wider than Polars holds
         return _series_of_values(cells.to_pylist())
+    if re.search(r"interval|timestamp", str(getattr(cells, "type", "")), re.IGNORECASE):
+        from arro3.core import ChunkedArray
+
+        chunks = ChunkedArray.from_arrow(cells)
+        if is_beyond_polars(chunks.type):
+            return within_polars(chunks)
     return plain(pl.Series(cells))
 
 
@@ -198,12 +209,25 @@ def _series_of_pandas(cells: Any) -> pl.Series:
     if cells.dtype.name.startswith("period"):
         cells = cells.dt.to_timestamp()
     if getattr(cells.dtype, "tz", None) is not None:
-        cells = cells.dt.tz_convert(None)
+        return _zoned_times(cells)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "O":
         return _series(cells.to_numpy())
     if getattr(cells.dtype, "storage", None) == "pyarrow":
         return _series_of_arrow(cells.array.__arrow_array__())
     return _series_of_values(cells.astype(object).where(cells.notna(), None).tolist())
+
+
+def _zoned_times(cells: Any) -> pl.Series:
+    """Of pandas, whose zones may come from any library."""
+    utc = _series(cells.dt.tz_convert(None).to_numpy())
+    # A fixed offset prints as UTC+09:00, and a zone of dateutil as its file.
+    zone = re.sub(r"^UTC(?=[+-])|^.*zoneinfo/|'\)$", "", str(cells.dt.tz))
+    if re.fullmatch(r"[+-]\d\d:00", zone):
+        zone = f"Etc/GMT{-int(zone[:3]):+}"
+    with suppress(pl.exceptions.PolarsError):
+        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    local = _series(cells.dt.tz_localize(None).to_numpy())
+    return with_offset(local, (local - utc).dt.total_minutes())
 
 
 def _series_of_values(values: list[Any]) -> pl.Series:

@@ -8,12 +8,15 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError, import_extra
+from foldwise.notes import Note
+from foldwise.reading.cells.converting import convert
 from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
+from foldwise.reading.cells.value_labels import ValueLabels
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import month_starts
 from foldwise.reading.formats.frames import read_frame
-from foldwise.reading.formats.value_labels import apply_labels
 from foldwise.reading.read_options import ReadOptions
+from foldwise.reading.storage.unpacking import find_encoding
 
 # How each program's files begin, and the library's function that reads them.
 _FORMATS = {
@@ -23,6 +26,9 @@ _FORMATS = {
     "SAS transport": (rb"HEADER RECORD\*{7}LIB", "read_xport"),
 }
 _TRANSPORT_RECORD_BYTES = 80
+# Files of Stata up to 13 and transport files do not name their encoding.
+_NO_ENCODING = rb"[\x68-\x73]|<stata_dta><header><release>117|HEADER RECORD"
+_ICONV_NAMES = {"euc_kr": "CP949", "cp949": "CP949", "cp1252": "Windows-1252"}
 
 _SECOND, _DAY = 10**6, MICROSECONDS_A_DAY
 _FROM_1960, _FROM_1582 = -3653 * _DAY, -141_428 * _DAY
@@ -69,12 +75,17 @@ def read_statistical(
         raise InputError(f"{name} is a SAS transport file that was cut short. Copy it again.")
     # The library blanks the codes that the file declares missing, and tagged ones such as .a.
     _, reader = _FORMATS[file_format]
-    frame, header = _read(reader, path, name, options, disable_datetime_conversion=True)
+    notes = []
+    encoding = options.encoding
+    if not encoding and (encoding := _encoding(reader, path, name)):
+        message = f"Read {name} as {encoding}. If its text looks wrong, pass --encoding."
+        notes += [Note("encoding", message)] if encoding != "UTF-8" else []
+    frame, header = _read(reader, path, name, encoding, disable_datetime_conversion=True)
     labels = header.variable_value_labels
     if catalog:
-        formats = _read("read_sas7bcat", catalog, catalog.name, options)[1].value_labels
+        formats = _read("read_sas7bcat", catalog, catalog.name, encoding)[1].value_labels
         labels = {key: formats.get(used, {}) for key, used in header.variable_to_label.items()}
-    columns, notes = {}, []
+    columns, labelled = {}, {}
     for cells in frame:
         column, text = cells.name, cells.dtype == pl.String
         if text:
@@ -88,21 +99,42 @@ def read_statistical(
             for code, label in labels.get(column, {}).items()
             if isinstance(code, str) == text and code == code
         }
-        cells, found = apply_labels(cells, own)
-        if cells.dtype.is_numeric():
-            cells = _timed(cells, header.original_variable_types.get(column) or "", file_format)
+        coded = ValueLabels(column, own, (cells if own else cells.clear()).drop_nulls().unique())
+        display = header.original_variable_types.get(column) or ""
+        if not text and _timed(cells.clear(), display, file_format).dtype.is_temporal():
+            if own:
+                conversion, found = coded.conversion("number", ())
+                cells = convert(cells, conversion, str)
+                notes += found
+            cells = _timed(cells, display, file_format)
+        elif len(coded.values):
+            labelled[column] = coded
         columns[column] = cells
-        notes += found
     contents = read_frame(columns, options, file_format)
-    return replace(contents, notes=[*contents.notes, *notes])
+    return replace(contents, notes=[*contents.notes, *notes], value_labels=labelled)
 
 
-def _read(reader: str, path: Path, name: str, options: ReadOptions, **settings: bool) -> Any:
+def _encoding(reader: str, path: Path, name: str) -> str | None:
+    """That of a file which names none, told as a CSV's is. Latin-1 gives its bytes unchanged."""
+    with path.open("rb") as file:
+        if not re.match(_NO_ENCODING, file.read(64)):
+            return None
+    frame, header = _read(reader, path, name, "ISO-8859-1", disable_datetime_conversion=True)
+    texts = [*frame.columns, *header.column_labels, header.file_label]
+    texts += [label for labels in header.value_labels.values() for label in labels.values()]
+    for cells in frame.select(pl.selectors.string()):
+        telling = cells.filter(cells.str.contains(r"[^\x00-\x7f]")).unique(maintain_order=True)
+        texts.extend(telling.head(100))
+    sample = "\n".join([text for text in texts if text and not text.isascii()][:500])
+    return _ICONV_NAMES.get(find_encoding(sample.encode("latin-1"), name), "UTF-8")
+
+
+def _read(reader: str, path: Path, name: str, encoding: str | None, **settings: bool) -> Any:
     library = import_extra("pyreadstat", "readstat")
     try:
         with path.open("rb") as file:
             read = getattr(library, reader)
-            return read(file, encoding=options.encoding, output_format="polars", **settings)
+            return read(file, encoding=encoding, output_format="polars", **settings)
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {name}: {error}. Check that the file is complete; if its text is at "

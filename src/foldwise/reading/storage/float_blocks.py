@@ -1,8 +1,9 @@
 """The floats of a pandas frame, which stay in the matrices that pandas keeps them in."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,28 @@ import polars as pl
 
 from foldwise.numerics.arrays import Array
 from foldwise.reading.storage.keepers import MemoryBatch
+
+
+def _float_matrices(frame: Any) -> Iterator[tuple[int, Array]]:
+    """Runs of neighbouring floats that pandas gives without a copy, with their first positions."""
+    stop = 0
+    for dtype, same in groupby(frame.dtypes.tolist()):
+        first, stop = stop, stop + len(list(same))
+        if isinstance(dtype, np.dtype) and dtype in (np.float64, np.float32):
+            run = frame.iloc[:, first:stop] if stop - first < frame.shape[1] else frame
+            yield from ((first + at, matrix) for at, matrix in _views(run))
+
+
+def _views(floats: Any) -> Iterator[tuple[int, Array]]:
+    row = floats.iloc[:1]
+    if np.may_share_memory(row.to_numpy(), row.to_numpy()):  # two copies would not
+        yield 0, floats.to_numpy()
+        return
+    columns, stop = [cells.to_numpy() for _, cells in floats.items()], 0
+    for _, same in groupby(columns, lambda cells: id(cells.base)):
+        first, stop = stop, stop + len(list(same))
+        is_alone = stop - first == 1
+        yield first, columns[first][:, None] if is_alone else floats.iloc[:, first:stop].to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +48,12 @@ class FloatBlocks:
 
     @classmethod
     def of_pandas(cls, frame: Any) -> "FloatBlocks":
-        """pandas has no public way to its matrices. Without this one, there are simply none."""
         matrices, starts, addresses = list[Array](), [], dict[str, int]()
-        for block in getattr(getattr(frame, "_mgr", None), "blocks", ()):
-            values = block.values
-            if type(values) is np.ndarray and values.dtype in (np.float64, np.float32):
-                starts.append(len(addresses) + len(matrices))
-                matrices.append(values.T)
-                matrices[-1].flags.writeable = False
-                fields = map(str, block.mgr_locs.as_array.tolist())
-                addresses.update((field, at) for at, field in enumerate(fields, starts[-1]))
+        for first, matrix in _float_matrices(frame):
+            starts.append(len(addresses) + len(matrices))
+            matrices.append(matrix.view())
+            matrices[-1].flags.writeable = False
+            addresses.update((str(first + j), starts[-1] + j) for j in range(matrix.shape[1]))
         return cls(matrices, starts, addresses)
 
     def slice(self, offset: int, rows: int) -> "FloatBlocks":

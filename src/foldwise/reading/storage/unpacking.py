@@ -93,7 +93,7 @@ def as_utf8(
     path: Path, name: str, encoding: str | None, scratch: Scratch
 ) -> tuple[Path, str | None]:
     """A UTF-8 file with the same text, and the original's encoding if it was another."""
-    encoding = codecs.lookup(encoding or _find_encoding(path, name)).name
+    encoding = codecs.lookup(encoding or find_encoding(_telling_bytes(path), name)).name
     if encoding in ("utf-8", "utf-8-sig"):
         return path, None
     # What Korean programs call EUC-KR is its superset.
@@ -116,8 +116,8 @@ def not_text(name: str, encoding: str) -> InputError:
     )
 
 
-def _find_encoding(path: Path, name: str) -> str:
-    sample = _telling_bytes(path)
+def find_encoding(sample: bytes, name: str) -> str:
+    """From some lines that are not ASCII."""
     if not sample:
         return "utf-8"
     from charset_normalizer import from_bytes
