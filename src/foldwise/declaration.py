@@ -101,7 +101,7 @@ class FitFields(Declared):
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
     shapes: MostShapes | None = _model(
         choice(MostShapes), "MOST", "What the search may add: none, curves or pairs (the default).")
-    alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path by default.")
+    alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path, or 0 for a formula.")
     l1_ratio: Grid | None = _model(grid(0, 1), "0,0.5,1", "0 is ridge (the default), 1 is lasso.")
     degree: Grid | None = _model(grid(1, MAX_DEGREE, int), "1,2,3", "Polynomial degrees to try.")
     no_intercept: bool = _model(SWITCH, "", "Fit through the origin.", False)
@@ -127,8 +127,8 @@ class FitFields(Declared):
     exposure: str | None = _columns(TEXT, "COLUMN", "The mean is proportional to it, as to time.")
     trials: str | None = _columns(TEXT, "COLUMN", "The target is successes out of this many.")
     seed: int = _steps(number(0, 2**63, int), "N", "For the splits; 0 by default.", 0)
-    missing: Missing = _columns(
-        choice(Missing), "HOW", "impute (the default), or drop those rows.", "impute")
+    missing: Missing | None = _columns(
+        choice(Missing), "HOW", "impute, or drop those rows as a formula with no penalty does.")
     se: Errors | None = _stats(
         choice(Errors), "KIND", "Standard errors: classical, hc3 or cluster.")
     firth: bool = _stats(SWITCH, "", "Firth's fit, for separated classes.", False)

@@ -23,6 +23,8 @@ STATING = (
     "unpenalised",
     "penalty_factors",
 )
+# Giving any of these asks for a penalty, or says how strong it is.
+_ABOUT_PENALTY = ("alpha", "l1_ratio", "unpenalised", "penalty_factors", "firth")
 
 
 class Options(FitFields):
@@ -32,6 +34,18 @@ class Options(FitFields):
     def stated(self) -> bool:
         """Whether the user named the model, which must then be fitted exactly as it is named."""
         return self.shapes == "none" or any(name in self.said for name in STATING)
+
+    @property
+    def prefers_no_penalty(self) -> bool:
+        """A formula is fitted as in R, unless a penalty is asked for or that fit does not exist."""
+        return self.formula is not None and self.said.keys().isdisjoint(_ABOUT_PENALTY)
+
+    @property
+    def drops_incomplete_rows(self) -> bool:
+        """Filling with the mean biases the coefficients that a formula is written to estimate."""
+        if self.missing is not None:
+            return self.missing == "drop"
+        return self.prefers_no_penalty or (self.formula is not None and self.alphas == [0])
 
     def with_one_repeat(self) -> "Options":
         """For a search that looks at the first deal of the folds alone."""

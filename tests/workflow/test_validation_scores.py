@@ -87,16 +87,18 @@ def overlapping_only_in(part):
     return table.with_columns(y=((pl.col("x") > 0) ^ flipped).cast(int))
 
 
-@pytest.mark.parametrize(("part", "lost"), [("a", "validation"), ("test", "validation or test")])
-def test_a_separated_split_costs_only_its_score(part, lost):
+@pytest.mark.parametrize("part", ["a", "test"])
+def test_a_separated_split_is_scored_with_a_mild_penalty(part):
     table = overlapping_only_in(part)
     result = fit(table, fold_column="part", alpha=0)
     assert result.model.coefficients == approx(fit_once(table, drop="part").model.coefficients)
-    [note] = notes(result, "separation")
-    assert f"There is no {lost} score" in note.message
-    found = result.to_dict()
-    assert found["validation"] is None
-    assert (found["test"] is None) == (part == "test")
+    [note] = notes(result, "candidate")
+    assert "scored with a mild ridge penalty" in note.message
+    rows = table.filter(~pl.col("part").is_in(["a", "test"]))
+    mild = fit_once(rows, drop="part", alpha=1 / len(rows)).model
+    right = mild.score(table.filter(part="a"))["loss"]
+    assert result.cv[0].fold_losses[0] == approx(right, rel=1e-3)
+    assert result.test is not None
     assert "no finite fit" in repr(result)
     assert "no finite fit" in report_html(result)
 

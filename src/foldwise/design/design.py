@@ -82,6 +82,7 @@ class Design:
     # The curves and pairs that a formula asks for, as positions in `saved_inputs`.
     shapes: tuple[tuple[int, ...], ...] = ()
     absorbed: Sequence[LabelInput] = field(default=(), kw_only=True)  # they have fixed effects
+    with_baseline: frozenset[str] = field(default=frozenset(), kw_only=True)  # one that was named
     # By column: +1 if the prediction may only rise with it, and −1 if it may only fall.
     directions: Mapping[str, int] = field(default_factory=dict)
 
@@ -144,6 +145,20 @@ class Design:
     @cached_property
     def term_columns(self) -> list[list[str]]:
         return [self.columns(term.product) for term, _ in self.each_term()]
+
+    @property
+    def marks_missing(self) -> Array:
+        """For each term, whether it is 0 in every row that has no missing cell."""
+        return np.array(
+            [
+                any(part.kind == "missing" for part in term.product.parts)
+                or any(
+                    self.labels[label].levels[level] is None
+                    for label, level in zip(term.product.labels, levels, strict=True)
+                )
+                for term, levels in self.each_term()
+            ]
+        )
 
     def _factor_name(self, factor: Factor | int, level_of: Mapping[int, int]) -> str:
         if isinstance(factor, int):
@@ -257,7 +272,19 @@ class Design:
                     and (spans_constant or rest != Product())
                 )
                 spans_constant |= not product.parts
-                yield LevelRun(start, product.labels, self.shape(product), contrasted)
+                referenced = tuple(
+                    label
+                    for label in product.labels
+                    if label not in contrasted and self._has_reference(product, label)
+                )
+                yield LevelRun(start, product.labels, self.shape(product), contrasted, referenced)
+
+    def _has_reference(self, product: Product, label: int) -> bool:
+        """Whether the user named its baseline, or the rest of the product is a fixed effect."""
+        rest = product.without(label)
+        return self.labels[label].column in self.with_baseline or any(
+            not rest.parts and self.columns(rest) == [own.column] for own in self.absorbed
+        )
 
     @cached_property
     def layout(self) -> Layout:

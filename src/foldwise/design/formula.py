@@ -10,10 +10,15 @@ from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.design.quantities import QuantityParser, as_atom
-from foldwise.design.tokens import CURVES, WHOLE_TERMS
+from foldwise.design.tokens import CURVES, WHOLE_TERMS, Token
+from foldwise.errors import InputError
 from foldwise.limits import MAX_COLUMNS, MAX_DEGREE
 
 _MOST_FACTORS, _MOST_SPLINE_COLUMNS = 6, 50
+_ONLY_COLUMNS = (
+    "After |, list plain columns with +, as in y ~ x | firm + year. They are fixed effects: "
+    "foldwise has no instruments."
+)
 
 Terms = list[tuple[Atom, ...]]
 
@@ -36,7 +41,7 @@ class _Parser(QuantityParser):
         self.reserved.update(name for expression in self.derived for name in expression.sources)
         self._expect("~", "A formula looks like `price ~ area + type` or `I(price / area) ~ age`.")
         terms = self._sum()
-        absorbed = self._absorbed() if self._accept("|") else ()
+        absorbed = self._absorbed(terms) if self._accept("|") else ()
         if self.next.kind != "end":
             self._fail("Join terms with +, -, * or :. Put a name with spaces in `backticks`.")
         shapes = tuple(tuple(atom.plain for atom in term) for term in terms if term[0].is_smooth)
@@ -62,24 +67,54 @@ class _Parser(QuantityParser):
         spanned = {(atom,) for atom in curved - self.spelled_out if uses[atom] == 1}
         return [term for term in terms if term not in spanned]
 
-    def _absorbed(self) -> tuple[str, ...]:
+    def _absorbed(self, terms: Terms) -> tuple[str, ...]:
         """What follows `|`: plain columns, joined by +."""
-        names = [self._column()]
-        while self._accept("+"):
-            names.append(self._column())
+        names: dict[str, Token] = {}
+        while not names or self._accept("+"):
+            first = self.next
+            if first.kind == "sign" or self._function():
+                self._fail(_ONLY_COLUMNS)
+            names[self._column()] = first
         if self.next.kind != "end":
-            self._fail("After |, list plain columns with +, as in y ~ x | firm + year.")
-        return tuple(dict.fromkeys(names))
+            self._fail(_ONLY_COLUMNS)
+        self._refuse_instruments(terms, names)
+        return tuple(names)
+
+    def _refuse_instruments(self, terms: Terms, absorbed: dict[str, Token]) -> None:
+        """R's ivreg repeats each control after the |, where its fixed effects would erase it.
+
+        A column that is crossed with another, as in `C(t) * treated | id + t`, is no such control.
+        """
+        behind = {own.name: own.expression.sources for own in self.derived.values()}
+        read = [{s for a in term for s in behind.get(a.column, [a.column])} for term in terms]
+        crossed = {name for names in read if not names <= absorbed.keys() for name in names}
+        for name, token in absorbed.items():
+            if {name} in read and name not in crossed:
+                self._fail(
+                    f"'{name}' is on both sides of the |, as in a formula for instrumental "
+                    "variables. foldwise has no instruments: the columns after | are fixed "
+                    "effects. For two-stage least squares, use R's ivreg or Python's linearmodels.",
+                    token,
+                )
 
     def _consistent(self, terms: Terms) -> Terms:
-        """A column that is C(…) anywhere is that label everywhere."""
-        labels = {atom.column: atom for term in terms for atom in term if atom.as_label}
-        return _distinct(
-            [
-                tuple(labels.get(a.column, a) if a == Atom(a.column) else a for a in term)
-                for term in terms
-            ]
-        )
+        """A column that is C(…) anywhere is that label everywhere, with the same baseline."""
+        labels: dict[str, Atom] = {}
+        for atom in (atom for term in terms for atom in term if atom.as_label):
+            known = labels.get(atom.column, atom).baseline
+            if known is None or atom.baseline == known:
+                labels[atom.column] = atom
+            elif atom.baseline is not None:
+                raise InputError(
+                    f"The formula gives '{atom.column}' two baselines, '{known}' and "
+                    f"'{atom.baseline}'. Keep one of them."
+                )
+
+        def same(atom: Atom) -> Atom:
+            is_plain = atom.as_label or atom == Atom(atom.column)
+            return labels.get(atom.column, atom) if is_plain else atom
+
+        return _distinct([tuple(map(same, term)) for term in terms])
 
     def _sum(self) -> Terms:
         terms: Terms = []
@@ -248,10 +283,10 @@ class _Parser(QuantityParser):
                 self._take()
                 self._expect("(")
             self._keyword("ref", "reference", "baseline", "base")
-            token = self._take()
-            if token.kind not in ("text", "number", "decimal", "name"):
+            sign, token = self._accept("-"), self._take()
+            if token.kind not in ("number", "decimal") + (() if sign else ("text", "name")):
                 self._fail('Name the baseline level, as in C(type, ref="flat").', token)
-            baseline = token.text[1:-1] if token.kind == "text" else token.text
+            baseline = token.text[1:-1] if token.kind == "text" else sign + token.text
             if wrapped:
                 self._expect(")")
         return Atom(column, as_label=True, baseline=baseline)

@@ -55,6 +55,8 @@ class LevelRun:
     shape: tuple[int, ...]
     # The labels whose first level is redundant here when there is no penalty.
     contrasted: tuple[int, ...] = ()
+    # Those whose first level is left out if the rows show it to be redundant.
+    referenced: tuple[int, ...] = ()
 
     @property
     def span(self) -> slice:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.design.layout import Layout
+from foldwise.design.layout import Layout, LevelRun
 from foldwise.engine.level_gram import LevelGram
 from foldwise.engine.training_set import TrainingSet
 from foldwise.numerics.arrays import Array
@@ -41,11 +41,15 @@ class Identifier:
         included = train.fold_map.present & (self.layout.degree <= degree)
         included &= ~(self.layout.needs_penalty & unpenalised)
         for run in self.layout.term_runs:
-            if unpenalised[run.start]:
-                table = included[run.span].reshape(run.shape)
-                for label in run.contrasted:
-                    first = np.argmax(train.fold_map.shares[label] > 0)
-                    np.moveaxis(table, run.labels.index(label), 0)[first] = False
+            for label in run.contrasted if unpenalised[run.start] else ():
+                included = _without_first_level(included, train, run, label)
+        # In `C(t, ref=3):treated | id + t` any one period is redundant, and 3 must be the one.
+        for run in self.layout.term_runs:
+            for label in run.referenced:
+                fewer = _without_first_level(included, train, run, label)
+                whole, rest = self.identify(train, included), self.identify(train, fewer)
+                if whole and rest and len(whole.kept) == len(rest.kept):
+                    included = fewer
         return np.asarray(included)
 
     def identify(self, train: TrainingSet, terms: Array) -> Identified | None:
@@ -122,6 +126,12 @@ class Identifier:
             lengths = -b[falling] / direction[falling]
             b[:] = within_signs(b + lengths.min() * direction, signs)
             b[falling[lengths.argmin()]] = 0
+
+
+def _without_first_level(terms: Array, train: TrainingSet, run: LevelRun, label: int) -> Array:
+    terms, first = terms.copy(), np.argmax(train.fold_map.shares[label] > 0)
+    np.moveaxis(terms[run.span].reshape(run.shape), run.labels.index(label), 0)[first] = False
+    return terms
 
 
 def _full_rank(train: TrainingSet, gram: LevelGram, terms: Array) -> Rank | None:

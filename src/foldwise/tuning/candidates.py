@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,12 +63,17 @@ def make_candidates(
     return candidates
 
 
+def mild_ridge(train: TrainingSet) -> float:
+    """A standard normal prior on each standardised coefficient."""
+    return float(train.steepness / max(train.weight, train.rows))
+
+
 def unvalidated_candidates(
     problem: Problem, train: TrainingSet, l1_ratio: float, degree: int
 ) -> list[Candidate]:
     """In order of preference: no penalty if that fit exists, else a mild one."""
     grid = default_alphas(problem, train, l1_ratio, degree)
-    mild = grid[0] / 100 if l1_ratio else train.steepness / max(train.weight, train.rows)
+    mild = grid[0] / 100 if l1_ratio else mild_ridge(train)
     unpenalised = [Candidate(0.0, l1_ratio, degree)] * (grid[-1] == 0)
     return [*unpenalised, Candidate(mild, l1_ratio, degree)]
 
@@ -88,6 +94,18 @@ def make_stack(
     signs = np.tile(problem.layout.signs, problem.family.outputs)
     penalty = ElasticNet.sharing(alpha * l1_ratio, alpha * (1 - l1_ratio), factor, signs)
     return Stack(np.repeat(np.arange(len(trains)), len(candidates)), penalty, np.array(free))
+
+
+def with_mild_ridge(stack: Stack, trains: Sequence[TrainingSet], terms: Array) -> Stack:
+    """The same models, with a mild ridge penalty on those of `terms` that had no penalty."""
+    penalty, added = stack.penalty, stack.unpenalised & np.tile(terms, trains[0].outputs)
+    assert isinstance(penalty, ElasticNet)
+    l2 = np.where(penalty.strength > 0, penalty.l2, 1)
+    mild = np.array(list(map(mild_ridge, trains)))[stack.train] / (penalty.l1 + l2)
+    factors = penalty.table[penalty.profile] * (penalty.strength > 0)[:, None]
+    table = np.where(added, mild[:, None], factors)
+    eased = replace(penalty, l2=l2, table=table, profile=np.arange(len(stack)))
+    return replace(stack, penalty=eased)
 
 
 def pure_terms(problem: Problem, train: TrainingSet) -> Array:

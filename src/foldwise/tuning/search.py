@@ -21,7 +21,7 @@ from foldwise.penalties.signs import held_at_zero
 from foldwise.solvers import routes
 from foldwise.solvers.curvature import Curvature, has_hessians
 from foldwise.solvers.solution import Settings, Solution, Status
-from foldwise.tuning.candidates import make_stack, pure_terms
+from foldwise.tuning.candidates import make_stack, pure_terms, with_mild_ridge
 from foldwise.tuning.validation import Round, Validation
 
 
@@ -97,9 +97,11 @@ class Search:
         settings: Settings,
         first_start: Callable[[TrainingSet], Array] | None = None,
         replay: Replay | None = None,
+        eased: Callable[[TrainingSet], Array] | None = None,
     ) -> None:
+        """`eased` gives the terms that may take a mild penalty on rows that are separated."""
         self.candidates, self.settings = candidates, settings
-        self.first_start, self.replay = first_start, replay
+        self.first_start, self.replay, self.eased = first_start, replay, eased
         self._path: _Known | None = None  # of every candidate
         self._retrained: dict[int, _Known] = {}
 
@@ -207,6 +209,23 @@ class Search:
         known: _Known | None = None,
     ) -> Solution:
         stack = make_stack(problem, trains, [self.candidates[i] for i in chosen])
+        solution = self._solve_stack(problem, trains, stack, tolerance, known)
+        if self.eased and len(apart := np.flatnonzero(solution.status == Status.SEPARATED)):
+            stack = with_mild_ridge(stack[apart], trains, self.eased(trains[0]))
+            found = self._solve_stack(problem, trains, stack, tolerance)
+            if len(apart) == len(solution.status):
+                return replace(found, curvature=None)
+            solution[apart], solution.curvature = found, None
+        return solution
+
+    def _solve_stack(
+        self,
+        problem: Problem,
+        trains: Sequence[TrainingSet],
+        stack: Stack,
+        tolerance: float,
+        known: _Known | None = None,
+    ) -> Solution:
         hopeless = self._separated(problem, trains, stack)
         if known and tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
             hopeless |= known.solution.status == Status.SEPARATED

@@ -9,7 +9,7 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.model.schema import Candidate
 from foldwise.solvers.solution import Status
 from foldwise.tuning.search import Search, Trained, require_finished
-from foldwise.tuning.validation import Round, Validation, simplest_first
+from foldwise.tuning.validation import Round, Validation
 
 
 @dataclass
@@ -37,12 +37,6 @@ class Shortlist:
         found, candidates = search.cross_validate(problem, train, rounds), search.candidates
         escaped = next(compress(candidates, found.separated), None)
         return cls(search, found.ranking(candidates, repeats(), one_se=one_se), found, escaped)
-
-    def afresh(self) -> "Shortlist":
-        """The same candidates with nothing known about them, the simplest first."""
-        old, candidates = self.search, self.search.candidates
-        order = sorted(range(len(candidates)), key=lambda i: simplest_first(candidates[i]))
-        return Shortlist(Search(candidates, old.settings, old.first_start, old.replay), order)
 
     def retrain(
         self, row_sets: Sequence[Callable[[], tuple[Problem, TrainingSet]]]

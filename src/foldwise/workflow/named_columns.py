@@ -114,7 +114,8 @@ def _check_absorbed(formula: Formula, time: str | None, labels: set[str]) -> Non
         )
     for name in set(formula.absorbed).intersection(formula.features) - labels:
         raise InputError(
-            f"'{name}' is absorbed, so it is read as labels. Before the |, write C({name})."
+            f"'{name}' is absorbed, so it is read as labels. For an effect that differs between "
+            f"its levels, write C({name}):x before the |."
         )
 
 
@@ -154,8 +155,10 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     target, features = formula.target.column, formula.features
     selection = Selection(formula.target, weights, group, time, fold, counts=counts)
     selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
-    if options.missing == "drop":
-        selection = replace(selection, complete=tuple(selection.known))
+    complete = selection.known if options.drops_incomplete_rows else []
+    if group in formula.absorbed and options.missing != "impute":
+        complete.append(str(group))  # before the splits refuse a row that has no group
+    selection = replace(selection, complete=tuple(complete))
     behind = formula.sources(features)
     given = {*behind, *formula.sources(selection.known), *formula.absorbed}
     # Some of a derived target's columns may be features, as in I(after - before) ~ before.

@@ -25,6 +25,7 @@ from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.errors import InputError
+from foldwise.formatting import percent
 from foldwise.inference.importance import UsedRows
 from foldwise.notes import Note, counted, listed
 from foldwise.options import Options
@@ -41,6 +42,7 @@ from foldwise.workflow.listed_roles import list_roles
 from foldwise.workflow.named_columns import resolve_columns
 
 _FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
+_MANY_INCOMPLETE = 0.1  # losing this share of the rows can change whom the model describes
 
 
 @dataclass(frozen=True)
@@ -92,16 +94,13 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     useless = useless_columns(formula, profile, table.rows, columns.named | dates)
     formula = _without(formula, useless)
-    gaps = [name for name in [*formula.features, *formula.absorbed] if profile.missing[name]]
-    if options.missing == "drop" and gaps:
+    # Rows with no id are not one firm, so they share a fixed effect only if that is asked for.
+    needed = [*formula.features] if options.drops_incomplete_rows else []
+    needed += formula.absorbed if options.missing != "impute" else ()
+    if gaps := {name: profile.missing[name] for name in needed if profile.missing[name]}:
         selection, before = replace(selection, complete=(*selection.complete, *gaps)), profile.used
         profile = _profile(table, formula, selection, place)
-        message = (
-            f"Left out {counted(before - profile.used, 'row')} with no {listed(gaps, last='or')}."
-        )
-        notes.append(Note("missing", message, tuple(gaps)))
-        if not profile.used:
-            raise InputError(f"Every row lacks one of {listed(gaps)}. Use --missing impute.")
+        notes += _incomplete_notes(gaps, before, profile.used)
         useless += useless_columns(formula, profile, table.rows, formula.features)
         formula = _without(formula, useless)
 
@@ -183,6 +182,24 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         columns.promised,
         derived,
     )
+
+
+def _incomplete_notes(gaps: dict[str, int], before: int, after: int) -> list[Note]:
+    """`gaps` counts each column's missing cells in the `before` rows, of which `after` are left."""
+    if not after:
+        raise InputError(f"Every row lacks one of {listed(gaps)}. Use --missing impute.")
+    lost, worst = before - after, max(gaps, key=gaps.__getitem__)
+    message = f"Left out {counted(lost, 'row')} with no {listed(gaps, last='or')}."
+    notes = [Note("missing", message, tuple(gaps))]
+    if lost >= _MANY_INCOMPLETE * before:
+        message = (
+            f"{percent(lost / before)} of the rows are left out as incomplete, and the model rests "
+            f"on {after:,} of {before:,}. If the others differ from them, it may not hold for the "
+            f"whole table. '{worst}' has the most missing cells ({gaps[worst]:,}). To keep more "
+            "rows, leave that column out, or give --missing impute."
+        )
+        notes.append(Note("incomplete", message, (worst,)))
+    return notes
 
 
 def _error_kind(

@@ -136,6 +136,10 @@ def _saying(words: str) -> Callable[[Findings, Columns], Iterator[str]]:
 # The gravest come first: a leak makes every score meaningless.
 SENTENCES: dict[str, Callable[[Findings, Columns], Iterator[str]]] = {
     "leak": _leak,
+    "incomplete": _saying(
+        "Many rows were left out because they have empty cells, most often in {}. Check why those "
+        "are empty before applying the results to the whole table."
+    ),
     "repeated_subject": _repeated_subject,
     "date": _date,
     "total_kept": _saying(

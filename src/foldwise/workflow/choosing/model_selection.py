@@ -30,6 +30,21 @@ from foldwise.workflow.results.saved_model import descent_history
 from foldwise.workflow.row_sets import RowSets
 
 _NO_ESTIMATE = "so some coefficients would grow without end and no fit exists without a penalty"
+_NEEDS_RIDGE = Note(
+    "candidate",
+    "These rows do not determine the formula's coefficients without a penalty, so a ridge penalty "
+    "is used, and there are no p-values. To avoid it, leave out terms or merge rare levels.",
+)
+_EASED_PARTS = Note(
+    "candidate",
+    "The rows of some splits are separated and have no finite fit, so those splits were scored "
+    "with a mild ridge penalty. The saved model does without it, but a few rows decide part of it.",
+)
+_EASED_MARKS = Note(
+    "candidate",
+    "The terms that mark missing cells have no finite fit, so in the saved model they alone have a "
+    "mild ridge penalty. To leave those rows out, give --missing drop.",
+)
 # Folds are repeated until about this many rows were held out, if the model is small enough.
 _ENOUGH_HELD_OUT, _MOST_REPEATS = 900, 5
 _CHEAP_PARAMETERS, _CHEAP_FITS = 60, 600
@@ -41,7 +56,7 @@ class ModelSelection:
 
     row_sets: RowSets
     shortlist: Shortlist
-    unscored: Note | None = None  # says which scores a separated split has cost
+    departure: Note | None = None  # says where a penalty is used that nobody asked for
 
     @property
     def scores(self) -> tuple[CandidateScore, ...]:
@@ -79,7 +94,7 @@ class ModelSelection:
         for name in map(describe_candidate, self.shortlist.unfinished):
             messages.append(f"Not chosen, as retraining did not converge: {name}.")
         notes = [Note("candidate", message) for message in messages]
-        return [*notes, self.unscored] if self.unscored else notes
+        return [*notes, self.departure] if self.departure else notes
 
     @property
     def _is_logistic(self) -> bool:
@@ -93,9 +108,18 @@ class ModelSelection:
     def retrain(self) -> tuple[Trained | None, Trained]:
         """Steps 2 and 4. The next candidate steps in if the preferred one has no finite fit.
 
-        If none is left, all rows may still have a fit that a part of them lacks. It is then
-        returned without the scores of that part, and perhaps without step 2's model.
+        If none is left, all rows may still have a fit that a part of them lacks. If they have none,
+        a formula that asked for no penalty in particular gets the ridge path.
         """
+        fitted = self._retrain() or self._retrain_eased()
+        if not fitted and self.row_sets.options.prefers_no_penalty:
+            self.shortlist = _shortlist(self.row_sets, _search(self.row_sets, None))
+            self.departure, fitted = _NEEDS_RIDGE, self._retrain()
+        if not fitted:
+            raise self._no_candidate()
+        return fitted[0], fitted[-1]
+
+    def _retrain(self) -> list[Trained]:
         row_sets = self.row_sets
 
         def training() -> tuple[Problem, TrainingSet]:
@@ -106,38 +130,37 @@ class ModelSelection:
             row_sets.step("4. Retraining on all rows")
             return row_sets.everything.problem, row_sets.everything.train
 
-        steps = [training, everything][: 1 + row_sets.has_test]
-        if fitted := self.shortlist.retrain(steps):
-            return fitted[0], fitted[-1]
-        if self.shortlist.escaped is not None:
-            if self.shortlist.validation is not None:
-                shortlist = self.shortlist.afresh()
-                if fitted := shortlist.retrain(steps):
-                    self._go_on_with(shortlist, "some folds' training rows", ["validation"])
-                    return fitted[0], fitted[-1]
-            shortlist = self.shortlist.afresh()
-            if row_sets.has_test and (fitted := shortlist.retrain([everything])):
-                lost = ["validation"] * bool(row_sets.validated) + ["test"]
-                self._go_on_with(shortlist, "the training rows", lost)
-                return None, fitted[0]
-        raise self._no_candidate()
+        return self.shortlist.retrain([training, everything][: 1 + row_sets.has_test])
 
-    def _go_on_with(self, shortlist: Shortlist, where: str, lost: list[str]) -> None:
-        options = self.row_sets.options
-        message = (
-            f"There is no {' or '.join(lost)} score, as {self._apart} in {where}, "
-            "which then have no finite fit. All rows together have one, and it is saved, but a few "
-            "rows decide it."
-        )
-        if len(shortlist.search.candidates) > 1:
-            message += " It is the simplest of the candidates, which could not be compared."
-        if options.threshold == "cv":
-            message += " The threshold stays at 0.5."
-        remedy = "exempt no column from the penalty"
-        if not shortlist.search.candidates[shortlist.ranking[0]].alpha:
-            remedy = "leave out --alpha" + " or use --firth" * self._is_logistic
-        self.shortlist = shortlist
-        self.unscored = Note("separation", f"{message} To get every score, {remedy}.")
+    def _retrain_eased(self) -> list[Trained]:
+        """Again, with a mild penalty wherever a part of the rows is separated.
+
+        On all rows only the marks of missing cells may take it, as the user asked for none of them.
+        """
+        strict, rows = self.shortlist, self.row_sets.everything
+        if strict.escaped is None:
+            return []
+        old, marks = strict.search, rows.design.marks_missing
+        terms = np.arange(len(marks)) > 0
+
+        def eased(train: TrainingSet) -> Array:
+            return marks if train is rows.train else terms
+
+        def search() -> Search:
+            return Search(old.candidates, old.settings, old.first_start, old.replay, eased)
+
+        if not Shortlist(search(), list(range(len(old.candidates)))).retrain(
+            [lambda: (rows.problem, rows.train)]
+        ):
+            return []
+        self.shortlist = _shortlist(self.row_sets, search())
+        if not (fitted := self._retrain()):
+            self.shortlist = strict
+            return []
+        final = fitted[-1]
+        exact = Search([final.candidate], Settings()).retrain(rows.problem, rows.train, 0)
+        self.departure = _EASED_MARKS if exact.status == Status.SEPARATED else _EASED_PARTS
+        return fitted
 
     def separation(self) -> Note | None:
         """Judged on every row: a part of the rows may be separated by chance."""
@@ -171,10 +194,27 @@ class ModelSelection:
 
 
 def choose(row_sets: RowSets, options: Options) -> ModelSelection:
-    problem, train = row_sets.training.problem, row_sets.training.train
-    alphas, l1_ratios, degrees = options.alphas, options.l1_ratios, options.degrees
-    if row_sets.prepared.design.absorbed and alphas is None and options.l1_ratio is None:
-        alphas = [0.0]  # a panel model is fitted for its tests, which a penalty would take away
+    alphas, departure = options.alphas, None
+    if options.prefers_no_penalty:
+        if _has_too_many_terms(row_sets):
+            departure = _NEEDS_RIDGE
+        else:
+            alphas = [0.0]
+    return ModelSelection(row_sets, _shortlist(row_sets, _search(row_sets, alphas)), departure)
+
+
+def _has_too_many_terms(row_sets: RowSets) -> bool:
+    """For all rows. A part of them can do without its surplus terms, if those can be found."""
+    rows, degree = row_sets.training, row_sets.options.degrees[-1]
+    if is_underdetermined(rows.problem, rows.train, degree) and has_hessians(rows.train):
+        rows = row_sets.everything
+    return is_underdetermined(rows.problem, rows.train, degree)
+
+
+def _search(row_sets: RowSets, alphas: list[float] | None) -> Search:
+    """With no `alphas`, along a path of penalties."""
+    problem, train, options = row_sets.training.problem, row_sets.training.train, row_sets.options
+    l1_ratios, degrees = options.l1_ratios, options.degrees
     if (
         alphas
         and 0 in alphas
@@ -212,14 +252,19 @@ def choose(row_sets: RowSets, options: Options) -> ModelSelection:
         lambda trained: descent_history(row_sets.everything.design, trained),
         row_sets.prepared.outcome.modelled,
     )
-    search = Search(candidates, options.settings, given_start if options.start else None, replay)
+    return Search(candidates, options.settings, given_start if options.start else None, replay)
+
+
+def _shortlist(row_sets: RowSets, search: Search) -> Shortlist:
+    problem, train, options = row_sets.training.problem, row_sets.training.train, row_sets.options
+    candidates = search.candidates
     if not row_sets.validated:
         if options.threshold == "cv":
             raise InputError("--threshold cv needs cross-validation, and there are no folds.")
-        return ModelSelection(row_sets, Shortlist(search, list(range(len(candidates)))))
+        return Shortlist(search, list(range(len(candidates))))
     one_se = options.select == "1se"
     if row_sets.plan.by_leverage:
-        return ModelSelection(row_sets, _by_leverage(row_sets, search, one_se=one_se))
+        return _by_leverage(row_sets, search, one_se=one_se)
     if "repeats" in options.said:
         repeats = options.repeats
     elif (most := _cheap_repeats(row_sets, len(candidates))) > 1:
@@ -228,12 +273,12 @@ def choose(row_sets: RowSets, options: Options) -> ModelSelection:
             search, problem, train, rounds, lambda: len(rounds), one_se=one_se
         )
         if shortlist.ranking:
-            return ModelSelection(row_sets, shortlist)
+            return shortlist
         repeats = 1  # folds that nobody asked for must not cost the scores of the first ones
     else:
         repeats = 1
     folds = problem, train, row_sets.rounds(repeats), lambda: repeats
-    return ModelSelection(row_sets, Shortlist.validated(search, *folds, one_se=one_se))
+    return Shortlist.validated(search, *folds, one_se=one_se)
 
 
 def _by_leverage(row_sets: RowSets, search: Search, *, one_se: bool) -> Shortlist:
