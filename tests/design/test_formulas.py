@@ -75,10 +75,11 @@ def test_a_missing_number_is_its_mean_inside_every_term(formula):
     filled = table.with_columns(
         pl.col("area").fill_null(strategy="mean"), gap=pl.col("area").is_null() * 1
     )
-    model = fit_once(table, formula=formula).model
-    assert model.score(table)["loss"].value == approx(fit_once(table, formula=formula).final_loss)
+    result = fit_once(table, formula=formula, missing="impute")
+    model = result.model
+    assert model.score(table)["loss"].value == approx(result.final_loss)
     if "ns" not in formula:
-        expected = fit_once(filled, formula=formula + " + gap").model
+        expected = fit_once(filled, formula=formula + " + gap", missing="impute").model
         assert model.predict(table) == approx(expected.predict(filled))
         assert sorted(flat(model.coefficients)) == approx(sorted(flat(expected.coefficients)))
 

@@ -27,7 +27,7 @@ def sizes(model):
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_a_size_is_the_spread_of_the_contribution_on_the_rows(formula, weights):
     table = skewed()
-    model = foldwise.fit(table, formula=formula, weights=weights, **ONCE).model
+    model = foldwise.fit(table, formula=formula, weights=weights, missing="impute", **ONCE).model
     shares = model.predict_table(table, contributions=True).select(r"^contribution\[[^I].*$")
     w = table["w"].to_numpy() if weights else None
     expected = {

@@ -139,7 +139,7 @@ def test_a_column_takes_its_powers_and_its_missing_flag(data):
     gaps = data.assign(x=data.x.mask(data.index < 30))
     filled = gaps.assign(flag=gaps.x.isna(), x=gaps.x.fillna(0))
     full, less = (smf.ols(f, filled).fit() for f in ["y ~ x + I(x**2) + flag + u", "y ~ u"])
-    test = found(gaps, "y ~ poly(x, 2) + u")["x"]
+    test = found(gaps, "y ~ poly(x, 2) + u", missing="impute")["x"]
     assert list(test.values()) == approx(np.array(full.compare_f_test(less))[[0, 2, 1]])
     assert found(data, "y ~ ns(x, 4) + u")["x"]["df"] == 4
 

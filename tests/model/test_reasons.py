@@ -29,7 +29,8 @@ def assert_ranked(found, moves, sign=0):
 )
 def test_reasons_are_ranked_by_their_distance_from_the_average(task, toward, sign):
     table = houses(task)
-    model = fit_once(table, formula="y ~ area + ns(age, 3) + kind + kind:area").model
+    formula = "y ~ area + ns(age, 3) + kind + kind:area"
+    model = fit_once(table, formula=formula, missing="impute").model
     parts = model.predict_table(table, contributions=True)
     moves = {n: parts[f"contribution[{n}]"] for n in ("area", "age", "kind", "area:kind")}
     moves = {name: (part - part.mean()).to_numpy() for name, part in moves.items()}

@@ -96,7 +96,7 @@ def test_a_separated_split_is_scored_with_a_mild_penalty(part):
     assert "scored with a mild ridge penalty" in note.message
     rows = table.filter(~pl.col("part").is_in(["a", "test"]))
     mild = fit_once(rows, drop="part", alpha=1 / len(rows)).model
-    right = mild.score(table.filter(part="a"))["loss"]
+    right = mild.score(table.filter(part="a"))["loss"].value
     assert result.cv[0].fold_losses[0] == approx(right, rel=1e-3)
     assert result.test is not None
     assert "no finite fit" in repr(result)

@@ -1,5 +1,6 @@
 """The first look at a table: small summaries of each column that merge across partitions."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,6 +64,8 @@ def _if_few(counts: pl.DataFrame) -> pl.DataFrame | None:
 class Profile:
     used_by_partition: dict[int, int]
     no_target: int
+    incomplete: int  # rows that have a target, but lack a cell that the selection needs
+    gaps: Counter[str]  # those cells, by column
     weight: float  # how many rows the used ones stand for: their counts, or else their number
     numbers: dict[Atom, NumberProfile]
     labels: dict[str, LabelProfile]
@@ -92,6 +95,8 @@ class Profile:
         return Profile(
             self.used_by_partition | other.used_by_partition,
             self.no_target + other.no_target,
+            self.incomplete + other.incomplete,
+            self.gaps + other.gaps,
             self.weight + other.weight,
             {atom: mine + other.numbers[atom] for atom, mine in self.numbers.items()},
             {name: mine + other.labels[name] for name, mine in self.labels.items()},
@@ -173,7 +178,9 @@ class Profiler:
         screened = self._screened()
         screen = screened, Distinct.of(_joint_hashes(list(map(compared, screened))))
         summaries = numbers, labels, drawn, by_partition, groups, times, *weights, *screen
-        return Profile({partition.start: len(rows)}, absent, float(counts.sum()), *summaries)
+        tallies = absent, *chosen.count_gaps(frame), float(counts.sum())
+        facts = *tallies, *summaries
+        return Profile({partition.start: len(rows)}, *facts)
 
     def _screened(self) -> tuple[str, ...]:
         """The target and some features; seldom the first number or label, as that may be an id."""

@@ -1,5 +1,6 @@
 """Which rows of a partition are used, with what weight."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,13 @@ class Selection:
         names = [self.target.column, self.weighing, *self.splitting, *self.complete, *self.compared]
         names += self.known
         return list(dict.fromkeys(name for name in names if name is not None))
+
+    def count_gaps(self, frame: pl.DataFrame) -> tuple[int, Counter[str]]:
+        """The rows with a target that are left out as incomplete, and each column's part in it."""
+        has_target = frame[self.target.column].is_not_null()
+        gaps = {name: has_target & unnamed(frame[name]).is_null() for name in self.complete}
+        rows = np.any(list(gaps.values()), axis=0).sum()
+        return int(rows), +Counter({name: int(cells.sum()) for name, cells in gaps.items()})
 
     def weigh(self, frame: pl.DataFrame, locate: Locate) -> Array:
         """Each row's weight: 0 for one that is not used."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from foldwise.arguments import Span
 from foldwise.columns.advice.dependence import Dependence
 from foldwise.columns.advice.features import feature_notes
-from foldwise.columns.advice.rows import row_notes
+from foldwise.columns.advice.rows import require_rows, row_notes
 from foldwise.columns.advice.skew import family_notes
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
@@ -25,9 +25,8 @@ from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.errors import InputError
-from foldwise.formatting import percent
 from foldwise.inference.importance import UsedRows
-from foldwise.notes import Note, counted, listed
+from foldwise.notes import Note
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.reading.table import Table
@@ -42,7 +41,6 @@ from foldwise.workflow.listed_roles import list_roles
 from foldwise.workflow.named_columns import resolve_columns
 
 _FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
-_MANY_INCOMPLETE = 0.1  # losing this share of the rows can change whom the model describes
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         request = replace(request, gap=Gap.on(selection.time, span, has_dates=has_dates))
     _check_baselines(formula, table)
     profile = _profile(table, formula, selection, place)
-    notes = [*table.notes, *row_notes(profile, table.rows, selection)]
+    require_rows(profile, selection)
 
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     useless = useless_columns(formula, profile, table.rows, columns.named | dates)
@@ -97,12 +95,13 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     # Rows with no id are not one firm, so they share a fixed effect only if that is asked for.
     needed = [*formula.features] if options.drops_incomplete_rows else []
     needed += formula.absorbed if options.missing != "impute" else ()
-    if gaps := {name: profile.missing[name] for name in needed if profile.missing[name]}:
-        selection, before = replace(selection, complete=(*selection.complete, *gaps)), profile.used
+    if gaps := [name for name in needed if profile.missing[name]]:
+        selection = replace(selection, complete=(*selection.complete, *gaps))
         profile = _profile(table, formula, selection, place)
-        notes += _incomplete_notes(gaps, before, profile.used)
+        require_rows(profile, selection)
         useless += useless_columns(formula, profile, table.rows, formula.features)
         formula = _without(formula, useless)
+    notes = [*table.notes, *row_notes(profile, table.rows, selection)]
 
     if selection.weights is not None:
         selection = replace(selection, mean_weight=profile.total_weight / profile.used)
@@ -182,24 +181,6 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         columns.promised,
         derived,
     )
-
-
-def _incomplete_notes(gaps: dict[str, int], before: int, after: int) -> list[Note]:
-    """`gaps` counts each column's missing cells in the `before` rows, of which `after` are left."""
-    if not after:
-        raise InputError(f"Every row lacks one of {listed(gaps)}. Use --missing impute.")
-    lost, worst = before - after, max(gaps, key=gaps.__getitem__)
-    message = f"Left out {counted(lost, 'row')} with no {listed(gaps, last='or')}."
-    notes = [Note("missing", message, tuple(gaps))]
-    if lost >= _MANY_INCOMPLETE * before:
-        message = (
-            f"{percent(lost / before)} of the rows are left out as incomplete, and the model rests "
-            f"on {after:,} of {before:,}. If the others differ from them, it may not hold for the "
-            f"whole table. '{worst}' has the most missing cells ({gaps[worst]:,}). To keep more "
-            "rows, leave that column out, or give --missing impute."
-        )
-        notes.append(Note("incomplete", message, (worst,)))
-    return notes
 
 
 def _error_kind(

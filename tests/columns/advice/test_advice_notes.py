@@ -51,12 +51,12 @@ def policies():
     return {"x": rng.normal(size=50), "years": years, "y": claims}
 
 
-def test_dropped_exposures_are_missing_rows_and_not_weights():
+def test_missing_exposures_are_counted_apart_from_those_of_0():
     table = policies()
     table["years"][1:3] = np.nan
     result = fit_once(table, task="poisson", exposure="years", missing="drop")
-    assert messages(result, "missing") == "Left out 3 rows with 0 or no value in 'years'."
-    assert not notes(result, "weights")
+    assert messages(result, "missing") == "Left out 2 rows with no 'years'."
+    assert messages(result, "weights") == "Left out 1 row with 0 in 'years'."
 
 
 def test_an_offset_of_no_size_is_sent_to_the_exposure():

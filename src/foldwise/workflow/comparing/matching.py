@@ -78,9 +78,9 @@ def _why_split(a: LossRecord, b: LossRecord) -> str:
     """The likeliest cause, and what to do."""
     if a.rows_used != b.rows_used:
         return (
-            f"They use {a.rows_used:,} and {b.rows_used:,} rows: --missing drop leaves out other "
-            "rows for other columns, as does a weight or an exposure of 0. Remove those rows from "
-            "the table, or fill the gaps with --missing impute, and fit both again."
+            f"They use {a.rows_used:,} and {b.rows_used:,} rows: a formula or --missing drop "
+            "leaves out other rows for other columns, as does a weight or an exposure of 0. Remove "
+            "those rows from the table, or fill the gaps with --missing impute, and fit both again."
         )
     if a.seed != b.seed:
         return f"Their seeds are {a.seed} and {b.seed}. Give both the same --seed."
