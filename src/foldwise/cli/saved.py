@@ -45,7 +45,7 @@ def predict(
     if out is not None:  # reading alone can take long
         FilesRead.of(data, [common.model_file(model)]).protect(out)
     with open_new_rows(data, reading) as raw:
-        predictor = Predictor(fitted, raw, with_trials=interval is not None)
+        predictor = Predictor(fitted, raw, with_sizes=interval is not None)
         frames = predictor.frames(interval, keep, contributions, reasons, toward)
         if out is None:
             shown = map(_for_terminal, frames) if sys.stdout.isatty() else frames

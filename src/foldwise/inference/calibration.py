@@ -19,12 +19,12 @@ _WINDOW_ROWS, _WINDOW_SHARE = 400, 0.15
 _MOST_SCORE_BINS, _SCORES_PER_BIN = 10, 500
 
 
-def error_quantiles(predicted: Array, actual: Array, w: Array) -> ErrorQuantiles | None:
-    """All on the fitted scale. None where there are too few rows to know the tails."""
-    if not has_enough_rows(w):
-        return None
+def error_quantiles(
+    predicted: Array, errors: Array, w: Array, *, never_negative: bool
+) -> ErrorQuantiles:
+    """All on the fitted scale. It takes `has_enough_rows` to know the tails."""
     order = np.argsort(predicted, kind="stable")
-    z, errors, w = predicted[order], (actual - predicted)[order], w[order]
+    z, errors, w = predicted[order], errors[order], w[order]
     even = np.linspace(0, len(z), min(_MOST_BINS, len(z) // _ROWS_PER_BIN), endpoint=False)
     if len(z) >= 2 * _MOST_BINS * _ROWS_PER_BIN:  # errors change fastest at the two ends
         even = np.r_[even, _ROWS_PER_BIN, len(z) - _ROWS_PER_BIN]
@@ -45,7 +45,7 @@ def error_quantiles(predicted: Array, actual: Array, w: Array) -> ErrorQuantiles
         first = np.clip((rows.start + rows.stop - width) // 2, 0, len(z) - width)
         window = slice(first, first + width)
         table.append(tuple((centre + size * _quantiles(errors[window], w[window])).tolist()))
-    levels, never_negative = tuple(_LEVELS.tolist()), bool(actual.min() >= 0)
+    levels = tuple(_LEVELS.tolist())
     return ErrorQuantiles(levels, tuple(knots.tolist()), tuple(table), never_negative)
 
 

@@ -12,9 +12,7 @@ from msgspec.structs import replace
 from scipy.special import ndtri
 
 from foldwise.families import Family, Tweedie
-from foldwise.inference.calibration import has_enough_rows, score_quantiles
 from foldwise.model.applying.spread import Spread, VariancePart, mean_and_slope
-from foldwise.model.schema import ErrorQuantiles
 from foldwise.numerics.arrays import Array
 
 _ROUNDS, _FEWEST_ROWS = 4, 30
@@ -37,12 +35,12 @@ def learn_spread(
     trials: Array | None,
     dispersion: float | None,
     held_out: Observed | None,
-) -> tuple[Spread | None, ErrorQuantiles | None]:
-    """The spread, and the quantiles of the held-out rows' normal scores under it.
+) -> tuple[Spread | None, Array]:
+    """The spread, and the held-out rows' normal scores under it.
 
-    `targets` and `trials` are a sample of the table's. Quantiles need hundreds of held-out rows.
-    With next to none, the spread comes from Pearson's `dispersion` in training. With trials,
-    the held-out rows must have no other weights.
+    `targets` and `trials` are a sample of the table's. With next to no held-out rows, there are
+    no scores, and the spread comes from Pearson's `dispersion` in training. With trials, the
+    held-out rows must have no other weights.
     """
     bare = _without_parts(family, targets, trials)
     if held_out is not None and len(held_out.y) >= _FEWEST_ROWS:
@@ -52,19 +50,17 @@ def learn_spread(
         elif not family.has_log_link:
             log_size = np.zeros(len(w))
         spread = _fit_parts(family, bare, z, y, w, log_size)
-        if not has_enough_rows(w):
-            return spread, None
         below, through = spread.distribution(family, z, log_size).chances(y)
         # A value with a chance of its own, such as a count, takes a place within that chance.
         place = below + np.random.default_rng(0).random(len(y)) * (through - below)
-        return spread, score_quantiles(z, ndtri(place.clip(1e-300, 1 - 1e-15)), w)
+        return spread, ndtri(place.clip(1e-300, 1 - 1e-15))
     if dispersion is None:
-        return None, None
+        return None, np.zeros(0)
     factor = max(dispersion - bare.is_whole, 0.0)
     if trials is not None:  # the dispersion is 1 + (trials − 1) · the correlation within a row
         factor /= max(float(trials.mean()) - 1, 1.0)
     power = family.power if isinstance(family, Tweedie) else 1.0
-    return replace(bare, parts=(VariancePart(factor, power, 0.0),)), None
+    return replace(bare, parts=(VariancePart(factor, power, 0.0),)), np.zeros(0)
 
 
 def _without_parts(family: Family, targets: Array, trials: Array | None) -> Spread:

@@ -180,10 +180,10 @@ class Rows:
     count: int
     values: list[Array]
     of_numbers: Array | None = None  # the margins of the `NumberTerms`, if they are known already
-    trials: Array | None = None  # for intervals, if the table gives them; NaN where missing
+    sizes: Array | None = None  # for intervals: trials or precision weights; NaN where missing
 
     def __getitem__(self, rows: slice) -> "Rows":
-        more = (None if own is None else own[rows] for own in (self.of_numbers, self.trials))
+        more = (None if own is None else own[rows] for own in (self.of_numbers, self.sizes))
         return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], *more)
 
 

@@ -1,10 +1,13 @@
 """The two ends of a prediction interval, from the margins and their uncertainty."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from foldwise.columns.inputs import LabelInput
 from foldwise.model.applying.spread import LARGEST_LOG, Spread
-from foldwise.model.evaluator import noise_variance
+from foldwise.model.evaluator import Rows, noise_variance
 from foldwise.model.schema import ErrorQuantiles, ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, extended
@@ -14,40 +17,74 @@ from foldwise.numerics.logits import log_softmax, sigmoid, with_first_class
 _MOST_DOUBT = 0.25
 
 
-def _held_out_quantile(known: ErrorQuantiles, z: Array, level: float) -> Array:
+@dataclass(frozen=True)
+class RowNoise:
+    """How each row differs from the usual one."""
+
+    scale: Array  # multiplies the size of its noise
+    unseen: Array  # the variance that its unseen levels add to its margin
+
+
+def row_noise(model: ModelData, rows: Rows) -> RowNoise:
+    inference, scale, unseen = model.inference, np.ones(rows.count), np.zeros(rows.count)
+    for factors in inference.noise_factors:
+        scale *= factors.at(rows.values[factors.input])
+    if inference.precision:
+        scale *= inference.precision.at(np.zeros(1) if rows.sizes is None else rows.sizes)
+    for entry, levels in zip(model.features, rows.values, strict=False):
+        if isinstance(entry, LabelInput):
+            unseen += (levels == len(entry.levels)) * inference.unseen_variances.get(entry.name, 0)
+    return RowNoise(scale, unseen)
+
+
+def held_out_quantile(known: ErrorQuantiles, z: Array, level: float) -> Array:
     by_level = extended(ndtri(level), ndtri(known.levels), np.transpose(known.errors))
     return np.asarray(np.interp(z, known.predictions, by_level))
 
 
-def number_bounds(model: ModelData, z: Array, variance: Array, level: float) -> list[Array]:
+def number_bounds(
+    model: ModelData, z: Array, variance: Array, extra: RowNoise, level: float
+) -> list[Array]:
     """For a new observation, on the fitted scale. `variance` is that of the margins `z`."""
-    inference, noise = model.inference, noise_variance(model)
+    inference, noise, unseen = model.inference, noise_variance(model), extra.unseen
     if model.target.link:  # its errors were measured in the target's units
         z = model.family.mean(z)
-        variance = variance * z**2
+        variance, unseen = variance * z**2, unseen * z**2
     if (known := inference.error_quantiles) is None:
-        reach = critical_value(level, inference.degrees_of_freedom) * np.sqrt(variance + noise)
+        total = variance + unseen + noise * extra.scale**2
+        reach = critical_value(level, inference.degrees_of_freedom) * np.sqrt(total)
         return [np.maximum(z - reach, 0 if model.target.link else -np.inf), z + reach]
     # Held-out errors hold the usual row's share of the variance. An unusual row has more.
     usual = noise * (1 + inference.statistics.get("parameters", 0) / model.rows)
     if usual and model.fixed_effects:  # with whole levels held out, that row is of an unseen one
         low, high = (
-            _held_out_quantile(known, np.array(known.predictions), p) for p in ndtr([-1, 1])
+            held_out_quantile(known, np.array(known.predictions), p) for p in ndtr([-1, 1])
         )
         usual = max(usual, float(np.square((high - low) / 2).mean()))
     is_stretched = usual and not model.target.link
-    stretch = np.sqrt(np.maximum((noise + variance) / usual, 1)) if is_stretched else 1.0
-    lower, middle, upper = (_held_out_quantile(known, z, 0.5 + s * level) for s in (-0.5, 0, 0.5))
+    beyond = np.maximum((noise + variance) / usual - 1, 0) if is_stretched else 0.0
+    stretch, of_levels = np.sqrt(extra.scale**2 + beyond), ndtri(0.5 + level / 2) * np.sqrt(unseen)
+    lower, middle, upper = (held_out_quantile(known, z, 0.5 + s * level) for s in (-0.5, 0, 0.5))
     least = 0 if known.never_negative and model.target.transform is None else -np.inf
-    return [np.maximum(z + middle + stretch * (end - middle), least) for end in (lower, upper)]
+    below, above = (np.hypot(stretch * (end - middle), of_levels) for end in (lower, upper))
+    return [np.maximum(z + middle - below, least), np.maximum(z + middle + above, least)]
 
 
 def spread_bounds(
-    model: ModelData, spread: Spread, z: Array, variance: Array, log_size: Array, level: float
+    model: ModelData,
+    spread: Spread,
+    z: Array,
+    variance: Array,
+    extra: RowNoise,
+    log_size: Array,
+    level: float,
 ) -> list[Array]:
     """For a new count, amount or share. `variance` is that of the margins `z`."""
     family, known = model.family, model.inference.error_quantiles
     reach = critical_value(level, model.inference.degrees_of_freedom)
+    variance = variance + extra.unseen
+    # A small scale would narrow the doubt about an unseen level along with the noise.
+    scale = np.where(extra.unseen > 0, np.maximum(extra.scale, 1), extra.scale)
     is_empty = np.isneginf(z)  # an exposure of 0
     log_size = np.where(is_empty, 0, log_size)
     distribution = spread.distribution(family, z, log_size, np.minimum(variance, _MOST_DOUBT))
@@ -55,9 +92,10 @@ def spread_bounds(
     growth = np.exp(z.clip(LARGEST_LOG, 650) - LARGEST_LOG) if family.has_log_link else 1.0
     bounds = []
     for side, outer in ((-1, np.minimum), (1, np.maximum)):
-        score = np.full(len(z), side * reach)
+        score = side * reach * scale
         if known is not None:
-            score = _held_out_quantile(known, z, (1 + side * level) / 2)
+            middle, usual = (held_out_quantile(known, z, (1 + s * level) / 2) for s in (0, side))
+            score = usual + (scale - 1) * (usual - middle)
         end = distribution.quantile(ndtr(score).clip(1e-300, 1 - 1e-15)) * growth
         # Where the mean itself is barely known, the bounds take in its own interval too.
         of_mean = family.mean(z + side * reach * np.sqrt(variance))

@@ -76,12 +76,12 @@ class Model(ModelData, frozen=True, dict=True):
         `toward` keeps those that move it "higher", "lower" or towards a class.
         """
         keep = arguments.names("keep", keep) or ()
-        with_trials = interval is not None and self.target.trials is not None
-        if not keep and not with_trials and (rows := self._read_plainly(data, reading)):
+        with_sizes = interval is not None and self.size_column is not None
+        if not keep and not with_sizes and (rows := self._read_plainly(data, reading)):
             outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward)
             return outputs.frame(rows)
         with open_new_rows(data, reading) as raw:
-            predictor = Predictor(self, raw, encoder=self._encoder, with_trials=with_trials)
+            predictor = Predictor(self, raw, encoder=self._encoder, with_sizes=with_sizes)
             frame = pl.concat(predictor.frames(interval, keep, contributions, reasons, toward))
         _warn(raw.skipped_rows, predictor.notices())
         return frame

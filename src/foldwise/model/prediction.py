@@ -94,8 +94,10 @@ def outcomes(model: ModelData, z: Array) -> list[Array]:
 class Predictor:
     """Reads a table as the model's training table was read, and predicts its rows in order.
 
-    `encoder` is the model's own, where it has one ready. `with_trials` also reads the model's
-    column of trials, if the table has it, which intervals need.
+    `encoder` is the model's own, where it has one ready. `with_sizes` also reads the model's
+    column of trials or precision weights, if the table has it, which intervals need. With
+    `allow_empty_offsets`, a row with no exposure or offset gets a margin of NaN, for the caller to
+    leave out.
     """
 
     def __init__(
@@ -105,14 +107,15 @@ class Predictor:
         more: Mapping[str, Kind] = {},
         encoder: InputEncoder | None = None,
         *,
-        with_trials: bool = False,
+        with_sizes: bool = False,
+        allow_empty_offsets: bool = False,
     ) -> None:
-        self.model, self.raw = model, raw
-        self._trials = model.target.trials if with_trials else None
-        if self._trials is not None:
+        self.model, self.raw, self._allow_empty_offsets = model, raw, allow_empty_offsets
+        self._sizes = model.size_column if with_sizes else None
+        if self._sizes is not None:
             with suppress(InputError):
-                find_columns([self._trials], raw.columns)
-                more = {**more, self._trials: "number"}
+                find_columns([self._sizes], raw.columns)
+                more = {**more, self._sizes: "number"}
         self._encoder = encoder or InputEncoder(Evaluator(model))
         self._surprises = Surprises()
         kinds = source_kinds(model, more)
@@ -143,16 +146,22 @@ class Predictor:
         rows = encoder.encode(partition.rows, runs, others, surprises, refuse_infinite)
         if self.model.offsets:
             target = frame.get_column(self.model.target.column, default=None)
-            used = None if target is None else target.is_not_null().to_numpy()
+            used = np.full(rows.count, True) if target is None else target.is_not_null().to_numpy()
+            for offset in self.model.offsets if self._allow_empty_offsets else ():
+                is_empty = np.isnan(rows.values[offset.input])
+                surprises.add("no offset", offset.input, int(np.count_nonzero(used & is_empty)))
+                used = used & ~is_empty
             encoder.evaluator.refuse_unknown_offsets(rows, partition.locate, used)
-        if self._trials is not None:
-            trials = np.full(rows.count, np.nan)
-            if self._trials in frame:
-                trials = frame[self._trials].cast(pl.Float64).to_numpy()
-                rule = "the number of trials must be 0 or more"
-                refuse_rows(self._trials, trials, trials < 0, partition.locate, rule)
-            surprises.add("no trials", 0, int(np.count_nonzero(~(trials > 0))))
-            rows = replace(rows, trials=trials)
+        if self._sizes is not None:
+            sizes = np.full(rows.count, np.nan)
+            if self._sizes in frame:
+                sizes = frame[self._sizes].cast(pl.Float64).to_numpy()
+                rule = "a weight must be 0 or more"
+                if self.model.target.trials:
+                    rule = "the number of trials must be 0 or more"
+                refuse_rows(self._sizes, sizes, sizes < 0, partition.locate, rule)
+            surprises.add("no size", 0, int(np.count_nonzero(~(sizes > 0))))
+            rows = replace(rows, sizes=sizes)
         return frame, rows
 
     def map(self, function: Callable[[Partition, pl.DataFrame, Rows], S]) -> Iterator[S]:
@@ -180,13 +189,23 @@ class Predictor:
 
     def notices(self) -> list[Note]:
         notices = [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
-        for _, count, _ in self._surprises.of("no trials"):
-            if self._trials and (spread := self.model.inference.spread):
+        for _, count, _ in self._surprises.of("no size"):
+            if precision := self.model.inference.precision:
                 message = (
-                    f"'{self._trials}': {counted(count, 'row')} with no trials, given the interval "
+                    f"'{precision.column}': {counted(count, 'row')} with no weight, given the "
+                    f"interval for {precision.usual:.3g}, which has the average noise in training."
+                )
+                notices.append(Note("missing", message, (precision.column,)))
+            elif self._sizes and (spread := self.model.inference.spread):
+                message = (
+                    f"'{self._sizes}': {counted(count, 'row')} with no trials, given the interval "
                     f"for {spread.usual_trials:,.0f}, the median in training."
                 )
-                notices.append(Note("missing", message, (self._trials,)))
+                notices.append(Note("missing", message, (self._sizes,)))
+        for position, count, _ in self._surprises.of("no offset"):
+            column = self.model.inputs[position].column
+            message = f"Left out {counted(count, 'row')} with no value in '{column}'."
+            notices.append(Note("missing", message, (column,)))
         return notices
 
     def frames(
@@ -267,7 +286,7 @@ class Outputs:
 
     def _bounds(self, rows: Rows, z: Array, roots: list[Tables], level: float) -> dict[str, Array]:
         # SciPy is slow to import.
-        from foldwise.model.intervals import chance_bounds, number_bounds, spread_bounds
+        from foldwise.model.intervals import chance_bounds, number_bounds, row_noise, spread_bounds
 
         model, noise = self.model, np.zeros((*z.shape, 0))
         if roots:
@@ -276,17 +295,20 @@ class Outputs:
             own = np.sqrt(self.evaluator.shape_variance(rows))[:, :, None] * np.eye(model.margins)
             noise = np.concatenate([noise, own], axis=2)
         noise *= np.sqrt(model.inference.overlap)
+        extra = row_noise(model, rows)
         if not model.target.classes:
             variance = np.square(noise[:, 0]).sum(axis=1)
             if model.fixed_effects:
                 variance += self.evaluator.fixed_effect_variance(rows)
             if model.family.has_deviance and (spread := model.inference.spread):
                 log_size = self._log_size(rows, spread)
-                ends = spread_bounds(model, spread, z[:, 0], variance, log_size, level)
+                ends = spread_bounds(model, spread, z[:, 0], variance, extra, log_size, level)
             else:
-                ends = number_bounds(model, z[:, 0], variance, level)
+                ends = number_bounds(model, z[:, 0], variance, extra, level)
             lower, upper = (back_transform(model.target, end, mean=False) for end in ends)
             return {"lower": lower, "upper": upper}
+        unseen = np.sqrt(extra.unseen)[:, None, None] * np.eye(model.margins)
+        noise = np.concatenate([noise, unseen], axis=2)
         bounds: dict[str, Array] = {}
         for position, suffix in _reported_classes(model):
             lower, upper = chance_bounds(model, z, noise, level, position)
@@ -298,7 +320,7 @@ class Outputs:
         zeros = np.zeros(rows.count)
         if self.model.family.has_log_link:
             return sum((part[:, 0] for part in self.evaluator.offsets(rows).values()), zeros)
-        trials = zeros if rows.trials is None else rows.trials
+        trials = rows.sizes if self.model.target.trials and rows.sizes is not None else zeros
         return np.log(np.where(trials > 0, trials, spread.usual_trials))
 
     def _contributions(self, rows: Rows) -> dict[str, Array]:

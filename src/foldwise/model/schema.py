@@ -11,6 +11,7 @@ from foldwise.columns.transforms import TransformName
 from foldwise.declaration import Task
 from foldwise.families import Family, LogLinear, family_of
 from foldwise.metrics.scores import Score
+from foldwise.model.applying.noise_scale import NoiseFactors, Precision
 from foldwise.model.applying.spread import Spread
 from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.model.review.reference import Reference
@@ -142,6 +143,11 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     spread: Spread | None = None  # with one, `error_quantiles` are of normal scores under it
     term_tests: dict[str, TermTest] = {}  # by whole term
     term_test_method: str = ""  # in words; or why there are none
+    # Each stretches a row's errors about their median.
+    noise_factors: tuple[NoiseFactors, ...] = ()
+    precision: Precision | None = None
+    # By a label's name: what a level that training never saw adds to the variance of a margin.
+    unseen_variances: dict[str, float] = {}
 
 
 class Caution(Struct, frozen=True):
@@ -203,6 +209,12 @@ class ModelData(Struct, frozen=True, kw_only=True):
     @property
     def exposure(self) -> str | None:
         return next((self.inputs[o.input].column for o in self.offsets if o.is_exposure), None)
+
+    @property
+    def size_column(self) -> str | None:
+        """The trials or the precision weights, which intervals read if a table has them."""
+        precision = self.inference.precision
+        return precision.column if precision else self.target.trials
 
     def outcomes(self, ops: Ops[V], z: Sequence[V]) -> list[V]:
         return self.family.inverse_link(ops, z, self.target.modelled, self.target.threshold)

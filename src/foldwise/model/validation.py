@@ -103,13 +103,21 @@ def _validate_summaries(model: ModelData) -> None:
     scales = model.inference.effect_scales
     _require(len(scales) in (0, len(model.features)) and min(scales, default=1) > 0, "wrong scales")
     _require(model.inference.overlap > 0, "the overlap is not positive")
+    for noise in model.inference.noise_factors:
+        _require(0 <= noise.input < len(model.inputs), "wrong factors of the noise")
+        entry, sound = model.inputs[noise.input], noise.edges is not None
+        if isinstance(entry, LabelInput):
+            sound = noise.edges is None and len(noise.factors) == len(entry.levels) + 1
+        _require(sound, f"wrong factors of the noise for {entry.name}")
+    least = min(model.inference.unseen_variances.values(), default=0)
+    _require(least >= 0, "a negative variance of unseen levels")
     for effect in model.importance:
         sound = all(0 <= position < len(model.inputs) for position in effect.inputs)
         _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
     if reference := model.reference:
         sound = len(reference.predictions) == (model.margins + (model.margins > 1))
         sound = sound and all(len(means) == model.margins for means in reference.averages.values())
-        _require(sound and reference.sampled > 0, "wrong reference")
+        _require(sound and reference.sampled > 0 and reference.rows >= 0, "wrong reference")
 
 
 def _validate_derived(model: ModelData) -> None:

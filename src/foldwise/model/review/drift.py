@@ -28,7 +28,8 @@ NO_REFERENCE = (
     "This model holds no summaries of its training rows to measure drift against, as none saved "
     "in format 1 does. Fit it again with `foldwise fit` or `foldwise.fit`."
 )
-_MOST_LEVELS = 20  # the rest share a bin, since chance alone moves many small bins far
+_USUAL_BINS = 20  # a label with more levels pools its rare ones, and is allowed more for chance
+_ROWS_PER_BIN = 10  # in the shorter table; with fewer, the index is no longer near a χ²
 _SCHEMA = {
     **{"column": pl.String, "psi": pl.Float64, "size": pl.String, "by_chance": pl.Float64},
     **{"moved_most": pl.String, "training_share": pl.Float64, "new_share": pl.Float64},
@@ -82,7 +83,8 @@ class DriftMeter:
         }
 
     def count(self, frame: pl.DataFrame, rows: Rows, z: Array, locate: Locate) -> BinWeights:
-        w = None
+        is_known = ~np.isnan(z[:, 0])  # a row with an empty exposure has no prediction
+        w = None if is_known.all() else is_known * 1.0
         for column in self.needed:
             own = row_weights(frame[column], frame[column].is_not_null().to_numpy(), locate)
             w = own if w is None else w * own
@@ -102,14 +104,18 @@ class DriftMeter:
         if total is None or not total.weight > 0:
             raise InputError("There are no rows with any weight, so drift cannot be measured.")
         rows = total.weight if self._counted else total.weight**2 / total.squares
-        compared = self._compared(total.in_bins / total.weight)
-        lines = [_line(*each, rows, self.reference.sampled) for each in compared]
+        compared = self._compared(total.in_bins / total.weight, rows)
+        lines = [_line(*each, rows, 0.5 / self.reference.sampled) for each in compared]
         first = len(self.reference.predictions)
         lines[first:] = sorted(lines[first:], key=lambda line: -line[1])
         return pl.DataFrame(lines, _SCHEMA, orient="row")
 
-    def _compared(self, shares: Array) -> Iterator[tuple[str, list[str], Array, Array]]:
-        """Each column's name, its bins' names, and their old and new shares."""
+    def _compared(
+        self, shares: Array, rows: float
+    ) -> Iterator[tuple[str, list[str], Array, Array, float]]:
+        """Each column's name, its bins' names, their old and new shares, and the old ones' rows."""
+        sampled = self.reference.sampled
+        trained = self.reference.rows or sampled  # format 2 knows only the sample's
         classes, end = self.model.target.classes, 0
         names = [f"prediction[{c}]" for c in classes] if classes[2:] else ["prediction"]
 
@@ -124,15 +130,20 @@ class DriftMeter:
                 _bin_names(bins, is_date=False),
                 np.array(bins.shares),
                 take(len(bins.shares)),
+                sampled,
             )
         for name, position in self._inputs.items():
             entry, title = self.model.inputs[position], input_name(name, names)
             if isinstance(entry, LabelInput):
-                yield title, *_level_bins(entry, take(len(entry.levels) + 1))
+                yield (
+                    title,
+                    *_level_bins(entry, take(len(entry.levels) + 1), rows, trained),
+                    trained,
+                )
             else:
                 bins = self.reference.numbers[name]
                 labels = _bin_names(bins, is_date=entry.is_date and name == entry.column)
-                yield title, labels, np.array(bins.shares), take(len(bins.shares))
+                yield title, labels, np.array(bins.shares), take(len(bins.shares)), sampled
 
 
 def drift_table(
@@ -144,7 +155,7 @@ def drift_table(
 ) -> tuple[pl.DataFrame, list[Note]]:
     """`DriftMeter.table` for rows that need no target, and notices."""
     meter = DriftMeter(model, raw, weighing_column(weights, counts), counted=bool(counts))
-    predictor, total = Predictor(model, raw, meter.needed, encoder), None
+    predictor, total = Predictor(model, raw, meter.needed, encoder, allow_empty_offsets=True), None
     for found in predictor.map(
         lambda part, frame, rows: meter.count(frame, rows, predictor.margins(rows), part.locate)
     ):
@@ -167,33 +178,59 @@ def _bin_names(bins: Bins, *, is_date: bool) -> list[str]:
     return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", "missing"]
 
 
-def _level_bins(entry: LabelInput, new: Array) -> tuple[list[str], Array, Array]:
-    old = np.r_[entry.shares, 0]
-    by_share = sorted(
-        range(len(entry.levels)), key=lambda i: (entry.levels[i] is not None, -old[i])
-    )
-    common, rest = by_share[:_MOST_LEVELS], by_share[_MOST_LEVELS:]
-    names = [*map(entry.level_name, common), "rarer levels", "unseen in training"]
-    old, new = (np.r_[shares[common], shares[rest].sum(), shares[-1]] for shares in (old, new))
-    return names, old, new
+def _level_bins(
+    entry: LabelInput, new: Array, rows: float, trained: float
+) -> tuple[list[str], Array, Array]:
+    """A bin for each level, but rare ones among many share one with their neighbours."""
+    old, new, unseen = np.array(entry.shares), new[:-1], new[-1]
+    names = list(map(entry.level_name, range(len(old))))
+    if len(old) > _USUAL_BINS:
+        least = min(_ROWS_PER_BIN / min(rows, trained), 1 / _USUAL_BINS)
+        rare = np.flatnonzero(old < least)
+        # Fresh rows have as many new levels as training had of those seen once (Good and Turing).
+        expected = min(unseen, old[rare] @ (old[rare] * trained < 1.5))
+        new, unseen = new.copy(), unseen - expected
+        new[rare] += expected * old[rare] / old[rare].sum()
+        # They are pooled in their saved order, as their training shares are partly luck.
+        through = old[rare].cumsum() - old[rare] / 2
+        pools = (through / old[rare].sum() * max(old[rare].sum() // least, 1)).astype(int)
+        bins = np.arange(len(old))
+        bins[rare] = len(old) + pools
+        _, first, bins, sizes = np.unique(bins, True, True, True)
+        names = [
+            names[at] if size == 1 else f"{size:,} rare levels, such as {names[at]}"
+            for at, size in zip(first, sizes, strict=True)
+        ]
+        old, new = np.bincount(bins, old), np.bincount(bins, new)
+    return [*names, "unseen in training"], np.r_[old, 0], np.r_[new, unseen]
 
 
 def _line(
-    column: str, names: list[str], old: Array, new: Array, rows: float, sampled: float
+    column: str,
+    names: list[str],
+    old: Array,
+    new: Array,
+    trained: float,
+    rows: float,
+    half_row: float,
 ) -> tuple[str, float, str, float, str, float, float]:
-    least = 0.5 / sampled  # half a sampled row stands in for an empty bin, which has no logarithm
+    # Half a sampled row stands in for an empty bin, which has no logarithm. A rarer share is exact.
+    least = np.where(old > 0, np.minimum(half_row, old / 2), half_row)
     before, after = np.maximum(old, least), np.maximum(new, least)
     parts = (after - before) * np.log(after / before)
-    psi, most, by_chance = float(parts.sum()), parts.argmax(), _by_chance(old, least, rows, sampled)
+    # Chance adds this much for each bin, and the usual limits are meant for a few bins.
+    allowed = max(np.count_nonzero(old) - _USUAL_BINS, 0) * (1 / rows + 1 / trained)
+    psi, most = max(float(parts.sum() - allowed), 0.0), parts.argmax()
+    by_chance = _by_chance(old, least, rows, trained) - float(allowed)
     size = "small" if psi < MODERATE else "moderate" if psi < LARGE else "large"
     if MODERATE <= psi < by_chance:
         size = "too few rows"
     return column, psi, size, by_chance, names[most], float(old[most]), float(new[most])
 
 
-def _by_chance(shares: Array, least: float, rows: float, sampled: float) -> float:
+def _by_chance(shares: Array, least: Array, rows: float, sampled: float) -> float:
     """Without drift, the PSI is about (1 / rows + 1 / sampled) · χ², plus that of empty bins."""
-    shares = shares[shares > least].clip(max=1)
+    shares, least = shares[shares > 0].clip(max=1), least[shares > 0]
     freedom = max(1, len(shares) - 1)
     ninth = 2 / (9 * freedom)  # Wilson and Hilferty's cube gives the 95% point
     chi_squared = freedom * (1 - ninth + 1.645 * ninth**0.5) ** 3

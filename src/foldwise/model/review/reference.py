@@ -27,3 +27,4 @@ class Reference(Struct, frozen=True, omit_defaults=True):
     weighted_by: str | None = None  # the column of weights or counts
     # Each margin's mean contribution, for the effects where the inputs' means do not give it.
     averages: dict[str, tuple[float, ...]] = {}
+    rows: float = 0.0  # as `sampled`, for all the rows, which the labels' shares come from

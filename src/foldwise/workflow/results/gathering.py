@@ -123,7 +123,7 @@ def conclude(
     # Last, as the model's terms take memory that the report's measurements need.
     sample = prepared.used_rows()
     corrected = corrected or with_correction(final.trained, target)
-    model = assemble(final, prepared, *corrected, validation, test, notes, sample)
+    model = assemble(final, prepared, *corrected, validation, test, notes, sample, place)
     model = replace(model, shape_scores=_shape_scores(selection, shaping, validation))
     scores, columns = selection.scores, len({entry.column for entry in model.features})
     has_looked = shaping.contest or final.shaped or len({s.candidate.degree for s in scores}) > 1

@@ -13,15 +13,14 @@ from foldwise.declaration import Task
 from foldwise.design.design import Design
 from foldwise.engine.absorbing.within import Within
 from foldwise.engine.baseline import baseline_means
-from foldwise.inference.calibration import error_quantiles
+from foldwise.engine.places.source import Place
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.effect_scales import effect_scales
 from foldwise.inference.importance import UsedRows, measure_importance
 from foldwise.inference.units import Units
-from foldwise.inference.variance_function import Observed, learn_spread
 from foldwise.model.model import Model
-from foldwise.model.schema import Caution, ErrorQuantiles, Inference, Offset, Target, Term
+from foldwise.model.schema import Caution, Inference, Offset, Target, Term
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.spectrum import triangular_root
@@ -30,6 +29,7 @@ from foldwise.workflow.findings import DescentHistory, HeldOut
 from foldwise.workflow.fixed_effects import with_fixed_effects
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.results.final_fit import FinalFit
+from foldwise.workflow.results.interval_calibration import with_intervals
 from foldwise.workflow.results.training_reference import summarise_training
 
 _MOST_COVARIANCE = 1000
@@ -119,6 +119,7 @@ def assemble(
     test: HeldOut | None,
     notes: Sequence[Note],
     sample: UsedRows,
+    place: Place,
 ) -> Model:
     """`target` has step 4's correction, and `mean` is its mean in the user's units."""
     design, trained, shaped = final.design, final.trained, final.shaped
@@ -131,11 +132,7 @@ def assemble(
     if design.absorbed:
         model = with_fixed_effects(model, design, trained, float(units.weights(trained.b)[0, 0, 0]))
     model = with_offsets(model, prepared)
-    quantiles = None
-    if validation is not None and model.task == "linear":
-        predicted = trained.train.family.mean(validation.margins[:, 0])
-        quantiles = error_quantiles(predicted, validation.actual, validation.weights)
-    inference = _inference(units, final.uncertainty, saved_terms(trained), quantiles)
+    inference = _inference(units, final.uncertainty, saved_terms(trained))
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
     derived = tuple(own for own in prepared.derived if own.name in read)
     sources = {name for own in derived for name in own.expression.sources}
@@ -159,11 +156,17 @@ def assemble(
             term_test_method=final.term_tests.explanation,
         ),
     )
-    model = _with_effect_scales(with_spread(model, prepared, validation), final, sample)
+    model = _with_effect_scales(model, final, sample)
     reference = summarise_training(model, sample, prepared.selection.weighing)
-    return msgspec.structs.replace(
+    model = msgspec.structs.replace(
         model, importance=measure_importance(model, sample), reference=reference
     )
+    model = with_intervals(model, prepared, validation, place)
+    saved = model.inference
+    if final.uncertainty.root is None or saved.covariance_root or saved.error_quantiles:
+        return model
+    why = f"{saved.explanation} Prediction intervals stop at {_MOST_COVARIANCE:,} coefficients."
+    return msgspec.structs.replace(model, inference=msgspec.structs.replace(saved, explanation=why))
 
 
 def _by_way(directions: Mapping[str, int]) -> dict[str, Any]:
@@ -196,23 +199,6 @@ def with_offsets(model: Model, prepared: Prepared) -> Model:
     return msgspec.structs.replace(model, inputs=tuple(inputs), offsets=tuple(offsets))
 
 
-def with_spread(model: Model, prepared: Prepared, folds: HeldOut | None) -> Model:
-    """What the prediction intervals of a count, an amount or a share need."""
-    if not model.family.has_deviance:
-        return model
-    selection, drawn = prepared.selection, prepared.sample.others
-    drawn = drawn.filter(selection.weigh(drawn, str) > 0)
-    targets = drawn[model.target.column].cast(float).to_numpy()
-    trials = drawn[selection.trials].cast(float).to_numpy() if selection.trials else None
-    held_out = None
-    if folds and not (selection.trials and selection.weighing):  # only their product is kept
-        held_out = Observed(folds.margins[:, 0], folds.actual, folds.weights, folds.offsets)
-    dispersion = model.inference.statistics.get("dispersion")
-    spread, quantiles = learn_spread(model.family, targets, trials, dispersion, held_out)
-    inference = msgspec.structs.replace(model.inference, spread=spread, error_quantiles=quantiles)
-    return msgspec.structs.replace(model, inference=inference)
-
-
 def _rows(values: Array) -> list[Any]:
     """Each row as a tuple, with None for what is not known and no negative zero."""
     cells = (values + 0.0).astype(object)
@@ -241,11 +227,8 @@ def _standard_errors(
     return errors
 
 
-def _inference(
-    units: Units, uncertainty: Uncertainty, saved: Array, quantiles: ErrorQuantiles | None
-) -> Inference:
+def _inference(units: Units, uncertainty: Uncertainty, saved: Array) -> Inference:
     rows: tuple[tuple[float, ...], ...] = ()
-    explanation = uncertainty.explanation
     if uncertainty.root is not None:
         margins = units.standardised(uncertainty.root[:, :1]).shape[1]
         if len(saved) * margins <= _MOST_COVARIANCE:
@@ -253,11 +236,9 @@ def _inference(
             root = root.reshape(-1, root.shape[2])
             lower = triangular_root(root.T).T
             rows = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
-        elif quantiles is None:
-            explanation += f" Prediction intervals stop at {_MOST_COVARIANCE:,} coefficients."
     spread = uncertainty.degrees_of_freedom, uncertainty.residual_sd
     return Inference(
-        uncertainty.method, explanation, *spread, uncertainty.statistics, rows, quantiles
+        uncertainty.method, uncertainty.explanation, *spread, uncertainty.statistics, rows
     )
 
 

@@ -25,20 +25,34 @@ def summarise_training(model: ModelData, sample: UsedRows, weighted_by: str | No
     w = w[used] / w[used].sum()
     rows = Rows(len(w), [sample.values(model, at)[used] for at in range(len(model.inputs))])
     numbers = {
-        entry.name: x
+        entry: x
         for entry, x in zip(model.features, rows.values, strict=False)
         if isinstance(entry, NumberInput)
     }
-    bins = _bin(list(numbers.values()), w, 10 if len(numbers) <= _MOST_WITH_TENTHS else 5)
+    bins = bin_numbers(list(numbers.values()), w, 10 if len(numbers) <= _MOST_WITH_TENTHS else 5)
     evaluator = Evaluator(model)
     predicted = predicted_values(model, _margins(evaluator, rows))
     return Reference(
         round(float(1 / (w @ w)), 1),
-        dict(zip(numbers, bins, strict=True)),
-        tuple(_bin(predicted, w, 10)),
+        {
+            entry.name: _flag_bins(entry, x, sampled.shares[-1]) or sampled
+            for (entry, x), sampled in zip(numbers.items(), bins, strict=True)
+        },
+        tuple(bin_numbers(predicted, w, 10)),
         weighted_by,
         _averages(evaluator, rows, w),
+        round(float(model.rows / len(w) / (w @ w)), 1),
     )
+
+
+def _flag_bins(entry: NumberInput, x: Array, missing: float) -> Bins | None:
+    """A number with two values has their exact shares in its mean, however rare one is."""
+    low, high = entry.range or (0, 0)
+    if not (low < entry.mean < high and ((x == low) | (x == high) | np.isnan(x)).all()):
+        return None
+    share = (entry.mean - low) / (high - low)
+    shares = (float(f"{part * (1 - missing):.6g}") for part in (1 - share, share))
+    return Bins((low / 2 + high / 2,), (*shares, missing))
 
 
 def _margins(evaluator: Evaluator, rows: Rows) -> Array:
@@ -75,7 +89,8 @@ def _averages(evaluator: Evaluator, rows: Rows, w: Array) -> dict[str, tuple[flo
     }
 
 
-def _bin(columns: Sequence[Array], w: Array, count: int) -> Iterator[Bins]:
+def bin_numbers(columns: Sequence[Array], w: Array, count: int) -> Iterator[Bins]:
+    """Up to `count` bins of each column. The weights add up to 1."""
     count = max(1, min(count, len(w) // (2 * _FEWEST_IN_BIN)))
     step = max(1, _CELLS_AT_ONCE // len(w))
     for start in range(0, len(columns), step):
@@ -99,18 +114,28 @@ def _edges(x: Array, count: int) -> Array:
     def value(places: Array) -> Array:
         return np.take_along_axis(ordered, places.clip(0, (known - 1).clip(0)), axis=1)
 
-    cuts, at = wanted.copy(), value(wanted)
-    for column in np.flatnonzero((value(wanted - 1) == at).any(axis=1)):
-        # Move to the nearer end of the run of equal values, unless it is the column's end.
-        first, last = (ordered[column].searchsorted(at[column], side) for side in ("left", "right"))
-        is_nearer = 2 * wanted[column] <= first + last
-        cuts[column] = np.where((first > 0) & (is_nearer | (last == known[column])), first, last)
-    reach = (known // 100).clip(_FEWEST_IN_BIN)
+    cuts, reach = wanted.copy(), (known // 100).clip(_FEWEST_IN_BIN)
+    for column in np.flatnonzero((value(wanted - 1) == value(wanted)).any(axis=1)):
+        cuts[column] = _cuts_between_ties(ordered[column, : known[column, 0]], count)
+        reach[column] = _FEWEST_IN_BIN
     digit = np.floor(np.log10((value(cuts + reach - 1) - value(cuts - reach)) / 2))
     middle, unit = (value(cuts - 1) + value(cuts)) / 2, 10 ** abs(digit)
     # Dividing by a power of ten gives the double nearest to a short decimal.
     edges = np.where(digit < 0, (middle * unit).round() / unit, (middle / unit).round() * unit)
     return np.asarray(edges + 0.0)
+
+
+def _cuts_between_ties(ordered: Array, count: int) -> Array:
+    """A value that fills a bin has one to itself, and the other values share the bins left over."""
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    lengths = np.diff(starts, append=len(ordered))
+    is_common = lengths * count >= len(ordered)
+    cuts = np.setdiff1d([starts[is_common], (starts + lengths)[is_common]], [0, len(ordered)])
+    others = np.repeat(starts[~is_common], lengths[~is_common])  # where each one's run starts
+    bins = min(count - len(cuts), len(others) // _FEWEST_IN_BIN)
+    cuts = np.union1d(cuts, others[len(others) * np.arange(1, bins) // max(bins, 1)])
+    # There may be too few, and then some come twice; or too many.
+    return np.asarray(cuts[np.arange(count - 1) * len(cuts) // (count - 1)] if len(cuts) else 0)
 
 
 def _without_thin_bins(edges: list[float], rows: list[float], shares: list[float]) -> Bins:
