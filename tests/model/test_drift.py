@@ -99,3 +99,45 @@ def test_an_input_that_a_formula_computes_drifts_by_its_name():
     assert list(found)[-1] == "log(area)"
     assert found.keys() == {"prediction", *(entry.name for entry in model.inputs)}
     assert [row["size"] for row in found.values()][1:] == ["large", "large", "small"]
+
+
+def quick(table, **options):
+    return foldwise.fit(table, "y", folds=0, test_size=0, no_report=True, **options).model
+
+
+def test_a_flag_too_rare_for_the_sample_has_its_exact_share():
+    at, y = np.arange(30_000), np.random.default_rng(0).normal(size=30_000)
+    model = quick({"flag": 1 + (at < 6), "y": y}, alpha=0)
+    found = by_column(model.drift({"flag": 1 + (at < 18)}))["flag"]
+    assert (found["training_share"], found["new_share"]) == approx((0.0002, 0.0006))
+    assert found["psi"] == approx(0.0004 * np.log(3), rel=0.01)
+
+
+def shops_and_refunds(rng, rows, busier=1, unit=1):
+    shares = np.tile([1, busier], 100)
+    shops = rng.choice(200, rows, p=shares / shares.sum())
+    refund = (rng.random(rows) < 0.06) * rng.exponential(size=rows) * unit
+    return {"shop": [f"s{i}" for i in shops], "refund": refund, "y": rng.normal(size=rows)}
+
+
+@pytest.mark.parametrize("rows", [600, 4000])
+def test_many_levels_and_many_zeros_drift_only_when_they_change(rows):
+    rng = np.random.default_rng(1)
+    model = quick(shops_and_refunds(rng, rows), alpha=1)
+    for new_rows in (1000, 10_000):
+        assert model.drift(shops_and_refunds(rng, new_rows))["psi"][1:].max() < 0.1
+    found = by_column(model.drift(shops_and_refunds(rng, 10_000, busier=4, unit=100)))
+    assert found["refund"]["psi"] > 0.1
+    if rows > 2000:  # half of the shops go from 50% of the rows to 80%
+        assert found["shop"]["psi"] == approx(psi([0.5, 0.5], [0.2, 0.8]), rel=0.2)
+
+
+def test_rows_with_an_empty_exposure_are_left_out():
+    rng = np.random.default_rng(2)
+    table = pl.DataFrame({"x": rng.normal(size=200), "years": 2.0, "y": rng.poisson(3, 200)})
+    model = quick(table, task="poisson", exposure="years", alpha=0)
+    gaps = table[:50].with_columns(pl.col("x") + 5, years=None)
+    with pytest.warns(foldwise.DataWarning) as caught:
+        found = model.drift(pl.concat([table, gaps], how="vertical_relaxed"))
+    assert any("50 rows with no value in 'years'" in str(each.message) for each in caught)
+    assert found["psi"].max() < 1e-4

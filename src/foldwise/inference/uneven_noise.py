@@ -2,8 +2,9 @@
 
     size of a row's error = f(prediction) · Π over chosen columns of factor(value)
 
-Columns enter one at a time, by tests on the normal scores of the sizes' ranks. So skewed or
-heavy-tailed noise passes for uneven no more often than normal noise does.
+Columns enter one at a time, and must pass two tests. That of the sizes' ranks holds its level under
+heavy tails. That of the sizes themselves, about each level's median, is not misled where errors
+are merely shifted, as an outlier shifts its level's.
 """
 
 import itertools
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from scipy.special import chdtrc, ndtr, ndtri
 
 from foldwise.model.applying.noise_scale import NoiseFactors, places
@@ -21,6 +23,7 @@ _FALSE_ALARMS = 0.01  # the share of fits to even noise in which any column may 
 _FURTHER_CUTS = 0.5  # likewise for one more cut of a number that has entered, which costs little
 _MOST_COLUMNS, _SWEEPS = 6, 5
 _PREDICTION_BINS, _ROWS_PER_BIN = 10, 150
+_NEARLY_PRECISIONS = 0.8
 _CLEAR_ALONE = 3.0  # standard errors; a level that is further out is shrunk by its own evidence
 
 
@@ -39,13 +42,10 @@ class Column:
 
 
 class _Evidence:
-    """The normal scores of the errors' sizes, which are alike within a cluster of rows."""
+    """Scores of the errors' sizes, which may be alike within a cluster of rows."""
 
-    def __init__(self, sizes: Array, w: Array, clusters: Array | None) -> None:
-        ranks = np.unique(sizes, return_inverse=True)[1]
-        shares = np.bincount(ranks, w) / w.sum()
-        scores = ndtri((shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9))[ranks]
-        scores -= np.average(scores, weights=w)
+    def __init__(self, scores: Array, w: Array, clusters: Array | None) -> None:
+        scores = (scores - np.average(scores, weights=w)) / (np.abs(scores).max() or 1)
         self.scores = scores / (np.sqrt(np.average(scores**2, weights=w)) + 1e-9)
         self.w, self._clusters, self._correlation = w, clusters, 0.0
         if clusters is not None:
@@ -91,12 +91,13 @@ class _Evidence:
 def precision_power(errors: Array, w: Array, clusters: Array | None, stated: float) -> float:
     """p, where the errors' variance goes as w^−p: the `stated` one unless they refute it."""
     sizes, log_w = np.abs(errors), np.log(w)
-    known = sizes > 0
-    evidence = _Evidence(sizes * w ** (stated / 2), np.ones(len(w)), clusters)
+    known, even = sizes > 0, np.ones(len(w))
+    evidence = _Evidence(_normal_scores(sizes * w ** (stated / 2), even), even, clusters)
     if evidence.trend(log_w) > _FALSE_ALARMS or not known.any() or not np.ptp(log_w[known]):
         return stated
     slope = np.polyfit(log_w[known], np.log(sizes[known]), 1)[0]
-    return float(np.clip(-2 * slope, 0, 1).round(3))
+    # The fit's own error is the same at any weight, which flattens the slope of true precisions.
+    return 1.0 if -2 * slope > _NEARLY_PRECISIONS else round(max(-2 * float(slope), 0.0), 3)
 
 
 def noise_factors(
@@ -108,21 +109,42 @@ def noise_factors(
     chosen, left = [Column(-1, z, len(edges) + 2, edges)], list(columns)
     factors, rest = _backfit(chosen, sizes, w)
     while left and len(chosen) <= _MOST_COLUMNS:
-        evidence = _Evidence(rest, w, clusters)
-        p_values = [evidence.of(column) for column in left]
-        if min(p_values) * len(columns) > _FALSE_ALARMS:
+        ranks, signed = _Evidence(_normal_scores(rest, w), w, clusters), np.copysign(rest, errors)
+        p_values, limit = [ranks.of(column) for column in left], _FALSE_ALARMS / len(columns)
+        for at in np.flatnonzero(np.less(p_values, limit)):
+            second = _Evidence(_capped(_deviations(signed, left[at]), w), w, clusters)
+            p_values[at] = max(p_values[at], second.of(left[at]))
+        if min(p_values) >= limit:
             break
         chosen.append(left.pop(int(np.argmin(p_values))))
         if chosen[-1].edges is not None:
-            # The predictions may have taken up part of its effect, so it is cut without them.
-            whole = _backfit(chosen, sizes, w)
-            alone = _Evidence(whole[1] * whole[0][-1][chosen[-1].places], w, clusters)
-            chosen[-1] = _coarsened(chosen[-1], alone)
+            # It is fitted before it is cut, as the predictions may hold part of its effect.
+            factors, rest = _backfit(chosen, sizes, w)
+            scores = _normal_scores(rest * factors[-1][chosen[-1].places], w)
+            chosen[-1] = _coarsened(chosen[-1], _Evidence(scores, w, clusters))
         factors, rest = _backfit(chosen, sizes, w)
     return tuple(
         NoiseFactors(column.input, tuple(float(f"{f:.4g}") for f in found), column.edges)
         for column, found in zip(chosen[1:], factors[1:], strict=True)
     )
+
+
+def _normal_scores(sizes: Array, w: Array) -> Array:
+    ranks = np.unique(sizes, return_inverse=True)[1]
+    shares = np.bincount(ranks, w) / w.sum()
+    return np.asarray(ndtri((shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9))[ranks])
+
+
+def _deviations(errors: Array, column: Column) -> Array:
+    if column.edges is not None:
+        return np.asarray(np.abs(errors))
+    frame, error = pl.DataFrame({"error": errors, "level": column.values}), pl.col("error")
+    return frame.select((error - error.median().over("level")).abs()).to_series().to_numpy()
+
+
+def _capped(sizes: Array, w: Array) -> Array:
+    """With the largest few held back, so that none decides alone."""
+    return np.asarray(np.minimum(sizes, weighted_quantiles(sizes, w, 0.99)))
 
 
 def _contrasts(parts: Array, whole: Array) -> Array:
@@ -175,8 +197,7 @@ def _backfit(columns: Sequence[Column], sizes: Array, w: Array) -> tuple[list[Ar
 
 def _factors(sizes: Array, w: Array, at: Array, before: Array) -> Array:
     """Each place's mean size, shrunk to the others' on the log scale. Their mean square is 1."""
-    relative, count = sizes / before[at], len(before)
-    relative = np.minimum(relative, weighted_quantiles(relative, w, 0.99))  # no row decides alone
+    relative, count = _capped(sizes / before[at], w), len(before)
     if not relative.any():
         return before
     relative /= np.average(relative, weights=w)
@@ -184,7 +205,7 @@ def _factors(sizes: Array, w: Array, at: Array, before: Array) -> Array:
     seen = weight > 0
     means = np.bincount(at, w * relative, count)[seen] / weight[seen] * before[seen]
     logs = np.log(means.clip(0.01))  # errors of exactly 0 still get an interval
-    doubt = np.cov(relative, aweights=w) * np.bincount(at, w**2)[seen[: at.max() + 1]]
+    doubt = np.cov(relative, aweights=w) * np.bincount(at, w**2, count)[seen]
     doubt = doubt / weight[seen] ** 2 + 1e-12
     logs -= np.average(logs, weights=1 / (doubt + logs.var()))
     between = max(np.average(logs**2 - doubt, weights=1 / (doubt + logs.var()) ** 2), 0)

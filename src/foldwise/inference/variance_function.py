@@ -15,7 +15,7 @@ from foldwise.families import Family, Tweedie
 from foldwise.model.applying.spread import Spread, VariancePart, mean_and_slope
 from foldwise.numerics.arrays import Array
 
-_ROUNDS, _FEWEST_ROWS = 4, 30
+FEWEST_HELD_OUT, _ROUNDS = 30, 4
 _PRICE_OF_A_PART = 4.0  # in units of chi-square, so a part must be two standard errors clear
 
 
@@ -43,7 +43,7 @@ def learn_spread(
     held-out rows must have no other weights.
     """
     bare = _without_parts(family, targets, trials)
-    if held_out is not None and len(held_out.y) >= _FEWEST_ROWS:
+    if held_out is not None and len(held_out.y) >= FEWEST_HELD_OUT:
         z, y, w, log_size = held_out.z, held_out.y, held_out.w, held_out.offsets
         if trials is not None:
             w, log_size = np.ones(len(w)), np.log(w)

@@ -188,7 +188,8 @@ def _level_bins(
         least = min(_ROWS_PER_BIN / min(rows, trained), 1 / _USUAL_BINS)
         rare = np.flatnonzero(old < least)
         # Fresh rows have as many new levels as training had of those seen once (Good and Turing).
-        expected = min(unseen, old[rare] @ (old[rare] * trained < 1.5))
+        once = old[rare] @ (old[rare] * trained < 1.5)
+        expected = min(unseen, once + 2 * np.sqrt(once * (1 / rows + 2 / trained)))
         new, unseen = new.copy(), unseen - expected
         new[rare] += expected * old[rare] / old[rare].sum()
         # They are pooled in their saved order, as their training shares are partly luck.

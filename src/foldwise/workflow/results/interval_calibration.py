@@ -19,7 +19,7 @@ from foldwise.inference.calibration import (
 )
 from foldwise.inference.importance import UsedRows
 from foldwise.inference.uneven_noise import Column, noise_factors, precision_power
-from foldwise.inference.variance_function import Observed, learn_spread
+from foldwise.inference.variance_function import FEWEST_HELD_OUT, Observed, learn_spread
 from foldwise.model.applying.noise_scale import Precision
 from foldwise.model.intervals import held_out_quantile
 from foldwise.model.model import Model
@@ -36,28 +36,31 @@ _MOST_BINS, _ROWS_PER_BIN = 50, 40
 
 def with_intervals(model: Model, prepared: Prepared, folds: HeldOut | None, place: Place) -> Model:
     """The model must have its importance."""
-    model = _with(model, unseen_variances=_unseen_variances(model, prepared))
-    if model.target.classes:
-        return model
+    if not model.target.classes:
+        model = _with_noise(model, prepared, folds, place)
+    return _with(model, unseen_variances=_unseen_variances(model, prepared))
+
+
+def _with_noise(model: Model, prepared: Prepared, folds: HeldOut | None, place: Place) -> Model:
     selection = prepared.selection
     if selection.trials and selection.weighing:  # only their product is kept
         folds = None
     # Classical errors take weights as precisions. Otherwise they may be a survey's.
     has_weights = selection.weights is not None and not selection.trials
     power = float(has_weights and prepared.errors == "classical")
-    if folds is None or len(folds.rows) < FEWEST_ROWS:
+    if folds is None or len(folds.rows) < FEWEST_HELD_OUT:
         return _with_precision(_errors(model, prepared, folds)[0], prepared, power)
 
     w = np.ones(len(folds.rows)) if selection.trials else folds.weights
     model, z, errors = _errors(model, prepared, folds)
-    tried = _tried_inputs(model)
+    tried = _tried_inputs(model) if len(z) >= FEWEST_ROWS else []
     names = [*(model.inputs[at].column for at in tried), *filter(None, [selection.group])]
     rows = UsedRows(_read_rows(prepared, place, names, folds.rows), w)
     clusters = None
     if selection.group or selection.compared:  # copies of a row have the same error
         keys = rows.frame[selection.group] if selection.group else pl.Series(folds.actual - z)
         clusters = keys.rank("dense").cast(pl.Int64).to_numpy()
-    if has_weights:
+    if has_weights and (not power or len(z) >= FEWEST_ROWS):
         power = precision_power(errors - np.median(errors), w, clusters, power)
     model, scale = _with_precision(model, prepared, power), w ** (-power / 2)
     w = w ** (1 - power)  # a precision makes a row's error smaller, and no more common
@@ -155,7 +158,7 @@ def _unseen_variances(model: Model, prepared: Prepared) -> dict[str, float]:
             continue
         if group and not prepared.selection.time:
             pairs = drawn.select(list({entry.column, group})).n_unique()
-            if pairs == drawn[entry.column].n_unique() and model.rows >= FEWEST_ROWS:
+            if pairs == drawn[entry.column].n_unique() and model.inference.error_quantiles:
                 continue  # its levels were held out whole, so the errors have this in them
         sizes = [effect.size for effect in model.importance if position in effect.inputs]
         same = sum(share * share for share in entry.shares)
