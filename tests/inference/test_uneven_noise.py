@@ -82,7 +82,7 @@ def test_weights_narrow_an_interval_only_if_they_are_precisions(rows, power, opt
 @pytest.mark.parametrize("options", [{}, {"folds": 0}, {"group": "shop", "alpha": 0.001}])
 def test_an_unseen_level_varies_as_the_known_ones_do(options):
     rng = np.random.default_rng(4)
-    shop, x, effects = np.arange(2000) % 50, rng.normal(size=2000), rng.normal(0, 3, 50)
+    shop, x, effects = np.arange(2000) % 200, rng.normal(size=2000), rng.normal(0, 3, 200)
     y = x + effects[shop] + rng.normal(size=2000)
     table = {"x": x, "shop": [f"s{i}" for i in shop], "y": y}
     model = fitted(table, features=["x", "shop"], **options)

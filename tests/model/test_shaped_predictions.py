@@ -88,7 +88,8 @@ def shape_variance(model, rows):
 
 
 def with_inference(model, **changes):
-    return replace(model, inference=replace(model.inference, degrees_of_freedom=None, **changes))
+    changes = {"degrees_of_freedom": None, "unseen_variances": {}, **changes}
+    return replace(model, inference=replace(model.inference, **changes))
 
 
 @pytest.mark.parametrize("task", ["linear", "binary"])

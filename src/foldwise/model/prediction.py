@@ -96,7 +96,7 @@ class Predictor:
 
     `encoder` is the model's own, where it has one ready. `with_sizes` also reads the model's
     column of trials or precision weights, if the table has it, which intervals need. With
-    `allow_empty_offsets`, a row with no exposure or offset gets a margin of NaN, for the caller to
+    `leaving_out`, a row with no exposure or offset gets a margin of NaN, for the caller to
     leave out.
     """
 
@@ -108,9 +108,9 @@ class Predictor:
         encoder: InputEncoder | None = None,
         *,
         with_sizes: bool = False,
-        allow_empty_offsets: bool = False,
+        leaving_out: bool = False,
     ) -> None:
-        self.model, self.raw, self._allow_empty_offsets = model, raw, allow_empty_offsets
+        self.model, self.raw, self._leaving_out = model, raw, leaving_out
         self._sizes = model.size_column if with_sizes else None
         if self._sizes is not None:
             with suppress(InputError):
@@ -147,7 +147,7 @@ class Predictor:
         if self.model.offsets:
             target = frame.get_column(self.model.target.column, default=None)
             used = np.full(rows.count, True) if target is None else target.is_not_null().to_numpy()
-            for offset in self.model.offsets if self._allow_empty_offsets else ():
+            for offset in self.model.offsets if self._leaving_out else ():
                 is_empty = np.isnan(rows.values[offset.input])
                 surprises.add("no offset", offset.input, int(np.count_nonzero(used & is_empty)))
                 used = used & ~is_empty

@@ -155,7 +155,7 @@ def drift_table(
 ) -> tuple[pl.DataFrame, list[Note]]:
     """`DriftMeter.table` for rows that need no target, and notices."""
     meter = DriftMeter(model, raw, weighing_column(weights, counts), counted=bool(counts))
-    predictor, total = Predictor(model, raw, meter.needed, encoder, allow_empty_offsets=True), None
+    predictor, total = Predictor(model, raw, meter.needed, encoder, leaving_out=True), None
     for found in predictor.map(
         lambda part, frame, rows: meter.count(frame, rows, predictor.margins(rows), part.locate)
     ):
@@ -220,9 +220,9 @@ def _line(
     before, after = np.maximum(old, least), np.maximum(new, least)
     parts = (after - before) * np.log(after / before)
     # Chance adds this much for each bin, and the usual limits are meant for a few bins.
-    allowed = max(np.count_nonzero(old) - _USUAL_BINS, 0) * (1 / rows + 1 / trained)
+    allowed = max(int(np.count_nonzero(old)) - _USUAL_BINS, 0) * (1 / rows + 1 / trained)
     psi, most = max(float(parts.sum() - allowed), 0.0), parts.argmax()
-    by_chance = _by_chance(old, least, rows, trained) - float(allowed)
+    by_chance = _by_chance(old, least, rows, trained) - allowed
     size = "small" if psi < MODERATE else "moderate" if psi < LARGE else "large"
     if MODERATE <= psi < by_chance:
         size = "too few rows"
