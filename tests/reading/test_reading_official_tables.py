@@ -82,6 +82,14 @@ def test_rates_of_provinces_go_unless_a_province_has_no_other_row(read, columns)
     assert rows_of(read(NAMES, *rows)) == [*ROWS, alone]
 
 
+def test_two_wholes_a_year_beside_a_flag(read):
+    names = ["전국", "강원", "충북", "경남", "합계"]
+    rows = [
+        [y, name, (y + n) % 2, 4.5 + n % 3] for y in [2021, 2022] for n, name in enumerate(names)
+    ]
+    assert rows_of(read(["year", "area", "flag", "rate"], *rows)) == rows[1:4] + rows[6:9]
+
+
 def test_nationwide_as_an_ordinary_level_stays(read):
     areas = ["전국", "수도권", "제주"] * 4
     rows = [[area, *row[2:]] for area, row in zip(areas, ROWS, strict=True)]
@@ -167,6 +175,21 @@ def test_any_number_of_comments(tmp_path, comment):
 )
 def test_a_header_that_starts_as_a_comment_does(tmp_path, text):
     assert load(save(tmp_path, text), {"y": None}).columns == {"y": [5, 7]}
+
+
+def test_a_comment_as_wide_as_a_table_of_labels(tmp_path):
+    found = load(save(tmp_path, "# Orders, by hand\ntea,milk\ngreen,no\n"))
+    assert found.columns == {"tea": ["green"], "milk": ["no"]}
+
+
+@pytest.mark.parametrize("text", ['"# of\ncups",y\na,5\nb,7\n', "% of cups, y\na, 5\nb, 7\n"])
+def test_a_name_that_reads_like_prose(tmp_path, text):
+    assert load(save(tmp_path, text)).columns["y"] == [5, 7]
+
+
+def test_a_cell_of_several_lines_sets_off_no_footnote(tmp_path):
+    text = 'note,codes\nnew,"A\nB\nC"\n,"D\nE\nF"\n,G\n'
+    assert load(save(tmp_path, text)).columns["codes"] == ["A\nB\nC", "D\nE\nF", "G"]
 
 
 def test_long_fields_leave_the_limit_of_the_csv_module_alone(tmp_path):

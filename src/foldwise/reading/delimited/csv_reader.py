@@ -44,9 +44,9 @@ def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Conten
     path = stamp.path
     start, declared = _preamble(path)
     notes = [Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else []
-    if (last := _last_comment(path, start, options.header_row)) != start:
-        notes.append(Note("skipped", f"Skipped the comments before line {last.line}."))
-        start = last
+    if (after := _after_comments(path, start, options.header_row)) != start:
+        notes.append(Note("skipped", f"Skipped the comments before line {after.line}."))
+        start = after
     separator = options.separator or declared or _find_separator(path, start)
     head = _head(path, separator, start, options.header_row or 1)
     top = find_table_top(
@@ -82,15 +82,21 @@ def _preamble(path: Path) -> tuple[LineStart, str | None]:
     return LineStart(offset, 1), None
 
 
-def _last_comment(path: Path, start: LineStart, header_line: int | None) -> LineStart:
-    """Where the last of the opening comments starts. It is left in, as it may hold the names."""
-    last, offset = start, start.offset
+def _after_comments(path: Path, start: LineStart, header_line: int | None) -> LineStart:
+    """The last of the opening comments is left in if it may hold the names, as NumPy's does."""
+    last, comment, offset = start, "", start.offset
     with closing(read_lines(path, start)) as lines:
         for number, line in enumerate(lines, start.line):
-            if line.strip() and (not COMMENT.match(line) or number > (header_line or number)):
-                return last
-            last = LineStart(offset, number) if line.strip() else last
+            here = LineStart(offset, number)
             offset += len(line.encode(errors="surrogateescape"))
+            opens_cell = line.startswith('"') and line.count('"') % 2
+            if COMMENT.match(line) and number != header_line and not opens_cell:
+                last, comment = here, line
+            elif line.strip():
+                # In prose a space follows each comma; in a header, only if it does in the data.
+                fields = r"[,;|\t]" if re.search(r"[,;|] ", line) else r"[,;|\t][^\s,;|]"
+                names = re.search(fields, comment) or re.match(r"\W*\d", line)
+                return last if not comment or (names and not header_line) else here
     return start
 
 

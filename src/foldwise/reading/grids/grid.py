@@ -45,7 +45,7 @@ def grid_contents(
 ) -> Contents:
     """The table without its footnotes, totals, empty columns and saved index."""
     notes = [*notes, *top.notes]
-    body, skipped = _without_footnotes(body, len(dtypes))
+    body, skipped = _without_footnotes(body, len(dtypes), top.line_word)
     body, repeats = without_repeated_headers(body, top, len(dtypes))
     skipped += repeats
     if empty_rows:
@@ -79,14 +79,16 @@ def grid_contents(
     return Contents(description, schema, pieces, notes, skipped_rows=skipped, totals=totals)
 
 
-def _without_footnotes(body: Body, width: int) -> tuple[Body, list[Note]]:
+def _without_footnotes(body: Body, width: int, line_word: str) -> tuple[Body, list[Note]]:
     last = np.arange(max(0, body.rows - TAIL_ROWS), body.rows)
     if not len(last):
         return body, []
     tail = body.take(last, [LINE, *map(str, range(width))]).cast(pl.String).fill_null("")
     rows: list[Sequence[str]] = []
     for step, cells in zip(tail[LINE].cast(int).diff(), tail.drop(LINE).rows(), strict=True):
-        rows += [(), cells] if step and step > 1 else [cells]
+        # In a text file, a cell with line breaks takes several lines and leaves none empty.
+        breaks = "".join(rows[-1]).count("\n") if rows and line_word == "line" else 0
+        rows += [(), cells] if step and step > 1 + breaks else [cells]
     if not (count := count_footnotes(rows, width)):
         return body, []
     notes = list(filter(None, rows[-count:]))

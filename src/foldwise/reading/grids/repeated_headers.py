@@ -40,14 +40,16 @@ def _copies(body: Body, width: int, line_word: str, header: HeadRow) -> list[int
     )
     names = [name.removesuffix(".0") for name in names]
     same, moved = [], []
-    for row, line, own in zip(rows, found[LINE], map(list, cells.iter_rows()), strict=True):
+    for row, line, own in zip(
+        rows.tolist(), found[LINE], map(list, cells.iter_rows()), strict=True
+    ):
         if own == names:
             same.append(row)
         elif sorted(own) == sorted(names):
             moved.append(line)
         elif own[key] == names[key]:
             return []  # the column holds its own name, as the ticked boxes of a survey do
-    if moved and header.filled > 1:
+    if moved:
         raise InputError(
             f"The header comes again on {line_word} {moved[0]}, with its names in another order. "
             "Give the joined files the same order of columns."

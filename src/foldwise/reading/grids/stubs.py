@@ -92,37 +92,41 @@ def named_totals(body: Body, fields: Sequence[str], numeric: Collection[str]) ->
     fields = fields[:_STUB_COLUMNS]
     texts = [name for name in fields if name not in numeric and body.rows <= _MOST_ROWS]
     texts = [name for name in texts if any(body.measure(name, _names_whole))]
-    stub = _stub(body, fields, _MOST_ROWS) if texts else pl.DataFrame()
-    found = [(row, name, *[stub[name][row]] * 2) for name in texts for row in _wholes(stub, name)]
+    stub = _stub(body, fields, _MOST_ROWS).with_row_index("row") if texts else pl.DataFrame()
+    found = []
+    for name in texts:
+        label = pl.col(name)
+        parts = stub.filter(~label.str.contains(_WHOLE))
+        for word in stub.filter(label.str.contains(_WHOLE))[name].unique():
+            rows = _wholes(stub.filter(label == word), parts, name)
+            found += [(row, name, word, word) for row in rows]
     return pl.DataFrame(found, MARKS, orient="row")
 
 
-def _wholes(stub: pl.DataFrame, name: str) -> list[int]:
+def _wholes(wholes: pl.DataFrame, parts: pl.DataFrame, name: str) -> list[int]:
     """A whole comes once in each group of rows, such as a year's or a province's, first or last.
 
     A label that is an ordinary level, as 전국 is among areas of delivery, comes anywhere.
     """
-    is_whole = stub[name].str.contains(_WHOLE).fill_null(False)
-    wholes, parts = stub.filter(is_whole), stub.filter(~is_whole & stub[name].is_not_null())
     if parts[name].n_unique() < 2:
         return []
-    keys = [
-        key
-        for key in stub.columns
-        if parts[key].is_in(wholes[key].implode(), nulls_equal=True).all()
-    ]
-    group = stub.select(keys).hash_rows() if keys else pl.zeros(stub.height, eager=True)
-    whole, size = pl.col("whole"), pl.len()
+    keys: list[str] = []
+    for key in parts.columns[1:]:
+        if (wholes.n_unique(keys) if keys else 1) == wholes.height:
+            break
+        if parts[key].is_in(wholes[key].implode(), nulls_equal=True).all():
+            keys.append(key)
+    whole = pl.col(name) == wholes[name][0]
     groups = (
-        pl.DataFrame({"group": group, "whole": is_whole, "label": stub[name]})
-        .with_row_index("row")
-        .group_by("group")
+        pl.concat([wholes, parts])
+        .sort("row")
+        .group_by(keys or pl.lit(0))
         .agg(
             pl.col("row").filter(whole).first(),
             once=whole.sum() == 1,
             # A list of names may be sorted by its figures, which puts the whole among them.
-            placed=whole.first() | whole.last() | (pl.col("label").n_unique() == size),
-            has_parts=size > 1,
+            placed=whole.first() | whole.last() | (pl.col(name).n_unique() == pl.len()),
+            has_parts=pl.len() > 1,
         )
         .filter("has_parts")
     )
