@@ -3,7 +3,8 @@
     python benchmarks/false_alarms.py [TABLES] [SUBSETS] [SEED]
 
 Draws tables at random, and takes each whole and in random subsets of its columns, with a random
-target. Prints every alarm, and then the counts. Each case is also doubled, to see whether real
+target. Prints every alarm, and then the counts. Real tables do hold copies, wild cells and repeated
+subjects, so each alarm has to be read. Each case is also doubled, to see whether real
 copies are still found.
 """
 

@@ -77,7 +77,7 @@ def test_one_common_row_is_not_a_copy():
     assert "duplicates" not in notes(fit_once(table))
 
 
-@pytest.mark.parametrize(("columns", "step"), [(1, 1e-9), (4, 0.1), (24, 1)])
+@pytest.mark.parametrize(("columns", "step"), [(1, 1e-9), (4, 0.1), (5, 0.3), (24, 1)])
 def test_a_doubled_table_is_found_if_its_columns_are_fine_or_many(columns, step):
     table = (noise(300, columns=columns) / step).select(pl.all().round())
     assert "duplicates" in notes(fit_once(pl.concat([table] * 2)))

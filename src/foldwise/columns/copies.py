@@ -23,7 +23,7 @@ from foldwise.reading.table import Mapper, Partition, Table
 
 _LEAST_SHARE, _FEWEST_COPIES = 0.02, 4  # fewer copies move no score, and may be a coincidence
 _FEWEST_ORIGINALS = 20  # fewer patterns are categories, and too few to deal into folds
-_EVEN = 0.9  # of the rows occur equally often in a table that was copied whole
+_EVEN = 0.9  # of the different rows occur equally often in a table that was copied whole
 _NOTICEABLE = 1.1  # a factor in the variance, so 5% in a standard error
 _MOST_JUDGED = 40  # columns; leaving some out only makes chance the likelier explanation
 
@@ -99,15 +99,23 @@ class _Sample:
     def share(self) -> float:
         return len(self.values) / self.distinct.estimate
 
+    @property
+    def is_copied_whole(self) -> bool:
+        """Chance cannot make every count a multiple of one number, whatever the columns are."""
+        counts = self.distinct.counts
+        times = np.gcd.reduce(counts.astype(int))
+        return bool(times > 1 and np.mean(counts == times) >= _EVEN)
+
     def shows_copies(self, *, only_labels: bool) -> bool:
         counts, values = self.distinct.counts, self.values
         if len(counts) < _FEWEST_ORIGINALS or (counts > 1).sum() < _FEWEST_COPIES:
             return False
-        if values.shape[1] == 2 and np.mean(counts == np.median(counts)) < _EVEN:
-            return False  # the target may be computed from the one feature, whose values recur
+        has_one_feature = values.shape[1] == 2  # whose values may recur, and fix the target
         if only_labels and len(np.unique(values[:, 1:], axis=0)) == len(values):
             values = values[:, 1:]  # the target may be looked up from the labels, as a tariff is
-        if has_near_misses(values, counts, self.share):
+        if not self.is_copied_whole and (
+            has_one_feature or has_near_misses(values, counts, self.share)
+        ):
             return False
         surprising = surprising_repeats(values, counts, self.rows, self.share)
         surplus = (counts[surprising] - 1).sum()
@@ -169,9 +177,12 @@ def find_copies(
         lambda a, b: list(map(operator.add, a, b)), mapper(look, table.partitions)
     )
     samples = [functools.reduce(operator.add, strata)]
-    if targets_disagree(samples[0].values, samples[0].distinct.counts, samples[0].share):
+    joint = samples[0]
+    if not joint.is_copied_whole and targets_disagree(
+        joint.values, joint.distinct.counts, joint.share
+    ):
         return None
-    if outcome.classes and not samples[0].distinct.is_exact:
+    if outcome.classes and not joint.distinct.is_exact:
         samples += strata  # the joint sample can miss a rare class that was oversampled
     only_labels = all(keys.lookups[name] is not None for name in features)
     if not any(sample.shows_copies(only_labels=only_labels) for sample in samples):
