@@ -42,14 +42,14 @@ def effects(model, data, **options):
 
 
 def test_a_logistic_model_matches_statsmodels(data):
-    right = smf.logit("ill ~ x + flag", data).fit(disp=0).get_margeff()
+    right = smf.logit("ill ~ x + flag", data).fit(disp=0).get_margeff(dummy=True)
     table = fit(data, "ill ~ x + flag").marginal_effects(data).drop("term").to_numpy()
     assert table == approx(np.c_[right.margeff, right.margeff_se, right.conf_int()], rel=1e-5)
 
 
 def test_several_classes_match_statsmodels(data):
-    right = smf.mnlogit("kind ~ x + flag", data).fit(disp=0).get_margeff()
-    table = fit(data, "kind ~ x + flag", task="logistic").marginal_effects(data)
+    right = smf.mnlogit("kind ~ x + w", data).fit(disp=0).get_margeff()
+    table = fit(data, "kind ~ x + w", task="logistic").marginal_effects(data)
     assert table["class"].to_list() == list("001122")
     assert table["effect"].to_numpy() == approx(right.margeff.T.ravel(), rel=1e-5)
     assert table["std_error"].to_numpy() == approx(right.margeff_se.T.ravel(), rel=1e-4)
@@ -169,6 +169,20 @@ def test_rows_weigh_as_they_did_in_training(data, option):
     with pytest.warns(foldwise.DataWarning, match="weighed by 'w'"):
         equal = effects(model, data.drop(columns="w"))
     assert equal == effects(model, data.assign(one=1), weights="one")
+
+
+@pytest.mark.parametrize("term", ["dose", "log(dose)", "I(dose * x)"])
+def test_two_values_in_training_give_the_change_between_them(data, term):
+    rows = data.assign(dose=10 + 15 * data.flag)
+    model = fit(rows, f"ill ~ x + {term}" + " + dose" * ("*" in term))
+    low, high = (model.predict_table(rows.assign(dose=d))["probability"].mean() for d in (10, 25))
+    assert effects(model, rows.assign(dose=10))["dose"][0] == approx(high - low)
+
+
+def test_a_third_value_keeps_the_slope_where_the_rows_given_have_two(data):
+    model, rows = fit(data, "ill ~ w"), data[data.w < 3]
+    p = model.predict_table(rows)["probability"].to_numpy()
+    assert effects(model, rows)["w"][0] == approx(model.coefficients["w"] * np.mean(p * (1 - p)))
 
 
 def test_trials_that_are_also_named_count_once(data):

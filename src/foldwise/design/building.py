@@ -157,6 +157,7 @@ def _numbers(
             transforms=atom.transforms,
             is_date=kinds[atom.column] == "date",
             range=rounded_range(number.low, number.high),
+            two_values=(number.low, number.high) if len(number.values) == 2 else None,
             shift=shift,
             ends=(number.low, number.high),
             scale=scale,

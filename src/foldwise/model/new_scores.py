@@ -58,7 +58,7 @@ def score_table(
     more: dict[str, Kind] = dict.fromkeys(filter(None, [weights, *selection.sizes]), "number")
     meter = DriftMeter(model, raw, weights, counted=bool(counts)) if with_drift else None
     more |= meter.needed if meter else {}
-    predictor = Predictor(model, raw, {target.column: kind, **more}, encoder)
+    predictor = Predictor(model, raw, {target.column: kind, **more}, encoder, leaving_out=True)
     sizes = [term.standardised for term in model.terms if term.factors]
     slopes = np.array([*sizes, *(np.std(shape.values, axis=(1, 2)) for shape in model.shapes)])
     scorer = Scorer(family, target, np.array(model.baseline), rounding_step(raw.rows, slopes))

@@ -62,7 +62,7 @@ def marginal_effects(
     encoder = InputEncoder(Evaluator(model))
     weighing, notices = _weighing(model, raw, weights)
     more: dict[str, Kind] = dict.fromkeys(weighing, "number")
-    predictor = Predictor(model, raw, more | kinds, encoder)
+    predictor = Predictor(model, raw, more | kinds, encoder, leaving_out=True)
     numbers = sloped_columns(model)
     width = len(model.inputs) + len(encoder.evaluator.groups) + (model.margins + 1) ** 2
     step = max(_FEWEST_ROWS, _CELLS_AT_ONCE // width)

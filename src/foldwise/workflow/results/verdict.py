@@ -56,8 +56,11 @@ class Choices:
     def against_overfitting(self) -> str:
         remedies = ["more rows"] + ["fewer columns"] * (self.columns > 1)
         remedies += ["a lower degree"] * (self.chosen.degree > 1)
-        if self.cv and self.options.alpha is not None and not self.options.firth:
-            remedies.append("leaving out --alpha, so that the folds choose a penalty")
+        if self.cv and not self.options.firth:
+            if self.options.formula and not self.chosen.alpha:
+                remedies.append("--l1-ratio 0 with no --alpha, so that the folds choose a penalty")
+            elif self.options.alpha is not None and not self.options.formula:
+                remedies.append("leaving out --alpha, so that the folds choose a penalty")
         return f"Try {_either(remedies)}."
 
     def against_underfitting(self, *, looked: bool) -> str:
