@@ -65,7 +65,7 @@ class Selection:
 
     def count_gaps(self, frame: pl.DataFrame) -> tuple[int, Counter[str]]:
         """The rows with a target that are left out as incomplete, and each column's part in it."""
-        has_target = frame[self.target.column].is_not_null()
+        has_target = unnamed(frame[self.target.column]).is_not_null()
         gaps = {name: has_target & unnamed(frame[name]).is_null() for name in self.complete}
         rows = np.any(list(gaps.values()), axis=0).sum()
         return int(rows), +Counter({name: int(cells.sum()) for name, cells in gaps.items()})

@@ -210,9 +210,10 @@ def _readable(path: Path, name: str, file_format: Format, scratch: Scratch) -> P
 
     is_parquet, beyond = file_format == "Parquet", dict[int, Any]()
     with suppress(Exception):  # Polars says what is wrong with the file
+        # Polars looks first, as arro3 panics on a damaged footer.
+        stored = pl.read_parquet_metadata(path).get("ARROW:schema") if is_parquet else None
         batches = described = (io.read_parquet if is_parquet else io.read_ipc)(path)
-        # Polars takes the zones from there, even where arro3 does not.
-        if is_parquet and (stored := pl.read_parquet_metadata(path).get("ARROW:schema")):
+        if stored:  # Polars takes the zones from there, even where arro3 does not
             described = io.read_ipc_stream(BytesIO(b64decode(stored)))
         beyond = {i: t for i, t in enumerate(described.schema.types) if is_beyond_polars(t)}
     if not beyond:

@@ -200,11 +200,11 @@ TOLD_BY_COUNTS = {"rare_class", "weights"}
 # How the table was read or the model was found. They ask nothing of this reader.
 FOR_THE_RECORD = {
     *("category_order", "codes", "encoding", "header", "merged", "merged_labels", "missing_code"),
-    *("missing_text", "renamed", "sheet", "skipped", "unit"),
+    *("filled_down", "missing_text", "renamed", "sheet", "skipped", "unit"),
     *("candidate", "constant", "gap", "identifier", "link", "singletons"),
 }
 # Only predicting, comparing and exporting give these, so no report has them.
-AFTER_FITTING = {"choosing", "left_out", "notation", "scale", "unseen"}
+AFTER_FITTING = {"choosing", "left_out", "notation", "scale", "two_values", "unseen"}
 
 
 def note_sentences(found: Findings, *codes: str) -> Iterator[str]:

@@ -25,6 +25,7 @@ from foldwise.model.intervals import held_out_quantile
 from foldwise.model.model import Model
 from foldwise.model.schema import ErrorQuantiles
 from foldwise.numerics.arrays import Array
+from foldwise.reading.names import unnamed
 from foldwise.reading.table import Partition
 from foldwise.workflow.findings import HeldOut
 from foldwise.workflow.preparation import Prepared
@@ -59,7 +60,7 @@ def _with_noise(model: Model, prepared: Prepared, folds: HeldOut | None, place: 
     clusters = None
     if selection.group or selection.compared:  # copies of a row have the same error
         keys = rows.frame[selection.group] if selection.group else pl.Series(folds.actual - z)
-        clusters = keys.rank("dense").cast(pl.Int64).to_numpy()
+        clusters = unnamed(keys).rank("dense").cast(pl.Int64).to_numpy()
     if has_weights and (not power or len(z) >= FEWEST_ROWS):
         power = precision_power(errors - np.median(errors), w, clusters, power)
     model, scale = _with_precision(model, prepared, power), w ** (-power / 2)
