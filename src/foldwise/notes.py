@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from foldwise.messages import Message, joined, say
+
 
 @dataclass(frozen=True)
 class Note:
@@ -11,12 +13,17 @@ class Note:
     columns: tuple[str, ...] = ()
 
 
-def listed(names: Iterable[str], most: int = 6, last: str = "and") -> str:
+def listed(names: Iterable[str], most: int = 6, last: str = "and") -> Message:
     """Quote names for a message: 'a', 'b' and 'c'."""
     quoted = [f"'{name}'" for name in names]
     if len(quoted) > most:
-        quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+        quoted[most - 1 :] = [say("{count:,} more", count=len(quoted) - most + 1)]
+    if len(quoted) < 2:
+        return joined(quoted)
+    parts = {"others": joined(quoted[:-1], ", "), "last": quoted[-1]}
+    if last == "or":
+        return say("{others} or {last}", **parts)
+    return say("{others} and {last}", **parts)
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
