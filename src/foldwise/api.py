@@ -13,7 +13,16 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from foldwise.declaration import Errors, Missing, MostShapes, Rule, SolverName, Task, declared
+from foldwise.declaration import (
+    Errors,
+    LinkName,
+    Missing,
+    MostShapes,
+    Rule,
+    SolverName,
+    Task,
+    declared,
+)
 from foldwise.engine.places.cluster import Cluster
 from foldwise.engine.places.local import Local
 from foldwise.engine.places.scheduler import Scheduler
@@ -155,6 +164,7 @@ def fit(
     baseline: Mapping[str, str | float] | None = None,
     task: Task | None = None,
     power: float | None = None,
+    link: LinkName | None = None,
     positive: str | float | None = None,
     shapes: MostShapes | None = None,
     alpha: float | Iterable[float] | None = None,

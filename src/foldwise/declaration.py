@@ -20,6 +20,7 @@ from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
 Names = str | Sequence[str]
 Grid = float | Sequence[float]
 Task = Literal["linear", "logistic", "poisson", "gamma", "tweedie"]
+LinkName = Literal["identity", "log", "logit", "probit", "cloglog"]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
 # Also the forms that HC3 takes under weights or fixed effects, and clustering on copies of rows.
@@ -98,6 +99,8 @@ class FitFields(Declared):
     task: Task | None = _model(
         choice(Task), "TASK", "linear, logistic (text or two values), poisson, gamma or tweedie.")
     power: float | None = _model(number(1, 2), "P", "A tweedie model's power; 1.5 by default.")
+    link: LinkName | None = _model(
+        choice(LinkName), "LINK", "identity, log, logit, probit or cloglog; the task's by default.")
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
     shapes: MostShapes | None = _model(
         choice(MostShapes), "MOST", "What the search may add: none, curves or pairs (the default).")

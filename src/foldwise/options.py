@@ -7,7 +7,9 @@ from numbers import Real
 from foldwise.arguments import flag, numbers
 from foldwise.declaration import ErrorKind, FitFields, MostShapes
 from foldwise.errors import InputError
+from foldwise.families import family_of
 from foldwise.limits import MAX_CANDIDATES
+from foldwise.messages import say
 from foldwise.solvers.solution import Settings
 from foldwise.splits.plan import LEAVE_ONE_OUT, Request
 
@@ -132,10 +134,14 @@ class Options(FitFields):
             "as --weights: the coefficients are the same, and the errors are cautious.": (
                 self.weights is not None and self.counts is not None
             ),
+            say("--firth is for the logit link. Leave out --link or --firth."): (
+                self.firth and self.link not in (None, "logit")
+            ),
             "--power is for --task tweedie.": self.power is not None and self.task != "tweedie",
             "--exposure needs a log link: add --task poisson for counts, or gamma or tweedie for "
             "amounts. In other models, write offset() in a --formula.": (
-                self.exposure is not None and self.task in (None, "linear", "logistic")
+                self.exposure is not None
+                and not family_of(self.task or "linear", link=self.link).has_log_link
             ),
             "--trials makes a logistic model. Leave out --task, or use --exposure for a rate.": (
                 self.trials is not None and self.task not in (None, "logistic")

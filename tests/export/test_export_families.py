@@ -43,6 +43,10 @@ CASES = {
     "classes": ("won ~ x + offset(known)", {"task": "logistic"}, BINOMIAL),
     "linear": ("size ~ x + offset(known)", {}, sm.families.Gaussian()),
     "transformed": ("log(size) ~ x + offset(log(years))", {}, None),
+    "probit": ("won ~ x + offset(known)", {"link": "probit"}, None),
+    "cloglog": ("share ~ x + offset(known)", {"task": "logistic", "link": "cloglog"}, None),
+    "linear log": ("claims ~ x", {"task": "linear", "link": "log", "exposure": "years"}, None),
+    "gamma identity": ("size ~ x + offset(known)", {"task": "gamma", "link": "identity"}, None),
     "curve": ("claims ~ s(x)", {"task": "poisson", "exposure": "years"}, None),
     "twice": ("claims ~ x + years + offset(known)", {"task": "poisson", "exposure": "years"}, None),
 }

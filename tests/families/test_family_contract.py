@@ -104,7 +104,7 @@ def test_the_loss_and_gradient_at_zero(family):
     z, y, w = rows_of(family)
     x, w, targets = np.c_[np.ones(ROWS), z[:, 0]], w / w.sum(), family.targets(y)
     loss, slope = derivatives(family, 0 * z, y, w)
-    found = family.at_zero(x.T * w @ targets, w @ np.square(targets).sum(axis=1))
+    found = family.at_constant(0.0, x.T * w @ targets, w @ np.square(targets).sum(axis=1))
     assert found[0] == approx(family.score_factor * loss)
     assert found[1] == approx(slope[..., 0].T * w @ x)
 
@@ -120,7 +120,7 @@ def test_the_inverse_link_gives_the_means_that_the_loss_aims_at(family):
         [mean] = means
         assert mean == approx(family.mean(z.ravel()))
         assert family.link(mean) == approx(z.ravel())
-        assert (mean - y) * mean ** (1 - getattr(family, "power", 1)) == approx(slope.ravel())
+        assert (mean - y) * mean ** (1 - (family.power or 1)) == approx(slope.ravel())
     else:
         targets = family.targets(y)[:, -family.outputs :]
         assert np.transpose(means) - family.shift - targets == approx(slope)

@@ -10,7 +10,7 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import reference_first, transformed
 from foldwise.columns.numeric.summary import NumberProfile
 from foldwise.columns.profile import Profile
-from foldwise.declaration import Task
+from foldwise.declaration import LinkName, Task
 from foldwise.errors import InputError
 from foldwise.families import Family, family_of
 from foldwise.limits import MAX_CLASSES
@@ -33,10 +33,16 @@ class Outcome:
     shift: float = 0.0  # taken off a number before any product is formed
     task: Task = "linear"  # a logistic one with no classes is a share
     power: float | None = None  # of a Tweedie model
+    link: LinkName | None = None  # unless it is the distribution's own
     ends: tuple[float, float] = (0.0, 1.0)  # the least and the greatest number
 
     def family(self, *, intercept: bool = True) -> Family:
-        return family_of(self.task, len(self.classes), self.shift * intercept, self.power)
+        shift = self.shift * intercept
+        return family_of(self.task, len(self.classes), shift, self.power, self.link)
+
+    def with_link(self, link: LinkName | None) -> "Outcome":
+        linked = replace(self, link=link)
+        return self if linked.family().link == self.family().link else linked
 
     @property
     def modelled(self) -> tuple[str, ...]:

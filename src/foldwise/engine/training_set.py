@@ -62,10 +62,10 @@ class TrainingSet:
         centred = bool(self.fold_map.present[0])
         return self.family.unit(self.target_means, self.target_square, centred=centred)
 
-    @property
+    @cached_property
     def margin_unit(self) -> float:
-        """The natural size of a margin. Only without a link does it have the target's units."""
-        return self.unit if self.family.is_quadratic else 1.0
+        """The natural size of a margin."""
+        return self.family.margin_unit(self.target_means, self.unit)
 
     @property
     def steepness(self) -> float:
@@ -95,7 +95,7 @@ class TrainingSet:
     def null_gradient(self) -> Array:
         """The gradient at the null model."""
         if not self.fold_map.present[0]:
-            return self.family.at_zero(self.cross, self.target_square)[1].ravel()
+            return self.family.at_constant(0.0, self.cross, self.target_square)[1].ravel()
         gradient = self.family.null_gradient(self.cross)
         gradient[:, 0] = 0
         return np.asarray(gradient.ravel())

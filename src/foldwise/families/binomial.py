@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.families.categorical import Categorical
 from foldwise.families.family import MODELS_TO_VECTORISE
+from foldwise.families.links import CLOGLOG, IDENTITY, LOG, PROBIT
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch_like
@@ -20,6 +21,7 @@ class Binomial(Categorical):
     """loss = log(1 + exp(z)) − y z, for y of 0 or 1"""
 
     classes = 2
+    other_links, mean_range = (PROBIT, CLOGLOG, LOG, IDENTITY), (1e-6, 1 - 1e-6)
 
     def differentiate(self, z: Array, y: Array, w: Array) -> tuple[Array, Array]:
         # Working with the odds of the wrong class keeps tiny errors from rounding to zero.
@@ -57,8 +59,11 @@ class Binomial(Categorical):
         peak, *z = ops.step("peak", [ops.call("greatest", *z), *z])  # so no exponent is above 0
         against, odds = ops.step("odds", [exp(ops, ops.operate(x, "-", peak)) for x in z])
         chance = ops.operate(odds, "/", ops.operate(against, "+", odds))
-        sides = [ops.operate(chance, side, threshold) for side in ("<", ">=")]
-        return [ops.first_label(sides, labels), chance]
+        return self.outcomes_at(ops, chance, labels, threshold)
+
+    def outcomes_at(self, ops: Ops[V], mean: V, labels: Sequence[str], threshold: float) -> list[V]:
+        sides = [ops.operate(mean, side, threshold) for side in ("<", ">=")]
+        return [ops.first_label(sides, labels), mean]
 
     def hold_fixed(self, free: Array, means: Array, unpenalised: Array) -> None:
         free &= means.all()

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from foldwise.families.family import Family
+from foldwise.families.links import LOGIT
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 
@@ -14,13 +15,12 @@ _ABSENT_SHARE = np.exp(-30.0)  # given to a class that the training rows lack
 class Categorical(Family):
     """y is a class's position, and the targets are each class's 0/1 column."""
 
-    task = "logistic"
+    task, link = "logistic", LOGIT
     loss_name = "log loss"
     score_names: ClassVar = {
         **{"loss": "Log loss", "auc": "AUC", "accuracy": "Accuracy", "precision": "Precision"},
         **{"recall": "Recall", "pr_auc": "PR-AUC", "brier": "Brier score"},
     }
-    ratio_name = "odds ratio"
     is_stratified, null_allows_for_offset = True, False
     usual_curvature, most_curvature = 0.25, 0.5
     classes: int
@@ -36,14 +36,15 @@ class Categorical(Family):
     def null_loss(self, learned: Array, sums: Array, squares: float, weight: float) -> float:
         return float(-sums @ np.log(np.maximum(learned, 1e-300)))
 
-    def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
-        gradient = cross.sum(axis=1) / self.classes - cross.T[-self.outputs :]
-        return float(np.log(self.classes)), gradient
+    def at_constant(self, z: float, cross: Array, square: float) -> tuple[float, Array]:
+        shares = self.mean(np.full(self.outputs, z))
+        gradient = (np.outer(shares, cross.sum(axis=1)) - cross.T)[-self.outputs :]
+        return self.null_loss(shares, cross[0], square, 1.0), gradient
 
     def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
         return -rows * loss
 
-    def link(self, means: Array) -> Array:
+    def margins_at(self, means: Array) -> Array:
         return self.null_margins(means)
 
     def mean(self, z: Array) -> Array:

@@ -1,4 +1,6 @@
-"""What the engine, the solvers and tuning may ask about a kind of target.
+"""A family: a distribution and a link.
+
+Each subclass is a distribution with its own link, and `Linked` gives it any other.
 
 A row's margins z (its linear predictor, offset included) are shaped (rows, outputs, models).
 Rows are summarised by their `targets`, and `means` is the weighted mean of those columns.
@@ -10,6 +12,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from foldwise.families.links import Link, Log
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 
@@ -20,12 +23,13 @@ class Family(ABC):
     task: ClassVar[str]
     loss_name: ClassVar[str]
     score_names: ClassVar[dict[str, str]]  # the scores that people are shown, in order
-    ratio_name: ClassVar[str | None] = None  # what exp(coefficient) is called
+    other_links: ClassVar[tuple[Link, ...]] = ()  # those that suit it, beside its own
+    mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # just inside its ends
     score_factor: ClassVar[float] = 1.0  # the reported loss is this many times the mean loss
     # Whether it models a mean through a link, and is scored by its deviance. The rows may then
     # vary more than it says, so standard errors and shapes measure the dispersion.
     has_deviance: ClassVar[bool] = False
-    has_log_link: ClassVar[bool] = False
+    counts_rows: ClassVar[bool] = False  # whether a row is one observation, whatever its weight
     range_words: ClassVar[str] = "any number"
     is_quadratic: ClassVar[bool] = False  # so one pass of cross-products gives every fit
     is_stratified: ClassVar[bool] = False  # whether y is a class that every split needs
@@ -35,6 +39,8 @@ class Family(ABC):
     rough_reach: ClassVar[float] = 100.0  # larger coefficients need double precision
     null_allows_for_offset: ClassVar[bool] = True  # if not, the baseline is fitted by passes
 
+    link: Link
+    power: float = 0.0  # of the mean, that the variance of a count or an amount goes with
     estimates_dispersion: bool = False  # even for the classical standard errors
     outputs: int = 1  # margins for each row
     shift: float = 0.0  # left out of the margins, and added to the intercept at the end
@@ -64,26 +70,56 @@ class Family(ABC):
         """The summed reported loss of predicting the means `learned`, on rows with these sums."""
 
     @abstractmethod
-    def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
-        """The reported loss and its gradient (outputs, terms) when every margin is zero."""
-
-    @abstractmethod
-    def inverse_link(
-        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
-    ) -> list[V]:
-        """The prediction and then any probabilities, from a margin for each of the `labels`."""
+    def at_constant(self, z: float, cross: Array, square: float) -> tuple[float, Array]:
+        """The reported loss and its gradient (outputs, terms) when every margin is z."""
 
     @abstractmethod
     def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
         """From the reported loss on the training rows, and their `likelihood_constant`."""
 
-    @abstractmethod
-    def link(self, means: Array) -> Array:
+    def margins_at(self, means: Array) -> Array:
         """The margins, shift included, at which these are the means or the class shares."""
+        return self.link(means)
 
-    @abstractmethod
     def mean(self, z: Array) -> Array:
-        """The inverse of `link`, along the last axis."""
+        """The inverse of `margins_at`, along the last axis."""
+        return self.link.mean(z)
+
+    def mean_slope(self, z: Array) -> Array:
+        """∂mean/∂z, for one margin. With two classes, the mean is the chance of the second."""
+        return self.link.slope(z)
+
+    def inverse_link(
+        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
+    ) -> list[V]:
+        """The prediction and then any probabilities, from a margin for each of the `labels`."""
+        return [self.link.inverse(ops, z[0])]
+
+    def outcomes_at(self, ops: Ops[V], mean: V, labels: Sequence[str], threshold: float) -> list[V]:
+        """`inverse_link`, from the mean."""
+        return [mean]
+
+    @property
+    def distribution(self) -> "Family":
+        """The same, with its own link."""
+        return self
+
+    def natural(self, z: Array) -> Array:
+        """The margins at which the `distribution` has the same means: for classes, log odds."""
+        return z
+
+    def natural_slope(self, z: Array) -> Array:
+        return np.ones_like(z)
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What exp(coefficient) is called, if it is a ratio."""
+        return self.link.ratio_name
+
+    @property
+    def has_log_link(self) -> bool:
+        """Whether a number is proportional to exp(offset), which then counts as an exposure."""
+        return self.ratio_name == Log.ratio_name
 
     @property
     def sides(self) -> slice | None:
@@ -93,7 +129,7 @@ class Family(ABC):
     @property
     def multiplies(self) -> bool:
         """Whether an effect multiplies the mean of a number, or the odds of a share."""
-        return self.has_deviance or self.has_log_link
+        return bool(self.ratio_name) and not self.is_stratified
 
     @property
     def can_separate(self) -> bool:
@@ -137,6 +173,10 @@ class Family(ABC):
 
     def unit(self, means: Array, square: float, *, centred: bool) -> float:
         """The root of the loss's natural size, which optimality is measured against."""
+        return 1.0
+
+    def margin_unit(self, means: Array, unit: float) -> float:
+        """The natural size of a margin, where `unit` is that of the loss."""
         return 1.0
 
     def hold_fixed(self, free: Array, means: Array, unpenalised: Array) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.families.links import IDENTITY
 from foldwise.families.tweedie import Tweedie, exponential
 from foldwise.numerics.arrays import Array
 
@@ -16,6 +17,7 @@ class Gamma(Tweedie):
     power: float = 2.0
 
     task = "gamma"
+    other_links, mean_range = (IDENTITY,), (1e-15, np.inf)
     range_words = "above 0"
 
     def allows(self, y: Array) -> Array:

@@ -1,14 +1,13 @@
 """A number with additive noise: linear regression."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from foldwise.families.family import Family
+from foldwise.families.links import IDENTITY, LOG
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import Ops, V
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Gaussian(Family):
 
     shift: float = 0.0
 
-    task = "linear"
+    task, link, other_links = "linear", IDENTITY, (LOG,)
     loss_name = "mean squared error"
     score_names: ClassVar = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
     score_factor = 2.0
@@ -44,22 +43,16 @@ class Gaussian(Family):
     def null_loss(self, learned: Array, sums: Array, squares: float, weight: float) -> float:
         return float(squares - 2 * learned[0] * sums[0] + learned[0] ** 2 * weight)
 
-    def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
-        return square, -cross.T
-
-    def inverse_link(
-        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
-    ) -> list[V]:
-        return [z[0]]
+    def at_constant(self, z: float, cross: Array, square: float) -> tuple[float, Array]:
+        gradient = -cross.T
+        gradient[:, 0] += z  # centred terms sum to zero against a constant
+        return self.null_loss(np.array([z]), cross[0], square, 1.0), gradient
 
     def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
         return float(-rows / 2 * (np.log(2 * np.pi * loss) + 1))
 
-    def link(self, means: Array) -> Array:
-        return means
-
-    def mean(self, z: Array) -> Array:
-        return z
+    def margin_unit(self, means: Array, unit: float) -> float:
+        return unit
 
     def unit(self, means: Array, square: float, *, centred: bool) -> float:
         centre = means[0] * centred

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.families.gaussian import Gaussian
+from foldwise.families.links import held
 from foldwise.families.poisson import Poisson
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
@@ -21,15 +22,19 @@ class LogLinear(Poisson):
     task, loss_name, score_names = Gaussian.task, Gaussian.loss_name, Gaussian.score_names
     has_deviance = False
 
+    def allows(self, y: Array) -> Array:
+        return np.ones(len(y), bool)
+
+    def mean_slope(self, z: Array) -> Array:
+        return np.asarray(self.mean(z) * (z < math.log(self.ceiling)))
+
     def mean(self, z: Array) -> Array:
         return np.asarray(np.exp(np.minimum(z, math.log(self.ceiling))))
 
     def inverse_link(
         self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
     ) -> list[V]:
-        most = math.log(self.ceiling)
-        held = ops.where(ops.operate(z[0], ">", most), most, z[0])
-        return super().inverse_link(ops, [held], labels, threshold)
+        return [self.link.inverse(ops, held(ops, z[0], -np.inf, math.log(self.ceiling)))]
 
     def half_deviance(self, z: Array, y: Array) -> Array:
         return np.asarray(np.square(self.mean(z) - y) / 2)

@@ -5,17 +5,19 @@ from typing import Self
 
 import numpy as np
 
+from foldwise.families.links import IDENTITY
 from foldwise.families.tweedie import Tweedie, exponential
 from foldwise.numerics.arrays import Array, x_log_x
 
 
 @dataclass(frozen=True)
 class Poisson(Tweedie):
-    """loss = μ − y z + y log y − y"""
+    """loss = μ − y z + y log y − y. As a quasi-likelihood, it is defined for a y below 0 too."""
 
     power: float = 1.0
 
     task = "poisson"
+    other_links, mean_range = (IDENTITY,), (1e-6, np.inf)
     estimates_dispersion = False
 
     @property
@@ -26,7 +28,7 @@ class Poisson(Tweedie):
         return exponential(z, 1, "rising"), y
 
     def constant(self, y: Array) -> Array:
-        return np.asarray(x_log_x(y) - y)
+        return np.asarray(x_log_x(y.clip(0)) - y.clip(0))
 
     def straight(self, z: Array, y: Array) -> Array:
         return np.asarray(-y * z)

@@ -1,17 +1,14 @@
 """A share from 0 to 1, with a logit link. Successes out of trials are a share, weighted by them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.families.binomial import Binomial
 from foldwise.families.by_deviance import ByDeviance
+from foldwise.families.links import LOGIT
 from foldwise.numerics.arrays import Array, x_log_x
-from foldwise.numerics.logits import sigmoid
-from foldwise.numerics.ops import Ops, V, exp
-
-_RAREST = 1e-13
 
 
 def _entropy(y: Array) -> Array:
@@ -25,8 +22,8 @@ class Share(ByDeviance):
     Its targets are y > 0, y < 1, the entropy, 1 − y and y.
     """
 
-    task = "logistic"
-    ratio_name = "odds ratio"
+    task, link, counts_rows = "logistic", LOGIT, True  # a row weighs as much as its trials
+    other_links, mean_range = Binomial.other_links, Binomial.mean_range
     range_words = "from 0 to 1"
     usual_curvature, most_curvature = 0.25, 0.25
     null_allows_for_offset = False
@@ -77,26 +74,15 @@ class Share(ByDeviance):
         return self.link(means[-1:])
 
     def null_loss(self, learned: Array, sums: Array, squares: float, weight: float) -> float:
-        [z], successes = self.null_margins(learned), sums[-1]
-        loss = successes * np.logaddexp(0, -z) + (weight - successes) * np.logaddexp(0, z)
+        return self._summed_loss(self.null_margins(learned)[0], sums, weight)
+
+    def _summed_loss(self, z: float, sums: Array, weight: float) -> float:
+        loss = sums[-1] * np.logaddexp(0, -z) + (weight - sums[-1]) * np.logaddexp(0, z)
         return max(0.0, 2 * float(loss - sums[2]))
 
-    def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
-        return 2 * float(np.log(2) - cross[0, 2]), (cross[:, 3] - cross[:, 4])[None] / 2
-
-    def link(self, means: Array) -> Array:
-        shares = means.clip(_RAREST, 1 - _RAREST)
-        return np.asarray(np.log(shares / (1 - shares)))
-
-    def mean(self, z: Array) -> Array:
-        return sigmoid(z)
-
-    def inverse_link(
-        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
-    ) -> list[V]:
-        small = exp(ops, ops.operate(0.0, "-", ops.call("abs", z[0])))
-        top = ops.where(ops.operate(z[0], "<", 0), small, 1.0)
-        return [ops.operate(top, "/", ops.operate(small, "+", 1.0))]
+    def at_constant(self, z: float, cross: Array, square: float) -> tuple[float, Array]:
+        mean = self.mean(np.array([[z]]))
+        return self._summed_loss(z, cross[0], 1.0), mean * cross[:, 3] - (1 - mean) * cross[:, 4]
 
     def likelihood_constant(self, y: Array, w: Array) -> float:
         """A bare share has no likelihood. With whole successes, the weights are the trials."""

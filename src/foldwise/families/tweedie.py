@@ -7,7 +7,6 @@ With μ = exp(z), the loss is a rising part, a falling part and a constant:
 Poisson and gamma are its limits at 1 and 2, where one part becomes a straight line in z.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,12 +14,11 @@ import numpy as np
 
 from foldwise.families.by_deviance import ByDeviance
 from foldwise.families.family import MODELS_TO_VECTORISE
+from foldwise.families.links import LOG
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import Ops, V, exp
 from foldwise.numerics.workspace import scratch
 
 USUAL_POWER = 1.5
-_LARGEST_MARGIN = 700.0  # of a prediction, so that it is finite
 
 
 def _reach(z: Array) -> int:
@@ -45,10 +43,9 @@ class Tweedie(ByDeviance):
     power: float = USUAL_POWER
     is_expected: bool = False
 
-    task = "tweedie"
-    ratio_name = "rate ratio"
+    task, link = "tweedie", LOG
     range_words = "0 or more"
-    has_log_link = estimates_dispersion = True
+    estimates_dispersion = True
     most_curvature = 4.0  # it has no bound, so descent shortens the steps that fail
     rough_reach = 20.0
 
@@ -99,7 +96,7 @@ class Tweedie(ByDeviance):
             rising, falling, straight = self._summed_parts(z, y, w)
         else:
             rising, falling, straight = tweedie(z, y, w, self.power, _reach(z))
-        return self._totals(rising, falling, straight, summed_constant(y, w, self.power))
+        return self._totals(rising, falling, straight, summed_constant(y.clip(0), w, self.power))
 
     def _summed_parts(self, z: Array, y: Array, w: Array) -> tuple[Array, Array, Array | float]:
         """Overwrite `z` with the slope. Return the weighted sums of the `parts` and `straight`."""
@@ -135,32 +132,21 @@ class Tweedie(ByDeviance):
         return sums[1] * np.exp((2 - self.power) * z), sums[0] * np.exp((1 - self.power) * z)
 
     def null_loss(self, learned: Array, sums: Array, squares: float, weight: float) -> float:
-        z = self.null_margins(learned)
+        return self._summed_loss(self.null_margins(learned)[0], sums)
+
+    def _summed_loss(self, z: float, sums: Array) -> float:
         # At either limit, the straight part's slope is the one part that stays constant.
         slope = sums[1] * (self.power == 2) - sums[0] * (self.power == 1)
-        return max(0.0, 2 * float(self.curved(*self._at(z[0], sums)) + slope * z[0] + sums[2]))
+        return max(0.0, 2 * float(self.curved(*self._at(z, sums)) + slope * z + sums[2]))
 
     def null_gradient(self, cross: Array) -> Array:
         return np.subtract(*self._at(self.null_margins(cross[0])[0], cross.T))[None]
 
-    def at_zero(self, cross: Array, square: float) -> tuple[float, Array]:
-        loss = self.null_loss(np.ones(2), cross[0], square, 1.0)
-        return loss, (cross[:, 1] - cross[:, 0])[None]
+    def at_constant(self, z: float, cross: Array, square: float) -> tuple[float, Array]:
+        return self._summed_loss(z, cross[0]), np.subtract(*self._at(z, cross.T))[None]
 
     def unit(self, means: Array, square: float, *, centred: bool) -> float:
         return float(np.sqrt(self._at(self.null_margins(means)[0], means)[0]))
-
-    def link(self, means: Array) -> Array:
-        return np.asarray(np.log(means))
-
-    def mean(self, z: Array) -> Array:
-        return np.asarray(np.exp(np.minimum(z, _LARGEST_MARGIN, dtype=float)))
-
-    def inverse_link(
-        self, ops: Ops[V], z: Sequence[V], labels: Sequence[str], threshold: float
-    ) -> list[V]:
-        too_large = ops.operate(z[0], ">", _LARGEST_MARGIN)
-        return [exp(ops, ops.where(too_large, _LARGEST_MARGIN, z[0]))]
 
     def log_likelihood(self, loss: float, rows: float, constant: float = 0.0) -> float:
         return np.nan  # the density has no closed form

@@ -4,7 +4,6 @@ import numpy as np
 
 from foldwise.engine.baseline import baseline_loss
 from foldwise.engine.mean_losses import mean_losses
-from foldwise.families import Share
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
 from foldwise.tuning.search import Trained
@@ -13,7 +12,7 @@ from foldwise.tuning.search import Trained
 def observations(trained: Trained) -> float:
     """The weight of a share is its trials, and all of them make one observation."""
     train = trained.train
-    return train.rows if isinstance(train.family, Share) else train.weight
+    return train.rows if train.family.counts_rows else train.weight
 
 
 def constant_direction(trained: Trained) -> Array | None:
@@ -42,7 +41,7 @@ def _null_loss(trained: Trained, *, has_constant: bool) -> float:
     if problem.moments.has_offset and not train.family.null_allows_for_offset:
         zeros = np.zeros((1, 1, len(trained.b)))
         return float(mean_losses(problem, [train], zeros, train.mix[None])[0, 0])
-    return train.family.at_zero(train.cross, train.target_square)[0]
+    return train.family.at_constant(0.0, train.cross, train.target_square)[0]
 
 
 def within_loss(trained: Trained) -> float:

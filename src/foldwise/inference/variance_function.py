@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import ndtri
 
-from foldwise.families import Family, Tweedie
+from foldwise.families import Family
 from foldwise.model.applying.spread import Spread, VariancePart, mean_and_slope
 from foldwise.numerics.arrays import Array
 
@@ -42,12 +42,13 @@ def learn_spread(
     no scores, and the spread comes from Pearson's `dispersion` in training. With trials, the
     held-out rows must have no other weights.
     """
+    linked, family = family, family.distribution
     bare = _without_parts(family, targets, trials)
     if held_out is not None and len(held_out.y) >= FEWEST_HELD_OUT:
-        z, y, w, log_size = held_out.z, held_out.y, held_out.w, held_out.offsets
+        z, y, w, log_size = linked.natural(held_out.z), held_out.y, held_out.w, held_out.offsets
         if trials is not None:
             w, log_size = np.ones(len(w)), np.log(w)
-        elif not family.has_log_link:
+        elif not linked.has_log_link:
             log_size = np.zeros(len(w))
         spread = _fit_parts(family, bare, z, y, w, log_size)
         below, through = spread.distribution(family, z, log_size).chances(y)
@@ -59,8 +60,7 @@ def learn_spread(
     factor = max(dispersion - bare.is_whole, 0.0)
     if trials is not None:  # the dispersion is 1 + (trials − 1) · the correlation within a row
         factor /= max(float(trials.mean()) - 1, 1.0)
-    power = family.power if isinstance(family, Tweedie) else 1.0
-    return replace(bare, parts=(VariancePart(factor, power, 0.0),)), np.zeros(0)
+    return replace(bare, parts=(VariancePart(factor, family.power or 1.0, 0.0),)), np.zeros(0)
 
 
 def _without_parts(family: Family, targets: Array, trials: Array | None) -> Spread:
@@ -77,8 +77,7 @@ def _without_parts(family: Family, targets: Array, trials: Array | None) -> Spre
 def _laws(family: Family, log_size: Array) -> list[VariancePart]:
     """The family's own first. A negative power of the size is noise that averages out over it."""
     powers = [(1.0, 0.0), (2.0, 0.0), (1.0, -1.0)]
-    if isinstance(family, Tweedie):
-        own = family.power
+    if own := family.power:
         powers = [(own, 0.0), (own, 1 - own), (1.0, 0.0), (2.0, 0.0), (2.0, -1.0)]
     is_varied = np.ptp(log_size) > 0
     return [VariancePart(1.0, *own) for own in dict.fromkeys(powers) if is_varied or not own[1]]

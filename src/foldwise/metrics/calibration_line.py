@@ -5,7 +5,6 @@ The calibration slope is b. The calibration intercept is a with b held at 1.
 
 import numpy as np
 
-from foldwise.metrics.ordering import Link
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import sigmoid
 
@@ -13,7 +12,7 @@ _MOST_STEPS, _SETTLED = 60, 1e-5  # the error after a step is about its square
 
 
 def calibration_scores(
-    link: Link, power: float, x: Array, seen: Array, w: Array, bucket: Array, left_out: Array
+    link: str, power: float, x: Array, seen: Array, w: Array, bucket: Array, left_out: Array
 ) -> dict[str, Array]:
     """Each score without each of the buckets in `left_out`, where -1 leaves out none.
 
@@ -58,7 +57,7 @@ def _is_separated(x: Array, seen: Array, w: Array) -> bool:
     return not (len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max())
 
 
-def _derivatives(link: Link, power: float, z: Array, seen: Array, w: Array) -> tuple[Array, Array]:
+def _derivatives(link: str, power: float, z: Array, seen: Array, w: Array) -> tuple[Array, Array]:
     """The loss's slope and curvature in z."""
     if link == "identity":
         return w * z - seen, w
@@ -70,7 +69,7 @@ def _derivatives(link: Link, power: float, z: Array, seen: Array, w: Array) -> t
 
 
 def _solve(
-    link: Link, power: float, columns: Array, start: Array, seen: Array, w: Array
+    link: str, power: float, columns: Array, start: Array, seen: Array, w: Array
 ) -> Array | None:
     """What to add to `start`, as coefficients of the columns; None if no finite answer is found."""
     b, reach, last = np.zeros(len(columns)), 2.0, np.zeros(len(columns))

@@ -7,14 +7,12 @@ the lift table.
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from foldwise.numerics.arrays import Array
 
 EXACT_UP_TO = 20_000  # rows
-Link = Literal["identity", "log", "logit"]
 # The lines of a piece. A row's size is its weight times any exposure. `SEEN` and `PREDICTED` are
 # totals. The last three are the weight in the calibration line, and that times the target and key.
 KEY, BUCKET, SIZE, SEEN, PREDICTED, PULL, PULLED_SEEN, PULLED_KEY = range(8)
@@ -28,7 +26,7 @@ class Ordering:
     are pooled, and so are the buckets. That bounds the size, and needs no sorting.
     """
 
-    link: Link
+    link: str  # identity, log or logit
     power: float  # under a log link, the variance goes with this power of the mean
     pieces: tuple[tuple[float, Array], ...]  # the baseline's key, and (lines, entries)
     rows: int
@@ -37,7 +35,7 @@ class Ordering:
     @classmethod
     def of(
         cls,
-        link: Link,
+        link: str,
         power: float,
         centre: float,
         key: Array,

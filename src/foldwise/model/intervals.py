@@ -47,13 +47,12 @@ def number_bounds(
 ) -> list[Array]:
     """For a new observation, on the fitted scale. `variance` is that of the margins `z`."""
     inference, noise, unseen = model.inference, noise_variance(model), extra.unseen
-    if model.target.link:  # its errors were measured in the target's units
-        z = model.family.mean(z)
-        variance, unseen = variance * z**2, unseen * z**2
+    slope = model.family.mean_slope(z)  # errors were measured in the target's units
+    z, variance, unseen = model.family.mean(z), variance * slope**2, unseen * slope**2
     if (known := inference.error_quantiles) is None:
         total = variance + unseen + noise * extra.scale**2
         reach = critical_value(level, inference.degrees_of_freedom) * np.sqrt(total)
-        return [np.maximum(z - reach, 0 if model.target.link else -np.inf), z + reach]
+        return [np.maximum(z - reach, 0 if model.target.ceiling else -np.inf), z + reach]
     # Held-out errors hold the usual row's share of the variance. An unusual row has more.
     usual = noise * (1 + inference.statistics.get("parameters", 0) / model.rows)
     if usual and model.fixed_effects:  # with whole levels held out, that row is of an unseen one
@@ -80,9 +79,10 @@ def spread_bounds(
     level: float,
 ) -> list[Array]:
     """For a new count, amount or share. `variance` is that of the margins `z`."""
-    family, known = model.family, model.inference.error_quantiles
+    family, known = model.family.distribution, model.inference.error_quantiles
     reach = critical_value(level, model.inference.degrees_of_freedom)
-    variance = variance + extra.unseen
+    variance = (variance + extra.unseen) * model.family.natural_slope(z) ** 2
+    z = model.family.natural(z)
     # A small scale would narrow the doubt about an unseen level along with the noise.
     scale = np.where(extra.unseen > 0, np.maximum(extra.scale, 1), extra.scale)
     is_empty = np.isneginf(z)  # an exposure of 0
@@ -113,11 +113,15 @@ def chance_bounds(model: ModelData, z: Array, noise: Array, level: float, of: in
 
     `noise[i] @ noise[i].T` is the covariance of row i's margins.
     """
+    critical = critical_value(level, model.inference.degrees_of_freedom)
+    if model.target.link:  # on that link's scale, as R does
+        reach = critical * np.linalg.norm(noise, axis=2)
+        return [model.family.mean(z + side * reach)[:, of] for side in (-1, 1)]
     margins = with_first_class(z)
     others = np.where(np.arange(margins.shape[1]) == of, -np.inf, margins)
     log_odds = margins[:, of] - np.logaddexp.reduce(others, axis=1)
     slope = -np.exp(log_softmax(others))
     slope[:, of] = 1
     sd = np.linalg.norm(np.einsum("ik,ikr->ir", slope[:, 1:], noise), axis=1)
-    reach = critical_value(level, model.inference.degrees_of_freedom) * sd
+    reach = critical * sd
     return [sigmoid(log_odds - reach), sigmoid(log_odds + reach)]

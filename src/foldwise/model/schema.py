@@ -8,7 +8,7 @@ from msgspec import Struct
 from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.inputs import Factor, Input, reference_first
 from foldwise.columns.transforms import TransformName
-from foldwise.declaration import Task
+from foldwise.declaration import LinkName, Task
 from foldwise.families import Family, LogLinear, family_of
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.noise_scale import NoiseFactors, Precision
@@ -34,8 +34,8 @@ class Target(Struct, frozen=True, omit_defaults=True):
     correction: float = 0.0  # for the bias of transforming back; see `Transform.invert`
     power: float | None = None  # of a Tweedie model
     trials: str | None = None  # the column that the successes are out of
-    link: Literal["log"] | None = None  # if the search chose one for a linear model
-    ceiling: float | None = None  # the most that is predicted under that link
+    link: LinkName | None = None  # unless it is the distribution's own
+    ceiling: float | None = None  # the most that is predicted, if the search chose a log link
 
     @property
     def name(self) -> str:
@@ -193,9 +193,9 @@ class ModelData(Struct, frozen=True, kw_only=True):
 
     @property
     def family(self) -> Family:
-        if self.target.link and self.target.ceiling:
-            return LogLinear(ceiling=self.target.ceiling)
-        return family_of(self.task, len(self.target.classes), power=self.target.power)
+        if (target := self.target).ceiling:
+            return LogLinear(ceiling=target.ceiling)
+        return family_of(self.task, len(target.classes), power=target.power, link=target.link)
 
     @property
     def features(self) -> tuple[Input, ...]:

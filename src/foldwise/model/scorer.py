@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.families import Family, Tweedie
-from foldwise.metrics.ordering import Link, Ordering
+from foldwise.families import Family
+from foldwise.metrics.ordering import Ordering
 from foldwise.metrics.tally import Tally, bucket_of, tally_classes, tally_deviance, tally_numbers
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
@@ -38,12 +38,16 @@ class Scorer:
         family, target, bucket = self.family, self.target, bucket_of(clusters)
         baseline, has_offset = self.baseline, offset is not None and target.transform is None
         if has_offset and not family.has_deviance:
-            baseline = family.mean(family.link(baseline) + offset)
+            baseline = family.mean(family.margins_at(baseline) + offset)
         if target.classes:
-            tally = tally_classes(z, y, w, bucket, baseline, target.threshold, self.step, ranked)
+            tally = tally_classes(
+                family.natural(z), y, w, bucket, baseline, target.threshold, self.step, ranked
+            )
         else:
             if family.has_deviance:
-                null = family.link(baseline) + (np.zeros_like(z) if offset is None else offset)
+                null = family.margins_at(baseline) + (
+                    np.zeros_like(z) if offset is None else offset
+                )
                 tally = tally_deviance(family, z, y, w, bucket, null)
             else:
                 tally = tally_numbers(self._predicted(z), y, w, bucket, baseline[..., 0])
@@ -64,12 +68,10 @@ class Scorer:
         self, z: Array, y: Array, w: Array, bucket: Array, offset: Array | None
     ) -> Ordering:
         family, predicted = self.family, self._predicted(z)
-        link: Link = "identity"
-        power, centre, key, log_exposure = 0.0, self.baseline, predicted, None
+        link, power, centre, key, log_exposure = "identity", 0.0, self.baseline, predicted, None
         if family.has_deviance:
-            link, centre, key = "logit", family.link(self.baseline), z[:, 0]
-            if isinstance(family, Tweedie):
-                link, power = "log", family.power
-                if offset is not None:
-                    key, log_exposure = key - offset[:, 0], offset[:, 0]
+            own = family.distribution.link
+            link, power, centre, key = own.name, family.power, own(centre), family.natural(z[:, 0])
+            if family.has_log_link and offset is not None:
+                key, log_exposure = key - offset[:, 0], offset[:, 0]
         return Ordering.of(link, power, centre.item(), key, predicted, y, w, bucket, log_exposure)

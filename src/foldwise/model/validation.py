@@ -8,6 +8,7 @@ import msgspec
 from foldwise.columns.derived.expressions import MOST_DERIVED, find_fault
 from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput
 from foldwise.design.bases import BASES
+from foldwise.families import family_of
 from foldwise.limits import MAX_TERMS
 from foldwise.model.evaluator import axis_size, input_kinds, level_combinations
 from foldwise.model.schema import FORMAT_VERSION, ModelData, Shape, ShapeAxis
@@ -41,8 +42,11 @@ def _validate_target(model: ModelData) -> None:
     _require((target.power is None) != (model.task == "tweedie"), "wrong power")
     _require(target.power is None or 1 < target.power < 2, "wrong power")
     _require(not target.transform or model.task == "linear", "wrong transform")
-    is_linked = model.task == "linear" and not target.transform and (target.ceiling or 0) > 0
-    _require(is_linked if target.link else target.ceiling is None, "wrong link")
+    suited = family_of(model.task, len(classes), power=target.power).other_links
+    is_suited = target.link in [link.name for link in suited] and not target.transform
+    _require(target.link is None or (is_suited and not model.fixed_effects), "wrong link")
+    is_searched = model.task == "linear" and target.link and (target.ceiling or 0) > 0
+    _require(target.ceiling is None or is_searched, "wrong link")
     is_share = model.task == "logistic" and not classes
     _require(target.trials is None or (target.trials and is_share), "wrong trials")
     _require(target.positive in (classes if len(classes) == 2 else [None]), "wrong positive class")

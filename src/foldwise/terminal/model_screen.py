@@ -91,7 +91,7 @@ def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
         "A size is how far the effect typically moves a row's prediction (its standard deviation)."
     )
     if words.multiplies:
-        what = "odds" if words.is_share else "predicted mean"
+        what = "odds" if words.ratio == "odds ratio" else "predicted mean"
         remark = f"A size is what the effect typically multiplies or divides a row's {what} by."
     if any(len(effect.inputs) > 1 for effect in effects[:most]):
         remark += " A pair adds to its columns' own effects."

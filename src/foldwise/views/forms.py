@@ -42,9 +42,12 @@ def describe_effect(parts: Parts, inputs: Inputs) -> str:
     if inputs[1:]:
         return f"{form[0].upper()}{form[1:]}."
     scale = " on the log odds" if target.classes else f" on {target.name}" * bool(target.transform)
+    if target.link:
+        scale = f" on the {target.link} scale"
     if (family := parts.model.family).multiplies:  # its words hold on the scale of the link
-        scale = f" on the log {'scale' if family.has_log_link else 'odds'}"
-        scale = " on the odds" * (not family.has_log_link) if form.startswith("straight") else scale
+        is_log = family.link.name == "log"
+        scale = f" on the log {'scale' if is_log else 'odds'}"
+        scale = " on the odds" * (not is_log) if form.startswith("straight") else scale
         form = form.replace("straight, ", "is ", 1)
     verb = "is " * form.startswith("straight")
     return f"The effect of '{parts.name(inputs)}'{scale} {verb}{form}."

@@ -102,7 +102,7 @@ class Trends:
                 known = self._values(offset.input)
                 if model.family.has_log_link:
                     size = size * (known if offset.is_exposure else np.exp(known - known.max()))
-                elif model.task == "linear" and not target.transform:
+                elif model.family.link.name == "identity" and not target.transform:
                     y = y - known
             return y / size, weights * size
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.formatting import number, ratio
+from foldwise.messages import say
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -22,17 +23,19 @@ class TargetWords:
         self.loss = "RMSE" if model.task == "linear" else family.loss_name
         self.loss_in_full = self.loss + f" of {target.name}" * bool(target.transform)
         self.multiplies = family.multiplies  # whether effects are told as ratios
-        self.is_share = family.has_deviance and not family.has_log_link
+        self.is_share = family.counts_rows
         self.outcome = target.column  # what a picture of an effect has on its vertical axis
         self.offsets = [model.inputs[o.input].name for o in model.offsets if not o.is_exposure]
         if target.classes:
             self._classes(model)
         elif self.is_share:
             self._share(model)
-        elif family.has_log_link:
-            self._log_link(model)
-        else:
+        elif family.is_quadratic:
             self._linear(model)
+        else:
+            self._log_link(model)
+        if target.link and not family.has_log_link:
+            self._other_link(model, target.link)
         if model.absorbed:
             self.title += f", with fixed effects of {listed(model.absorbed)}"
         if self.offsets:
@@ -102,6 +105,28 @@ class TargetWords:
             f"its {self.ratio}: 2 doubles it, and 1 changes nothing. The coefficient is the "
             "logarithm of that ratio."
         )
+
+    def _other_link(self, model: ModelData, link: str) -> None:
+        self.title = say("{model}, with the {link} link", model=self.title, link=link)
+        self.scale, self.unit = say("Effect"), say("units of the {link} link", link=link)
+        if self.ratio:
+            self.scale = say("Risk ratio")
+            self.coefficient = say(
+                "When a term rises by one and the others stay fixed, the chance is multiplied by "
+                "its risk ratio: 2 doubles it, and 1 changes nothing. The coefficient is the "
+                "logarithm of that ratio."
+            )
+        elif link == "identity":
+            self.coefficient = say(
+                "A coefficient is the change in the predicted mean or chance when its term rises "
+                "by one and the others stay fixed."
+            )
+        else:
+            self.coefficient = say(
+                "A coefficient is the change in the {link} of the chance when its term rises by "
+                "one and the others stay fixed. Marginal effects give the change in the chance.",
+                link=link,
+            )
 
     def shown_loss(self, loss: ArrayLike) -> Array:
         """A mean squared error is shown as its root, which has the target's units."""

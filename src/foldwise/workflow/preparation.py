@@ -26,6 +26,7 @@ from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.errors import InputError
 from foldwise.inference.importance import UsedRows
+from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.options import Options
 from foldwise.reading import RawTable
@@ -119,7 +120,9 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if columns.formula.terms and not formula.terms:
         reasons = " ".join(note.message for note in useless[:3])
         raise InputError(f"No column is left to predict '{target.column}' from. {reasons}")
+    outcome = outcome.with_link(options.link)
     _check_task(options, outcome, selection)
+    _check_link(outcome, formula, selection)
     design = build_design(
         formula,
         table.kinds,
@@ -149,7 +152,9 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         )
         profile = replace(profile, sample=sample)
     notes += [*useless, *more, *plan.notes]
-    is_plain_number = columns.task is None and outcome.task == "linear" and not target.transforms
+    is_plain_number = (
+        columns.task is None and outcome.family().is_quadratic and not target.transforms
+    )
     if is_plain_number and not design.absorbed:  # no other family takes fixed effects
         drawn = profile.sample.matrix([target.column])[0]
         notes += family_notes(target.column, profile.numbers[target], drawn)
@@ -249,6 +254,25 @@ def _check_baselines(formula: Formula, table: Table) -> None:
                 f"--baseline needs levels, and '{atom.column}' holds {table.kinds[atom.column]}s. "
                 "To treat them as labels, name the column in --categorical."
             )
+
+
+def _check_link(outcome: Outcome, formula: Formula, selection: Selection) -> None:
+    mistakes = {
+        say(
+            "Give either --link or a transformed target such as {target}, not both.",
+            target=outcome.atom.name,
+        ): outcome.atom.transforms,
+        say(
+            "Fixed effects cannot be absorbed under a link. Write them as terms, with C(), or "
+            "leave out --link."
+        ): formula.absorbed,
+        say(
+            "--exposure is for counts and amounts. For a chance, write offset() in a --formula."
+        ): selection.exposure and not outcome.family().has_log_link,
+    }
+    for message, is_made in mistakes.items():
+        if outcome.link and is_made:
+            raise InputError(message)
 
 
 def _check_task(options: Options, outcome: Outcome, selection: Selection) -> None:

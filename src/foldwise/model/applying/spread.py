@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
-from foldwise.families import Family, Tweedie
+from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import sigmoid
 
@@ -60,7 +60,7 @@ class Spread(Struct, frozen=True, omit_defaults=True):
 
         mean, slope = mean_and_slope(family, z)
         relative = self.relative_variance(family, z, log_size) + doubt + 1e-12
-        if not isinstance(family, Tweedie):
+        if not family.has_log_link:
             if self.is_whole:
                 return observations.Successes(mean, relative * slope**2, np.exp(log_size))
             return observations.Shares(mean, relative * slope**2, self.edge)

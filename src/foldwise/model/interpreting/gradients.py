@@ -20,20 +20,14 @@ def means_and_slopes(model: ModelData, z: Array) -> tuple[Array, Array]:
 
     An outcome is the number, the positive class's probability, or that of each of several classes.
     """
-    if model.target.classes:
+    if model.margins > 1:
         p = probabilities(z)
-        slopes = p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :])
-        first = int(model.margins == 1)
-        return p[:, first:], slopes[:, first:, 1:]
-    mean = outcomes(model, z)[0][:, None]
+        return p, (p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :]))[:, :, 1:]
+    mean, slope = outcomes(model, z)[-1][:, None], model.family.mean_slope(z)
     if model.target.transform:
         step = _STEP * np.maximum(abs(z), 1)
         up, down = (back_transform(model.target, z + side * step) for side in (1, -1))
         slope = (up - down) / (2 * step)
-    elif model.family.has_log_link:
-        slope = mean * (z < math.log(model.target.ceiling or math.inf))
-    else:
-        slope = mean * (1 - mean) if model.family.has_deviance else np.ones_like(mean)
     return mean, slope[:, :, None]
 
 

@@ -68,7 +68,8 @@ class AverageRow:
         target, z = self.model.target, self.margins(values)
         if not target.classes:
             return {target.column: self._number(z[:, 0])}
-        return {name: probabilities(z)[:, label] for name, label in self._classes.items()}
+        chances = probabilities(self.model.family.natural(z))
+        return {name: chances[:, label] for name, label in self._classes.items()}
 
     def bands(self, position: int, x: Array) -> dict[str, list[Array]]:
         """The 95% band of each of a number's `predictions`. Empty if there is none."""
@@ -85,8 +86,7 @@ class AverageRow:
 
     def _number(self, z: Array) -> Array:
         """From the margin to the target's own scale."""
-        model = self.model
-        return model.family.mean(z) if model.family.multiplies else back_transform(model.target, z)
+        return back_transform(self.model.target, self.model.family.mean(z))
 
     def chart(self, title: str, ruler: Ruler, limits: tuple[float, float], of: str) -> Chart:
         """Axes for predictions along a number, over its histogram. `of` names the class."""

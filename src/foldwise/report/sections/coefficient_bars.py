@@ -99,7 +99,7 @@ def _reading(model: ModelData) -> Iterator[str]:
         "Columns have different units, so compare terms by the bars: they show the change for one "
         "standard deviation of a number, or for being in a level."
     )
-    if model.family.has_log_link and model.family.estimates_dispersion:
+    if model.family.power and model.family.estimates_dispersion:
         yield describe_spread(model)
     if model.shapes:
         yield f"{describe_bent_slopes(model)} Read the whole effects under “What matters”."

@@ -38,8 +38,9 @@ def elements(found: Findings, average: AverageRow, trends: Trends) -> Iterator[E
     top, words = ranked[:_MOST_RANKED], average.words
     meaning = "The standard deviation of what it adds to the prediction, over the table's own rows."
     if words.multiplies:
+        what = "odds" if words.ratio == "odds ratio" else "mean"
         meaning = (
-            f"What it typically multiplies or divides the {'odds' if words.is_share else 'mean'} "
+            f"What it typically multiplies or divides the {what} "
             "by: one standard deviation of its effect, over the table's own rows."
         )
     unsure = [average.parts.name(e.inputs) for e in top if is_doubtful(average.parts, e.inputs)]

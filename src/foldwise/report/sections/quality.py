@@ -79,14 +79,15 @@ def _influence(model: ModelData, extra: Diagnostics) -> TableCard:
     if target.classes:
         columns["Actual"] = [target.modelled[int(label)] for label in actual]
         if target.positive is not None:
-            columns[f"Chance of '{target.positive}'"] = list(map(percent, sigmoid(margin)))
+            chances = sigmoid(model.family.natural(margin))
+            columns[f"Chance of '{target.positive}'"] = list(map(percent, chances))
     elif model.family.has_deviance:
         show = percent if TargetWords(model).is_share else number
         columns["Actual"] = list(map(show, actual))
         columns["Predicted"] = list(map(show, model.family.mean(margin)))
     else:
         columns["Actual"] = list(map(number, back_transform(target, actual, mean=False)))
-        columns["Predicted"] = list(map(number, back_transform(target, margin)))
+        columns["Predicted"] = list(map(number, back_transform(target, model.family.mean(margin))))
     columns["Leverage"] = [number(row.leverage, 2) for row in influence]
     columns["Cook's distance"] = [number(row.cook_distance, 2) for row in influence]
     columns[""] = bars([row.cook_distance for row in influence])

@@ -89,7 +89,7 @@ def _repeats_only_gaps(model: ModelData, column: str) -> bool:
 def _separation(found: Findings, columns: Columns) -> Iterator[str]:
     where = f"some values of {listed(columns, 4, 'or')}" if columns else "some kinds of row"
     what = "an outcome never occurs"
-    if found.model.family.has_log_link:
+    if found.model.family.power:
         what = f"'{found.model.target.column}' is always 0"
     yield (
         f"For {where}, {what} in this table. New rows may break that rule, so the model may be "
@@ -106,7 +106,7 @@ def _wide(found: Findings, _: Columns) -> Iterator[str]:
 
 
 def _family(found: Findings, columns: Columns) -> Iterator[str]:
-    if not found.model.family.has_log_link:
+    if found.model.family.is_quadratic:
         yield (
             f"{listed(columns)} is never below zero, but this model's predictions can be. A model "
             "made for counts or amounts may suit it better."

@@ -31,6 +31,7 @@ def judge_escape(
         return False, True  # every row is on its own side
     step = step.reshape(train.outputs, -1)
     moved = np.vdot(step, step * train.sizes if train.gram is None else step @ train.gram)
+    moved *= train.family.link.steepest**2
     # An exact Newton step that moves no row's margin by 1 proves that an optimum exists.
     now.open_ended[m] = not (now.exact[m] and moved * train.rows < _PROVES_OPTIMUM)
     if moved * train.rows < _NEGLIGIBLE_STEP or not now.open_ended[m]:

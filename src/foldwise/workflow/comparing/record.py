@@ -52,7 +52,7 @@ def record_of(found: Findings) -> LossRecord:
         name = _DEVIANCES.get(family.task, family.task)
         loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
     columns = counted(len({entry.column for entry in model.features}), "column")
-    kind = model.task + " with a log link" * bool(target.link)
+    kind = model.task + f" with the {target.link} link" * bool(target.link)
     return LossRecord(
         model=f"{kind}, {found.options.get('formula') or columns}, {describe_model(model)}",
         loss=loss + f" of {target.name}" * bool(target.transform),

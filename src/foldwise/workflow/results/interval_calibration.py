@@ -104,7 +104,11 @@ def _errors(
         held_out = Observed(folds.margins[:, 0], folds.actual, w, folds.offsets)
     dispersion = model.inference.statistics.get("dispersion")
     spread, scores = learn_spread(model.family, targets, trials, dispersion, held_out)
-    return _with(model, spread=spread), held_out.z if held_out else none, scores
+    return (
+        _with(model, spread=spread),
+        model.family.natural(held_out.z) if held_out else none,
+        scores,
+    )
 
 
 def _quantiles(model: Model, folds: HeldOut, z: Array, errors: Array, w: Array) -> ErrorQuantiles:

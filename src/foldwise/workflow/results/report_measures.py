@@ -14,7 +14,6 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import FoldwiseError
-from foldwise.families import Share
 from foldwise.inference.covariance import Uncertainty, row_kernel_arguments
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
@@ -46,7 +45,7 @@ class _InfluenceKernel(OneModel):
     def __call__(self, blocks: Iterable[Block]) -> _Largest:
         largest = _Largest()
         for rows in self.effects(blocks):
-            if isinstance(self.family, Share):  # a row is left out with all of its trials
+            if self.family.counts_rows:  # a row is left out with all of its trials
                 w = rows.block.w[:, None]
                 rows = replace(
                     rows, residual=w * rows.residual, curvature=w[..., None] * rows.curvature
