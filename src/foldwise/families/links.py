@@ -62,7 +62,7 @@ class Identity(Link):
 
 
 class Log(Link):
-    name, ratio_name, reach = "log", "rate ratio", (-600.0, 150.0)
+    name, ratio_name, reach = "log", "rate ratio", (-np.inf, 150.0)
 
     def __call__(self, mean: Array) -> Array:
         return np.asarray(np.log(mean))
@@ -72,6 +72,9 @@ class Log(Link):
 
     def log_slope(self, z: Array) -> Array:
         return np.asarray(np.minimum(z, _LARGEST_MARGIN, dtype=float))
+
+    def log_odds(self, z: Array) -> Array:
+        return np.asarray(z - np.log1p(-np.exp(z)))
 
     def inverse(self, ops: Ops[V], z: V) -> V:
         return exp(ops, held(ops, z, -np.inf, _LARGEST_MARGIN))

@@ -52,7 +52,8 @@ def record_of(found: Findings) -> LossRecord:
         name = _DEVIANCES.get(family.task, family.task)
         loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
     columns = counted(len({entry.column for entry in model.features}), "column")
-    kind = model.task + f" with the {target.link} link" * bool(target.link)
+    article = "an" if target.link == "identity" else "a"
+    kind = model.task + f" with {article} {target.link} link" * bool(target.link)
     return LossRecord(
         model=f"{kind}, {found.options.get('formula') or columns}, {describe_model(model)}",
         loss=loss + f" of {target.name}" * bool(target.transform),
