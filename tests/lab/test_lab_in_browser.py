@@ -48,10 +48,10 @@ def test_the_rates_do_what_their_names_say(visit, lab):
         return float(part.locator(".readout:visible b").last.inner_text().replace(",", ""))
 
     start, ends = cost_at(0), {}
-    for name in ("crawls", "is right", "overshoots", "diverges"):
+    for name in ("crawling", "right", "overshooting", "diverging"):
         part.locator("label", has_text=name).click()
         ends[name] = cost_at(40)
-    assert ends["is right"] < ends["overshoots"] < ends["crawls"] < start < ends["diverges"]
+    assert ends["right"] < ends["overshooting"] < ends["crawling"] < start < ends["diverging"]
 
 
 @pytest.fixture(scope="module")

@@ -178,7 +178,7 @@ def test_of_several_classes_a_rare_one_is_counted_and_even_ones_keep_accuracy():
         (
             [2.0, 1.6, 1.4, 1.3],
             True,
-            "Probably: from 200 rows to 400, the validation loss fell by 19%",
+            "Probably. From 200 rows to 400, the validation loss fell by 19%",
         ),
         ([2.0, 1.34, 1.31, 1.3], True, "A little"),
         ([2.0, 1.6, 1.4, 1.3], False, "It is not clear"),

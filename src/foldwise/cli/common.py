@@ -5,13 +5,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
 from foldwise.arguments import flag
 from foldwise.declaration import OPTIONS, ReadFields, declared
 from foldwise.formatting import printable
+from foldwise.messages import say, worded
 from foldwise.notes import Note
 
 
@@ -48,9 +49,13 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(text.encode() + b"\n")
 
 
+def tell(message: str, stream: TextIO | None = None) -> None:
+    print(printable(worded(message)), file=stream)
+
+
 def print_notices(notices: Iterable[Note]) -> None:
     for notice in notices:
-        print(f"Note: {printable(notice.message)}", file=sys.stderr)
+        tell(say("Note: {note}", note=notice.message), sys.stderr)
 
 
 def model_file(model: Path) -> Path:

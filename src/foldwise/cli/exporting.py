@@ -3,7 +3,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import typer
 
@@ -11,6 +11,7 @@ from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.errors import InputError
 from foldwise.formatting import printable
+from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
@@ -48,13 +49,18 @@ def export(
     }
     for_sql = {name: value for name, value in given.items() if value is not None}
     if for_sql and format != "sql":
-        raise InputError(f"--{next(iter(for_sql))} applies only to --format sql. Leave it out.")
+        raise InputError(
+            say(
+                "{option} applies only to --format sql. Leave it out.",
+                option=f"--{next(iter(for_sql))}",
+            )
+        )
     if style and format in ("sql", "onnx"):
-        raise InputError("--style applies only to csv, markdown and latex. Leave it out.")
+        raise InputError(say("--style applies only to csv, markdown and latex. Leave it out."))
     if out is not None:
         FilesRead.of(files=[common.model_file(model)]).protect(out)
     elif format == "onnx":
-        raise InputError("ONNX is not text. Name a file with --out, as in --out model.onnx.")
+        raise InputError(say("ONNX is not text. Name a file with --out, as in --out model.onnx."))
 
     import foldwise.export
     from foldwise.model.model import load
@@ -63,7 +69,9 @@ def export(
     with warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("always", foldwise.export.LeftOutWarning)
         written = getattr(foldwise.export, f"to_{format}")(load(model), **how)
-    common.print_notices(Note("left_out", str(own.message)) for own in caught or ())
+    common.print_notices(
+        Note("left_out", cast(Warning, own.message).args[0]) for own in caught or ()
+    )
     content = written.SerializeToString() if format == "onnx" else written.encode()
 
     if out is not None:

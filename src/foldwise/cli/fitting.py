@@ -11,7 +11,7 @@ from foldwise.arguments import flag
 from foldwise.cli import common
 from foldwise.declaration import OPTIONS
 from foldwise.errors import ConvergenceError, InputError
-from foldwise.formatting import printable
+from foldwise.messages import say
 
 
 @common.takes_options
@@ -31,7 +31,11 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
             try:
                 options[name] = parse(text)
             except ValueError:
-                message = f"{flag(name)} cannot be '{text}'. See foldwise fit --help."
+                message = say(
+                    "{option} cannot be '{text}'. See foldwise fit --help.",
+                    option=flag(name),
+                    text=text,
+                )
                 raise InputError(message) from None
     n_jobs, out = options["n_jobs"], options.pop("out")
     if n_jobs is not None and n_jobs > 0:  # Polars sizes its own pool when it is imported
@@ -56,9 +60,12 @@ def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> No
     from foldwise.terminal.output import show
 
     show(fit_screen(result))
-    files = "model.json" if options["no_report"] else "model.json, report.html"
-    files += ", held_out.csv" * bool(options["held_out"])
-    print(f"\nWrote {files}, losses.json and splits.csv in {printable(str(folder))}")
+    files = ["model.json"] + ["report.html"] * (not options["no_report"])
+    files += ["held_out.csv"] * bool(options["held_out"]) + ["losses.json"]
+    print()
+    common.tell(
+        say("Wrote {files} and splits.csv in {folder}", files=", ".join(files), folder=folder)
+    )
 
 
 def _show_descent(error: ConvergenceError, *, as_json: bool) -> None:

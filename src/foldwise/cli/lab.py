@@ -7,7 +7,7 @@ import typer
 
 from foldwise.cli import common
 from foldwise.cli.common import option
-from foldwise.formatting import printable
+from foldwise.messages import say
 from foldwise.system.overwriting import PAGE, FilesRead, refuse_foreign
 
 _DATA = "Your own table; built-in examples by default."
@@ -37,4 +37,4 @@ def lab(
     if out == _PAGE:  # the user may not have chosen this name
         refuse_foreign(out, PAGE)
     write_text(out, lab_html(data, target, features, ReadOptions.given(**reading)))
-    print(f"Wrote {printable(str(out))}. Open it in a browser.")
+    common.tell(say("Wrote {file}. Open it in a browser.", file=out))

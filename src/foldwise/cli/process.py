@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import NoReturn, TextIO
 
 from foldwise.formatting import printable
+from foldwise.messages import worded
 
 _TIDYING_SECONDS = 5
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -41,7 +42,7 @@ def discard(stream: TextIO) -> None:
 
 def fail(message: str, status: int) -> NoReturn:
     try:
-        print(f"foldwise: {printable(message)}", file=sys.stderr, flush=True)
+        print(f"foldwise: {printable(worded(message))}", file=sys.stderr, flush=True)
     except OSError:
         discard(sys.stderr)
     sys.exit(status)

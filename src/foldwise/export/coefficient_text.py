@@ -12,6 +12,7 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.export.journal_text import journal_cells, journal_frame
 from foldwise.formatting import printable
+from foldwise.messages import joined, say, worded
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.phrases import shape_counts
 from foldwise.model.schema import ModelData
@@ -84,7 +85,7 @@ def to_latex(model: ModelData, style: Style = "full") -> str:
 
 def _is_journal(style: str) -> bool:
     if style not in ("full", "journal"):
-        raise InputError(f"The style must be 'full' or 'journal'; got {style!r}.")
+        raise InputError(say("The style must be 'full' or 'journal'; got {style!r}.", style=style))
     return style == "journal"
 
 
@@ -100,27 +101,48 @@ def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str])
     """What a reader of the table alone would miss."""
     notes = [_shapes_note(model)] if model.shapes else []
     if model.absorbed and not _is_journal(style):  # the journal's title names them
-        notes.append(f"The fixed effects of {listed(model.absorbed)} are not shown.")
+        notes.append(
+            say("The fixed effects of {absorbed} are not shown.", absorbed=listed(model.absorbed))
+        )
     if model.family.has_log_link:
-        per_unit = f" per unit of '{model.exposure}'" * bool(model.exposure)
-        ratio = TargetWords(model).ratio
-        notes.append(f"A {ratio} multiplies the mean of '{model.target.column}'{per_unit}.")
+        ratio, column = TargetWords(model).ratio, model.target.column
+        if model.exposure:
+            notes.append(
+                say(
+                    "A {ratio} multiplies the mean of '{column}' per unit of '{exposure}'.",
+                    ratio=ratio,
+                    column=column,
+                    exposure=model.exposure,
+                )
+            )
+        else:
+            notes.append(
+                say("A {ratio} multiplies the mean of '{column}'.", ratio=ratio, column=column)
+            )
     if offsets := TargetWords(model).offsets:
-        notes.append(f"Added as an offset, with no coefficient: {listed(offsets)}.")
+        notes.append(
+            say("Added as an offset, with no coefficient: {offsets}.", offsets=listed(offsets))
+        )
     notes.append(describe_directions(model))
     if _is_journal(style):
-        tests = describe_term_tests(model) * bool(model.inference.term_tests)
-        tests = tests and f"The p beside a group's name is for all of it. {tests}"
-        notes = [f"{TargetWords(model).title}. {model.inference.explanation}", tests, *notes]
+        tests = describe_term_tests(model) if model.inference.term_tests else ""
+        tests = tests and joined([say("The p beside a group's name is for all of it."), tests])
+        notes = [
+            joined([TargetWords(model).title, model.inference.explanation], ". "),
+            tests,
+            *notes,
+        ]
     return [_one_line(note, write_text) for note in notes if note]
 
 
 def _shapes_note(model: ModelData) -> str:
-    return f"The model also has {' and '.join(shape_counts(model))}, which this table leaves out."
+    return say(
+        "The model also has {shapes}, which this table leaves out.", shapes=shape_counts(model)
+    )
 
 
 def _one_line(text: str, write_text: Callable[[str], str]) -> str:
-    return write_text(printable(" ".join(text.splitlines())))
+    return write_text(printable(" ".join(worded(text).splitlines())))
 
 
 def _cells(
@@ -141,7 +163,9 @@ def _cells(
             return [text(value) for value in column]
         return [figure and write_figure(figure) for figure in exported_figures(column)]
 
-    marks = pl.col(pl.Boolean).replace_strict({True: AT_BOUND, False: ""}, return_dtype=pl.String)
+    marks = pl.col(pl.Boolean).replace_strict(
+        {True: worded(AT_BOUND), False: ""}, return_dtype=pl.String
+    )
     columns = [column for column in _table(model).with_columns(marks) if column.count()]
     cells = [[text(column.name), *written(column)] for column in columns]
     return [list(row) for row in zip(*cells, strict=True)], [c.dtype == pl.String for c in columns]

@@ -17,6 +17,7 @@ from foldwise.export.spellings import Spellings
 from foldwise.export.sql_cells import LabelReader, read_number
 from foldwise.export.sql_dialects import Dialect, find_dialect
 from foldwise.export.sql_syntax import Node, call, case, divide, double, integer, name, string
+from foldwise.messages import say
 from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
@@ -69,8 +70,13 @@ def _within_limit(select: exp.Select, dialect: Dialect) -> str:
         if (size := len(sql.encode())) <= limit:
             return sql
     raise InputError(
-        f"The query takes {size:,} bytes, and {dialect.name} allows {most:,}. "
-        "Fit the model with fewer columns or levels, or export it as ONNX."
+        say(
+            "The query takes {size:,} bytes, and {name} allows {most:,}. Fit the model with fewer "
+            "columns or levels, or export it as ONNX.",
+            size=size,
+            name=dialect.name,
+            most=most,
+        )
     )
 
 
@@ -79,8 +85,11 @@ def _without_variables(sql: str, select: exp.Select) -> str:
     for identifier in select.find_all(exp.Identifier):
         if "${" in identifier.name:
             raise InputError(
-                f"Spark would take the '${{' in the name '{identifier.name}' for a variable. "
-                "Rename the column or table, and fit again if the model uses it."
+                say(
+                    "Spark would take the '${{' in the name '{name}' for a variable. Rename the "
+                    "column or table, and fit again if the model uses it.",
+                    name=identifier.name,
+                )
             )
     return sql.replace("${", "$' '{")
 
@@ -88,7 +97,7 @@ def _without_variables(sql: str, select: exp.Select) -> str:
 def _table(text: str) -> Node:
     """Dots set off a schema and a catalogue, unless they are inside double quotes."""
     if not text.strip():
-        raise InputError("--table is empty. Name the table or view that holds the rows.")
+        raise InputError(say("--table is empty. Name the table or view that holds the rows."))
     parts = [text]
     if re.fullmatch(rf"(?:{_TABLE_PART})(?:\.(?:{_TABLE_PART})){{0,2}}", text):
         parts = re.findall(_TABLE_PART, text)
@@ -105,8 +114,12 @@ def _allowed_names(names: list[str], dialect: Dialect) -> list[str]:
     counts = Counter(seen)
     if clashing := [text for text, short in zip(names, seen, strict=True) if counts[short] > 1]:
         raise InputError(
-            f"In {dialect.name}, the columns {listed(clashing)} would have the same name. "
-            "Give them short, plain names and fit again."
+            say(
+                "In {name}, the columns {clashing} would have the same name. Give them short, "
+                "plain names and fit again.",
+                name=dialect.name,
+                clashing=listed(clashing),
+            )
         )
     return allowed
 
@@ -152,8 +165,13 @@ class _Query:
         most = self.dialect.most_columns
         if most and len(values) > most:
             raise InputError(
-                f"The query needs {len(values):,} columns, and {self.dialect.name} allows "
-                f"{most:,}. Fit the model with fewer columns, or export it as ONNX."
+                say(
+                    "The query needs {count:,} columns, and {name} allows {most:,}. Fit the model "
+                    "with fewer columns, or export it as ONNX.",
+                    count=len(values),
+                    name=self.dialect.name,
+                    most=most,
+                )
             )
         aliased = [exp.Alias(this=v, alias=alias) for v, alias in zip(values, names, strict=True)]
         return exp.Select(expressions=aliased).from_(self.source, copy=False)

@@ -11,6 +11,7 @@ from sqlglot import exp
 from foldwise.errors import InputError
 from foldwise.export.spellings import SPACES
 from foldwise.export.sql_dialects import Dialect
+from foldwise.messages import say
 
 Node: TypeAlias = exp.Expression
 
@@ -18,7 +19,10 @@ Node: TypeAlias = exp.Expression
 def _writable(text: str) -> str:
     if "\0" in text:
         raise InputError(
-            f"{text!r} holds a null character, which SQL cannot write. Mend it and fit again."
+            say(
+                "{text!r} holds a null character, which SQL cannot write. Mend it and fit again.",
+                text=text,
+            )
         )
     return text
 

@@ -1,5 +1,6 @@
 """Parts 2 and 3: descent on the contours of a line's cost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,13 +19,15 @@ from foldwise.lab.controls import (
 )
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, Descent
+from foldwise.messages import joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import TableCard
 
 # As shares of the limit. Above a half, a step crosses the floor of the valley.
-RATES = {"crawls": 0.007, "is right": 0.47, "overshoots": 0.98, "diverges": 1.04}
+RATES = 0.007, 0.47, 0.98, 1.04
+_RATE_NAMES = say("crawling"), say("right"), say("overshooting"), say("diverging")
 _RATE_COLOURS = ("purple", "green", "orange", "red")
 _START = 235  # degrees round the minimum: up one side of the valley, and some way along it
 _STEPS, _PATIENCE, _NARROW_VALLEY = 40, 3000, 100
@@ -62,11 +65,11 @@ class Bowl:
     def contours(self) -> Chart:
         turn = np.linspace(0, 360, 91)
         w, b = self.around(2.3, turn)
-        caption = "Each ring joins lines of equal cost. The minimum is at the centre."
+        caption = say("Each ring joins lines of equal cost. The minimum is at the centre.")
         across, up = "w", "b"
         if self.scaled:
-            across, up = "w, for one standard deviation", "b, at the column's mean"
-        chart = Chart("The cost from above", Axis(across, span(w)), Axis(up, span(b)), caption)
+            across, up = say("w, for one standard deviation"), say("b, at the column's mean")
+        chart = Chart(say("The cost from above"), Axis(across, span(w)), Axis(up, span(b)), caption)
         chart.square = True
         for radius in (0.25, 0.5, 1, 1.5, 2, 2.5, 3):
             chart.area(*self.around(radius, turn), "blue wash")
@@ -78,16 +81,16 @@ class Bowl:
 def descent_part(example: Example) -> Part:
     views, readouts, facts = [], [], []
     for units, bowl in enumerate(Bowl(example, scaled) for scaled in (False, True)):
-        runs = [bowl.descend(_START, share, _STEPS, 0) for share in RATES.values()]
-        contours, line = bowl.contours(), data_chart("The line so far", example)
+        runs = [bowl.descend(_START, share, _STEPS, 0) for share in RATES]
+        contours, line = bowl.contours(), data_chart(say("The line so far"), example)
         line.dots(example.x[:, 0], example.y, "ink faint small")
         falls = Chart(
-            "The cost, step by step",
-            Axis("step", span([0, _STEPS]), "whole"),
-            cost_axis("cost J", 1.6 * runs[0].costs[0]),
+            say("The cost, step by step"),
+            Axis(say("step"), span([0, _STEPS]), "whole"),
+            cost_axis(say("cost J"), 1.6 * runs[0].costs[0]),
         )
         ends, limit = np.array([example.x.argmin(), example.x.argmax()]), bowl.cost.rate_limit()
-        for rate, (name, share) in enumerate(RATES.items()):
+        for rate, (name, share) in enumerate(zip(_RATE_NAMES, RATES, strict=True)):
             run, colour = runs[rate], _RATE_COLOURS[rate]
             falls.line(run.steps, run.costs, f"{colour} thin", name)
             for step in range(_STEPS + 1):
@@ -102,28 +105,36 @@ def descent_part(example: Example) -> Part:
                     contours.dots(w, b, f"{colour} large")
                     falls.dots(step, cost, f"{colour} large")
                     line.line(example.x[ends], heights, colour)
-                values = {"rate": share * limit, "w": w, "b": b, "cost J": cost}
+                values = {say("rate"): share * limit, "w": w, "b": b, say("cost J"): cost}
                 outside = {
-                    "the rings": _misses(contours.x, w) or _misses(contours.y, b),
-                    "the cost’s chart": _misses(falls.y, cost),
-                    "the line’s chart": _misses(line.y, heights),
+                    say("the rings"): _misses(contours.x, w) or _misses(contours.y, b),
+                    say("the cost’s chart"): _misses(falls.y, cost),
+                    say("the line’s chart"): _misses(line.y, heights),
                 }
                 left = [name for name, is_outside in outside.items() if is_outside]
                 readouts.append(Readout(when, figures(values), _remark(bowl, w, b, left)))
         views.append([contours, falls, line])
         facts.append([short(limit), _steps_needed(bowl)])
-    rows = zip(["Limit on the rate", "Steps to close 99.99% of the gap"], *facts, strict=True)
-    caption = "Both start from the same line, with the rate that is right for each."
+    rows = zip(
+        [say("Limit on the rate"), say("Steps to close 99.99% of the gap")], *facts, strict=True
+    )
+    caption = say("Both start from the same line, with the rate that is right for each.")
     return {
         "source": example.source,
-        "units": Control("units", "The column", ["as it is", "standardised"], _is_narrow(example)),
-        "rates": Control("rate", "A rate that", list(RATES), 1),
+        "units": Control(
+            "units", say("The column"), [say("as it is"), say("standardised")], _is_narrow(example)
+        ),
+        "rates": Control("rate", say("The rate"), _RATE_NAMES, 1),
         "slider": step_slider(range(_STEPS + 1), 12),
         "readouts": readouts,
         "views": views,
         "limits": [limit for limit, _ in facts],
         "scaling": TableCard(
-            "What scaling changes", ["", "As it is", "Standardised"], list(rows), caption, "half"
+            say("What scaling changes"),
+            ["", say("As it is"), say("Standardised")],
+            list(rows),
+            caption,
+            "half",
         ),
     }
 
@@ -134,19 +145,26 @@ def _misses(axis: Axis, values: Array | float) -> bool:
     return bool(np.max(values) < low or np.min(values) > high)
 
 
-def _remark(bowl: Bowl, w: float, b: float, left: list[str]) -> str:
+def _remark(bowl: Bowl, w: float, b: float, left: Sequence[str]) -> str:
     """`left` names the charts that the run is no longer on."""
     sentences = []
     if bowl.scaled:
         (slope,), bias = bowl.example.unscaled(np.array([w]), b)
         sentences.append(
-            "Standardising changed the units of w and b. In the column’s own, this line has "
-            f"w = {short(slope)} and b = {short(float(bias))}."
+            say(
+                "Standardising changed the units of w and b. In the column’s own, this line has w "
+                "= {slope} and b = {bias}.",
+                slope=short(slope),
+                bias=short(float(bias)),
+            )
         )
-    if left:
-        where = "all three charts" if len(left) == 3 else " and ".join(left)
-        sentences.append(f"The run has left {where}. Go back a few steps, or lower the rate.")
-    return " ".join(sentences)
+    if len(left) == 3:
+        sentences.append(say("The run has left all three charts."))
+    elif len(left) == 2:
+        sentences.append(say("The run has left {one} and {other}.", one=left[0], other=left[1]))
+    elif left:
+        sentences.append(say("The run has left {chart}.", chart=left[0]))
+    return joined([*sentences, say("Go back a few steps, or lower the rate.") if left else ""])
 
 
 def _is_narrow(example: Example) -> bool:
@@ -156,11 +174,11 @@ def _is_narrow(example: Example) -> bool:
 
 
 def _steps_needed(bowl: Bowl) -> str:
-    run = bowl.descend(_START, RATES["is right"], _PATIENCE, 1e-6)
+    run = bowl.descend(_START, RATES[1], _PATIENCE, 1e-6)
     (w,), (b,) = bowl.around(0, 0)
     gap = run.costs - bowl.cost.value(w, b)
     close = run.steps[gap <= 1e-4 * gap[0]]
-    return f"{close[0]:,}" if len(close) else f"over {_PATIENCE:,}"
+    return f"{close[0]:,}" if len(close) else say("over {steps:,}", steps=_PATIENCE)
 
 
 def starts_part(example: Example) -> Part:
@@ -179,10 +197,12 @@ def starts_part(example: Example) -> Part:
                 contours.dots(run.w[at], run.b[at], f"{colour} large")
             now = (short(value, 4) for value in (run.w[at, 0], run.b[at], run.costs[at]))
             rows[position].append([f"({short(run.w[0, 0])}, {short(run.b[0])})", *now])
-    header = ["Start (w, b)", "w", "b", "cost J"]
+    header = [say("Start (w, b)"), "w", "b", say("cost J")]
     return {
-        "source": example.source + ", standardised" * bowl.scaled,
+        "source": say("{source}, standardised", source=example.source)
+        if bowl.scaled
+        else example.source,
         "slider": step_slider(steps, len(steps)),
         "contours": contours,
-        "tables": [TableCard("Six runs", header, lines, style="half") for lines in rows],
+        "tables": [TableCard(say("Six runs"), header, lines, style="half") for lines in rows],
     }

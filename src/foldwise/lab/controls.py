@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from foldwise.formatting import LARGEST_IN_FULL, column_value
 from foldwise.lab.examples import Example
 from foldwise.learn import Descent
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, figure, power_of_ten, span
 from foldwise.report.drawing.charts import Chart
@@ -30,7 +32,7 @@ class Readout:
     """Figures under a slider, shown `when` the controls are at these positions: "step=4"."""
 
     when: str
-    values: dict[str, str]
+    values: dict[Any, str]  # by their labels
     remark: str = ""  # explains what would puzzle a reader here
 
 
@@ -43,7 +45,7 @@ def short(value: float, digits: int = 3) -> str:
     return text.replace("-", "−") + (f"×{power_of_ten(int(exponent))}" if exponent else "")
 
 
-def figures(values: dict[str, float]) -> dict[str, str]:
+def figures(values: dict[Any, float]) -> dict[str, str]:
     return {name: short(value) for name, value in values.items()}
 
 
@@ -61,7 +63,7 @@ def milestones(*runs: Descent) -> list[int]:
 
 
 def step_slider(steps: Sequence[int], start: int = 0) -> Control:
-    return Control("step", "Step", [f"{step:,}" for step in steps], min(start, len(steps) - 1))
+    return Control("step", say("Step"), [f"{step:,}" for step in steps], min(start, len(steps) - 1))
 
 
 def cost_axis(title: str, highest: float) -> Axis:

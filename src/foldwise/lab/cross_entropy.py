@@ -5,6 +5,7 @@ import numpy as np
 from foldwise.lab.controls import Control, Part, Readout, evenly_spaced, figures, short
 from foldwise.lab.examples import Example, two_valleys
 from foldwise.learn import Cost, Descent, sigmoid
+from foldwise.messages import say
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
 from foldwise.report.drawing.elements import TableCard
@@ -18,9 +19,9 @@ def loss_part(example: Example) -> Part:
     chances = sigmoid(margins)
     # One row with x = 1, so that its margin is w.
     losses = [[Cost([1], [y], "cross_entropy").value(z) for z in margins] for y in (0, 1)]
-    squash = Chart("The sigmoid", Axis("z = wx + b"), Axis("ŷ = σ(z)"))
+    squash = Chart(say("The sigmoid"), Axis("z = wx + b"), Axis("ŷ = σ(z)"))
     squash.line(margins, chances, "grey")
-    price = Chart("The loss of one row", Axis("ŷ"), Axis("loss"))
+    price = Chart(say("The loss of one row"), Axis("ŷ"), Axis(say("loss")))
     price.line(chances, losses[1], "blue", "y = 1: −log ŷ")
     price.line(chances, losses[0], "orange", "y = 0: −log(1 − ŷ)")
     readouts = []
@@ -30,7 +31,7 @@ def loss_part(example: Example) -> Part:
             squash.dots(z, chance, "ink large")
             price.dots(chance, if_1, "blue large")
             price.dots(chance, if_0, "orange large")
-        values = {"ŷ": chance, "loss if y = 1": if_1, "loss if y = 0": if_0}
+        values = {"ŷ": chance, say("loss if y = 1"): if_1, say("loss if y = 0"): if_0}
         readouts.append(Readout(when, figures(values)))
     return {
         "slider": Control("z", "z", list(map(short, margins)), 26),
@@ -48,12 +49,16 @@ def _losses_and_cost(example: Example) -> TableCard:
         [str(rank + 1), f"{cost.y[row]:g}", short(chances[row]), short(losses[row])]
         for rank, row in zip(spaced, np.argsort(losses)[spaced], strict=True)
     ]
-    rows.append([f"Cost J: the mean of all {len(losses)}", "", "", short(cost.value(w, b))])
-    caption = (
-        f"{example.source}. y is 1 for '{example.classes[1]}', and ŷ is from the trained model."
+    rows.append(
+        [say("Cost J: the mean of all {count}", count=len(losses)), "", "", short(cost.value(w, b))]
     )
-    header = ["Row, from best predicted to worst", "y", "ŷ", "Loss"]
-    return TableCard("A loss for each row, one cost for all", header, rows, caption)
+    caption = say(
+        "{source}. y is 1 for '{label}', and ŷ is from the trained model.",
+        source=example.source,
+        label=example.classes[1],
+    )
+    header = [say("Row, from best predicted to worst"), "y", "ŷ", say("Loss")]
+    return TableCard(say("A loss for each row, one cost for all"), header, rows, caption)
 
 
 def valley_costs() -> list[Cost]:
@@ -74,23 +79,26 @@ def valleys_part() -> Part:
     example, grid = two_valleys(), np.linspace(-0.8, 3.3, 206)
     charts, minima = [], []
     readouts = [Readout(f"start={position}", {}) for position in range(len(STARTS))]
-    names = {"Squared error through a sigmoid": "squared error", "Cross-entropy": "cross-entropy"}
-    for (title, name), cost in zip(names.items(), valley_costs(), strict=True):
-        chart, runs = Chart(title, Axis("w"), Axis("cost J")), valley_runs(cost)
+    titles = say("Squared error through a sigmoid"), say("Cross-entropy")
+    labels = say("squared error ends at w"), say("cross-entropy ends at w")
+    for title, label, cost in zip(titles, labels, valley_costs(), strict=True):
+        chart, runs = Chart(title, Axis("w"), Axis(say("cost J"))), valley_runs(cost)
         chart.line(grid, [cost.value(w) for w in grid], "grey")
         for run, readout in zip(runs, readouts, strict=True):
             start, end = run.w[[0, -1], 0]
             way = np.sort(np.r_[start, end, grid[(grid - start) * (grid - end) < 0]])
             with chart.frame(readout.when):
                 chart.line(way, [cost.value(w) for w in way], "orange")
-                chart.dots(start, run.costs[0], "orange", "start")
-                chart.dots(end, run.costs[-1], "blue large", "where descent ends")
-            readout.values[f"{name} ends at w"] = short(end, 2)
-        minima.append(list(dict.fromkeys(short(run.w[-1, 0], 2) for run in runs)))
+                chart.dots(start, run.costs[0], "orange", say("start"))
+                chart.dots(end, run.costs[-1], "blue large", say("where descent ends"))
+            readout.values[label] = short(end, 2)
+        *others, last = dict.fromkeys(short(run.w[-1, 0], 2) for run in runs)
+        either = say("{others} or at {last}", others=", ".join(others), last=last)
+        minima.append(either if others else last)
         charts.append(chart)
     return {
         "source": example.source,
-        "slider": Control("start", "Start at w", list(map(short, STARTS)), len(STARTS) - 1),
+        "slider": Control("start", say("Start at w"), list(map(short, STARTS)), len(STARTS) - 1),
         "readouts": readouts,
         "charts": charts,
         "minima": minima,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.learn import Cost, sigmoid
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 
 
@@ -44,22 +45,22 @@ class Example:
 
 def three_points() -> Example:
     x = np.array([1.0, 2.0, 3.0])
-    return Example("The points (1, 1), (2, 2) and (3, 3)", ("x",), "y", x[:, None], x)
+    return Example(say("The points (1, 1), (2, 2) and (3, 3)"), ("x",), "y", x[:, None], x)
 
 
 def seedlings() -> Example:
     random = np.random.default_rng(3)
     weeks = np.linspace(0.1, 2.6, 18)
     height = 2 + 3 * weeks + random.normal(0, 0.8, len(weeks))
-    source = "Synthetic: the heights of 18 seedlings"
-    return Example(source, ("age in weeks",), "height in cm", weeks[:, None], height)
+    source = say("Synthetic: the heights of 18 seedlings")
+    return Example(source, (say("age in weeks"),), say("height in cm"), weeks[:, None], height)
 
 
 def wave() -> Example:
     random = np.random.default_rng(6)
     x = np.linspace(0, 1, 30) + random.uniform(-0.01, 0.01, 30)
     y = np.sin(2 * np.pi * x) + random.normal(0, 0.3, len(x))
-    return Example("Synthetic: 30 noisy points on a wave", ("x",), "y", x[:, None], y)
+    return Example(say("Synthetic: 30 noisy points on a wave"), ("x",), "y", x[:, None], y)
 
 
 def exam_scores() -> Example:
@@ -67,16 +68,23 @@ def exam_scores() -> Example:
     ability = random.normal(72, 9, (25, 1))
     marks = (ability + random.normal(0, 7, (25, 3))).round().clip(0, 100)
     final = (marks @ [0.2, 0.25, 0.5] + 5 + random.normal(0, 2.5, 25)).round().clip(0, 100)
-    source = "Synthetic: the scores of 25 imaginary students"
-    return Example(source, ("quiz 1", "quiz 2", "midterm"), "final exam", marks, final)
+    source = say("Synthetic: the scores of 25 imaginary students")
+    return Example(
+        source, (say("quiz 1"), say("quiz 2"), say("midterm")), say("final exam"), marks, final
+    )
 
 
 def passes() -> Example:
     random = np.random.default_rng(2)
     hours = random.uniform([0, 4], [10, 9], (60, 2)).round(1)
     passed = random.random(60) < sigmoid(hours @ [0.6, 0.9] - 8.8)
-    source, features = "Synthetic: 60 imaginary students", ("hours of study", "hours of sleep")
-    return Example(source, features, "result", hours, passed.astype(float), ("fail", "pass"))
+    source, features = (
+        say("Synthetic: 60 imaginary students"),
+        (say("hours of study"), say("hours of sleep")),
+    )
+    return Example(
+        source, features, say("result"), hours, passed.astype(float), (say("fail"), say("pass"))
+    )
 
 
 def two_valleys() -> Example:
@@ -84,5 +92,5 @@ def two_valleys() -> Example:
     x = np.array([-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 0.8, -0.8, 6, 8])
     y = np.array([0.0, 0, 0, 0, 1, 1, 1, 1, 0, 1, 0, 0])
     return Example(
-        "Synthetic: 12 rows, two far from the rest", ("x",), "y", x[:, None], y, ("0", "1")
+        say("Synthetic: 12 rows, two far from the rest"), ("x",), "y", x[:, None], y, ("0", "1")
     )

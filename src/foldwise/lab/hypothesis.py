@@ -13,6 +13,7 @@ from foldwise.lab.controls import (
     short,
 )
 from foldwise.lab.examples import Example, three_points
+from foldwise.messages import say
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
 
@@ -33,29 +34,39 @@ def hypothesis_part(own: Example | None) -> Part:
     biases = pivot[1] - slopes * pivot[0]
     errors = [2 * cost.value(w, b) for w, b in zip(slopes, biases, strict=True)]
 
-    line = data_chart("The line and its errors", example)
+    line = data_chart(say("The line and its errors"), example)
     if own is None:
         line.x, line.y = Axis("x", (0, 3.3), "whole"), Axis("y", (-1.6, 7.6))
-    line.caption = f"The errors of {_MOST_ERRORS} rows are drawn." * (len(x) > _MOST_ERRORS)
+    line.caption = (
+        say("The errors of {count} rows are drawn.", count=_MOST_ERRORS)
+        if len(x) > _MOST_ERRORS
+        else ""
+    )
     some = evenly_spaced(len(x), _MOST_ERRORS)
-    bowl = Chart("The cost of every w", Axis("w", span(slopes)), cost_axis("cost", max(errors)))
-    bowl.line(slopes, errors, "grey dashed", "mean squared error")
-    bowl.line(slopes, np.divide(errors, 2), "blue thin", "J, its half")
+    bowl = Chart(
+        say("The cost of every w"), Axis("w", span(slopes)), cost_axis(say("cost"), max(errors))
+    )
+    bowl.line(slopes, errors, "grey dashed", say("mean squared error"))
+    bowl.line(slopes, np.divide(errors, 2), "blue thin", say("J, its half"))
     ends, readouts = np.array(span(x, pivot[0])), []
     for position, (w, b, error) in enumerate(zip(slopes, biases, errors, strict=True)):
         when, gradient = f"w={position}", cost.gradient(w, b)
         slope = gradient.w[0] - pivot[0] * gradient.b
         slope *= abs(slope) > 1e-6 * x.std() * y.std()  # at the bottom, only rounding is left
         with line.frame(when), bowl.frame(when):
-            line.sticks(x[some], y[some], cost.predict(w, b)[some], "orange thin", "errors")
-            line.line(ends, w * ends + b, "blue", "hypothesis")
+            line.sticks(x[some], y[some], cost.predict(w, b)[some], "orange thin", say("errors"))
+            line.line(ends, w * ends + b, "blue", say("hypothesis"))
             reach = np.ptp(slopes) / 10 * np.array([-1, 1])
-            bowl.line(w + reach, error / 2 + slope * reach, "orange", "slope here")
+            bowl.line(w + reach, error / 2 + slope * reach, "orange", say("slope here"))
             bowl.dots(w, error, "grey")
             bowl.dots(w, error / 2, "blue large")
-        values = {"mean squared error": error, "cost J": error / 2, "slope dJ/dw": slope}
+        values = {
+            say("mean squared error"): error,
+            say("cost J"): error / 2,
+            say("slope dJ/dw"): slope,
+        }
         readouts.append(Readout(when, figures(values)))
-    line.dots(x, y, "ink" + " small" * (len(x) > _MOST_ERRORS), "rows")
+    line.dots(x, y, "ink" + " small" * (len(x) > _MOST_ERRORS), say("rows"))
     return {
         "source": example.source,
         "is_own": own is not None,

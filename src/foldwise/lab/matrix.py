@@ -2,6 +2,7 @@
 
 from foldwise.lab.controls import Part, Readout, milestones, short, step_slider
 from foldwise.lab.examples import Example
+from foldwise.messages import say
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.sections.error_charts import agreement_chart
@@ -13,9 +14,15 @@ def matrix_part(example: Example) -> Part:
     cost, y = example.cost(scaled=True), example.y
     run = cost.descend(b=y.mean(), learning_rate=0.1 * cost.rate_limit(), tolerance=1e-5)
     weights, biases = example.unscaled(run.w, run.b)
-    caption = "Every row starts with the same prediction. Training moves the dots towards the line."
+    caption = say(
+        "Every row starts with the same prediction. Training moves the dots towards the line."
+    )
     fit, steps = agreement_chart(example.target, span(y), caption), milestones(run)
-    paths = Chart("The weights", Axis("step", style="whole"), Axis("w, for one standard deviation"))
+    paths = Chart(
+        say("The weights"),
+        Axis(say("step"), style="whole"),
+        Axis(say("w, for one standard deviation")),
+    )
     for name, colour, path in zip(example.features, COLOURS, run.w.T, strict=False):
         paths.line(steps, path[steps], colour, name)
     frames, readouts = [], []
@@ -32,7 +39,7 @@ def matrix_part(example: Example) -> Part:
                 "h": [[short(value)] for value in predicted[:_SHOWN_ROWS]],
             }
         )
-        readouts.append(Readout(when, {"cost J": short(run.costs[step], 4)}))
+        readouts.append(Readout(when, {say("cost J"): short(run.costs[step], 4)}))
     return {
         "source": example.source,
         "example": example,

@@ -5,6 +5,7 @@ import numpy as np
 from foldwise.lab.controls import Control, Part, Readout, milestones, short, step_slider
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, sigmoid
+from foldwise.messages import joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
@@ -29,7 +30,10 @@ def neuron_part(example: Example) -> Part:
         with chart.frame(when):
             _draw_boundary(chart, example, weights[step], biases[step])
         right = ((cost.predict(w, b) >= 0.5) == example.y).sum()
-        values = {"cost J": short(run.costs[step]), "rows right": f"{right} of {len(example.y)}"}
+        values = {
+            say("cost J"): short(run.costs[step]),
+            say("rows right"): say("{right} of {count}", right=right, count=len(example.y)),
+        }
         for choice, row in enumerate(followed.values()):
             frames.append({"when": f"{when} row={choice}", **_one_row(rows[row], w, b)})
             remark = _climb(losses[row, : position + 1])
@@ -37,16 +41,16 @@ def neuron_part(example: Example) -> Part:
     across, height = example.x[:, 0], _heights(example)
     for y, colour in enumerate(_CLASS_COLOURS):
         own = example.y == y
-        chart.dots(across[own], height[own], colour, f"{example.classes[y]} (y = {y})")
+        chart.dots(across[own], height[own], colour, joined([example.classes[y], f"(y = {y})"]))
     for choice, row in enumerate(followed.values()):  # last, so that no other dot covers it
         with chart.frame(f"row={choice}"):
-            chart.dots(across[row], height[row], "ink ring", "the row followed")
+            chart.dots(across[row], height[row], "ink ring", say("the row followed"))
             chart.dots(across[row], height[row], "ring-hole")
             chart.dots(across[row], height[row], _CLASS_COLOURS[int(example.y[row])])
     return {
         "source": example.source,
         "features": example.features,
-        "rows": Control("row", "Follow", list(followed)),
+        "rows": Control("row", say("Follow"), list(followed)),
         "slider": step_slider(steps, 4),
         "readouts": readouts,
         "frames": frames,
@@ -56,24 +60,29 @@ def neuron_part(example: Example) -> Part:
 
 def _rows_to_follow(example: Example, losses: Array) -> dict[str, int]:
     """A typical learner of each class, and the row that fares worst. `losses` is (rows, steps)."""
-    followed, climbs = {}, losses[:, -1] - losses.min(axis=1)
+    followed: dict[str, int] = {}
+    climbs = losses[:, -1] - losses.min(axis=1)
     for y in (1, 0):
         rows = np.flatnonzero(example.y == y)
         rows = rows[climbs[rows] <= climbs[rows].min()]
         middle = rows[np.argsort(losses[rows, -1])[len(rows) // 2]]
-        followed[f"a row of ‘{example.classes[y]}’"] = int(middle)
+        followed[say("a row of ‘{label}’", label=example.classes[y])] = int(middle)
     if _climb(losses[worst := int(climbs.argmax())]):
-        followed["a row whose loss climbs"] = worst
+        followed[say("a row whose loss climbs")] = worst
     return followed
 
 
 def _climb(losses: Array) -> str:
     """A remark if the last of one row's losses is visibly above an earlier one."""
     least, now = _fixed(losses.min()), _fixed(losses[-1])
-    return (
-        f"This row’s loss has climbed from {least} to {now}. Descent lowers the mean of all rows, "
-        "and some rows pay for it."
-    ) * (least != now)
+    if least == now:
+        return ""
+    return say(
+        "This row’s loss has climbed from {least} to {now}. Descent lowers the mean of all rows, "
+        "and some rows pay for it.",
+        least=least,
+        now=now,
+    )
 
 
 def _heights(example: Example) -> Array:
@@ -81,12 +90,15 @@ def _heights(example: Example) -> Array:
 
 
 def _rows_chart(example: Example) -> Chart:
-    upward = example.features[1] if len(example.features) > 1 else "y, and ŷ"
+    upward = example.features[1] if len(example.features) > 1 else say("y, and ŷ")
     return Chart(
-        "The decision boundary",
+        say("The decision boundary"),
         Axis(example.features[0], span(example.x[:, 0])),
         Axis(upward, span(_heights(example))),
-        f"On the boundary ŷ is 0.5. On its shaded side the neuron says '{example.classes[1]}'.",
+        say(
+            "On the boundary ŷ is 0.5. On its shaded side the neuron says '{label}'.",
+            label=example.classes[1],
+        ),
     )
 
 

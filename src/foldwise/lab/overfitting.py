@@ -11,6 +11,7 @@ import polars as pl
 from foldwise.api import fit
 from foldwise.lab.controls import Control, Part, Readout, data_chart, short
 from foldwise.lab.examples import Example
+from foldwise.messages import say, say_counted
 from foldwise.model.model import DataWarning, Model
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import span
@@ -62,23 +63,29 @@ def overfitting_part(example: Example) -> Part:
 def _degrees(study: _Polynomials) -> Part:
     example = study.example
     result, training = study.result, ~study.tested
-    curve, losses = data_chart("The curve", example), degree_chart(result)
-    curve.dots(study.x[training], study.y[training], "blue faint", "training rows")
+    curve, losses = data_chart(say("The curve"), example), degree_chart(result)
+    curve.dots(study.x[training], study.y[training], "blue faint", say("training rows"))
     learned = _add_learned_curve(study, curve, losses)
     top, readouts = losses.y.scale([]).high, []
     for position, row in enumerate(result.cv):
         when, degree = f"degree={position}", row.candidate.degree
         model = study.model(training, degree=degree)
         with curve.frame(when), losses.frame(when):
-            study.draw(curve, model, name="this degree")
-            losses.upright(degree, "purple", "this degree")
-        values = {"RMSE on its own rows": study.rmse(model, training)}
-        values["on validation rows"] = short(row.loss**0.5)
-        remark = "The validation error is above the top of its chart." * (row.loss**0.5 > top)
+            study.draw(curve, model, name=say("this degree"))
+            losses.upright(degree, "purple", say("this degree"))
+        values = {say("RMSE on its own rows"): study.rmse(model, training)}
+        values[say("on validation rows")] = short(row.loss**0.5)
+        remark = (
+            say("The validation error is above the top of its chart.")
+            if row.loss**0.5 > top
+            else ""
+        )
         readouts.append(Readout(when, values, remark))
     return {
         "source": example.source,
-        "slider": Control("degree", "Degree", [str(row.candidate.degree) for row in result.cv]),
+        "slider": Control(
+            "degree", say("Degree"), [str(row.candidate.degree) for row in result.cv]
+        ),
         "readouts": readouts,
         "charts": [curve, losses],
         "chosen": result.chosen.degree,
@@ -94,8 +101,8 @@ def _add_learned_curve(study: _Polynomials, curve: Chart, losses: Chart) -> dict
     validation = _validate(study.table, formula=_LEARNED, no_report=True).validation
     assert validation is not None
     unseen = validation.scores["rmse"].value
-    study.draw(curve, model, "green", "learned curve")
-    losses.level(unseen, "green", "learned curve, on validation rows")
+    study.draw(curve, model, "green", say("learned curve"))
+    losses.level(unseen, "green", say("learned curve, on validation rows"))
     if not 0 < (scale := losses.y.scale([])).share(unseen) < 1:
         losses.y = replace(losses.y, limits=span([scale.low, scale.high, unseen]))
     return {"own": study.rmse(model, training), "unseen": short(unseen)}
@@ -105,29 +112,39 @@ def _walk(study: _Polynomials) -> Part:
     result, training, nobody = study.result, ~study.tested, np.zeros(len(study.y), bool)
     folds = range(1, len(result.splits.validated) + 1)
     stages = {
-        f"1: fold {fold}": (training & (study.part != fold), study.part == fold, "orange")
+        say("1: fold {fold}", fold=fold): (
+            training & (study.part != fold),
+            study.part == fold,
+            "orange",
+        )
         for fold in result.splits.validated
     }
-    stages["2: retrain"] = training, nobody, ""
-    stages["3: test"] = training, study.tested, "green"
-    stages["4: every row"] = ~nobody, nobody, ""
-    chart = data_chart(f"Degree {result.chosen.degree}, stage by stage", study.example)
+    stages[say("2: retrain")] = training, nobody, ""
+    stages[say("3: test")] = training, study.tested, "green"
+    stages[say("4: every row")] = ~nobody, nobody, ""
+    chart = data_chart(
+        say("Degree {degree}, stage by stage", degree=result.chosen.degree), study.example
+    )
     readouts = []
     for position, (learned, scored, colour) in enumerate(stages.values()):
         when, model = f"stage={position}", study.model(learned, degree=result.chosen.degree)
-        values = {"rows learned from": str(learned.sum())}
-        values["RMSE on them"] = study.rmse(model, learned)
+        values = {say("rows learned from"): str(learned.sum())}
+        values[say("RMSE on them")] = study.rmse(model, learned)
         with chart.frame(when):
-            chart.dots(study.x[learned], study.y[learned], "blue faint", "learned from")
+            chart.dots(study.x[learned], study.y[learned], "blue faint", say("learned from"))
             study.draw(chart, model)
             if scored.any():
                 x, y = study.x[scored], study.y[scored]
                 chart.sticks(x, y, model.predict(study.table.filter(scored)), f"{colour} thin")
-                chart.dots(x, y, colour, "tested on" if colour == "green" else "validated on")
-                values[f"on {scored.sum()} unseen rows"] = study.rmse(model, scored)
+                chart.dots(
+                    x, y, colour, say("tested on") if colour == "green" else say("validated on")
+                )
+                values[
+                    say_counted("on {count} unseen row", "on {count} unseen rows", scored.sum())
+                ] = study.rmse(model, scored)
         readouts.append(Readout(when, values))
     return {
-        "slider": Control("stage", "Step", list(stages)),
+        "slider": Control("stage", say("Step"), list(stages)),
         "readouts": readouts,
         "chart": chart,
         "steps": list(step_summaries(result)),

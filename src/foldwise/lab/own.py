@@ -8,7 +8,8 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.lab.examples import Example
-from foldwise.notes import counted, listed
+from foldwise.messages import joined, row_count, say
+from foldwise.notes import listed
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.reading import ReadOptions, open_table
 from foldwise.reading.names import find_columns
@@ -25,27 +26,65 @@ def read_example(
         [target] = find_columns([target], raw.columns)
         names = list(dict.fromkeys(find_columns(features, raw.columns)))
         if target in names:
-            raise InputError(f"'{target}' is the target, so it cannot also be a feature.")
+            raise InputError(
+                say("'{target}' is the target, so it cannot also be a feature.", target=target)
+            )
         if not 0 < len(names) <= MOST_FEATURES:
-            raise InputError(f"The lab takes 1 to {MOST_FEATURES} features; got {len(names)}.")
+            raise InputError(
+                say(
+                    "The lab takes 1 to {most_features} features; got {count}.",
+                    most_features=MOST_FEATURES,
+                    count=len(names),
+                )
+            )
         table = raw.typed(dict.fromkeys([*names, target]))
         rows, complete = _sample(table, [*names, target])
     if complete < FEWEST_ROWS:
         raise InputError(
-            f"The lab needs {FEWEST_ROWS} rows with a value in each of {listed([*names, target])}; "
-            f"{raw.name} has {complete}."
+            say(
+                "The lab needs {fewest_rows} rows with a value in each of {names}; {name} has "
+                "{complete}.",
+                fewest_rows=FEWEST_ROWS,
+                names=listed([*names, target]),
+                name=raw.name,
+                complete=complete,
+            )
         )
     if others := [name for name in names if table.kinds[name] != "number"]:
-        raise InputError(f"The lab's features must be numbers, unlike {listed(others)}.")
-    where = f" in the lab's sample of {len(rows)} rows" * (len(rows) < complete)
+        raise InputError(
+            say("The lab's features must be numbers, unlike {others}.", others=listed(others))
+        )
+    is_sample = len(rows) < complete
     for column in rows:
         if column.n_unique() == 1:
-            raise InputError(f"'{column.name}' has one value{where}. Choose a column that varies.")
+            fault = say("'{name}' has one value.", name=column.name)
+            if is_sample:
+                fault = say(
+                    "'{name}' has one value in the lab's sample of {count} rows.",
+                    name=column.name,
+                    count=len(rows),
+                )
+            raise InputError(joined([fault, say("Choose a column that varies.")]))
         if column.dtype.is_numeric() and not 1 / _LARGEST < abs(column.to_numpy()).max() < _LARGEST:
-            raise InputError(f"'{column.name}' is too large or small to draw. Change its units.")
-    source = f"{raw.name}: {'a sample of ' * bool(where)}{counted(len(rows), 'row')}"
-    source += f" of {raw.rows:,}" * (len(rows) < raw.rows)
-    source += f" ({raw.rows - complete:,} had a missing cell)" * (complete < raw.rows)
+            raise InputError(
+                say("'{name}' is too large or small to draw. Change its units.", name=column.name)
+            )
+    source = say("{name}: {rows}", name=raw.name, rows=row_count(len(rows)))
+    if is_sample:
+        source = say(
+            "{name}: a sample of {count:,} rows of {total:,}",
+            name=raw.name,
+            count=len(rows),
+            total=raw.rows,
+        )
+    elif len(rows) < raw.rows:
+        source = say(
+            "{name}: {count:,} rows of {total:,}", name=raw.name, count=len(rows), total=raw.rows
+        )
+    if complete < raw.rows:
+        source = say(
+            "{source} ({count:,} had a missing cell)", source=source, count=raw.rows - complete
+        )
     y, classes = _outcome(rows[target])
     return Example(source, tuple(names), target, rows[names].to_numpy().astype(float), y, classes)
 
@@ -76,7 +115,11 @@ def _outcome(column: pl.Series) -> tuple[Array, tuple[str, ...]]:
         return (column == values[1]).to_numpy().astype(float), tuple(labels)
     if not column.dtype.is_numeric():
         raise InputError(
-            f"The lab's target must be a number or have two classes; '{column.name}' has "
-            f"{listed(values)}. foldwise fit takes any number of classes."
+            say(
+                "The lab's target must be a number or have two classes; '{name}' has {values}. "
+                "foldwise fit takes any number of classes.",
+                name=column.name,
+                values=listed(values),
+            )
         )
     return column.to_numpy().astype(float), ()

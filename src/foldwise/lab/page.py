@@ -15,6 +15,7 @@ from foldwise.lab.matrix import matrix_part
 from foldwise.lab.neuron import neuron_part
 from foldwise.lab.overfitting import can_overfit, overfitting_part
 from foldwise.lab.own import read_example
+from foldwise.messages import say
 from foldwise.reading import ReadOptions
 from foldwise.report.drawing.rendering import render
 
@@ -30,9 +31,9 @@ def lab_html(
     if data is not None and target is not None and features is not None:
         own = read_example(data, target, features, reading or ReadOptions())
     elif data is not None:
-        raise InputError("Name the columns for the lab, as in --target price --features area.")
+        raise InputError(say("Name the columns for the lab, as in --target price --features area."))
     elif target is not None or features is not None:
-        raise InputError("--target and --features name columns of a table. Give its file too.")
+        raise InputError(say("--target and --features name columns of a table. Give its file too."))
 
     numeric = own if own and not own.classes else None
     line = numeric.first(1) if numeric else None

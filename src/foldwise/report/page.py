@@ -2,6 +2,7 @@
 
 import html
 
+from foldwise.messages import say
 from foldwise.report.drawing.elements import Section
 from foldwise.report.drawing.rendering import render
 from foldwise.report.sections import coefficient_bars, effects, flexibility, provenance, quality
@@ -32,12 +33,14 @@ def report_html(findings: Findings, *, framed: bool = False) -> str:
         dealing=describe_dealing(findings.splits),
         steps=step_summaries(findings),
         sections=[
-            Section("quality", "How well it predicts", quality.elements(findings)),
-            Section("effects", "What matters", effects.elements(findings, average, trends)),
-            Section("coefficients", "The coefficients", coefficient_bars.elements(findings.model)),
-            Section("tuning", "Too simple, or too flexible?", flexibility.elements(findings)),
-            Section("data", "What was read", provenance.data_elements(findings)),
-            Section("repeat", "How to repeat it", provenance.repeat_elements(findings)),
+            Section("quality", say("How well it predicts"), quality.elements(findings)),
+            Section("effects", say("What matters"), effects.elements(findings, average, trends)),
+            Section(
+                "coefficients", say("The coefficients"), coefficient_bars.elements(findings.model)
+            ),
+            Section("tuning", say("Too simple, or too flexible?"), flexibility.elements(findings)),
+            Section("data", say("What was read"), provenance.data_elements(findings)),
+            Section("repeat", say("How to repeat it"), provenance.repeat_elements(findings)),
         ],
     )
 

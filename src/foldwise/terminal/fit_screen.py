@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from foldwise.notes import counted
+from foldwise.messages import joined, say, say_counted
 from foldwise.terminal.model_screen import model_grids, notes_grid
-from foldwise.terminal.output import grid, paragraph, text
-from foldwise.views.captions import describe_baseline
+from foldwise.terminal.output import grid, heading, paragraph, text
+from foldwise.views.captions import describe_baseline, role_name
 from foldwise.views.class_counts import describe_catch
 from foldwise.views.score_lines import score_lines
 from foldwise.views.step_summaries import compare_shapes, step_summaries
@@ -21,18 +21,31 @@ _UNUSED = ("left out", "constant", "identifier")  # these roles are listed last
 
 def fit_screen(found: Findings) -> RenderableType:
     data, rows, solver = found.data, found.rows, found.solver
-    where = "" if data.place == "in memory" else f", {data.place}"
+    source = joined([data.description, "" if data.place == "in memory" else data.place], ", ")
     return Group(
         text(TargetWords(found.model).title, "bold"),
         paragraph(
-            f"Read {data.name} ({data.description}{where}): "
-            f"{counted(rows['read'], 'row')}, {rows['used']:,} used."
+            say_counted(
+                "Read {name} ({source}): {count:,.0f} row, {used:,} used.",
+                "Read {name} ({source}): {count:,.0f} rows, {used:,} used.",
+                rows["read"],
+                name=data.name,
+                source=source,
+                used=rows["used"],
+            )
         ),
         grid(_roles(data.roles)),
-        text("\nThe four steps", "bold"),
+        heading(say("The four steps")),
         grid([s.name.brief, s.action.brief, s.loss.brief] for s in step_summaries(found)),
         *map(paragraph, filter(None, [compare_shapes(found).brief, found.verdict.message])),
-        paragraph(f"Solved by {solver.method}, optimal to {solver.violation:.0e}.", "dim"),
+        paragraph(
+            say(
+                "Solved by {method}, optimal to {violation:.0e}.",
+                method=solver.method,
+                violation=solver.violation,
+            ),
+            "dim",
+        ),
         *_scores(found),
         *model_grids(found.model, _MOST_COEFFICIENTS),
         *notes_grid(found.notes),
@@ -42,25 +55,40 @@ def fit_screen(found: Findings) -> RenderableType:
 def _roles(roles: tuple[Role, ...]) -> Iterator[list[str]]:
     by_role: dict[str, list[str]] = {"target": []}
     for role in roles:
-        levels = f" ({role.levels:,} levels)" if role.levels else ""
-        by_role.setdefault(role.role, []).append(role.column + levels)
+        name = (
+            say("{column} ({levels:,} levels)", column=role.column, levels=role.levels)
+            if role.levels
+            else role.column
+        )
+        by_role.setdefault(role.role, []).append(name)
     for name, columns in sorted(by_role.items(), key=lambda entry: entry[0] in _UNUSED):
-        more = f" and {len(columns) - _MOST_NAMES:,} more" * (len(columns) > _MOST_NAMES)
-        yield [name, ", ".join(columns[:_MOST_NAMES]) + more]
+        names, more = joined(columns[:_MOST_NAMES], ", "), len(columns) - _MOST_NAMES
+        yield [
+            role_name(name),
+            say("{names} and {more:,} more", names=names, more=more) if more > 0 else names,
+        ]
 
 
 def _scores(found: Findings) -> Iterator[RenderableType]:
     model, held, target = found.model, held_out(found), found.model.target
     if target.transform:
-        yield paragraph(f"The steps' losses are on the scale of {target.name}.")
+        yield paragraph(say("The steps' losses are on the scale of {name}.", name=target.name))
     if held is None:
         return
-    title = "Validation scores. Each fold was predicted by a model that had not seen it."
+    title = say("Validation scores. Each fold was predicted by a model that had not seen it.")
     if found.test:
-        title = "Test scores. They belong to step 2's model; the saved one has seen the test rows."
-    yield text(f"\n{title}", "bold")
+        title = say(
+            "Test scores. They belong to step 2's model; the saved one has seen the test rows."
+        )
+    yield heading(title)
     for scale, scores, beside in score_tables(found):
-        header = [scale, "score", "95% interval", "baseline"] + ["validation"] * bool(beside)
+        header = [
+            scale,
+            say("score"),
+            say("95% interval"),
+            say("baseline"),
+            *([say("validation")] if beside else []),
+        ]
         yield grid(score_lines(model, scores, beside, brief=True), header, numeric=True)
     remarks = (
         describe_baseline(model),
@@ -68,4 +96,4 @@ def _scores(found: Findings) -> Iterator[RenderableType]:
         missing_intervals(found),
         steadier_score(found),
     )
-    yield paragraph(" ".join(filter(None, remarks)), "dim")
+    yield paragraph(joined(remarks), "dim")

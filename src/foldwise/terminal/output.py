@@ -9,10 +9,16 @@ from rich.table import Table
 from rich.text import Text
 
 from foldwise.formatting import printable
+from foldwise.messages import worded
 
 
 def text(words: str, style: str = "") -> Text:
-    return Text(printable(words), style)
+    return Text(printable(worded(words)), style)
+
+
+def heading(words: str) -> Text:
+    """After an empty line."""
+    return Text("\n") + text(words, "bold")
 
 
 def grid(
@@ -37,7 +43,7 @@ def grid(
             no_wrap=right or position in unbroken,
         )
     for row in rows:
-        table.add_row(*(text(cell.replace("\n", " ")) for cell in row))
+        table.add_row(*(text(worded(cell).replace("\n", " ")) for cell in row))
     return Padding(table, (0, 0, 0, 2), expand=False)
 
 

@@ -9,6 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from foldwise.engine.places.source import Progress
+from foldwise.messages import say, worded
 
 _QUIET_SECONDS = 0.7
 
@@ -19,13 +20,13 @@ class _Bar(Progress):
         self.bar = bars.Progress(
             bars.TextColumn("{task.description}"),
             bars.BarColumn(),
-            bars.TextColumn("{task.completed:,.0f} of {task.total:,} rows"),
+            bars.TextColumn("{task.fields[rows]}"),
             bars.TimeElapsedColumn(),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
         )
-        self._task, self._name, self._rows = self.bar.add_task("", total=1), "", 1
+        self._task, self._name, self._rows = self.bar.add_task("", total=1, rows=""), "", 1
         self._shown_from = time.monotonic() + _QUIET_SECONDS
 
     def step(self, name: str, rows: int) -> None:
@@ -33,10 +34,13 @@ class _Bar(Progress):
         self.advance(0)
 
     def advance(self, share: float) -> None:
-        label = f"{self._name}, pass {max(1, self.passes)}"
+        label = say("{step}, pass {number}", step=self._name, number=max(1, self.passes))
         # Rich stops a task's clock when it completes, so the bar never quite does.
         done = min(share * self._rows, self._rows - 0.01)
-        self.bar.update(self._task, description=label, completed=done, total=self._rows)
+        rows = worded(say("{done:,.0f} of {total:,} rows", done=done, total=self._rows))
+        self.bar.update(
+            self._task, description=worded(label), completed=done, total=self._rows, rows=rows
+        )
         if time.monotonic() > self._shown_from:
             self.bar.start()
 

@@ -2,39 +2,66 @@
 
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 from foldwise.formatting import number, p_value, percent
+from foldwise.messages import joined, say
 from foldwise.model.schema import Caution, ModelData, ShapeScores
 from foldwise.notes import Note, listed
 from foldwise.views.target_words import TargetWords
 
+Kept = Literal["first", "largest", "best", "classes", "json", "show"]
 _STATISTICS = {
     "r2": "R²",
-    "adjusted_r2": "adjusted R²",
-    "within_r2": "within R²",
-    "pseudo_r2": "McFadden's R²",
-    "deviance": "deviance",
-    "dispersion": "dispersion",
-    "log_likelihood": "log-likelihood",
+    "adjusted_r2": say("adjusted R²"),
+    "within_r2": say("within R²"),
+    "pseudo_r2": say("McFadden's R²"),
+    "deviance": say("deviance"),
+    "dispersion": say("dispersion"),
+    "log_likelihood": say("log-likelihood"),
     "aic": "AIC",
     "bic": "BIC",
     "f": "F",
-    "likelihood_ratio": "likelihood ratio",
-    "wald": "Wald χ²",
+    "likelihood_ratio": say("likelihood ratio"),
+    "wald": say("Wald χ²"),
+}
+_ROLES = {
+    "target": say("target"),
+    "number": say("number"),
+    "date": say("date"),
+    "category": say("category"),
+    "absorbed": say("absorbed"),
+    "source": say("source"),
+    "weights": say("weights"),
+    "counts": say("counts"),
+    "group": say("group"),
+    "time": say("time"),
+    "folds": say("folds"),
+    "offset": say("offset"),
+    "exposure": say("exposure"),
+    "trials": say("trials"),
+    "constant": say("constant"),
+    "identifier": say("identifier"),
+    "left out": say("left out"),
 }
 _OVERDISPERSED = 1.2  # below it, standard errors are out by under a tenth
 
 
 def describe_statistics(model: ModelData) -> str:
     known = model.inference.statistics
-    names = _STATISTICS | ({"pseudo_r2": "deviance explained"} if model.family.has_deviance else {})
-    parts = [f"{name} {number(known[key])}" for key, name in names.items() if key in known]
-    test = f" (p {p_value(known['test_p_value'])})" if "test_p_value" in known else ""
-    return f"On its own rows: {', '.join(parts)}{test}."
+    names = _STATISTICS | (
+        {"pseudo_r2": say("deviance explained")} if model.family.has_deviance else {}
+    )
+    parts = (joined([name, number(known[key])]) for key, name in names.items() if key in known)
+    test = f"(p {p_value(known['test_p_value'])})" if "test_p_value" in known else ""
+    statistics = joined([joined(parts, ", "), test])
+    return say("On its own rows: {statistics}.", statistics=statistics)
 
 
 def describe_baseline(model: ModelData) -> str:
-    return f"The baseline {'always ' * (not model.offsets)}predicts {TargetWords(model).baseline}."
+    if model.offsets:
+        return say("The baseline predicts {baseline}.", baseline=TargetWords(model).baseline)
+    return say("The baseline always predicts {baseline}.", baseline=TargetWords(model).baseline)
 
 
 def is_overdispersed(model: ModelData) -> bool:
@@ -49,26 +76,48 @@ def is_overdispersed(model: ModelData) -> bool:
 def describe_overdispersion(model: ModelData) -> str:
     if not is_overdispersed(model):
         return ""
-    inference, trials = model.inference, model.target.trials
-    dispersion = inference.statistics["dispersion"]
-    words = (
-        f"The {'successes' if trials else 'counts'} vary {number(dispersion, 3)} times as much as "
-        f"a {'binomial' if trials else 'Poisson'} model assumes (the dispersion)."
+    inference = model.inference
+    times = number(inference.statistics["dispersion"], 3)
+    words = say(
+        "The counts vary {times} times as much as a Poisson model assumes (the dispersion).",
+        times=times,
     )
+    if model.target.trials:
+        words = say(
+            "The successes vary {times} times as much as a binomial model assumes (the "
+            "dispersion).",
+            times=times,
+        )
     if inference.method == "classical" and inference.residual_sd is None:
-        return f"{words} Classical standard errors are then too small: leave out --se classical."
-    return words + " The standard errors allow for that." * (inference.method in ("hc3", "cluster"))
+        return joined(
+            [words, say("Classical standard errors are then too small: leave out --se classical.")]
+        )
+    return joined(
+        [
+            words,
+            say("The standard errors allow for that.")
+            if inference.method in ("hc3", "cluster")
+            else "",
+        ]
+    )
 
 
 def describe_spread(model: ModelData) -> str:
     """What the dispersion of a gamma or Tweedie model says about single rows."""
     if (dispersion := model.inference.statistics.get("dispersion")) is None:
         return ""
-    words = f"The dispersion is {number(dispersion, 3)}: "
     if model.task == "gamma":
-        return f"{words}a row's standard deviation is {percent(dispersion**0.5)} of its mean."
-    power = number(model.target.power)
-    return f"{words}a row's variance is that times its mean to the power {power}."
+        return say(
+            "The dispersion is {dispersion}: a row's standard deviation is {share} of its mean.",
+            dispersion=number(dispersion, 3),
+            share=percent(dispersion**0.5),
+        )
+    return say(
+        "The dispersion is {dispersion}: a row's variance is that times its mean to the power "
+        "{power}.",
+        dispersion=number(dispersion, 3),
+        power=number(model.target.power),
+    )
 
 
 def describe_errors(model: ModelData) -> str:
@@ -77,27 +126,29 @@ def describe_errors(model: ModelData) -> str:
         None in term.std_error and None not in term.coefficient and not term.at_bound
         for term in model.terms
     )
-    dash = " A dash marks a term that the rows cannot pin down, as when others add up to it."
-    return model.inference.explanation + dash * lacking
+    dash = say("A dash marks a term that the rows cannot pin down, as when others add up to it.")
+    return joined([model.inference.explanation, dash if lacking else ""])
 
 
 def describe_term_tests(model: ModelData) -> str:
     """How whole terms were tested, or why they were not."""
     has_interactions = any(":" in name for name in model.inference.term_tests)
-    remark = " Each is tested without the interactions that contain it." * has_interactions
-    return model.inference.term_test_method + remark
+    remark = (
+        say("Each is tested without the interactions that contain it.") if has_interactions else ""
+    )
+    return joined([model.inference.term_test_method, remark])
 
 
 def describe_marginal_effects(model: ModelData) -> str:
     """How to read them, and their errors."""
-    words = (
+    words = say(
         "A number's effect is its slope for one unit (a date's, for one day), and a level's is its "
         "difference from the first level. Each is averaged over the rows."
     )
     if not model.inference.covariance_root:
-        return f"{words} The model file has no covariance, so they have no errors."
-    rough = " With curves and pairs they are approximate." * bool(model.shapes)
-    return f"{words} {model.inference.explanation}{rough}"
+        return joined([words, say("The model file has no covariance, so they have no errors.")])
+    rough = say("With curves and pairs they are approximate.") if model.shapes else ""
+    return joined([words, model.inference.explanation, rough])
 
 
 def describe_shape_scores(model: ModelData) -> str:
@@ -106,33 +157,80 @@ def describe_shape_scores(model: ModelData) -> str:
         return ""
     words = TargetWords(model)
     straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
-    both = f"Validation {words.loss}: {straight} straight, {shaped} with shapes."
-    return f"{both} {shape_outcome(scores)}"
+    both = say(
+        "Validation {loss}: {straight} straight, {shaped} with shapes.",
+        loss=words.loss,
+        straight=straight,
+        shaped=shaped,
+    )
+    return joined([both, shape_outcome(scores)])
 
 
 def shape_outcome(scores: ShapeScores) -> str:
+    if scores.is_chosen and scores.loss > scores.straight_loss:
+        return say("Shapes are clearly better, but for a few extreme rows.")
     if scores.is_chosen:
-        is_behind = scores.loss > scores.straight_loss
-        return f"Shapes are clearly better{', but for a few extreme rows' * is_behind}."
-    how = "not clearly" if scores.loss < scores.straight_loss else "no"
-    return f"Shapes are {how} better, so it stays straight."
+        return say("Shapes are clearly better.")
+    if scores.loss < scores.straight_loss:
+        return say("Shapes are not clearly better, so it stays straight.")
+    return say("Shapes are no better, so it stays straight.")
 
 
 def describe_directions(model: ModelData) -> str:
     """Which columns may move the prediction one way only; nothing if none."""
-    ways = {"rise": model.increasing, "fall": model.decreasing}
-    held = [f"only {way} with {listed(names, 30)}" for way, names in ways.items() if names]
-    return f"The prediction may {', and '.join(held)}." * bool(held)
+    rising, falling = listed(model.increasing, 30), listed(model.decreasing, 30)
+    if rising and falling:
+        return say(
+            "The prediction may only rise with {rising}, and only fall with {falling}.",
+            rising=rising,
+            falling=falling,
+        )
+    if rising:
+        return say("The prediction may only rise with {rising}.", rising=rising)
+    return say("The prediction may only fall with {falling}.", falling=falling) if falling else ""
 
 
 def describe_bent_slopes(model: ModelData) -> str:
     """A warning for the coefficient table of a model with shapes."""
     bent = [model.inputs[s.axes[0].input].name for s in model.shapes if len(s.axes) == 1]
-    remarks = [f"The slope of {listed(bent, last='or')} is only the straight part of its curve."]
+    remarks = [
+        say(
+            "The slope of {bent} is only the straight part of its curve.",
+            bent=listed(bent, last="or"),
+        )
+    ]
     remarks *= bool(bent)
     if len(bent) < len(model.shapes):
-        remarks.append("Pairs add to these terms, and are not in the table.")
-    return " ".join(remarks)
+        remarks.append(say("Pairs add to these terms, and are not in the table."))
+    return joined(remarks)
+
+
+def describe_cut(shown: int, total: int, kept: Kept) -> str:
+    """Which part of a long list is shown; nothing for a whole one."""
+    sentences = {
+        "first": say("Of {total:,}, these are the {shown:,} first.", total=total, shown=shown),
+        "largest": say("Of {total:,}, these are the {shown:,} largest.", total=total, shown=shown),
+        "best": say("Of {total:,}, these are the {shown:,} best.", total=total, shown=shown),
+        "classes": say(
+            "Of {total:,}, these are the {shown:,} most common classes.", total=total, shown=shown
+        ),
+        "json": say(
+            "Of {total:,}, these are the {shown:,} first; --json gives them all.",
+            total=total,
+            shown=shown,
+        ),
+        "show": say(
+            "Of {total:,}, these are the {shown:,} largest; the command foldwise show lists them "
+            "all.",
+            total=total,
+            shown=shown,
+        ),
+    }
+    return sentences[kept] if shown < total else ""
+
+
+def role_name(role: str) -> str:
+    return _ROLES.get(role, role)
 
 
 def note_lines(notes: Iterable[Note | Caution]) -> list[list[str]]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.formatting import percent
+from foldwise.messages import joined, row_count, say
 from foldwise.model.schema import Target
-from foldwise.notes import counted
 from foldwise.views.unseen_rows import held_out
 from foldwise.workflow.findings import Findings, HeldOut
 
@@ -59,24 +59,75 @@ def shares_found(target: Target, held: HeldOut) -> dict[str, float]:
 def describe_threshold(target: Target, label: str) -> str:
     """When the model says this class."""
     if target.positive is None:
-        return "choosing the most likely class"
+        return say("choosing the most likely class")
     if label != target.positive:
-        return f"saying '{label}' above a chance of {percent(1 - target.threshold)}"
-    return f"saying '{target.positive}' from a chance of {percent(target.threshold)}"
+        return say(
+            "saying '{label}' above a chance of {share}",
+            label=label,
+            share=percent(1 - target.threshold),
+        )
+    return say(
+        "saying '{positive}' from a chance of {share}",
+        positive=target.positive,
+        share=percent(target.threshold),
+    )
 
 
 def describe_catch(found: Findings) -> str:
     """Nothing without classes or held-out rows."""
     if (catch := catch_of(found)) is None:
         return ""
-    target, label = found.model.target, f"'{catch.label}'"
+    target, label = found.model.target, catch.label
     if not catch.rows:
-        return f"None of these rows is {label}, so they cannot show whether it finds any."
-    how = describe_threshold(target, catch.label)
-    return (
-        f"{how[0].upper()}{how[1:]}, it finds {catch.found:,} of the {counted(catch.rows, 'row')} "
-        f"where '{target.column}' is {label} and misses {catch.missed:,}. It wrongly says {label} "
-        f"for {catch.false_alarms:,} of the other {catch.others:,}."
-        + " These counts are weighted." * ("weights" in found.options)
-        + " The counts average the repeats." * (not found.test and found.splits.repeats > 1)
+        return say(
+            "None of these rows is '{label}', so they cannot show whether it finds any.",
+            label=label,
+        )
+    rows = row_count(catch.rows)
+    if target.positive is None:
+        finds = say(
+            "Choosing the most likely class, it finds {found:,} of the {rows} where '{column}' is "
+            "'{label}' and misses {missed:,}.",
+            found=catch.found,
+            rows=rows,
+            column=target.column,
+            label=label,
+            missed=catch.missed,
+        )
+    elif label == target.positive:
+        finds = say(
+            "Saying '{label}' from a chance of {share}, it finds {found:,} of the {rows} where "
+            "'{column}' is '{label}' and misses {missed:,}.",
+            label=label,
+            share=percent(target.threshold),
+            found=catch.found,
+            rows=rows,
+            column=target.column,
+            missed=catch.missed,
+        )
+    else:
+        finds = say(
+            "Saying '{label}' above a chance of {share}, it finds {found:,} of the {rows} where "
+            "'{column}' is '{label}' and misses {missed:,}.",
+            label=label,
+            share=percent(1 - target.threshold),
+            found=catch.found,
+            rows=rows,
+            column=target.column,
+            missed=catch.missed,
+        )
+    return joined(
+        [
+            finds,
+            say(
+                "It wrongly says '{label}' for {false_alarms:,} of the other {others:,}.",
+                label=label,
+                false_alarms=catch.false_alarms,
+                others=catch.others,
+            ),
+            say("These counts are weighted.") if "weights" in found.options else "",
+            say("The counts average the repeats.")
+            if not found.test and found.splits.repeats > 1
+            else "",
+        ]
     )

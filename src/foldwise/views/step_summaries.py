@@ -6,23 +6,19 @@ from itertools import groupby
 from typing import NamedTuple
 
 from foldwise.formatting import number
+from foldwise.messages import joined, row_count, say, say_counted
 from foldwise.model.phrases import describe_model
-from foldwise.notes import counted
 from foldwise.views.captions import describe_shape_scores, shape_outcome
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, Splits
 
 _MOST_STRIPS = 10
-# How the rows were dealt: in a few words, and in a sentence.
 _DEALT = {
-    "shuffled": ("", "Rows were dealt at random."),
-    "stratified": ("", "Rows were dealt at random, with each class spread evenly."),
-    "group": (" by group", "The rows of a group always stayed together."),
-    "time": (
-        " forward in time",
-        "Rows are in order of time, and each model was checked only on later rows.",
-    ),
-    "column": (" from the fold column", "The fold column said where each row belongs."),
+    "shuffled": say("Rows were dealt at random."),
+    "stratified": say("Rows were dealt at random, with each class spread evenly."),
+    "group": say("The rows of a group always stayed together."),
+    "time": say("Rows are in order of time, and each model was checked only on later rows."),
+    "column": say("The fold column said where each row belongs."),
 }
 # The whole table as runs of rows, each with its job (train, validate, test or idle) and its size.
 Strip = list[tuple[str, int]]
@@ -50,58 +46,102 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
         shown, beside = (
             number(None if v is None else float(words.shown_loss(v))) for v in (value, baseline)
         )
-        brief = f"{words.loss} {shown}" + f", baseline {beside}" * (baseline is not None)
-        return Telling(brief, f"{words.loss_in_full} {shown} on {where}" * (value is not None))
+        brief, loss = joined([words.loss, shown]), words.loss_in_full
+        full = {
+            "own": say("{loss} {value} on its own rows", loss=loss, value=shown),
+            "validation": say("{loss} {value} on validation rows", loss=loss, value=shown),
+            "test": say("{loss} {value} on test rows", loss=loss, value=shown),
+        }
+        if baseline is not None:
+            brief = joined([brief, say("baseline {value}", value=beside)], ", ")
+        return Telling(brief, "" if value is None else full[where])
 
     def strip(training: str, test: str) -> dict[str, Strip]:
         gap = "train" if test == "train" else "idle", rows.get("gap", 0)
         return {"": _merged([(training, rows["train"]), gap, (test, rows["test"])])}
 
-    name = Telling("1. Cross-validate", "Compare candidates")
-    action, loss = Telling("skipped", "Skipped."), Telling("", "")
+    name = Telling(say("1. Cross-validate"), say("Compare candidates"))
+    action, loss = Telling(say("skipped"), say("Skipped.")), Telling("", "")
     if splits.validated and not found.cv:
-        action = Telling("no finite fit in some fold", "Some fold has no finite fit.")
+        action = Telling(say("no finite fit in some fold"), say("Some fold has no finite fit."))
     if found.cv:
-        tried, folds = counted(len(found.cv), "candidate"), splits.folds
-        repeats = f" × {splits.repeats}" * (splits.repeats > 1)
-        drawn = " The first and last few are drawn." * (folds > _MOST_STRIPS)
-        searched = found.shapes is not None
-        also = " So did a model with shapes, which each fold learned afresh." * searched
-        action = Telling(
-            f"{tried}{' and shapes' * searched}, {folds:,} folds{repeats}{_DEALT[splits.kind][0]}",
-            f"{tried} learned without one fold and predicted it, for each of "
-            f"{counted(folds, 'fold')}.{also}{drawn}",
+        tried, folds = (
+            say_counted("{count:,.0f} candidate", "{count:,.0f} candidates", len(found.cv)),
+            splits.folds,
         )
-        loss = losses(found.cv_loss, "validation rows", found.cv_baseline)
+        count = say_counted("{count:,.0f} fold", "{count:,.0f} folds", folds)
+        dealt = joined([count, f"× {splits.repeats}" if splits.repeats > 1 else ""])
+        dealt_how = {
+            "group": say("{folds} by group", folds=dealt),
+            "time": say("{folds} forward in time", folds=dealt),
+            "column": say("{folds} from the fold column", folds=dealt),
+        }
+        searched = found.shapes is not None
+        what = say("{candidates} and shapes", candidates=tried) if searched else tried
+        action = Telling(
+            joined([what, dealt_how.get(splits.kind, dealt)], ", "),
+            joined(
+                [
+                    say(
+                        "{candidates} learned without one fold and predicted it, for each of "
+                        "{folds}.",
+                        candidates=tried,
+                        folds=count,
+                    ),
+                    say("So did a model with shapes, which each fold learned afresh.")
+                    if searched
+                    else "",
+                    say("The first and last few are drawn.") if folds > _MOST_STRIPS else "",
+                ]
+            ),
+        )
+        loss = losses(found.cv_loss, "validation", found.cv_baseline)
     yield StepSummary(name, action, loss, dict(_fold_strips(splits)))
 
-    name, chosen = Telling("2. Retrain", "Retrain the chosen one"), describe_model(found.model)
+    name, chosen = (
+        Telling(say("2. Retrain"), say("Retrain the chosen one")),
+        describe_model(found.model),
+    )
     if found.model.learned_penalties:  # step 4 may keep other curves and pairs than step 2
-        chosen = "learned shapes"
-    full = f"With {chosen}, it learned from {counted(rows['train'], 'training row')}."
-    action = Telling(f"{rows['train']:,} rows, {chosen}", full)
-    loss = losses(found.training_loss, "its own rows")
+        chosen = say("learned shapes")
+    full = say_counted(
+        "With {chosen}, it learned from {count:,.0f} training row.",
+        "With {chosen}, it learned from {count:,.0f} training rows.",
+        rows["train"],
+        chosen=chosen,
+    )
+    action = Telling(joined([row_count(rows["train"]), chosen], ", "), full)
+    loss = losses(found.training_loss, "own")
     if found.training_loss is None:
-        action = Telling("no finite fit", "The training rows alone have no finite fit.")
+        action = Telling(say("no finite fit"), say("The training rows alone have no finite fit."))
         loss = Telling("", "")
     yield StepSummary(name, action, loss, strip("train", "idle"))
 
-    name = Telling("3. Test", "Test it, once")
-    action, loss = Telling("skipped", "Skipped: no rows were set aside."), Telling("", "")
+    name = Telling(say("3. Test"), say("Test it, once"))
+    action, loss = Telling(say("skipped"), say("Skipped: no rows were set aside.")), Telling("", "")
     if rows["test"] and not found.test:
-        action = Telling("no model to test", "Skipped: step 2 gave no model.")
+        action = Telling(say("no model to test"), say("Skipped: step 2 gave no model."))
     if found.test:
         score = found.test.scores["loss"]
-        full = f"That model predicted {counted(rows['test'], 'row')} that played no part so far."
-        action = Telling(f"step 2's model on {rows['test']:,} unseen rows", full)
-        loss = losses(score.value, "test rows", score.baseline)
+        full = say(
+            "That model predicted {rows} that played no part so far.", rows=row_count(rows["test"])
+        )
+        action = Telling(say("step 2's model on {test:,} unseen rows", test=rows["test"]), full)
+        loss = losses(score.value, "test", score.baseline)
     yield StepSummary(name, action, loss, strip("idle", "test") if found.test else {})
 
-    name = Telling("4. Retrain", "Retrain on every row")
-    shown = "effects" if found.model.shapes else "coefficients"
-    full = f"The saved model, whose {shown} are shown, learned from all {rows['used']:,}."
-    action = Telling(f"all {rows['used']:,} rows: the saved model", full)
-    loss = losses(found.final_loss, "its own rows")
+    name = Telling(say("4. Retrain"), say("Retrain on every row"))
+    full = say(
+        "The saved model, whose coefficients are shown, learned from all {used:,}.",
+        used=rows["used"],
+    )
+    if found.model.shapes:
+        full = say(
+            "The saved model, whose effects are shown, learned from all {used:,}.",
+            used=rows["used"],
+        )
+    action = Telling(say("all {used:,} rows: the saved model", used=rows["used"]), full)
+    loss = losses(found.final_loss, "own")
     yield StepSummary(name, action, loss, strip("train", "train"))
 
 
@@ -113,18 +153,36 @@ def compare_shapes(found: Findings) -> Telling:
     straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
     return Telling(
         describe_shape_scores(found.model),
-        "A straight model gives each number one slope. A model with shapes may bend it into a "
-        "curve, shrink each column by its own amount and let pairs of columns act together. On "
-        f"the same folds, the validation {words.loss_in_full} is {straight} for the best straight "
-        f"model and {shaped} with shapes. {shape_outcome(scores)}",
+        joined(
+            [
+                say(
+                    "A straight model gives each number one slope. A model with shapes may bend it "
+                    "into a curve, shrink each column by its own amount and let pairs of columns "
+                    "act together. On the same folds, the validation {loss_in_full} is {straight} "
+                    "for the best straight model and {shaped} with shapes.",
+                    loss_in_full=words.loss_in_full,
+                    straight=straight,
+                    shaped=shaped,
+                ),
+                shape_outcome(scores),
+            ]
+        ),
     )
 
 
 def describe_dealing(splits: Splits) -> str:
-    repeats = f" The folds were dealt {splits.repeats} times over." * (splits.repeats > 1)
+    repeats = (
+        say("The folds were dealt {repeats} times over.", repeats=splits.repeats)
+        if splits.repeats > 1
+        else ""
+    )
     split = splits.validated or splits.rows[-1]
-    gap = " A gap kept the rows just before those out of its training." * any(splits.gaps.values())
-    return _DEALT[splits.kind][1] + gap + repeats if split else "No row was held out."
+    gap = (
+        say("A gap kept the rows just before those out of its training.")
+        if any(splits.gaps.values())
+        else ""
+    )
+    return joined([_DEALT[splits.kind], gap, repeats]) if split else say("No row was held out.")
 
 
 def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
@@ -135,7 +193,7 @@ def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
         ):
             sizes = [row - 1, 1, count - row, splits.rows[-1]]
             yield (
-                f"fold {row}",
+                say("fold {row}", row=row),
                 _merged(list(zip(["train", "validate", "train", "idle"], sizes, strict=True))),
             )
         return
@@ -147,7 +205,7 @@ def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:
         gap = splits.gaps.get(fold, 0)
         jobs = ["train", "idle", "validate", later, "idle"]
         sizes = [before - gap, gap, splits.rows[held], after, splits.rows[-1]]
-        yield f"fold {fold}", _merged(list(zip(jobs, sizes, strict=True)))
+        yield say("fold {fold}", fold=fold), _merged(list(zip(jobs, sizes, strict=True)))
 
 
 def _merged(pieces: Strip) -> Strip:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from foldwise.messages import joined, say, say_counted
 from foldwise.metrics.scores import Score
-from foldwise.notes import counted
-from foldwise.views.score_lines import Scores, headline
+from foldwise.views.score_lines import Scores, headline, with_interval
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, HeldOut
 
@@ -53,16 +53,29 @@ def steadier_score(found: Findings) -> str:
         return ""
     model, scores = found.model, found.validation.user_scores
     key = "auc" if model.target.classes else TargetWords(model).headline_scores[0]
-    name = "share of deviance explained" if key == "d2" else TargetWords(model).scores[key]
+    name = say("share of deviance explained") if key == "d2" else TargetWords(model).scores[key]
     if key not in scores or _width(scores[key]) > _width(found.test.user_scores.get(key)):
         return ""
     _, value, interval, _ = headline(model, key, scores[key])
-    return (
-        f"A score from {counted(tested, 'test row')} owes much to luck. The folds hold out "
-        f"{validated:,} and give a steadier {name} of {value}"
-        f"{interval and f' ({interval})'}"
-        f"{', a little kind as they also chose the model' * folds_chose(found)}."
+    rows, score = (
+        say_counted("{count:,.0f} test row", "{count:,.0f} test rows", tested),
+        with_interval(value, interval),
     )
+    folds = say(
+        "The folds hold out {validated:,} and give a steadier {name} of {score}.",
+        validated=validated,
+        name=name,
+        score=score,
+    )
+    if folds_chose(found):
+        folds = say(
+            "The folds hold out {validated:,} and give a steadier {name} of {score}, a little kind "
+            "as they also chose the model.",
+            validated=validated,
+            name=name,
+            score=score,
+        )
+    return joined([say("A score from {rows} owes much to luck.", rows=rows), folds])
 
 
 def why_unranked(found: Findings) -> str:
@@ -71,10 +84,12 @@ def why_unranked(found: Findings) -> str:
     if not parts:
         if found.model.inference.statistics.get("test_p_value", 1) < 0.05:
             return ""
-        return "Nothing shows that the model beats its baseline, so its columns are not ranked."
+        return say(
+            "Nothing shows that the model beats its baseline, so its columns are not ranked."
+        )
     if _beats_baseline(parts, validation_count(found) + found.rows["test"]):
         return ""
-    return (
+    return say(
         "On rows that it had not seen, the model is not clearly better than its baseline. What it "
         "makes of each column could be chance, so the columns are not ranked."
     )
@@ -104,10 +119,17 @@ def missing_intervals(found: Findings) -> str:
     held = held_out(found)
     if held is None or any(score.lower is not None for score in held.scores.values()):
         return ""
-    units = "periods" if found.splits.kind == "time" else "independent rows"
-    units = "groups" if found.splits.grouped else units
-    return f"There are no intervals, as these scores come from too few {units}."
+    if found.splits.grouped:
+        return say("There are no intervals, as these scores come from too few groups.")
+    if found.splits.kind == "time":
+        return say("There are no intervals, as these scores come from too few periods.")
+    return say("There are no intervals, as these scores come from too few independent rows.")
 
 
 def held_out_rows(found: Findings) -> str:
-    return counted(held_out_count(found), "test row" if found.test else "validation row")
+    count = held_out_count(found)
+    return (
+        say_counted("{count:,.0f} test row", "{count:,.0f} test rows", count)
+        if found.test
+        else say_counted("{count:,.0f} validation row", "{count:,.0f} validation rows", count)
+    )

@@ -21,7 +21,7 @@ for (const form of document.forms) {
   const pause = () => {
     clearInterval(timer);
     timer = null;
-    play.textContent = "Play";
+    play.textContent = play.dataset.play;
   };
   const advance = () => {
     slider.stepUp();
@@ -33,7 +33,7 @@ for (const form of document.forms) {
     if (timer !== null) return pause();
     if (slider.value === slider.max) slider.value = 0;
     show();
-    play.textContent = "Pause";
+    play.textContent = play.dataset.pause;
     timer = setInterval(advance, Math.min(900, 7000 / slider.max));
   });
   slider.addEventListener("input", pause);

@@ -8,6 +8,7 @@ from itertools import groupby, zip_longest
 import numpy as np
 from numpy.typing import ArrayLike
 
+from foldwise.messages import worded
 from foldwise.report.drawing.charts import Chart
 from foldwise.report.drawing.lettering import LONGEST_UNBROKEN, text_width, wrapped_width
 
@@ -66,7 +67,7 @@ class TableCard:
     style: str = ""
 
     def text(self, cell: str) -> str:
-        most = 1000 if "words" in self.style else 150
+        cell, most = worded(cell), 1000 if "words" in self.style else 150
         return cell if len(cell) <= most else cell[: most - 1] + "…"
 
     @cached_property
@@ -95,7 +96,7 @@ class TableCard:
 
     @cached_property
     def _heading_widths(self) -> list[float]:
-        return [_HEADING_FONT * wrapped_width(name) for name in self.header]
+        return [_HEADING_FONT * wrapped_width(worded(name)) for name in self.header]
 
     @property
     def least_width(self) -> int:

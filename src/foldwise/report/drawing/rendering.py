@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
 from foldwise.formatting import number, printable
+from foldwise.messages import CATALOGUE, translated, worded
 from foldwise.report.drawing.lettering import (
     LONG_IN_CELL,
     LONG_IN_PROSE,
@@ -21,15 +22,20 @@ _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{0,24}")
 def render(template: str, **values: object) -> str:
     """`template` is a package and a file in its templates folder, such as lab/lab.html."""
     packages = {"report", template.partition("/")[0]}
+    catalogue = CATALOGUE.get()
     environment = Environment(
         loader=PrefixLoader({name: PackageLoader(f"foldwise.{name}") for name in packages}),
+        extensions=["jinja2.ext.i18n"],
+        finalize=lambda value: translated(value, catalogue),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.install_gettext_translations(catalogue, newstyle=True)  # type: ignore[attr-defined]
     environment.filters |= {
         "number": number,
+        "worded": worded,
         "cell": _cell,
         "prose": _breakable,
         "kind": lambda value: type(value).__name__,
@@ -41,10 +47,10 @@ def render(template: str, **values: object) -> str:
 
 def _breakable(text: str, long: float = LONG_IN_PROSE) -> Markup:
     """Escaped text in which a long name may break at its joints, and a --flag not at all."""
-    escaped = str(Markup("<wbr>").join(pieces(text, long)))
+    escaped = str(Markup("<wbr>").join(pieces(worded(text), long)))
     return Markup(_FLAG.sub(r"<kbd>\g<0></kbd>", escaped))
 
 
 def _cell(text: str) -> Markup:
-    marked, is_vast = _breakable(text, LONG_IN_CELL), wrapped_width(text) > LONGEST_UNBROKEN
+    marked, is_vast = _breakable(text, LONG_IN_CELL), wrapped_width(worded(text)) > LONGEST_UNBROKEN
     return Markup('<div class="vast">{}</div>').format(marked) if is_vast else marked

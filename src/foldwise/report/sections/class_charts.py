@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.formatting import number, percent, shown_of
+from foldwise.formatting import number, percent
+from foldwise.messages import joined, say
 from foldwise.metrics.ranking import Curve
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array
@@ -13,6 +14,7 @@ from foldwise.numerics.logits import sigmoid
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Shaded, TableCard
+from foldwise.views.captions import describe_cut
 from foldwise.workflow.findings import HeldOut
 
 _MOST_CONFUSED, _MOST_LISTED, _POINTS, _BINS, _ROWS_PER_BIN = 12, 200, 300, 10, 15
@@ -39,14 +41,21 @@ def class_charts(target: Target, held: HeldOut) -> Iterator[Element]:
 
 def _confusion(target: Target, counts: Array, kept: Array) -> TableCard:
     names = [target.modelled[label] for label in kept]
-    caption = "Each line is an actual class, and each column a predicted one. Blue is right."
+    caption = say("Each line is an actual class, and each column a predicted one. Blue is right.")
     if target.positive is not None:
-        caption += (
-            f" '{target.positive}' is predicted from a chance of {percent(target.threshold)}."
+        caption = joined(
+            [
+                caption,
+                say(
+                    "'{positive}' is predicted from a chance of {share}.",
+                    positive=target.positive,
+                    share=percent(target.threshold),
+                ),
+            ]
         )
-    caption += shown_of(len(kept), len(counts), "most common classes")
+    caption = joined([caption, describe_cut(len(kept), len(counts), "classes")])
     rows: list[list[Entry]] = []
-    others = ["(others)"] * (len(kept) < len(counts))
+    others = [say("(others)")] * (len(kept) < len(counts))
     for name, actual in zip(names, kept, strict=True):
         shares = counts[actual] / (counts[actual].sum() or 1)
         cells = [
@@ -58,41 +67,66 @@ def _confusion(target: Target, counts: Array, kept: Array) -> TableCard:
             cells.append(Shaded(number(rest), np.delete(shares, kept).sum(), "red"))
         rows.append([name, *cells])
     style = "matrix" + " half" * (len(kept) <= _HALF_WIDTH)
-    header = ["Actual\N{NO-BREAK SPACE}↓ Predicted\N{NO-BREAK SPACE}→", *names, *others]
-    return TableCard("The confusion matrix", header, rows, caption, style)
+    header = [say("Actual\xa0↓ Predicted\xa0→"), *names, *others]
+    return TableCard(say("The confusion matrix"), header, rows, caption, style)
 
 
 def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Chart]:
     several = classes > 2
 
     def chart(title: str, x: str, y: str, caption: str) -> Chart:
-        caption += " Each class is set against all the others." * several
-        caption += shown_of(len(curves), classes, "most common") * several
+        caption = joined(
+            [caption, say("Each class is set against all the others.") if several else ""]
+        )
+        caption = joined(
+            [caption, describe_cut(len(curves), classes, "classes") if several else ""]
+        )
         return Chart(title, Axis(x, _UNIT, "percent"), Axis(y, _UNIT, "percent"), caption)
 
-    of = "the class" if several else f"'{next(iter(curves))}'"
+    of = say("the class") if several else f"'{next(iter(curves))}'"
     thinned = any(len(curve.log_odds) > _POINTS for curve in curves.values())
-    remark = f" Every row counts, and about {_POINTS} thresholds are drawn." * thinned
+    remark = (
+        say("Every row counts, and about {count} thresholds are drawn.", count=_POINTS)
+        if thinned
+        else ""
+    )
     roc = chart(
-        "Finds against false alarms (ROC)",
-        "other rows flagged by mistake",
-        f"rows of {of} found",
-        "A lower threshold finds more and raises more false alarms. The top left corner is "
-        "perfect, and the dashed line is luck." + remark,
+        say("Finds against false alarms (ROC)"),
+        say("other rows flagged by mistake"),
+        say("rows of {label} found", label=of),
+        joined(
+            [
+                say(
+                    "A lower threshold finds more and raises more false alarms. The top left "
+                    "corner is perfect, and the dashed line is luck."
+                ),
+                remark,
+            ]
+        ),
     )
     precision = chart(
-        "Precision against recall",
-        f"rows of {of} found (recall)",
-        "flagged rows that are right (precision)",
-        "The top right corner is perfect. For a rare class this says more than the ROC." + remark,
+        say("Precision against recall"),
+        say("rows of {label} found (recall)", label=of),
+        say("flagged rows that are right (precision)"),
+        joined(
+            [
+                say(
+                    "The top right corner is perfect. For a rare class this says more than the ROC."
+                ),
+                remark,
+            ]
+        ),
     )
     bins = int(np.clip(rows // _ROWS_PER_BIN, 3, _BINS))
     honest = chart(
-        "Can the probabilities be trusted? (calibration)",
-        f"predicted chance of {of}",
-        "how often it was so",
-        f"Rows are sorted by their predicted chance into up to {bins} bins of equal size. Near the "
-        "dashed line, a chance of 70% comes true 70% of the time.",
+        say("Can the probabilities be trusted? (calibration)"),
+        say("predicted chance of {label}", label=of),
+        say("how often it was so"),
+        say(
+            "Rows are sorted by their predicted chance into up to {bins} bins of equal size. Near "
+            "the dashed line, a chance of 70% comes true 70% of the time.",
+            bins=bins,
+        ),
     )
     for diagonal in (roc, honest):
         diagonal.line([0, 1], [0, 1], "grey dashed")
@@ -103,7 +137,7 @@ def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Cha
         exact = curve.precision[kept]
         precision.line(np.r_[0, curve.recall[kept]], np.r_[exact[0], exact], colour, label)
         if not several:
-            precision.level(exact[-1], name="luck")
+            precision.level(exact[-1], name=say("luck"))
         honest.line(*binned[name], f"{colour} thin", label)
         honest.dots(*binned[name], colour)
     # Rare classes never get a high chance, so close in on the corner.
@@ -146,10 +180,15 @@ def _by_class(target: Target, held: HeldOut, labels: Array) -> TableCard:
         ]
         for label in labels
     ]
-    caption = (
-        "Recall is the share of a class that is found. Precision is how often predicting it is "
-        "right." + shown_of(len(rows), len(counts), "most common classes")
+    caption = joined(
+        [
+            say(
+                "Recall is the share of a class that is found. Precision is how often predicting "
+                "it is right."
+            ),
+            describe_cut(len(rows), len(counts), "classes"),
+        ]
     )
     style = "half" if len(rows) <= _MOST_CONFUSED else "folded"
-    header = ["Class", "Rows", "Recall", "Precision", "AUC"]
-    return TableCard("Class by class", header, rows, caption, style)
+    header = [say("Class"), say("Rows"), say("Recall"), say("Precision"), "AUC"]
+    return TableCard(say("Class by class"), header, rows, caption, style)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from foldwise.messages import joined, say
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.report.drawing.axes import Axis, span
@@ -23,20 +24,33 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
         held.weights[drawn],
     )
     errors = actual - predicted
-    sampled = f" A sample of {len(actual):,} of the {rows:,} rows is drawn." * (len(actual) < rows)
+    sampled = (
+        say("A sample of {count:,} of the {rows:,} rows is drawn.", count=len(actual), rows=rows)
+        if len(actual) < rows
+        else ""
+    )
     style = "blue faint" + " small" * (len(actual) > 500)
 
-    caption = "Each dot is a row. Perfect predictions would lie on the line." + sampled
+    caption = joined(
+        [say("Each dot is a row. Perfect predictions would lie on the line."), sampled]
+    )
     chart = agreement_chart(target.name, span(predicted, actual), caption)
     chart.dots(predicted, actual, style)
     yield chart
 
     chart = Chart(
-        "Residuals",
-        Axis(f"predicted {target.name}"),
-        Axis("actual − predicted"),
-        "An even cloud is good. A bend suggests a higher degree; a funnel suggests a logarithm of "
-        "the target, or robust standard errors." + sampled,
+        say("Residuals"),
+        Axis(say("predicted {name}", name=target.name)),
+        Axis(say("actual − predicted")),
+        joined(
+            [
+                say(
+                    "An even cloud is good. A bend suggests a higher degree; a funnel suggests a "
+                    "logarithm of the target, or robust standard errors."
+                ),
+                sampled,
+            ]
+        ),
     )
     chart.level(0)
     chart.dots(predicted, errors, style)
@@ -46,21 +60,29 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
             [np.average(values[group], weights=weights[group]) for group in groups]
             for values in (predicted, errors)
         )
-        chart.line(x, y, "orange", "local average")
+        chart.line(x, y, "orange", say("local average"))
     yield chart
 
     if len(errors) > 2 and errors.std() > 0:
         meaning = (
-            "Prediction intervals assume that the dots follow the line."
+            say("Prediction intervals assume that the dots follow the line.")
             if model.inference.error_quantiles is None
-            else "Prediction intervals follow the errors that were seen, whatever their shape."
+            else say("Prediction intervals follow the errors that were seen, whatever their shape.")
         )
         chart = Chart(
-            "Are the errors bell-shaped? (Q-Q plot)",
-            Axis("expected under a bell curve"),
-            Axis("residual, in standard deviations"),
-            "Ends that peel away from the line mean more extreme errors, or fewer, than a bell "
-            f"curve has. {meaning}{sampled}",
+            say("Are the errors bell-shaped? (Q-Q plot)"),
+            Axis(say("expected under a bell curve")),
+            Axis(say("residual, in standard deviations")),
+            joined(
+                [
+                    say(
+                        "Ends that peel away from the line mean more extreme errors, or fewer, "
+                        "than a bell curve has."
+                    ),
+                    meaning,
+                    sampled,
+                ]
+            ),
         )
         expected, seen = normal_quantiles(errors, weights)
         chart.line(span(expected), span(expected), "grey dashed")
@@ -70,8 +92,11 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
 
 def agreement_chart(name: str, limits: tuple[float, float], caption: str) -> Chart:
     """Equal axes for predicted and actual values, and the line where the two agree."""
-    x, y = Axis(f"predicted {name}", limits), Axis(f"actual {name}", limits)
-    chart = Chart("Predicted against actual", x, y, caption)
+    x, y = (
+        Axis(say("predicted {name}", name=name), limits),
+        Axis(say("actual {name}", name=name), limits),
+    )
+    chart = Chart(say("Predicted against actual"), x, y, caption)
     chart.line(limits, limits, "grey dashed")
     return chart
 

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput
-from foldwise.formatting import number, shown_of
+from foldwise.formatting import number
+from foldwise.messages import joined, say
 from foldwise.model.phrases import describe_candidate
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Prose, TableCard
-from foldwise.report.sections.learning_curve import learning_chart, sample_remark
+from foldwise.report.sections.learning_curve import learning_chart
+from foldwise.views.captions import describe_cut
 from foldwise.views.step_summaries import compare_shapes
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Diagnostics, Findings
@@ -21,22 +23,29 @@ _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
 
 def elements(found: Findings) -> Iterator[Element]:
     if not found.cv:
-        what = "gave no score" if found.splits.validated else "was skipped"
-        yield Prose(f"Cross-validation {what}. {found.verdict.message}")
+        if found.splits.validated:
+            yield Prose(joined([say("Cross-validation gave no score."), found.verdict.message]))
+        else:
+            yield Prose(joined([say("Cross-validation was skipped."), found.verdict.message]))
         return
     yield Prose(
-        "A model that is too simple underfits: it misses the pattern, and does badly everywhere. "
-        "One that is too flexible overfits: it learns the noise of its own rows, and does badly on "
-        "new ones. A penalty makes a model simpler by pulling its coefficients towards zero."
+        say(
+            "A model that is too simple underfits: it misses the pattern, and does badly "
+            "everywhere. One that is too flexible overfits: it learns the noise of its own rows, "
+            "and does badly on new ones. A penalty makes a model simpler by pulling its "
+            "coefficients towards zero."
+        )
     )
     if found.shapes is not None:
         yield Prose(compare_shapes(found).full)
     yield Prose(found.verdict.message)
     if found.model.learned_penalties:
         yield Prose(
-            "What follows describes the straight model, which lost and was not saved. To keep it "
-            "instead, fit with --shapes none.",
-            "The straight model",
+            say(
+                "What follows describes the straight model, which lost and was not saved. To keep "
+                "it instead, fit with --shapes none."
+            ),
+            say("The straight model"),
         )
     chosen, extra = found.chosen, found.diagnostics
     alike = [
@@ -47,8 +56,8 @@ def elements(found: Findings) -> Iterator[Element]:
     alike.sort(key=lambda position: found.cv[position].candidate.alpha)
     if len(alike) > 1:
         axis, x = _penalty_axis(np.array([found.cv[i].candidate.alpha for i in alike]))
-        sides = "← may overfit", "underfits →"
-        yield _loss_chart(found, "Loss against the penalty", axis, x, alike, sides)
+        sides = say("← may overfit"), say("underfits →")
+        yield _loss_chart(found, say("Loss against the penalty"), axis, x, alike, sides)
     if len({row.candidate.degree for row in found.cv}) > 1:
         yield degree_chart(found)
     if extra is not None and len(extra.learning_curve) > 1:
@@ -59,7 +68,7 @@ def elements(found: Findings) -> Iterator[Element]:
     if extra is not None and len(alike) > 1 and extra.path_terms:
         yield _path_chart(found, extra, alike)
     if extra is not None and len(extra.learning_curve) < 2:
-        yield Prose("There is no learning curve: it needs more folds or rows, or fewer terms.")
+        yield Prose(say("There is no learning curve: it needs more folds or rows, or fewer terms."))
     yield _candidates(found)
 
 
@@ -72,7 +81,7 @@ def _penalty_axis(alphas: Array) -> tuple[Axis, Array]:
     if not alphas[0]:
         x = np.r_[x[0] - (np.ptp(x) or 1) / 6, x]
         ticks.append((x[0], "0"))
-    return Axis("penalty (alpha)", ticks=ticks), x
+    return Axis(say("penalty (alpha)"), ticks=ticks), x
 
 
 def degree_chart(found: Findings) -> Chart:
@@ -80,10 +89,20 @@ def degree_chart(found: Findings) -> Chart:
     for position in _preferred_first(found):
         best.setdefault(found.cv[position].candidate.degree, position)
     degrees = sorted(best)
-    axis, sides = Axis("polynomial degree", style="whole"), ("← underfits", "may overfit →")
+    axis, sides = (
+        Axis(say("polynomial degree"), style="whole"),
+        (say("← underfits"), say("may overfit →")),
+    )
     positions = [best[degree] for degree in degrees]
-    chart = _loss_chart(found, "Loss against the degree", axis, np.array(degrees), positions, sides)
-    chart.caption += " Each degree has its best penalty." * (len(found.cv) > len(degrees))
+    chart = _loss_chart(
+        found, say("Loss against the degree"), axis, np.array(degrees), positions, sides
+    )
+    chart.caption = joined(
+        [
+            chart.caption,
+            say("Each degree has its best penalty.") if len(found.cv) > len(degrees) else "",
+        ]
+    )
     return chart
 
 
@@ -111,16 +130,32 @@ def _loss_chart(
     # A wild candidate would flatten the part that matters.
     ceiling = 1.5 * max(baseline, losses.min())
     limits = span(np.r_[losses, low, high, own, baseline].clip(max=ceiling))
-    chart = Chart(title, axis, Axis(f"{words.loss_in_full} (lower is better)", limits), sides=sides)
-    chart.caption = (
-        f"The band holds {'the middle half of the folds' if many else 'every fold'}."
-        + sample_remark(extra, "The training loss is measured on")
+    chart = Chart(
+        title,
+        axis,
+        Axis(say("{loss_in_full} (lower is better)", loss_in_full=words.loss_in_full), limits),
+        sides=sides,
     )
+    chart.caption = (
+        say("The band holds the middle half of the folds.")
+        if many
+        else say("The band holds every fold.")
+    )
+    if extra and extra.curve_rows:
+        chart.caption = joined(
+            [
+                chart.caption,
+                say(
+                    "The training loss is measured on a sample of about {count:,} rows.",
+                    count=extra.curve_rows,
+                ),
+            ]
+        )
     chart.band(x, low, high, "orange")
-    chart.level(baseline, name="baseline")
+    chart.level(baseline, name=say("baseline"))
     if extra:
-        chart.line(x, own, "blue", "training rows")
-    chart.line(x, losses, "orange", "validation rows")
+        chart.line(x, own, "blue", say("training rows"))
+    chart.line(x, losses, "orange", say("validation rows"))
     chosen = [row.candidate for row in rows].index(found.chosen)
     chart.upright(x[chosen], "ink thin dashed")
     chart.dots(x[chosen], losses[chosen], "ink large", _chosen_label(found))
@@ -128,7 +163,7 @@ def _loss_chart(
 
 
 def _chosen_label(found: Findings) -> str:
-    return "best straight" if found.model.learned_penalties else "chosen"
+    return say("best straight") if found.model.learned_penalties else say("chosen")
 
 
 def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Chart:
@@ -140,11 +175,20 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
     order = np.lexsort((-np.abs(paths).max(axis=0), -np.abs(paths[chosen])))
     order = order[paths[:, order].any(axis=0)]
     chart = Chart(
-        "The coefficient path",
+        say("The coefficient path"),
         axis,
-        Axis("coefficient, on the comparable scale"),
-        "A stronger penalty pulls the coefficients towards zero. Each line is a term, averaged "
-        "over folds." + f" The {_MOST_PATHS} largest are drawn." * (len(order) > _MOST_PATHS),
+        Axis(say("coefficient, on the comparable scale")),
+        joined(
+            [
+                say(
+                    "A stronger penalty pulls the coefficients towards zero. Each line is a term, "
+                    "averaged over folds."
+                ),
+                say("The {count} largest are drawn.", count=_MOST_PATHS)
+                if len(order) > _MOST_PATHS
+                else "",
+            ]
+        ),
     )
     for line in order[len(COLOURS) : _MOST_PATHS]:
         chart.line(x, paths[:, line], "grey thin faint")
@@ -161,10 +205,16 @@ def _candidates(found: Findings) -> TableCard:
     words, rows = TargetWords(found.model), []
     for row in (found.cv[i] for i in _preferred_first(found)[:_MOST_CANDIDATES]):
         losses = words.shown_loss([row.loss, min(row.fold_losses), max(row.fold_losses)])
-        mark = f" ({_chosen_label(found)})" * (row.candidate == found.chosen)
-        rows.append([describe_candidate(row.candidate) + mark, *map(number, losses)])
-    header = ["Candidate", f"Validation {words.loss_in_full}", "Best fold", "Worst fold"]
-    caption = shown_of(len(rows), len(found.cv), "best")
-    return TableCard(
-        f"The {'straight ' * (found.shapes is not None)}candidates", header, rows, caption, "folded"
-    )
+        name = describe_candidate(row.candidate)
+        if row.candidate == found.chosen:
+            name = say("{name} ({mark})", name=name, mark=_chosen_label(found))
+        rows.append([name, *map(number, losses)])
+    header = [
+        say("Candidate"),
+        say("Validation {loss_in_full}", loss_in_full=words.loss_in_full),
+        say("Best fold"),
+        say("Worst fold"),
+    ]
+    caption = describe_cut(len(rows), len(found.cv), "best")
+    title = say("The candidates") if found.shapes is None else say("The straight candidates")
+    return TableCard(title, header, rows, caption, "folded")

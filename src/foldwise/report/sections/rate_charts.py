@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.formatting import number, percent
+from foldwise.messages import joined, say
 from foldwise.metrics.ordering import lorenz_gini
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
@@ -66,8 +67,14 @@ class RankedRates:
 
 def rate_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
     ranked, drawn = RankedRates.of(model, held), len(held.actual)
-    remark = f" It is made from a sample of {drawn:,} of the {rows:,} rows." * (drawn < rows)
-    remark += " With so few rows, much of it is chance." * (rows < _FEW_ROWS)
+    remark = (
+        say("It is made from a sample of {drawn:,} of the {rows:,} rows.", drawn=drawn, rows=rows)
+        if drawn < rows
+        else ""
+    )
+    remark = joined(
+        [remark, say("With so few rows, much of it is chance.") if rows < _FEW_ROWS else ""]
+    )
     size, rate = _size_and_rate(model, held)
     yield _tenths_chart(ranked, size, rate, remark, is_share=TargetWords(model).is_share)
     if ranked.totals.any():
@@ -79,14 +86,16 @@ def _size_and_rate(model: ModelData, held: HeldOut) -> tuple[str, str]:
     """What the tenths hold equal amounts of, and what they compare."""
     words, units = TargetWords(model), []
     if words.is_share or not model.offsets:
-        plain = "the weight" if np.ptp(held.weights) else "the rows"
-        return "the trials" if model.target.trials else plain, words.outcome
+        plain = say("the weight") if np.ptp(held.weights) else say("the rows")
+        return say("the trials") if model.target.trials else plain, words.outcome
     for offset in model.offsets:
         entry = model.inputs[offset.input]
         is_size = offset.is_exposure or entry.name == f"log({entry.column})"
         units.append(entry.column if is_size else f"exp({entry.name})")
     size = " × ".join(units)
-    return f"the exposure ({size})", f"{model.target.column} per unit of {size}"
+    return say("the exposure ({size})", size=size), say(
+        "{column} per unit of {size}", column=model.target.column, size=size
+    )
 
 
 def _tenths_chart(
@@ -96,16 +105,24 @@ def _tenths_chart(
     low, high = ((actual + side * error).clip(0, 1 if is_share else None) for side in (-2, 2))
     x = np.arange(1, _GROUPS + 1)
     chart = Chart(
-        "Predicted and actual, by tenth",
-        Axis("tenth, from the lowest predictions", ticks=[(at, str(at)) for at in x.tolist()]),
+        say("Predicted and actual, by tenth"),
+        Axis(say("tenth, from the lowest predictions"), ticks=[(at, str(at)) for at in x.tolist()]),
         Axis(rate, span(0, predicted, high), "percent" if is_share else "number"),
-        f"Rows are sorted by their prediction and cut into ten groups, each with a tenth of "
-        f"{size}. The dots should follow the line. A stick is roughly how far chance moves its "
-        f"dot, if rows are independent.{remark}",
+        joined(
+            [
+                say(
+                    "Rows are sorted by their prediction and cut into ten groups, each with a "
+                    "tenth of {size}. The dots should follow the line. A stick is roughly how far "
+                    "chance moves its dot, if rows are independent.",
+                    size=size,
+                ),
+                remark,
+            ]
+        ),
     )
-    chart.line(x, predicted, "orange", "predicted")
+    chart.line(x, predicted, "orange", say("predicted"))
     chart.sticks(x, low, high, "blue thin")
-    chart.dots(x, actual, "blue", "actual")
+    chart.dots(x, actual, "blue", say("actual"))
     return chart
 
 
@@ -113,17 +130,31 @@ def _lorenz_chart(ranked: RankedRates, gini: float, size: str, column: str, rema
     x, y = ranked.lorenz()
     top = 1 - np.interp(1 - 1 / _GROUPS, x, y)
     chart = Chart(
-        "How well it sorts the rows (Lorenz curve)",
-        Axis(f"share of {size}, lowest predictions first", (0, 1), "percent"),
-        Axis(f"share of all {column}", (0, 1), "percent"),
-        f"The rows with the highest predictions make up 10% of {size}, and {percent(top)} of all "
-        f"'{column}'. The further the curve sags, the better the model tells low from high. The "
-        f"Gini index is twice the area between the curve and the diagonal; 0 is luck.{remark}",
+        say("How well it sorts the rows (Lorenz curve)"),
+        Axis(say("share of {size}, lowest predictions first", size=size), (0, 1), "percent"),
+        Axis(say("share of all {column}", column=column), (0, 1), "percent"),
+        joined(
+            [
+                say(
+                    "The rows with the highest predictions make up 10% of {size}, and {share} of "
+                    "all '{column}'. The further the curve sags, the better the model tells low "
+                    "from high. The Gini index is twice the area between the curve and the "
+                    "diagonal; 0 is luck.",
+                    size=size,
+                    share=percent(top),
+                    column=column,
+                ),
+                remark,
+            ]
+        ),
         square=True,
     )
     drawn = x if len(x) <= _MOST_POINTS else np.linspace(0, 1, _MOST_POINTS)
     chart.line(
-        drawn, np.interp(drawn, x, y), "blue", f"the model: Gini {number(round(gini, 3), 3)}"
+        drawn,
+        np.interp(drawn, x, y),
+        "blue",
+        say("the model: Gini {gini}", gini=number(round(gini, 3), 3)),
     )
-    chart.line([0, 1], [0, 1], "grey dashed", "no better than luck")
+    chart.line([0, 1], [0, 1], "grey dashed", say("no better than luck"))
     return chart

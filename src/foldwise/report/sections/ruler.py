@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.columns.inputs import NumberInput
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, figure, span
 
@@ -51,7 +52,7 @@ class Ruler:
         powers = np.arange(np.ceil(np.log10(self._unit)), np.log10(self.x[-1]) + 0.1)
         values = [0.0, *(10 ** powers[:: -(-len(powers) // _TICKS)]).tolist()]
         ticks = [(float(self.place(value)), figure(value, value, value)) for value in values]
-        return Axis(f"{name} (logarithmic scale)", limits, ticks=ticks)
+        return Axis(say("{name} (logarithmic scale)", name=name), limits, ticks=ticks)
 
     def histogram(self) -> tuple[Array, Array]:
         """The outline of the bars, whose tallest has a height of 1."""

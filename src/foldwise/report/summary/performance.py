@@ -1,18 +1,34 @@
 """What is predicted and how well: the lead sentence, the tiles, and "How good is it?"."""
 
+from collections.abc import Iterator
+
 from foldwise.formatting import percent
+from foldwise.messages import joined, row_count, say, say_counted
 from foldwise.metrics.scores import Score
 from foldwise.model.phrases import describe_shapes
 from foldwise.model.schema import ModelData
-from foldwise.notes import counted
 from foldwise.views.captions import describe_directions
 from foldwise.views.class_counts import catch_of, describe_catch, describe_threshold, shares_found
-from foldwise.views.score_lines import Scores, headline
+from foldwise.views.score_lines import Scores, headline, with_interval
 from foldwise.views.target_words import TargetWords
 from foldwise.views.unseen_rows import held_out, held_out_rows, steadier_score
 from foldwise.workflow.findings import Findings, HeldOut
 
-_TOO_LARGE = "some of its predictions were too large to score."
+_MODEL_IS = {
+    "behind": say("The model is no better than that baseline."),
+    "ahead": say(
+        "The model is better than that baseline here, but the difference could be chance."
+    ),
+    "clear": say("The model is clearly better than that baseline."),
+}
+_CHANCES_ARE = {
+    "behind": say("The chances that it gives are no better than that baseline."),
+    "ahead": say(
+        "The chances that it gives are better than that baseline here, but the difference could be "
+        "chance."
+    ),
+    "clear": say("The chances that it gives are clearly better than that baseline."),
+}
 
 
 def tiles(found: Findings) -> list[list[str]]:
@@ -24,96 +40,156 @@ def tiles(found: Findings) -> list[list[str]]:
     if catch and catch.is_rare:  # never naming a rare class is nearly always a right answer
         keys = ["auc"] if catch.rows and "auc" in scores else ["loss"]
         caught, how = (
-            f"{catch.found:,} of {catch.rows:,}",
+            say("{found:,} of {rows:,}", found=catch.found, rows=catch.rows),
             describe_threshold(model.target, catch.label),
         )
-        counts = [[f"'{catch.label}' found", caught, how, ""]] * bool(catch.rows)
+        counts = [[say("'{label}' found", label=catch.label), caught, how, ""]] * bool(catch.rows)
         if model.margins == 1:
-            among = f"among {counted(catch.others, 'other row')}"
-            counts.append(["False alarms", f"{catch.false_alarms:,}", among, ""])
+            among = say_counted(
+                "among {count:,.0f} other row", "among {count:,.0f} other rows", catch.others
+            )
+            counts.append([say("False alarms"), f"{catch.false_alarms:,}", among, ""])
         else:
             shares = shares_found(model.target, held).values()
             even = percent(sum(shares) / len(shares))
-            counts.append(["Share of a class found", even, "averaged over the classes", ""])
+            counts.append(
+                [say("Share of a class found"), even, say("averaged over the classes"), ""]
+            )
     return counts + [headline(model, key, scores[key]) for key in keys if key in scores]
 
 
 def describe_predicted(found: Findings) -> str:
-    model, rows = found.model, counted(found.rows["used"], "row")
-    columns = counted(len({entry.column for entry in model.features}), "column")
-    fitted = f" It was fitted to {model.target.name}." * bool(model.target.transform)
+    model, rows = found.model, row_count(found.rows["used"])
+    columns = say_counted(
+        "{count:,.0f} column",
+        "{count:,.0f} columns",
+        len({entry.column for entry in model.features}),
+    )
+    fitted = (
+        say("It was fitted to {name}.", name=model.target.name) if model.target.transform else ""
+    )
     what = TargetWords(model).predicted
-    shaped = f" It has {describe_shapes(model)}." * bool(model.shapes)
-    shaped += f" {describe_directions(model)}".rstrip()
-    return f"The model predicts {what} from {columns}. It learned from {rows}.{fitted}{shaped}"
+    shaped = say("It has {shapes}.", shapes=describe_shapes(model)) if model.shapes else ""
+    lead = say(
+        "The model predicts {prediction} from {columns}. It learned from {rows}.",
+        prediction=what,
+        columns=columns,
+        rows=rows,
+    )
+    return joined([lead, fitted, shaped, describe_directions(model)])
 
 
 def describe_quality(found: Findings) -> str:
     if (held := held_out(found)) is None:
-        return "Unknown: no held-out rows were scored, so nothing says how it does on new ones."
-    if found.model.family.has_deviance:
-        result = _deviance_quality(found.model, held.user_scores)
-    elif found.model.target.classes:
-        result = _class_quality(found, held.scores)
+        return say(
+            "Unknown: no held-out rows were scored, so nothing says how it does on new ones."
+        )
+    rows, model = held_out_rows(found), found.model
+    if model.target.classes:
+        sentences = _class_quality(found, held.scores, rows)
+    elif "gain" not in held.user_scores:
+        return joined(
+            [
+                say(
+                    "On {rows} that it had not seen, some of its predictions were too large to "
+                    "score.",
+                    rows=rows,
+                ),
+                steadier_score(found),
+            ]
+        )
+    elif model.family.has_deviance:
+        sentences = _deviance_quality(model, held.user_scores, rows)
     else:
-        result = _number_quality(found.model, held)
-    opening = f"On {held_out_rows(found)} that it had not seen,"
-    return f"{opening} {result} {steadier_score(found)}".strip()
+        sentences = _number_quality(model, held, rows)
+    return joined([*sentences, steadier_score(found)])
 
 
-def _number_quality(model: ModelData, held: HeldOut) -> str:
+def _number_quality(model: ModelData, held: HeldOut, rows: str) -> Iterator[str]:
     scores, target = held.user_scores, model.target
-    if "gain" not in scores:
-        return _TOO_LARGE
     in_own_units = bool(target.transform) and scores is not held.scores
     _, value, interval, baseline = headline(model, "rmse", scores["rmse"])
-    scale = f" in {target.name}" * bool(target.transform and not in_own_units)
-    guess = "Always guessing the average"
-    if model.offsets and not in_own_units:
-        guess = "The offset and a constant"
-    return (
-        f"its predictions were typically off by {value}{scale}{interval and f' ({interval})'}. "
-        f"{guess} would be off by {baseline}. The model is {_against_baseline(scores['gain'])}."
+    if target.transform and not in_own_units:
+        value = say("{value} in {scale}", value=value, scale=target.name)
+    yield say(
+        "On {rows} that it had not seen, its predictions were typically off by {value}.",
+        rows=rows,
+        value=with_interval(value, interval),
     )
+    if model.offsets and not in_own_units:
+        yield say("The offset and a constant would be off by {baseline}.", baseline=baseline)
+    else:
+        yield say("Always guessing the average would be off by {baseline}.", baseline=baseline)
+    yield _MODEL_IS[_standing(scores["gain"])]
 
 
-def _class_quality(found: Findings, scores: Scores) -> str:
+def _class_quality(found: Findings, scores: Scores, rows: str) -> Iterator[str]:
     model, catch = found.model, catch_of(found)
-    comparison = _against_baseline(scores["gain"])
-    if catch and catch.is_rare:
-        known = "the offset" if model.offsets else "how common each class is"
-        return (
-            f"its chances were compared with a baseline that knows only {known}. They are "
-            f"{comparison}. {describe_catch(found)}"
+    is_rare = catch and catch.is_rare
+    if is_rare and model.offsets:
+        yield say(
+            "On {rows} that it had not seen, its chances were compared with a baseline that knows "
+            "only the offset.",
+            rows=rows,
         )
-    _, value, interval, baseline = headline(model, "accuracy", scores["accuracy"])
-    guess = "The offset alone" if model.offsets else "Always choosing the most common class"
-    return (
-        f"it chose the right class {value} of the time{interval and f' ({interval})'}. {guess} "
-        f"would be right {baseline} of the time. The chances that it gives are {comparison}. "
-        + describe_catch(found)
-        * (model.margins == 1)
-    ).strip()
+    elif is_rare:
+        yield say(
+            "On {rows} that it had not seen, its chances were compared with a baseline that knows "
+            "only how common each class is.",
+            rows=rows,
+        )
+    else:
+        _, value, interval, baseline = headline(model, "accuracy", scores["accuracy"])
+        if interval:
+            yield say(
+                "On {rows} that it had not seen, it chose the right class {share} of the time "
+                "({interval}).",
+                rows=rows,
+                share=value,
+                interval=interval,
+            )
+        else:
+            yield say(
+                "On {rows} that it had not seen, it chose the right class {share} of the time.",
+                rows=rows,
+                share=value,
+            )
+        if model.offsets:
+            yield say("The offset alone would be right {baseline} of the time.", baseline=baseline)
+        else:
+            yield say(
+                "Always choosing the most common class would be right {baseline} of the time.",
+                baseline=baseline,
+            )
+    yield _CHANCES_ARE[_standing(scores["gain"])]
+    if is_rare or model.margins == 1:
+        yield describe_catch(found)
 
 
-def _deviance_quality(model: ModelData, scores: Scores) -> str:
+def _deviance_quality(model: ModelData, scores: Scores, rows: str) -> Iterator[str]:
     """A score is absent where it would divide by 0, as when the rows hold no event."""
-    if "gain" not in scores:
-        return _TOO_LARGE
-    words = f"it was compared with a baseline that predicts {TargetWords(model).baseline}."
+    yield say(
+        "On {rows} that it had not seen, it was compared with a baseline that predicts {baseline}.",
+        rows=rows,
+        baseline=TargetWords(model).baseline,
+    )
     if "d2" in scores and scores["d2"].value > 0:
-        _, value, interval, _ = headline(model, "d2", scores["d2"])
-        words += f" It removed {value} of the baseline's error, or deviance"
-        words += f"{interval and f' ({interval})'}."
-    words += f" The model is {_against_baseline(scores['gain'])}."
+        _, share, interval, _ = headline(model, "d2", scores["d2"])
+        if interval:
+            yield say(
+                "It removed {share} of the baseline's error, or deviance ({interval}).",
+                share=share,
+                interval=interval,
+            )
+        else:
+            yield say("It removed {share} of the baseline's error, or deviance.", share=share)
+    yield _MODEL_IS[_standing(scores["gain"])]
     if "balance" in scores:
-        words += f" Its predictions add up to {scores['balance'].value:.0%} of the total seen."
-    return words
+        yield say(
+            "Its predictions add up to {share:.0%} of the total seen.",
+            share=scores["balance"].value,
+        )
 
 
-def _against_baseline(gain: Score) -> str:
-    if gain.value <= 0:
-        return "no better than that baseline"
-    if gain.lower is None or gain.lower <= 0:
-        return "better than that baseline here, but the difference could be chance"
-    return "clearly better than that baseline"
+def _standing(gain: Score) -> str:
+    return "behind" if gain.value <= 0 else "ahead" if (gain.lower or 0) <= 0 else "clear"
