@@ -12,6 +12,8 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, get_args
 
 from foldwise.errors import InputError
+from foldwise.messages import Message, say
+from foldwise.notes import series
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
@@ -58,7 +60,13 @@ def one(name: str, given: Any) -> Any:
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     if isinstance(value, list | dict):
-        raise InputError(f"{flag(name)} takes one name or value; got a collection of {len(value)}.")
+        raise InputError(
+            say(
+                "{option} takes one name or value; got a collection of {count}.",
+                option=flag(name),
+                count=len(value),
+            )
+        )
     return value
 
 
@@ -68,13 +76,15 @@ def text(name: str, given: Any) -> str | None:
 
 def switch(name: str, given: Any) -> bool:
     if (value := one(name, given)) not in (None, True, False):
-        raise InputError(f"{name} takes True or False; got {value!r}.")
+        raise InputError(say("{name} takes True or False; got {value!r}.", name=name, value=value))
     return bool(value)
 
 
 def whole(name: str, given: Any) -> int | None:
     if (value := one(name, given)) is not None and type(value) is not int:
-        raise InputError(f"{flag(name)} takes a whole number; got {value!r}.")
+        raise InputError(
+            say("{option} takes a whole number; got {value!r}.", option=flag(name), value=value)
+        )
     return value
 
 
@@ -83,7 +93,13 @@ def several(name: str, given: Any) -> list[Any]:
     value = plain(given)
     values = [] if value is None else value if isinstance(value, list) else [value]
     if any(isinstance(entry, list | dict) for entry in values):
-        raise InputError(f"{flag(name)} takes a value or a flat list of values; got {value!r:.60}.")
+        raise InputError(
+            say(
+                "{option} takes a value or a flat list of values; got {value!r:.60}.",
+                option=flag(name),
+                value=value,
+            )
+        )
     return values
 
 
@@ -100,10 +116,25 @@ def numbers(
     values = several(name, given) or ["nothing"]
     for value in values:
         if not (isinstance(value, kind) and math.isfinite(value) and low <= float(value) <= high):
-            span = f"from {low:g} to {high:,g}" if high < 1e9 else f"of {low:g} or more"
-            noun = "whole number" if of is int else "number"
-            raise InputError(f"{flag(name)} takes a {noun} {span}; got {value}.")
+            raise InputError(
+                say(
+                    "{option} takes {wanted}; got {value}.",
+                    option=flag(name),
+                    wanted=_wanted(low, high, of),
+                    value=value,
+                )
+            )
     return [float(value) for value in values]
+
+
+def _wanted(low: float, high: float, of: type) -> Message:
+    if high < 1e9 and of is int:
+        return say("a whole number from {low:g} to {high:,g}", low=low, high=high)
+    if high < 1e9:
+        return say("a number from {low:g} to {high:,g}", low=low, high=high)
+    if of is int:
+        return say("a whole number of {low:g} or more", low=low)
+    return say("a number of {low:g} or more", low=low)
 
 
 def number(low: float = 0, high: float = math.inf, of: type = float, word: str = "") -> Kind:
@@ -126,7 +157,14 @@ def grid(low: float = 0, high: float = math.inf, of: type = float) -> Kind:
 def choice(literal: Any) -> Kind:
     def clean(name: str, given: Any) -> Any:
         if (value := one(name, given)) not in (None, *words):
-            raise InputError(f"{flag(name)} must be {' or '.join(words)}; got {value!r}.")
+            raise InputError(
+                say(
+                    "{option} must be {words}; got {value!r}.",
+                    option=flag(name),
+                    words=series(words, "or"),
+                    value=value,
+                )
+            )
         return value
 
     return Kind(clean, words=(words := get_args(literal)))
@@ -153,13 +191,25 @@ class Span(NamedTuple):
             amount = math.nan
         if not math.isfinite(amount) or unit not in ("", *DAYS_IN, *MONTHS_IN):
             raise InputError(
-                f"{flag(name)} takes a number in the time column's units, or for dates a span "
-                f"such as 30min, 12h, 7d, 2w, 3mo or 1y; got {given!r}."
+                say(
+                    "{option} takes a number in the time column's units, or for dates a span such "
+                    "as 30min, 12h, 7d, 2w, 3mo or 1y; got {given!r}.",
+                    option=flag(name),
+                    given=given,
+                )
             )
         if amount < 0:
-            raise InputError(f"{flag(name)} cannot be negative; got {given}.")
+            raise InputError(
+                say("{option} cannot be negative; got {given}.", option=flag(name), given=given)
+            )
         if amount * MONTHS_IN.get(unit, 0) % 1:
-            raise InputError(f"{flag(name)} takes whole months; got {given}. Give it in days.")
+            raise InputError(
+                say(
+                    "{option} takes whole months; got {given}. Give it in days.",
+                    option=flag(name),
+                    given=given,
+                )
+            )
         return cls(amount, unit)
 
 
@@ -191,7 +241,7 @@ def _spellings(name: str, given: Any) -> tuple[str, ...]:
 def _separator(name: str, given: Any) -> str:
     mark = _SEPARATOR_NAMES.get((mark := str(one(name, given))).lower(), mark)
     if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
-        raise InputError(f"--separator takes one character or 'tab', not '{mark}'.")
+        raise InputError(say("--separator takes one character or 'tab', not '{mark}'.", mark=mark))
     return mark
 
 
@@ -201,7 +251,9 @@ def _by_name(name: str, given: Any) -> dict[str, Any]:
         pairs = plain(given.items() if hasattr(given, "items") else given)
         return {str(key): value for key, value in pairs}
     except (TypeError, ValueError):
-        raise InputError(f"{name} takes a dictionary of numbers, such as {{'area': 2}}.") from None
+        raise InputError(
+            say("{name} takes a dictionary of numbers, such as {{'area': 2}}.", name=name)
+        ) from None
 
 
 def _pairs(text: str) -> dict[str, float]:

@@ -4,12 +4,17 @@ import importlib
 from types import ModuleType
 from typing import Any
 
+from foldwise.messages import say
+
 
 class FoldwiseError(Exception):
     """The message names the cause and says what to do."""
 
     exit_status = 1
-    with_flags = ""  # the command's wording, once the message has been put into keywords
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message  # with the command's flags, even once `args` has Python's keywords
 
 
 class InputError(FoldwiseError, ValueError):
@@ -41,6 +46,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs foldwise's '{extra}' extra. In foldwise's source folder, run "
-            f'pip install ".[{extra}]" or uv sync --extra {extra}.'
+            say(
+                "This needs foldwise's '{extra}' extra. In foldwise's source folder, run pip "
+                'install ".[{extra}]" or uv sync --extra {extra}.',
+                extra=extra,
+            )
         ) from error

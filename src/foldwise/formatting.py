@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Callable
 
+from foldwise.messages import say
+
 # Control characters and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 LARGEST_IN_FULL = 1e15  # sums of money in won or rupiah reach the trillions
@@ -27,7 +29,9 @@ def column_value(value: float, digits: int = 4) -> str:
 def between(
     lower: float | None, upper: float | None, show: Callable[[float], str] = lambda x: number(x, 3)
 ) -> str:
-    return "–" if lower is None or upper is None else f"{show(lower)} to {show(upper)}"
+    if lower is None or upper is None:
+        return "–"
+    return say("{lower} to {upper}", lower=show(lower), upper=show(upper))
 
 
 def ratio(value: float | None, digits: int = 4) -> str:

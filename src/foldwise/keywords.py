@@ -10,6 +10,7 @@ from typing import ParamSpec, TypedDict, TypeVar, get_args
 from foldwise.arguments import SWITCH, flag
 from foldwise.declaration import OPTIONS
 from foldwise.errors import FoldwiseError
+from foldwise.messages import joined, say
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -67,14 +68,16 @@ def for_python(function: Callable[P, R]) -> Callable[P, R]:
         try:
             return function(*args, **keywords)
         except FoldwiseError as error:
-            error.with_flags = error.with_flags or str(error)
-            error.args = (with_keywords(error.with_flags),)
+            error.args = (with_keywords(error.message),)
             raise
         except TypeError:
             for name in sorted(keywords.keys() - known):
                 near = difflib.get_close_matches(name, known, n=1)
-                hint = f" Did you mean '{near[0]}'?" if near else ""
-                raise TypeError(f"{function.__name__}() has no option '{name}'.{hint}") from None
+                hint = say("Did you mean '{name}'?", name=near[0]) if near else ""
+                fault = say(
+                    "{function}() has no option '{name}'.", function=function.__name__, name=name
+                )
+                raise TypeError(joined([fault, hint])) from None
             raise
 
     vars(call)["__signature__"] = signature.replace(parameters=list(known.values()))

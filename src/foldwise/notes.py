@@ -1,6 +1,6 @@
 """Things that a user should know about a result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from foldwise.messages import Message, joined, say
@@ -18,12 +18,17 @@ def listed(names: Iterable[str], most: int = 6, last: str = "and") -> Message:
     quoted = [f"'{name}'" for name in names]
     if len(quoted) > most:
         quoted[most - 1 :] = [say("{count:,} more", count=len(quoted) - most + 1)]
-    if len(quoted) < 2:
-        return joined(quoted)
-    parts = {"others": joined(quoted[:-1], ", "), "last": quoted[-1]}
+    return series(quoted, last)
+
+
+def series(parts: Sequence[str], last: str = "and") -> Message:
+    """Noun phrases or words of the command, as they are: a, b and c."""
+    if len(parts) < 2:
+        return joined(parts)
+    others = joined(parts[:-1], ", ")
     if last == "or":
-        return say("{others} or {last}", **parts)
-    return say("{others} and {last}", **parts)
+        return say("{others} or {last}", others=others, last=parts[-1])
+    return say("{others} and {last}", others=others, last=parts[-1])
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:

@@ -10,6 +10,7 @@ from foldwise.errors import InputError
 from foldwise.families import family_of
 from foldwise.limits import MAX_CANDIDATES
 from foldwise.messages import say
+from foldwise.notes import series
 from foldwise.solvers.solution import Settings
 from foldwise.splits.plan import LEAVE_ONE_OUT, Request
 
@@ -98,59 +99,75 @@ class Options(FitFields):
         for entry in (self.start or {}).values():
             for value in entry.values() if isinstance(entry, dict) else [entry]:
                 if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
-                    raise InputError(f"Starting values must be finite numbers; got {value!r}.")
+                    raise InputError(
+                        say("Starting values must be finite numbers; got {value!r}.", value=value)
+                    )
         count = len(self.alphas or range(40)) * len(self.l1_ratios) * len(self.degrees)
         if count > MAX_CANDIDATES:
-            raise InputError(f"That makes {count:,} candidates; the limit is {MAX_CANDIDATES:,}.")
+            raise InputError(
+                say(
+                    "That makes {count:,} candidates; the limit is {limit:,}.",
+                    count=count,
+                    limit=MAX_CANDIDATES,
+                )
+            )
         fixed_splits = self.fold_column is not None or self.time is not None
         is_auto = self.solver == "auto"
         mistakes = {
-            "Name the column to predict with --target, or give a --formula.": (
+            say("Name the column to predict with --target, or give a --formula."): (
                 self.target is None and self.formula is None
             ),
-            "--formula takes the place of --target and --features. Give one or the other.": (
+            say("--formula takes the place of --target and --features. Give one or the other."): (
                 self.formula is not None and (self.target, self.features) != (None, None)
             ),
-            "--folds must be 0, to skip cross-validation, or at least 2.": self.folds == 1,
-            "--test-size must be below 1: it is the share of rows set aside.": self.test_size == 1,
-            "--learning-rate must be above 0.": self.learning_rate == 0,
-            "--learning-rate is for --solver gd or sgd.": bool(self.learning_rate) and is_auto,
-            "Starting values are for --solver gd or sgd.": bool(self.start) and is_auto,
-            "--solver sgd gives no exact zeros. With --l1-ratio, use --solver gd or auto.": (
+            say("--folds must be 0, to skip cross-validation, or at least 2."): self.folds == 1,
+            say("--test-size must be below 1: it is the share of rows set aside."): (
+                self.test_size == 1
+            ),
+            say("--learning-rate must be above 0."): self.learning_rate == 0,
+            say("--learning-rate is for --solver gd or sgd."): bool(self.learning_rate) and is_auto,
+            say("Starting values are for --solver gd or sgd."): bool(self.start) and is_auto,
+            say("--solver sgd gives no exact zeros. With --l1-ratio, use --solver gd or auto."): (
                 self.solver == "sgd" and any(self.l1_ratios)
             ),
-            "--firth is its own penalty. Leave out --alpha and --solver.": (
+            say("--firth is its own penalty. Leave out --alpha and --solver."): (
                 self.firth and (self.alphas != [0] or not is_auto)
             ),
-            "--time decides the splits by itself. Leave out --fold-column.": (
+            say("--time decides the splits by itself. Leave out --fold-column."): (
                 self.time is not None and self.fold_column is not None
             ),
-            "--group and --time name the same column. Equal times stay together, so --time is "
-            "enough.": self.time is not None and self.time == self.group,
-            "--gap needs --time, to say when each row happened.": (
+            say(
+                "--group and --time name the same column. Equal times stay together, so --time is "
+                "enough."
+            ): self.time is not None and self.time == self.group,
+            say("--gap needs --time, to say when each row happened."): (
                 bool(self.gap) and self.time is None
             ),
-            "Give --weights or --counts, not both. For rows that have both, pass their product "
-            "as --weights: the coefficients are the same, and the errors are cautious.": (
-                self.weights is not None and self.counts is not None
-            ),
+            say(
+                "Give --weights or --counts, not both. For rows that have both, pass their "
+                "product as --weights: the coefficients are the same, and the errors are cautious."
+            ): (self.weights is not None and self.counts is not None),
             say("--firth is for the logit link. Leave out --link or --firth."): (
                 self.firth and self.link not in (None, "logit")
             ),
-            "--power is for --task tweedie.": self.power is not None and self.task != "tweedie",
-            "--exposure needs a log link: add --task poisson for counts, or gamma or tweedie for "
-            "amounts. In other models, write offset() in a --formula.": (
+            say("--power is for --task tweedie."): (
+                self.power is not None and self.task != "tweedie"
+            ),
+            say(
+                "--exposure needs a log link: add --task poisson for counts, or gamma or tweedie "
+                "for amounts. In other models, write offset() in a --formula."
+            ): (
                 self.exposure is not None
                 and not family_of(self.task or "linear", link=self.link).has_log_link
             ),
-            "--trials makes a logistic model. Leave out --task, or use --exposure for a rate.": (
-                self.trials is not None and self.task not in (None, "logistic")
-            ),
-            "Give --trials or --counts, not both. Multiply the successes and the trials by the "
-            "counts: the coefficients are the same.": (
-                self.trials is not None and self.counts is not None
-            ),
-            "--repeats needs folds that are dealt at random, so that each repeat differs.": (
+            say(
+                "--trials makes a logistic model. Leave out --task, or use --exposure for a rate."
+            ): (self.trials is not None and self.task not in (None, "logistic")),
+            say(
+                "Give --trials or --counts, not both. Multiply the successes and the trials by "
+                "the counts: the coefficients are the same."
+            ): (self.trials is not None and self.counts is not None),
+            say("--repeats needs folds that are dealt at random, so that each repeat differs."): (
                 self.repeats > 1 and (fixed_splits or self.folds in (0, "loo"))
             ),
         }
@@ -161,20 +178,30 @@ class Options(FitFields):
             self._check_open()
 
     def _check_open(self) -> None:
-        asked = f"--shapes {self.shapes}"
+        shapes = self.shapes
         if self.formula is not None:
             raise InputError(
-                f"A formula is fitted exactly as written, so leave out {asked}. "
-                "In a formula, write s(x) for a curve and s(x, z) for a pair."
+                say(
+                    "A formula is fitted exactly as written, so leave out --shapes {shapes}. In a "
+                    "formula, write s(x) for a curve and s(x, z) for a pair.",
+                    shapes=shapes,
+                )
             )
-        if stating := [flag(name) for name in STATING if name in self.said]:
-            given = " and ".join(stating)
+        if given := series([flag(name) for name in STATING if name in self.said]):
             raise InputError(
-                f"{asked} searches for the model, but one with {given} is fitted exactly as "
-                f"stated. Leave out {given} to search, or else leave out {asked}."
+                say(
+                    "--shapes {shapes} searches for the model, but one with {given} is fitted "
+                    "exactly as stated. Leave out {given} to search, or else leave out --shapes "
+                    "{shapes}.",
+                    shapes=shapes,
+                    given=given,
+                )
             )
         if self.folds == 0:
             raise InputError(
-                f"{asked} needs folds to judge the shapes by. "
-                f"Leave out --folds 0 to search, or else leave out {asked}."
+                say(
+                    "--shapes {shapes} needs folds to judge the shapes by. Leave out --folds 0 to "
+                    "search, or else leave out --shapes {shapes}.",
+                    shapes=shapes,
+                )
             )

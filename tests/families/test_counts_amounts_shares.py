@@ -254,7 +254,7 @@ def test_a_value_out_of_range_is_refused_with_its_line(
     data.to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(InputError, match=f"Column '{column}', line 42") as error:
         fit(tmp_path / "t.csv", target, missing="impute")
-    assert words in error.value.with_flags
+    assert words in error.value.message
 
 
 @pytest.mark.parametrize(("target", "size"), [("claims", "years"), ("won", "bids")])

@@ -54,6 +54,7 @@ def _root(version: Annotated[bool, _VERSION] = False) -> None:
 
 def main() -> None:
     process.collect_garbage_rarely()
+    bytes(30_000_000)  # once glibc has seen this freed, it reuses the pages of smaller arrays
     process.prepare_streams()
     process.end_tidily_on_signals()
     try:
@@ -62,7 +63,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except FoldwiseError as error:
-        process.fail(error.with_flags or str(error), error.exit_status)
+        process.fail(error.message, error.exit_status)
     except MemoryError:
         process.fail("Out of memory. Set --memory-limit, or use fewer columns.", 2)
     except OSError as error:

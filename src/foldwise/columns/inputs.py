@@ -9,6 +9,7 @@ from msgspec import Struct
 from foldwise.columns.atoms import Atom
 from foldwise.columns.transforms import TRANSFORMS, TransformName
 from foldwise.errors import InputError
+from foldwise.messages import Message, joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Locate
@@ -85,12 +86,15 @@ def reference_first(classes: Sequence[str], positive: str | None) -> tuple[str, 
     return tuple(sorted(classes, key=lambda label: label == positive))
 
 
+_USE_LOG1P = say("For counts with zeros, use log1p.")
+
+
 def transformed(
     column: pl.Series,
     transforms: Sequence[TransformName],
     locate: Locate,
     used: Array | None = None,
-    if_zero: str = "For counts with zeros, use log1p.",
+    if_zero: Message = _USE_LOG1P,
 ) -> Array:
     """A numeric column's values after the transforms, with NaN where they are missing."""
     original = values = column.cast(pl.Float64).to_numpy()
@@ -102,22 +106,34 @@ def transformed(
             undefined &= used
         if undefined.any():
             row = int(undefined.argmax())
-            advice = f" {if_zero}" if original[row] == 0 else ""
-            raise InputError(
-                f"Column '{column.name}', {locate(row)}: {transform} is not defined for the value "
-                f"{original[row]:g}. Mend the value or change the formula.{advice}"
+            fault = say(
+                "Column '{column}', {place}: {transform} is not defined for the value {value:g}. "
+                "Mend the value or change the formula.",
+                column=column.name,
+                place=locate(row),
+                transform=transform,
+                value=original[row],
             )
+            raise InputError(joined([fault, if_zero]) if original[row] == 0 else fault)
     return values
 
 
 def refuse_rows(column: str, values: Array, is_wrong: Array, locate: Locate, rule: str) -> None:
-    """An error for the first row that breaks the rule, if one does."""
+    """An error for the first row that breaks the rule, which is a sentence."""
     if is_wrong.any():
         row = int(is_wrong.argmax())
-        found = "cell is empty" if np.isnan(values[row]) else f"value is {values[row]:.10g}"
-        raise InputError(
-            f"Column '{column}', {locate(row)}: the {found}, but {rule}. Mend it or remove the row."
+        place, value = locate(row), values[row]
+        found = (
+            say("Column '{column}', {place}: the cell is empty.", column=column, place=place)
+            if np.isnan(value)
+            else say(
+                "Column '{column}', {place}: the value is {value:.10g}.",
+                column=column,
+                place=place,
+                value=value,
+            )
         )
+        raise InputError(joined([found, rule, say("Mend it or remove the row.")]))
 
 
 def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
@@ -125,10 +141,15 @@ def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
     weights = np.where(used, column.cast(pl.Float64).to_numpy(), 0.0)
     if not (weights >= 0).all():
         row = int(np.argmin(weights >= 0))
-        value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        value = say("missing") if np.isnan(weights[row]) else f"{weights[row]:g}"
         raise InputError(
-            f"Column '{column.name}', {locate(row)}: the weight is {value}. "
-            "It must be 0 or more: mend it or remove the row."
+            say(
+                "Column '{column}', {place}: the weight is {value}. It must be 0 or more: mend it "
+                "or remove the row.",
+                column=column.name,
+                place=locate(row),
+                value=value,
+            )
         )
     return weights
 

@@ -14,6 +14,7 @@ from foldwise.declaration import LinkName, Task
 from foldwise.errors import InputError
 from foldwise.families import Family, family_of
 from foldwise.limits import MAX_CLASSES
+from foldwise.messages import joined, say
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
@@ -21,7 +22,7 @@ from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind, Locate, Table
 
 _LARGEST_TARGET = 1e100
-_PERCENTAGES = " A share must run from 0 to 1, and successes need --trials."
+_PERCENTAGES = say("A share must run from 0 to 1, and successes need --trials.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ class Outcome:
     @property
     def sides(self) -> list[str]:
         """What each of the family's sides is called, after the word "is"."""
-        return [f"'{label}'" for label in self.modelled] or ["above 0", "below its maximum"]
+        return [f"'{label}'" for label in self.modelled] or [
+            say("above 0"),
+            say("below its maximum"),
+        ]
 
     def encode(self, column: pl.Series, locate: Locate, used: Array | None = None) -> Array:
         """The number on the fitted scale, or the position among the modelled classes."""
@@ -96,7 +100,10 @@ def describe_outcome(
     name, kind = atom.column, table.kinds[atom.column]
     if kind == "date":
         raise InputError(
-            f"The target '{name}' holds dates. Predict a duration or a number instead."
+            say(
+                "The target '{name}' holds dates. Predict a duration or a number instead.",
+                name=name,
+            )
         )
     counts: dict[str | float, Array] = {}
     for partition in (profile.classes or {}).values():
@@ -107,8 +114,13 @@ def describe_outcome(
     task = task or ("logistic" if kind != "number" or two_values else "linear")
     if atom.transforms and task != "linear":
         raise InputError(
-            f"A {task} model has a link of its own, so its target cannot be {atom.name}. "
-            f"Write {name} alone."
+            say(
+                "A {task} model has a link of its own, so its target cannot be {atom}. Write "
+                "{name} alone.",
+                task=task,
+                atom=atom.name,
+                name=name,
+            )
         )
     if trials is not None:
         return _successes(atom, profile, counts, positive), []
@@ -120,26 +132,33 @@ def describe_outcome(
     spellings = pl.DataFrame(rows, {"spelling": pl.String, "rows": pl.Int64}, orient="row")
     levels, merged = table.level_rules[name].levels(spellings)
     if profile.classes is None or len(levels) > MAX_CLASSES:
-        raise InputError(
-            f"The target '{name}' has more than {MAX_CLASSES} different values, the limit for "
-            "classes. Choose another target, or for numbers use --task linear."
-            + _PERCENTAGES
-            * may_be_share
+        fault = say(
+            "The target '{name}' has more than {limit} different values, the limit for classes. "
+            "Choose another target, or for numbers use --task linear.",
+            name=name,
+            limit=MAX_CLASSES,
         )
+        raise InputError(joined([fault, _PERCENTAGES if may_be_share else ""]))
     classes, lookup, sizes = tuple(levels), LevelLookup(levels), np.zeros((len(levels), 2))
     for value, size in counts.items():
         sizes[lookup.position(_as_label(value))] += size
     if len(classes) == 1:
         raise InputError(
-            f"The target '{name}' has one class, '{classes[0]}'. A model needs rows of two or more."
+            say(
+                "The target '{name}' has one class, '{label}'. A model needs rows of two or more.",
+                name=name,
+                label=classes[0],
+            )
         )
     if single := [label for label, size in zip(classes, sizes, strict=True) if max(size) <= 1]:
-        other = " If the target is a quantity, use --task linear." * (kind == "number")
-        other += _PERCENTAGES * may_be_share
-        raise InputError(
-            f"The target '{name}' has only one row of the class {listed(single)}: too rare to "
-            f"learn or to score. Add rows, merge the class with another, or remove its row.{other}"
+        fault = say(
+            "The target '{name}' has only one row of the class {classes}: too rare to learn or to "
+            "score. Add rows, merge the class with another, or remove its row.",
+            name=name,
+            classes=listed(single),
         )
+        other = say("If the target is a quantity, use --task linear.") if kind == "number" else ""
+        raise InputError(joined([fault, other, _PERCENTAGES if may_be_share else ""]))
     notes = [merged_labels_note(name, merged)] if merged else []
     return Outcome(atom, kind, classes, _positive(name, classes, positive), task="logistic"), notes
 
@@ -156,19 +175,26 @@ def _successes(
 ) -> Outcome:
     found = profile.numbers[atom]
     if positive is not None:
-        raise InputError(f"--positive is for classes, and '{atom.column}' counts successes.")
+        raise InputError(
+            say("--positive is for classes, and '{column}' counts successes.", column=atom.column)
+        )
     if 0 < found.high <= 1 and (not values or not {0, 1}.issuperset(values)):
         raise InputError(
-            f"--trials needs the number of successes, and '{atom.column}' holds shares. Multiply "
-            "it by the trials, or use --task logistic with the trials as --weights."
+            say(
+                "--trials needs the number of successes, and '{column}' holds shares. Multiply it "
+                "by the trials, or use --task logistic with the trials as --weights.",
+                column=atom.column,
+            )
         )
     return Outcome(atom, "number", task="logistic")
 
 
 def merged_labels_note(name: str, spellings: list[str]) -> Note:
-    message = (
-        f"'{name}': {listed(spellings)} differ from a commoner label only in case or width, and "
-        "join it. If that matters, pass --keep-case."
+    message = say(
+        "'{name}': {spellings} differ from a commoner label only in case or width, and join "
+        "it. If that matters, pass --keep-case.",
+        name=name,
+        spellings=listed(spellings),
     )
     return Note("merged_labels", message, (name,))
 
@@ -177,31 +203,57 @@ def _positive(name: str, classes: tuple[str, ...], positive: object) -> str | No
     if positive is None:
         return classes[1] if len(classes) == 2 else None
     if len(classes) > 2:
-        raise InputError(f"--positive needs two classes, and '{name}' has {len(classes)}.")
+        raise InputError(
+            say(
+                "--positive needs two classes, and '{name}' has {count}.",
+                name=name,
+                count=len(classes),
+            )
+        )
     position = min(
         map(LevelLookup(classes).position, [str(positive), str(positive).removesuffix(".0")])
     )
     if position < len(classes):
         return classes[position]
-    raise InputError(f"--positive '{positive}' is not a class of '{name}': {listed(classes)}.")
+    raise InputError(
+        say(
+            "--positive '{positive}' is not a class of '{name}': {classes}.",
+            positive=positive,
+            name=name,
+            classes=listed(classes),
+        )
+    )
 
 
 def _number(atom: Atom, kind: Kind, profile: Profile, positive: object) -> Outcome:
     name = atom.column
     if kind != "number":
-        raise InputError(f"The target '{name}' holds labels, not numbers. Use --task logistic.")
+        raise InputError(
+            say("The target '{name}' holds labels, not numbers. Use --task logistic.", name=name)
+        )
     if positive is not None:
-        raise InputError(f"--positive is for classes, and '{name}' is modelled as a number.")
+        raise InputError(
+            say("--positive is for classes, and '{name}' is modelled as a number.", name=name)
+        )
     found = profile.numbers[atom]
     if found.low == found.high:
         raise InputError(
-            f"The target '{name}' is {found.low:g} in every used row: with one value, or one "
-            "class, there is nothing to predict."
+            say(
+                "The target '{name}' is {low:g} in every used row: with one value, or one class, "
+                "there is nothing to predict.",
+                name=name,
+                low=found.low,
+            )
         )
     if not 1 / _LARGEST_TARGET < found.high - found.low < _LARGEST_TARGET:
         raise InputError(
-            f"The target '{name}' runs from {found.low:g} to {found.high:g}, too extreme to be "
-            "squared. Change its units."
+            say(
+                "The target '{name}' runs from {low:g} to {high:g}, too extreme to be squared. "
+                "Change its units.",
+                name=name,
+                low=found.low,
+                high=found.high,
+            )
         )
     shift, _ = choose_origin(np.array(found.centre), np.array(found.spread))
     return Outcome(atom, kind, shift=float(shift), ends=(found.low, found.high))

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from foldwise.columns.atoms import Formula
 from foldwise.columns.numeric.summary import NumberProfile
 from foldwise.columns.profile import LabelProfile, Profile
+from foldwise.messages import Message, joined, say
 from foldwise.notes import Note
 from foldwise.numerics.arrays import EPSILON
 
@@ -33,14 +34,13 @@ def useless_columns(
             not formula.intercept and isinstance(found, NumberProfile) and found.high != 0
         )
         if not found.present:
-            constant[name] = f"'{name}' is empty, and is left out."
+            constant[name] = say("'{name}' is empty, and is left out.", name=name)
         elif found.present == profile.used and _is_constant(found) and not stands_for_intercept:
-            constant[name] = f"'{name}' has the same value in every row, and is left out."
-        elif name not in trusted and (reason := _identifies(name, found, profile, table_rows)):
-            identifiers[name] = (
-                f"'{name}' {reason}, so it is left out as an identifier. "
-                "Name it in --features to use it."
+            constant[name] = say(
+                "'{name}' has the same value in every row, and is left out.", name=name
             )
+        elif name not in trusted and (reason := _identifies(name, found, profile, table_rows)):
+            identifiers[name] = joined([reason, say("Name it in --features to use it.")])
     if len(identifiers) == 1 == len(atoms) - len(constant):
         identifiers = {}
     return [
@@ -57,13 +57,22 @@ def _is_constant(found: NumberProfile | LabelProfile) -> bool:
 
 def _identifies(
     name: str, found: NumberProfile | LabelProfile, profile: Profile, table_rows: int
-) -> str | None:
+) -> Message | None:
     if profile.used <= 50 and profile.weight >= 2 * profile.used:
         return None  # a table of counts has one row for each label or dose
     if isinstance(found, LabelProfile):
         distinct = found.spellings
         if distinct >= max(3, 0.9 * found.present) and 2 * found.present > profile.used:
-            return f"has different text in {'almost ' * (distinct < found.present)}every row"
+            if distinct < found.present:
+                return say(
+                    "'{name}' has different text in almost every row, so it is left out as an "
+                    "identifier.",
+                    name=name,
+                )
+            return say(
+                "'{name}' has different text in every row, so it is left out as an identifier.",
+                name=name,
+            )
         return None
     counter = found.counter
     if (
@@ -77,5 +86,10 @@ def _identifies(
     years = 1500 <= counter.low <= counter.high <= 2200
     in_order = len(counter.offsets) == 1 and table_rows >= 100 and not years
     if (gapless and counter.low in (0, 1)) or in_order:
-        return "counts the rows"
-    return "has a different whole number in every row" if _NAMED_LIKE_ID.search(name) else None
+        return say("'{name}' counts the rows, so it is left out as an identifier.", name=name)
+    if not _NAMED_LIKE_ID.search(name):
+        return None
+    return say(
+        "'{name}' has a different whole number in every row, so it is left out as an identifier.",
+        name=name,
+    )

@@ -10,12 +10,19 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import refuse_rows, row_weights, transformed
 from foldwise.errors import InputError
 from foldwise.families import Family
+from foldwise.messages import Message, joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
 
-OFFSET_RULE = "an offset needs a value in every row"
-_ZERO_OFFSET = "With a log link, --exposure can replace the offset, and leaves out such rows."
+OFFSET_RULE: str = say("An offset needs a value in every row.")
+_ZERO_OFFSET = say("With a log link, --exposure can replace the offset, and leaves out such rows.")
+
+
+def target_rule(family: Family) -> Message:
+    return say(
+        "The target of a {task} model must be {range}.", task=family.task, range=family.range_words
+    )
 
 
 @dataclass(frozen=True)
@@ -81,16 +88,24 @@ class Selection:
             w = row_weights(frame[self.weighing], used, locate) / self.mean_weight
         for name, option in self.sizes.items():
             size, y = (frame[own].cast(pl.Float64).to_numpy() for own in (name, self.target.column))
-            rule = f"{option} needs a number, 0 or more, in every row"
+            rule = say("{option} needs a number, 0 or more, in every row.", option=option)
             refuse_rows(name, size, (w > 0) & ~(size >= 0), locate, rule)
-            rule = f"nothing can have happened there, so '{self.target.column}' must be 0 too"
+            rule = say(
+                "Nothing can have happened there, so '{target}' must be 0 too.",
+                target=self.target.column,
+            )
             refuse_rows(name, size, (w > 0) & (size == 0) & (y != 0), locate, rule)
             w = w * (size > 0)
         for name, option in self.splitting.items():
             if (absent := unnamed(frame[name]).is_null().to_numpy() & (w > 0)).any():
                 raise InputError(
-                    f"Column '{name}', {locate(int(np.argmax(absent)))}: the cell is empty, and "
-                    f"{option} needs a value in every row. Fill it in or remove the row."
+                    say(
+                        "Column '{name}', {place}: the cell is empty, and {option} needs a value "
+                        "in every row. Fill it in or remove the row.",
+                        name=name,
+                        place=locate(int(np.argmax(absent))),
+                        option=option,
+                    )
                 )
         return w
 
@@ -104,13 +119,15 @@ class Selection:
         name, used = self.target.column, w > 0
         if self.trials is not None:
             trials = np.where(used, frame[self.trials].cast(pl.Float64).to_numpy(), 1)
-            rule = f"successes run from 0 to the number of trials in '{self.trials}'"
+            rule = say(
+                "Successes run from 0 to the number of trials in '{trials}'.", trials=self.trials
+            )
             refuse_rows(name, y, used & ~family.allows(y / trials), locate, rule)
             return y / trials, w * trials
         if family.has_deviance:
-            rule = f"the target of a {family.task} model must be {family.range_words}"
+            rule = target_rule(family)
             if family.task == "gamma" and not y[used].min(initial=1):
-                rule += ", and amounts with zeros take --task tweedie"
+                rule = joined([rule, say("For amounts with zeros, use --task tweedie.")])
             refuse_rows(name, y, used & ~family.allows(y), locate, rule)
         return y, w
 

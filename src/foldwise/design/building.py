@@ -16,7 +16,8 @@ from foldwise.design.design import Design, Product, Wanted
 from foldwise.design.directions import check_directions
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LEVELS, MAX_TERMS
-from foldwise.notes import counted, listed
+from foldwise.messages import say
+from foldwise.notes import listed
 from foldwise.numerics.origin import choose_origin
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.names import label_key
@@ -38,13 +39,21 @@ def build_design(
     for atom in numeric:
         if atom.as_label:
             raise InputError(
-                f"'{atom.column}' must be a number, so it cannot also be a label. "
-                "Copy the column under another name, and give that to C()."
+                say(
+                    "'{column}' must be a number, so it cannot also be a label. Copy the column "
+                    "under another name, and give that to C().",
+                    column=atom.column,
+                )
             )
     if len(numeric) * degree > MAX_TERMS:
         raise InputError(
-            f"{counted(len(numeric), 'column')} at degree {degree} make more than {MAX_TERMS:,} "
-            "terms, the limit. Lower the degree or leave out columns."
+            say(
+                "{count:,} columns at degree {degree} make more than {limit:,} terms, the limit. "
+                "Lower the degree or leave out columns.",
+                count=len(numeric),
+                degree=degree,
+                limit=MAX_TERMS,
+            )
         )
     raised = {atom.plain for atom in numeric if atom.power > 1 or degree > 1}
     keys = list(dict.fromkeys(replace(atom, power=1) for atom in numeric))
@@ -123,8 +132,11 @@ def _shapes(
     for shape in formula.shapes:
         if len(shape) == 1 and (name := shape[0].column) in labels:
             raise InputError(
-                f"s({name}) asks for a curve, but '{name}' holds labels. Write it without s(), "
-                f"or write s(x, {name}) for a curve of x that changes with it."
+                say(
+                    "s({name}) asks for a curve, but '{name}' holds labels. Write it without s(), "
+                    "or write s(x, {name}) for a curve of x that changes with it.",
+                    name=name,
+                )
             )
         inputs = sorted(position[atom] for atom in shape if atom in position)
         curves |= {(at,) for at in inputs if at < len(numbers)}
@@ -176,11 +188,17 @@ def _numbers(
 def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInput:
     name, found = atom.column, profile.labels[atom.column]
     if atom.transforms or atom.power > 1 or atom.df:
-        raise InputError(f"Column '{name}' holds labels, so it cannot be transformed as a number.")
+        raise InputError(
+            say("Column '{name}' holds labels, so it cannot be transformed as a number.", name=name)
+        )
     if found.counts is None:
         raise InputError(
-            f"Column '{name}' has more than {MAX_LEVELS:,} different labels, the limit. "
-            "Merge its rare labels or leave it out with --drop."
+            say(
+                "Column '{name}' has more than {limit:,} different labels, the limit. Merge its "
+                "rare labels or leave it out with --drop.",
+                name=name,
+                limit=MAX_LEVELS,
+            )
         )
     levels, merged = found.levels()
     keys = set(map(label_key, levels)) if merged else set()
@@ -189,7 +207,12 @@ def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInpu
         position = LevelLookup(levels).position(atom.baseline)
         if position == len(levels):
             raise InputError(
-                f"The baseline '{atom.baseline}' is not a level of '{name}': {listed(levels)}."
+                say(
+                    "The baseline '{baseline}' is not a level of '{name}': {levels}.",
+                    baseline=atom.baseline,
+                    name=name,
+                    levels=listed(levels),
+                )
             )
         levels.insert(0, levels.pop(position))
     missing = [None] * (found.present < profile.used)

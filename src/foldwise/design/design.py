@@ -18,6 +18,7 @@ from foldwise.design.bases.basis import Number
 from foldwise.design.layout import Layout, LevelRun, Statistic, Template
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
+from foldwise.messages import say
 from foldwise.numerics.arrays import EPSILON, Array
 
 
@@ -91,9 +92,15 @@ class Design:
         if sum(sizes) > MAX_TERMS:
             largest = self.wanted[int(np.argmax(sizes))].product
             raise InputError(
-                f"The model would have {sum(sizes):,} terms, and the limit is {MAX_TERMS:,}. "
-                f"'{':'.join(self.columns(largest))}' makes {max(sizes):,} of them. "
-                "Leave out columns, merge levels or lower the degree."
+                say(
+                    "The model would have {count:,} terms, and the limit is {limit:,}. "
+                    "'{columns}' makes {most:,} of them. Leave out columns, merge levels or lower "
+                    "the degree.",
+                    count=sum(sizes),
+                    limit=MAX_TERMS,
+                    columns=":".join(self.columns(largest)),
+                    most=max(sizes),
+                )
             )
         self.starts = self._starts([term.product for term in self.wanted])
         self._centred: dict[Product, bool] = {Product(): self.intercept}

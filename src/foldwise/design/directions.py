@@ -4,6 +4,7 @@ from foldwise.columns.atoms import Formula
 from foldwise.columns.derived.monotony import direction_in
 from foldwise.design.design import Design
 from foldwise.errors import InputError
+from foldwise.messages import joined, say
 
 
 def option_of(direction: int) -> str:
@@ -19,18 +20,36 @@ def through_expressions(formula: Formula, directions: dict[str, int]) -> dict[st
         for name, way in directions.items():
             if (inner := direction_in(own.expression, name)) == 0:
                 continue
+            option, term = option_of(way), own.name
             if inner is None:
-                cause = f"{own.name} need not move one way with it"
-            elif own.name in offsets and inner != way:
-                cause = f"the offset {own.name} moves the prediction the other way"
-            elif own.name in features and found.setdefault(own.name, way * inner) != way * inner:
-                cause = f"another column needs the opposite effect of {own.name}"
+                fault = say(
+                    "{option} cannot hold for '{name}', as {term} need not move one way with it.",
+                    option=option,
+                    name=name,
+                    term=term,
+                )
+            elif term in offsets and inner != way:
+                fault = say(
+                    "{option} cannot hold for '{name}', as the offset {term} moves the prediction "
+                    "the other way.",
+                    option=option,
+                    name=name,
+                    term=term,
+                )
+            elif term in features and found.setdefault(term, way * inner) != way * inner:
+                fault = say(
+                    "{option} cannot hold for '{name}', as another column needs the opposite "
+                    "effect of {term}.",
+                    option=option,
+                    name=name,
+                    term=term,
+                )
             else:
                 continue
-            raise InputError(
-                f"{option_of(way)} cannot hold for '{name}', as {cause}. "
-                f"Change the formula, or leave '{name}' out of {option_of(way)}."
+            advice = say(
+                "Change the formula, or leave '{name}' out of {option}.", name=name, option=option
             )
+            raise InputError(joined([fault, advice]))
     return found
 
 
@@ -40,28 +59,47 @@ def check_directions(design: Design) -> None:
     for label in design.labels:
         if way := directions.get(label.column):
             raise InputError(
-                f"{option_of(way)} needs numbers or dates, and '{label.column}' holds labels, "
-                "which have no order. Write them as numbers in the order that you mean, such as "
-                "0 for no and 1 for yes."
+                say(
+                    "{option} needs numbers or dates, and '{column}' holds labels, which have no "
+                    "order. Write them as numbers in the order that you mean, such as 0 for no "
+                    "and 1 for yes.",
+                    option=option_of(way),
+                    column=label.column,
+                )
             )
     for term in design.wanted if directions else ():
         product, columns = term.product, design.columns(term.product)
         if product.is_straight or not (kept := [name for name in columns if name in directions]):
             continue
         name, kind = kept[0], product.parts[0].kind
-        curve = f"write s({name}) in a formula for a curve that keeps its direction"
         if len(columns) > 1:
             other = next((column for column in columns if column != name), "z")
-            cause = f"its interaction '{':'.join(columns)}'"
-            advice = f"Leave that out, or write s({name}, {other}) for a pair that keeps it."
+            cause = say("its interaction '{term}'", term=":".join(columns))
+            advice = say(
+                "Leave that out, or write s({name}, {other}) for a pair that keeps it.",
+                name=name,
+                other=other,
+            )
         elif kind == "missing":
             continue
         elif term.degree > 1:
-            cause, advice = "the powers of --degree", f"Leave out --degree, or {curve}."
+            cause = say("the powers of --degree")
+            advice = say(
+                "Leave out --degree, or write s({name}) in a formula for a curve that keeps its "
+                "direction.",
+                name=name,
+            )
         else:
-            cause = "its powers" if kind == "power" else "its spline"
-            advice = f"Use the column as it is, or {curve}."
-        raise InputError(
-            f"{option_of(directions[name])} cannot hold for '{name}', as {cause} could turn the "
-            f"effect around. {advice}"
+            cause = say("its powers") if kind == "power" else say("its spline")
+            advice = say(
+                "Use the column as it is, or write s({name}) in a formula for a curve that keeps "
+                "its direction.",
+                name=name,
+            )
+        fault = say(
+            "{option} cannot hold for '{name}', as {cause} could turn the effect around.",
+            option=option_of(directions[name]),
+            name=name,
+            cause=cause,
         )
+        raise InputError(joined([fault, advice]))

@@ -13,9 +13,10 @@ from foldwise.design.quantities import QuantityParser, as_atom
 from foldwise.design.tokens import CURVES, WHOLE_TERMS, Token
 from foldwise.errors import InputError
 from foldwise.limits import MAX_COLUMNS, MAX_DEGREE
+from foldwise.messages import say
 
 _MOST_FACTORS, _MOST_SPLINE_COLUMNS = 6, 50
-_ONLY_COLUMNS = (
+_ONLY_COLUMNS = say(
     "After |, list plain columns with +, as in y ~ x | firm + year. They are fixed effects: "
     "foldwise has no instruments."
 )
@@ -39,11 +40,13 @@ class _Parser(QuantityParser):
         target = self._target()
         self.reserved.add(target.column)
         self.reserved.update(name for expression in self.derived for name in expression.sources)
-        self._expect("~", "A formula looks like `price ~ area + type` or `I(price / area) ~ age`.")
+        self._expect(
+            "~", say("A formula looks like `price ~ area + type` or `I(price / area) ~ age`.")
+        )
         terms = self._sum()
         absorbed = self._absorbed(terms) if self._accept("|") else ()
         if self.next.kind != "end":
-            self._fail("Join terms with +, -, * or :. Put a name with spaces in `backticks`.")
+            self._fail(say("Join terms with +, -, * or :. Put a name with spaces in `backticks`."))
         shapes = tuple(tuple(atom.plain for atom in term) for term in terms if term[0].is_smooth)
         terms = self._consistent([part for term in terms for part in _straight(term)])
         terms = self._without_spanned(terms)
@@ -91,9 +94,13 @@ class _Parser(QuantityParser):
         for name, token in absorbed.items():
             if {name} in read and name not in crossed:
                 self._fail(
-                    f"'{name}' is on both sides of the |, as in a formula for instrumental "
-                    "variables. foldwise has no instruments: the columns after | are fixed "
-                    "effects. For two-stage least squares, use R's ivreg or Python's linearmodels.",
+                    say(
+                        "'{name}' is on both sides of the |, as in a formula for instrumental "
+                        "variables. foldwise has no instruments: the columns after | are fixed "
+                        "effects. For two-stage least squares, use R's ivreg or Python's "
+                        "linearmodels.",
+                        name=name,
+                    ),
                     token,
                 )
 
@@ -106,8 +113,13 @@ class _Parser(QuantityParser):
                 labels[atom.column] = atom
             elif atom.baseline is not None:
                 raise InputError(
-                    f"The formula gives '{atom.column}' two baselines, '{known}' and "
-                    f"'{atom.baseline}'. Keep one of them."
+                    say(
+                        "The formula gives '{column}' two baselines, '{known}' and '{baseline}'. "
+                        "Keep one of them.",
+                        column=atom.column,
+                        known=known,
+                        baseline=atom.baseline,
+                    )
                 )
 
         def same(atom: Atom) -> Atom:
@@ -162,7 +174,8 @@ class _Parser(QuantityParser):
             self._refuse_smooth(base)
             if len(base) == 1:
                 self._fail(
-                    "For a power write I(x^2) or poly(x, 2); (a + b)^2 makes interactions.", sign
+                    say("For a power write I(x^2) or poly(x, 2); (a + b)^2 makes interactions."),
+                    sign,
                 )
             for _ in range(self._whole(_MOST_FACTORS) - 1):
                 terms = _distinct([*terms, *self._cross(terms, base)])
@@ -171,22 +184,28 @@ class _Parser(QuantityParser):
     def _cross(self, left: Terms, right: Terms) -> Terms:
         self._refuse_smooth([*left, *right])
         if len(left) * len(right) > 2 * MAX_COLUMNS:
-            self._fail(f"This makes more than {MAX_COLUMNS:,} interactions, the limit.")
+            self._fail(
+                say("This makes more than {limit:,} interactions, the limit.", limit=MAX_COLUMNS)
+            )
         crossed = [tuple(dict.fromkeys(a + b)) for a in left for b in right]
         for term in crossed:
             if len({atom.name for atom in term}) < len(term):
                 self._fail(
-                    "A term multiplies a column by its own power or spline. Use I(x^3) or poly."
+                    say(
+                        "A term multiplies a column by its own power or spline. Use I(x^3) or poly."
+                    )
                 )
             if len(term) > _MOST_FACTORS:
-                self._fail(f"A term may multiply at most {_MOST_FACTORS} columns.")
+                self._fail(say("A term may multiply at most {limit} columns.", limit=_MOST_FACTORS))
         return _distinct(crossed)
 
     def _refuse_smooth(self, factors: Terms) -> None:
         if any(atom.is_smooth for term in factors for atom in term):
             self._fail(
-                "s() cannot be multiplied. For a curve that changes with another column, "
-                "write s(x, z).",
+                say(
+                    "s() cannot be multiplied. For a curve that changes with another column, "
+                    "write s(x, z)."
+                ),
                 self.tokens[self.position - 1],
             )
 
@@ -210,7 +229,9 @@ class _Parser(QuantityParser):
             atoms = [self._label()]
         else:
             atom = self._atom()
-            self._expect(",", f"Say how many columns, as in {function}(x, 3).")
+            self._expect(
+                ",", say("Say how many columns, as in {function}(x, 3).", function=function)
+            )
             atoms = self._powers(atom) if function == "poly" else [self._spline(atom, function)]
         self._expect(")")
         self.spelled_out.update(atoms)
@@ -222,7 +243,7 @@ class _Parser(QuantityParser):
         count = self._whole(MAX_DEGREE)
         if self._accept(","):
             if not self._keyword("raw") or self.next.text not in ("TRUE", "True", "T"):
-                self._fail("poly gives plain powers, so its only setting is raw=TRUE.")
+                self._fail(say("poly gives plain powers, so its only setting is raw=TRUE."))
             self._take()
         return [replace(atom, power=power + 1) for power in range(count)]
 
@@ -235,7 +256,10 @@ class _Parser(QuantityParser):
         first, knots = self.next, sorted(self._numbers())
         is_sound = len(set(filter(math.isfinite, knots))) == len(knots) < _MOST_SPLINE_COLUMNS
         if not is_sound:
-            self._fail(f"Give up to {_MOST_SPLINE_COLUMNS - 1} different, finite knots.", first)
+            self._fail(
+                say("Give up to {limit} different, finite knots.", limit=_MOST_SPLINE_COLUMNS - 1),
+                first,
+            )
         return replace(atom, df=len(knots) + 1, knots=tuple(knots))
 
     def _smooth(self) -> tuple[Atom, ...]:
@@ -245,17 +269,19 @@ class _Parser(QuantityParser):
             first = self.next
             is_keyword = first.kind == "name" and self.tokens[self.position + 1].text == "="
             if is_keyword and first.text == "by":
-                self._fail("For a curve that changes with another column, write s(x, z).")
+                self._fail(say("For a curve that changes with another column, write s(x, z)."))
             if is_keyword or (first.kind == "number" and self._is_alone()):
                 self._fail(
-                    "s() takes only columns, and learns how smooth to be. "
-                    "For a spline of a fixed size, write ns(x, 4)."
+                    say(
+                        "s() takes only columns, and learns how smooth to be. For a spline of a "
+                        "fixed size, write ns(x, 4)."
+                    )
                 )
             if len(atoms) == 2:
-                self._fail("s() takes one column or two.")
+                self._fail(say("s() takes one column or two."))
             atom = self._primary()[0][0] if self._function() == "C" else self._bent_quantity()
             if atoms and atoms[0].column == atom.column:
-                self._fail("A pair needs two different columns.", first)
+                self._fail(say("A pair needs two different columns."), first)
             self.spelled_out.add(atom)
             atoms.append(replace(atom, is_smooth=True))
         self._expect(")")
@@ -272,7 +298,7 @@ class _Parser(QuantityParser):
             atom = as_atom(expression) or Atom(self._derive(expression, first))
             if atom.power == 1:
                 return atom
-        self._fail("s() finds the curve itself. Give it a column, or its log or sqrt.", first)
+        self._fail(say("s() finds the curve itself. Give it a column, or its log or sqrt."), first)
 
     def _label(self) -> Atom:
         """C(x), C(x, ref="a") or C(x, Treatment("a"))."""
@@ -285,7 +311,7 @@ class _Parser(QuantityParser):
             self._keyword("ref", "reference", "baseline", "base")
             sign, token = self._accept("-"), self._take()
             if token.kind not in ("number", "decimal") + (() if sign else ("text", "name")):
-                self._fail('Name the baseline level, as in C(type, ref="flat").', token)
+                self._fail(say('Name the baseline level, as in C(type, ref="flat").'), token)
             baseline = token.text[1:-1] if token.kind == "text" else sign + token.text
             if wrapped:
                 self._expect(")")

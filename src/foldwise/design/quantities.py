@@ -27,6 +27,7 @@ from foldwise.columns.transforms import TRANSFORMS
 from foldwise.design.tokens import WHOLE_TERMS, Token, TokenReader
 from foldwise.errors import InputError
 from foldwise.limits import MAX_DEGREE
+from foldwise.messages import say
 from foldwise.reading.names import find_columns
 
 _CONSTANTS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0, "Inf": math.inf}
@@ -86,7 +87,10 @@ class QuantityParser(TokenReader):
             self._fail(fault, first)
         if expression not in self.derived:
             if len(self.derived) == MOST_DERIVED:
-                self._fail(f"A formula may have at most {MOST_DERIVED:,} expressions.", first)
+                self._fail(
+                    say("A formula may have at most {limit:,} expressions.", limit=MOST_DERIVED),
+                    first,
+                )
             name = written(expression)
             name = name if expression.operation in FUNCTIONS else f"I({name})"
             while name in self._names:  # a column that is itself called `abs(x)`
@@ -103,7 +107,7 @@ class QuantityParser(TokenReader):
             if sign == "!" or PRECEDENCE.get(sign, -1) < least_precedence:
                 break
             if sign in COMPARISONS and previous in COMPARISONS:
-                self._fail("Join two comparisons with &, as in I(x > 1 & x < 5).")
+                self._fail(say("Join two comparisons with &, as in I(x > 1 & x < 5)."))
             self._take()
             right = self._expression(PRECEDENCE[sign] + (sign != "^"))
             before = left.operands if sign in CHAINS and left.operation == sign else (left,)
@@ -113,7 +117,7 @@ class QuantityParser(TokenReader):
     def _operand(self) -> Expression:
         self._operands_read += 1
         if self._operands_read > MOST_PARTS:
-            self._fail(f"An expression may have at most {MOST_PARTS} parts.")
+            self._fail(say("An expression may have at most {limit} parts.", limit=MOST_PARTS))
         if sign := self._accept("-", "+", "!"):
             operation = "!" if sign == "!" else "negate"
             operand = self._expression(PRECEDENCE[operation])
@@ -124,9 +128,9 @@ class QuantityParser(TokenReader):
             return self._bracketed("I")
         if function := self._function():
             if function == "offset":
-                self._fail("An offset stands alone, after a plus sign: y ~ x + offset(z).")
+                self._fail(say("An offset stands alone, after a plus sign: y ~ x + offset(z)."))
             if function in WHOLE_TERMS:
-                self._fail(f"{function} cannot be used here.")
+                self._fail(say("{function} cannot be used here.", function=function))
             self._take()
             return self._bracketed(function)
         if self.next.kind == "text":
@@ -147,15 +151,15 @@ class QuantityParser(TokenReader):
         self._expect("(")
         operands, breaks = [self._expression()], []
         if function == "cut":
-            self._expect(",", "Give the breaks, as in cut(x, c(0, 40, Inf)).")
+            self._expect(",", say("Give the breaks, as in cut(x, c(0, 40, Inf))."))
             self._keyword("breaks")
             first, edges = self.next, self._numbers()
             breaks = [edge if math.isfinite(edge) else None for edge in edges]
             if Expression("cut", breaks=tuple(breaks)).edges != edges:
-                self._fail("The breaks must rise, so -Inf comes first and Inf last.", first)
+                self._fail(say("The breaks must rise, so -Inf comes first and Inf last."), first)
         while function in CHAINS and self._accept(","):
             operands.append(self._expression())
-        self._expect(")", "To compare, write ==." if self.next.text == "=" else "")
+        self._expect(")", say("To compare, write ==.") if self.next.text == "=" else "")
         if function == "I":
             return operands[0]
         return Expression(function, tuple(operands), breaks=tuple(breaks))
@@ -175,7 +179,7 @@ class QuantityParser(TokenReader):
     def _number(self) -> float:
         sign, token = -1 if self._accept("-", "+") == "-" else 1, self._take()
         if token.kind not in ("number", "decimal") and token.text not in _CONSTANTS:
-            self._fail("Expected a number.", token)
+            self._fail(say("Expected a number."), token)
         return sign * float(_CONSTANTS.get(token.text, token.text))
 
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 from foldwise.columns.derived.expressions import FUNCTIONS
 from foldwise.design.bases import BASES
 from foldwise.errors import InputError
+from foldwise.messages import joined, say
 from foldwise.reading.names import find_columns
 
 _TOKEN = re.compile(
@@ -54,20 +55,20 @@ class TokenReader:
 
     def _expect(self, sign: str, advice: str = "") -> None:
         if not self._accept(sign):
-            self._fail(f"Expected {sign} here. {advice}".strip())
+            self._fail(joined([say("Expected {sign} here.", sign=sign), advice]))
         self.depth += (sign == "(") - (sign == ")")
         if self.depth > _DEEPEST:
-            self._fail(f"Brackets may nest at most {_DEEPEST} deep.")
+            self._fail(say("Brackets may nest at most {limit} deep.", limit=_DEEPEST))
 
     def _fail(self, message: str, token: Token | None = None) -> NoReturn:
         start = (token or self.next).start
         line = re.sub(r"\s", " ", self.text)
         before, after = line[max(0, start - 50) : start], line[start : start + 40]
         width = sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in before)
-        raise InputError(
-            f"In the formula, at character {start + 1}: {message}\n"
-            f"  {before}{after}\n  {' ' * width}^"
+        fault = say(
+            "In the formula, at character {position}: {fault}", position=(start + 1), fault=message
         )
+        raise InputError(joined([fault, f"  {before}{after}", f"  {' ' * width}^"], "\n"))
 
     def _function(self) -> str | None:
         """The name of the function that is called next, if one is."""
@@ -76,7 +77,13 @@ class TokenReader:
         name = self.next.text.removeprefix("np.")
         name = _ALIASES.get(name, name)
         if name not in _KNOWN:
-            self._fail(f"'{self.next.text}' is not a known function. They are {', '.join(_KNOWN)}.")
+            self._fail(
+                say(
+                    "'{text}' is not a known function. They are {known}.",
+                    text=self.next.text,
+                    known=", ".join(_KNOWN),
+                )
+            )
         return name
 
     def _keyword(self, *names: str) -> bool:
@@ -88,15 +95,15 @@ class TokenReader:
     def _whole(self, most: int) -> int:
         token = self._take()
         if token.kind != "number" or len(token.text) > 3 or not 1 <= int(token.text) <= most:
-            self._fail(f"Expected a whole number from 1 to {most}.", token)
+            self._fail(say("Expected a whole number from 1 to {most}.", most=most), token)
         return int(token.text)
 
     def _column(self) -> str:
         token = self._take()
         if token.kind not in ("name", "quoted", "decimal"):
-            self._fail("Expected a column's name. Put an unusual one in `backticks`.", token)
+            self._fail(say("Expected a column's name. Put an unusual one in `backticks`."), token)
         name = token.text[1:-1].replace("``", "`") if token.kind == "quoted" else token.text
         try:
             return find_columns([name], self.columns)[0]
         except InputError as error:
-            self._fail(str(error), token)
+            self._fail(error.message, token)

@@ -25,11 +25,6 @@ _MANY_CLASSES, _COUPLED_ROWS = 5, 1024
 # A piece for a thread has this many margins, and far more rows than its gradient has.
 _MARGINS_PER_THREAD, _ROWS_PER_COLUMN = 400_000, 10
 
-# glibc gives each large array fresh pages until it has seen a larger one freed. That can double
-# the time of sparse products and gathered rows, which cannot use the workspace. This array is never
-# touched, so it takes no memory.
-np.empty(30_000_000, np.uint8)
-
 
 def _span(consecutive: Array) -> slice:
     return slice(consecutive[0], consecutive[-1] + 1)

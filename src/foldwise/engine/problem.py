@@ -19,6 +19,7 @@ from foldwise.engine.rows.blocks import Block, thin
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
 from foldwise.families import Family
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array, Sparse
 
 
@@ -47,8 +48,10 @@ class Problem:
         self.baseline_moments = self.moments  # those of the rows before any view changed them
         if not self.moments.finite:
             raise NotFiniteError(
-                "Some values are infinite, or so large that their products overflow. "
-                "Look for extreme values, or lower the degree."
+                say(
+                    "Some values are infinite, or so large that their products overflow. Look for "
+                    "extreme values, or lower the degree."
+                )
             )
         self.identifier = Identifier(layout, CellRoots(source, layout.width, family).of)
         self._samples: dict[int, Source] = {}
@@ -60,7 +63,7 @@ class Problem:
 
         moments = self.moments.of(mix)
         if not moments.sums[0] > 0:
-            raise InputError("A split leaves no rows, or no weight, to train on.")
+            raise InputError(say("A split leaves no rows, or no weight, to train on."))
         return TrainingSet.of(
             self.family, mix, *learn_fold_map(self.layout, moments, squares_of), moments
         )

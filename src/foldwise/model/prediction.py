@@ -13,6 +13,7 @@ from foldwise import arguments
 from foldwise.columns.inputs import refuse_rows
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.restored_rows import restore_data_rows
@@ -156,9 +157,9 @@ class Predictor:
             sizes = np.full(rows.count, np.nan)
             if self._sizes in frame:
                 sizes = frame[self._sizes].cast(pl.Float64).to_numpy()
-                rule = "a weight must be 0 or more"
+                rule = say("A weight must be 0 or more.")
                 if self.model.target.trials:
-                    rule = "the number of trials must be 0 or more"
+                    rule = say("The number of trials must be 0 or more.")
                 refuse_rows(self._sizes, sizes, sizes < 0, partition.locate, rule)
             surprises.add("no size", 0, int(np.count_nonzero(~(sizes > 0))))
             rows = replace(rows, sizes=sizes)

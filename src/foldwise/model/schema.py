@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.inputs import Factor, Input, reference_first
@@ -153,6 +153,9 @@ class Inference(Struct, frozen=True, omit_defaults=True):
 class Caution(Struct, frozen=True):
     code: str
     message: str
+
+    def __post_init__(self) -> None:
+        structs.force_setattr(self, "message", str(self.message))  # msgspec refuses a Message
 
 
 class ShapeScores(Struct, frozen=True):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import joined, say
 from foldwise.notes import listed
 
 # Korean and Japanese keyboards have a second, full-width set of ASCII's characters.
@@ -67,9 +68,19 @@ def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise InputError(f"'{name}' could mean {listed(matches)}. Spell it as the table does.")
+            raise InputError(
+                say(
+                    "'{name}' could mean {matches}. Spell it as the table does.",
+                    name=name,
+                    matches=listed(matches),
+                )
+            )
         near = difflib.get_close_matches(label_key(name), by_key, n=1)
-        hint = f"Did you mean '{by_key[near[0]][0]}'?" if near else f"It has {listed(columns, 12)}."
-        raise InputError(f"The table has no column '{name}'. {hint}")
+        hint = (
+            say("Did you mean '{name}'?", name=by_key[near[0]][0])
+            if near
+            else say("It has {columns}.", columns=listed(columns, 12))
+        )
+        raise InputError(joined([say("The table has no column '{name}'.", name=name), hint]))
 
     return [find(str(name)) for name in wanted]

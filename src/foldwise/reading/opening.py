@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.notes import Note
+from foldwise.messages import joined, say
 from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.csv_reader import read_delimited
 from foldwise.reading.formats import columnar, other_files
@@ -26,7 +26,14 @@ from foldwise.reading.formats.statistical import find_catalog, read_statistical,
 from foldwise.reading.raw import RawTable
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import LocalKeeper, Workers
-from foldwise.reading.storage.unpacking import Stamp, as_utf8, gunzip, hash_files, spool
+from foldwise.reading.storage.unpacking import (
+    Stamp,
+    as_utf8,
+    encoding_note,
+    gunzip,
+    hash_files,
+    spool,
+)
 from foldwise.system.files import Scratch
 from foldwise.system.overwriting import glob_root, is_bookkeeping, user_path
 
@@ -53,7 +60,13 @@ def open_table(
             try:
                 name, contents, stamps = _read_path(os.fsdecode(data), options, local, workers)
             except OSError as error:
-                raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
+                raise InputError(
+                    say(
+                        "Cannot read {path}: {reason}.",
+                        path=data,
+                        reason=error.strerror or str(error),
+                    )
+                ) from error
             fingerprint = partial(hash_files, stamps)
             files = [stamp.path for stamp in stamps] + (_behind_stdin() if data == "-" else [])
         elif is_dask_frame(data):
@@ -97,7 +110,9 @@ def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> C
         except pl.exceptions.PolarsError as error:
             if "os error 28" in str(error):
                 raise
-            raise InputError(f"The LazyFrame cannot be computed: {error}") from error
+            raise InputError(
+                say("The LazyFrame cannot be computed: {reason}", reason=str(error))
+            ) from error
     contents = columnar.read_columnar({path: ""}, "Parquet", options, scratch)
     return replace(contents, description="LazyFrame")
 
@@ -110,7 +125,7 @@ def _read_path(
     if text == "-":
         name, path = "stdin", spool(sys.stdin.buffer, local.scratch)
     elif not text or "\0" in text:
-        raise InputError(f"{text!r} is not the name of a file.")
+        raise InputError(say("{name!r} is not the name of a file.", name=text))
     elif path.is_dir() or not path.exists():
         root, paths = _find_files(path)
         name = str(root.absolute().name / path.relative_to(root))
@@ -134,7 +149,9 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
         root = glob_root(path)
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     else:
-        raise InputError(f"There is no file {path}. Check the name and the current folder.")
+        raise InputError(
+            say("There is no file {path}. Check the name and the current folder.", path=path)
+        )
     files = {
         file
         for match in matches
@@ -147,7 +164,7 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
     notes = {file for file in files - tables if file.suffix in (".md", ".txt", ".json", ".crc")}
     files -= notes if tables else set()
     if not files:
-        raise InputError(f"There are no data files in {path}. Check the name.")
+        raise InputError(say("There are no data files in {path}. Check the name.", path=path))
 
     def natural(file: Path) -> list[str]:
         return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), str(file)), str(file)]
@@ -173,8 +190,11 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions, scratch: Sc
     for path, name in names.items():
         if _columnar_format(path) is None:
             raise InputError(
-                f"{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
-                "pass any other file by itself."
+                say(
+                    "{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
+                    "pass any other file by itself.",
+                    name=name,
+                )
             )
     return columnar.read_columnar(
         names, _columnar_format(paths[0]) or "Parquet", options, scratch, root
@@ -189,16 +209,16 @@ def _read_file(
     workers: Workers | None,
     catalog: Path | None,
 ) -> Contents:
-    details = []
+    details: list[str] = []
     if _signature(path).startswith(b"\x1f\x8b"):
-        path, details = gunzip(path, name, local.scratch), ["gzipped"]
+        path, details = gunzip(path, name, local.scratch), [say("gzipped")]
     start = _signature(path)
     other_files.refuse_other_binary(path, name, start)
     other_files.refuse_markup(name, start)
     if start.startswith((other_files.ZIP, other_files.COMPOUND)):
         return read_excel(path, name, options, local)
     if options.sheet is not None:
-        raise InputError(f"--sheet is for Excel workbooks, and {name} is not one.")
+        raise InputError(say("--sheet is for Excel workbooks, and {name} is not one.", name=name))
     file_format = _columnar_format(path)
     stream = start.startswith(b"\xff\xff\xff\xff")
     if stream or (file_format == "Arrow" and columnar.has_pandas_categories(path)):
@@ -220,6 +240,7 @@ def _read_file(
     notes = list(contents.notes)
     if encoding:
         details.append(encoding)
-        advice = "" if options.encoding else " If its text looks wrong, pass --encoding."
-        notes.insert(0, Note("encoding", f"Read {name} as {encoding}.{advice}"))
-    return replace(contents, description=", ".join([contents.description, *details]), notes=notes)
+        notes.insert(0, encoding_note(name, encoding, is_given=bool(options.encoding)))
+    return replace(
+        contents, description=joined([contents.description, *details], ", "), notes=notes
+    )

@@ -18,6 +18,7 @@ import polars as pl
 from msgspec import structs
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.reading.cells.census import Census, census_of_piece, decimal_marks
 from foldwise.reading.cells.clocks import stored_clock
@@ -105,7 +106,6 @@ class RawTable:
         The times in `local` are read on their own clocks, and not in UTC.
         """
         self._check(wanted)
-        on_own_clocks = None if remembered else partial(self._on_own_clocks, wanted, mapper)
         contents, remembered = self._contents, remembered or Remembered()
         pieces, schema = contents.pieces, contents.schema
         # Parsed rows are typed once, where they are kept; any others when they are loaded.
@@ -113,7 +113,7 @@ class RawTable:
             parsed, schema = self._with_codes_as_written(parsed, wanted, remembered)
             pieces, mapper = parsed, self._keeper.map
         conversions, notes = self._decide(pieces, schema, wanted, mapper, remembered)
-        for name in local:
+        for name in (n for n, own in conversions.items() if n in local and own.kind == "date"):
             clock = structs.replace(conversions[name].notation, local=True)
             conversions[name] = replace(conversions[name], notation=clock, clock=clock)
         partitions: list[TypedPiece]
@@ -147,20 +147,7 @@ class RawTable:
                 for name, own in conversions.items()
             },
             contents.category_kinds,
-            on_own_clocks,
         )
-
-    def _on_own_clocks(
-        self,
-        wanted: Mapping[str, Kind | None],
-        mapper: Mapper,
-        table: Table,
-        local: Collection[str],
-    ) -> Table:
-        if any(table.notations[name].is_zoned for name in local):
-            return self.typed(wanted, mapper, local=local)
-        marked = {name: structs.replace(table.notations[name], local=True) for name in local}
-        return replace(table, notations={**table.notations, **marked})
 
     def _level_rule(self, name: str, conversion: Conversion) -> LevelRule:
         dtype = self._contents.schema[name]
@@ -183,7 +170,13 @@ class RawTable:
         for name in columns:
             if name not in self._contents.schema:
                 spelled = find_columns([name], self.columns)[0]
-                raise InputError(f"The table has no column '{name}'. Did you mean '{spelled}'?")
+                raise InputError(
+                    say(
+                        "The table has no column '{name}'. Did you mean '{spelled}'?",
+                        name=name,
+                        spelled=spelled,
+                    )
+                )
             if name in self._contents.faults:
                 raise InputError(self._contents.faults[name])
             stored_kind(name, self._contents.schema[name])
@@ -299,8 +292,11 @@ def _as_trained(name: str, conversion: Conversion, trained: Notation) -> Convers
         and conversion.notation.offsets == (0,)
     ):
         raise InputError(
-            f"Column '{name}' is in UTC, but the model was trained on local times with several "
-            "offsets, so it cannot tell the local time. Convert the column to its time zone."
+            say(
+                "Column '{name}' is in UTC, but the model was trained on local times with several "
+                "offsets, so it cannot tell the local time. Convert the column to its time zone.",
+                name=name,
+            )
         )
     return replace(conversion, clock=trained)
 

@@ -1,6 +1,6 @@
 """A table whose columns have been given types, cut into partitions that load on demand."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -82,8 +82,6 @@ class Table:
     level_rules: Mapping[str, LevelRule]  # of every column
     # What the categories of a categorical column were before they became labels.
     category_kinds: Mapping[str, Kind] = field(default_factory=dict)
-    # The table with these columns of dates on their own clocks. None where a model has chosen.
-    on_own_clocks: Callable[["Table", Collection[str]], "Table"] | None = None
 
     @property
     def rows(self) -> int:

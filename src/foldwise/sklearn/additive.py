@@ -17,6 +17,7 @@ from foldwise import api
 from foldwise.errors import InputError
 from foldwise.keywords import for_python
 from foldwise.limits import MAX_FOLDS
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.reading import open_table
 from foldwise.sklearn.base import Classifier, Estimator, ExposedRegressor, parameters, seed_of
@@ -53,7 +54,7 @@ class _Additive(Estimator):
         frame = self._features(X, as_frame=True, reset=True)
         check_consistent_length(y, frame, groups)
         if len(y) == 1:
-            raise InputError("A model cannot be fitted to 1 sample.")
+            raise InputError(say("A model cannot be fitted to 1 sample."))
         with open_table(frame.head(1)) as raw:  # which tidies blank names and stray spaces
             frame.columns = list(raw.columns)
         signed = list(zip(frame.columns, self._signs(), strict=True))
@@ -95,7 +96,13 @@ class _Additive(Estimator):
         if isinstance(self.cv, Integral | None):
             folds = 5 if self.cv is None else int(self.cv)
             if not 2 <= folds <= MAX_FOLDS:
-                raise InputError(f"cv= takes 2 to {MAX_FOLDS:,} folds, or a splitter; got {folds}.")
+                raise InputError(
+                    say(
+                        "cv= takes 2 to {limit:,} folds, or a splitter; got {folds}.",
+                        limit=MAX_FOLDS,
+                        folds=folds,
+                    )
+                )
             return folds, grouped
         splits = check_cv(self.cv).split(X if hasattr(X, "shape") else np.asarray(X), y, groups)
         role, fold = _fold_numbers(splits, len(y))
@@ -118,8 +125,10 @@ class _Additive(Estimator):
     def _features(self, X: Any, *, as_frame: bool, reset: bool) -> Any:
         if sparse.issparse(X):
             raise TypeError(
-                "Curves and pairs need dense input. Pass X.toarray(), or fit sparse data with "
-                "LinearRegressionCV or LogisticRegressionCV."
+                say(
+                    "Curves and pairs need dense input. Pass X.toarray(), or fit sparse data with "
+                    "LinearRegressionCV or LogisticRegressionCV."
+                )
             )
         frame = super()._features(X, as_frame=as_frame, reset=reset)
         frame = frame.rename(dict(zip(self._names(), self._given_names(), strict=True)))
@@ -127,8 +136,12 @@ class _Additive(Estimator):
             if column.dtype.is_float() and column.is_infinite().any():
                 row = column.is_infinite().arg_max()
                 raise InputError(
-                    f"Column '{column.name}' of X is infinite at row {row}, counting from 0. "
-                    "Correct it, or use NaN if it means missing."
+                    say(
+                        "Column '{column}' of X is infinite at row {row}, counting from 0. "
+                        "Correct it, or use NaN if it means missing.",
+                        column=column.name,
+                        row=row,
+                    )
                 )
         return frame
 
@@ -148,7 +161,13 @@ class AdditiveRegressor(ExposedRegressor, _Additive):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
     ) -> Self:
         if self.task not in _TASKS:
-            raise InputError(f"task must be one of {', '.join(_TASKS)}; got {self.task!r}.")
+            raise InputError(
+                say(
+                    "task must be one of {tasks}; got {task!r}.",
+                    tasks=", ".join(_TASKS),
+                    task=self.task,
+                )
+            )
         return self._fit(X, y, sample_weight, groups, exposure)
 
     def _mean(self, margins: Array) -> Array:
@@ -177,7 +196,7 @@ class AdditiveClassifier(Classifier, _Additive):
         super()._store(result, response)
         self.classes_ = self.classes_[np.bincount(response.y.astype(int), response.w) > 0]
         if len(self.classes_) != len(self.model_.target.classes):
-            raise InputError("Some classes are blank, or differ only in spaces. Rename them.")
+            raise InputError(say("Some classes are blank, or differ only in spaces. Rename them."))
 
 
 def _fold_numbers(splits: Iterable[tuple[Array, Array]], rows: int) -> tuple[str, Array]:
@@ -194,9 +213,11 @@ def _fold_numbers(splits: Iterable[tuple[Array, Array]], rows: int) -> tuple[str
         if all((own == (fold < k)).all() for k, own in enumerate(trained, 1)):
             return "time", fold
     raise InputError(
-        "The straight model and the shaped one are compared row by row, so cv must hold out each "
-        "row at most once, and train on all the other rows (as KFold and GroupKFold do) or on all "
-        "earlier ones (as TimeSeriesSplit does, with no gap)."
+        say(
+            "The straight model and the shaped one are compared row by row, so cv must hold out "
+            "each row at most once, and train on all the other rows (as KFold and GroupKFold do) "
+            "or on all earlier ones (as TimeSeriesSplit does, with no gap)."
+        )
     )
 
 

@@ -15,6 +15,7 @@ from sklearn.model_selection import GroupKFold, LeaveOneOut, StratifiedGroupKFol
 from foldwise.arguments import numbers
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.families import USUAL_POWER
+from foldwise.messages import say
 from foldwise.model.schema import Candidate
 from foldwise.sklearn.base import Classifier, ExposedRegressor, Regressor, parameters
 from foldwise.sklearn.penalised import Input, Penalised
@@ -46,17 +47,30 @@ class _Single(Penalised):
         candidates = [Candidate(alpha, l1_ratio, 1), Candidate(alpha or _MILD_PENALTY, 0.0, 1)]
         search = Search(candidates, settings, replay=self._replay(data, problem, train))
         trained = search.retrain(problem, train, 0)
-        separated = "The classes are" if response.classes else "Some rows where y is 0 are"
         if trained.status == Status.SEPARATED and not alpha:
-            message = (
-                f"{separated} separated, so no fit exists without a penalty; "
-                f"alpha={_MILD_PENALTY:g} was used. foldwise.fit names the columns."
-            )
+            if response.classes:
+                message = say(
+                    "The classes are separated, so no fit exists without a penalty; "
+                    "alpha={alpha:g} was used. foldwise.fit names the columns.",
+                    alpha=_MILD_PENALTY,
+                )
+            else:
+                message = say(
+                    "Some rows where y is 0 are separated, so no fit exists without a penalty; "
+                    "alpha={alpha:g} was used. foldwise.fit names the columns.",
+                    alpha=_MILD_PENALTY,
+                )
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
             trained = search.retrain(problem, train, 1)
         require_finished(trained.solution, settings)
         if trained.status == Status.SEPARATED:
-            raise ConvergenceError(f"{separated} separated by columns with a penalty factor of 0.")
+            raise ConvergenceError(
+                say("The classes are separated by columns with a penalty factor of 0.")
+                if response.classes
+                else say(
+                    "Some rows where y is 0 are separated by columns with a penalty factor of 0."
+                )
+            )
         return trained
 
 
@@ -86,7 +100,9 @@ class _CrossValidated(Penalised):
 
     def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
         if self.select not in ("best", "1se"):
-            raise InputError(f"select must be 'best' or '1se'; got {self.select!r}.")
+            raise InputError(
+                say("select must be 'best' or '1se'; got {select!r}.", select=self.select)
+            )
 
         alphas = None if self.alphas is None else numbers("alphas", self.alphas)
         l1_ratios, one_se = numbers("l1_ratio", self.l1_ratio), self.select == "1se"
@@ -139,7 +155,9 @@ class _CrossValidated(Penalised):
         for trained in shortlist.retrain([lambda: (problem, train)]):
             self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio
             return trained
-        raise ConvergenceError("No alpha has a finite fit in every fold. Add a stronger penalty.")
+        raise ConvergenceError(
+            say("No alpha has a finite fit in every fold. Add a stronger penalty.")
+        )
 
 
 class _SingleExposed(ExposedRegressor, _Single):

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array
 
+from foldwise.columns.selection import target_rule
 from foldwise.declaration import Task
 from foldwise.design.layout import Layout
 from foldwise.engine.memory import MemoryPlan
@@ -16,6 +17,7 @@ from foldwise.engine.places.source import Shard
 from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.errors import InputError
 from foldwise.families import Family, family_of
+from foldwise.messages import Message, joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
 from foldwise.splits.cells import Cells
@@ -49,23 +51,25 @@ class Response:
     def checked(self) -> Self:
         """Refuse a target that the family cannot give. Rows with no exposure lose their weight."""
         family = self.family()
-        rule = f"the target of a {self.task} model must be {family.range_words}"
+        rule = target_rule(family)
         if family.task == "gamma":
-            rule += ". Amounts with zeros need a Tweedie model with a power below 2"
+            zeros = say("Amounts with zeros need a Tweedie model with a power below 2.")
+            rule = joined([rule, zeros])
         self._refuse(~family.allows(self.y), rule)
         if self.exposure is None:
             return self
         require_log_link(family)
         is_impossible = (self.w > 0) & (self.exposure == 0) & (self.y != 0)
-        self._refuse(is_impossible, "nothing can have happened where the exposure is 0")
+        self._refuse(is_impossible, say("Nothing can have happened where the exposure is 0."))
         if not (w := self.w * (self.exposure > 0)).any():
-            raise InputError("Every exposure is zero.")
+            raise InputError(say("Every exposure is zero."))
         return replace(self, w=w)
 
-    def _refuse(self, is_wrong: Array, rule: str) -> None:
+    def _refuse(self, is_wrong: Array, rule: Message) -> None:
         if is_wrong.any():
             row = int(is_wrong.argmax())
-            raise InputError(f"y is {self.y[row]:g} at row {row}, counting from 0, but {rule}.")
+            found = say("y is {value:g} at row {row}, counting from 0.", value=self.y[row], row=row)
+            raise InputError(joined([found, rule]))
 
     def deviance_explained(self, margins: Array) -> float:
         """D², against the best constant rate for these rows. `margins` leave out the exposure."""
@@ -84,7 +88,7 @@ class Response:
 
 def require_log_link(family: Family) -> None:
     if not family.has_log_link:
-        raise InputError("exposure needs a log link: task='poisson', 'gamma' or 'tweedie'.")
+        raise InputError(say("exposure needs a log link: task='poisson', 'gamma' or 'tweedie'."))
 
 
 def per_row(name: str, given: Any, rows: int) -> Array:
@@ -94,5 +98,5 @@ def per_row(name: str, given: Any, rows: int) -> Array:
     given = np.full(rows, given) if np.isscalar(given) else given
     values: Array = check_array(given, ensure_2d=False, dtype=float, input_name=name)
     if values.shape != (rows,) or (values < 0).any():
-        raise InputError(f"{name} needs one number, 0 or more, for each row.")
+        raise InputError(say("{name} needs one number, 0 or more, for each row.", name=name))
     return values

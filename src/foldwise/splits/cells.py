@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 
 # Overlapping folds multiply the cells. Past these limits the next folds start a new round.
@@ -52,7 +53,7 @@ def rounds_of(splits: Iterable[tuple[Array, Array]], rows: int) -> Iterator[Cell
             grown = Cells.single(rows).with_folds(counts)
         cells = grown
     if not len(cells.train):
-        raise ValueError("The splitter gave no splits.")
+        raise ValueError(say("The splitter gave no splits."))
     yield cells
 
 
@@ -73,7 +74,7 @@ def _counts(chosen: Array, rows: int) -> Array:
     if len(chosen):
         once[chosen] = 1
     if not (distinct := np.count_nonzero(once)):
-        raise ValueError("Each split needs rows to train on and rows to validate on.")
+        raise ValueError(say("Each split needs rows to train on and rows to validate on."))
     if chosen.dtype == bool or distinct == len(chosen):
         return once
     return np.bincount(chosen % rows, minlength=rows)

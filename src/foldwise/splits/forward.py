@@ -14,6 +14,7 @@ import numpy as np
 
 from foldwise.columns.copies import Copies
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.splits.dealing import Periods, Stretches
 from foldwise.splits.gap import Gap
@@ -36,7 +37,12 @@ class Timeline:
         self.column, self.times, self.gap = column, np.sort(times), gap
         self.distinct, self.first = np.unique(self.times, return_index=True)
         if len(self.distinct) < 2:
-            raise InputError(f"--time '{column}' has one value, so no rows come later than others.")
+            raise InputError(
+                say(
+                    "--time '{column}' has one value, so no rows come later than others.",
+                    column=column,
+                )
+            )
 
     def test_start(self, share: float) -> float:
         """Infinite where there are no test rows."""
@@ -49,14 +55,16 @@ class Timeline:
         """Even periods before the test rows' gap. The first fold trains on as many rows as one."""
         rows = int(self._rows_before(self._opens(np.array([test_start])))[0])
         if self.gap and rows < 2:
-            raise self.gap.too_long("the test rows", "lower --test-size")
+            remedy = say("Shorten the gap, or lower --test-size.")
+            raise self.gap.too_long(say("the test rows"), remedy)
         inner = np.arange(1, (self.first < rows).sum())
         if self.gap is None or not folds or not len(inner):
             every = np.asarray(self.distinct[inner])
             return every if len(inner) <= folds else self._cuts(0, rows, folds + 1)
         trained = self._rows_before(self._opens(self.distinct[inner]))
         if not trained[-1]:
-            raise self.gap.too_long("any fold", "skip cross-validation with --folds 0")
+            remedy = say("Shorten the gap, or skip cross-validation with --folds 0.")
+            raise self.gap.too_long(say("any fold"), remedy)
         is_enough = trained >= np.minimum((rows - self.first[inner]) / folds, trained[-1])
         inner = inner[is_enough.argmax() :]
         if len(inner) <= folds:

@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.arguments import DAYS_IN, MONTHS_IN, Span
 from foldwise.errors import InputError
+from foldwise.messages import Message, joined, say
 from foldwise.numerics.arrays import Array
 
 _MOST_MONTHS = 1_000_000  # longer than any calendar, and short of an overflow
@@ -26,8 +27,12 @@ class Gap:
     def on(cls, column: str, span: Span, *, has_dates: bool) -> "Gap":
         if span.unit and not has_dates:
             raise InputError(
-                f"--gap {span} is a span of dates, and --time '{column}' holds numbers. Give a "
-                "plain number in that column's units."
+                say(
+                    "--gap {span} is a span of dates, and --time '{column}' holds numbers. Give a "
+                    "plain number in that column's units.",
+                    span=span,
+                    column=column,
+                )
             )
         return cls(Span(span.amount, span.unit or "d" * has_dates), column)
 
@@ -40,11 +45,15 @@ class Gap:
             earlier = starts - amount * DAYS_IN.get(unit, 1)
         return np.asarray(earlier - _ROUNDING * np.spacing(np.maximum(abs(starts), abs(earlier))))
 
-    def too_long(self, held_out: str, remedy: str) -> InputError:
-        return InputError(
-            f"--gap {self.span} leaves too few rows to train on before {held_out}, as "
-            f"'{self.column}' does not reach far enough back. Shorten the gap, or {remedy}."
+    def too_long(self, held_out: Message, remedy: Message) -> InputError:
+        fault = say(
+            "--gap {span} leaves too few rows to train on before {held_out}, as '{column}' does "
+            "not reach far enough back.",
+            span=self.span,
+            held_out=held_out,
+            column=self.column,
         )
+        return InputError(joined([fault, remedy]))
 
 
 def _months_before(days: Array, months: int) -> Array:

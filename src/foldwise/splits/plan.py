@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,8 @@ from foldwise.columns.profile import Profile
 from foldwise.columns.selection import Selection
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FOLDS
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import Message, joined, row_count, say, say_counted
+from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.reading.levels import LevelLookup, LevelRule
 from foldwise.reading.names import label_key
@@ -32,6 +34,7 @@ from foldwise.splits.gap import Gap
 LEAVE_ONE_OUT = -1
 DEFAULT_FOLDS, DEFAULT_TEST_SIZE = 5, 0.2
 _FEWEST_FOR_TEST, _FEWEST_FOR_FOLDS = 20, 6
+_Unit = Literal["row", "distinct", "group", "time"]  # what is dealt
 _RARE_BELOW = 20
 _LEVERAGE_CELLS = 10  # they stand as folds when leverages leave out the rows
 
@@ -134,7 +137,7 @@ def make_plan(
 
 def _without_parting(copies: Copies, outcome: Outcome, request: Request) -> Plan:
     sizes = np.array([round(stratum.estimate) for stratum in copies.strata])
-    tested, folds, notes = _allowance(sizes, "different row", outcome, request)
+    tested, folds, notes = _allowance(sizes, "distinct", outcome, request)
 
     def splitter(repeat: int) -> Splitter:
         return ByCopies(Deal(sizes, tested, max(folds, 1), request.seed, repeat), copies)
@@ -145,7 +148,12 @@ def _without_parting(copies: Copies, outcome: Outcome, request: Request) -> Plan
 
 def _rare_class(outcome: Outcome, position: int, amount: str) -> Note:
     name, label = outcome.atom.column, outcome.modelled[position]
-    message = f"'{name}' is '{label}' in only {amount}. Its scores are too noisy to trust."
+    message = say(
+        "'{name}' is '{label}' in only {amount}. Its scores are too noisy to trust.",
+        name=name,
+        label=label,
+        amount=amount,
+    )
     return Note("rare_class", message, (name,))
 
 
@@ -156,7 +164,7 @@ def _noting_rarity(plan: Plan, outcome: Outcome, profile: Profile) -> Plan:
     sizes = np.sum(list(outcome.class_rows(profile).values()), axis=0)
     if sizes.min() >= _RARE_BELOW:
         return plan
-    note = _rare_class(outcome, int(sizes.argmin()), counted(sizes.min(), "row"))
+    note = _rare_class(outcome, int(sizes.argmin()), _amount(sizes.min(), "row"))
     return replace(plan, notes=(*plan.notes, note))
 
 
@@ -164,33 +172,63 @@ def _parts(folds: int) -> tuple[str, ...]:
     return (*([str(fold + 1) for fold in range(folds)] or ["train"]), "test")
 
 
-def _fewer_steps(
-    units: int, noun: str, folds: int, test_size: float, request: Request, beside: str = ""
-) -> list[Note]:
-    lost = []
-    if not test_size and request.test_size != 0:
-        lost.append("no test rows are set aside")
-    if not folds and request.folds != 0:
-        lost.append("there is no cross-validation")
-    elif folds < (DEFAULT_FOLDS if request.folds is None else request.folds):
-        lost.append(f"cross-validation has {folds} folds")
-    message = f"With only {counted(units, noun)}{beside}, {' and '.join(lost)}."
+def _amount(count: int, unit: _Unit) -> Message:
+    match unit:
+        case "row":
+            return row_count(count)
+        case "distinct":
+            return say_counted("{count} different row", "{count:,} different rows", count)
+        case "group":
+            return say_counted("{count} group", "{count:,} groups", count)
+        case "time":
+            return say_counted("{count} different time", "{count:,} different times", count)
+
+
+def _fewer_steps(amount: Message, folds: int, test_size: float, request: Request) -> list[Note]:
+    lost_test = not test_size and request.test_size != 0
+    has_fewer = request.folds != 0 and (not folds or folds < (request.folds or DEFAULT_FOLDS))
+    if lost_test and has_fewer and folds:
+        message = say(
+            "With only {amount}, no test rows are set aside and cross-validation has {folds} "
+            "folds.",
+            amount=amount,
+            folds=folds,
+        )
+    elif lost_test and has_fewer:
+        message = say(
+            "With only {amount}, no test rows are set aside and there is no cross-validation.",
+            amount=amount,
+        )
+    elif lost_test:
+        message = say("With only {amount}, no test rows are set aside.", amount=amount)
+    elif has_fewer and folds:
+        message = say(
+            "With only {amount}, cross-validation has {folds} folds.", amount=amount, folds=folds
+        )
+    elif has_fewer:
+        message = say("With only {amount}, there is no cross-validation.", amount=amount)
+    else:
+        return []
     if not folds and not test_size:
-        message += " Nothing measures how well the model predicts."
-    return [Note("few_rows", message)] if lost else []
+        message = joined([message, say("Nothing measures how well the model predicts.")])
+    return [Note("few_rows", message)]
 
 
-def _affordable(units: int, noun: str, request: Request) -> tuple[int, float]:
+def _affordable(units: int, unit: _Unit, request: Request) -> tuple[int, float]:
     """The folds and the share of test rows that so many units allow."""
-    fewest_for_test = _FEWEST_FOR_TEST if noun != "group" else 5
-    fewest_for_folds = _FEWEST_FOR_FOLDS if noun != "group" else 3
+    fewest_for_test = _FEWEST_FOR_TEST if unit != "group" else 5
+    fewest_for_folds = _FEWEST_FOR_FOLDS if unit != "group" else 3
     test_size = request.test_size
     if test_size is None:
         test_size = DEFAULT_TEST_SIZE * (units >= fewest_for_test)
     left = units - max(round(units * test_size), test_size > 0)
     if test_size and left < 2:
         raise InputError(
-            f"--test-size {test_size:g} leaves {counted(left, noun)} to train on. Lower it."
+            say(
+                "--test-size {share:g} leaves {amount} to train on. Lower it.",
+                share=test_size,
+                amount=_amount(left, unit),
+            )
         )
     if request.folds is None:
         return min(DEFAULT_FOLDS, left) * (left >= fewest_for_folds), test_size
@@ -198,12 +236,12 @@ def _affordable(units: int, noun: str, request: Request) -> tuple[int, float]:
 
 
 def _allowance(
-    sizes: Array, noun: str, outcome: Outcome, request: Request
+    sizes: Array, unit: _Unit, outcome: Outcome, request: Request
 ) -> tuple[Array, int, tuple[Note, ...]]:
     """The test units of each stratum and the number of folds, so that every fit has each class."""
     units = int(sizes.sum())
-    folds, test_size = _affordable(units, noun, request)
-    notes = _fewer_steps(units, noun, folds, test_size, request)
+    folds, test_size = _affordable(units, unit, request)
+    notes = _fewer_steps(_amount(units, unit), folds, test_size, request)
     tested = np.round(sizes * test_size).astype(int)
     if test_size:
         tested[sizes.argmax()] = max(1, tested[sizes.argmax()])
@@ -215,9 +253,14 @@ def _allowance(
         size, spare = int(sizes[rarest]), int((sizes - tested)[rarest])
         if request.folds != LEAVE_ONE_OUT or spare < 2:
             folds = min(folds, spare if spare > 1 else 0)
-        if size < _RARE_BELOW and (noun != "group" or size < units):
-            steps = f"{folds} folds" if folds else "no cross-validation"
-            amount = f"{counted(size, noun)}, with {tested[rarest]} in the test set and {steps}"
+        if size < _RARE_BELOW and (unit != "group" or size < units):
+            steps = say("{folds} folds", folds=folds) if folds else say("no cross-validation")
+            amount = say(
+                "{amount}, with {tested} in the test set and {steps}",
+                amount=_amount(size, unit),
+                tested=tested[rarest],
+                steps=steps,
+            )
             notes.append(_rare_class(outcome, rarest, amount))
     _check_folds(folds)
     return tested, folds, tuple(notes)
@@ -226,15 +269,24 @@ def _allowance(
 def _check_folds(folds: int) -> None:
     if folds > MAX_FOLDS:
         raise InputError(
-            f"That makes {folds:,} folds, and the limit is {MAX_FOLDS:,}. With this much data "
-            "--folds 10 gives nearly the same scores."
+            say(
+                "That makes {folds:,} folds, and the limit is {limit:,}. With this much data "
+                "--folds 10 gives nearly the same scores.",
+                folds=folds,
+                limit=MAX_FOLDS,
+            )
         )
 
 
 def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Request) -> Plan:
     """Deal whole groups. A group's stratum is the rarest class that it holds."""
     if groups.count < 2:
-        raise InputError(f"--group '{groups.column}' has one value, so no group can be held out.")
+        raise InputError(
+            say(
+                "--group '{column}' has one value, so no group can be held out.",
+                column=groups.column,
+            )
+        )
     strata = np.zeros(groups.count, int)
     if outcome.classes:
         group = groups.find(table["group"])
@@ -263,20 +315,27 @@ def _forward(
 ) -> Plan:
     """Each fold validates on one period, and trains on earlier ones. Groups are only clusters."""
     if groups is not None and groups.count < 2:
-        raise InputError(f"--group '{groups.column}' has one value. Use --time without it.")
+        raise InputError(
+            say("--group '{column}' has one value. Use --time without it.", column=groups.column)
+        )
     column, times, distinct = timeline.column, timeline.times, timeline.distinct
     folds, test_size = _affordable(len(times), "row", request)
     test_start = timeline.test_start(test_size)
     starts = timeline.fold_starts(folds, test_start)
     _check_folds(len(starts))
-    few = (len(distinct), "different time") if len(distinct) < len(times) else (len(times), "row")
-    beside = f" and a gap of {request.gap.span}" if request.gap else ""
-    notes = _fewer_steps(*few, len(starts), test_size, request, beside)
+    few = _amount(len(distinct), "time" if len(distinct) < len(times) else "row")
+    if request.gap:
+        few = say("{amount} and a gap of {span}", amount=few, span=request.gap.span)
+    notes = _fewer_steps(few, len(starts), test_size, request)
     stretches, tested = timeline.stretches(test_start, copies), int((distinct >= test_start).sum())
     if groups is None and stretches.by_row and tested < (times >= test_start).sum():
-        message = (
-            f"The test rows cover only {counted(tested, 'value')} of '{column}', so their "
-            "intervals treat rows as independent. They do not show how scores vary over time."
+        message = say_counted(
+            "The test rows cover only {count} value of '{column}', so their intervals treat rows "
+            "as independent. They do not show how scores vary over time.",
+            "The test rows cover only {count:,} values of '{column}', so their intervals treat "
+            "rows as independent. They do not show how scores vary over time.",
+            tested,
+            column=column,
         )
         notes.append(Note("few_times", message, (column,)))
     schedule = timeline.schedule(starts, test_start)
@@ -305,17 +364,26 @@ def _from_column(
     named = [level for level in levels if label_key(level) != "test"]
     folds = found.rule.in_order(pl.Series(named, dtype=pl.String))
     if not folds:
-        raise InputError(f"--fold-column '{column}' marks every row as a test row.")
+        raise InputError(
+            say("--fold-column '{column}' marks every row as a test row.", column=column)
+        )
     if groups is not None and table is not None:
         placed = table.select("group", "fold").unique()["group"]
         if len(torn := placed.filter(placed.is_duplicated()).unique().sort()):
             raise InputError(
-                f"--fold-column '{column}' puts rows of one '{groups.column}' in different parts: "
-                f"{listed(torn)}. Give each group one part, or leave out one of the two options."
+                say(
+                    "--fold-column '{column}' puts rows of one '{group}' in different parts: "
+                    "{torn}. Give each group one part, or leave out one of the two options.",
+                    column=column,
+                    group=groups.column,
+                    torn=listed(torn),
+                )
             )
     test = 0 if request.test_size == 0 else len(folds)
     if not test and len(folds) < len(levels):
-        raise InputError(f"--test-size 0 contradicts the test rows that '{column}' marks.")
+        raise InputError(
+            say("--test-size 0 contradicts the test rows that '{column}' marks.", column=column)
+        )
     cells = np.array([folds.index(level) if level in folds else test for level in levels])
     validated = tuple(range(len(folds))) if len(folds) > 1 and request.folds != 0 else ()
     splitter = ByColumn(column, LevelLookup(levels), cells)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from foldwise.errors import InputError
+from foldwise.messages import joined, say
 
 PathLike = str | os.PathLike[str]
 Writer = Callable[[Path], object]
@@ -23,7 +24,9 @@ def _writing(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise InputError(
+            say("Cannot write {path}: {reason}.", path=path, reason=error.strerror or str(error))
+        ) from error
 
 
 def check_writable(path: PathLike) -> Path:
@@ -31,12 +34,22 @@ def check_writable(path: PathLike) -> Path:
     target = Path(os.path.realpath(path))
     with _writing(path):
         if Path(path).exists() and not target.is_file():
-            raise InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+            raise InputError(
+                say("Cannot write {path}: it is a folder or a device. Name a file.", path=path)
+            )
         folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir():
-        raise InputError(f"Cannot write {path}: {folder} is a file. Name a folder.")
+        raise InputError(
+            say("Cannot write {path}: {folder} is a file. Name a folder.", path=path, folder=folder)
+        )
     if not os.access(folder, os.W_OK):
-        raise InputError(f"Cannot write {path}: there is no permission to write in {folder}.")
+        raise InputError(
+            say(
+                "Cannot write {path}: there is no permission to write in {folder}.",
+                path=path,
+                folder=folder,
+            )
+        )
     return target
 
 
@@ -136,8 +149,12 @@ class Scratch:
             yield self._made_folder() / secrets.token_hex(8)
         except (OSError, failure) as error:
             raise InputError(
-                f"Cannot write temporary files in {tempfile.gettempdir()}: {error}. If that disk "
-                "is full, free some space or set TMPDIR to a folder on a larger one."
+                say(
+                    "Cannot write temporary files in {folder}: {reason}. If that disk is full, "
+                    "free some space or set TMPDIR to a folder on a larger one.",
+                    folder=tempfile.gettempdir(),
+                    reason=str(error),
+                )
             ) from error
 
     def _made_folder(self) -> Path:
@@ -172,4 +189,7 @@ def reading_back(path: Path, failure: type[Exception] = OSError, hint: str = "")
     try:
         yield
     except (OSError, failure) as error:
-        raise InputError(f"Cannot read the temporary file {path}: {error}.{hint}") from error
+        fault = say(
+            "Cannot read the temporary file {path}: {reason}.", path=path, reason=str(error)
+        )
+        raise InputError(joined([fault, hint])) from error

@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 
 _IMPORTED_IN = os.getpid()
 _NAMING_SECONDS = 0.5  # a new thread names itself only once it runs
@@ -23,8 +24,10 @@ def refuse_broken_fork() -> None:
     process = os.getpid()
     if process not in _users and _is_forked() and (_users or not _has_own_pool(process)):
         raise InputError(
-            "This process was forked after Polars had started its threads, so it would hang. "
-            'Start workers with spawn instead: multiprocessing.get_context("spawn").'
+            say(
+                "This process was forked after Polars had started its threads, so it would hang. "
+                'Start workers with spawn instead: multiprocessing.get_context("spawn").'
+            )
         )
     _users.add(process)
 

@@ -21,7 +21,7 @@ from foldwise.numerics.spectrum import Spectrum
 from foldwise.solvers.least_squares import least_squares
 from foldwise.solvers.solution import Settings
 from foldwise.tuning.candidates import make_stack
-from foldwise.tuning.validation import Validation
+from foldwise.tuning.validation import LeftOut, Validation
 
 # Small tables refit every fold, with its own scales: there one row can move them, and it is cheap.
 _ALWAYS_REFITTED, _CHEAP_REFITS, _CHEAP_WIDTH = 50, 400, 40
@@ -145,22 +145,6 @@ class _LossKernel:
         return _Losses(by_cell, moments, listed)
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    """What leaving out single rows found, beyond the sums for each cell."""
-
-    problem: Problem
-    train: TrainingSet
-    candidates: Sequence[Candidate]
-    errors: Array  # the standard error of each candidate's loss
-    losses: Array | None  # (rows in the table's order, candidates), if they were listed
-
-    def predictions(self, index: int) -> Problem:
-        """The training rows, each with one candidate's prediction from the others as its offset."""
-        deletion, _ = _deletion(self.problem, self.train, [self.candidates[index]])
-        return self.problem.through(deletion)
-
-
 def leave_one_out(
     problem: Problem, train: TrainingSet, candidates: Sequence[Candidate], *, list_rows: bool
 ) -> Validation:
@@ -176,6 +160,10 @@ def leave_one_out(
     if list_rows:
         listed = np.concatenate(found.listed)
         losses = listed[np.argsort(listed[:, 0]), 1:]
-    left_out = LeftOut(problem, train, candidates, errors, losses)
+
+    def predictions(index: int) -> Problem:
+        return problem.through(_deletion(problem, train, [candidates[index]])[0])
+
+    left_out = LeftOut(train, errors, losses, predictions)
     statuses = np.tile(status, (len(weights), 1))
     return Validation([], means[:, :-1], statuses, weights, means[:, -1], left_out=left_out)

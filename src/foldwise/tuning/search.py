@@ -12,9 +12,9 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError
 from foldwise.families import Family
+from foldwise.messages import joined, row_count, say, say_counted
 from foldwise.model.phrases import describe_candidate
 from foldwise.model.schema import Candidate
-from foldwise.notes import counted
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import against_first_class
 from foldwise.penalties.signs import held_at_zero
@@ -165,9 +165,8 @@ class Search:
         solution = self._attempt(problem, trains, chosen, tolerance, known)
         if self.settings.solver == "auto" and not self.settings.max_iter:
             return solution
-        where = "" if tolerance == routes.TIGHT else " in cross-validation"
         try:
-            require_finished(solution, self.settings, where)
+            require_finished(solution, self.settings, in_folds=tolerance != routes.TIGHT)
         except ConvergenceError as error:
             self._add_history(error, trains, chosen, solution)
             raise
@@ -194,11 +193,12 @@ class Search:
         with np.errstate(all="ignore"):  # a run that diverged may end at infinity
             error.history = self.replay.history(Trained(problem, train, candidate, free, found))
         error.history_classes = self.replay.classes
-        error.history_of = (
-            f"one fit to all {counted(train.rows, 'row')}, with {describe_candidate(candidate)}"
-            + ", which converged where a fit to part of them did not" * bool(found.converged[0])
-        )
-        error.add_note(f"The error's .history has the costs and weights of {error.history_of}.")
+        rows, penalty = row_count(train.rows), describe_candidate(candidate)
+        fit = say("one fit to all {rows}, with {penalty}", rows=rows, penalty=penalty)
+        if found.converged[0]:
+            fit = say("{fit}, which converged where a fit to part of them did not", fit=fit)
+        error.history_of = fit
+        error.add_note(say("The error's .history has the costs and weights of {fit}.", fit=fit))
 
     def _attempt(
         self,
@@ -290,21 +290,47 @@ def _settle_ties(problem: Problem, train: TrainingSet, b: Array) -> None:
                     own[levels] -= own[min(order[(len(order) - 1) // 2], order[len(order) // 2])]
 
 
-def require_finished(solution: Solution, settings: Settings, where: str = "") -> None:
-    names = {"auto": "The solver", "gd": "Gradient descent", "sgd": "Mini-batch descent"}
-    name = names[settings.solver]
+def require_finished(solution: Solution, settings: Settings, *, in_folds: bool = False) -> None:
+    names = {"gd": say("Gradient descent"), "sgd": say("Mini-batch descent")}
+    solver = names.get(settings.solver, say("The solver"))
     if (solution.status == Status.DIVERGED).any():
-        rate = f" of {settings.learning_rate:g}" if settings.learning_rate else ""
-        raise ConvergenceError(
-            f"{name} diverged{where}: the learning rate{rate} is too large. Divide it by ten, or "
-            "leave out --learning-rate to have the step chosen."
+        rate = say("the learning rate")
+        if settings.learning_rate:
+            rate = say("the learning rate of {rate:g}", rate=settings.learning_rate)
+        fault = (
+            say(
+                "{solver} diverged in cross-validation: {rate} is too large.",
+                solver=solver,
+                rate=rate,
+            )
+            if in_folds
+            else say("{solver} diverged: {rate} is too large.", solver=solver, rate=rate)
         )
+        advice = say("Divide it by ten, or leave out --learning-rate to have the step chosen.")
+        raise ConvergenceError(joined([fault, advice]))
     if (unfinished := solution.status == Status.OUT_OF_ITERATIONS).any():
-        advice = "Raise --max-iter, or use a stronger penalty with --alpha."
+        advice = say("Raise --max-iter, or use a stronger penalty with --alpha.")
         if settings.solver != "auto":
-            advice = "Raise --max-iter, change or leave out --learning-rate, or use --solver auto."
-        iterations, breach = solution.iterations[unfinished], solution.violation[unfinished]
-        raise ConvergenceError(
-            f"{name} did not converge{where}: after {counted(iterations.max(), 'iteration')}, the "
-            f"optimality conditions are still off by {breach.max():.1e}. {advice}"
+            advice = say(
+                "Raise --max-iter, change or leave out --learning-rate, or use --solver auto."
+            )
+        count, breach = solution.iterations[unfinished].max(), solution.violation[unfinished].max()
+        steps = say_counted("{count:,.0f} iteration", "{count:,.0f} iterations", count)
+        fault = (
+            say(
+                "{solver} did not converge in cross-validation: after {steps}, the optimality "
+                "conditions are still off by {breach:.1e}.",
+                solver=solver,
+                steps=steps,
+                breach=breach,
+            )
+            if in_folds
+            else say(
+                "{solver} did not converge: after {steps}, the optimality conditions are still "
+                "off by {breach:.1e}.",
+                solver=solver,
+                steps=steps,
+                breach=breach,
+            )
         )
+        raise ConvergenceError(joined([fault, advice]))

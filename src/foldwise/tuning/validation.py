@@ -1,8 +1,8 @@
 """Folds, and what cross-validating the candidates on them found."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Status
-
-if TYPE_CHECKING:
-    from foldwise.tuning.leave_one_out import LeftOut
 
 _MOST_KEPT = 5e6  # numbers, in the rows and summaries of all the repeats that are kept
 
@@ -43,6 +40,17 @@ def simplest_first(candidate: Candidate) -> tuple[int, float]:
     return candidate.degree, -candidate.alpha
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """What leaving out single rows found, beyond the sums for each cell."""
+
+    train: TrainingSet
+    errors: Array  # the standard error of each candidate's loss
+    losses: Array | None  # (rows in the table's order, candidates), if they were listed
+    # The training rows, each with one candidate's prediction from the others as its offset.
+    predictions: Callable[[int], Problem]
+
+
 @dataclass
 class Validation:
     """Arrays are (folds, candidates)."""
@@ -54,7 +62,7 @@ class Validation:
     weights: Array  # of each fold's held-out rows
     baselines: Array  # each fold's loss with no columns
     _: KW_ONLY
-    left_out: "LeftOut | None" = None  # if each row of a fold was left out by itself
+    left_out: LeftOut | None = None  # if each row of a fold was left out by itself
 
     @property
     def baseline(self) -> float:

@@ -12,7 +12,7 @@ from foldwise.columns.advice.skew import family_notes
 from foldwise.columns.atoms import Formula
 from foldwise.columns.copies import Copies, RowKeys, find_copies, may_have_copies
 from foldwise.columns.derived.binding import bind
-from foldwise.columns.derived.computing import Deriver
+from foldwise.columns.derived.computing import Deriver, calendar_sources
 from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.numeric.sample import RowSample
 from foldwise.columns.outcome import Outcome, describe_outcome
@@ -77,7 +77,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         raise InputError(f"{raw.name} is empty: it has no rows of data.")
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
-    table = raw.typed(columns.stored_kinds, place.map)
+    table = raw.typed(columns.stored_kinds, place.map, local=calendar_sources(formula.derived))
     derived = bind(formula.derived, table, columns.kinds)
     table = _deriver(derived, formula, selection).extend(table)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):

@@ -11,6 +11,7 @@ import numpy as np
 
 from foldwise.columns.numeric.sample import RowSample
 from foldwise.columns.outcome import Outcome
+from foldwise.messages import say
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 
@@ -42,11 +43,13 @@ def repeated_attributes(names: Sequence[str], sample: RowSample, outcome: Outcom
         if outcome.classes:
             y = 1.0 * (y == np.bincount(y).argmax())
         if _are_alike(subject, sample.matrix(own), y):
-            message = (
-                f"The rows repeat about {_count(subject):,} combinations of {listed(own)}, as if "
-                "these described subjects, such as shops, with several rows each. A model can "
-                "learn each subject by heart, and then looks better and surer than it is for new "
-                "ones. Give --group a column that names the subject."
+            message = say(
+                "The rows repeat about {count:,} combinations of {columns}, as if these described "
+                "subjects, such as shops, with several rows each. A model can learn each subject "
+                "by heart, and then looks better and surer than it is for new ones. Give --group "
+                "a column that names the subject.",
+                count=_count(subject),
+                columns=listed(own),
             )
             return [Note("repeated_subject", message, tuple(own))]
     return []

@@ -10,6 +10,7 @@ from foldwise.columns.advice.leaks import find_leaks
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.columns.outcome import merged_labels_note
 from foldwise.columns.profile import Profile
+from foldwise.messages import joined, say
 from foldwise.notes import Note, listed
 from foldwise.reading.names import lookalikes
 
@@ -34,25 +35,36 @@ def feature_notes(
         if merged := profile.labels[name].levels()[1]:
             notes.append(merged_labels_note(name, merged))
         if alike := lookalikes(label.levels):
-            message = (
-                f"'{name}': {listed(alike)} look alike, and are separate levels. Where they mean "
-                "the same, spell them the same."
+            message = say(
+                "'{name}': {alike} look alike, and are separate levels. Where they mean the "
+                "same, spell them the same.",
+                name=name,
+                alike=listed(alike),
             )
             notes.append(Note("similar_labels", message, (name,)))
         if count > max(10, profile.used / 2):
-            message = f"'{name}' has {count:,} levels in {profile.used:,} rows: nearly a row id."
+            message = say(
+                "'{name}' has {count:,} levels in {used:,} rows: nearly a row id.",
+                name=name,
+                count=count,
+                used=profile.used,
+            )
             notes.append(Note("many_levels", message, (name,)))
     return notes
 
 
 def _missing_note(missing: dict[str, int], profile: Profile) -> Note:
-    shown = [f"{count:,} in '{name}'" for name, count in list(missing.items())[:6]]
-    message = f"Missing cells: {', '.join(shown)}{', …' * (len(missing) > 6)}."
+    shown = [
+        say("{count:,} in '{name}'", count=count, name=name)
+        for name, count in list(missing.items())[:6]
+    ]
+    cells = joined([*shown, "…"] if len(missing) > 6 else shown, ", ")
+    parts = [say("Missing cells: {cells}.", cells=cells)]
     if missing.keys() - profile.labels.keys():
-        message += " A missing number gets the training mean and a 0/1 column."
+        parts.append(say("A missing number gets the training mean and a 0/1 column."))
     if missing.keys() & profile.labels.keys():
-        message += " A missing label is a level of its own."
-    return Note("missing", message, tuple(missing))
+        parts.append(say("A missing label is a level of its own."))
+    return Note("missing", joined(parts), tuple(missing))
 
 
 def _leak_notes(
@@ -64,9 +76,11 @@ def _leak_notes(
     x, labels = sample.matrix(numeric), (sample[name] for name in columns[len(numeric) :])
     is_leak = find_leaks(sample[target], x, labels, classes=classes)
     for name in itertools.compress(columns, is_leak):
-        message = (
-            f"'{name}' all but determines '{target}'. If it is not known when you predict, "
-            "the scores are too good: leave it out with --drop."
+        message = say(
+            "'{name}' all but determines '{target}'. If it is not known when you predict, the "
+            "scores are too good: leave it out with --drop.",
+            name=name,
+            target=target,
         )
         notes.append(Note("leak", message, (name,)))
     if classes:  # columns that together determine a class get a note of separation
@@ -77,10 +91,13 @@ def _leak_notes(
         x, numeric = np.r_[x, sample.matrix(extra)], [*numeric, *extra]
     identity = find_identity(x, sample[target].to_numpy().astype(float), numeric)
     if identity and (features := tuple(name for name in identity.columns if name not in extra)):
-        relation = "a product or ratio" if identity.is_product else "a sum of multiples"
-        message = (
-            f"'{target}' is all but exactly {relation} of {listed(identity.columns)}. If they are "
-            "not all known when you predict, the scores are too good: leave those out with --drop."
+        relation = say("a product or ratio") if identity.is_product else say("a sum of multiples")
+        message = say(
+            "'{target}' is all but exactly {relation} of {columns}. If they are not all known "
+            "when you predict, the scores are too good: leave those out with --drop.",
+            target=target,
+            relation=relation,
+            columns=listed(identity.columns),
         )
         notes.append(Note("leak", message, features))
     return notes

@@ -3,6 +3,7 @@
 import numpy as np
 
 from foldwise.columns.numeric.summary import NumberProfile
+from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 
@@ -20,17 +21,22 @@ def family_notes(name: str, found: NumberProfile, sample: Array) -> list[Note]:
     if not np.ptp(y):
         return []
     skew, is_whole = np.mean(((y - y.mean()) / y.std()) ** 3), not (sample % 1).any()
+    kind, advice = say("a count"), "--task poisson"
     if is_whole and found.low == 0 and np.mean(y == 1) >= _MANY and skew > _SKEWED_COUNT:
-        kind, advice = "a count", "--task poisson, with --exposure if rows had unequal chances"
+        advice = say("--task poisson, with --exposure if rows had unequal chances")
     elif skew < _SKEWED:
         return []
     elif found.high <= 1:
-        kind, advice = "a share", "--task logistic"
+        kind, advice = say("a share"), "--task logistic"
     elif found.low > 0:
-        kind, advice = "a skewed amount", "--task gamma" + ", or poisson for a count" * is_whole
+        kind = say("a skewed amount")
+        advice = say("--task gamma, or poisson for a count") if is_whole else "--task gamma"
     elif np.mean(y == 0) >= _MANY or not is_whole:
-        kind, advice = "an amount with zeros", "--task tweedie"
-    else:
-        kind, advice = "a count", "--task poisson"
-    message = f"'{name}' looks like {kind}. A linear model can predict below 0, so try {advice}."
+        kind, advice = say("an amount with zeros"), "--task tweedie"
+    message = say(
+        "'{name}' looks like {kind}. A linear model can predict below 0, so try {options}.",
+        name=name,
+        kind=kind,
+        options=advice,
+    )
     return [Note("family", message, (name,))]

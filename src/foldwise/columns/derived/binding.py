@@ -8,9 +8,12 @@ from msgspec.structs import replace
 
 from foldwise.columns.derived.expressions import DATE_PARTS, Derivation, Expression, find_fault
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.reading.cells.dates import read_iso_dates
 from foldwise.reading.cells.vocabulary import CLOCK_TIME
 from foldwise.reading.table import Kind, Notation, Table
+
+_PLURALS = {"number": say("numbers"), "date": say("dates"), "boolean": say("booleans")}
 
 
 def bind(
@@ -23,11 +26,13 @@ def bind(
         try:
             expression = _bound(derivation.expression, table)
         except InputError as error:
-            raise InputError(f"In {name}: {error}") from error
+            raise InputError(say("In {name}: {fault}", name=name, fault=error.message)) from error
         if fault := find_fault(expression):
-            raise InputError(f"In {name}: {fault}")
+            raise InputError(say("In {name}: {fault}", name=name, fault=fault))
         if kind == "number" and expression.breaks:
-            raise InputError(f"{name} gives labels, and a number is needed in its place.")
+            raise InputError(
+                say("{name} gives labels, and a number is needed in its place.", name=name)
+            )
         if kind != "number" and expression.is_truth:
             found.append(Derivation(name, expression, "boolean"))
         else:
@@ -51,13 +56,22 @@ def _bound(part: Expression, table: Table) -> Expression:
             return part
         if kind == "label" and notation.is_zoned:
             raise InputError(
-                f"'{dates.column}' is also used as labels, which do not keep its time zone. "
-                f"Give {part.operation} a copy of the column."
+                say(
+                    "'{column}' is also used as labels, which do not keep its time zone. Give "
+                    "{operation} a copy of the column.",
+                    column=dates.column,
+                    operation=part.operation,
+                )
             )
         if kind not in ("date", "label"):
             raise InputError(
-                f"{part.operation} needs dates, and '{dates.column}' holds {kind}s. "
-                "Write them as 2024-03-14."
+                say(
+                    "{operation} needs dates, and '{column}' holds {kind}. Write them as "
+                    "2024-03-14.",
+                    operation=part.operation,
+                    column=dates.column,
+                    kind=_PLURALS[kind],
+                )
             )
         return replace(part, operands=(replace(dates, kind="date"),))
     if any(operand.operation == "text" for operand in part.operands):
@@ -73,9 +87,11 @@ def _compared_with_text(part: Expression, table: Table) -> Expression:
         operands = (number if own is literal else _bound(own, table) for own in part.operands)
         return replace(part, operands=tuple(operands))
     if part.operation not in ("==", "!="):
-        raise InputError(f"'{name}' holds labels, which have no order. Compare them by == or !=.")
+        raise InputError(
+            say("'{name}' holds labels, which have no order. Compare them by == or !=.", name=name)
+        )
     if not text:
-        raise InputError("An empty cell is missing, so no label equals an empty text.")
+        raise InputError(say("An empty cell is missing, so no label equals an empty text."))
     keeps_case = table.level_rules[name].keeps_case
     equal = Expression("is", column=name, kind="label", text=text, keeps_case=keeps_case)
     return equal if part.operation == "==" else Expression("!", (equal,))
@@ -86,9 +102,17 @@ def _as_number(text: str, name: str, kind: Kind) -> float:
         days = read_iso_dates(pl.Series([text]))
         value, example = None if days is None else days[0], '"2024-03-14"'
     elif kind == "boolean":
-        value, example = {"false": 0, "true": 1}.get(text.lower()), "TRUE or FALSE"
+        value, example = {"false": 0, "true": 1}.get(text.lower()), say("TRUE or FALSE")
     else:
-        value, example = pl.Series([text]).cast(pl.Float64, strict=False)[0], "a number"
+        value, example = pl.Series([text]).cast(pl.Float64, strict=False)[0], say("a number")
     if value is None or not math.isfinite(value):
-        raise InputError(f"'{name}' holds {kind}s, and '{text}' is not one. Write {example}.")
+        raise InputError(
+            say(
+                "'{name}' holds {kind}, and '{text}' is not one. Write {example}.",
+                name=name,
+                kind=_PLURALS[kind],
+                text=text,
+                example=example,
+            )
+        )
     return float(value)

@@ -1,7 +1,7 @@
 """Computing derived columns, and a table whose partitions load them like any other column."""
 
 import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from foldwise.columns.derived.expressions import DATE_PARTS, Derivation, Express
 from foldwise.columns.derived.operations import apply, cell_input, cell_value
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
+from foldwise.messages import Message, joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import LARGEST, NUMPY
 from foldwise.reading.cells.categories import as_text
@@ -44,7 +45,14 @@ def derive(
         if (counts := is_wrong if used is None else is_wrong & used()).any():
             row = int(counts.argmax())
             shown = [float(own[row] if own.ndim else own) for own in operands]
-            raise InputError(f"In {derivation.name}, {locate(row)}: {_explain(part, shown)}")
+            raise InputError(
+                say(
+                    "In {name}, {place}: {fault}",
+                    name=derivation.name,
+                    place=locate(row),
+                    fault=_explain(part, shown),
+                )
+            )
         return np.where(is_wrong, np.nan, value)
 
     numbers = pl.Series(compute(derivation.expression) + 0.0, nan_to_null=True)
@@ -63,19 +71,30 @@ def _read(part: Expression, cells: pl.Series, locate: Locate) -> Array:
     return cells.cast(pl.Float64).to_numpy()
 
 
-def _explain(part: Expression, operands: list[float]) -> str:
+def _explain(part: Expression, operands: list[float]) -> Message:
     if part.operation == "cut":
-        return (
-            f"the value {operands[0]:.10g} is in no interval. Each holds its upper break but not "
-            "its lower. Mend the value, or widen the breaks, as far as -Inf and Inf."
+        return say(
+            "the value {value:.10g} is in no interval. Each holds its upper break but not its "
+            "lower. Mend the value, or widen the breaks, as far as -Inf and Inf.",
+            value=operands[0],
         )
-    advice = "Mend the value or change the formula."
-    if part.operation == "/" and not operands[1]:
-        return f"{written(part.operands[1])} is 0, and nothing can be divided by 0. {advice}"
     numbers = tuple(Expression("number", value=value) for value in operands)
-    is_undefined = part.operation not in ("+", "-", "*", "/", "exp")
-    fault = "is not a finite number" if is_undefined else "is too large"
-    return f"{written(Expression(part.operation, numbers))} {fault}. {advice}"
+    result = written(Expression(part.operation, numbers))
+    if part.operation == "/" and not operands[1]:
+        fault = say(
+            "{divisor} is 0, and nothing can be divided by 0.", divisor=written(part.operands[1])
+        )
+    elif part.operation in ("+", "-", "*", "/", "exp"):
+        fault = say("{result} is too large.", result=result)
+    else:
+        fault = say("{result} is not a finite number.", result=result)
+    return joined([fault, say("Mend the value or change the formula.")])
+
+
+def calendar_sources(derived: Iterable[Derivation]) -> set[str]:
+    """The columns whose month, hour and so on are taken, which go by their own clocks."""
+    parts = (part for own in derived for part in own.expression.parts())
+    return {source for part in parts if part.operation in DATE_PARTS for source in part.sources}
 
 
 @dataclass(frozen=True)
@@ -91,10 +110,6 @@ class Deriver:
     def extend(self, table: Table) -> Table:
         if not self.derived:
             return table
-        parts = [part for own in self.derived.values() for part in own.expression.parts()]
-        calendars = {s for part in parts if part.operation in DATE_PARTS for s in part.sources}
-        if table.on_own_clocks:
-            table = table.on_own_clocks(table, [s for s in calendars if table.kinds[s] == "date"])
         rules = {name: LevelRule(tuple(own.labels)) for name, own in self.derived.items()}
         return replace(
             table,

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from foldwise.columns.transforms import TRANSFORMS
+from foldwise.messages import Message, say
 from foldwise.reading.table import Kind
 
 MOST_PARTS, MOST_LEVELS_DEEP, MOST_BREAKS, MOST_DERIVED = 200, 20, 100, 1000
@@ -133,39 +134,50 @@ def _quoted(text: str) -> str:
     return f"'{text}'" if '"' in text else f'"{text}"'
 
 
-def find_fault(expression: Expression) -> str | None:
+def find_fault(expression: Expression) -> Message | None:
     """Why it cannot be computed, if it cannot. Formulas and model files meet the same test."""
     parts = list(expression.parts())
     if len(parts) > MOST_PARTS:
-        return f"An expression may have at most {MOST_PARTS} parts."
+        return say("An expression may have at most {limit} parts.", limit=MOST_PARTS)
     if expression.depth > MOST_LEVELS_DEEP:
-        return f"Operations may nest at most {MOST_LEVELS_DEEP} deep."
+        return say("Operations may nest at most {limit} deep.", limit=MOST_LEVELS_DEEP)
     if not expression.sources:
-        return "This uses no column. Put a name that looks like a number in `backticks`."
+        return say("This uses no column. Put a name that looks like a number in `backticks`.")
     if any(part.operation == "cut" for part in parts[1:]):
-        return "cut gives labels, so it cannot stand inside another operation."
+        return say("cut gives labels, so it cannot stand inside another operation.")
     return next(filter(None, map(_own_fault, parts)), None)
 
 
-def _own_fault(part: Expression) -> str | None:
+def _own_fault(part: Expression) -> Message | None:
     operation, operands = part.operation, [own.operation for own in part.operands]
     if operation not in _OPERAND_COUNTS:
-        return f"'{operation}' is not a known operation."
+        return say("'{operation}' is not a known operation.", operation=operation)
     if len(operands) not in (counts := _OPERAND_COUNTS[operation]):
-        return f"{operation} takes {counts.start}{' or more' * (len(counts) > 1)} in its brackets."
+        if len(counts) > 1:
+            return say(
+                "{operation} takes {count} or more in its brackets.",
+                operation=operation,
+                count=counts.start,
+            )
+        return say(
+            "{operation} takes {count} in its brackets.", operation=operation, count=counts.start
+        )
     if (part.column is None) == (operation in ("column", "is")):
-        return f"{operation} has a wrong column."
+        return say("{operation} has a wrong column.", operation=operation)
     if (part.kind == "label") != (operation == "is"):
-        return f"{operation} has a wrong kind."
+        return say("{operation} has a wrong kind.", operation=operation)
     if not math.isfinite(part.value):
-        return "A number must be finite, except among the breaks of cut."
+        return say("A number must be finite, except among the breaks of cut.")
     if "text" in operands and (operation not in COMPARISONS or "column" not in operands):
-        return 'A text can only be compared with a column, as in I(site == "west").'
+        return say('A text can only be compared with a column, as in I(site == "west").')
     if operation in DATE_PARTS and operands != ["column"]:
-        return f"{operation} takes a column of dates."
+        return say("{operation} takes a column of dates.", operation=operation)
     is_rising = all(low < high for low, high in pairwise(part.edges))
     if not (is_rising and 3 <= len(part.breaks) <= MOST_BREAKS) and (
         operation == "cut" or part.breaks
     ):
-        return f"cut needs from 3 to {MOST_BREAKS} rising breaks, as in cut(x, c(0, 40, Inf))."
+        return say(
+            "cut needs from 3 to {limit} rising breaks, as in cut(x, c(0, 40, Inf)).",
+            limit=MOST_BREAKS,
+        )
     return None

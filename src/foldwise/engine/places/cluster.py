@@ -9,21 +9,19 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.engine.places.allocator import reused_pages
 from foldwise.engine.places.scheduler import Scheduler, beside
 from foldwise.engine.places.source import (
     Build,
     Kernel,
     Progress,
     S,
-    Shard,
     Source,
     Transform,
     on_shard,
     reported,
 )
 from foldwise.engine.rows.blocks import Block, consolidate
-from foldwise.notes import counted
+from foldwise.messages import say_counted
 from foldwise.reading import to_polars
 from foldwise.reading.storage.keepers import MemoryBatch, size_in_memory
 
@@ -82,11 +80,6 @@ def _build(build: Build, width: int, part: Any) -> _Blocks:
     return _Blocks(sorted(consolidate(build(part), width), key=lambda block: block.cell))
 
 
-def _apply_in_reused_pages(kernel: Kernel[S], shard: Shard) -> S:
-    with reused_pages:
-        return kernel(shard())
-
-
 def _merge(*summaries: Any) -> Any:
     return functools.reduce(operator.add, summaries)
 
@@ -96,7 +89,11 @@ class Cluster:
 
     def __init__(self, scheduler: Scheduler, progress: Progress) -> None:
         self.scheduler, self.progress = scheduler, progress
-        self.name = f"on a cluster of {counted(len(scheduler.threads), 'worker')}"
+        self.name: str = say_counted(
+            "on a cluster of {count} worker",
+            "on a cluster of {count:,} workers",
+            len(scheduler.threads),
+        )
         self.at_once = _CHUNKS_PER_THREAD * sum(scheduler.threads)
         self._held: dict[Hashable, Any] = {}  # Dask makes one again if its worker is lost
 
@@ -162,9 +159,7 @@ class ClusterSource:
         scheduler = self.cluster.scheduler
         progress = self.cluster.progress if self.counted else Progress()
         progress.begin_pass()
-        # Blocks that another thread is still building need pages that can be given back.
-        apply = _apply_in_reused_pages if all(shard.done() for shard in self.shards) else on_shard
-        level = scheduler.submit(functools.partial(apply, kernel), self.shards)
+        level = scheduler.submit(functools.partial(on_shard, kernel), self.shards)
         watched: list[Any] = []
         while len(level) > 1:
             groups = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))

@@ -22,6 +22,7 @@ from foldwise.engine.places.source import (
 )
 from foldwise.engine.rows.blocks import Block, consolidate
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.system.files import Scratch
 from foldwise.system.threads import parallel_map
 
@@ -40,7 +41,8 @@ class Local:
 
         Blocks are kept if they fit that room, or if many passes will read them.
         """
-        self.progress, self.room, self.name = progress or Progress(), room, "in memory"
+        self.progress, self.room = progress or Progress(), room
+        self.name: str = say("in memory")
         self._scratch = Scratch()
 
     def close(self) -> None:
@@ -55,14 +57,18 @@ class Local:
     def require(self, size: float, purpose: str) -> None:
         if size > self.spare():
             raise InputError(
-                f"{purpose} would take about {size / 1e6:,.0f} MB, more than the memory limit "
-                "leaves. Raise --memory-limit, or use fewer columns, folds or candidates."
+                say(
+                    "{purpose} would take about {size:,.0f} MB, more than the memory limit "
+                    "leaves. Raise --memory-limit, or use fewer columns, folds or candidates.",
+                    purpose=purpose,
+                    size=size / 1e6,
+                )
             )
 
     def holds(self, size: float) -> bool:
         fits = self.room is not None and size <= self.room()
         if self.room is not None and not fits:
-            self.name = "streamed from disk"
+            self.name = say("streamed from disk")
         return fits
 
     def source(

@@ -11,6 +11,7 @@ from importlib import metadata
 from typing import Any
 
 from foldwise.errors import InputError, import_extra
+from foldwise.messages import say
 from foldwise.system.threads import serial_blas
 
 _CONNECT_SECONDS, _WORKER_SECONDS, _POLL_SECONDS = 5, 30, 0.5
@@ -62,24 +63,34 @@ class Scheduler(ExitStack):
             if isinstance(error, InputError):
                 raise
             raise InputError(
-                f"Cannot reach a Dask scheduler with workers at {address or 'the given client'}. "
-                "Check the address, and that `dask scheduler` and `dask worker` are running."
+                say(
+                    "Cannot reach a Dask scheduler with workers at {address}. Check the address, "
+                    "and that `dask scheduler` and `dask worker` are running.",
+                    address=address or say("the given client"),
+                )
             ) from error
 
     def _check_versions(self) -> None:
-        def version() -> str:  # nested, so that it is sent whole to a worker that lacks foldwise
+        def version() -> (
+            str | None
+        ):  # nested, so that it is sent whole to a worker that lacks foldwise
             from importlib import metadata
 
             found = metadata.distributions(name="foldwise")
-            return next((package.version for package in found), "not installed")
+            return next((package.version for package in found), None)
 
         self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         own = metadata.version("foldwise")
         for worker, theirs in self.client.run(version).items():
             if theirs != own:
                 raise InputError(
-                    f"foldwise is {own} here and {theirs} on the worker {worker}. "
-                    "Install the same version on every worker."
+                    say(
+                        "foldwise is {own} here and {theirs} on the worker {worker}. Install the "
+                        "same version on every worker.",
+                        own=own,
+                        theirs=theirs or say("not installed"),
+                        worker=worker,
+                    )
                 )
 
     @contextmanager
@@ -92,10 +103,15 @@ class Scheduler(ExitStack):
             connected = self.client.status == "running"
             if connected and not isinstance(error, failures):
                 raise
-            cause = str(error) or type(error).__name__ if connected else "the connection was lost"
+            cause = (
+                str(error) or type(error).__name__ if connected else say("the connection was lost")
+            )
             raise InputError(
-                f"The cluster could not finish the work ({cause}). "
-                "Check that the scheduler is up and that its workers have enough memory."
+                say(
+                    "The cluster could not finish the work ({cause}). Check that the scheduler is "
+                    "up and that its workers have enough memory.",
+                    cause=cause,
+                )
             ) from error
 
     def _own(self, futures: Iterable[Any]) -> list[Any]:

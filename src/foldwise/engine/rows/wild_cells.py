@@ -23,7 +23,8 @@ from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design
 from foldwise.engine.rows.from_table import Assignment
 from foldwise.engine.rows.tail_passes import Beyond, LimitEffect, Line, TailPasses
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import joined, say, say_counted
+from foldwise.notes import Note, listed, series
 from foldwise.numerics.arrays import Array
 from foldwise.reading.table import Mapper, Table
 
@@ -162,14 +163,17 @@ def _feature_notes(
     notes = []
     for column in columns[:_MOST_NOTES]:
         is_date = numbers[column.atom].is_date
-        advice = "The model is fitted as stated, so this may decide the column's effect."
+        advice = say("The model is fitted as stated, so this may decide the column's effect.")
         if hold:
-            ends = zip(("at least", "at most"), column.limits, strict=True)
-            bounds = [f"{word} {shown(x, is_date=is_date)}" for word, x in ends if x is not None]
-            advice = f"The model holds the column to {' and '.join(bounds)}."
+            low, high = (x if x is None else shown(x, is_date=is_date) for x in column.limits)
+            bounds = [say("at least {low}", low=low)] if low else []
+            bounds += [say("at most {high}", high=high)] if high else []
+            advice = say("The model holds the column to {bounds}.", bounds=series(bounds))
         notes.append(_note(column.atom.column, column.wild, advice, is_date=is_date))
     if rest := tuple(column.atom.column for column in columns[_MOST_NOTES:]):
-        message = f"{listed(rest)} also had wild values{', and got limits' * hold}."
+        message = say("{columns} also had wild values.", columns=listed(rest))
+        if hold:
+            message = say("{columns} also had wild values, and got limits.", columns=listed(rest))
         notes.append(Note("extreme", message, rest))
     return notes
 
@@ -180,15 +184,28 @@ def _target_notes(target: _Gapped, features: Sequence[_Gapped]) -> list[Note]:
     causes = (column.cut_off for column in features if not column.wild.count)
     if not cells.count or any(c.where == cells.where and c.value != cells.value for c in causes):
         return []
-    advice = "The target is never altered, so the fit and its scores may rest on it."
+    advice = say("The target is never altered, so the fit and its scores may rest on it.")
     return [_note(target.atom.column, cells, advice, is_date=False)]
 
 
 def _note(column: str, cells: Beyond, advice: str, *, is_date: bool) -> Note:
-    others = f", as {'is' if cells.count == 2 else 'are'} {counted(cells.count - 1, 'other cell')}"
-    message = (
-        f"'{column}', {cells.where}: {shown(cells.value, is_date=is_date)} is far from the rest "
-        f"of the column{others * (cells.count > 1)}. {advice} If it is a mistake, mend it; if it "
-        "stands for a missing value, name it in --na."
+    place, value = cells.where, shown(cells.value, is_date=is_date)
+    found = say(
+        "'{column}', {place}: {value} is far from the rest of the column.",
+        column=column,
+        place=place,
+        value=value,
     )
-    return Note("extreme", message, (column,))
+    if cells.count > 1:
+        found = say_counted(
+            "'{column}', {place}: {value} is far from the rest of the column, as is {count} other "
+            "cell.",
+            "'{column}', {place}: {value} is far from the rest of the column, as are {count:,} "
+            "other cells.",
+            cells.count - 1,
+            column=column,
+            place=place,
+            value=value,
+        )
+    remedy = say("If it is a mistake, mend it; if it stands for a missing value, name it in --na.")
+    return Note("extreme", joined([found, advice, remedy]), (column,))

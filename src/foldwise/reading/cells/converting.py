@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import Message, joined, say, say_counted
 from foldwise.reading.cells.categories import as_text
 from foldwise.reading.cells.census import is_missing
 from foldwise.reading.cells.dates import days_of, elapsed_days, read_dates, read_iso_dates
@@ -16,7 +17,7 @@ from foldwise.reading.names import unnamed
 from foldwise.reading.table import Kind, Locate, Notation
 
 _BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
-_NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
+_NOUNS = {"number": say("a number"), "date": say("a date"), "boolean": say("true or false")}
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,11 @@ def stored_kind(name: str, dtype: pl.DataType) -> Kind:
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return "label"
     raise InputError(
-        f"Column '{name}' holds lists, objects or bytes, not single values. "
-        "Leave it out with --drop, or split it into plain columns."
+        say(
+            "Column '{name}' holds lists, objects or bytes, not single values. Leave it out with "
+            "--drop, or split it into plain columns.",
+            name=name,
+        )
     )
 
 
@@ -60,6 +64,21 @@ def convert(cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Seri
     plain = unnamed(cells)
     typed = _typed(cells.name, plain, conversion, locate)
     return cells if typed is plain else typed.alias(cells.name)
+
+
+def unreadable(column: str, value: str, place: str, kind: Kind, count: int = 1) -> Message:
+    fault = say_counted(
+        "Column '{column}' has '{value}' at {place}, which is not {kind}.",
+        "Column '{column}' has '{value}' at {place}, which is not {kind} ({count:,} cells like "
+        "it).",
+        count,
+        column=column,
+        value=value,
+        place=place,
+        kind=_NOUNS[kind],
+    )
+    advice = say("Correct it, or pass --na '{value}' if it means missing.", value=value)
+    return joined([fault, advice])
 
 
 def _typed(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
@@ -79,8 +98,13 @@ def _typed(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) 
         if len(infinite):
             row = infinite[0]
             raise InputError(
-                f"Column '{name}' has the infinite value '{cells[row]}' at {locate(row)}. "
-                f"Correct it, or pass --na '{cells[row]}' if it means missing."
+                say(
+                    "Column '{name}' has the infinite value '{cell}' at {place}. Correct it, or "
+                    "pass --na '{cell}' if it means missing.",
+                    name=name,
+                    cell=cells[row],
+                    place=locate(row),
+                )
             )
     return numbers
 
@@ -140,10 +164,7 @@ def _from_text(name: str, cells: pl.Series, conversion: Conversion, locate: Loca
     unread = (typed.is_null() & ~missing).arg_true()
     if len(unread):
         value = text[unread[0]][:60]
-        raise InputError(
-            f"Column '{name}' has '{value}' at {locate(unread[0])}, which is not "
-            f"{_NOUNS[conversion.kind]}. Correct it, or pass --na '{value}' if it means missing."
-        )
+        raise InputError(unreadable(name, value, locate(unread[0]), conversion.kind))
     if conversion.kind == "number":
         typed = _without_codes(typed.fill_nan(None), conversion)
     return typed

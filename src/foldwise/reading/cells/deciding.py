@@ -7,9 +7,10 @@ from typing import Any
 
 from foldwise.arguments import DATE_ORDERS
 from foldwise.errors import InputError
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import Message, joined, say
+from foldwise.notes import Note, listed, series
 from foldwise.reading.cells.census import MOST_EXAMPLES, CellCount, Census
-from foldwise.reading.cells.converting import Conversion
+from foldwise.reading.cells.converting import Conversion, unreadable
 from foldwise.reading.cells.vocabulary import (
     CLOCK_TIME,
     MISSING_LABELS,
@@ -54,20 +55,32 @@ class Decision:
     def conversion(self) -> Conversion:
         kind = self.forced or self._kind()
         if kind == "number":
-            self._refuse_strays("not_number", "a number")
+            self._refuse_strays(kind)
             if flagged := self.census["flagged"]:
-                self._note("unit", f"has {self._cite(flagged)}, read as a number without its flag")
+                self._note(
+                    "unit",
+                    say(
+                        "Column '{column}' has {cell}, read as a number without its flag.",
+                        column=self.column,
+                        cell=self._cite(flagged),
+                    ),
+                )
             unit, decimal = self._unit(), self._decimal()
             notation = Notation(decimal or self.hints.decimal, unit=unit)
             return Conversion(kind, self.options.na, decimal=decimal or ".", notation=notation)
         if kind == "date":
-            self._refuse_strays("not_date", "a date")
+            self._refuse_strays(kind)
             orders = self._date_orders()
             if late := self.census[f"late {orders[0]}"]:
                 self._note(
                     "century",
-                    f"has {self._cite(late)}, read as a date in 2040 to 2068. If it is a century "
-                    "earlier, as a date of birth would be, write the years with four digits",
+                    say(
+                        "Column '{column}' has {cell}, read as a date in 2040 to 2068. If it is a "
+                        "century earlier, as a date of birth would be, write the years with four "
+                        "digits.",
+                        column=self.column,
+                        cell=self._cite(late),
+                    ),
                 )
             notation = Notation(
                 date_order=None if orders[1:] else orders[0], offsets=self.census.offsets
@@ -88,7 +101,14 @@ class Decision:
         if census["boolean"].count == present.count:
             return "boolean"
         if census["zero_led"] and not (census["point_only"] or census["comma_only"]):
-            self._note("codes", f"holds codes like '{census['zero_led'].first[0]}', read as labels")
+            self._note(
+                "codes",
+                say(
+                    "Column '{column}' holds codes like '{code}', read as labels.",
+                    column=self.column,
+                    code=census["zero_led"].first[0],
+                ),
+            )
             return "label"
         is_dated = census["date"].count > numbers.count or self._holds_months()
         if is_dated and _prevails(census["date"], census["not_date"]):
@@ -103,8 +123,13 @@ class Decision:
         if numbers.count >= 0.1 * present.count:
             self._note(
                 "mixed",
-                f"mixes numbers like '{numbers.first[0]}' with text like '{words.first[0]}', "
-                "and is read as labels. If the text means missing, name it with --na",
+                say(
+                    "Column '{column}' mixes numbers like '{number}' with text like '{text}', and "
+                    "is read as labels. If the text means missing, name it with --na.",
+                    column=self.column,
+                    number=numbers.first[0],
+                    text=words.first[0],
+                ),
             )
         return "label"
 
@@ -116,22 +141,31 @@ class Decision:
             return False
         if short and len(census["late_month"].examples) > 1:
             raise self._error(
-                f"{self._cite(short)} and {self._cite(census['late_month'])}, which look like "
-                "months. As numbers, January and October are both .1. Write them as 2020-01"
+                say(
+                    "Column '{column}' has {cell} and {other}, which look like months. As "
+                    "numbers, January and October are both .1. Write them as 2020-01.",
+                    column=self.column,
+                    cell=self._cite(short),
+                    other=self._cite(census["late_month"]),
+                )
             )
         others = [month for month in months.examples if not month.endswith((".1", ".10"))]
         if short or not others or len(months.examples) < _FEWEST_MONTHS:
             return False
-        self._note("notation", f"is read as months: '{others[0]}' is a year and its month")
+        self._note(
+            "notation",
+            say(
+                "Column '{column}' is read as months: '{example}' is a year and its month.",
+                column=self.column,
+                example=others[0],
+            ),
+        )
         return True
 
-    def _refuse_strays(self, sort: str, noun: str) -> None:
-        if strays := self.census[sort]:
-            more = f" ({counted(strays.count, 'cell')} like it)" if strays.count > 1 else ""
-            raise self._error(
-                f"{self._cite(strays)}, which is not {noun}{more}. Correct it, or pass "
-                f"--na '{strays.first[0]}' if it means missing"
-            )
+    def _refuse_strays(self, kind: Kind) -> None:
+        if strays := self.census[f"not_{kind}"]:
+            value, row = strays.first
+            raise self._error(unreadable(self.column, value, self.locate(row), kind, strays.count))
 
     def _unit(self) -> str | None:
         units = self.census.units
@@ -146,30 +180,64 @@ class Decision:
         clashes += [census["flagged"]] if census["no_unit"] else []  # 5 d beside 3 h
         if clash := next(filter(None, clashes), None):
             raise self._error(
-                f"{self._cite(units[unit])} but {self._cite(clash)}. Write them in one unit"
+                say(
+                    "Column '{column}' has {cell} but {other}. Write them in one unit.",
+                    column=self.column,
+                    cell=self._cite(units[unit]),
+                    other=self._cite(clash),
+                )
             )
         if census["seconds"] and census["over_a_day"]:
             raise self._error(
-                f"{self._cite(census['seconds'])} and {self._cite(census['over_a_day'])}, which "
-                "may be hours or minutes. Write every time with hours, minutes and seconds"
+                say(
+                    "Column '{column}' has {cell} and {other}, which may be hours or minutes. "
+                    "Write every time with hours, minutes and seconds.",
+                    column=self.column,
+                    cell=self._cite(census["seconds"]),
+                    other=self._cite(census["over_a_day"]),
+                )
             )
         unit = next((own for own in units if own in SCALES), unit)
-        scale = f", times {10.0 ** SCALES[unit]:,.10g}" if unit in SCALES else ""
-        reading = f"is read as numbers without their '{unit}'{scale}"
-        if unit == CLOCK_TIME:
-            reading = "holds times, which are read as days: 12:00 is 0.5"
-        elif units.keys() - {unit} or (measure_of(unit) != unit and SCALES[unit] == 4):
-            reading = f"is read as numbers of '{measure_of(unit)}', with each cell's scale applied"
         if self.trained is None:
-            self._note("unit", reading)
+            self._note("unit", self._reading(unit))
         elif self.trained.unit is None:
-            self._note("notation", f"{reading}. In training it had no unit: check that they agree")
+            advice = say("In training it had no unit: check that they agree.")
+            self._note("notation", joined([self._reading(unit), advice]))
         elif measure_of(unit) != measure_of(self.trained.unit):
             raise self._error(
-                f"{self._cite(units[unit])}, but the model was trained on '{self.trained.unit}'. "
-                f"Convert the column to {self.trained.unit}"
+                say(
+                    "Column '{column}' has {cell}, but the model was trained on '{unit}'. Convert "
+                    "the column to {unit}.",
+                    column=self.column,
+                    cell=self._cite(units[unit]),
+                    unit=self.trained.unit,
+                )
             )
         return unit
+
+    def _reading(self, unit: str) -> Message:
+        column = self.column
+        if unit == CLOCK_TIME:
+            return say(
+                "Column '{column}' holds times, which are read as days: 12:00 is 0.5.",
+                column=column,
+            )
+        if self.census.units.keys() - {unit} or (measure_of(unit) != unit and SCALES[unit] == 4):
+            return say(
+                "Column '{column}' is read as numbers of '{unit}', with each cell's scale applied.",
+                column=column,
+                unit=measure_of(unit),
+            )
+        if unit in SCALES:
+            return say(
+                "Column '{column}' is read as numbers without their '{unit}', times {scale:,.10g}.",
+                column=column,
+                unit=unit,
+                scale=10.0 ** SCALES[unit],
+            )
+        return say(
+            "Column '{column}' is read as numbers without their '{unit}'.", column=column, unit=unit
+        )
 
     def _decimal(self) -> Any:
         """None if no cell has a mark, so that either will do."""
@@ -177,13 +245,23 @@ class Decision:
         if self.options.decimal:
             if against := comma if self.options.decimal == "." else point:
                 raise self._error(
-                    f"{self._cite(against)}, which does not fit --decimal "
-                    f"'{self.options.decimal}'. Correct the cell or the option"
+                    say(
+                        "Column '{column}' has {cell}, which does not fit --decimal '{mark}'. "
+                        "Correct the cell or the option.",
+                        column=self.column,
+                        cell=self._cite(against),
+                        mark=self.options.decimal,
+                    )
                 )
             return self.options.decimal
         if point and comma:
             raise self._error(
-                f"{self._cite(point)} but {self._cite(comma)}. Write them with one decimal mark"
+                say(
+                    "Column '{column}' has {cell} but {other}. Write them with one decimal mark.",
+                    column=self.column,
+                    cell=self._cite(point),
+                    other=self._cite(comma),
+                )
             )
         if comma or point or not either:
             return "," if comma else "." if point else None
@@ -194,20 +272,36 @@ class Decision:
             return self.hints.decimal
         if self.trained and self.trained.decimal:
             if self.trained.decimal == ",":
-                self._note("notation", f"has '{example}', read with the decimal comma of training")
+                self._note(
+                    "notation",
+                    say(
+                        "Column '{column}' has '{example}', read with the decimal comma of "
+                        "training.",
+                        column=self.column,
+                        example=example,
+                    ),
+                )
             return self.trained.decimal
         if self.hints.separator in (None, ","):
             return "."
         if self.hints.separator != ";" and "," not in example and not self.hints.decimal_marks:
             self._note(
                 "decimal",
-                f"has numbers like '{example}', read as decimals. If the point groups "
-                "thousands, pass --decimal ','",
+                say(
+                    "Column '{column}' has numbers like '{example}', read as decimals. If the "
+                    "point groups thousands, pass --decimal ','.",
+                    column=self.column,
+                    example=example,
+                ),
             )
             return "."
         raise InputError(
-            f"Column '{self.column}' has {self._cite(either)}, whose mark could set off decimals "
-            "or thousands. Name the decimal mark with --decimal '.' or --decimal ','."
+            say(
+                "Column '{column}' has {cell}, whose mark could set off decimals or thousands. "
+                "Name the decimal mark with --decimal '.' or --decimal ','.",
+                column=self.column,
+                cell=self._cite(either),
+            )
         )
 
     def _date_orders(self) -> list[Any]:
@@ -216,25 +310,40 @@ class Decision:
         if order := self.options.date_order:
             if against[order]:
                 raise self._error(
-                    f"{self._cite(against[order])}, which does not fit --date-order {order}. "
-                    "Correct the cell or the option"
+                    say(
+                        "Column '{column}' has {cell}, which does not fit --date-order {order}. "
+                        "Correct the cell or the option.",
+                        column=self.column,
+                        cell=self._cite(against[order]),
+                        order=order,
+                    )
                 )
             return [order]
         possible = [order for order in DATE_ORDERS if not against[order]]
         if not possible:
             best = min(DATE_ORDERS, key=lambda order: against[order].count)
             raise self._error(
-                f"{self._cite(against[best])}, which is not in the {best} order of its other "
-                "dates. Write them in one order"
+                say(
+                    "Column '{column}' has {cell}, which is not in the {order} order of its other "
+                    "dates. Write them in one order.",
+                    column=self.column,
+                    cell=self._cite(against[best]),
+                    order=best,
+                )
             )
         if self.trained and self.trained.date_order in possible:
             return [self.trained.date_order]
         for one, other in combinations(possible, 2):
             if differing := self.census[f"{one} {other}"]:
-                choices = " or ".join(f"--date-order {order}" for order in possible)
+                choices = series([f"--date-order {order}" for order in possible], "or")
                 raise self._error(
-                    f"{self._cite(differing)}, and none of its dates tells the day from the "
-                    f"month or year. Pass {choices}"
+                    say(
+                        "Column '{column}' has {cell}, and none of its dates tells the day from "
+                        "the month or year. Pass {choices}.",
+                        column=self.column,
+                        cell=self._cite(differing),
+                        choices=choices,
+                    )
                 )
         return possible
 
@@ -247,29 +356,39 @@ class Decision:
             real |= {"-"} if census["plus"] else set()
         missing = MISSING_LABELS - real
         if seen := [word for word in census["spelled_missing"].examples if word in missing]:
-            self._note("missing_text", f"has {listed(seen)}, read as missing")
+            self._note(
+                "missing_text",
+                say(
+                    "Column '{column}' has {words}, read as missing.",
+                    column=self.column,
+                    words=listed(seen),
+                ),
+            )
         return sorted(missing)
 
-    def _cite(self, cells: CellCount) -> str:
+    def _cite(self, cells: CellCount) -> Message:
         value, row = cells.first
-        return f"'{value}' at {self.locate(row)}"
+        return say("'{value}' at {place}", value=value, place=self.locate(row))
 
-    def _error(self, finding: str) -> InputError:
-        way_out = "" if self.forced else " To read the column as labels, name it in --categorical."
-        return InputError(f"Column '{self.column}' has {finding}.{way_out}")
+    def _error(self, finding: Message) -> InputError:
+        way_out = say("To read the column as labels, name it in --categorical.")
+        return InputError(finding if self.forced else joined([finding, way_out]))
 
-    def _note(self, code: str, finding: str) -> None:
-        self.notes.append(Note(code, f"Column '{self.column}' {finding}.", (self.column,)))
+    def _note(self, code: str, finding: Message) -> None:
+        self.notes.append(Note(code, finding, (self.column,)))
 
 
 def lost_scale(column: str, trained: Notation | None) -> list[Note]:
     """For bare numbers: a 7 where training had 7% may mean 0.07 or 7."""
     if trained is None or trained.unit not in SCALES:
         return []
-    message = (
-        f"Column '{column}' had '{trained.unit}' in training and has none now. Its numbers are "
-        f"taken as they are, so 7{trained.unit} must be written "
-        f"{7 * 10.0 ** SCALES[trained.unit]:.10g}. If they are not, put the '{trained.unit}' back."
+    message = say(
+        "Column '{column}' had '{unit}' in training and has none now. Its numbers are taken "
+        "as they are, so 7{unit} must be written {scale:.10g}. If they are not, put the "
+        "'{unit}' back.",
+        column=column,
+        unit=trained.unit,
+        scale=7 * 10.0 ** SCALES[trained.unit],
     )
     return [Note("notation", message, (column,))]
 

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 from msgspec import structs
 
+from foldwise.messages import Message, say
 from foldwise.notes import Note, listed
 from foldwise.reading.cells.categories import as_text
 from foldwise.reading.cells.converting import Conversion, numeric_codes
@@ -105,9 +106,11 @@ class ValueLabels:
             levels[code] = name if (name in known and name in labelled) or was in labelled else was
             if name not in (code, levels[code]) and levels[code] != code:
                 reworded.append(f"{code} = {name}")
-        message = (
-            f"Column '{self.column}' labels its codes otherwise than in training: "
-            f"{listed(reworded) if reworded else ''}. Each code keeps the meaning that it had then."
+        message = say(
+            "Column '{column}' labels its codes otherwise than in training: {codes}. Each code "
+            "keeps the meaning that it had then.",
+            column=self.column,
+            codes=listed(reworded),
         )
         notes = [Note("notation", message, (self.column,))] if reworded else []
         return Conversion(
@@ -115,18 +118,28 @@ class ValueLabels:
         ), notes
 
     def _notes(self, used: set[Any], absent: Collection[Any]) -> list[Note]:
-        def note(code: str, codes: set[Any], outcome: str) -> list[Note]:
-            cited = listed(f"{value:.15g} = {self.labels[value]}" for value in sorted(codes))
-            message = f"Column '{self.column}' is read as numbers, and {cited} {outcome}."
-            return [Note(code, message, (self.column,))] if codes else []
+        def cited(codes: set[Any]) -> Message:
+            return listed(f"{value:.15g} = {self.labels[value]}" for value in sorted(codes))
 
         if self.values.dtype == pl.String:
             return []
-        kept = used.intersection(self.labels).difference(absent)
-        notes = note("missing_code", used.intersection(absent), "as missing")
-        return notes + note(
-            "labelled_number", kept, "with them. If one means missing, name it with --na"
-        )
+        notes = []
+        if missing := used.intersection(absent):
+            message = say(
+                "Column '{column}' is read as numbers, and {codes} as missing.",
+                column=self.column,
+                codes=cited(missing),
+            )
+            notes.append(Note("missing_code", message, (self.column,)))
+        if kept := used.intersection(self.labels).difference(absent):
+            message = say(
+                "Column '{column}' is read as numbers, and {codes} with them. If one means "
+                "missing, name it with --na.",
+                column=self.column,
+                codes=cited(kept),
+            )
+            notes.append(Note("labelled_number", message, (self.column,)))
+        return notes
 
 
 def with_trained_codes(conversion: Conversion, trained: Notation) -> Conversion:

@@ -9,7 +9,7 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
-from foldwise.notes import counted
+from foldwise.messages import joined, say, say_counted
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.delimited.records import LineStart, check_field_sizes, read_records
 from foldwise.reading.grids.grid import is_blank, without_empty_rows
@@ -160,11 +160,19 @@ class Chunk:
         return pl.concat([*frames, pl.DataFrame(rows, schema=schema, orient="row")]), end
 
     def _ragged(self, line: int, found: int, expected: int) -> InputError:
-        return InputError(
-            f"The row on line {line} has {counted(found, 'field')} where the table has "
-            f"{expected:,}. Mend that line, and put quotes around any cell that holds "
-            f"{self.file.separator!r}. If the table was misread, pass --separator or --header-row."
+        fault = say_counted(
+            "The row on line {line} has {count} field where the table has {expected:,}.",
+            "The row on line {line} has {count:,} fields where the table has {expected:,}.",
+            found,
+            line=line,
+            expected=expected,
         )
+        advice = say(
+            "Mend that line, and put quotes around any cell that holds {separator!r}. If the "
+            "table was misread, pass --separator or --header-row.",
+            separator=self.file.separator,
+        )
+        return InputError(joined([fault, advice]))
 
 
 def _matches(cells: pl.Series, text: str) -> pl.Series:

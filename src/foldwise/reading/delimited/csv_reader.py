@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.reading.cells.census import census_of_column, decimal_marks
 from foldwise.reading.cells.deciding import NumberHints
@@ -30,7 +31,12 @@ from foldwise.reading.storage.keepers import Keeper
 from foldwise.reading.storage.unpacking import Stamp
 
 # Among equals the earlier wins: a comma is the likeliest to be inside a cell.
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_SEPARATORS = {
+    "\t": say("CSV, tabs"),
+    ";": say("CSV, semicolons"),
+    "|": say("CSV, bars"),
+    ",": say("CSV, commas"),
+}
 _HEAD_BYTES = 1_000_000
 _MOST_CHUNK_BYTES = 24_000_000
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -43,9 +49,13 @@ _DRESSED = re.compile(r"[0-9][.,][0-9]")
 def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Contents:
     path = stamp.path
     start, declared = _preamble(path)
-    notes = [Note("skipped", f"Skipped the line 'sep={declared}'.")] if declared else []
+    notes = []
+    if declared:
+        notes.append(Note("skipped", say("Skipped the line 'sep={mark}'.", mark=declared)))
     if (after := _after_comments(path, start, options.header_row)) != start:
-        notes.append(Note("skipped", f"Skipped the comments before line {after.line}."))
+        notes.append(
+            Note("skipped", say("Skipped the comments before line {line}.", line=after.line))
+        )
         start = after
     separator = options.separator or declared or _find_separator(path, start)
     head = _head(path, separator, start, options.header_row or 1)
@@ -67,7 +77,7 @@ def read_delimited(stamp: Stamp, options: ReadOptions, keeper: Keeper) -> Conten
     first = Chunk(file, start, max(1, int(size)))
     body, dtypes, empty_rows = parse_all(first, dtypes, options, keeper)
     stamp.check()
-    description = f"CSV, {_SEPARATORS.get(separator, f'separated by {separator!r}')}"
+    description = _SEPARATORS.get(separator) or say("CSV, separated by {mark!r}", mark=separator)
     contents = grid_contents(description, body, dtypes, top, empty_rows, notes)
     return replace(contents, hints=hints, skipped_rows=[*contents.skipped_rows, *footnotes])
 
@@ -173,8 +183,10 @@ def _head(path: Path, separator: str, start: LineStart, header_line: int) -> lis
                 break
     if head and _NOT_TEXT.search("".join(head[0].cells)):
         raise InputError(
-            "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow or "
-            "JSON Lines, or name its encoding with --encoding."
+            say(
+                "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow "
+                "or JSON Lines, or name its encoding with --encoding."
+            )
         )
     return head
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
+from foldwise.messages import say
 from foldwise.reading.storage.unpacking import MAX_LINE_LENGTH, not_text
 
 # The limit on a field belongs to an instance of the module. This one is ours, and not the host's.
@@ -39,8 +40,12 @@ class Record:
 
 def _field_too_long(line: int) -> InputError:
     return InputError(
-        f"A field on line {line} is longer than the limit of {MAX_FIELD_BYTES:,} bytes. "
-        "Look for a quote that is never closed, or remove the column."
+        say(
+            "A field on line {line} is longer than the limit of {limit:,} bytes. Look for a quote "
+            "that is never closed, or remove the column.",
+            line=line,
+            limit=MAX_FIELD_BYTES,
+        )
     )
 
 
@@ -58,8 +63,12 @@ def read_lines(path: Path, start: LineStart) -> Generator[str, None, None]:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), "")):
                 if len(line) == MAX_LINE_LENGTH:
                     raise InputError(
-                        f"Line {start.line + number} is longer than the limit of "
-                        f"{MAX_LINE_LENGTH:,} characters. Check that the file is a table."
+                        say(
+                            "Line {line} is longer than the limit of {limit:,} characters. Check "
+                            "that the file is a table.",
+                            line=start.line + number,
+                            limit=MAX_LINE_LENGTH,
+                        )
                     )
                 yield line
 
@@ -74,7 +83,7 @@ def read_records(path: Path, separator: str, start: LineStart) -> Generator[Reco
             try:
                 offset += len(text.encode())
             except UnicodeError:
-                raise not_text(f"Line {line + len(pending)}", "UTF-8") from None
+                raise not_text(say("Line {line}", line=line + len(pending)), "UTF-8") from None
             pending.append(text)
             yield text
 
@@ -99,5 +108,8 @@ def _check_quotes(lines: list[str], separator: str, line: int) -> None:
         list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         raise InputError(
-            f'A quote (") opens on line {line} and is not closed properly. Close or remove it.'
+            say(
+                'A quote (") opens on line {line} and is not closed properly. Close or remove it.',
+                line=line,
+            )
         ) from None

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.reading.cells.categories import as_text
 from foldwise.reading.cells.clocks import with_offset
 
@@ -102,8 +103,11 @@ def _utf8(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"Column '{cells.name}' mixes text with bytes that are not UTF-8. "
-            "Save it as text, or leave it out with --drop."
+            say(
+                "Column '{name}' mixes text with bytes that are not UTF-8. Save it as text, or "
+                "leave it out with --drop.",
+                name=cells.name,
+            )
         ) from error
 
 

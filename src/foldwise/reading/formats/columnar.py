@@ -13,7 +13,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import Message, say
+from foldwise.notes import Note, listed
 from foldwise.reading.cells.categories import as_text, category_kind, enum_of, merge_enums
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import (
@@ -28,7 +29,7 @@ from foldwise.reading.formats.arrow_types import (
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.grids.column_names import index_note, name_columns
 from foldwise.reading.read_options import ReadOptions
-from foldwise.reading.storage.pieces import cuts, frame_of, row_bytes
+from foldwise.reading.storage.pieces import cuts, frame_of, place_of, row_bytes
 from foldwise.reading.storage.unpacking import Stamp
 from foldwise.reading.table import Kind
 from foldwise.system.files import Scratch
@@ -108,7 +109,10 @@ class FilePiece:
         return frame_of([self._cast(cells) for cells in found], self.rows)
 
     def locate(self, row: int) -> str:
-        return f"row {self.offset + row + 1}" + (f" of {self.file.name}" if self.file.name else "")
+        place = place_of("row", self.offset + row + 1)
+        return (
+            say("{place} of {file}", place=place, file=self.file.name) if self.file.name else place
+        )
 
     def _cast(self, cells: pl.Series) -> pl.Series:
         dtype = self.casts.get(cells.name)
@@ -135,8 +139,13 @@ def read_columnar(
     for file in files[1:]:
         if differing := sorted(first.schema.keys() ^ file.schema.keys()):
             raise InputError(
-                f"{file.name} does not have the same columns as {first.name}: only one of them "
-                f"has {listed(differing)}. Give every file the same columns."
+                say(
+                    "{file} does not have the same columns as {first}: only one of them has "
+                    "{differing}. Give every file the same columns.",
+                    file=file.name,
+                    first=first.name,
+                    differing=listed(differing),
+                )
             )
     common = {column: _common_type(column, files) for column in first.schema}
     schema = {column: dtype for column, (dtype, _) in common.items()}
@@ -153,7 +162,9 @@ def read_columnar(
         for offset, rows in cuts(file.rows, bytes_a_row, options):
             pieces.append(FilePiece(start, rows, file, offset, casts))
             start += rows
-    description = file_format + (f", {counted(len(files), 'file')}" if len(files) > 1 else "")
+    description: str = file_format
+    if len(files) > 1:
+        description = say("{format}, {count:,} files", format=file_format, count=len(files))
     kinds = {name: kind for file in files for name, kind in file.category_kinds.items()}
     return Contents(description, schema, pieces, notes, faults=faults, category_kinds=kinds)
 
@@ -189,7 +200,12 @@ def _explained(
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, failure) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(
-            f"Cannot read {name} as {file_format}: {reason}. Check that the file is complete."
+            say(
+                "Cannot read {name} as {file_format}: {reason}. Check that the file is complete.",
+                name=name,
+                file_format=file_format,
+                reason=reason,
+            )
         ) from error
 
 
@@ -253,7 +269,7 @@ def _open(
         positions, notes = name_columns(headers)
         rows = scan.select(pl.len()).collect().item()
     if not positions:
-        raise InputError(f"{name or 'The table'} is empty: it has no columns.")
+        raise InputError(say("{name} is empty: it has no columns.", name=name or say("The table")))
     constants: dict[str, str | None] = {}
     for folder in path.relative_to(root).parent.parts if root else ():
         key, equals, value = map(unquote, folder.partition("="))
@@ -301,9 +317,10 @@ def _with_categories(file: ColumnarFile, headers: Sequence[str]) -> tuple[Column
     dictionaries, notes = {}, []
     # arro3 reads every column, and crashes on a dictionary of booleans or decimals.
     if texts and any(dtype in (pl.Boolean, pl.Decimal) for dtype in dtypes.values()):
-        message = (
-            f"The categories of {listed(texts)} are sorted: their order cannot be read beside a "
-            "categorical of booleans or decimals. Save that one as a plain column."
+        message = say(
+            "The categories of {texts} are sorted: their order cannot be read beside a "
+            "categorical of booleans or decimals. Save that one as a plain column.",
+            texts=listed(texts),
         )
         notes.append(Note("category_order", message, tuple(texts)))
     elif texts:
@@ -324,12 +341,14 @@ def _with_categories(file: ColumnarFile, headers: Sequence[str]) -> tuple[Column
     return replace(file, schema=schema, category_kinds=kinds), notes
 
 
-def _type_group(dtype: pl.DataType) -> str:
+def _type_group(dtype: pl.DataType) -> Message:
     if dtype.is_numeric():
-        return "numbers"
+        return say("numbers")
     if dtype in (pl.String, pl.Categorical, pl.Enum):
-        return "text"
-    return "dates" if dtype in (pl.Date, pl.Datetime) else f"{dtype.base_type()} values"
+        return say("text")
+    if dtype in (pl.Date, pl.Datetime):
+        return say("dates")
+    return say("{kind} values", kind=str(dtype.base_type()))
 
 
 def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataType, str | None]:
@@ -340,8 +359,15 @@ def _common_type(column: str, files: Sequence[ColumnarFile]) -> tuple[pl.DataTyp
     for file in files:
         if _type_group(file.schema[column]) != _type_group(dtype):
             return dtype, (
-                f"Column '{column}' holds {_type_group(file.schema[column])} in {file.name} but "
-                f"{_type_group(dtype)} in {files[0].name}. Save it with one type, or --drop it."
+                say(
+                    "Column '{column}' holds {kind} in {file} but {other_kind} in {name}. Save it "
+                    "with one type, or --drop it.",
+                    column=column,
+                    kind=_type_group(file.schema[column]),
+                    file=file.name,
+                    other_kind=_type_group(dtype),
+                    name=files[0].name,
+                )
             )
     if all(file.schema[column] == dtype for file in files):
         return dtype, None

@@ -11,12 +11,13 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.reading.cells.categories import merge_enums
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats.frames import read_frame, to_polars
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import DaskPartition, Workers
-from foldwise.reading.storage.pieces import frame_of
+from foldwise.reading.storage.pieces import frame_of, place_of
 
 
 def is_dask_frame(data: object) -> bool:
@@ -49,7 +50,7 @@ class _DaskPiece:
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         frame = self.source.frame()
         if len(frame) != self.rows:
-            raise InputError("The Dask data frame changed between passes. Persist it first.")
+            raise InputError(say("The Dask data frame changed between passes. Persist it first."))
         return frame_of([self._cast(frame.get_column(name)) for name in columns], self.rows)
 
     def _cast(self, cells: pl.Series) -> pl.Series:
@@ -57,7 +58,7 @@ class _DaskPiece:
         return cells if cells.dtype == dtype else cells.cast(pl.String).cast(dtype)
 
     def locate(self, row: int) -> str:
-        return f"row {self.start + row + 1}"
+        return place_of("row", self.start + row + 1)
 
 
 def _shape(piece: _DaskPiece) -> tuple[int, dict[str, pl.DataType]]:
@@ -109,7 +110,7 @@ def read_dask(data: Any, workers: Workers | None) -> Contents:
     starts = itertools.accumulate(sizes, initial=0)
     pieces = map(_DaskPiece, starts, sizes, sources, itertools.repeat(enums))
     filled = [piece for piece in pieces if piece.rows]
-    return Contents("Dask data frame", schema, filled, category_kinds=described.category_kinds)
+    return Contents(say("Dask data frame"), schema, filled, category_kinds=described.category_kinds)
 
 
 def hash_recipe(data: Any) -> str:

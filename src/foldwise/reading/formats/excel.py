@@ -14,7 +14,8 @@ from zipfile import BadZipFile, ZipFile
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import joined, say, say_counted
+from foldwise.notes import Note, listed
 from foldwise.reading.cells.numbers import unmistakable
 from foldwise.reading.contents import Contents
 from foldwise.reading.formats import sheet_markup as markup
@@ -56,7 +57,13 @@ def read_excel(path: Path, name: str, options: ReadOptions, local: LocalKeeper) 
     above = top.last_above.line
     lines, columns = _data_rows(sheet, above)
     if merged := _fill_merged(lines, columns, sheet, above):
-        notes.append(Note("merged", f"Gave each row the value of its merged cell in {merged}."))
+        message = say_counted(
+            "Gave each row the value of its merged cell in {count} column ({columns}).",
+            "Gave each row the value of its merged cell in {count:,} columns ({columns}).",
+            len(merged),
+            columns=listed(merged),
+        )
+        notes.append(Note("merged", message))
     stored = {str(position): _stored(column) for position, column in enumerate(columns)}
     written = {str(position): column["text"] for position, column in enumerate(columns)}
     frame = pl.DataFrame({**stored, LINE: lines})
@@ -84,8 +91,12 @@ def _read_sheet(path: Path, name: str, asked: str | None) -> tuple[_Sheet, list[
                 return _cells_of(chosen, archive), notes
     except (CalamineError, *_DAMAGE) as error:
         raise InputError(
-            f"{name} is not a workbook that can be read ({str(error).partition(chr(10))[0]}). If "
-            "it is a zip archive, unpack it; if it has a password, save it without one."
+            say(
+                "{name} is not a workbook that can be read ({reason}). If it is a zip archive, "
+                "unpack it; if it has a password, save it without one.",
+                name=name,
+                reason=str(error).partition("\n")[0],
+            )
         ) from error
 
 
@@ -109,10 +120,16 @@ def _choose_sheet(
         if not matches and str(asked).isdecimal() and 1 <= int(asked) <= len(names):
             matches = [names[int(asked) - 1]]
         if not matches:
-            raise InputError(f"There is no sheet '{asked}'. --sheet takes {listed(names, 12)}.")
+            raise InputError(
+                say(
+                    "There is no sheet '{asked}'. --sheet takes {names}.",
+                    asked=asked,
+                    names=listed(names, 12),
+                )
+            )
         return load(matches[0]), []
     if not names:
-        raise InputError("The workbook has no sheets.")
+        raise InputError(say("The workbook has no sheets."))
     if len(names) == 1:
         return load(names[0]), []
     chosen = None
@@ -128,7 +145,10 @@ def _choose_sheet(
             chosen = chosen or sheet
     chosen = chosen or load(names[0])
     others = listed(name for name in names if name != chosen.name)
-    return chosen, [Note("sheet", f"Read the sheet '{chosen.name}', not {others}. See --sheet.")]
+    message = say(
+        "Read the sheet '{chosen}', not {others}. See --sheet.", chosen=chosen.name, others=others
+    )
+    return chosen, [Note("sheet", message)]
 
 
 def _cells_of(sheet: "CalamineSheet", archive: ZipFile | None) -> _Sheet:
@@ -161,8 +181,10 @@ def _data_rows(sheet: _Sheet, above: int) -> tuple[pl.Series, list[pl.DataFrame]
     return sheet.lines.filter(data), [column.filter(data) for column in sheet.columns]
 
 
-def _fill_merged(lines: pl.Series, columns: list[pl.DataFrame], sheet: _Sheet, above: int) -> str:
-    """Repeat each merged cell down its rows, and say where.
+def _fill_merged(
+    lines: pl.Series, columns: list[pl.DataFrame], sheet: _Sheet, above: int
+) -> list[str]:
+    """Repeat each merged cell down its rows, and give the letters of those columns.
 
     It stays in its first column, since the others measure something else. Empty rows are gone by
     now, so a record or a total that is two rows high counts once.
@@ -184,7 +206,7 @@ def _fill_merged(lines: pl.Series, columns: list[pl.DataFrame], sheet: _Sheet, a
         if not filled.equals(columns[position]):
             columns[position] = filled
             changed.append(markup.column_letters(position + sheet.left))
-    return f"{counted(len(changed), 'column')} ({listed(changed)})" if changed else ""
+    return changed
 
 
 def _stored(column: pl.DataFrame) -> pl.Series:
@@ -195,19 +217,31 @@ def _stored(column: pl.DataFrame) -> pl.Series:
     return unmistakable(numbers).zip_with(is_number, text)
 
 
+_RECALCULATE = say(
+    "Open the workbook in a spreadsheet, recalculate it and save it, or leave the column out with "
+    "--drop."
+)
+
+
 def _formula_faults(contents: Contents, sheet: _Sheet) -> dict[str, str]:
     """Formulas without a result matter only in the rows that are data, not in a skipped total."""
     if not sheet.uncomputed or not contents.totals or not contents.pieces:
         return {}
     lines = pl.concat(piece.span.read([LINE])[0] for piece in contents.totals.pieces())
-    faults = {}
+    faults: dict[str, str] = {}
     for name, field in contents.totals.fields.items():
         column = int(field) + sheet.left
         if len(rows := lines.filter(lines.is_in(sheet.uncomputed.get(column, [])))):
-            faults[name] = (
-                f"Column '{name}' has {counted(len(rows), 'formula')} with no stored value, first "
-                f"in cell {markup.column_letters(column)}{rows[0]} of the sheet '{sheet.name}'. "
-                "Open the workbook in a spreadsheet, recalculate it and save it, or leave the "
-                "column out with --drop."
+            cell = f"{markup.column_letters(column)}{rows[0]}"
+            fault = say_counted(
+                "Column '{name}' has {count} formula with no stored value, first in cell {cell} "
+                "of the sheet '{sheet}'.",
+                "Column '{name}' has {count:,} formulas with no stored value, first in cell "
+                "{cell} of the sheet '{sheet}'.",
+                len(rows),
+                name=name,
+                cell=cell,
+                sheet=sheet.name,
             )
+            faults[name] = joined([fault, _RECALCULATE])
     return faults

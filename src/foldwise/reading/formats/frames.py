@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.reading.cells.categories import as_text, category_kind, enum_of
 from foldwise.reading.cells.clocks import with_offset
 from foldwise.reading.cells.numbers import unmistakable
@@ -49,7 +50,10 @@ def to_polars(frame: Any) -> pl.DataFrame:
     return pl.DataFrame({name: columns[position].cells for name, position in positions.items()})
 
 
-def read_frame(data: Any, options: ReadOptions, description: str = "table in memory") -> Contents:
+_IN_MEMORY = say("table in memory")
+
+
+def read_frame(data: Any, options: ReadOptions, description: str = _IN_MEMORY) -> Contents:
     floats = FloatBlocks.of_pandas(data) if _is_pandas(data) else FloatBlocks([], [], {})
     if floats.addresses:
         names = list(map(_pandas_name, data.columns.tolist()))
@@ -59,7 +63,7 @@ def read_frame(data: Any, options: ReadOptions, description: str = "table in mem
         columns = dict(enumerate(_columns(data)))
         names = [column.name for column in columns.values()]
     if not names:
-        raise InputError("The table is empty: it has no columns.")
+        raise InputError(say("The table is empty: it has no columns."))
     positions, notes = name_columns(enumerate(names))
     frame = pl.DataFrame({str(position): column.cells for position, column in columns.items()})
     fields = {name: str(position) for name, position in positions.items()}
@@ -124,8 +128,14 @@ def _columns(data: Any) -> list[_Column]:
         for name, cells, _ in columns:
             if len(cells) != len(columns[0][1]):
                 raise InputError(
-                    f"Column '{name}' has {len(cells):,} values but '{columns[0][0]}' has "
-                    f"{len(columns[0][1]):,}. Give every column one value for each row."
+                    say(
+                        "Column '{name}' has {count:,} values but '{first}' has {expected:,}. "
+                        "Give every column one value for each row.",
+                        name=name,
+                        count=len(cells),
+                        first=columns[0][0],
+                        expected=len(columns[0][1]),
+                    )
                 )
         return columns
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
@@ -143,8 +153,11 @@ def _columns(data: Any) -> list[_Column]:
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if not isinstance(frame, narwhals.DataFrame):
             raise InputError(
-                f"Cannot read a table from a {type(data).__name__}. Pass a path, a pandas, Polars "
-                "or Arrow table, a dict of columns or a list of rows as dicts."
+                say(
+                    "Cannot read a table from a {name}. Pass a path, a pandas, Polars or Arrow "
+                    "table, a dict of columns or a list of rows as dicts.",
+                    name=type(data).__name__,
+                )
             )
         data = frame.to_polars()
     return [_column(cells.name, cells) for cells in data]

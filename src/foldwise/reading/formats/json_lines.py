@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.reading.cells.numbers import unmistakable
 from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.records import LineStart, check_field_sizes, read_lines
@@ -57,7 +58,7 @@ def read_json(path: Path, is_array: bool, options: ReadOptions, local: LocalKeep
         frame = pl.DataFrame(columns)
         spans += spans_of(frame, _Widened(local.keep(frame), frozenset(columns), dtypes), options)
     if not keys:
-        raise InputError("The table is empty: its objects have no keys.")
+        raise InputError(say("The table is empty: its objects have no keys."))
     positions, notes = name_columns(enumerate(keys))
     fields = {name: str(position) for name, position in positions.items()}
     schema = {name: dtypes[field] for name, field in fields.items()}
@@ -75,7 +76,7 @@ def _wider(one: pl.DataType, other: pl.DataType) -> pl.DataType:
 
 def _object(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise ValueError("found a value without keys")
+        raise ValueError(say("found a value without keys"))
     return value
 
 
@@ -83,9 +84,14 @@ def _array(path: Path) -> _Objects:
     try:
         rows = list(map(_object, json.loads(path.read_bytes().decode("utf-8-sig"))))
     except UnicodeError:
-        raise not_text("The file", "UTF-8") from None
+        raise not_text(say("The file"), "UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"The file is not a JSON array of objects: {error}.") from error
+        raise InputError(
+            say(
+                "The file is not a JSON array of objects: {reason}.",
+                reason=error.args[0] if error.args else "",
+            )
+        ) from error
     return rows, list(range(1, len(rows) + 1))
 
 
@@ -98,10 +104,14 @@ def _batches(path: Path, options: ReadOptions) -> Iterator[_Objects]:
         try:
             rows.append(_object(json.loads(text.encode())))
         except UnicodeError:
-            raise not_text(f"Line {line}", "UTF-8") from None
+            raise not_text(say("Line {line}", line=line), "UTF-8") from None
         except (ValueError, RecursionError) as error:
             raise InputError(
-                f"The text on line {line} is not one JSON object: {error}. Mend that line."
+                say(
+                    "The text on line {line} is not one JSON object: {reason}. Mend that line.",
+                    line=line,
+                    reason=error.args[0] if error.args else "",
+                )
             ) from error
         lines.append(line)
         # As Python objects, the rows take about ten times their text.

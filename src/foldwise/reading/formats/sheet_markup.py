@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 
 MAX_SHEET_CELLS = 100_000_000
 
@@ -42,9 +43,14 @@ def check_extent(archive: ZipFile, sheet: str) -> None:
             height = max(height, *map(int, {row for _, row in cells}))
         if width * height > MAX_SHEET_CELLS:
             raise InputError(
-                f"The sheet '{sheet}' reaches cell {column_letters(width - 1)}{height}, past the "
-                f"limit of {MAX_SHEET_CELLS:,} cells. Delete any stray cells far from the table, "
-                "or save it as CSV."
+                say(
+                    "The sheet '{sheet}' reaches cell {column}{row}, past the limit of {limit:,} "
+                    "cells. Delete any stray cells far from the table, or save it as CSV.",
+                    sheet=sheet,
+                    column=column_letters(width - 1),
+                    row=height,
+                    limit=MAX_SHEET_CELLS,
+                )
             )
 
 

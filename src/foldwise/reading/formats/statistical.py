@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError, import_extra
-from foldwise.notes import Note
+from foldwise.messages import say
 from foldwise.reading.cells.converting import convert
 from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.reading.cells.value_labels import ValueLabels
@@ -16,7 +16,7 @@ from foldwise.reading.contents import Contents
 from foldwise.reading.formats.arrow_types import month_starts
 from foldwise.reading.formats.frames import read_frame
 from foldwise.reading.read_options import ReadOptions
-from foldwise.reading.storage.unpacking import find_encoding
+from foldwise.reading.storage.unpacking import encoding_note, find_encoding
 
 # How each program's files begin, and the library's function that reads them.
 _FORMATS = {
@@ -72,14 +72,15 @@ def read_statistical(
     path: Path, name: str, file_format: str, options: ReadOptions, catalog: Path | None
 ) -> Contents:
     if file_format == "SAS transport" and path.stat().st_size % _TRANSPORT_RECORD_BYTES:
-        raise InputError(f"{name} is a SAS transport file that was cut short. Copy it again.")
+        raise InputError(
+            say("{name} is a SAS transport file that was cut short. Copy it again.", name=name)
+        )
     # The library blanks the codes that the file declares missing, and tagged ones such as .a.
     _, reader = _FORMATS[file_format]
     notes = []
     encoding = options.encoding
-    if not encoding and (encoding := _encoding(reader, path, name)):
-        message = f"Read {name} as {encoding}. If its text looks wrong, pass --encoding."
-        notes += [Note("encoding", message)] if encoding != "UTF-8" else []
+    if not encoding and (encoding := _encoding(reader, path, name)) and encoding != "UTF-8":
+        notes.append(encoding_note(name, encoding, is_given=False))
     frame, header = _read(reader, path, name, encoding, disable_datetime_conversion=True)
     labels = header.variable_value_labels
     if catalog:
@@ -137,8 +138,12 @@ def _read(reader: str, path: Path, name: str, encoding: str | None, **settings: 
             return read(file, encoding=encoding, output_format="polars", **settings)
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
         raise InputError(
-            f"Cannot read {name}: {error}. Check that the file is complete; if its text is at "
-            "fault, name the encoding with --encoding."
+            say(
+                "Cannot read {name}: {reason}. Check that the file is complete; if its text is at "
+                "fault, name the encoding with --encoding.",
+                name=name,
+                reason=str(error),
+            )
         ) from error
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_COLUMNS
+from foldwise.messages import say
 from foldwise.notes import Note, listed
 from foldwise.reading.cells.vocabulary import PADDING
 
@@ -15,8 +16,12 @@ SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
-            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Save only those that the model needs."
+            say(
+                "The table has {columns:,} columns, and the limit is {limit:,}. Save only those "
+                "that the model needs.",
+                columns=columns,
+                limit=MAX_COLUMNS,
+            )
         )
 
 
@@ -44,9 +49,11 @@ def name_columns(headers: Iterable[tuple[int, str]]) -> tuple[dict[str, int], li
             taken.add(name)
             renamed.append(name)
         positions[name] = position
-    message = f"Columns with a repeated name or none are called {listed(renamed)}."
+    message = say(
+        "Columns with a repeated name or none are called {renamed}.", renamed=listed(renamed)
+    )
     return positions, [Note("renamed", message, tuple(renamed))] if renamed else []
 
 
 def index_note() -> Note:
-    return Note("skipped", "Skipped an unnamed column of row numbers (a saved index).")
+    return Note("skipped", say("Skipped an unnamed column of row numbers (a saved index)."))

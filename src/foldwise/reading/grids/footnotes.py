@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from foldwise.notes import Note, counted
+from foldwise.messages import say_counted
+from foldwise.notes import Note
 from foldwise.reading.cells.vocabulary import PADDING
 
 TAIL_ROWS = 40
@@ -46,8 +47,13 @@ def count_footnotes(tail: Sequence[Sequence[str]], width: int) -> int:
 
 def footnote_note(rows: Sequence[Sequence[str]]) -> Note:
     texts = [" ".join(row).strip(PADDING) for row in rows]
-    lines = counted(sum(map(bool, texts)), "line")
-    return Note("skipped", f"Skipped {lines} under the table, starting with '{texts[0][:40]}'.")
+    message = say_counted(
+        "Skipped {count} line under the table, starting with '{text}'.",
+        "Skipped {count:,} lines under the table, starting with '{text}'.",
+        sum(map(bool, texts)),
+        text=texts[0][:40],
+    )
+    return Note("skipped", message)
 
 
 def _is_loose(row: Sequence[str], width: int) -> bool:

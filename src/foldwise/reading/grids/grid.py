@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import say, say_counted
+from foldwise.notes import Note, listed
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.contents import Contents
 from foldwise.reading.grids.column_names import SAVED_INDEX, index_note, name_columns
@@ -49,14 +50,20 @@ def grid_contents(
     body, repeats = without_repeated_headers(body, top, len(dtypes))
     skipped += repeats
     if empty_rows:
-        skipped.insert(0, Note("skipped", f"Skipped {counted(empty_rows, 'empty row')}."))
+        message = say_counted(
+            "Skipped {count} empty row.", "Skipped {count:,} empty rows.", empty_rows
+        )
+        skipped.insert(0, Note("skipped", message))
     headers = {
         position: top.header.cell(position)
         for position in range(len(dtypes))
         if top.header.cell(position) or not all(body.measure(str(position), _is_empty))
     }
     if empty_columns := len(dtypes) - len(headers):
-        notes.append(Note("skipped", f"Skipped {counted(empty_columns, 'empty column')}."))
+        message = say_counted(
+            "Skipped {count} empty column.", "Skipped {count:,} empty columns.", empty_columns
+        )
+        notes.append(Note("skipped", message))
     body, filled = fill_labels(body, [str(position) for position in headers])
     found, doubts = find_totals(body, [str(position) for position in headers], top.line_word)
     data = body.without(np.array([total.row for total in found], int))
@@ -69,9 +76,10 @@ def grid_contents(
     schema = {name: dtypes[position] for name, position in positions.items()}
     fields = {name: str(position) for name, position in positions.items()}
     if names := tuple(name for name, field in fields.items() if field in filled):
-        message = (
-            f"Repeated each label of {listed(names)} in the empty cells below it. "
-            "If those cells are missing, write NA in them."
+        message = say(
+            "Repeated each label of {names} in the empty cells below it. If those cells are "
+            "missing, write NA in them.",
+            names=listed(names),
         )
         notes.append(Note("filled_down", message, names))
     totals = SkippedTotals(body, fields, top.line_word, found)

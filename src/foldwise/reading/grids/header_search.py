@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from foldwise.errors import InputError
-from foldwise.notes import Note, counted
+from foldwise.messages import say, say_counted
+from foldwise.notes import Note
 from foldwise.reading.grids.column_names import check_width
 from foldwise.reading.grids.first_rows import (
     HeadRow,
@@ -18,6 +19,7 @@ from foldwise.reading.grids.first_rows import (
     numeric_columns,
 )
 from foldwise.reading.grids.tall_headers import find_survey_header, header_end, read_header
+from foldwise.reading.storage.pieces import place_of
 
 HEAD_ROWS = 200
 # Not a cell such as "#", "#12" or "#N/A" with another after it.
@@ -54,29 +56,45 @@ class TableTop:
 def find_table_top(head: Sequence[HeadRow], header_row: int | None, line_word: str) -> TableTop:
     rows = [row for row in head if row.filled]
     if not rows:
-        raise InputError("The table is empty: it has no header and no rows.")
+        raise InputError(say("The table is empty: it has no header and no rows."))
     check_width(max(row.filled for row in rows))
     numeric = numeric_columns(rows[len(rows) // 2 :])
     if header_row is not None:
         index = next((i for i, row in enumerate(rows) if row.line == header_row), -1)
         if index < 0:
-            raise InputError(f"--header-row {header_row} is an empty row, or is past the end.")
+            raise InputError(
+                say(
+                    "--header-row {header_row} is an empty row, or is past the end.",
+                    header_row=header_row,
+                )
+            )
     elif (index := find_survey_header(rows[:_MOST_TITLE_ROWS])) < 0:
         index = _find_header(rows, numeric)
     header, first, last, notes = read_header(rows, index, line_word, look_above=header_row is None)
     if header_row is None and first == last and _is_data(header, rows[last + 1 :], numeric):
         raise InputError(
-            f"The table seems to have no header: {line_word} {header.line} holds values, not "
-            f"names. Add a row of column names, or pass --header-row {header.line} if these are "
-            "the names."
+            say(
+                "The table seems to have no header: {place} holds values, not names. Add a row of "
+                "column names, or pass --header-row {line} if these are the names.",
+                place=place_of(line_word, header.line),
+                line=header.line,
+            )
         )
     below = rows[last + 1 :]
     if first:
         title = next(filter(None, rows[0].cells))[:40]
-        above = f"{counted(first, 'row')} above the header on {line_word} {rows[first].line}"
-        notes.insert(0, Note("skipped", f"Skipped {above}, starting with '{title}'."))
+        place = place_of(line_word, rows[first].line)
+        message = say_counted(
+            "Skipped {count} row above the header on {place}, starting with '{title}'.",
+            "Skipped {count:,} rows above the header on {place}, starting with '{title}'.",
+            first,
+            place=place,
+            title=title,
+        )
+        notes.insert(0, Note("skipped", message))
     if len(below) > 1 and is_unit_row(below[0], numeric_columns(below[1:])):
-        notes.append(Note("skipped", f"Skipped the row of units on {line_word} {below[0].line}."))
+        place = place_of(line_word, below[0].line)
+        notes.append(Note("skipped", say("Skipped the row of units on {place}.", place=place)))
         last += 1
     return TableTop(header, rows[first], rows[: last + 1], rows[last + 1 :], notes, line_word)
 

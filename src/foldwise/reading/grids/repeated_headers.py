@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.notes import Note, counted
+from foldwise.messages import say, say_counted
+from foldwise.notes import Note
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.grids.first_rows import HeadRow, is_word
 from foldwise.reading.grids.header_search import TableTop
-from foldwise.reading.storage.pieces import LINE, Body
+from foldwise.reading.storage.pieces import LINE, Body, place_of
 
 # Quotes stay on a name that follows a byte-order mark.
 _TRIMMED = PADDING + '"'
@@ -22,8 +23,13 @@ def without_repeated_headers(body: Body, top: TableTop, width: int) -> tuple[Bod
     if not body.rows or top.header.filled < 2 or not copies(top.names_row):
         return body, []
     rows = np.unique([row for above in top.above for row in copies(above)])
-    place = f"{top.line_word} {body.take(rows[:1], [LINE]).item()}"
-    message = f"Skipped {counted(len(rows), 'row')} where the header comes again, from {place}."
+    place = place_of(top.line_word, body.take(rows[:1], [LINE]).item())
+    message = say_counted(
+        "Skipped {count} row where the header comes again, from {place}.",
+        "Skipped {count:,} rows where the header comes again, from {place}.",
+        len(rows),
+        place=place,
+    )
     return body.without(rows), [Note("skipped", message)]
 
 
@@ -51,8 +57,11 @@ def _copies(body: Body, width: int, line_word: str, header: HeadRow) -> list[int
             return []  # the column holds its own name, as the ticked boxes of a survey do
     if moved:
         raise InputError(
-            f"The header comes again on {line_word} {moved[0]}, with its names in another order. "
-            "Give the joined files the same order of columns."
+            say(
+                "The header comes again on {place}, with its names in another order. Give the "
+                "joined files the same order of columns.",
+                place=place_of(line_word, moved[0]),
+            )
         )
     return same
 

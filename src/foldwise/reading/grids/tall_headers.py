@@ -7,7 +7,8 @@ from functools import reduce
 from itertools import zip_longest
 from typing import NamedTuple
 
-from foldwise.notes import Note
+from foldwise.messages import say
+from foldwise.notes import Note, series
 from foldwise.reading.grids.first_rows import (
     HeadRow,
     is_unit,
@@ -16,6 +17,7 @@ from foldwise.reading.grids.first_rows import (
     numeric_columns,
     starts_with_year,
 )
+from foldwise.reading.storage.pieces import place_of
 
 # What SurveyMonkey writes under a question that has a single answer.
 _ANSWER_WORDS = {"Response", "Open-Ended Response"}
@@ -52,9 +54,9 @@ def read_header(
     row, below = rows[index], rows[index + 1 : index + 1 + _ROWS_COMPARED]
 
     def questions(last: int, names: HeadRow = row) -> HeaderRows:
-        lines = " and ".join(f"{line_word} {other.line}" for other in rows[index + 1 : last + 1])
-        note = Note("skipped", f"Skipped {lines}, which a survey export has under its names.")
-        return HeaderRows(names, index, last, [note])
+        lines = series([place_of(line_word, other.line) for other in rows[index + 1 : last + 1]])
+        message = say("Skipped {lines}, which a survey export has under its names.", lines=lines)
+        return HeaderRows(names, index, last, [Note("skipped", message)])
 
     for last in range(index + 1, min(index + 3, len(rows))):
         if _is_import_ids(rows, last):
@@ -76,8 +78,11 @@ def read_header(
     if len(rows) > last + 2 and _names_index(names, rows[last + 1]):
         last += 1
         names = _overlaid([rows[last], names])
-    lines = f"{line_word}s {rows[first].line} to {rows[last].line}"
-    return HeaderRows(names, first, last, [Note("header", f"Read the names from {lines}.")])
+    top, bottom = rows[first].line, rows[last].line
+    message = say("Read the names from rows {top} to {bottom}.", top=top, bottom=bottom)
+    if line_word == "line":
+        message = say("Read the names from lines {top} to {bottom}.", top=top, bottom=bottom)
+    return HeaderRows(names, first, last, [Note("header", message)])
 
 
 def header_end(rows: Sequence[HeadRow], first: int) -> int:

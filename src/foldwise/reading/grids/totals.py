@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from foldwise.notes import Note, counted
+from foldwise.messages import say
+from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.grids.stubs import named_totals
 from foldwise.reading.grids.total_sums import Evidence, SuspectSums, readings
 from foldwise.reading.grids.total_suspects import MEAN_WORDS, SUM_WORDS, find_suspects
-from foldwise.reading.storage.pieces import LINE, Body, StoredPiece, pieces_of
+from foldwise.reading.storage.pieces import LINE, Body, StoredPiece, pieces_of, place_of
 
 _PLAIN_WORD = rf"(?i)^\W*(?:{SUM_WORDS}|{MEAN_WORDS})\W*(?:\(.*\))?$"
 # The evidence that a row needs, in bits. The less its label says, the more its sums must.
@@ -34,7 +35,9 @@ class TotalRow:
 
     @property
     def name(self) -> str:
-        return f"the '{self.label}' row" if self.label else "the row of totals"
+        return (
+            say("the '{label}' row", label=self.label) if self.label else say("the row of totals")
+        )
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,18 @@ class SkippedTotals:
 
     def notes(self) -> list[Note]:
         if len(self.skipped) <= _MOST_NOTES:
-            return [Note("skipped", f"Skipped {t.name} on {t.place}.") for t in self.skipped]
-        first, rows = self.skipped[0], counted(len(self.skipped), "row")
-        return [Note("skipped", f"Skipped {rows} of totals, from {first.name} on {first.place}.")]
+            return [
+                Note("skipped", say("Skipped {row} on {place}.", row=t.name, place=t.place))
+                for t in self.skipped
+            ]
+        first = self.skipped[0]
+        message = say(
+            "Skipped {count:,} rows of totals, from {row} on {place}.",
+            count=len(self.skipped),
+            row=first.name,
+            place=first.place,
+        )
+        return [Note("skipped", message)]
 
     @property
     def _rows(self) -> Array:
@@ -96,12 +108,19 @@ def find_totals(
         if not rows:
             return []
         chosen = suspects.filter(pl.col("row").is_in(rows))
-        places = [f"{line_word} {line}" for line in body.take(np.sort(rows), [LINE])[LINE]]
+        places = [place_of(line_word, line) for line in body.take(np.sort(rows), [LINE])[LINE]]
         return list(map(TotalRow, chosen["row"], places, chosen["cell"], chosen["field"]))
 
-    advice = "but does not add up. Delete it if it is a total."
     return described(proven), [
-        Note("total_kept", f"Kept {kept.place} as data: it says '{kept.label}' {advice}")
+        Note(
+            "total_kept",
+            say(
+                "Kept {place} as data: it says '{label}' but does not add up. Delete it if it is "
+                "a total.",
+                place=kept.place,
+                label=kept.label,
+            ),
+        )
         for kept in described(doubts)
     ]
 

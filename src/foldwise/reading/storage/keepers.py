@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
+from foldwise.messages import say
 from foldwise.system.files import Scratch, reading_back
 from foldwise.system.threads import parallel_map
 
@@ -15,7 +16,9 @@ S = TypeVar("S")
 
 # The rest of the limit is for imports, for parsing and for the fit itself.
 _HELD_SHARE = 0.15
-_SHARED_PATH = " On a cluster, every worker must see the data, or else TMPDIR, at the same path."
+_SHARED_PATH = say(
+    "On a cluster, every worker must see the data, or else TMPDIR, at the same path."
+)
 
 
 class Batch(Protocol):

@@ -12,12 +12,22 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from foldwise.messages import Message, say
 from foldwise.numerics.arrays import Array
 from foldwise.reading.read_options import ReadOptions
 from foldwise.reading.storage.keepers import Batch, Keeper, S
 
 # Batches name their columns by position, so that no header can clash with this one.
 LINE = "line"
+
+
+def place_of(line_word: str, number: int) -> Message:
+    """A text file has lines, a JSON array has objects, and any other table has rows."""
+    if line_word == "line":
+        return say("line {number}", number=number)
+    if line_word == "object":
+        return say("object {number}", number=number)
+    return say("row {number}", number=number)
 
 
 class Piece(Protocol):
@@ -161,8 +171,8 @@ class StoredPiece:
 
     def locate(self, row: int) -> str:
         if self.line_word is None:
-            return f"row {self.start + row + 1}"
-        return f"{self.line_word} {self.span.take(np.array([row]), [LINE]).item()}"
+            return place_of("row", self.start + row + 1)
+        return place_of(self.line_word, self.span.take(np.array([row]), [LINE]).item())
 
     def _read(self, span: Span, columns: Sequence[str]) -> dict[str, pl.Series]:
         if not columns:

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from foldwise.errors import InputError
+from foldwise.messages import joined, say
+from foldwise.notes import Note, series
 from foldwise.system.files import Scratch
 
 MAX_LINE_LENGTH = 32_000_000
@@ -50,12 +52,19 @@ class Stamp:
             unchanged = Stamp.of(self.path) == self
         except OSError as error:
             raise InputError(
-                f"Cannot read {self.path} any more: {error.strerror}. It must stay in place, "
-                "and every worker of a cluster must see it at that path."
+                say(
+                    "Cannot read {path} any more: {reason}. It must stay in place, and every "
+                    "worker of a cluster must see it at that path.",
+                    path=self.path,
+                    reason=error.strerror,
+                )
             ) from error
         if not unchanged:
             raise InputError(
-                f"{self.path} changed while it was being read. Run again once it is complete."
+                say(
+                    "{path} changed while it was being read. Run again once it is complete.",
+                    path=self.path,
+                )
             )
 
 
@@ -68,8 +77,12 @@ def spool(stream: BinaryIO, scratch: Scratch) -> Path:
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(ANY_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise InputError(
-            f"{name} unpacks to over {MAX_EXPANSION} times its size, which is past the limit. "
-            "If it really is a table, save it as an uncompressed CSV."
+            say(
+                "{name} unpacks to over {limit} times its size, which is past the limit. If it "
+                "really is a table, save it as an uncompressed CSV.",
+                name=name,
+                limit=MAX_EXPANSION,
+            )
         )
 
 
@@ -85,7 +98,13 @@ def gunzip(path: Path, name: str, scratch: Scratch) -> Path:
                 out.write(block)
                 check_expansion(name, packed.tell(), out.tell())
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{name} is a damaged gzip file: {error}. Copy it again.") from error
+            raise InputError(
+                say(
+                    "{name} is a damaged gzip file: {reason}. Copy it again.",
+                    name=name,
+                    reason=str(error),
+                )
+            ) from error
     return plain
 
 
@@ -110,9 +129,22 @@ def as_utf8(
     return recoded, "Windows-1252" if encoding == "cp1252" else encoding.upper()
 
 
+def encoding_note(name: str, encoding: str, *, is_given: bool) -> Note:
+    advice = "" if is_given else say("If its text looks wrong, pass --encoding.")
+    return Note(
+        "encoding",
+        joined([say("Read {name} as {encoding}.", name=name, encoding=encoding), advice]),
+    )
+
+
 def not_text(name: str, encoding: str) -> InputError:
     return InputError(
-        f"{name} is not {encoding} text. Name its encoding with --encoding, or save it as UTF-8."
+        say(
+            "{name} is not {encoding} text. Name its encoding with --encoding, or save it as "
+            "UTF-8.",
+            name=name,
+            encoding=encoding,
+        )
     )
 
 
@@ -126,7 +158,7 @@ def find_encoding(sample: bytes, name: str) -> str:
     # one with UTF-8, which is hardly ever chance, comes first.
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10)
     if not matches:
-        raise not_text(name, "UTF-8, UTF-16, CP949 or Windows-1252")
+        raise not_text(name, series(["UTF-8", "UTF-16", "CP949", "Windows-1252"], "or"))
     ranked = [
         (encoding != "utf_8", match.chaos, _ENCODINGS.index(encoding))
         for match in matches
