@@ -160,6 +160,14 @@ def test_losing_the_connection_before_a_csv_is_read_is_a_clear_error(client, tmp
             pass
 
 
+def test_an_error_on_a_worker_keeps_its_message(client, tmp_path):
+    path = tmp_path / "t.parquet"
+    pl.DataFrame({"x": [1.0, 2, -3, 4], "y": [1.0, 3, 2, 5]}).write_parquet(path)
+    with pytest.raises(foldwise.InputError, match="row 3") as caught:
+        foldwise.fit(path, formula="y ~ log(x)", client=client)
+    assert caught.value.message.values["value"] == -3
+
+
 def test_a_worker_with_another_version_is_refused(client, monkeypatch):
     monkeypatch.setattr("foldwise.engine.places.scheduler.metadata.version", lambda _: "99.0")
     with pytest.raises(foldwise.InputError, match="same version"):
