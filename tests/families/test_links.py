@@ -15,6 +15,7 @@ from foldwise.errors import InputError
 from foldwise.families import Poisson, family_of
 from foldwise.families.links import LINKS
 from foldwise.numerics.ops import NUMPY
+from foldwise.sklearn import AdditiveClassifier, AdditiveRegressor
 
 PEER_LINKS = {
     "identity": sm.families.links.Identity(),
@@ -106,6 +107,16 @@ def test_separation_is_found(link):
     data = table().with_columns(won=1 * (pl.col("a") > 0))
     result = foldwise.fit(data, formula="won ~ a + b", link=link, **ONCE)
     assert "separation" in [note.code for note in result.notes]
+
+
+def test_the_additive_estimators_take_a_link():
+    x = table()["a", "b"]
+    classifier = AdditiveClassifier("none", link="probit").fit(x, table()["won"])
+    intercept, *slopes = classifier.model_.coefficients.values()
+    assert classifier.predict_proba(x)[:, 1] == approx(ndtr(intercept + x.to_numpy() @ slopes))
+    regressor = AdditiveRegressor("none", link="log").fit(x, table()["level"])
+    intercept, *slopes = regressor.model_.coefficients.values()
+    assert regressor.predict(x, exposure=2) == approx(2 * np.exp(intercept + x.to_numpy() @ slopes))
 
 
 def test_chances_keep_their_digits_in_the_tails():

@@ -35,6 +35,7 @@ class _Additive(Estimator):
 
     shapes: str = "pairs"
     _: KW_ONLY
+    link: str | None = None
     cv: Any = 5
     increasing: Any = None
     decreasing: Any = None
@@ -63,6 +64,7 @@ class _Additive(Estimator):
             "categorical": [name for name, kind in frame.schema.items() if kind == pl.String],
             "task": response.task,
             "power": response.power,
+            "link": self.link,
             "increasing": [name for name, sign in signed if sign > 0] or None,
             "decreasing": [name for name, sign in signed if sign < 0] or None,
         }
@@ -183,6 +185,11 @@ class AdditiveClassifier(Classifier, _Additive):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         return self._fit(X, y, sample_weight, groups)
+
+    def _predict_margins(self, X: Any) -> Array:
+        """Log odds, under any link."""
+        margins = super()._predict_margins(X)
+        return self.model_.family.natural(margins)
 
     def _target(self, response: Response) -> Any:
         """The classes themselves, so that `model_` predicts them too, in the same order."""

@@ -36,8 +36,9 @@ def parameters(estimator: type[T]) -> type[T]:
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    task: Any  # with `power`, it names the family
+    task: Any  # with `power` and `link`, it names the family
     power: Any = None
+    link: Any = None
     increasing: Any
     decreasing: Any
     random_state: Any
@@ -61,7 +62,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(say("Every sample weight is zero."))
         if not is_classifier(self):
             exposure = None if exposure is None else per_row("exposure", exposure, len(y))
-            return Response(y.astype(float), w, self.task, 0, self._power(), exposure).checked()
+            return Response(
+                y.astype(float), w, self.task, 0, self._power(), exposure, self.link
+            ).checked()
         if y.dtype.kind in "iub" and 0 <= y.min() <= y.max() < len(y) // 2:
             # Small whole numbers are always classes, and counting them is faster than sorting.
             codes = y.astype(np.intp)
@@ -144,7 +147,7 @@ class ExposedRegressor(Regressor):
         """The mean for this exposure; with none, the rate for an exposure of 1."""
         margins = super().predict(X)
         if exposure is not None:
-            require_log_link(family_of(self.task, power=self._power()))
+            require_log_link(family_of(self.task, power=self._power(), link=self.link))
         return np.asarray(self._mean(margins) * per_row("exposure", exposure, len(margins)))
 
     def _mean(self, margins: Array) -> Array:

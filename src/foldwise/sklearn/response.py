@@ -31,6 +31,7 @@ class Response:
     classes: int = 0
     power: float | None = None
     exposure: Array | None = None
+    link: str | None = None
 
     @functools.cached_property
     def shift(self) -> float:
@@ -46,7 +47,8 @@ class Response:
         return None if self.exposure is None else np.log(np.where(self.w > 0, self.exposure, 1))
 
     def family(self, *, intercept: bool = False) -> Family:
-        return family_of(self.task, self.classes, self.shift if intercept else 0.0, self.power)
+        shift = self.shift if intercept else 0.0
+        return family_of(self.task, self.classes, shift, self.power, self.link)
 
     def checked(self) -> Self:
         """Refuse a target that the family cannot give. Rows with no exposure lose their weight."""
