@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from foldwise.messages import joined, say, worded
 from foldwise.views.journal_table import Estimate, JournalTable
 
 Write = Callable[[str], str]
@@ -15,14 +16,18 @@ def journal_cells(
     """The header and rows, and which columns hold text. A level has `indent` before it."""
 
     def cells(estimate: Estimate) -> list[str]:
-        shown = estimate.word or (estimate.value and figure(estimate.value))
+        shown = text(estimate.word) or (estimate.value and figure(estimate.value))
         if estimate.lower:
-            shown += f" ({figure(estimate.lower)} to {figure(estimate.upper)})"
+            ends = say(
+                "{lower} to {upper}", lower=figure(estimate.lower), upper=figure(estimate.upper)
+            )
+            shown += f" ({worded(ends)})"
         return [shown, estimate.p and figure(estimate.p)][: 1 + table.has_tests]
 
-    header = ["Term"]
+    header = [text(say("Term"))]
     for heading in table.headings:
-        header += [text(heading + " (95% interval)" * table.has_intervals), *"p" * table.has_tests]
+        title = say("{heading} (95% interval)", heading=heading) if table.has_intervals else heading
+        header += [text(title), *"p" * table.has_tests]
     rows = [
         [
             indent + text(line.level) if line.level else text(line.term),
@@ -35,14 +40,21 @@ def journal_cells(
 
 def journal_frame(table: JournalTable) -> pl.DataFrame:
     """For a spreadsheet, which would take `-1 (-2 to 0)` for a formula: a figure in each cell."""
-    columns = {"Term": [e.term for e in table.lines], "Level": [e.level for e in table.lines]}
-    for margin, heading in enumerate(table.headings):
+    columns = {
+        say("Term"): [e.term for e in table.lines],
+        say("Level"): [e.level for e in table.lines],
+    }
+    for margin, (heading, which) in enumerate(zip(table.headings, table.contrasts, strict=True)):
         own = [line.estimates[margin] for line in table.lines]
-        which = "".join(heading.partition(",")[1:])
         columns[heading] = [e.word or e.value.replace(",", "") for e in own]
         if table.has_intervals:
-            columns[f"95% lower{which}"] = [e.lower.replace(",", "") for e in own]
-            columns[f"95% upper{which}"] = [e.upper.replace(",", "") for e in own]
+            columns[joined([say("95% lower"), which], ", ")] = [
+                e.lower.replace(",", "") for e in own
+            ]
+            columns[joined([say("95% upper"), which], ", ")] = [
+                e.upper.replace(",", "") for e in own
+            ]
         if table.has_tests:
-            columns[f"p{which}"] = [e.p for e in own]
-    return pl.DataFrame(columns).select(pl.all().replace("", None))
+            columns[joined(["p", which], ", ")] = [e.p for e in own]
+    cells = {worded(name): list(map(worded, column)) for name, column in columns.items()}
+    return pl.DataFrame(cells).select(pl.all().replace("", None))

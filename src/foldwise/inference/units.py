@@ -11,6 +11,7 @@ from foldwise.engine.fold_map import as_matrix
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.logits import against_first_class
@@ -79,7 +80,11 @@ def starting_values(start: Mapping[str, Any], terms: list[str], classes: tuple[s
     if len(classes) > 2:
         if strays := [label for label in start if label not in classes[1:]]:
             raise InputError(
-                f"Starting values go by class, for {listed(classes[1:])}; got {listed(strays)}."
+                say(
+                    "Starting values go by class, for {classes}; got {strays}.",
+                    classes=listed(classes[1:]),
+                    strays=listed(strays),
+                )
             )
         tables = [start.get(label, {}) for label in classes[1:]]
     values = np.zeros((len(terms), len(tables)))
@@ -88,9 +93,13 @@ def starting_values(start: Mapping[str, Any], terms: list[str], classes: tuple[s
         for name, value in table.items():
             if name not in position:
                 raise InputError(
-                    f"The starting value for '{name}' names no term. They are {listed(terms, 12)}."
+                    say(
+                        "The starting value for '{name}' names no term. They are {terms}.",
+                        name=name,
+                        terms=listed(terms, 12),
+                    )
                 )
             values[position[name], margin] = value or 0
     if not np.isfinite(values).all():
-        raise InputError("Starting values must be finite numbers.")
+        raise InputError(say("Starting values must be finite numbers."))
     return values

@@ -14,7 +14,8 @@ from foldwise.columns.inputs import (
     held,
     shown,
 )
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
 
@@ -105,24 +106,40 @@ class Extrapolation:
         is_date = entry.is_date and not entry.transforms
         limit = float(held(NUMPY, np.array(example), entry.limits))
         low, high, value, end = (shown(x, is_date=is_date) for x in (*entry.range, example, limit))
-        effect = "Predictions there are guesses."
+        effect = say("Predictions there are guesses.")
         if limit != example:
-            effect = f"The column is held to its limits, so that counts as {end}."
-        effect += " Check the units." * (not is_date)
-        message = (
-            f"'{entry.name}': {counted(count, 'value')} far outside the training "
-            f"range of {low} to {high}, such as {value}. {effect}"
+            effect = say("The column is held to its limits, so that counts as {end}.", end=end)
+        effect = joined([effect, say("Check the units.") if not is_date else ""])
+        message = joined(
+            [
+                say_counted(
+                    "'{name}': {count:,.0f} value far outside the training range of {low} to "
+                    "{high}, such as {value}.",
+                    "'{name}': {count:,.0f} values far outside the training range of {low} to "
+                    "{high}, such as {value}.",
+                    count,
+                    name=entry.name,
+                    low=low,
+                    high=high,
+                    value=value,
+                ),
+                effect,
+            ]
         )
         return Note("extreme", message, (entry.column,))
 
     def _pairing_note(self, inputs: tuple[int, ...], count: int, example: list[int]) -> Note:
         labels = [self._labels[position] for position in inputs]
         columns = tuple(label.column for label in labels)
-        levels = map(LabelInput.level_name, labels, example)
-        message = (
-            f"{listed(columns)}: {counted(count, 'row')} with a pairing of levels "
-            f"unseen in training, such as {listed(levels, last='with')}. Predictions there are "
-            "guesses."
+        pairing, *others = (f"'{name}'" for name in map(LabelInput.level_name, labels, example))
+        for level in others:
+            pairing = say("{pairing} with {level}", pairing=pairing, level=level)
+        message = say(
+            "{columns}: {rows} with a pairing of levels unseen in training, such as {pairing}. "
+            "Predictions there are guesses.",
+            columns=listed(columns),
+            rows=row_count(count),
+            pairing=pairing,
         )
         return Note("unseen", message, columns)
 

@@ -8,6 +8,7 @@ import polars as pl
 from foldwise.columns.atoms import Atom
 from foldwise.columns.selection import Selection
 from foldwise.errors import InputError
+from foldwise.messages import say, say_counted
 from foldwise.metrics.lift import Tenth, lift_table
 from foldwise.metrics.scores import Score, summarise
 from foldwise.metrics.tally import Tally, rounding_step
@@ -17,7 +18,7 @@ from foldwise.model.prediction import Predictor, weighing_column
 from foldwise.model.review.drift import BinWeights, DriftMeter
 from foldwise.model.schema import ModelData
 from foldwise.model.scorer import Scorer
-from foldwise.notes import Note, counted, listed
+from foldwise.notes import Note, listed
 from foldwise.reading import RawTable
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Kind, Partition
@@ -47,7 +48,9 @@ def score_table(
     """
     weights = weighing_column(weights, counts)
     if counts and model.target.trials:
-        raise InputError("This model counts trials already. Give --weights in place of --counts.")
+        raise InputError(
+            say("This model counts trials already. Give --weights in place of --counts.")
+        )
     target, family = model.target, model.family
     kind: Kind = "label" if target.classes and target.kind == "number" else target.kind
     selection = Selection(
@@ -79,8 +82,14 @@ def score_table(
             if y.max() == len(target.classes):
                 row = int(used[y.argmax()])
                 raise InputError(
-                    f"Column '{target.column}', {partition.locate(row)}: '{truth[row]}' is not one "
-                    f"of the model's classes, {listed(target.classes)}. Mend or remove the row."
+                    say(
+                        "Column '{column}', {place}: '{truth}' is not one of the model's classes, "
+                        "{classes}. Mend or remove the row.",
+                        column=target.column,
+                        place=partition.locate(row),
+                        truth=truth[row],
+                        classes=listed(target.classes),
+                    )
                 )
         else:
             y = truth.cast(pl.Float64).to_numpy()
@@ -101,11 +110,16 @@ def score_table(
             total = tally if total is None else total + tally
     if total is None:
         names = listed([target.column, *selection.sizes])
-        raise InputError(f"No row has a value in {names}, so none can be scored.")
+        raise InputError(say("No row has a value in {names}, so none can be scored.", names=names))
     notices = predictor.notices()
     if unlabelled:
         names = listed(needed, last="or")
-        message = f"Left out {counted(unlabelled, 'row')} with no value in {names}."
+        message = say_counted(
+            "Left out {count:,.0f} row with no value in {names}.",
+            "Left out {count:,.0f} rows with no value in {names}.",
+            unlabelled,
+            names=names,
+        )
         notices.append(Note("missing", message, tuple(needed)))
     return NewScores(
         summarise(total, counted=bool(counts)),

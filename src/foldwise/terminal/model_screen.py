@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.console import RenderableType, group
 
-from foldwise.formatting import shown_of
 from foldwise.inference.importance import Parts, ranked
+from foldwise.messages import joined, row_count, say
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.evaluator import source_kinds
 from foldwise.model.phrases import describe_model
 from foldwise.model.schema import Caution, ModelData
-from foldwise.notes import Note, counted, listed
-from foldwise.terminal.output import grid, paragraph, text
+from foldwise.notes import Note, listed
+from foldwise.terminal.output import grid, heading, paragraph, text
 from foldwise.views.captions import (
     describe_bent_slopes,
+    describe_cut,
     describe_directions,
     describe_errors,
     describe_overdispersion,
@@ -35,20 +36,47 @@ _MOST_EFFECTS = 100
 @group()
 def model_screen(model: ModelData) -> Iterator[RenderableType]:
     target, needed = model.target, source_kinds(model)
-    rows, chosen = counted(model.rows, "row"), describe_model(model)
+    rows, chosen = row_count(model.rows), describe_model(model)
     yield text(TargetWords(model).title, "bold")
-    yield paragraph(f"Fitted on {rows} with {chosen}, by {model.made_by}.")
-    yield paragraph(f"It needs {listed(needed, 30) or 'no column'}.")
+    yield paragraph(
+        say(
+            "Fitted on {rows} with {chosen}, by {made_by}.",
+            rows=rows,
+            chosen=chosen,
+            made_by=model.made_by,
+        )
+    )
+    yield paragraph(
+        say("It needs {columns}.", columns=listed(needed, 30))
+        if needed
+        else say("It needs no column.")
+    )
     if (positive := target.positive) is not None:
-        yield paragraph(f"It predicts '{positive}' from a probability of {target.threshold:.3g}.")
+        yield paragraph(
+            say(
+                "It predicts '{positive}' from a probability of {threshold:.3g}.",
+                positive=positive,
+                threshold=target.threshold,
+            )
+        )
     if target.trials:
-        yield paragraph(f"It predicts a share: multiply by '{target.trials}' for the successes.")
+        yield paragraph(
+            say(
+                "It predicts a share: multiply by '{trials}' for the successes.",
+                trials=target.trials,
+            )
+        )
     if model.exposure:
-        yield paragraph(f"It predicts each row's total: a '{model.exposure}' of 1 gives the rate.")
+        yield paragraph(
+            say(
+                "It predicts each row's total: a '{exposure}' of 1 gives the rate.",
+                exposure=model.exposure,
+            )
+        )
     if model.shape_scores:
         yield paragraph(describe_shape_scores(model))
     if model.test_scores:
-        yield text("\nTest scores, of the same model fitted without the test rows", "bold")
+        yield heading(say("Test scores, of the same model fitted without the test rows"))
         yield scores_grid(model, model.test_scores)
     yield from model_grids(model, None)
     yield from _term_tests_grid(model)
@@ -56,7 +84,7 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
 
 
 def scores_grid(model: ModelData, scores: Scores) -> RenderableType:
-    header = ["", "score", "95% interval", "baseline"]
+    header = ["", say("score"), say("95% interval"), say("baseline")]
     return grid(score_lines(model, scores), header, numeric=True)
 
 
@@ -66,7 +94,7 @@ def model_grids(model: ModelData, most: int | None) -> Iterator[RenderableType]:
         yield from _effects_grid(model, _MOST_EFFECTS if most is None else most // 2)
     if model.learned_penalties:
         yield paragraph(
-            "For the straight model and its coefficients, fit with --shapes none.", "dim"
+            say("For the straight model and its coefficients, fit with --shapes none."), "dim"
         )
     else:
         yield from _coefficients_grid(model, most)
@@ -84,43 +112,63 @@ def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
         ]
         for effect in effects[:most]
     ]
-    scale = f"as {words.ratio}s" if words.multiplies else f"in {words.unit}"
-    yield text(f"\nEffects in the saved model, {scale}", "bold")
-    yield grid(rows, ["column", "size", "form"], unbroken=[1])
-    remark = (
+    title = say("Effects in the saved model, in {unit}", unit=words.unit)
+    yield heading(
+        say("Effects in the saved model, as {ratios}", ratios=words.ratios)
+        if words.multiplies
+        else title
+    )
+    yield grid(rows, [say("column"), say("size"), say("form")], unbroken=[1])
+    remark = say(
         "A size is how far the effect typically moves a row's prediction (its standard deviation)."
     )
-    if words.multiplies:
-        what = "odds" if words.ratio == "odds ratio" else "predicted mean"
-        remark = f"A size is what the effect typically multiplies or divides a row's {what} by."
+    if words.multiplies and words.ratio_column == "odds_ratio":
+        remark = say("A size is what the effect typically multiplies or divides a row's odds by.")
+    elif words.multiplies:
+        remark = say(
+            "A size is what the effect typically multiplies or divides a row's predicted mean by."
+        )
     if any(len(effect.inputs) > 1 for effect in effects[:most]):
-        remark += " A pair adds to its columns' own effects."
-    yield paragraph(remark + shown_of(len(rows), len(effects), "largest"), "dim")
+        remark = joined([remark, say("A pair adds to its columns' own effects.")])
+    yield paragraph(joined([remark, describe_cut(len(rows), len(effects), "largest")]), "dim")
 
 
 def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
     """Of a table longer than `most`, half that many terms: those that move the prediction most."""
     shown = table = coefficient_table(model)
     words, baselines = TargetWords(model), baseline_terms(model)
-    remarks = [words.coefficient] * words.multiplies
+    remarks: list[str] = [words.coefficient] * words.multiplies
     if most is not None and len(table) > most:
         spread = pl.Series([term.spread for term in model.terms] * model.margins)
         effect = table["standardised"].abs() * spread
         size = pl.when(term="Intercept").then(float("inf")).otherwise(effect).fill_null(0)
         shown = table.filter(size.rank("ordinal", descending=True) <= most // 2, size > 0)
         zeros = table.filter(~pl.col("term").is_in(baselines), coefficient=0).height
+        count, total = len(shown), len(table)
         remarks.append(
-            f"These are the {len(shown)} that matter most of {len(table):,}"
-            f"{f' ({zeros:,} are exactly 0)' * bool(zeros)}; `foldwise show` lists them all."
+            say(
+                "These are the {count} that matter most of {total:,} ({zeros:,} are exactly 0); "
+                "`foldwise show` lists them all.",
+                count=count,
+                total=total,
+                zeros=zeros,
+            )
+            if zeros
+            else say(
+                "These are the {count} that matter most of {total:,}; `foldwise show` lists them "
+                "all.",
+                count=count,
+                total=total,
+            )
         )
     if baselines:
-        remarks.append(f"Levels are measured against {listed(baselines)}.")
+        remarks.append(say("Levels are measured against {baselines}.", baselines=listed(baselines)))
     if model.shapes:
         remarks.append(describe_bent_slopes(model))
     columns = written_columns(model, shown, report=False)
-    yield text(f"\nCoefficients of the saved model, in {words.unit}", "bold")
+    yield heading(say("Coefficients of the saved model, in {unit}", unit=words.unit))
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
-    yield paragraph(" ".join([*remarks, describe_errors(model)]), "dim")
+    yield paragraph(joined([*remarks, describe_errors(model)]), "dim")
     if not model.chosen.alpha or most is None:
         yield paragraph(describe_statistics(model), "dim")
 
@@ -128,7 +176,7 @@ def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderabl
 def _term_tests_grid(model: ModelData) -> Iterator[RenderableType]:
     header, *rows = term_test_rows(model)
     if rows:
-        yield text("\nTests of whole terms", "bold")
+        yield heading(say("Tests of whole terms"))
         yield grid(rows, header, numeric=True)
     is_explained = rows or not (model.inference.term_tests or model.learned_penalties)
     if is_explained and (remark := describe_term_tests(model)):
@@ -137,5 +185,5 @@ def _term_tests_grid(model: ModelData) -> Iterator[RenderableType]:
 
 def notes_grid(notes: Iterable[Note | Caution]) -> Iterator[RenderableType]:
     if rows := note_lines(notes):
-        yield text("\nNotes", "bold")
+        yield heading(say("Notes"))
         yield grid(rows)

@@ -6,52 +6,61 @@ from functools import partial
 import polars as pl
 
 from foldwise.formatting import between, number, p_value, ratio
+from foldwise.messages import say
 from foldwise.model.schema import ModelData
 from foldwise.views.target_words import TargetWords
 
-AT_BOUND = "at its bound"
+AT_BOUND = say("at its bound")
 
 
 def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> dict[str, list[str]]:
     """The columns that apply to this model, by their headings in the report or on the screen."""
 
-    def add(on_screen: str, in_report: str, show: Callable[..., str], *names: str) -> None:
+    def add(on_screen: str, in_report: str, show: Callable[..., str], *names: str) -> list[str]:
+        cells = []
         if heading := in_report if report else on_screen:  # with no heading, it is left out there
-            columns[heading] = [show(*row) for row in table.select(names).rows()]
+            cells = columns[heading] = [show(*row) for row in table.select(names).rows()]
+        return cells
 
     columns: dict[str, list[str]] = {}
-    method, ratio_name = model.inference.method, TargetWords(model).ratio
+    method, words = model.inference.method, TargetWords(model)
     has_errors, has_tests = method != "none", method not in ("none", "posterior")
     if model.margins > 1:
-        add("term", "Term (class)", ("{} ({})" if report else "{1} {0}").format, "term", "class")
+        add(
+            say("term"),
+            say("Term (class)"),
+            ("{} ({})" if report else "{1} {0}").format,
+            "term",
+            "class",
+        )
     else:
-        add("term", "Term", str, "term")
-    add("coefficient", "Coefficient", _or_left_out if report else number, "coefficient")
-    kind = "Approximate 95% posterior" if method == "posterior" else "95%"
+        add(say("term"), say("Term"), str, "term")
+    values = add(
+        say("coefficient"), say("Coefficient"), _or_left_out if report else number, "coefficient"
+    )
+    interval, intervals = say("95% interval"), []
     if has_errors:
-        add("std. error", "", _error, "std_error")
+        add(say("std. error"), "", _error, "std_error")
+        in_full = say("Approximate 95% posterior interval") if method == "posterior" else interval
         # A narrow screen has room for one interval, and the ratio's is the one that people quote.
-        add("95% interval" * (not ratio_name), f"{kind} interval", _ends, "lower", "upper")
+        intervals = add("" if words.ratio else interval, in_full, _ends, "lower", "upper")
     if has_tests:
         add("p", "", p_value, "p_value")
-    if ratio_name:
-        key, of_ratio = str(model.family.ratio_name).replace(" ", "_"), partial(_ends, show=ratio)
-        add(ratio_name, "", _unless_intercept(ratio), "term", key)
-        add("", ratio_name.capitalize(), ratio, key)
+    if key := words.ratio_column:
+        add(words.ratio, "", _unless_intercept(ratio), "term", key)
+        add("", words.ratio_heading, ratio, key)
         if has_errors:
             ends, short = (
                 (f"{key}_lower", f"{key}_upper"),
                 partial(_ends, show=partial(ratio, digits=3)),
             )
-            add("95% interval", "", _unless_intercept(short), "term", *ends)
-            add("", "Its interval", of_ratio, *ends)
+            intervals = add(interval, "", _unless_intercept(short), "term", *ends) or intervals
+            add("", say("Its interval"), partial(_ends, show=ratio), *ends)
     if has_tests:
         add("", "p", p_value, "p_value")
     held = {term.name for term in model.terms if term.at_bound}
-    intervals = [heading for heading in columns if heading.endswith("interval")]
-    marked = intervals[0] if intervals else "Coefficient" if report else "coefficient"
     for row in table["term"].is_in(held).arg_true():
-        columns[marked][row] = AT_BOUND
+        (intervals or values)[row] = AT_BOUND
     return columns
 
 
@@ -60,7 +69,12 @@ def term_test_rows(model: ModelData) -> list[list[str]]:
     tests = model.inference.term_tests
     if all(test.df == 1 and ":" not in name for name, test in tests.items()):
         tests = {}
-    header = ["term", "χ²" if model.inference.degrees_of_freedom is None else "F", "df", "p"]
+    header = [
+        say("term"),
+        "χ²" if model.inference.degrees_of_freedom is None else "F",
+        say("df"),
+        "p",
+    ]
     return [header] + [
         [name, number(test.statistic), f"{test.df:,}", p_value(test.p_value)]
         for name, test in tests.items()
@@ -74,7 +88,7 @@ def exported_figures(column: pl.Series) -> list[str]:
 
 
 def _or_left_out(value: float | None) -> str:
-    return "left out" if value is None else number(value)
+    return say("left out") if value is None else number(value)
 
 
 def _error(value: float | None) -> str:
@@ -83,7 +97,7 @@ def _error(value: float | None) -> str:
 
 def _ends(lower: float | None, upper: float | None, **how: Callable[[float], str]) -> str:
     """Only a baseline level is known to be exactly 0, or as a ratio 1."""
-    return "baseline" if lower == upper and lower in (0, 1) else between(lower, upper, **how)
+    return say("baseline") if lower == upper and lower in (0, 1) else between(lower, upper, **how)
 
 
 def _unless_intercept(show: Callable[..., str]) -> Callable[..., str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.formatting import number, p_value, ratio
+from foldwise.messages import joined, say
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.interpreting.whole_terms import WholeTerm, whole_terms
 from foldwise.model.schema import ModelData
@@ -35,13 +36,18 @@ class JournalTable:
     """`headings` name the estimate, for each margin. A group's heading has its whole term's p."""
 
     def __init__(self, model: ModelData) -> None:
-        self._model, self._ratio = model, TargetWords(model).ratio
+        words = TargetWords(model)
+        self._model, self._ratio = model, words.ratio_column
         self._rows = coefficient_table(model).to_dicts()
         self._baselines = set(baseline_terms(model))
-        name, classes = (self._ratio or "estimate").capitalize(), model.target.classes
-        self.headings = [name]
+        name, classes = words.ratio_heading or say("Estimate"), model.target.classes
+        self.contrasts = [""]
         if model.margins > 1:
-            self.headings = [f"{name}, {label} against {classes[0]}" for label in classes[1:]]
+            self.contrasts = [
+                say("{label} against {reference}", label=label, reference=classes[0])
+                for label in classes[1:]
+            ]
+        self.headings = [joined([name, contrast], ", ") for contrast in self.contrasts]
         self.has_intervals = model.inference.method != "none"
         self.has_tests = model.inference.method not in ("none", "posterior")
         self.lines = list(self._lines())
@@ -60,7 +66,7 @@ class JournalTable:
             heading = Estimate(p=p_value(test.p_value) if test else "")
             yield self._alone(whole.name, heading)
             yield from members
-        yield self._alone("Number of rows", Estimate(f"{self._model.rows:,}"))
+        yield self._alone(say("Number of rows"), Estimate(f"{self._model.rows:,}"))
 
     def _alone(self, name: str, estimate: Estimate) -> Line:
         return Line(name, "", [estimate] + [Estimate()] * (self._model.margins - 1))
@@ -74,7 +80,7 @@ class JournalTable:
             return
         by_level = {model.terms[j].factors[0].index: self._estimates(j) for j in terms}
         if f"{entry.name}[{entry.level_name(0)}]" in self._baselines:
-            by_level[0] = [Estimate(word="reference")] * model.margins
+            by_level[0] = [Estimate(word=say("reference"))] * model.margins
         yield from (Line(whole.name, entry.level_name(i), by_level[i]) for i in sorted(by_level))
 
     def _estimates(self, position: int) -> list[Estimate]:
@@ -84,11 +90,10 @@ class JournalTable:
 
     def _estimate(self, row: dict[str, Any]) -> Estimate:
         if row["coefficient"] is None:
-            return Estimate(word="left out")
+            return Estimate(word=say("left out"))
         keys, show = ["coefficient", "lower", "upper"], ratio if self._ratio else number
         if self._ratio:
-            column = str(self._model.family.ratio_name).replace(" ", "_")
-            keys = [column + end for end in ("", "_lower", "_upper")]
+            keys = [self._ratio + end for end in ("", "_lower", "_upper")]
         value, *ends = (row[key] for key in keys)
         lower, upper = ("" if None in ends else show(end, 3) for end in ends)
         p = "" if row["p_value"] is None else p_value(row["p_value"])

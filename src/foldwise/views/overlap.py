@@ -13,6 +13,7 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.inference.importance import Parts, UsedRows, ranked
+from foldwise.messages import joined, say, say_counted
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -137,13 +138,22 @@ def _correlation(x: Array, y: Array) -> float:
 def describe_overlap(names: Sequence[str], partners: Sequence[str] = ()) -> str:
     """That these columns overlap with `partners`, or with others unnamed, and what that means."""
     group = list(dict.fromkeys([*names, *partners]))
-    subject = f"{listed(group)} overlap"
-    if not partners:
-        subject += f"{'s' * (len(group) == 1)} with other columns"
-    return (
-        f"{subject}: they tell much the same story, so the model can shift the credit between "
-        "them. Read them together, as the effect of one alone can mislead."
-    )
+    if partners:
+        fact = say(
+            "{group} overlap: they tell much the same story, so the model can shift the credit "
+            "between them.",
+            group=listed(group),
+        )
+    else:
+        fact = say_counted(
+            "{group} overlaps with other columns: they tell much the same story, so the model can "
+            "shift the credit between them.",
+            "{group} overlap with other columns: they tell much the same story, so the model can "
+            "shift the credit between them.",
+            len(group),
+            group=listed(group),
+        )
+    return joined([fact, say("Read them together, as the effect of one alone can mislead.")])
 
 
 def describe_inflation(model: ModelData) -> str:

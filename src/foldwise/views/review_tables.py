@@ -10,7 +10,7 @@ from foldwise.metrics.lift import Tenth
 from foldwise.model.schema import ModelData
 from foldwise.views.captions import describe_cut
 
-Table = tuple[list[str], list[list[str]], str]  # the header, the rows and the caption
+Table = tuple[Sequence[str], list[list[str]], str]  # the header, the rows and the caption
 _MOST_DRIFTED = 25
 _SIZES = {
     "small": say("small"),
@@ -22,7 +22,7 @@ _SIZES = {
 
 def lift_cells(model: ModelData, tenths: Sequence[Tenth]) -> Table:
     is_several, has_shares = model.margins > 1, any(t.lift is not None for t in tenths)
-    header: list[str] = [say("class")] * is_several + [
+    header = [say("class")] * is_several + [
         say("tenth"),
         say("predicted"),
         say("actual"),
@@ -55,7 +55,7 @@ def lift_cells(model: ModelData, tenths: Sequence[Tenth]) -> Table:
 
 
 def drift_cells(drift: pl.DataFrame) -> Table:
-    header: list[str] = [
+    header = [
         say("column"),
         "PSI",
         say("size"),

@@ -6,22 +6,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.formatting import number, ratio
-from foldwise.messages import say
+from foldwise.messages import joined, say, say_counted
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 
 _LARGEST_EXPONENT = 700  # exp overflows soon after
+_RATIOS = {  # one, several, and as a heading
+    "odds_ratio": (say("odds ratio"), say("odds ratios"), say("Odds ratio")),
+    "rate_ratio": (say("rate ratio"), say("rate ratios"), say("Rate ratio")),
+    "risk_ratio": (say("risk ratio"), say("risk ratios"), say("Risk ratio")),
+    "ratio": (say("ratio"), say("ratios"), say("Ratio")),
+}
+_LOGARITHM = say("The coefficient is the logarithm of that ratio.")
 
 
 class TargetWords:
     """What one model's prediction, loss, scores, coefficients and baseline are called."""
 
+    title: str
+
     def __init__(self, model: ModelData) -> None:
         target, family = model.target, model.family
-        self.scores, self.ratio = family.score_names, family.ratio_name
-        self.loss = "RMSE" if model.task == "linear" else family.loss_name
-        self.loss_in_full = self.loss + f" of {target.name}" * bool(target.transform)
+        self.scores, self._is_linear = family.score_names, model.task == "linear"
+        self.ratio_column = (family.ratio_name or "").replace(" ", "_")  # in `coefficient_table`
+        # A price or a duration is no rate.
+        kind = "ratio" if self._is_linear and self.ratio_column else self.ratio_column
+        self.ratio, self.ratios, self.ratio_heading = _RATIOS.get(kind, ("", "", ""))
+        self.loss = self.loss_in_full = say("RMSE") if self._is_linear else family.loss_name
+        if target.transform:
+            self.loss_in_full = say("{loss} of {target}", loss=self.loss, target=target.name)
         self.multiplies = family.multiplies  # whether effects are told as ratios
         self.is_share = family.counts_rows
         self.outcome = target.column  # what a picture of an effect has on its vertical axis
@@ -37,80 +51,170 @@ class TargetWords:
         if target.link and not family.has_log_link:
             self._other_link(model, target.link)
         if model.absorbed:
-            self.title += f", with fixed effects of {listed(model.absorbed)}"
+            self.title = say(
+                "{title}, with fixed effects of {absorbed}",
+                title=self.title,
+                absorbed=listed(model.absorbed),
+            )
         if self.offsets:
-            named = f"the offset{'s' * bool(self.offsets[1:])} {listed(self.offsets)}"
-            self.title += f", with {named}"
-            self.baseline = f"from {named} and one constant, fitted to the training rows"
-            self.baseline += f", in proportion to '{model.exposure}'" * bool(model.exposure)
-            if target.transform:
-                self.baseline += f", and for '{target.column}' itself their mean"
+            self._with_offsets(model)
+
+    def _with_offsets(self, model: ModelData) -> None:
+        names = listed(self.offsets)
+        offsets = say_counted(
+            "the offset {names}", "the offsets {names}", len(self.offsets), names=names
+        )
+        self.title = say("{title}, with {offsets}", title=self.title, offsets=offsets)
+        self.baseline = say(
+            "from {offsets} and one constant, fitted to the training rows", offsets=offsets
+        )
+        if model.exposure:
+            self.baseline = say(
+                "from {offsets} and one constant, fitted to the training rows, in proportion to "
+                "'{exposure}'",
+                offsets=offsets,
+                exposure=model.exposure,
+            )
+        elif model.target.transform:
+            self.baseline = say(
+                "from {offsets} and one constant, fitted to the training rows, and for '{column}' "
+                "itself their mean",
+                offsets=offsets,
+                column=model.target.column,
+            )
 
     def _linear(self, model: ModelData) -> None:
         target = model.target
-        self.title, self.predicted = f"Linear regression of {target.name}", f"'{target.column}'"
-        self.scale, self.unit = target.name, f"the units of {target.name}"
+        self.title, self.predicted = (
+            say("Linear regression of {name}", name=target.name),
+            f"'{target.column}'",
+        )
+        self.scale, self.unit = target.name, say("the units of {name}", name=target.name)
         self.headline_scores = "rmse", "mae", "r2"
-        self.baseline = "the training mean"
-        self.coefficient = (
-            f"A coefficient is the change in the predicted '{target.name}' when its term rises "
-            "by one and the others stay fixed."
+        self.baseline = say("the training mean")
+        self.coefficient = say(
+            "A coefficient is the change in the predicted '{name}' when its term rises by one and "
+            "the others stay fixed.",
+            name=target.name,
         )
 
     def _classes(self, model: ModelData) -> None:
         target, column = model.target, model.target.column
-        reference, one_of = f"'{target.modelled[0]}'", listed(target.classes, last="or")
-        self.title = f"Logistic regression: whether {column} is {one_of}"
-        self.predicted, odds_of = f"whether '{column}' is {one_of}", "a class"
-        self.scale, self.unit = "Log odds", f"log odds against {reference}"
-        if target.positive is not None:
-            odds_of, self.unit = f"'{target.positive}'", "log odds"
-            self.title = f"Logistic regression: the chance that {column} is {odds_of}"
-            self.predicted = f"the chance that '{column}' is {odds_of} rather than {reference}"
+        reference, one_of = target.modelled[0], listed(target.classes, last="or")
+        self.title = say(
+            "Logistic regression: whether {column} is {one_of}", column=column, one_of=one_of
+        )
+        self.predicted = say("whether '{column}' is {one_of}", column=column, one_of=one_of)
+        self.scale, self.unit = (
+            say("Log odds"),
+            say("log odds against '{reference}'", reference=reference),
+        )
+        change = say(
+            "When a term rises by one and the others stay fixed, the odds of a class against "
+            "'{reference}' are multiplied by its odds ratio: 2 doubles them, and 1 changes "
+            "nothing.",
+            reference=reference,
+        )
+        if (positive := target.positive) is not None:
+            self.unit = say("log odds")
+            self.title = say(
+                "Logistic regression: the chance that {column} is '{positive}'",
+                column=column,
+                positive=positive,
+            )
+            self.predicted = say(
+                "the chance that '{column}' is '{positive}' rather than '{reference}'",
+                column=column,
+                positive=positive,
+                reference=reference,
+            )
+            change = say(
+                "When a term rises by one and the others stay fixed, the odds of '{positive}' "
+                "against '{reference}' are multiplied by its odds ratio: 2 doubles them, and 1 "
+                "changes nothing.",
+                positive=positive,
+                reference=reference,
+            )
         self.headline_scores = "accuracy", "auc", "loss"
-        self.baseline = "the training rows' class shares"
-        self.coefficient = _odds_words(f"of {odds_of} against {reference}")
+        self.baseline = say("the training rows' class shares")
+        self.coefficient = joined([change, _LOGARITHM])
 
     def _share(self, model: ModelData) -> None:
         column, trials = model.target.column, model.target.trials
-        self.title = f"Logistic regression of the share {column}"
-        self.predicted, self.coefficient = f"the share '{column}'", _odds_words("(share / rest)")
+        self.title = say("Logistic regression of the share {column}", column=column)
+        self.predicted = say("the share '{column}'", column=column)
+        change = say(
+            "When a term rises by one and the others stay fixed, the odds (share / rest) are "
+            "multiplied by its odds ratio: 2 doubles them, and 1 changes nothing."
+        )
         if trials:
-            self.title = f"Logistic regression of {column} out of {trials}"
-            self.predicted = f"the share of successes ('{column}') among the trials ('{trials}')"
-            self.outcome, self.coefficient = f"{column} / {trials}", _odds_words("of a success")
-        self.scale, self.unit = "Odds ratio", "log odds"
+            self.title = say(
+                "Logistic regression of {column} out of {trials}", column=column, trials=trials
+            )
+            self.predicted = say(
+                "the share of successes ('{column}') among the trials ('{trials}')",
+                column=column,
+                trials=trials,
+            )
+            self.outcome = f"{column} / {trials}"
+            change = say(
+                "When a term rises by one and the others stay fixed, the odds of a success are "
+                "multiplied by its odds ratio: 2 doubles them, and 1 changes nothing."
+            )
+        self.scale, self.unit = self.ratio_heading, say("log odds")
+        self.coefficient = joined([change, _LOGARITHM])
         self.headline_scores = "d2", "balance", "loss"
-        self.baseline = "the training rows' overall share"
+        self.baseline = say("the training rows' overall share")
 
     def _log_link(self, model: ModelData) -> None:
         column, exposure, power = model.target.column, model.exposure, model.target.power
-        kind = model.task.capitalize() + f" (power {number(power)})" * (model.task == "tweedie")
-        self.title, self.predicted = f"{kind} regression of {column}", f"the mean of '{column}'"
-        self.baseline, multiplied = "the training mean", self.predicted
+        self.predicted = mean = say("the mean of '{column}'", column=column)
+        self.baseline, self.unit = say("the training mean"), say("the log of the mean")
         if exposure:
-            self.outcome = f"{column} per unit of {exposure}"
-            self.title = f"{kind} regression of {self.outcome}"
-            self.predicted = f"'{column}', as a rate per unit of '{exposure}',"
-            self.baseline = f"the training rows' overall rate, times each row's '{exposure}'"
-            multiplied += f" per unit of '{exposure}'"
-        self.scale, self.unit = "Rate ratio", f"the log of the {'rate' if exposure else 'mean'}"
+            self.outcome, self.unit = (
+                say("{column} per unit of {exposure}", column=column, exposure=exposure),
+                say("the log of the rate"),
+            )
+            self.predicted = say(
+                "'{column}', as a rate per unit of '{exposure}',", column=column, exposure=exposure
+            )
+            self.baseline = say(
+                "the training rows' overall rate, times each row's '{exposure}'", exposure=exposure
+            )
+            mean = say(
+                "the mean of '{column}' per unit of '{exposure}'", column=column, exposure=exposure
+            )
+        self.title = {
+            "linear": say("Linear regression of {outcome}, with a log link", outcome=self.outcome),
+            "poisson": say("Poisson regression of {outcome}", outcome=self.outcome),
+            "gamma": say("Gamma regression of {outcome}", outcome=self.outcome),
+            "tweedie": say(
+                "Tweedie (power {power}) regression of {outcome}",
+                power=number(power),
+                outcome=self.outcome,
+            ),
+        }[model.task]
         self.headline_scores = "d2", "balance", "loss"
-        if model.task == "linear":
-            self.title += ", with a log link"
+        if self._is_linear:
             self.predicted, self.headline_scores = f"'{column}'", ("rmse", "mae", "r2")
-            self.scale, self.ratio = "Ratio", "ratio"  # a price or a duration is no rate
-        self.coefficient = (
-            f"When a term rises by one and the others stay fixed, {multiplied} is multiplied by "
-            f"its {self.ratio}: 2 doubles it, and 1 changes nothing. The coefficient is the "
-            "logarithm of that ratio."
+        self.scale = self.ratio_heading
+        self.coefficient = joined(
+            [
+                say(
+                    "When a term rises by one and the others stay fixed, {mean} is multiplied by "
+                    "its {ratio}: 2 doubles it, and 1 changes nothing.",
+                    mean=mean,
+                    ratio=self.ratio,
+                ),
+                _LOGARITHM,
+            ]
         )
 
     def _other_link(self, model: ModelData, link: str) -> None:
         self.title = say("{model}, with the {link} link", model=self.title, link=link)
         self.scale, self.unit = say("Effect"), say("units of the {link} link", link=link)
         if self.ratio:
-            self.scale = say("Risk ratio")
+            self.scale = self.ratio_heading
             self.coefficient = say(
                 "When a term rises by one and the others stay fixed, the chance is multiplied by "
                 "its risk ratio: 2 doubles it, and 1 changes nothing. The coefficient is the "
@@ -131,7 +235,7 @@ class TargetWords:
     def shown_loss(self, loss: ArrayLike) -> Array:
         """A mean squared error is shown as its root, which has the target's units."""
         values = np.asarray(loss, float)
-        return np.asarray(np.sqrt(np.maximum(values, 0))) if self.loss == "RMSE" else values
+        return np.asarray(np.sqrt(np.maximum(values, 0))) if self._is_linear else values
 
     def shown_size(self, size: float) -> str:
         """An effect's standard deviation on the margin, which may move it either way."""
@@ -141,11 +245,3 @@ class TargetWords:
 def as_ratio(change: float) -> str:
     """What a change in the margin multiplies a mean, or the odds, by."""
     return ratio(math.exp(min(change, _LARGEST_EXPONENT)), 3)
-
-
-def _odds_words(of: str) -> str:
-    return (
-        f"When a term rises by one and the others stay fixed, the odds {of} are multiplied by its "
-        "odds ratio: 2 doubles them, and 1 changes nothing. The coefficient is the logarithm of "
-        "that ratio."
-    )

@@ -11,6 +11,7 @@ from foldwise.declaration import Names, Task
 from foldwise.design.directions import through_expressions
 from foldwise.design.formula import parse_formula
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.notes import listed
 from foldwise.options import Options
 from foldwise.reading.names import find_columns
@@ -49,8 +50,12 @@ def _holder_of_levels(formula: Formula, name: str) -> str:
         labels = [label for label in labels if label in cuts and not atoms[name].as_label]
     if labels[1:]:
         raise InputError(
-            f"--baseline names '{name}', which could mean {listed(labels, last='or')}. "
-            'Give the level in the formula, as in C(…, ref="…").'
+            say(
+                "--baseline names '{name}', which could mean {labels}. Give the level in the "
+                'formula, as in C(…, ref="…").',
+                name=name,
+                labels=listed(labels, last="or"),
+            )
         )
     return labels[0] if labels else name
 
@@ -58,14 +63,19 @@ def _holder_of_levels(formula: Formula, name: str) -> str:
 def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
     baselines = {_holder_of_levels(formula, name): level for name, level in baselines.items()}
     if strays := [name for name in baselines if name not in formula.features]:
-        raise InputError(f"--baseline names '{strays[0]}', which is not a feature.")
+        raise InputError(say("--baseline names '{name}', which is not a feature.", name=strays[0]))
 
     def based(atom: Atom) -> Atom:
         level = baselines.get(atom.column, atom.baseline)
         if atom.baseline not in (None, level):
             raise InputError(
-                f"The formula gives '{atom.column}' the baseline '{atom.baseline}', and "
-                f"--baseline gives it '{level}'. Leave out one of the two."
+                say(
+                    "The formula gives '{column}' the baseline '{baseline}', and --baseline gives "
+                    "it '{level}'. Leave out one of the two.",
+                    column=atom.column,
+                    baseline=atom.baseline,
+                    level=level,
+                )
             )
         return msgspec.structs.replace(atom, baseline=level)
 
@@ -75,7 +85,7 @@ def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
 def _check_shapes(formula: Formula, options: Options) -> None:
     """A shape's smoothness is learned as a ridge penalty, by the default solver."""
     if not formula.intercept:
-        raise InputError("s() needs an intercept. Leave out --no-intercept, - 1 and + 0.")
+        raise InputError(say("s() needs an intercept. Leave out --no-intercept, - 1 and + 0."))
     conflicts = {
         "--shapes none": options.shapes == "none",
         "--firth": options.firth,
@@ -86,22 +96,32 @@ def _check_shapes(formula: Formula, options: Options) -> None:
     for option, is_given in conflicts.items():
         if is_given:
             raise InputError(
-                f"s() learns its own penalty, and cannot be fitted with {option}. "
-                "Leave that out, or write ns(x, 4) for a spline of a fixed size."
+                say(
+                    "s() learns its own penalty, and cannot be fitted with {option}. Leave that "
+                    "out, or write ns(x, 4) for a spline of a fixed size.",
+                    option=option,
+                )
             )
 
 
 def _directions(rising: list[str], falling: list[str], features: list[str]) -> dict[str, int]:
     if both := [name for name in rising if name in falling]:
         raise InputError(
-            f"'{both[0]}' is in both --increasing and --decreasing. Keep it in one, or leave it "
-            "out with --drop if it should have no effect."
+            say(
+                "'{name}' is in both --increasing and --decreasing. Keep it in one, or leave it "
+                "out with --drop if it should have no effect.",
+                name=both[0],
+            )
         )
     for option, names in (("--increasing", rising), ("--decreasing", falling)):
         if strays := [name for name in names if name not in features]:
             raise InputError(
-                f"{option} names '{strays[0]}', which is not a feature. "
-                f"Make it one, or leave it out of {option}."
+                say(
+                    "{option} names '{name}', which is not a feature. Make it one, or leave it out "
+                    "of {option}.",
+                    option=option,
+                    name=strays[0],
+                )
             )
     return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
 
@@ -109,13 +129,19 @@ def _directions(rising: list[str], falling: list[str], features: list[str]) -> d
 def _check_absorbed(formula: Formula, time: str | None, labels: set[str]) -> None:
     if time in formula.absorbed:
         raise InputError(
-            f"--time validates on later rows, whose fixed effects of '{time}' cannot be known. "
-            f"Leave out --time, or move '{time}' before the | as a trend."
+            say(
+                "--time validates on later rows, whose fixed effects of '{time}' cannot be known. "
+                "Leave out --time, or move '{time}' before the | as a trend.",
+                time=time,
+            )
         )
     for name in set(formula.absorbed).intersection(formula.features) - labels:
         raise InputError(
-            f"'{name}' is absorbed, so it is read as labels. For an effect that differs between "
-            f"its levels, write C({name}):x before the |."
+            say(
+                "'{name}' is absorbed, so it is read as labels. For an effect that differs between "
+                "its levels, write C({name}):x before the |.",
+                name=name,
+            )
         )
 
 
@@ -149,7 +175,9 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
     formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
     if options.se == "cluster" and not (group or time or formula.absorbed):
-        raise InputError("--se cluster needs --group or --time, to say which rows belong together.")
+        raise InputError(
+            say("--se cluster needs --group or --time, to say which rows belong together.")
+        )
     if formula.shapes:
         _check_shapes(formula, options)
     target, features = formula.target.column, formula.features
@@ -164,10 +192,13 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     # Some of a derived target's columns may be features, as in I(after - before) ~ before.
     if target in (weighing, group, time, fold) or given.issuperset(formula.sources([target])):
         raise InputError(
-            f"'{target}' is the target, so it cannot also be a feature or have another role."
+            say(
+                "'{target}' is the target, so it cannot also be a feature or have another role.",
+                target=target,
+            )
         )
     if not features and (options.formula is None or not formula.intercept):
-        raise InputError(f"No column is left to predict '{target}' from.")
+        raise InputError(say("No column is left to predict '{target}' from.", target=target))
 
     labels = {atom.column for atom in formula.atoms if atom.as_label}
     labels |= {*many(options.categorical), *filter(None, [group, fold])}
@@ -179,7 +210,11 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
             kinds[name] = "number" if name == weighing else "label" if name in labels else None
     for name in selection.known:
         if name in labels:
-            raise InputError(f"'{name}' must be a number, so it cannot also be a label or a group.")
+            raise InputError(
+                say(
+                    "'{name}' must be a number, so it cannot also be a label or a group.", name=name
+                )
+            )
         kinds[name] = "number"
     task = options.task or ("logistic" if target in labels or trials else None)
     is_number = task not in (None, "logistic") or trials or formula.target.transforms
@@ -188,7 +223,9 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     factors = dict(zip(with_derived(list(given_factors)), given_factors.values(), strict=True))
     factors |= dict.fromkeys(with_derived(options.unpenalised), 0.0)
     if strays := [name for name in factors if name not in features]:
-        raise InputError(f"'{strays[0]}' is given a penalty of its own, but it is not a feature.")
+        raise InputError(
+            say("'{name}' is given a penalty of its own, but it is not a feature.", name=strays[0])
+        )
     baselines = dict(zip(with_derived(list(levels)), levels.values(), strict=True))
     if baselines:
         formula = _with_baselines(formula, baselines)
@@ -200,8 +237,11 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     added = [exposure, *(atom.column for atom in formula.offsets)]
     if opposed := [name for name in promised if promised[name] < 0 and name in added]:
         raise InputError(
-            f"--decreasing cannot hold for '{opposed[0]}': as the exposure or an offset, it also "
-            "raises the prediction. Give it only one of these roles."
+            say(
+                "--decreasing cannot hold for '{name}': as the exposure or an offset, it also "
+                "raises the prediction. Give it only one of these roles.",
+                name=opposed[0],
+            )
         )
     directions = through_expressions(formula, promised)
     for own in formula.derived:  # as 0 and 1, a truth has a coefficient whose sign can be kept

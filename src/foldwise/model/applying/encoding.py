@@ -7,9 +7,10 @@ import polars as pl
 
 from foldwise.columns.derived.computing import derive
 from foldwise.columns.inputs import LabelInput, NumberInput, transformed
+from foldwise.messages import row_count, say, say_counted
 from foldwise.model.evaluator import Evaluator, Rows
 from foldwise.model.extrapolation import Extrapolation, Surprises
-from foldwise.notes import Note, counted
+from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.reading.cells.converting import Conversion, convert
 from foldwise.reading.levels import LevelLookup
@@ -99,15 +100,26 @@ class InputEncoder:
             return []
         notices = {}  # a column may be several inputs
         for position, count, _ in sorted(surprises.of("missing")):
-            column, cells = self._inputs[position].column, counted(count, "missing cell")
-            is_label = position in self.lookups
-            rule = "treated as in training" if is_label else "given the training mean"
-            notices["missing", column] = Note("missing", f"'{column}': {cells}, {rule}.", (column,))
+            column, cells = (
+                self._inputs[position].column,
+                say_counted("{count:,.0f} missing cell", "{count:,.0f} missing cells", count),
+            )
+            message = say(
+                "'{column}': {cells}, given the training mean.", column=column, cells=cells
+            )
+            if position in self.lookups:
+                message = say(
+                    "'{column}': {cells}, treated as in training.", column=column, cells=cells
+                )
+            notices["missing", column] = Note("missing", message, (column,))
         for position, count, example in surprises.of("unseen"):
             column = self._inputs[position].column
-            message = (
-                f"'{column}': {counted(count, 'row')} with a level unseen in training, such as "
-                f"'{example}', given the average effect."
+            message = say(
+                "'{column}': {rows} with a level unseen in training, such as '{example}', given "
+                "the average effect.",
+                column=column,
+                rows=row_count(count),
+                example=example,
             )
             notices["unseen", column] = Note("unseen", message, (column,))
         return [*notices.values(), *self._extrapolation.notices(surprises)]

@@ -6,7 +6,8 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from foldwise.notes import Note, counted
+from foldwise.messages import say_counted
+from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.reading import RawTable
 from foldwise.reading.grids.totals import TotalRow
@@ -49,5 +50,10 @@ def _is_known(text: pl.Series, levels: Collection[str | None]) -> Array:
 def _doubts(kept: Sequence[TotalRow]) -> list[Note]:
     if not kept:
         return []
-    message = f"Predicted {counted(len(kept), 'row')} that may be a total, from {kept[0].place}."
+    message = say_counted(
+        "Predicted {count:,.0f} row that may be a total, from {place}.",
+        "Predicted {count:,.0f} rows that may be a total, from {place}.",
+        len(kept),
+        place=kept[0].place,
+    )
     return [Note("total_kept", message)]

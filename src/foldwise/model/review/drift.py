@@ -12,6 +12,7 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput, row_weights, shown
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows
 from foldwise.model.prediction import Predictor, input_name, outcomes, weighing_column
@@ -24,9 +25,9 @@ from foldwise.reading.names import find_columns
 from foldwise.reading.table import Kind, Locate
 
 MODERATE, LARGE = 0.1, 0.25
-NO_REFERENCE = (
-    "This model holds no summaries of its training rows to measure drift against, as none saved "
-    "in format 1 does. Fit it again with `foldwise fit` or `foldwise.fit`."
+NO_REFERENCE = say(
+    "This model holds no summaries of its training rows to measure drift against, as none saved in "
+    "format 1 does. Fit it again with `foldwise fit` or `foldwise.fit`."
 )
 _USUAL_BINS = 20  # a label with more levels pools its rare ones, and is allowed more for chance
 _ROWS_PER_BIN = 10  # in the shorter table; with fewer, the index is no longer near a χ²
@@ -71,9 +72,10 @@ class DriftMeter:
                 find_columns([column], raw.columns)
                 self.needed[column] = "number"
             if column not in self.needed:
-                message = (
-                    f"Training rows were weighed by '{column}', which these rows lack. "
-                    "They count equally, which may look like drift."
+                message = say(
+                    "Training rows were weighed by '{column}', which these rows lack. They count "
+                    "equally, which may look like drift.",
+                    column=column,
                 )
                 self.notices.append(Note("missing", message, (column,)))
         self._inputs = {
@@ -102,7 +104,7 @@ class DriftMeter:
     def table(self, total: BinWeights | None) -> pl.DataFrame:
         """The prediction, and then the inputs from the one that drifted most."""
         if total is None or not total.weight > 0:
-            raise InputError("There are no rows with any weight, so drift cannot be measured.")
+            raise InputError(say("There are no rows with any weight, so drift cannot be measured."))
         rows = total.weight if self._counted else total.weight**2 / total.squares
         compared = self._compared(total.in_bins / total.weight, rows)
         lines = [_line(*each, rows, 0.5 / self.reference.sampled) for each in compared]

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.model.evaluator import Evaluator, Rows, average_inputs, offset_name
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -21,11 +22,17 @@ class Reasons:
 
     def __init__(self, evaluator: Evaluator, count: int | None, toward: str | None) -> None:
         if count is None:
-            raise InputError("--toward chooses among reasons. Give their number with --reasons.")
+            raise InputError(
+                say("--toward chooses among reasons. Give their number with --reasons.")
+            )
         is_whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
         if not (is_whole and 1 <= count <= _MOST_REASONS):
             raise InputError(
-                f"--reasons must be a whole number from 1 to {_MOST_REASONS:,}; got {count!r}."
+                say(
+                    "--reasons must be a whole number from 1 to {most:,}; got {count!r}.",
+                    most=_MOST_REASONS,
+                    count=count,
+                )
             )
         model = evaluator.model
         self._evaluator, self._count, classes = evaluator, count, model.target.modelled
@@ -36,7 +43,13 @@ class Reasons:
         elif toward is not None:
             if toward not in _SIGNS:
                 choices = listed([*_SIGNS, *classes], last="or")
-                raise InputError(f"--toward must be {choices}; got '{toward}'.")
+                raise InputError(
+                    say(
+                        "--toward must be {choices}; got '{toward}'.",
+                        choices=choices,
+                        toward=toward,
+                    )
+                )
             self._sign = _SIGNS[toward]
         average_row = Rows(1, average_inputs(model))
         no_reasons = {"Intercept", *(offset_name(model, o) for o in model.offsets if o.is_exposure)}

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.columns.inputs import NumberInput
-from foldwise.formatting import number, shown_of
+from foldwise.formatting import number
+from foldwise.messages import joined, say
 from foldwise.model.coefficients import baseline_terms, by_margin, coefficient_table
 from foldwise.model.schema import ModelData, Term
 from foldwise.notes import listed
@@ -17,6 +18,7 @@ from foldwise.numerics.distributions import critical_value
 from foldwise.report.drawing.elements import Element, Prose, TableCard, bars
 from foldwise.views.captions import (
     describe_bent_slopes,
+    describe_cut,
     describe_errors,
     describe_spread,
     describe_term_tests,
@@ -31,10 +33,20 @@ def elements(model: ModelData) -> Iterator[Element]:
     yield from _coefficients(model)
     header, *rows = term_test_rows(model)
     if rows:
-        caption = "A small p says that a column matters, with all its levels or powers together. "
-        caption += describe_term_tests(model) + shown_of(min(len(rows), _MOST), len(rows), "first")
+        caption = say(
+            "A small p says that a column matters, with all its levels or powers together."
+        )
+        caption = joined(
+            [
+                caption,
+                describe_term_tests(model),
+                describe_cut(min(len(rows), _MOST), len(rows), "first"),
+            ]
+        )
         style = "folded" * (len(rows) > _OPEN)
-        yield TableCard("Tests of whole terms", ["Term", *header[1:]], rows[:_MOST], caption, style)
+        yield TableCard(
+            say("Tests of whole terms"), [say("Term"), *header[1:]], rows[:_MOST], caption, style
+        )
 
 
 def _coefficients(model: ModelData) -> Iterator[Element]:
@@ -46,23 +58,27 @@ def _coefficients(model: ModelData) -> Iterator[Element]:
         for name in table.columns
         if name == "standardised" or "_ratio" in name
     )
-    yield Prose(" ".join(_reading(model)))
-    caption = "A black line that crosses zero leaves the direction in doubt. "
-    caption = caption * (model.inference.method != "none") + describe_errors(model)
-    caption += "".join(f" {own.message}" for own in model.cautions if own.code == "bound")
+    yield Prose(joined(_reading(model)))
+    caption = say("A black line that crosses zero leaves the direction in doubt.")
+    bounds = (own.message for own in model.cautions if own.code == "bound")
+    caption = joined(
+        [caption if model.inference.method != "none" else "", describe_errors(model), *bounds]
+    )
     if len(table) <= _OPEN:
-        yield _card(model, "Every term", table, caption)
+        yield _card(model, say("Every term"), table, caption)
         return
     size = pl.col("standardised").abs().fill_null(0)
     largest = table.sort(size, descending=True, maintain_order=True).head(_LARGEST)
     zeros = (table["coefficient"] == 0).sum()
-    caption += shown_of(_LARGEST, len(table), "largest")
-    caption += f" {zeros:,} are exactly 0." * bool(zeros)
-    yield _card(model, "The largest terms", largest, caption)
+    caption = joined([caption, describe_cut(_LARGEST, len(table), "largest")])
+    caption = joined([caption, say("{zeros:,} are exactly 0.", zeros=zeros) if zeros else ""])
+    yield _card(model, say("The largest terms"), largest, caption)
     rank = pl.when(pl.Series(is_intercept)).then(np.inf).otherwise(size)
     kept = table.filter(rank.rank("ordinal", descending=True) <= _MOST)
-    more = shown_of(len(kept), len(table), "largest; the command foldwise show lists them all")
-    yield replace(_card(model, f"{len(kept):,} terms, in order", kept, more), style="folded")
+    more = describe_cut(len(kept), len(table), "show")
+    yield replace(
+        _card(model, say("{count:,} terms, in order", count=len(kept)), kept, more), style="folded"
+    )
 
 
 def comparable_reach(model: ModelData) -> Array:
@@ -96,19 +112,26 @@ def _divisor(model: ModelData, term: Term) -> float:
 def _reading(model: ModelData) -> Iterator[str]:
     yield TargetWords(model).coefficient
     yield (
-        "Columns have different units, so compare terms by the bars: they show the change for one "
-        "standard deviation of a number, or for being in a level."
+        say(
+            "Columns have different units, so compare terms by the bars: they show the change for "
+            "one standard deviation of a number, or for being in a level."
+        )
     )
     if model.family.power and model.family.estimates_dispersion:
         yield describe_spread(model)
     if model.shapes:
-        yield f"{describe_bent_slopes(model)} Read the whole effects under “What matters”."
+        yield joined(
+            [describe_bent_slopes(model), say("Read the whole effects under “What matters”.")]
+        )
     if model.chosen.degree > 1 or any(len(term.factors) > 1 for term in model.terms):
-        yield "Powers and products move together, so their effect is easier to read above."
+        yield say("Powers and products move together, so their effect is easier to read above.")
     if baselines := baseline_terms(model):
-        yield f"Levels are measured against their baseline: {listed(baselines, 12)}."
+        yield say(
+            "Levels are measured against their baseline: {baselines}.",
+            baselines=listed(baselines, 12),
+        )
     elif any(factor.kind == "level" for term in model.terms for factor in term.factors):
-        yield "Read the differences between a column's levels: none of them is its baseline."
+        yield say("Read the differences between a column's levels: none of them is its baseline.")
 
 
 def _card(model: ModelData, title: str, table: pl.DataFrame, caption: str) -> TableCard:
@@ -117,7 +140,7 @@ def _card(model: ModelData, title: str, table: pl.DataFrame, caption: str) -> Ta
     comparable = table["standardised"].to_numpy()
     drawn = "", bars(comparable, table["reach"].to_numpy())
     values = (
-        "Comparable scale",
+        say("Comparable scale"),
         ["" if np.isnan(value) else number(value, 3) for value in comparable],
     )
     header, cells = zip(names, drawn, values, *figures, strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.formatting import number, percent
+from foldwise.messages import joined, say, worded
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import ModelData
 from foldwise.numerics.logits import sigmoid
@@ -30,24 +31,47 @@ def elements(found: Findings) -> Iterator[Element]:
     held, model, target = held_out(found), found.model, found.model.target
     if held is None:
         split = found.splits.validated or found.rows["test"]
-        remedy = "The notes say why." if split else "To see them, fit with folds or test rows."
-        yield Prose(f"There are no predictions for held-out rows. {remedy}")
-    else:
-        by = "step 2's model" if found.test else "the models of step 1"
-        baseline = TargetWords(model).baseline
-        yield Prose(
-            f"These scores and charts use {held_out_rows(found)}, predicted by {by} without having "
-            f"seen them. The baseline ignores every {'other ' * bool(model.offsets)}column and "
-            f"predicts {baseline}."
+        remedy = (
+            say("The notes say why.") if split else say("To see them, fit with folds or test rows.")
         )
+        yield Prose(joined([say("There are no predictions for held-out rows."), remedy]))
+    else:
+        rows_used, baseline = held_out_rows(found), TargetWords(model).baseline
+        source = say(
+            "These scores and charts use {rows}, predicted by the models of step 1 without having "
+            "seen them.",
+            rows=rows_used,
+        )
+        if found.test:
+            source = say(
+                "These scores and charts use {rows}, predicted by step 2's model without having "
+                "seen them.",
+                rows=rows_used,
+            )
+        ignored = say(
+            "The baseline ignores every column and predicts {baseline}.", baseline=baseline
+        )
+        if model.offsets:
+            ignored = say(
+                "The baseline ignores every other column and predicts {baseline}.",
+                baseline=baseline,
+            )
+        yield Prose(joined([source, ignored]))
         if reason := missing_intervals(found):
             yield Prose(reason)
         for scale, scores, beside in score_tables(found):
-            yield _scores(model, scores, beside, f"Scores for {scale}" if scale else "Scores")
+            yield _scores(
+                model,
+                scores,
+                beside,
+                say("Scores for {scale}", scale=scale) if scale else say("Scores"),
+            )
         if held.lift:
             header, rows, caption = lift_cells(model, held.lift)
             style = "folded" if target.classes[2:] else "half"  # ten rows for each class
-            yield TableCard("Lift by tenth", [h.capitalize() for h in header], rows, caption, style)
+            yield TableCard(
+                say("Lift by tenth"), [worded(h).capitalize() for h in header], rows, caption, style
+            )
         if target.classes:
             yield from class_charts(target, held)
         elif model.family.has_deviance:
@@ -58,47 +82,68 @@ def elements(found: Findings) -> Iterator[Element]:
         yield Prose(overdispersion)
     if found.diagnostics is not None and found.diagnostics.influence:
         yield _influence(model, found.diagnostics)
+    elif found.diagnostics is not None and model.learned_penalties:
+        yield Prose(say("Influential rows are not sought in a model with learned shapes."))
     elif found.diagnostics is not None:
-        kind = "with learned shapes" if model.learned_penalties else "that is very large, or empty"
-        yield Prose(f"Influential rows are not sought in a model {kind}.")
+        yield Prose(say("Influential rows are not sought in a model that is very large, or empty."))
 
 
 def _scores(model: ModelData, scores: Scores, beside: Scores | None, title: str) -> TableCard:
     rows = list(score_lines(model, scores, beside, rounded=True))
-    header, caption = ["Score", "Model", "95% interval", "Baseline"], score_meanings(model, scores)
+    header, caption = (
+        [say("Score"), say("Model"), say("95% interval"), say("Baseline")],
+        score_meanings(model, scores),
+    )
     if beside:
-        header.append("Folds")
-        caption += " The last column has the same scores from the validation rows of step 1."
+        header.append(say("Folds"))
+        caption = joined(
+            [
+                caption,
+                say("The last column has the same scores from the validation rows of step 1."),
+            ]
+        )
     return TableCard(title, header, rows, caption, "half")
 
 
 def _influence(model: ModelData, extra: Diagnostics) -> TableCard:
     target, influence = model.target, extra.influence
     actual, margin = np.array([(row.actual, row.margin) for row in influence]).T
-    columns: dict[str, list[Entry]] = {"Row": [f"{row.row + 1:,}" for row in influence]}
+    columns: dict[str, list[Entry]] = {say("Row"): [f"{row.row + 1:,}" for row in influence]}
     if target.classes:
-        columns["Actual"] = [target.modelled[int(label)] for label in actual]
+        columns[say("Actual")] = [target.modelled[int(label)] for label in actual]
         if target.positive is not None:
             chances = sigmoid(model.family.natural(margin))
-            columns[f"Chance of '{target.positive}'"] = list(map(percent, chances))
+            columns[say("Chance of '{positive}'", positive=target.positive)] = list(
+                map(percent, chances)
+            )
     elif model.family.has_deviance:
         show = percent if TargetWords(model).is_share else number
-        columns["Actual"] = list(map(show, actual))
-        columns["Predicted"] = list(map(show, model.family.mean(margin)))
+        columns[say("Actual")] = list(map(show, actual))
+        columns[say("Predicted")] = list(map(show, model.family.mean(margin)))
     else:
-        columns["Actual"] = list(map(number, back_transform(target, actual, mean=False)))
-        columns["Predicted"] = list(map(number, back_transform(target, model.family.mean(margin))))
-    columns["Leverage"] = [number(row.leverage, 2) for row in influence]
-    columns["Cook's distance"] = [number(row.cook_distance, 2) for row in influence]
+        columns[say("Actual")] = list(map(number, back_transform(target, actual, mean=False)))
+        columns[say("Predicted")] = list(
+            map(number, back_transform(target, model.family.mean(margin)))
+        )
+    columns[say("Leverage")] = [number(row.leverage, 2) for row in influence]
+    columns[say("Cook's distance")] = [number(row.cook_distance, 2) for row in influence]
     columns[""] = bars([row.cook_distance for row in influence])
-    caption = (
+    caption = say(
         "Leaving out one of these would change the saved model most, so check them for mistakes. A "
         "Cook's distance near 1 is large. Leverage says how unusual a row's columns are. Row 1 is "
         "the first row of data."
     )
     if target.classes[2:]:
-        caption += " Leverage adds up over the classes, so it can pass 1."
+        caption = joined([caption, say("Leverage adds up over the classes, so it can pass 1.")])
     if extra.influence_rows:
-        caption += f" Only a sample of about {extra.influence_rows:,} rows was searched."
+        caption = joined(
+            [
+                caption,
+                say(
+                    "Only a sample of about {influence_rows:,} rows was searched.",
+                    influence_rows=extra.influence_rows,
+                ),
+            ]
+        )
     rows = list(zip(*columns.values(), strict=True))
-    return TableCard("The most influential rows", list(columns), rows, caption, "half")
+    return TableCard(say("The most influential rows"), list(columns), rows, caption, "half")

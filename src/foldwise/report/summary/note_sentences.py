@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.formatting import percent
+from foldwise.messages import joined, say, say_counted
 from foldwise.model.schema import ModelData, Term
-from foldwise.notes import counted, listed
+from foldwise.notes import listed
 from foldwise.views.unseen_rows import held_out
 from foldwise.workflow.findings import Findings
 
@@ -20,9 +21,12 @@ Columns = list[str]  # those of every note with one code
 
 def _leak(found: Findings, columns: Columns) -> Iterator[str]:
     yield (
-        f"'{found.model.target.column}' can be read almost exactly from {listed(columns)}. If that "
-        "is not known at the moment of predicting, the scores are far too good: fit again "
-        "without it."
+        say(
+            "'{column}' can be read almost exactly from {columns}. If that is not known at the "
+            "moment of predicting, the scores are far too good: fit again without it.",
+            column=found.model.target.column,
+            columns=listed(columns),
+        )
     )
 
 
@@ -42,28 +46,57 @@ def _missing(found: Findings, columns: Columns) -> Iterator[str]:
         # Columns that are empty in the same rows have markers that repeat each other.
         if together := [name for name in others if name in repeated]:
             told += [first, *together]
-            yield (
-                f"{counted(count, 'row')} {'has' if count == 1 else 'have'} no measurements of "
-                f"{listed([first, *together])}. Trust predictions for such rows less."
+            names = listed([first, *together])
+            yield joined(
+                [
+                    say_counted(
+                        "{count:,} row has no measurements of {names}.",
+                        "{count:,} rows have no measurements of {names}.",
+                        count,
+                        names=names,
+                    ),
+                    say("Trust predictions for such rows less."),
+                ]
             )
     many = [r for r in roles if r.missing >= _MANY_MISSING * rows and r.column not in told]
     if many:
         worst, *rest = sorted(many, key=lambda role: -role.missing)
-        also = f", and many lack {listed((role.column for role in rest), 4, 'or')}" * bool(rest)
-        yield (
-            f"{percent(worst.missing / rows)} of the rows have no '{worst.column}'{also}. The "
-            "model learns from what is left empty, so new rows must be filled in the same way."
+        share, names = percent(worst.missing / rows), listed((r.column for r in rest), 4, "or")
+        fact = say("{share} of the rows have no '{column}'.", share=share, column=worst.column)
+        if rest:
+            fact = say(
+                "{share} of the rows have no '{column}', and many lack {names}.",
+                share=share,
+                column=worst.column,
+                names=names,
+            )
+        yield joined(
+            [
+                fact,
+                say(
+                    "The model learns from what is left empty, so new rows must be filled in the "
+                    "same way."
+                ),
+            ]
         )
 
 
 def _aliased(found: Findings, columns: Columns) -> Iterator[str]:
     model = found.model
     if names := [name for name in columns if not _repeats_only_gaps(model, name)]:
-        others = f"{listed(model.absorbed)} or " * bool(model.absorbed) + "other columns"
-        yield (
-            f"Some or all of {listed(names)} can be worked out from {others}, so the rows cannot "
-            "say which deserves the credit. Do not read their effects one by one."
+        fact = say(
+            "Some or all of {names} can be worked out from other columns, so the rows cannot say "
+            "which deserves the credit.",
+            names=listed(names),
         )
+        if model.absorbed:
+            fact = say(
+                "Some or all of {names} can be worked out from {absorbed} or other columns, so the "
+                "rows cannot say which deserves the credit.",
+                names=listed(names),
+                absorbed=listed(model.absorbed),
+            )
+        yield joined([fact, say("Do not read their effects one by one.")])
 
 
 def _repeats_only_gaps(model: ModelData, column: str) -> bool:
@@ -87,110 +120,180 @@ def _repeats_only_gaps(model: ModelData, column: str) -> bool:
 
 
 def _separation(found: Findings, columns: Columns) -> Iterator[str]:
-    where = f"some values of {listed(columns, 4, 'or')}" if columns else "some kinds of row"
-    what = "an outcome never occurs"
-    if found.model.family.power:
-        what = f"'{found.model.target.column}' is always 0"
-    yield (
-        f"For {where}, {what} in this table. New rows may break that rule, so the model may be "
-        "too sure there, and the size of those effects means little."
+    where = (
+        say("some values of {columns}", columns=listed(columns, 4, "or"))
+        if columns
+        else say("some kinds of row")
+    )
+    fact = say("For {rows}, an outcome never occurs in this table.", rows=where)
+    if found.model.family.has_log_link:
+        fact = say(
+            "For {rows}, '{column}' is always 0 in this table.",
+            rows=where,
+            column=found.model.target.column,
+        )
+    yield joined(
+        [
+            fact,
+            say(
+                "New rows may break that rule, so the model may be too sure there, and the size of "
+                "those effects means little."
+            ),
+        ]
     )
 
 
 def _wide(found: Findings, _: Columns) -> Iterator[str]:
     if len(found.model.terms) >= found.model.rows:  # else it only says what was not looked for
         yield (
-            "The model has more to learn than it has rows to learn from, so very different models "
-            "would fit as well. Go by its scores on unseen rows, not by single effects."
+            say(
+                "The model has more to learn than it has rows to learn from, so very different "
+                "models would fit as well. Go by its scores on unseen rows, not by single effects."
+            )
         )
 
 
 def _family(found: Findings, columns: Columns) -> Iterator[str]:
     if found.model.family.is_quadratic:
         yield (
-            f"{listed(columns)} is never below zero, but this model's predictions can be. A model "
-            "made for counts or amounts may suit it better."
+            say(
+                "{columns} is never below zero, but this model's predictions can be. A model made "
+                "for counts or amounts may suit it better.",
+                columns=listed(columns),
+            )
         )
 
 
 def _repeated_subject(found: Findings, columns: Columns) -> Iterator[str]:
-    harm = "For one that the model has never met, expect worse than these scores."
+    harm = say("For one that the model has never met, expect worse than these scores.")
     if held_out(found) is None:
-        harm = "The effects are then less sure than their intervals say."
-    yield f"Several rows share one {listed(columns)}, but were treated as unrelated. {harm}"
+        harm = say("The effects are then less sure than their intervals say.")
+    yield joined(
+        [
+            say(
+                "Several rows share one {columns}, but were treated as unrelated.",
+                columns=listed(columns),
+            ),
+            harm,
+        ]
+    )
 
 
 def _date(found: Findings, columns: Columns) -> Iterator[str]:
     if found.splits.kind != "time":
         yield (
-            f"The rows are dated by {listed(columns)}, but the model was not tested on dates later "
-            "than those it learned from. It may do worse on the future."
+            say(
+                "The rows are dated by {columns}, but the model was not tested on dates later than "
+                "those it learned from. It may do worse on the future.",
+                columns=listed(columns),
+            )
         )
 
 
-def _saying(words: str) -> Callable[[Findings, Columns], Iterator[str]]:
+def _saying(words: Callable[[str], str]) -> Callable[[Findings, Columns], Iterator[str]]:
     """For a sentence that needs only the columns' names."""
-    return lambda _, columns: iter([words.format(listed(columns, 4))])
+    return lambda _, columns: iter([words(listed(columns, 4))])
 
 
 # The gravest come first: a leak makes every score meaningless.
 SENTENCES: dict[str, Callable[[Findings, Columns], Iterator[str]]] = {
     "leak": _leak,
     "incomplete": _saying(
-        "Many rows were left out because they have empty cells, most often in {}. Check why those "
-        "are empty before applying the results to the whole table."
+        lambda columns: say(
+            "Many rows were left out because they have empty cells, most often in {columns}. Check "
+            "why those are empty before applying the results to the whole table.",
+            columns=columns,
+        )
     ),
     "repeated_subject": _repeated_subject,
     "date": _date,
     "total_kept": _saying(
-        "A row that looks like a total was used as data. If it is one, delete it and fit again."
+        lambda _: say(
+            "A row that looks like a total was used as data. If it is one, delete it and fit again."
+        )
     ),
     "decimal": _saying(
-        "In {}, a number like 1.234 was read as a little over one. If it means over a thousand, "
-        "the table must be read again."
+        lambda columns: say(
+            "In {columns}, a number like 1.234 was read as a little over one. If it means over a "
+            "thousand, the table must be read again.",
+            columns=columns,
+        )
     ),
     "century": _saying(
-        "Two-digit years in {} were read as 2040 or later. If they are in the past, write them in "
-        "full and fit again."
+        lambda columns: say(
+            "Two-digit years in {columns} were read as 2040 or later. If they are in the past, "
+            "write them in full and fit again.",
+            columns=columns,
+        )
     ),
     "mixed": _saying(
-        "Words stand among the numbers in {}, so each number was treated as a name, with no size. "
-        "If the words mean “unknown”, empty those cells and fit again."
+        lambda columns: say(
+            "Words stand among the numbers in {columns}, so each number was treated as a name, "
+            "with no size. If the words mean “unknown”, empty those cells and fit again.",
+            columns=columns,
+        )
     ),
     "labelled_number": _saying(
-        "Some numbers in {} are codes with a meaning of their own. If one means “no answer”, it "
-        "distorts the model: mark it as missing and fit again."
+        lambda columns: say(
+            "Some numbers in {columns} are codes with a meaning of their own. If one means “no "
+            "answer”, it distorts the model: mark it as missing and fit again.",
+            columns=columns,
+        )
     ),
-    "extreme": _saying("Some values of {} are far from all the rest. Check them for mistakes."),
+    "extreme": _saying(
+        lambda columns: say(
+            "Some values of {columns} are far from all the rest. Check them for mistakes.",
+            columns=columns,
+        )
+    ),
     "duplicates": _saying(
-        "Many rows are exact copies of others. If they were entered twice by mistake, remove the "
-        "copies and fit again."
+        lambda _: say(
+            "Many rows are exact copies of others. If they were entered twice by mistake, remove "
+            "the copies and fit again."
+        )
     ),
     "wide": _wide,
     "separation": _separation,
     "family": _family,
     "few_rows": _saying(
-        "The table is too small for the usual checks, so treat the result as a first look."
+        lambda _: say(
+            "The table is too small for the usual checks, so treat the result as a first look."
+        )
     ),
     "few_times": _saying(
-        "The test covers only a few values of {}, so other periods may differ more than the "
-        "intervals suggest."
+        lambda columns: say(
+            "The test covers only a few values of {columns}, so other periods may differ more than "
+            "the intervals suggest.",
+            columns=columns,
+        )
     ),
     "panel": _saying(
-        "The model was tested on later rows, whether or not it had met their {}. For a new one it "
-        "may do worse."
+        lambda columns: say(
+            "The model was tested on later rows, whether or not it had met their {columns}. For a "
+            "new one it may do worse.",
+            columns=columns,
+        )
     ),
     "many_levels": _saying(
-        "Most values of {} occur in only a row or two, which is too few to learn from. Group "
-        "them, or leave them out."
+        lambda columns: say(
+            "Most values of {columns} occur in only a row or two, which is too few to learn from. "
+            "Group them, or leave them out.",
+            columns=columns,
+        )
     ),
     "similar_labels": _saying(
-        "Some values of {} look alike but were kept apart. If they mean the same, spell them the "
-        "same and fit again."
+        lambda columns: say(
+            "Some values of {columns} look alike but were kept apart. If they mean the same, spell "
+            "them the same and fit again.",
+            columns=columns,
+        )
     ),
     "bound": _saying(
-        "The rows do not show the direction that was required of {}, so the model gives that no "
-        "effect. Check that the requirement is right."
+        lambda columns: say(
+            "The rows do not show the direction that was required of {columns}, so the model gives "
+            "that no effect. Check that the requirement is right.",
+            columns=columns,
+        )
     ),
     "aliased": _aliased,
     "missing": _missing,

@@ -12,9 +12,10 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.inference.units import Units, starting_values
 from foldwise.limits import MAX_FOLDS
+from foldwise.messages import joined, row_count, say, say_counted
 from foldwise.model.phrases import describe_candidate
 from foldwise.model.schema import Candidate
-from foldwise.notes import Note, counted
+from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.options import Options
 from foldwise.solvers.curvature import has_hessians
@@ -23,27 +24,37 @@ from foldwise.tuning.candidates import is_underdetermined, make_candidates, unva
 from foldwise.tuning.leave_one_out import leave_one_out
 from foldwise.tuning.search import Replay, Search, Trained
 from foldwise.tuning.shortlist import Shortlist
-from foldwise.tuning.validation import Round, Validation
+from foldwise.tuning.validation import Round
 from foldwise.workflow.choosing.separation import explain_separation, separation_by_level
 from foldwise.workflow.findings import CandidateScore
 from foldwise.workflow.results.saved_model import descent_history
 from foldwise.workflow.row_sets import RowSets
 
-_NO_ESTIMATE = "so some coefficients would grow without end and no fit exists without a penalty"
+_NO_ESTIMATE = say(
+    "So some coefficients would grow without end and no fit exists without a penalty."
+)
 _NEEDS_RIDGE = Note(
     "candidate",
-    "These rows do not determine the formula's coefficients without a penalty, so a ridge penalty "
-    "is used, and there are no p-values. To avoid it, leave out terms or merge rare levels.",
+    say(
+        "These rows do not determine the formula's coefficients without a penalty, so a ridge "
+        "penalty is used, and there are no p-values. To avoid it, leave out terms or merge rare "
+        "levels."
+    ),
 )
 _EASED_PARTS = Note(
     "candidate",
-    "The rows of some splits are separated and have no finite fit, so those splits were scored "
-    "with a mild ridge penalty. The saved model does without it, but a few rows decide part of it.",
+    say(
+        "The rows of some splits are separated and have no finite fit, so those splits were scored "
+        "with a mild ridge penalty. The saved model does without it, but a few rows decide part of "
+        "it."
+    ),
 )
 _EASED_MARKS = Note(
     "candidate",
-    "The terms that mark missing cells have no finite fit, so in the saved model they alone have a "
-    "mild ridge penalty. To leave those rows out, give --missing drop.",
+    say(
+        "The terms that mark missing cells have no finite fit, so in the saved model they alone "
+        "have a mild ridge penalty. To leave those rows out, give --missing drop."
+    ),
 )
 # Folds are repeated until about this many rows were held out, if the model is small enough.
 _ENOUGH_HELD_OUT, _MOST_REPEATS = 900, 5
@@ -87,12 +98,26 @@ class ModelSelection:
     def notes(self) -> list[Note]:
         found, candidates = self.shortlist.validation, self.shortlist.search.candidates
         messages = []
-        for reason, failed in [] if found is None else _failures(found):
+        for is_separated in () if found is None else (True, False):
+            assert found is not None
+            failed = found.separated if is_separated else ~found.fitted & ~found.separated
             if names := list(map(describe_candidate, compress(candidates, failed))):
-                shown = "; ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-                messages.append(f"Not chosen, as it {reason} in some fold: {shown}.")
+                shown = joined(names[:3], "; ")
+                if len(names) > 3:
+                    shown = say("{names} and {more:,} more", names=shown, more=len(names) - 3)
+                messages.append(
+                    say(
+                        "Not chosen, as it has no finite fit in some fold: {candidates}.",
+                        candidates=shown,
+                    )
+                    if is_separated
+                    else say(
+                        "Not chosen, as it did not converge in some fold: {candidates}.",
+                        candidates=shown,
+                    )
+                )
         for name in map(describe_candidate, self.shortlist.unfinished):
-            messages.append(f"Not chosen, as retraining did not converge: {name}.")
+            messages.append(say("Not chosen, as retraining did not converge: {name}.", name=name))
         notes = [Note("candidate", message) for message in messages]
         return [*notes, self.departure] if self.departure else notes
 
@@ -102,8 +127,13 @@ class ModelSelection:
 
     @property
     def _apart(self) -> str:
-        what = "classes" if self.row_sets.prepared.outcome.classes else "extreme rows"
-        return f"the {what if self._is_logistic else 'zeros'} are separated"
+        if self.row_sets.prepared.outcome.classes:
+            return say("The classes are separated.")
+        return (
+            say("The extreme rows are separated.")
+            if self._is_logistic
+            else say("The zeros are separated.")
+        )
 
     def retrain(self) -> tuple[Trained | None, Trained]:
         """Steps 2 and 4. The next candidate steps in if the preferred one has no finite fit.
@@ -123,11 +153,11 @@ class ModelSelection:
         row_sets = self.row_sets
 
         def training() -> tuple[Problem, TrainingSet]:
-            row_sets.step("2. Retraining on the training rows")
+            row_sets.step(say("2. Retraining on the training rows"))
             return row_sets.training.problem, row_sets.training.train
 
         def everything() -> tuple[Problem, TrainingSet]:
-            row_sets.step("4. Retraining on all rows")
+            row_sets.step(say("4. Retraining on all rows"))
             return row_sets.everything.problem, row_sets.everything.train
 
         return self.shortlist.retrain([training, everything][: 1 + row_sets.has_test])
@@ -175,22 +205,22 @@ class ModelSelection:
         return (
             None
             if found is None
-            else Note("separation", f"{found.description}, {_NO_ESTIMATE}.", found.columns)
+            else Note("separation", joined([found.description, _NO_ESTIMATE]), found.columns)
         )
 
     def _no_candidate(self) -> ConvergenceError:
         if self.shortlist.escaped is None:
             return ConvergenceError(
-                "No candidate converged in every fold. Use a stronger penalty with --alpha."
+                say("No candidate converged in every fold. Use a stronger penalty with --alpha.")
             )
         note = self.separation()
-        cause = note.message if note else f"{self._apart.capitalize()}, {_NO_ESTIMATE}."
-        advice = (
-            f"Leave out --alpha to have a penalty chosen{', or use --firth' * self._is_logistic}."
-        )
+        cause = note.message if note else joined([self._apart, _NO_ESTIMATE])
+        advice = say("Leave out --alpha to have a penalty chosen.")
+        if self._is_logistic:
+            advice = say("Leave out --alpha to have a penalty chosen, or use --firth.")
         if self.shortlist.escaped.alpha:
-            advice = "Do not exempt those columns from the penalty."
-        return ConvergenceError(f"{cause} {advice}")
+            advice = say("Do not exempt those columns from the penalty.")
+        return ConvergenceError(joined([cause, advice]))
 
 
 def choose(row_sets: RowSets, options: Options) -> ModelSelection:
@@ -222,15 +252,21 @@ def _search(row_sets: RowSets, alphas: list[float] | None) -> Search:
         and (options.firth or is_underdetermined(problem, train, degrees[-1]))
     ):
         raise InputError(
-            f"With {counted(problem.layout.terms, 'term')} and {counted(train.rows, 'row')}, "
-            "this model needs a ridge or lasso penalty. Leave out --alpha 0 and --firth."
+            say(
+                "With {terms} and {rows}, this model needs a ridge or lasso penalty. Leave out "
+                "--alpha 0 and --firth.",
+                terms=say_counted("{count:,.0f} term", "{count:,.0f} terms", problem.layout.terms),
+                rows=row_count(train.rows),
+            )
         )
     if row_sets.validated:
         candidates = make_candidates(problem, train, alphas, l1_ratios, degrees)
     elif len(alphas or [0]) * len(l1_ratios) * len(degrees) > 1:
         raise InputError(
-            "Choosing among candidates needs cross-validation, and there are no folds. Give one "
-            "value each for --alpha, --l1-ratio and --degree, or give --folds."
+            say(
+                "Choosing among candidates needs cross-validation, and there are no folds. Give "
+                "one value each for --alpha, --l1-ratio and --degree, or give --folds."
+            )
         )
     elif alphas:
         candidates = [Candidate(alphas[0], l1_ratios[0], degrees[0])]
@@ -240,7 +276,11 @@ def _search(row_sets: RowSets, alphas: list[float] | None) -> Search:
     models = len(candidates) * max(1, len(row_sets.validated))
     row_sets.place.require(
         16 * models * train.outputs * problem.layout.terms,
-        f"The coefficients of {counted(models, 'model')}",
+        say_counted(
+            "The coefficients of {count:,.0f} model",
+            "The coefficients of {count:,.0f} models",
+            models,
+        ),
     )
 
     def given_start(own: TrainingSet) -> Array:
@@ -260,7 +300,7 @@ def _shortlist(row_sets: RowSets, search: Search) -> Shortlist:
     candidates = search.candidates
     if not row_sets.validated:
         if options.threshold == "cv":
-            raise InputError("--threshold cv needs cross-validation, and there are no folds.")
+            raise InputError(say("--threshold cv needs cross-validation, and there are no folds."))
         return Shortlist(search, list(range(len(candidates))))
     one_se = options.select == "1se"
     if row_sets.plan.by_leverage:
@@ -312,8 +352,3 @@ def _possible_rounds(row_sets: RowSets, repeats: int) -> Iterator[Round]:
     yield next(rounds)
     with suppress(InputError):
         yield from rounds
-
-
-def _failures(found: Validation) -> list[tuple[str, Array]]:
-    unfinished = ~found.fitted & ~found.separated
-    return [("has no finite fit", found.separated), ("did not converge", unfinished)]

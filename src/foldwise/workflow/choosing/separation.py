@@ -7,7 +7,8 @@ import numpy as np
 from foldwise.columns.outcome import Outcome
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack
-from foldwise.notes import counted, listed
+from foldwise.messages import joined, say, say_counted
+from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.penalties.elastic_net import ElasticNet
 from foldwise.solvers.curvature import has_hessians
@@ -29,9 +30,10 @@ class Separation:
 def separated(outcome: Outcome) -> str:
     """What lies apart when a fit has no finite optimum."""
     if outcome.classes:
-        return "the classes"
-    ends = "the shares of 0 or 1" if outcome.task == "logistic" else "the zeros"
-    return f"{ends} of '{outcome.atom.column}' from the rest"
+        return say("the classes")
+    if outcome.task == "logistic":
+        return say("the shares of 0 or 1 of '{column}' from the rest", column=outcome.atom.column)
+    return say("the zeros of '{column}' from the rest", column=outcome.atom.column)
 
 
 def separation_by_level(rows: RowSet, outcome: Outcome) -> Separation | None:
@@ -41,13 +43,40 @@ def separation_by_level(rows: RowSet, outcome: Outcome) -> Separation | None:
         return None
     columns = tuple(dict.fromkeys(c for term in terms for c in rows.design.term_columns[term]))
     others = len(np.unique(terms)) - 1
-    description = (
-        f"Levels or missing cells of {listed(columns)} separate {separated(outcome)}: no row "
-        f"with {rows.design.names[terms[0]]} is {outcome.sides[lacking[0]]}"
+    names, apart, term = listed(columns), separated(outcome), rows.design.names[terms[0]]
+    if outcome.classes:
+        finding = say(
+            "Levels or missing cells of {names} separate {apart}: no row with {term} is '{label}'.",
+            names=names,
+            apart=apart,
+            term=term,
+            label=outcome.modelled[lacking[0]],
+        )
+    elif lacking[0]:
+        finding = say(
+            "Levels or missing cells of {names} separate {apart}: no row with {term} is below its "
+            "maximum.",
+            names=names,
+            apart=apart,
+            term=term,
+        )
+    else:
+        finding = say(
+            "Levels or missing cells of {names} separate {apart}: no row with {term} is above 0.",
+            names=names,
+            apart=apart,
+            term=term,
+        )
+    aside = (
+        say_counted(
+            "Likewise for {count:,.0f} other level.",
+            "Likewise for {count:,.0f} other levels.",
+            others,
+        )
+        if others
+        else ""
     )
-    return Separation(
-        columns, description + f" (likewise for {counted(others, 'other level')})" * bool(others)
-    )
+    return Separation(columns, joined([finding, aside]))
 
 
 def explain_separation(rows: RowSet, escaped: Trained, outcome: Outcome) -> Separation:
@@ -68,13 +97,25 @@ def explain_separation(rows: RowSet, escaped: Trained, outcome: Outcome) -> Sepa
     if has_hessians(train):
         found = separating([[name] for name in most] + [most[:k] for k in range(2, len(most) + 1)])
     if alone := [choice[0] for choice in found if len(choice) == 1]:
-        verb = "separates" if len(alone) == 1 else "each separate"
-        return Separation(tuple(alone), f"{listed(alone)} {verb} {separated(outcome)}")
+        names, apart = listed(alone), separated(outcome)
+        finding = say_counted(
+            "{names} separates {apart}.",
+            "{names} each separate {apart}.",
+            len(alone),
+            names=names,
+            apart=apart,
+        )
+        return Separation(tuple(alone), finding)
     needed = found[0] if found else suspects
     for name in reversed(needed[:-1] if found else []):
         needed = (separating([[other for other in needed if other != name]]) or [needed])[0]
     return Separation(
-        tuple(needed), f"A combination of {listed(needed)} separates {separated(outcome)}"
+        tuple(needed),
+        say(
+            "A combination of {needed} separates {apart}.",
+            needed=listed(needed),
+            apart=separated(outcome),
+        ),
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.metrics.scores import summarise
 from foldwise.metrics.tally import (
     BASELINE_LOSS,
@@ -60,14 +61,17 @@ def pair(a: LossRecord, b: LossRecord) -> Paired:
     require_match(a, b)
     notes, loss, field = [], a.loss, "loss"
     if a.loss != b.loss:
-        loss, field = "mean squared error", "squared_error"
-        message = (
-            f"The fits report different losses ({a.loss}; {b.loss}), so both are scored by their "
-            f"mean squared error in the units of '{a.target}'."
+        loss, field = say("mean squared error"), "squared_error"
+        message = say(
+            "The fits report different losses ({a}; {b}), so both are scored by their mean squared "
+            "error in the units of '{target}'.",
+            a=a.loss,
+            b=b.loss,
+            target=a.target,
         )
         notes.append(Note("scale", message))
     if any(part.bucket_hash != b.parts[name].bucket_hash for name, part in a.parts.items()):
-        message = (
+        message = say(
             "The fits found different copies of rows, so the intervals are approximate: those of "
             "independent rows, widened as much as clustering widens that of either fit's own loss."
         )
@@ -83,21 +87,25 @@ def pair(a: LossRecord, b: LossRecord) -> Paired:
 
 def _advice(*, has_folds: bool, has_test: bool) -> str:
     if not has_folds:
-        return (
-            "There are no folds to choose on. If you choose on the test rows, they are no longer "
-            "a test, and the chosen model's score will flatter it."
+        return say(
+            "There are no folds to choose on. If you choose on the test rows, they are no longer a "
+            "test, and the chosen model's score will flatter it."
         )
     if not has_test:
-        return "Choose on validation. That flatters the chosen model, and no test rows are left."
-    return "Choose on validation, so that the test stays a test. Then report the test score."
+        return say(
+            "Choose on validation. That flatters the chosen model, and no test rows are left."
+        )
+    return say("Choose on validation, so that the test stays a test. Then report the test score.")
 
 
 def _difference(a: PartSums, b: PartSums, field: str, *, counted: bool) -> Difference:
     def losses(own: Buckets) -> Array:
         if not getattr(own, field):
             raise InputError(
-                "One fit's predictions are so large that its loss overflows, so there is no "
-                "difference to measure. See that fit's notes."
+                say(
+                    "One fit's predictions are so large that its loss overflows, so there is no "
+                    "difference to measure. See that fit's notes."
+                )
             )
         return np.asarray(np.divide(getattr(own, field), sum(own.weight)))
 

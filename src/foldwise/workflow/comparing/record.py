@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from foldwise.errors import InputError
+from foldwise.messages import say, say_counted
 from foldwise.metrics.tally import BUCKETS
 from foldwise.model.phrases import describe_model
-from foldwise.notes import counted
 from foldwise.system.files import PathLike
 from foldwise.system.overwriting import LOSSES, is_ours
 from foldwise.workflow.comparing.sums import PartSums
@@ -51,8 +51,9 @@ def record_of(found: Findings) -> LossRecord:
     if family.has_deviance:
         name = _DEVIANCES.get(family.task, family.task)
         loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
-    columns = counted(len({entry.column for entry in model.features}), "column")
-    article = "an" if target.link == "identity" else "a"
+    count = len({entry.column for entry in model.features})
+    columns = say_counted("{count:,.0f} column", "{count:,.0f} columns", count)
+    article = "an" if target.link == "identity" else "a"  # the file is saved in English
     kind = model.task + f" with {article} {target.link} link" * bool(target.link)
     return LossRecord(
         model=f"{kind}, {found.options.get('formula') or columns}, {describe_model(model)}",
@@ -83,21 +84,33 @@ def read_record(place: PathLike) -> LossRecord:
     given = Path(place)
     try:
         if not given.exists():
-            raise InputError(f"There is no folder {given}. Name one that foldwise fit wrote.")
+            raise InputError(
+                say("There is no folder {given}. Name one that foldwise fit wrote.", given=given)
+            )
         is_beside = given.name in ("model.json", FILE_NAME) and not given.is_dir()
         path = (given.parent if is_beside else given) / FILE_NAME
         if not is_ours(path, LOSSES):
             raise InputError(
-                f"{given} is not a folder with a {FILE_NAME} from foldwise. Every fit writes one "
-                "beside its model.json, so fit the model again and name that folder."
+                say(
+                    "{given} is not a folder with a {file_name} from foldwise. Every fit writes "
+                    "one beside its model.json, so fit the model again and name that folder.",
+                    given=given,
+                    file_name=FILE_NAME,
+                )
             )
         record = msgspec.json.decode(path.read_bytes(), type=LossRecord)
     except OSError as error:
-        raise InputError(f"Cannot read {given}: {error.strerror or error}.") from error
+        raise InputError(
+            say("Cannot read {given}: {reason}.", given=given, reason=error.strerror or error)
+        ) from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}. Fit the model again.") from error
+        raise InputError(
+            say("{path} is damaged: {error}. Fit the model again.", path=path, error=error)
+        ) from error
     if record.format_version != _VERSION or not all(map(_is_whole, record.parts.values())):
-        raise InputError(f"{path} is damaged, or from another version. Fit the model again.")
+        raise InputError(
+            say("{path} is damaged, or from another version. Fit the model again.", path=path)
+        )
     return record
 
 

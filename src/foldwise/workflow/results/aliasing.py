@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.inference.units import Units
-from foldwise.notes import Note, counted, listed
+from foldwise.messages import joined, say, say_counted
+from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.candidates import is_underdetermined
 from foldwise.workflow.row_sets import RowSet
@@ -27,18 +28,18 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
     terms = problem.identifier.included(train, degree, np.ones(count, bool))
     too_many = is_underdetermined(problem, train, degree)
     if too_many:
-        remedy = "the penalty decides among the many models that fit them equally well"
-        remedy = (
-            remedy
-            if penalised
-            else "the later terms are left out and the fit is perfect by construction"
+        fact = say(
+            "There are more terms ({terms:,}) than rows ({rows:,.0f}), so the rows cannot identify "
+            "them.",
+            terms=terms.sum(),
+            rows=train.rows,
         )
-        if not penalised and problem.layout.signs.any():
-            remedy = "the fit uses only some of them, and other choices may fit as well"
-        message = (
-            f"There are more terms ({terms.sum():,}) than rows ({train.rows:,.0f}), so the rows "
-            f"cannot identify them: {remedy}. Trust only the scores on held-out rows."
-        )
+        remedy = say("The later terms are left out and the fit is perfect by construction.")
+        if penalised:
+            remedy = say("The penalty decides among the many models that fit them equally well.")
+        elif problem.layout.signs.any():
+            remedy = say("The fit uses only some of them, and other choices may fit as well.")
+        message = joined([fact, remedy, say("Trust only the scores on held-out rows.")])
         notes.append(Note("wide", message))
         involved[0] = True
     identified = problem.identifier.identify(train, terms)
@@ -53,18 +54,33 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
     relations[np.abs(relations) <= 1e-6 * sizes] = 0
     involved |= relations.any(axis=1)
     explained = 0 if too_many else _MOST_ALIAS_NOTES
-    remedy = "the penalty shares their effect" if penalised else "it is left out"
     for term, relation in zip(repeated[:explained], relations.T, strict=False):
         equation = _equation(design.names, relation, term)
-        is_signed = not penalised and problem.layout.signs[relation != 0].any()
-        outcome = "the fit does without one of them" if is_signed else remedy
-        message = f"{equation}. The rows cannot tell these apart, so {outcome}."
+        message = say(
+            "{equation}. The rows cannot tell these apart, so it is left out.", equation=equation
+        )
+        if penalised:
+            message = say(
+                "{equation}. The rows cannot tell these apart, so the penalty shares their effect.",
+                equation=equation,
+            )
+        elif problem.layout.signs[relation != 0].any():
+            message = say(
+                "{equation}. The rows cannot tell these apart, so the fit does without one of "
+                "them.",
+                equation=equation,
+            )
         notes.append(Note("aliased", message, tuple(design.term_columns[term])))
     unexplained = repeated[explained:]
     if unexplained and not (too_many and penalised):
         names = listed(design.names[term] for term in unexplained)
         columns = dict.fromkeys(c for term in unexplained for c in design.term_columns[term])
-        message = f"{counted(len(unexplained), 'more term')} can be made from the others: {names}."
+        message = say_counted(
+            "{count:,.0f} more term can be made from the others: {names}.",
+            "{count:,.0f} more terms can be made from the others: {names}.",
+            len(unexplained),
+            names=names,
+        )
         notes.append(Note("aliased", message, tuple(columns)))
     if problem.layout.intercept:
         kept = identified.kept

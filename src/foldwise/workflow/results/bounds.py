@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.design.design import Design
 from foldwise.design.directions import option_of
+from foldwise.messages import joined, say, say_counted
 from foldwise.model.schema import Shape
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
@@ -52,13 +53,32 @@ def _named_column(prepared: Prepared, feature: str) -> str:
 
 def _note(design: Design, terms: dict[int, str], way: int) -> Note:
     """`terms` has the named column of each."""
-    verb, pronoun = ("is", "it") if len(terms) == 1 else ("are", "them")
     columns = tuple(dict.fromkeys(name for term in terms for name in design.term_columns[term]))
     named = tuple(dict.fromkeys(terms.values()))
-    message = (
-        f"{listed(design.names[term] for term in terms)} {verb} held at 0 by {option_of(way)}: "
-        f"given the other terms, the rows show no {'rise' if way > 0 else 'fall'} with "
-        f"{pronoun if named == columns else listed(named, last='or')}. A term at its bound has no "
-        f"standard error, and the other errors are those of the model without {pronoun}."
+    held, option, count = listed(design.names[term] for term in terms), option_of(way), len(terms)
+    names = listed(named, last="or")
+    trend = (
+        say("Given the other terms, the rows show no rise with {names}.", names=names)
+        if way > 0
+        else say("Given the other terms, the rows show no fall with {names}.", names=names)
+    )
+    message = joined(
+        [
+            say_counted(
+                "{held} is held at 0 by {option}.",
+                "{held} are held at 0 by {option}.",
+                count,
+                held=held,
+                option=option,
+            ),
+            trend,
+            say_counted(
+                "A term at its bound has no standard error, and the other errors are those of the "
+                "model without it.",
+                "A term at its bound has no standard error, and the other errors are those of the "
+                "model without them.",
+                count,
+            ),
+        ]
     )
     return Note("bound", message, columns)

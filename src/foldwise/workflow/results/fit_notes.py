@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.columns.advice.attributes import repeated_attributes
 from foldwise.engine.memory import NARROW
+from foldwise.messages import joined, say
 from foldwise.model.schema import Target
 from foldwise.notes import Note, listed
 from foldwise.solvers.curvature import has_hessians
@@ -21,19 +22,22 @@ _RARE = 0.8  # of an even share of the rows
 def fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
     notes = selection.notes
     if separation := selection.separation():
-        remedy = "Firth's method" if selection.row_sets.options.firth else "The penalty"
-        message = f"{separation.message} {remedy} keeps them finite, so their size says little."
+        remedy = say("The penalty keeps them finite, so their size says little.")
+        if selection.row_sets.options.firth:
+            remedy = say("Firth's method keeps them finite, so their size says little.")
+        message = joined([separation.message, remedy])
         notes.append(replace(separation, message=message))
     elif selection.shortlist.escaped is not None and not notes:
         notes.append(
             Note(
                 "candidate",
-                "A penalty is used, as the training rows have no finite fit without one.",
+                say("A penalty is used, as the training rows have no finite fit without one."),
             )
         )
     if not final.candidate.alpha and not has_hessians(final.train):
-        message = (
-            f"With more than {NARROW:,} parameters, terms that repeat others are not looked for."
+        message = say(
+            "With more than {most:,} parameters, terms that repeat others are not looked for.",
+            most=NARROW,
         )
         notes.append(Note("wide", message))
     prepared = selection.row_sets.prepared
@@ -59,18 +63,31 @@ def unfound_classes(
     if not unfound.any():
         return []
     names = listed(compress(target.modelled, unfound), last="or")
-    amount = "almost none" if pooled.diagonal()[unfound].any() else "none"
-    message = f"The model finds {amount} of the held-out rows where '{target.column}' is {names}"
-    if target.positive is None:
-        message += ", as another class is more likely. Use its probabilities, not its predictions."
-    else:
-        share, rare = final.train.target_means[1], bool(unfound[1])
-        remedy = f"a {'lower' if rare else 'higher'} --threshold"
-        if (share < target.threshold) == rare:
-            remedy += f", such as {share:.3g}"
-        remedy += ", or --threshold cv" * (validation is not None)
-        message += (
-            f", at a threshold of {target.threshold:.3g}. To find more of them, at the price of "
-            f"false alarms, give {remedy}."
+    finding = say(
+        "The model finds none of the held-out rows where '{column}' is {names}.",
+        column=target.column,
+        names=names,
+    )
+    if pooled.diagonal()[unfound].any():
+        finding = say(
+            "The model finds almost none of the held-out rows where '{column}' is {names}.",
+            column=target.column,
+            names=names,
         )
-    return [Note("rare_class", message, (target.column,))]
+    advice = say(
+        "Another class is more likely there. Use the model's probabilities, not its predictions."
+    )
+    if target.positive is not None:
+        share, rare = final.train.target_means[1], bool(unfound[1])
+        remedy = say("a lower --threshold") if rare else say("a higher --threshold")
+        if (share < target.threshold) == rare:
+            remedy = say("{remedy}, such as {share:.3g}", remedy=remedy, share=share)
+        if validation is not None:
+            remedy = say("{remedy}, or --threshold cv", remedy=remedy)
+        advice = say(
+            "That is at a threshold of {threshold:.3g}. To find more of them, at the price of "
+            "false alarms, give {remedy}.",
+            threshold=target.threshold,
+            remedy=remedy,
+        )
+    return [Note("rare_class", joined([finding, advice]), (target.column,))]

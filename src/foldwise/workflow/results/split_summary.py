@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.engine.rows.from_table import Assignment
-from foldwise.notes import Note, counted
+from foldwise.messages import joined, say, say_counted
+from foldwise.notes import Note, series
 from foldwise.reading.table import Partition
 from foldwise.splits.dealing import Groups
 from foldwise.splits.plan import Plan
@@ -45,13 +46,28 @@ def time_notes(row_sets: RowSets, splits: Splits) -> list[Note]:
     if plan.gap is not None:
         places = []
         if folds := [splits.gaps[part] for part in splits.validated]:
-            fewest = f"{min(folds):,} to " * (min(folds) < max(folds))
-            places.append(f"{fewest}{counted(max(folds), 'row')} before each fold")
+            fewest, most = min(folds), max(folds)
+            places.append(
+                say("{fewest:,} to {most:,} rows before each fold", fewest=fewest, most=most)
+                if fewest < most
+                else say_counted(
+                    "{count:,.0f} row before each fold", "{count:,.0f} rows before each fold", most
+                )
+            )
         if row_sets.has_test:
-            places.append(f"{counted(splits.gaps['test'], 'row')} before the test rows")
-        message = (
-            f"The gap of {plan.gap.span} in '{plan.gap.column}' keeps {' and '.join(places)} "
-            "out of training. The saved model learns from every row."
+            places.append(
+                say_counted(
+                    "{count:,.0f} row before the test rows",
+                    "{count:,.0f} rows before the test rows",
+                    splits.gaps["test"],
+                )
+            )
+        message = say(
+            "The gap of {span} in '{column}' keeps {rows} out of training. The saved model learns "
+            "from every row.",
+            span=plan.gap.span,
+            column=plan.gap.column,
+            rows=series(places),
         )
         notes.append(Note("gap", message, (plan.gap.column,)))
     return notes
@@ -68,15 +84,33 @@ def _panel_note(row_sets: RowSets, groups: Groups) -> Note:
     )
     held = [len(plan.parts) - 1] if row_sets.has_test else row_sets.validated
     seen, rows = np.sum([_seen_rows(counts, plan, cell) for cell in held], axis=0)
-    noun, name = "test row" if row_sets.has_test else "validation row", groups.column
-    message = (
-        f"Time decides the splits, and {seen:,} of the {counted(rows, noun)} have a '{name}' "
-        f"that was seen in training. Score intervals are clustered by '{name}'."
+    name = groups.column
+    total = (
+        say_counted("{count:,.0f} test row", "{count:,.0f} test rows", rows)
+        if row_sets.has_test
+        else say_counted("{count:,.0f} validation row", "{count:,.0f} validation rows", rows)
+    )
+    message = say(
+        "Time decides the splits, and {seen:,} of the {rows} have a '{name}' that was seen in "
+        "training. Score intervals are clustered by '{name}'.",
+        seen=seen,
+        rows=total,
+        name=name,
     )
     if seen and not prepared.uses_group:
-        message += f" The model does not use '{name}': for an effect of each, name it as a feature."
+        message = joined(
+            [
+                message,
+                say(
+                    "The model does not use '{name}': for an effect of each, name it as a feature.",
+                    name=name,
+                ),
+            ]
+        )
     if seen:
-        message += f" To score only on a new '{name}', leave out --time."
+        message = joined(
+            [message, say("To score only on a new '{name}', leave out --time.", name=name)]
+        )
     return Note("panel", message, (name,))
 
 

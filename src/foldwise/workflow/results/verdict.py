@@ -15,9 +15,10 @@ import numpy as np
 from foldwise.arguments import flag
 from foldwise.formatting import number, percent
 from foldwise.limits import MAX_DEGREE
+from foldwise.messages import joined, say
 from foldwise.metrics.scores import Score
 from foldwise.model.schema import Candidate, Target
-from foldwise.notes import listed
+from foldwise.notes import listed, series
 from foldwise.options import STATING, Options
 from foldwise.workflow.findings import CandidateScore, Findings, HeldOut, Verdict
 
@@ -54,30 +55,37 @@ class Choices:
     is_absorbing: bool = False
 
     def against_overfitting(self) -> str:
-        remedies = ["more rows"] + ["fewer columns"] * (self.columns > 1)
-        remedies += ["a lower degree"] * (self.chosen.degree > 1)
+        remedies: list[str] = [say("more rows")]
+        remedies += [say("fewer columns")] * (self.columns > 1)
+        remedies += [say("a lower degree")] * (self.chosen.degree > 1)
         if self.cv and not self.options.firth:
             if self.options.formula and not self.chosen.alpha:
-                remedies.append("--l1-ratio 0 with no --alpha, so that the folds choose a penalty")
+                remedies.append(
+                    say("--l1-ratio 0 with no --alpha, so that the folds choose a penalty")
+                )
             elif self.options.alpha is not None and not self.options.formula:
-                remedies.append("leaving out --alpha, so that the folds choose a penalty")
-        return f"Try {_either(remedies)}."
+                remedies.append(say("leaving out --alpha, so that the folds choose a penalty"))
+        return say("Try {remedies}.", remedies=_either(remedies))
 
     def against_underfitting(self, *, looked: bool) -> str:
         remedies = [] if looked else self.more_flexible()
         if looked and self.options.shapes == "curves" and self.columns > 1:
             remedies.append("--shapes pairs")
         if self.chosen.alpha and self.chosen.alpha == min(self.options.alphas or [0]):
-            remedies.append("a smaller --alpha")
-        return f"Try {_either([*remedies, 'other columns'])}."
+            remedies.append(say("a smaller --alpha"))
+        remedies.append(say("other columns"))
+        return say(
+            "Try {remedies}.",
+            remedies=_either(remedies, comma=not looked and self.options.formula is None),
+        )
 
     def more_flexible(self) -> list[str]:
         degree, options = self.chosen.degree, self.options
         if self.is_absorbing:
-            return ["ns(x, 4) in the formula for a curve"] * self.can_bend
+            return [say("ns(x, 4) in the formula for a curve")] * self.can_bend
         if options.formula is not None:
-            curves = ["s(x) in the formula for a curve"] * self.can_bend
-            return curves + ["s(x, z) in the formula for a pair"] * (self.columns > 1)
+            curves: list[str] = [say("s(x) in the formula for a curve")] * self.can_bend
+            return curves + [say("s(x, z) in the formula for a pair")] * (self.columns > 1)
         if not self.can_bend and self.columns < 2:
             return []
         if options.stated and degree == 1:
@@ -85,11 +93,16 @@ class Choices:
             given = [flag(name) for name in STATING if name in options.said]
             given += ["--shapes none"] * (options.shapes == "none")
             given += ["--folds 0"] * (options.folds == 0)
-            return [f"leaving out {' and '.join(given)}, so that the folds look for shapes"]
+            return [
+                say(
+                    "leaving out {options}, so that the folds look for shapes",
+                    options=series(given),
+                )
+            ]
         if self.can_bend and degree < MAX_DEGREE:
             degrees = range(degree, min(degree + 2, MAX_DEGREE) + 1) if self.cv else [degree + 1]
             return [f"--degree {','.join(map(str, degrees))}"]
-        return ["interactions in a --formula"] * (self.columns > 1)
+        return [say("interactions in a --formula")] * (self.columns > 1)
 
     def highest_degree_wins(self) -> bool:
         """By a tenth of the loss, and in nearly every fold."""
@@ -140,18 +153,19 @@ def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     if not evidence.parts:
         return verdict
     if evidence.unseen:
-        remark = (
-            f"Every held-out row is of a '{evidence.unseen}' that the model never saw, and gets "
-            "the average effect, so the scores show what the other terms can do."
+        remark = say(
+            "Every held-out row is of a '{unseen}' that the model never saw, and gets the average "
+            "effect, so the scores show what the other terms can do.",
+            unseen=evidence.unseen,
         )
     elif (evidence.rows_per_effect or math.inf) < _FEW_ROWS_EACH and verdict.code != "balanced":
-        remark = (
+        remark = say(
             "A fixed effect that rests on few rows predicts poorly. That does not bear on the "
             "coefficients or their tests."
         )
     else:
         return verdict
-    return Verdict(verdict.code, f"{verdict.message} {remark}")
+    return Verdict(verdict.code, joined([verdict.message, remark]))
 
 
 def heed_subjects(found: Findings) -> Findings:
@@ -160,10 +174,11 @@ def heed_subjects(found: Findings) -> Findings:
         # A note on one column only guesses from its name or its number of levels.
         is_shown = note.code == "repeated_subject" and len(note.columns) > 1
         if is_shown and found.verdict.code == "balanced":
-            message = (
-                f"Held-out rows repeat the training rows' {listed(note.columns)}, so the scores "
-                "cannot show whether the model has learned subjects by heart. Give --group a "
-                "column that names the subject."
+            message = say(
+                "Held-out rows repeat the training rows' {columns}, so the scores cannot show "
+                "whether the model has learned subjects by heart. Give --group a column that names "
+                "the subject.",
+                columns=listed(note.columns),
             )
             return replace(found, verdict=Verdict("unknown", message))
     return found
@@ -173,53 +188,125 @@ def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     parts, target, loss = evidence.parts, evidence.target, evidence.loss_name
     if not parts:
         return Verdict(
-            "unknown", "With no held-out score, under- and overfitting cannot be judged."
+            "unknown", say("With no held-out score, under- and overfitting cannot be judged.")
         )
     if any("gain" not in (p.original_scores if target.transform else p.scores) for p in parts):
         return Verdict(
             "unstable",
-            f"Some of its predictions of '{target.column}' are too large to score. Look for "
-            "extreme values.",
+            say(
+                "Some of its predictions of '{column}' are too large to score. Look for extreme "
+                "values.",
+                column=target.column,
+            ),
         )
     if not all(any(scores["loss"].baseline for scores in scale) for scale in _scales(parts)):
-        return Verdict("unknown", "The held-out rows all have one value, so they show nothing.")
+        return Verdict(
+            "unknown", say("The held-out rows all have one value, so they show nothing.")
+        )
     if mismatch := _test_mismatch(evidence, choices.options):
         return Verdict("unstable", mismatch)
     if gap := _overfitting(evidence):
         return Verdict(
             "overfit",
-            f"It overfits: its {loss} is {percent(gap)} lower on its own rows than on unseen ones. "
-            + choices.against_overfitting(),
+            joined(
+                [
+                    say(
+                        "It overfits: its {loss} is {share} lower on its own rows than on unseen "
+                        "ones.",
+                        loss=loss,
+                        share=percent(gap),
+                    ),
+                    choices.against_overfitting(),
+                ]
+            ),
         )
     gain = _Gain.over([(part.weight, part.user_scores) for part in parts])
     if doubt := _doubt(evidence, gain, choices):
         return doubt
     if gain.share < _SMALL_GAIN:
-        lead = "These columns say little" if looked else "It underfits, or these columns say little"
-        finding = "it is not clearly better than the baseline"
-        if gain.is_clear:
-            finding = f"its {loss} is only {percent(gain.share)} below the baseline's"
+        share = percent(gain.share)
+        if looked and gain.is_clear:
+            finding = say(
+                "These columns say little: on unseen rows its {loss} is only {share} below the "
+                "baseline's.",
+                loss=loss,
+                share=share,
+            )
+        elif looked:
+            finding = say(
+                "These columns say little: on unseen rows it is not clearly better than the "
+                "baseline."
+            )
+        elif gain.is_clear:
+            finding = say(
+                "It underfits, or these columns say little: on unseen rows its {loss} is only "
+                "{share} below the baseline's.",
+                loss=loss,
+                share=share,
+            )
+        else:
+            finding = say(
+                "It underfits, or these columns say little: on unseen rows it is not clearly "
+                "better than the baseline."
+            )
         advice = choices.against_underfitting(looked=looked)
         if gain.is_clear and choices.options.task in ("poisson", "tweedie"):
-            advice += (
-                " Where events are rare, most of the deviance is chance, and a small gain can "
-                "still be useful: see the report's Lorenz curve."
+            advice = joined(
+                [
+                    advice,
+                    say(
+                        "Where events are rare, most of the deviance is chance, and a small gain "
+                        "can still be useful: see the report's Lorenz curve."
+                    ),
+                ]
             )
-        return Verdict("underfit", f"{lead}: on unseen rows {finding}. {advice}")
+        return Verdict("underfit", joined([finding, advice]))
     if choices.highest_degree_wins():
         return Verdict(
             "underfit",
-            f"It may still underfit: degree {choices.chosen.degree}, the highest tried, is clearly "
-            "the best." + " Try a higher one." * (choices.chosen.degree < MAX_DEGREE),
+            joined(
+                [
+                    say(
+                        "It may still underfit: degree {degree}, the highest tried, is clearly the "
+                        "best.",
+                        degree=choices.chosen.degree,
+                    ),
+                    say("Try a higher one.") if choices.chosen.degree < MAX_DEGREE else "",
+                ]
+            ),
         )
-    message = (
-        f"No clear sign of {'under- or ' * looked}overfitting: on unseen rows its {loss} is "
-        f"{percent(gain.share)} below the baseline's."
+    share = percent(gain.share)
+    message = say(
+        "No clear sign of overfitting: on unseen rows its {loss} is {share} below the baseline's.",
+        loss=loss,
+        share=share,
     )
+    if looked:
+        message = say(
+            "No clear sign of under- or overfitting: on unseen rows its {loss} is {share} below "
+            "the baseline's.",
+            loss=loss,
+            share=share,
+        )
     if evidence.test is not None and evidence.test.user_scores["gain"].value <= 0:
-        message += " On the test rows alone it is no better than the baseline, which may be chance."
+        message = joined(
+            [
+                message,
+                say(
+                    "On the test rows alone it is no better than the baseline, which may be chance."
+                ),
+            ]
+        )
     if not looked and (remedies := choices.more_flexible()):
-        message += f" Nothing more flexible was tried, so it may underfit: try {_either(remedies)}."
+        message = joined(
+            [
+                message,
+                say(
+                    "Nothing more flexible was tried, so it may underfit: try {remedies}.",
+                    remedies=_either(remedies),
+                ),
+            ]
+        )
     return Verdict("balanced", message)
 
 
@@ -244,15 +331,30 @@ def _test_mismatch(evidence: Evidence, options: Options) -> str | None:
     reversed_ = gain.upper is not None and gain.upper < 0 < (folds["gain"].lower or 0)
     if sure and found.value > _WORSE * promised.value:
         times = found.value / promised.value if promised.value else math.inf
-        size = f"{number(times, 2)} times" if times < 1e6 else "far above"
-        finding = f"its {evidence.loss_name} there is {size} that in the folds"
-        finding += ", and above the baseline's" * lost
+        loss, size = evidence.loss_name, number(times, 2)
+        finding = say(
+            "It does not hold up on the test rows: its {loss} there is {times} times that in the "
+            "folds.",
+            loss=loss,
+            times=size,
+        )
+        if times >= 1e6:
+            finding = say(
+                "It does not hold up on the test rows: its {loss} there is far above that in the "
+                "folds.",
+                loss=loss,
+            )
+        finding = joined([finding, say("It is also above the baseline's.") if lost else ""])
     elif reversed_:
-        finding = "there it is worse than the baseline, which it beats in the folds"
+        finding = say(
+            "It does not hold up on the test rows: there it is worse than the baseline, which it "
+            "beats in the folds."
+        )
     else:
         return None
-    cause = "a change over time" if options.time else "rows of another kind"
-    return f"It does not hold up on the test rows: {finding}. Look for extreme values, or {cause}."
+    if options.time:
+        return joined([finding, say("Look for extreme values, or a change over time.")])
+    return joined([finding, say("Look for extreme values, or rows of another kind.")])
 
 
 def _overfitting(evidence: Evidence) -> float | None:
@@ -271,33 +373,64 @@ def _doubt(evidence: Evidence, gain: _Gain, choices: Choices) -> Verdict | None:
     target = evidence.target
     as_fitted = _Gain.over([(part.weight, part.scores) for part in evidence.parts])
     if as_fitted.is_clear and not gain.is_clear:
-        code, how = ("unknown", "not clearly") if gain.share > 0 else ("unstable", "not")
-        return Verdict(
-            code,
-            f"Over all held-out rows it beats the baseline for {target.name}, but {how} for "
-            f"'{target.column}' itself, where the largest errors count most. Look at the rows with "
-            "the largest values and predictions.",
-        )
+        advice = say("Look at the rows with the largest values and predictions.")
+        if gain.share > 0:
+            finding = say(
+                "Over all held-out rows it beats the baseline for {name}, but not clearly for "
+                "'{column}' itself, where the largest errors count most.",
+                name=target.name,
+                column=target.column,
+            )
+        else:
+            finding = say(
+                "Over all held-out rows it beats the baseline for {name}, but not for '{column}' "
+                "itself, where the largest errors count most.",
+                name=target.name,
+                column=target.column,
+            )
+        return Verdict("unknown" if gain.share > 0 else "unstable", joined([finding, advice]))
     if gain.share < -_LARGE_LOSS:
         return Verdict(
             "unstable",
-            "On unseen rows it does worse than the baseline, which uses no column. Look for "
-            f"extreme values. {choices.against_overfitting()}",
+            joined(
+                [
+                    say(
+                        "On unseen rows it does worse than the baseline, which uses no column. "
+                        "Look for extreme values."
+                    ),
+                    choices.against_overfitting(),
+                ]
+            ),
         )
     if gain.is_settled:
         return None
-    finding = "it is not below the baseline's, but that"
-    if gain.share > 0:
-        finding = f"it is {percent(gain.share)} below the baseline's, but "
-        finding += "much of that" if gain.is_clear else "that"
-    return Verdict(
-        "unknown",
-        f"The held-out errors are too few, or too uneven, to judge its {evidence.loss_name}: "
-        f"{finding} could be chance. More rows would tell.",
-    )
+    loss, share = evidence.loss_name, percent(gain.share)
+    if gain.share > 0 and gain.is_clear:
+        finding = say(
+            "The held-out errors are too few, or too uneven, to judge its {loss}: it is {share} "
+            "below the baseline's, but much of that could be chance.",
+            loss=loss,
+            share=share,
+        )
+    elif gain.share > 0:
+        finding = say(
+            "The held-out errors are too few, or too uneven, to judge its {loss}: it is {share} "
+            "below the baseline's, but that could be chance.",
+            loss=loss,
+            share=share,
+        )
+    else:
+        finding = say(
+            "The held-out errors are too few, or too uneven, to judge its {loss}: it is not below "
+            "the baseline's, but that could be chance.",
+            loss=loss,
+        )
+    return Verdict("unknown", joined([finding, say("More rows would tell.")]))
 
 
-def _either(remedies: Sequence[str]) -> str:
+def _either(remedies: Sequence[str], *, comma: bool = False) -> str:
+    """A `comma` sets the last apart from a remedy that has commas of its own."""
     *others, last = remedies
-    before = ", ".join(others)
-    return f"{before}{',' * (',' in before)} or {last}" if others else last
+    if len(others) > 1 or (others and comma):
+        return say("{others}, or {last}", others=joined(others, ", "), last=last)
+    return series(remedies, "or")

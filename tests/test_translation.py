@@ -1,0 +1,101 @@
+"""Under a pseudo-language, any English that is left on a screen or a page escaped translation."""
+
+import re
+import subprocess
+import sys
+from gettext import NullTranslations
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from babel.messages.pofile import read_po
+from pages_support import words
+
+import foldwise
+from foldwise.export import to_csv, to_markdown
+from foldwise.lab import lab_html
+from foldwise.messages import CATALOGUE
+from foldwise.report import report_html
+from foldwise.terminal.fit_screen import fit_screen
+from foldwise.terminal.model_screen import model_screen
+from foldwise.terminal.output import as_text
+
+ROOT = Path(__file__).parents[1]
+NAMES = {"foldwise", "table", "Intercept", "AIC", "AUC", "BIC", "exp", "log", "linear", "logistic"}
+NAMES |= {"poisson"}
+_CODE_OR_LETTER = re.compile(r"\{[^}]*\}|%\(\w+\)s|<[^>]*>|([A-Za-z])")
+
+
+class Pseudo(NullTranslations):
+    """Writes each Latin letter of a template as a Cyrillic one."""
+
+    def __init__(self):
+        super().__init__()
+        self.asked = set()
+
+    def gettext(self, message):
+        self.asked.add(message)
+        return _CODE_OR_LETTER.sub(lambda match: "ж" if match[1] else match[0], message)
+
+    def ngettext(self, one, many, count):
+        return self.gettext(one if count == 1 else many)
+
+
+@pytest.fixture
+def pseudo():
+    token = CATALOGUE.set(catalogue := Pseudo())
+    yield catalogue
+    CATALOGUE.reset(token)
+
+
+@pytest.fixture(scope="module")
+def extracted(tmp_path_factory):
+    template = tmp_path_factory.mktemp("babel") / "foldwise.pot"
+    command = ["babel.messages.frontend", "-q", "extract", "-F", "pyproject.toml", "-o", template]
+    subprocess.run([sys.executable, "-m", *command, "src"], cwd=ROOT, check=True)
+    with template.open("rb") as file:
+        entries = list(read_po(file))
+    return {text for e in entries for text in (e.id if e.pluralizable else [e.id])}
+
+
+def check(shown, pseudo, extracted, *untranslated):
+    allowed = NAMES.union(*(re.findall("[A-Za-z]+", text) for text in untranslated))
+    assert set(re.findall("[A-Za-z]{3,}", shown)) - allowed == set()
+    assert {text for text in pseudo.asked - extracted if not text.startswith("{part")} == set()
+
+
+def fitted(task):
+    random = np.random.default_rng(0)
+    x, g = random.normal(size=300), random.choice(["a", "b", "c"], 300)
+    y = {
+        "linear": x + random.normal(size=300),
+        "logistic": np.where(x + random.normal(size=300) > 0, "p", "q"),
+        "poisson": random.poisson(np.exp(x)),
+    }
+    table = pl.DataFrame({"x": x, "g": g, "y": y[task]})
+    return foldwise.fit(table, target="y", task=task, shapes="none")
+
+
+@pytest.mark.xdist_group("translation")
+@pytest.mark.parametrize("task", ["linear", "logistic", "poisson"])
+def test_a_fit_is_told_in_the_readers_language(task, pseudo, extracted):
+    found = fitted(task)
+    model, inference = found.model, found.model.inference
+    # Effects are not yet told in messages, and code is the same in every language.
+    page = re.sub(
+        r'(?s)<section id="effects">.*?</section>|<pre>.*?</pre>|<div class="card half answers">'
+        r"(.*?)</p>.*?</div>",
+        r"\1",
+        report_html(found),
+    )
+    screens = as_text(fit_screen(found)), as_text(model_screen(model))
+    tables = to_markdown(model, "journal").replace("&emsp;", ""), to_csv(model, "journal")
+    saved = inference.explanation, inference.term_test_method  # in English, in the model's file
+    codes = [found.data.fingerprint, *(note.code for note in found.notes)]
+    check(" ".join([words(page), *screens, *tables]), pseudo, extracted, *saved, *codes)
+
+
+@pytest.mark.xdist_group("translation")
+def test_the_lab_is_in_the_readers_language(pseudo, extracted):
+    check(words(lab_html()), pseudo, extracted)
