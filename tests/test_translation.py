@@ -61,7 +61,8 @@ def extracted(tmp_path_factory):
 
 def check(shown, pseudo, extracted, *untranslated):
     allowed = NAMES.union(*(re.findall("[A-Za-z]+", text) for text in untranslated))
-    assert set(re.findall("[A-Za-z]{3,}", shown)) - allowed == set()
+    english = set(re.findall("[A-Za-z]{3,}", shown)) - allowed
+    assert not english, " ".join(sorted(english))
     assert {text for text in pseudo.asked - extracted if not text.startswith("{part")} == set()
 
 
