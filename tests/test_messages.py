@@ -15,6 +15,7 @@ from foldwise.messages import say
 
 ROOT = Path(foldwise.__file__).parent
 CHECKED = "reading columns design splits system engine solvers tuning sklearn numerics"
+CHECKED += " cli export lab metrics report terminal views"
 FILES = [*ROOT.glob("*.py"), *(f for name in CHECKED.split() for f in (ROOT / name).rglob("*.py"))]
 FILES = [f for f in FILES if f.name != "level_sums.py"]  # its one error is still plain text
 TEMPLATES = {"say": 1, "say_counted": 2}

@@ -22,8 +22,7 @@ from foldwise.terminal.model_screen import model_screen
 from foldwise.terminal.output import as_text
 
 ROOT = Path(__file__).parents[1]
-NAMES = {"foldwise", "table", "Intercept", "AIC", "AUC", "BIC", "exp", "log", "linear", "logistic"}
-NAMES |= {"poisson"}
+NAMES = {"foldwise", "table", "Intercept", "AIC", "AUC", "BIC", "exp", "log"}
 _CODE_OR_LETTER = re.compile(r"\{[^}]*\}|%\(\w+\)s|<[^>]*>|([A-Za-z])")
 
 
@@ -93,7 +92,13 @@ def test_a_fit_is_told_in_the_readers_language(task, pseudo, extracted):
     screens = as_text(fit_screen(found)), as_text(model_screen(model))
     tables = to_markdown(model, "journal").replace("&emsp;", ""), to_csv(model, "journal")
     saved = inference.explanation, inference.term_test_method  # in English, in the model's file
-    codes = [found.data.fingerprint, *(note.code for note in found.notes)]
+    codes = [
+        found.solver.method,
+        task,
+        "shapes none",
+        found.data.fingerprint,
+        *(note.code for note in found.notes),
+    ]
     check(" ".join([words(page), *screens, *tables]), pseudo, extracted, *saved, *codes)
 
 

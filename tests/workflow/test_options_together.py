@@ -20,7 +20,7 @@ def test_a_bound_is_blamed_on_the_option_that_was_given():
     result = fit_once(panel(10, 10), formula="y ~ I(10 - x)", decreasing="x")
     [note] = notes(result, "bound")
     assert note.message.startswith(
-        "'I(10 - x)' is held at 0 by --decreasing: given the other terms, the rows show no fall "
+        "'I(10 - x)' is held at 0 by --decreasing. Given the other terms, the rows show no fall "
         "with 'x'."
     )
 

@@ -71,7 +71,7 @@ def test_no_degree_is_advised_for_labels_and_flags():
     assert verdict.code == "underfit"
     assert "--degree" not in verdict.message
     assert "--degree 2,3,4" in fit(line(600, slope=0), degree=2).verdict.message
-    assert "--degree 2 " in fit(line(600, slope=0), folds=0).verdict.message
+    assert "--degree 2," in fit(line(600, slope=0), folds=0).verdict.message
 
 
 def test_the_penalty_is_named_only_where_the_user_set_it():

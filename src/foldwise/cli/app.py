@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import comparing, effects, exporting, fitting, lab, process, saved
+from foldwise.cli import comparing, exporting, fitting, lab, process, saved
 from foldwise.errors import FoldwiseError
+from foldwise.messages import say
 
 _STREAM_FAILURES = {errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF}
 
@@ -25,7 +26,7 @@ for command in (
     saved.score,
     saved.drift,
     saved.show,
-    effects.effects,
+    saved.effects,
     exporting.export,
 ):
     app.command(no_args_is_help=True)(command)
@@ -65,7 +66,7 @@ def main() -> None:
     except FoldwiseError as error:
         process.fail(error.message, error.exit_status)
     except MemoryError:
-        process.fail("Out of memory. Set --memory-limit, or use fewer columns.", 2)
+        process.fail(say("Out of memory. Set --memory-limit, or use fewer columns."), 2)
     except OSError as error:
         # Files explain their own failures, so one without a name is a standard stream's.
         if error.filename is not None or error.errno not in _STREAM_FAILURES:
@@ -73,4 +74,4 @@ def main() -> None:
         process.discard(sys.stdout)
         if error.errno == errno.EPIPE:  # the reader has seen enough, as `head` does
             sys.exit(1)
-        process.fail(f"Cannot write to standard output: {error.strerror}.", 2)
+        process.fail(say("Cannot write to standard output: {reason}.", reason=error.strerror), 2)

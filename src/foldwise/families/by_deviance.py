@@ -6,17 +6,18 @@ from typing import ClassVar
 import numpy as np
 
 from foldwise.families.family import Family
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 
 
 class ByDeviance(Family):
     """The loss is half the deviance."""
 
-    loss_name = "mean deviance"
+    loss_name = say("mean deviance")
     score_names: ClassVar = {
-        "loss": "Mean deviance",
-        "d2": "Deviance explained",
-        "balance": "Predicted / seen",
+        "loss": say("Mean deviance"),
+        "d2": say("Deviance explained"),
+        "balance": say("Predicted / seen"),
     }
     score_factor, has_deviance = 2.0, True
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.families.family import Family
 from foldwise.families.links import LOGIT
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 
@@ -16,10 +17,15 @@ class Categorical(Family):
     """y is a class's position, and the targets are each class's 0/1 column."""
 
     task, link = "logistic", LOGIT
-    loss_name = "log loss"
+    loss_name = say("log loss")
     score_names: ClassVar = {
-        **{"loss": "Log loss", "auc": "AUC", "accuracy": "Accuracy", "precision": "Precision"},
-        **{"recall": "Recall", "pr_auc": "PR-AUC", "brier": "Brier score"},
+        **{
+            "loss": say("Log loss"),
+            "auc": "AUC",
+            "accuracy": say("Accuracy"),
+            "precision": say("Precision"),
+        },
+        **{"recall": say("Recall"), "pr_auc": "PR-AUC", "brier": say("Brier score")},
     }
     is_stratified, null_allows_for_offset = True, False
     usual_curvature, most_curvature = 0.25, 0.5

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.families.family import Family
 from foldwise.families.links import IDENTITY, LOG
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 
 
@@ -17,8 +18,8 @@ class Gaussian(Family):
     shift: float = 0.0
 
     task, link, other_links = "linear", IDENTITY, (LOG,)
-    loss_name = "mean squared error"
-    score_names: ClassVar = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+    loss_name = say("mean squared error")
+    score_names: ClassVar = {"rmse": say("RMSE"), "mae": say("MAE"), "r2": "R²"}
     score_factor = 2.0
     is_quadratic = estimates_dispersion = True
 

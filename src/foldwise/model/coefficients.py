@@ -5,6 +5,7 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, two_sided_p
@@ -17,7 +18,9 @@ def by_margin(model: ModelData, field: str) -> Array:
 
 def check_level(level: float) -> None:
     if not 0 < level < 1:
-        raise InputError(f"The level must be between 0 and 1, as in 0.95; got {level:g}.")
+        raise InputError(
+            say("The level must be between 0 and 1, as in 0.95; got {level:g}.", level=level)
+        )
 
 
 @np.errstate(over="ignore")  # what overflows is not known
