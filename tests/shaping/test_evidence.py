@@ -1,13 +1,13 @@
 """The learned penalties, against a direct search of the marginal likelihood."""
 
 import numpy as np
+from foldwise.shaping.axes import Distribution, number_axis
+from foldwise.shaping.evidence import Evidence, Kind
+from foldwise.shaping.targets import Targets
 from pytest import approx
 from scipy import optimize, stats
 
 from foldwise.families import Gaussian
-from foldwise.shaping.axes import Distribution, number_axis
-from foldwise.shaping.evidence import Evidence, Kind
-from foldwise.shaping.targets import Targets
 
 
 def test_the_sizes_maximise_the_marginal_likelihood():

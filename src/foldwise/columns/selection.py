@@ -15,7 +15,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
 
-OFFSET_RULE: str = say("An offset needs a value in every row.")
+OFFSET_RULE = say("An offset needs a value in every row.")
 _ZERO_OFFSET = say("With a log link, --exposure can replace the offset, and leaves out such rows.")
 
 

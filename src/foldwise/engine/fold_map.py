@@ -37,6 +37,11 @@ class FoldMap:
         matrix = sparse.csc_array(parts, expansion.shape)
         return matrix, matrix.T
 
+    @property
+    def matrix(self) -> Sparse:
+        """(shared columns, terms), as `to_shared` applies it."""
+        return self._maps[0]
+
     def weights(self, b: Array) -> Array:
         """From standardised coefficients (terms, any) to those of the terms themselves."""
         weights = b / self.scale[:, None]

@@ -57,6 +57,11 @@ class Problem:
         self._samples: dict[int, Source] = {}
         self.null_margins: dict[bytes, float] = {}  # those that took passes, by their mix
 
+    @property
+    def whole(self) -> "Problem":
+        """The same rows, before any fixed effects were taken out of them."""
+        return self
+
     def training_set(self, mix: Array) -> TrainingSet:
         def squares_of(columns: Sparse) -> Array:
             return self.source.reduce(SquareKernel(columns, mix))

@@ -20,7 +20,14 @@ from foldwise.design.bases.basis import filled
 from foldwise.model.evaluator import level_places
 from foldwise.model.schema import ModelData, ShapeAxis
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.interpolation import SAME
 from foldwise.numerics.ops import Ops, V
+
+
+def _knots(axis: ShapeAxis) -> list[float]:
+    """A value that stands apart is moved to one more knot, beyond the others."""
+    last, width = axis.knots[-1], axis.knots[-1] - axis.knots[0]
+    return [*axis.knots, *(last + width * (1 + place) for place in range(len(axis.apart)))]
 
 
 class ShapeLookups(Generic[V]):
@@ -69,12 +76,20 @@ class ShapeLookups(Generic[V]):
     def _on_axis(self, axis: ShapeAxis, x: V) -> V:
         entry = self.model.inputs[axis.input]
         if isinstance(entry, NumberInput):
-            return held(self.ops, filled(self.ops, entry, x), (axis.knots[0], axis.knots[-1]))
+            ops, value = self.ops, filled(self.ops, entry, x)
+            place = held(ops, value, (axis.knots[0], axis.knots[-1]))
+            for own, knot in zip(axis.apart, _knots(axis)[len(axis.knots) :], strict=True):
+                is_own = ops.is_nothing(x)
+                if own is not None:
+                    gap = ops.call("abs", ops.operate(value, "-", own))
+                    is_own = ops.operate(gap, "<=", SAME * (1 + abs(own)))
+                place = ops.where(is_own, knot, place)
+            return place
         return self.ops.look_up(level_places(self.model, axis).astype(float), [x])
 
     def _with_knots(self, axis: ShapeAxis, x: V) -> list[V]:
         """x moves on to the next even knot as it passes an odd one, and the reverse."""
-        return [x, self._passed(x, axis.knots[1:-1:2]), self._passed(x, axis.knots[2:-1:2])]
+        return [x, self._passed(x, _knots(axis)[1:-1:2]), self._passed(x, _knots(axis)[2:-1:2])]
 
     def _passed(self, x: V, knots: Sequence[float], before: int = 0) -> V:
         """`before`, plus how many of the knots are at or below x, by halving."""
@@ -88,7 +103,7 @@ class ShapeLookups(Generic[V]):
         )
 
     def _with_share(self, axis: ShapeAxis, x: V, even: V, odd: V) -> list[V]:
-        ops, knots = self.ops, np.array(axis.knots)
+        ops, knots = self.ops, np.array(_knots(axis))
         start, end = ops.look_up(knots[::2], [even]), ops.look_up(knots[1::2], [odd])
         share = ops.operate(ops.operate(x, "-", start), "/", ops.operate(end, "-", start))
         return [even, odd, share]

@@ -18,9 +18,16 @@ class LogLinear(Poisson):
     """loss = ½ (exp(z) − y)². That is not convex, so it only scores, and no solver sees it."""
 
     ceiling: float = 1e130  # of a prediction
+    centre: float = 0.0  # its rows are summarised as those of a `Gaussian` with this shift
 
     task, loss_name, score_names = Gaussian.task, Gaussian.loss_name, Gaussian.score_names
     has_deviance = False
+
+    def null_margins(self, means: Array) -> Array:
+        return self.link(means + self.centre)
+
+    def null_loss(self, learned: Array, sums: Array, squares: float, weight: float) -> float:
+        return Gaussian().null_loss(learned, sums, squares, weight)
 
     def allows(self, y: Array) -> Array:
         return np.ones(len(y), bool)

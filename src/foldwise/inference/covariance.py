@@ -9,6 +9,7 @@ from foldwise.engine.absorbing.counting import AbsorbedCounts
 from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.memory import NARROW
+from foldwise.engine.places.source import Source
 from foldwise.families import Family
 from foldwise.inference.dispersion import RowSums, pearson_sums
 from foldwise.inference.fit_statistics import (
@@ -27,6 +28,7 @@ from foldwise.inference.sandwich import (
     row_spread,
     square_root,
 )
+from foldwise.messages import joined
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail
@@ -45,6 +47,7 @@ METHODS: dict[ErrorKind, Method] = {
     "copies": "cluster",
     "few clusters": "cluster",
 }
+_FEWEST_LEVELS, _MOST_INFLATION = 100, 1e6  # cross-products lose about this factor of accuracy
 _MOST_JACKKNIFED, _ENOUGH_CLUSTERS = 500, 30
 # With fewer rows than this beyond the parameters, a dispersion is uncertain by over a quarter.
 _ENOUGH_SPARE_ROWS = 30
@@ -78,6 +81,11 @@ _EXPLANATIONS = {
         "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
         "as a prior. They have no p-values; use --alpha 0 for those."
     ),
+    "learned": (
+        "These are approximate posterior intervals, which take the penalties as a prior. They have "
+        "no p-values; use --alpha 0 for those."
+    ),
+    "smooth": "Intervals and tests take the smoothness of the shapes as given.",
     "lasso": (
         "The lasso chose its terms from the same rows, so the usual standard errors would be too "
         "small, and none are given. Use a ridge penalty or --alpha 0 for them."
@@ -99,32 +107,53 @@ class Uncertainty:
     degrees_of_freedom: float | None = None
     residual_sd: float | None = None
     statistics: dict[str, float] = field(default_factory=dict)
+    variance: float = 1.0  # the dispersion that the errors take
+
+
+@dataclass(frozen=True)
+class Request:
+    """How standard errors are to be computed."""
+
+    errors: ErrorKind
+    clusters: int  # at most
+    by_default: bool = False  # whether the user left the choice of `errors` open
+    weighted: bool = False  # whether rows have weights, of mean 1
+    firth: bool = False
+    absorbed: AbsorbedCounts | None = None
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A fit's inverse information, and the rows that it came from."""
+
+    source: Source
+    model: OneModel
+    inverse_root: Array  # (parameters, rank)
+    parameters: float  # their effective number
+    ridge: Array  # for each, beside the summed loss
+    by_entries: bool  # whether the rows are a long table's few nonzeros
 
 
 def infer(
-    trained: Trained,
-    loss: float,
-    errors: ErrorKind,
-    clusters: int,
-    *,
-    firth: bool,
-    absorbed: AbsorbedCounts | None = None,
-    by_default: bool = False,
-    weighted: bool = False,
+    trained: Trained, loss: float, request: Request, smooth: Posterior | None = None
 ) -> Uncertainty:
-    """`loss` is the model's score on its own rows, which lie in at most `clusters` clusters.
-
-    `by_default`, the user did not choose the `errors`. `weighted` rows have weights of mean 1.
-    """
+    """`loss` is the model's score on its own rows. With `smooth`, the roots are of its parameters."""
     trained = replace(trained, free=trained.free & ~trained.held)  # as if they were left out
-    family = trained.train.family
-    sums = pearson_sums(trained) if family.has_deviance else RowSums(loss * trained.train.weight)
+    problem, train, absorbed = trained.problem, trained.train, request.absorbed
+    family, sums = smooth.model.family if smooth else train.family, RowSums(loss * train.weight)
+    if family.has_deviance and smooth:
+        sums = pearson_sums(smooth.source, family, smooth.model.coefficients, train.mix)
+    elif family.has_deviance:
+        coefficients = train.on_shared_columns(problem.layout, trained.b)
+        sums = pearson_sums(problem.source, family, coefficients, train.mix)
     if family.expected != family:
         trained = trained.with_family(family.expected)
-    tempered = family.has_deviance and by_default and METHODS[errors] == "hc3"
-    # Only the ratios of weights are known, so they leave no reason for a dispersion of 1.
-    quasi = family.has_deviance and weighted and errors == "classical"
-    found = _covariance(trained, sums, errors, clusters, absorbed, tempered=tempered, quasi=quasi)
+    if smooth:
+        found = _sampling_error(trained, smooth, sums, request)
+        if found.root is not None:
+            found = _as_smooth(found, trained, request)
+    else:
+        found = _covariance(trained, sums, request)
     with np.errstate(all="ignore"):
         constant = constant_direction(trained)
         statistics = fit_statistics(
@@ -140,7 +169,7 @@ def infer(
                 statistics["dispersion"] = sums.squares / left
         if absorbed:
             statistics["within_r2"] = 1 - np.divide(loss, within_loss(trained))
-        if not trained.candidate.alpha and not firth and found.root is not None:
+        if not (trained.candidate.alpha or request.firth or smooth or found.root is None):
             robust = None if found.method == "classical" else found.root
             noise = found.degrees_of_freedom, found.residual_sd
             statistics |= overall_test(
@@ -198,16 +227,7 @@ def _inverse_information(trained: Trained, free: Array) -> tuple[Array, float]:
     return root / np.sqrt(train.weight), float(free.sum() - ridge @ np.square(root).sum(axis=1))
 
 
-def _covariance(
-    trained: Trained,
-    sums: RowSums,
-    errors: ErrorKind,
-    clusters: int,
-    absorbed: AbsorbedCounts | None,
-    *,
-    tempered: bool,
-    quasi: bool,
-) -> Uncertainty:
+def _covariance(trained: Trained, sums: RowSums, request: Request) -> Uncertainty:
     problem, train, candidate = trained.problem, trained.train, trained.candidate
     lasso = bool(candidate.alpha and candidate.l1_ratio)
     free = trained.free
@@ -227,9 +247,58 @@ def _covariance(
         inverse_root, parameters = thin.toarray(), float(free.sum() - shrunk)
     else:
         inverse_root, parameters = _inverse_information(trained, free)
-    parameters += absorbed.parameters if absorbed else 0
+    if lasso:
+        parameters += request.absorbed.parameters if request.absorbed else 0
+        return Uncertainty("none", _EXPLANATIONS["lasso"], parameters, inverse_root)
+    ridge = candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)
+    model = OneModel(*row_kernel_arguments(trained, inverse_root))
+    known = Posterior(problem.source, model, inverse_root, parameters, ridge, by_entries=False)
+    found = _sampling_error(trained, known, sums, request, eliminated)
+    if found.root is None:
+        return found
+    if candidate.alpha:
+        found = _as_posterior(found, _EXPLANATIONS["posterior"])
+        if not is_plain:  # there, only a label's common shift is open, and no step shows it
+            found = replace(found, identified_root=_without_null_directions(trained, found.root))
+    if eliminated and request.errors == "classical":
+        narrow = eliminated.narrow_root() * np.sqrt(found.variance / train.weight)
+        found = replace(found, identified_root=narrow)
+    return found
+
+
+def _as_posterior(found: Uncertainty, why: str) -> Uncertainty:
+    more = "" if found.method == "classical" else found.explanation
+    return replace(found, method="posterior", explanation=joined([why, more]))
+
+
+def _as_smooth(found: Uncertainty, trained: Trained, request: Request) -> Uncertainty:
+    if trained.candidate.alpha:
+        return _as_posterior(found, _EXPLANATIONS["learned"])
+    return replace(found, explanation=joined([found.explanation, _EXPLANATIONS["smooth"]]))
+
+
+def _sampling_error(
+    trained: Trained,
+    known: Posterior,
+    sums: RowSums,
+    request: Request,
+    eliminated: Elimination | None = None,
+) -> Uncertainty:
+    """The covariance: the inverse information, or a sandwich with it on both sides."""
+    train, family, model, inverse_root = (
+        trained.train,
+        known.model.family,
+        known.model,
+        known.inverse_root,
+    )
+    errors, clusters, absorbed = request.errors, request.clusters, request.absorbed
+    source, spare = known.source, trained.problem.memory.spare_bytes
+    tempered = family.has_deviance and request.by_default and METHODS[errors] == "hc3"
+    # Only the ratios of weights are known, so they leave no reason for a dispersion of 1.
+    quasi = family.has_deviance and request.weighted and errors == "classical"
+    parameters = known.parameters + (absorbed.parameters if absorbed else 0)
     left, squares = observations(trained) - parameters, max(sums.squares, 0)
-    dispersed = problem.family.estimates_dispersion or quasi
+    dispersed = family.estimates_dispersion or quasi
     explanation = _EXPLANATIONS["tempered" if tempered else "quasi" if quasi else errors]
     # Few rows cannot show that counts vary less than their family says, and none that it is more.
     is_small = tempered and left < _ENOUGH_SPARE_ROWS
@@ -237,11 +306,9 @@ def _covariance(
     if least:
         errors = "classical" if left < 1e-6 else errors
         explanation = _EXPLANATIONS["saturated" if errors == "classical" else "small table"]
-    is_measured = dispersed or (problem.family.has_deviance and errors != "classical")
-    if lasso or (is_measured and left < 1e-6):
-        return Uncertainty(
-            "none", _EXPLANATIONS["lasso" if lasso else "exact"], parameters, inverse_root
-        )
+    is_measured = dispersed or (family.has_deviance and errors != "classical")
+    if is_measured and left < 1e-6:
+        return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
     variance, df = max(squares / left, least) if is_measured else 1.0, left if dispersed else None
     if is_small and is_measured and not (least and chi_square_tail(squares, left) > _MISFIT):
         df = left
@@ -250,57 +317,53 @@ def _covariance(
     if eliminated and len(eliminated.others) and errors in ("hc3", "weighted") and not least:
         root, blind = hc3_roots(trained, eliminated, variance, counted=counted, tempered=tempered)
     elif errors != "classical":
-        arguments = row_kernel_arguments(trained, inverse_root)
-        model = OneModel(*arguments)
         if errors in ("hc3", "weighted"):
-            spread = row_spread(
-                problem, Hc3Kernel(*arguments, counted, variance if tempered else None)
+            kernel = Hc3Kernel(
+                **vars(model), counted=counted, dispersion=variance if tempered else None
             )
+            is_sparse = known.by_entries or (
+                source is trained.problem.source and _is_mostly_levels(trained, model)
+            )
+            spread = row_spread(source, kernel, is_sparse=is_sparse, compiled=known.by_entries)
             middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
         elif absorbed:
             rows = train.weight - absorbed.singletons
             if errors == "hc1":
-                middle = problem.source.reduce(Hc0Kernel(*arguments)) * rows / left
+                middle = source.reduce(Hc0Kernel(**vars(model))) * rows / left
             else:
                 count, df = absorbed.clusters, max(absorbed.clusters - 1.0, 1.0)
-                middle = cluster_spread(problem, model, clusters, numbered=True)[0]
+                middle = cluster_spread(source, model, clusters, spare, numbered=True)[0]
                 middle *= count / df * (rows - 1) / (left + absorbed.nested)
                 explanation = explanation.format(f"{count:,}")
                 explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
         elif errors == "copies":  # HC1, where a row and its copies are one row
-            middle, count = cluster_spread(problem, model, clusters, numbered=False)
+            middle, count = cluster_spread(source, model, clusters, spare, numbered=False)
             df, explanation = count - parameters, explanation.format(f"{count:,}")
             if df < 1e-6:
                 return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
             middle *= count / df
         elif errors == "few clusters" and inverse_root.shape[1] <= _MOST_JACKKNIFED:
-            middle, count = jackknife_spread(problem, model, clusters)
+            middle, count = jackknife_spread(source, model, clusters)
             df, explanation = max(count - 1.0, 1.0), explanation.format(count)
         else:
-            middle, count = cluster_spread(problem, model, clusters, numbered=True)
+            middle, count = cluster_spread(source, model, clusters, spare, numbered=True)
             df, explanation = max(count - 1.0, 1.0), _EXPLANATIONS["cluster"].format(f"{count:,}")
             explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
             middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
-        ridge = (
-            candidate.alpha * train.weight * np.tile(problem.layout.penalty_factor, train.outputs)
-        )
-        root = inverse_root @ square_root(
-            middle + variance * (inverse_root.T * ridge) @ inverse_root, least=least
-        )
-
-    method = METHODS[errors]
-    identified_root = root
-    if candidate.alpha:
-        explanation = _EXPLANATIONS["posterior"] + f" {explanation}" * (errors != "classical")
-        method = "posterior"
-        if not is_plain:  # there, only a label's common shift is open, and no step shows it
-            identified_root = _without_null_directions(trained, root)
-    if eliminated and errors == "classical":
-        identified_root = eliminated.narrow_root() * np.sqrt(variance / train.weight)
+        prior = variance * (inverse_root.T * known.ridge) @ inverse_root
+        root = inverse_root @ square_root(middle + prior, least=least)
     sd = float(np.sqrt(variance)) if dispersed else None
-    return Uncertainty(
-        method, explanation, parameters, inverse_root, root, identified_root, blind, df, sd
-    )
+    found = METHODS[errors], explanation, parameters, inverse_root, root, root, blind, df, sd
+    return Uncertainty(*found, variance=variance)
+
+
+def _is_mostly_levels(trained: Trained, model: OneModel) -> bool:
+    """If so, and its cross-products are accurate, whitening a row costs far more than its entries."""
+    layout, moments = trained.problem.layout, trained.problem.moments
+    if layout.width <= max(_FEWEST_LEVELS, 3 * layout.dense) or not layout.shared_runs:
+        return False
+    inflation = np.square(model.root[:, 0]).sum(axis=1) @ moments.of(model.mix).squares
+    return model.family.outputs == 1 and inflation <= _MOST_INFLATION
 
 
 def _without_null_directions(trained: Trained, root: Array) -> Array:

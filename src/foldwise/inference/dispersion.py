@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldwise.engine.places.source import Source
 from foldwise.engine.rows.blocks import Block
 from foldwise.families import Family
 from foldwise.numerics.arrays import Array
-from foldwise.tuning.search import Trained
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,7 @@ class _PearsonKernel:
         return sums
 
 
-def pearson_sums(trained: Trained) -> RowSums:
+def pearson_sums(source: Source, family: Family, coefficients: Array, mix: Array) -> RowSums:
     """Over the training rows."""
-    problem, train = trained.problem, trained.train
-    coefficients = train.on_shared_columns(problem.layout, trained.b)
-    kernel = _PearsonKernel(train.family, coefficients, train.mix)
-    squares, constant, fractions = problem.source.reduce(kernel).tolist()
-    return RowSums(squares, constant, not fractions and not train.family.estimates_dispersion)
+    squares, constant, fractions = source.reduce(_PearsonKernel(family, coefficients, mix)).tolist()
+    return RowSums(squares, constant, not fractions and not family.estimates_dispersion)

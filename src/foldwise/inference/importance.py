@@ -23,7 +23,7 @@ from foldwise.model.evaluator import (
     shape_table,
     weight_matrix,
 )
-from foldwise.model.schema import Grid, Importance, ModelData, Shape, Term
+from foldwise.model.schema import Importance, ModelData, Shape, Term
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.interpolation import interpolate
 from foldwise.numerics.logits import with_first_class
@@ -64,8 +64,7 @@ class Parts:
         self.model, self.evaluator, self.weights = model, Evaluator(model), weight_matrix(model)
         self.groups: dict[Inputs, list[TermGroup]] = defaultdict(list)
         for group in self.evaluator.groups:
-            inputs = tuple(sorted({*(factor.input for factor in group.numeric), *group.labels}))
-            self.groups[inputs].append(group)
+            self.groups[group.inputs].append(group)
         self.shapes = {tuple(sorted(a.input for a in shape.axes)): shape for shape in model.shapes}
 
     @cached_property
@@ -88,12 +87,9 @@ class Parts:
         for group in groups:
             z += self.evaluator.share(rows, group, group.table(self.model, self.weights))
         for shape in shapes:
-            z += self._on_shape(rows, shape, shape.values)
+            places = [self.evaluator.place(axis, rows.values[axis.input]) for axis in shape.axes]
+            z += interpolate(shape_table(shape, shape.values), places)
         return z
-
-    def _on_shape(self, rows: Rows, shape: Shape, grids: Sequence[Grid]) -> Array:
-        places = [self.evaluator.place(axis, rows.values[axis.input]) for axis in shape.axes]
-        return interpolate(shape_table(shape, grids), places)
 
     def contribution(self, inputs: Inputs, values: Mapping[int, Array]) -> Array:
         shapes = [self.shapes[inputs]] if inputs in self.shapes else []
@@ -109,26 +105,23 @@ class Parts:
     def noise(self, position: int, x: Array) -> Array:
         """(x, margins, any): `noise[i] @ noise[i].T` is the covariance of a number's own effect.
 
-        Its terms are measured from the column's mean. Its curve adds errors of its own.
+        A curve is measured from its average, and anything else from the column's mean.
         """
-        model, count, root = self.model, len(self.model.terms), self.model.inference.covariance_root
-        rows = self.rows({position: np.r_[self._average[position], x]})
-        width = len(root) or model.margins
-        noise = np.zeros((rows.count, model.margins, width))
-        if root:
-            for group in self.groups.get((position,), []):
-                table = np.zeros((model.margins, width))
-                for margin, row in enumerate(root[group.terms[0] :: count]):
-                    table[margin, : len(row)] = row
-                noise += self.evaluator.share(rows, group, table.ravel()).reshape(noise.shape)
-        elif term := self.term((position,), "power", 1):
-            errors = np.nan_to_num(np.array(term.std_error, float))
-            noise += rows.values[position][:, None, None] * np.diag(errors)
-        noise -= noise[0]
-        if (curve := self.shapes.get((position,))) and curve.errors:
-            errors = self._on_shape(rows, curve, curve.errors)
-            noise = np.concatenate([noise, errors[..., None] * np.eye(model.margins)], axis=2)
-        return noise[1:]
+        model, rows = self.model, self.rows({position: np.r_[self._average[position], x]})
+        if model.inference.covariance_root:
+            noise = self.evaluator.noise(rows, [position])
+        else:
+            term = self.term((position,), "power", 1)
+            errors = np.nan_to_num(np.array(term.std_error if term else [0] * model.margins, float))
+            noise = rows.values[position][:, None, None] * np.diag(errors)
+        return np.asarray(noise[1:] - noise[0] * ((position,) not in self.shapes))
+
+    def errors(self, shape: Shape) -> Array:
+        """The standard error of each of its values, laid out as they are."""
+        if not (shape.basis and self.model.inference.covariance_root):
+            return np.zeros(np.shape(shape.values))
+        by_cell = np.transpose(shape.basis) @ self.evaluator.shape_root(shape)
+        return np.asarray(np.linalg.norm(by_cell, axis=2).reshape(np.shape(shape.values)))
 
 
 def measure_importance(model: ModelData, sample: UsedRows) -> tuple[Importance, ...]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.engine.leverage import LONE_ROW, OneModel, RowEffects
-from foldwise.engine.problem import Problem
+from foldwise.engine.places.source import Source
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import runs
 from foldwise.numerics.arrays import Additive, Array
 
-_FEWEST_LEVELS, _MOST_INFLATION = 100, 1e6  # cross-products lose about this factor of accuracy
 _MOST_NUMBERED = 1_000_000  # sums that each thread may hold, for every cluster at once
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
 
@@ -92,6 +91,8 @@ class Hc3Kernel(OneModel):
 class _LevelHc3Kernel(Hc3Kernel):
     """The same sums on the shared columns, where a row has few entries. For one output."""
 
+    compiled: bool = False
+
     def __call__(self, blocks: Iterable[Block]) -> RowSpread:
         inverse = self.root[:, 0] @ self.root[:, 0].T
         middle, blind = np.zeros((2, *inverse.shape))
@@ -99,21 +100,21 @@ class _LevelHc3Kernel(Hc3Kernel):
             z = block.margins(self.coefficients, 1)
             curvature = self.family.curvature(z, block.y).ravel()
             self.family.differentiate(z, block.y, block.w)
-            squares = self.row_squares(z.ravel(), curvature, block.quadratic_form(inverse), block.w)
-            block.add_cross(middle, np.nan_to_num(squares))
+            spread = block.quadratic_form(inverse, compiled=self.compiled)
+            squares = self.row_squares(z.ravel(), curvature, spread, block.w)
+            (block.add_half_cross if self.compiled else block.add_cross)(
+                middle, np.nan_to_num(squares)
+            )
             if (alone := np.isnan(squares)).any():
                 block.take(np.flatnonzero(alone)).add_cross(blind, None)
-        return RowSpread(middle, blind)
+        return RowSpread(middle + middle.T if self.compiled else middle, blind)
 
 
-def row_spread(problem: Problem, model: Hc3Kernel) -> RowSpread:
-    """The middle of HC3. Whitening a row of many levels would cost far more than its entries."""
-    layout, root = problem.layout, model.root[:, 0]
-    mostly_levels = layout.width > max(_FEWEST_LEVELS, 3 * layout.dense) and layout.shared_runs
-    inflation = np.square(root).sum(axis=1) @ problem.moments.of(model.mix).squares
-    if not mostly_levels or model.family.outputs > 1 or inflation > _MOST_INFLATION:
-        return problem.source.reduce(model)
-    found = problem.source.reduce(_LevelHc3Kernel(**vars(model)))
+def row_spread(source: Source, model: Hc3Kernel, *, is_sparse: bool, compiled: bool) -> RowSpread:
+    """The middle of HC3."""
+    if not is_sparse:
+        return source.reduce(model)
+    found, root = source.reduce(_LevelHc3Kernel(**vars(model), compiled=compiled)), model.root[:, 0]
     return RowSpread(root.T @ found.middle @ root, root.T @ found.blind @ root)
 
 
@@ -173,7 +174,7 @@ class _NumberedKernel(OneModel):
 
 
 def cluster_spread(
-    problem: Problem, model: OneModel, most: int, *, numbered: bool
+    source: Source, model: OneModel, most: int, spare_bytes: float, *, numbered: bool
 ) -> tuple[Array, int]:
     """Σ g gᵀ over the gradients of at `most` so many clusters, whitened; and their number.
 
@@ -181,15 +182,13 @@ def cluster_spread(
     It takes a pass for each batch of clusters that fits the spare memory.
     """
     rank = model.root.shape[2]
-    if numbered and rank * most <= min(_MOST_NUMBERED, problem.memory.spare_bytes / 8 / _COPIES):
-        sums = problem.source.reduce(_NumberedKernel(**vars(model), count=most))
+    if numbered and rank * most <= min(_MOST_NUMBERED, spare_bytes / 8 / _COPIES):
+        sums = source.reduce(_NumberedKernel(**vars(model), count=most))
         return sums[1:] @ sums[1:].T, int(np.count_nonzero(sums[0]))
     middle, count = np.zeros((rank, rank)), 0
-    batches = 1 + int(_COPIES * 8 * rank * most / problem.memory.spare_bytes)
+    batches = 1 + int(_COPIES * 8 * rank * most / spare_bytes)
     for batch in range(batches):
-        found = problem.source.reduce(
-            _ClusterKernel(model, batch, batches, most if numbered else None)
-        )
+        found = source.reduce(_ClusterKernel(model, batch, batches, most if numbered else None))
         if found.pieces:
             [(clusters, sums)] = found.compact().pieces
             middle += sums.T @ sums
@@ -217,9 +216,9 @@ class _ClusterInformation(OneModel):
         return sums
 
 
-def jackknife_spread(problem: Problem, model: OneModel, count: int) -> tuple[Array, int]:
+def jackknife_spread(source: Source, model: OneModel, count: int) -> tuple[Array, int]:
     """As `cluster_spread`, from the Newton step that leaving out each cluster would take (CR3)."""
-    sums = problem.source.reduce(_ClusterInformation(**vars(model), count=count))
+    sums = source.reduce(_ClusterInformation(**vars(model), count=count))
     sums = sums[sums.any(axis=(1, 2))]
     values, vectors = np.linalg.eigh(np.eye(sums.shape[2]) - sums[:, 1:])
     # A direction that only this cluster fixes has no step without it.

@@ -9,7 +9,7 @@ each test compares two smaller models. Its χ² is the difference of their dista
 The two are the same for least squares. Where the dispersion is estimated, χ² / df is taken as F.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,10 +48,11 @@ def compare_whole_terms(
     trained: Trained,
     uncertainty: Uncertainty,
     bent: Collection[int] = (),
+    of_shapes: Mapping[str, TermTest] = {},
     *,
     firth: bool = False,
 ) -> TermTests:
-    """`bent` are the inputs of any curves and pairs, whose penalty leaves them with no test."""
+    """`bent` are the inputs of any curves and pairs, which are tested in `of_shapes`."""
     if uncertainty.method == "posterior" or trained.candidate.alpha:
         return TermTests("Under a penalty, whole terms have no tests; use --alpha 0 for those.")
     if uncertainty.root is None:
@@ -81,7 +82,7 @@ def compare_whole_terms(
         elif (distances := smaller.refitted(models)) is None:
             method = f"{wald}, as a refit without one did not converge"
     distance = dict(zip(models, distances or map(smaller.wald, models), strict=True))
-    tests = {}
+    tests = dict(of_shapes)
     for name, (without, within) in pairs.items():
         count = smaller.count(without) - smaller.count(within)
         if np.isfinite(chi_square := distance[without] - distance[within]):

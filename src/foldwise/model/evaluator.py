@@ -1,19 +1,21 @@
 """Evaluating a model's terms and shapes on rows, with no rows × levels or rows × knots array."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from foldwise.columns.inputs import Factor, LabelInput, NumberInput, refuse_rows
+from foldwise.columns.inputs import Factor, LabelInput, NumberInput, held, refuse_rows
 from foldwise.columns.selection import OFFSET_RULE
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import filled
+from foldwise.messages import say
 from foldwise.model.applying.number_terms import NumberTerms
 from foldwise.model.applying.stacked_shapes import StackedShapes
-from foldwise.model.schema import Grid, ModelData, Offset, Shape, ShapeAxis
+from foldwise.model.schema import ModelData, Offset, Shape, ShapeAxis
 from foldwise.numerics import interpolation
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V
@@ -54,9 +56,13 @@ class TermGroup:
             assert isinstance(entry, NumberInput)
             yield find_basis(factor.kind).column(ops, entry, factor, values[factor.input])
 
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(sorted({*(factor.input for factor in self.numeric), *self.labels}))
+
     def effect(self, model: ModelData) -> str:
         """The name of the column or interaction that these terms belong to."""
-        return effect_name(model, [*(factor.input for factor in self.numeric), *self.labels])
+        return effect_name(model, self.inputs)
 
 
 Tables = list[tuple[TermGroup, Array]]
@@ -125,11 +131,12 @@ def weight_matrix(model: ModelData) -> Array:
 
 
 def covariance_root(model: ModelData) -> Array:
-    """The lower-triangular L as a square matrix, for a model that has one."""
+    """(margins, the terms and then the shapes' bases, rank), for a model that has one."""
     saved = model.inference.covariance_root
-    root = np.zeros((len(saved), len(saved)))
-    root[np.tril_indices(len(root))] = np.concatenate(saved)
-    return root
+    root = np.zeros((len(saved), max(map(len, saved))))
+    for row, own in zip(root, saved, strict=True):
+        row[: len(own)] = own
+    return root.reshape(model.margins, -1, root.shape[1])
 
 
 def noise_variance(model: ModelData) -> float:
@@ -144,11 +151,6 @@ def average_inputs(model: ModelData) -> list[Array]:
     ]
 
 
-def axis_size(axis: ShapeAxis) -> int:
-    """How many values a shape has along this axis."""
-    return len(axis.knots) or len(axis.levels) + 1
-
-
 def level_places(model: ModelData, axis: ShapeAxis) -> Array:
     """The place on a label's axis of each of its input's levels, and last, of an unseen one."""
     places = np.full(len(_label(model, axis.input).levels) + 1, len(axis.levels))
@@ -157,12 +159,12 @@ def level_places(model: ModelData, axis: ShapeAxis) -> Array:
     return places
 
 
-def shape_table(shape: Shape, grids: Sequence[Grid]) -> Array:
-    """A shape's values or errors, with an axis for each of its own and a last one for margins.
+def shape_table(shape: Shape, grids: Sequence[Any]) -> Array:
+    """A shape's values or basis, with an axis for each of its own and a last one for the grids.
 
     One more place on a label's axis holds the zeros that an unseen level gets.
     """
-    table = np.array(grids, dtype=float).reshape(len(grids), *map(axis_size, shape.axes))
+    table = np.array(grids, dtype=float).reshape(len(grids), *(axis.size for axis in shape.axes))
     unseen = [(0, 0 if axis.knots else 1) for axis in shape.axes]
     return np.ascontiguousarray(np.pad(np.moveaxis(table, 0, -1), [*unseen, (0, 0)]))
 
@@ -214,8 +216,41 @@ class Evaluator:
         return self._stacked([(s, shape_table(s, s.values)) for s in self.model.shapes])
 
     @cached_property
-    def _shape_errors(self) -> StackedShapes:
-        return self._stacked([(s, shape_table(s, s.errors)) for s in self.model.shapes if s.errors])
+    def root(self) -> Array:
+        return covariance_root(self.model)
+
+    @cached_property
+    def bases(self) -> list[Array]:
+        return [shape_table(shape, shape.basis) for shape in self.model.shapes]
+
+    @cached_property
+    def _term_roots(self) -> Tables:
+        by_term = self.root[:, : len(self.model.terms)].transpose(1, 0, 2)
+        return self.tables(by_term.reshape(len(by_term), -1))
+
+    def shape_root(self, shape: Shape) -> Array:
+        """(margins, directions of its basis, rank)"""
+        before = self.model.shapes[: self.model.shapes.index(shape)]
+        start = len(self.model.terms) + sum(len(own.basis) for own in before)
+        return self.root[:, start : start + len(shape.basis)]
+
+    def noise(self, rows: Rows, inputs: Collection[int] | None = None) -> Array:
+        """(rows, margins, rank): `noise[i] @ noise[i].T` is the covariance of row i's margins; or of
+        the effect of just these `inputs`."""
+
+        def counts(own: Iterable[int]) -> bool:
+            return inputs is None or set(own) == set(inputs)
+
+        total = np.zeros((rows.count, len(self.root), self.root.shape[2]))
+        if tables := [(group, table) for group, table in self._term_roots if counts(group.inputs)]:
+            total += self.combine(rows, tables).reshape(total.shape)
+        for shape, basis in zip(self.model.shapes, self.bases, strict=True):
+            if shape.basis and counts(axis.input for axis in shape.axes):
+                places = [self.place(axis, rows.values[axis.input]) for axis in shape.axes]
+                total += np.tensordot(
+                    interpolation.interpolate(basis, places), self.shape_root(shape), (1, 1)
+                )
+        return total
 
     def _stacked(self, tables: ShapeTables) -> StackedShapes:
         labels = [axis for shape, _ in tables for axis in shape.axes if not axis.knots]
@@ -275,7 +310,7 @@ class Evaluator:
             x, rule = np.asarray(rows.values[offset.input], float), OFFSET_RULE
             is_wrong = np.isnan(x)
             if offset.is_exposure:
-                is_wrong, rule = ~(x >= 0), "the exposure must be 0 or more; 1 gives the rate"
+                is_wrong, rule = ~(x >= 0), say("The exposure must be 0 or more; 1 gives the rate.")
             is_wrong = is_wrong if used is None else is_wrong & used
             refuse_rows(self.model.inputs[offset.input].column, x, is_wrong, locate, rule)
 
@@ -291,15 +326,16 @@ class Evaluator:
             parts[name] = parts.get(name, 0) + values
         return parts | self.offsets(rows)
 
-    def shape_variance(self, rows: Rows) -> Array:
-        """(rows, margins): the sum of the shapes' squared standard errors."""
-        return self._shape_errors.total(rows.values, rows.count, power=2)
-
     def place(self, axis: ShapeAxis, values: Array) -> interpolation.Place:
         """Where an input's values lie on this axis of a `shape_table`."""
         entry = self.model.inputs[axis.input]
         if isinstance(entry, NumberInput):
-            return interpolation.locate(axis.knots, filled(NUMPY, entry, values))
+            x = (
+                held(NUMPY, values, entry.limits)
+                if None in axis.apart
+                else filled(NUMPY, entry, values)
+            )
+            return interpolation.locate(axis.knots, x, axis.apart)
         return level_places(self.model, axis)[values], None
 
     def tables(self, values: Array, groups: Iterable[TermGroup] | None = None) -> Tables:

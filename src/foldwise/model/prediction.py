@@ -18,7 +18,7 @@ from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.restored_rows import restore_data_rows
 from foldwise.model.applying.spread import Spread
-from foldwise.model.evaluator import Evaluator, Rows, Tables, covariance_root, source_kinds
+from foldwise.model.evaluator import Evaluator, Rows, source_kinds
 from foldwise.model.extrapolation import Surprises
 from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData, Target
@@ -246,10 +246,12 @@ class Outputs:
         self._reasons = Reasons(evaluator, reasons, toward) if wants_reasons else None
         self.model, self.evaluator = evaluator.model, evaluator
         self._interval, self._with_contributions = interval, contributions
-        self._roots = [] if interval is None else self._covariance_roots(interval)
+        self._has_root = interval is not None and self._check_interval(interval)
 
     def frame(self, rows: Rows) -> pl.DataFrame:
-        step = _CELLS_AT_ONCE // (len(self.model.inference.covariance_root) if self._roots else 1)
+        step = _CELLS_AT_ONCE // (
+            len(self.model.inference.covariance_root) if self._has_root else 1
+        )
         if self._reasons:
             step = min(
                 step, _CELLS_AT_ONCE // (len(self.evaluator.groups) + len(self.model.shapes))
@@ -259,18 +261,18 @@ class Outputs:
             return self._predict(rows)
         return pl.concat(self._predict(rows[at : at + step]) for at in range(0, rows.count, step))
 
-    def _covariance_roots(self, interval: float) -> list[Tables]:
-        inference, count = self.model.inference, len(self.model.terms)
+    def _check_interval(self, interval: float) -> bool:
+        """Whether the intervals have a covariance to draw on."""
+        inference = self.model.inference
         if not 0 < interval < 1:
             raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
         if self.model.family.has_deviance and inference.spread is None:
             raise InputError("This model gives no prediction intervals, as its spread is unknown.")
         if not inference.covariance_root:
             if inference.error_quantiles is not None:
-                return []
+                return False
             raise InputError(f"This model gives no prediction intervals. {inference.explanation}")
-        root = covariance_root(self.model)
-        return [self.evaluator.tables(block) for block in root.reshape(-1, count, len(root))]
+        return True
 
     def _predict(self, rows: Rows) -> pl.DataFrame:
         z = self.evaluator.margins(rows)
@@ -278,24 +280,19 @@ class Outputs:
         first = pl.Series(self.model.target.modelled).gather(shown) if chances else shown
         columns = dict(zip(output_names(self.model), [first, *chances], strict=True))
         if self._interval is not None:
-            columns |= self._bounds(rows, z, self._roots, self._interval)
+            columns |= self._bounds(rows, z, self._interval)
         if self._reasons:
             columns |= self._reasons.columns(rows, shown)
         if self._with_contributions:
             columns |= self._contributions(rows)
         return pl.DataFrame(columns)
 
-    def _bounds(self, rows: Rows, z: Array, roots: list[Tables], level: float) -> dict[str, Array]:
+    def _bounds(self, rows: Rows, z: Array, level: float) -> dict[str, Array]:
         # SciPy is slow to import.
         from foldwise.model.intervals import chance_bounds, number_bounds, row_noise, spread_bounds
 
-        model, noise = self.model, np.zeros((*z.shape, 0))
-        if roots:
-            noise = np.stack([self.evaluator.combine(rows, tables) for tables in roots], axis=1)
-        if model.shapes:  # each margin's shapes are one more independent source of error
-            own = np.sqrt(self.evaluator.shape_variance(rows))[:, :, None] * np.eye(model.margins)
-            noise = np.concatenate([noise, own], axis=2)
-        noise *= np.sqrt(model.inference.overlap)
+        model = self.model
+        noise = self.evaluator.noise(rows) if self._has_root else np.zeros((*z.shape, 0))
         extra = row_noise(model, rows)
         if not model.target.classes:
             variance = np.square(noise[:, 0]).sum(axis=1)

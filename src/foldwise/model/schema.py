@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.inputs import Factor, Input, reference_first
@@ -15,6 +15,7 @@ from foldwise.model.applying.noise_scale import NoiseFactors, Precision
 from foldwise.model.applying.spread import Spread
 from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.model.review.reference import Reference
+from foldwise.numerics.interpolation import Apart
 from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Notation
 
@@ -82,6 +83,12 @@ class ShapeAxis(Struct, frozen=True, omit_defaults=True):
     input: int
     knots: tuple[float, ...] = ()  # the shape is straight between them, and level beyond them
     levels: tuple[int, ...] = ()  # those with a value of their own; the rest share one more
+    apart: Apart = ()  # a number's codes, and None for a missing cell: each has a place of its own
+
+    @property
+    def size(self) -> int:
+        """How many values a shape has along it."""
+        return len(self.knots) + len(self.apart) or len(self.levels) + 1
 
 
 Grid = tuple[tuple[float, ...], ...]  # a pair has a row for each place on its first axis
@@ -90,13 +97,14 @@ Grid = tuple[tuple[float, ...], ...]  # a pair has a row for each place on its f
 class Shape(Struct, frozen=True, omit_defaults=True):
     """A curve of one number, or a pair's joint effect. It is added to the terms.
 
-    A missing number counts as its input's mean. With a level unseen in training it is 0.
+    A missing number with no place counts as its input's mean. With a level unseen in training it is 0.
     """
 
     name: str
     axes: tuple[ShapeAxis, ...]
     values: tuple[Grid, ...]  # for each margin; a curve's grid has one row
-    errors: tuple[Grid, ...] = ()  # the standard error of each value
+    # The ways in which its values may err, each with an entry for every cell of a grid.
+    basis: tuple[tuple[float, ...], ...] = ()
 
 
 class Importance(Struct, frozen=True):
@@ -133,13 +141,10 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     degrees_of_freedom: float | None = None  # None: intervals use the normal distribution
     residual_sd: float | None = None
     statistics: dict[str, float] = {}
-    # Rows of a lower-triangular L: the weights, margin by margin, have covariance L Lᵀ.
+    # Rows of an R, each without its last zeros. Margin by margin, the terms' weights and then the
+    # multiples of the shapes' bases have the covariance R Rᵀ.
     covariance_root: tuple[tuple[float, ...], ...] = ()
     error_quantiles: ErrorQuantiles | None = None
-    # A margin's variance is this many times the sum of the terms' and of each shape's own.
-    overlap: float = 1.0
-    # Likewise for each feature's marginal effect, as a factor of its standard error.
-    effect_scales: tuple[float, ...] = ()
     spread: Spread | None = None  # with one, `error_quantiles` are of normal scores under it
     term_tests: dict[str, TermTest] = {}  # by whole term
     term_test_method: str = ""  # in words; or why there are none
@@ -153,9 +158,6 @@ class Inference(Struct, frozen=True, omit_defaults=True):
 class Caution(Struct, frozen=True):
     code: str
     message: str
-
-    def __post_init__(self) -> None:
-        structs.force_setattr(self, "message", str(self.message))  # msgspec refuses a Message
 
 
 class ShapeScores(Struct, frozen=True):

@@ -33,7 +33,7 @@ def to_json(model: ModelData) -> str:
             return "[\n" + ",\n".join(lines) + f"\n{indent}]"
         return json.dumps(value, ensure_ascii=False)
 
-    return lay_out(msgspec.to_builtins(model), "") + "\n"
+    return lay_out(msgspec.to_builtins(model, enc_hook=str), "") + "\n"
 
 
 def read_model(path: PathLike, kind: type[M]) -> M:

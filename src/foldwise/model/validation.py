@@ -10,7 +10,7 @@ from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput
 from foldwise.design.bases import BASES
 from foldwise.families import family_of
 from foldwise.limits import MAX_TERMS
-from foldwise.model.evaluator import axis_size, input_kinds, level_combinations
+from foldwise.model.evaluator import input_kinds, level_combinations
 from foldwise.model.schema import FORMAT_VERSION, ModelData, Shape, ShapeAxis
 
 
@@ -102,19 +102,8 @@ def _validate_terms(model: ModelData) -> None:
 
 def _validate_summaries(model: ModelData) -> None:
     root = model.inference.covariance_root
-    lengths = list(range(1, len(model.terms) * model.margins + 1))
-    _require(not root or [len(row) for row in root] == lengths, "wrong covariance")
-    scales = model.inference.effect_scales
-    _require(len(scales) in (0, len(model.features)) and min(scales, default=1) > 0, "wrong scales")
-    _require(model.inference.overlap > 0, "the overlap is not positive")
-    for noise in model.inference.noise_factors:
-        _require(0 <= noise.input < len(model.inputs), "wrong factors of the noise")
-        entry, sound = model.inputs[noise.input], noise.edges is not None
-        if isinstance(entry, LabelInput):
-            sound = noise.edges is None and len(noise.factors) == len(entry.levels) + 1
-        _require(sound, f"wrong factors of the noise for {entry.name}")
-    least = min(model.inference.unseen_variances.values(), default=0)
-    _require(least >= 0, "a negative variance of unseen levels")
+    count = (len(model.terms) + sum(len(shape.basis) for shape in model.shapes)) * model.margins
+    _require(not root or (len(root) == count >= max(map(len, root)) > 0), "wrong covariance")
     for effect in model.importance:
         sound = all(0 <= position < len(model.inputs) for position in effect.inputs)
         _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
@@ -148,12 +137,12 @@ def _validate_shape(model: ModelData, shape: Shape) -> None:
     _require(sound, f"wrong inputs in {shape.name}")
     for axis in shape.axes:
         _validate_axis(model, axis, shape.name)
-    *_, rows, columns = 1, *map(axis_size, shape.axes)
-    for what, grids in {"values": shape.values, "errors": shape.errors or shape.values}.items():
-        whole = all(len(grid) == rows and set(map(len, grid)) == {columns} for grid in grids)
-        _require(whole and len(grids) == model.margins, f"wrong number of {what} in {shape.name}")
-    least = min((min(row) for grid in shape.errors for row in grid), default=0)
-    _require(least >= 0, f"a negative standard error in {shape.name}")
+    *_, rows, columns = 1, *(axis.size for axis in shape.axes)
+    whole = all(len(grid) == rows and set(map(len, grid)) == {columns} for grid in shape.values)
+    _require(
+        whole and len(shape.values) == model.margins, f"wrong number of values in {shape.name}"
+    )
+    _require(set(map(len, shape.basis)) <= {rows * columns}, f"wrong basis in {shape.name}")
 
 
 def _validate_axis(model: ModelData, axis: ShapeAxis, name: str) -> None:
@@ -163,7 +152,7 @@ def _validate_axis(model: ModelData, axis: ShapeAxis, name: str) -> None:
         rising = len(knots) >= 2 and knots == sorted(set(knots))
         _require(rising and math.isfinite(knots[-1] - knots[0]), f"wrong knots in {name}")
     else:
-        _require(not knots, f"knots for the label {entry.name} in {name}")
+        _require(not (knots or axis.apart), f"knots for the label {entry.name} in {name}")
         known = set(axis.levels) & set(range(len(entry.levels)))
         _require(len(known) == len(axis.levels), f"wrong levels in {name}")
 

@@ -1,4 +1,4 @@
-"""Array types, sums that can be merged, and two functions that NumPy lacks."""
+"""Array types, sums that can be merged, and a few functions that NumPy lacks."""
 
 from dataclasses import fields, replace
 from typing import Any, TypeAlias
@@ -31,3 +31,9 @@ def scramble(values: Array, seed: int = 0) -> Array:
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.asarray(mixed ^ (mixed >> np.uint64(31)))
+
+
+def to_digits(values: Array, digits: int) -> Array:
+    """Rounded to so many digits of the largest, so that they are short when written."""
+    decimals = digits - 1 - int(np.floor(np.log10(np.abs(values).max(initial=0) + 1e-300)))
+    return values if abs(decimals) > 300 else values.round(decimals) + 0.0

@@ -14,15 +14,36 @@ from foldwise.numerics.arrays import Array
 Place = tuple[Array, Array | None]
 
 
-def locate(knots: Array | Sequence[float], x: Array) -> tuple[Array, Array]:
+# A number's values that have places of their own, after its knots. None is a missing cell.
+Apart = tuple[float | None, ...]
+SAME = 1e-9  # of its size: a value this near to one that stands apart is that value
+
+
+def locate(
+    knots: Array | Sequence[float], x: Array, apart: Apart = (), *, compiled: bool = False
+) -> tuple[Array, Array]:
     """The knot to the left of each x, and its share of the way to the next, from 0 to 1.
 
-    There are at least two knots, in rising order. No x is missing.
+    There are at least two knots, in rising order. An x is missing only if that stands `apart`.
     """
     knots = np.asarray(knots, dtype=float)
-    x = np.clip(x, knots[0], knots[-1])
-    left = np.searchsorted(knots[1:-1], x, side="right")
-    return left, (x - knots.take(left)) / np.diff(knots).take(left)
+    inside = np.fmin(np.fmax(x, knots[0]), knots[-1])
+    if compiled:
+        from foldwise.system.compiled_search import count_passed
+
+        left = count_passed(knots[1:-1], inside)
+    else:
+        left = np.searchsorted(knots[1:-1], inside, side="right")
+    share = (inside - knots.take(left)) / np.diff(knots).take(left)
+    set_apart(x, left, share, len(knots), apart)
+    return left, share
+
+
+def set_apart(x: Array, left: Array, share: Array, knots: int, apart: Apart) -> None:
+    """Move the rows with these values to their own places."""
+    for place, value in enumerate(apart, knots):
+        is_own = np.isnan(x) if value is None else abs(x - value) <= SAME * (1 + abs(value))
+        left[is_own], share[is_own] = place - 1, 1.0
 
 
 class KnotStack:

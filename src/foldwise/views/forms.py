@@ -112,12 +112,12 @@ def _pair(parts: Parts, shape: Shape) -> tuple[int, str]:
     """A pair is what adding two effects cannot give, so it shows in differences of differences."""
     first, second = shape.axes
     values = np.array(shape.values)
-    errors = np.array(shape.errors) if shape.errors else np.zeros_like(values)
+    errors = parts.errors(shape)
     if second.knots and not first.knots:  # a number reads best as the subject
         first, second, values, errors = second, first, values.swapaxes(1, 2), errors.swapaxes(1, 2)
     rows, columns = (len(axis.knots or axis.levels) for axis in (first, second))
-    if min(rows, columns) > 1:  # the place that the other levels share has no name
-        values, errors = values[:, :rows, :columns], errors[:, :rows, :columns]
+    kept = np.s_[:, : max(rows, 2), : max(columns, 2)]  # the places after those have no name
+    values, errors = values[kept], errors[kept]
     joint = values - values.mean(axis=1, keepdims=True)
     joint -= joint.mean(axis=2, keepdims=True)
     margin = int(np.argmax(joint.std(axis=(1, 2))))

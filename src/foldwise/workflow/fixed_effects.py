@@ -13,6 +13,7 @@ from foldwise.errors import InputError
 from foldwise.model.model import Model
 from foldwise.model.schema import FixedEffects
 from foldwise.notes import Note, counted, listed
+from foldwise.numerics.arrays import Array
 from foldwise.tuning.search import Trained
 
 
@@ -24,7 +25,6 @@ def check_absorbing(formula: Formula, outcome: Outcome, design: Design) -> None:
         "Fixed effects include the intercept. Leave out - 1, + 0 and --no-intercept.": (
             not formula.intercept
         ),
-        "s() cannot be fitted beside fixed effects. Write ns(x, 4) for a curve.": formula.shapes,
         f"Name a term before the |, or for the levels' own means write ~ {names}.": (
             not formula.terms
         ),
@@ -61,16 +61,20 @@ def absorbed_notes(design: Design, trained: Trained, counts: AbsorbedCounts) -> 
     return notes
 
 
-def with_fixed_effects(model: Model, design: Design, trained: Trained, constant: float) -> Model:
-    """Each absorbed column becomes one more input, which has no term."""
+def with_fixed_effects(
+    model: Model, design: Design, trained: Trained, constant: float, effects: Array | None
+) -> Model:
+    """Each absorbed column becomes one more input, which has no term. An additive fit brings its
+    levels' `effects`."""
     problem, inputs, saved = trained.problem, list(model.inputs), []
     assert isinstance(problem, Within)
-    shared = trained.train.on_shared_columns(problem.layout, trained.b)[:, 0]
+    if effects is None:
+        effects = problem.fixed_effects(
+            trained.train.on_shared_columns(problem.layout, trained.b)[:, 0]
+        )
     weights = problem.sums.sums[0] / trained.train.weight
-    for label, span, effects in zip(
-        design.absorbed, problem.spans, problem.fixed_effects(shared), strict=True
-    ):
-        saved.append(FixedEffects(len(inputs), tuple(effects.tolist())))
+    for label, span in zip(design.absorbed, problem.spans, strict=True):
+        saved.append(FixedEffects(len(inputs), tuple(effects[span].tolist())))
         inputs.append(msgspec.structs.replace(label, shares=tuple(weights[span].tolist())))
     return msgspec.structs.replace(
         model, inputs=tuple(inputs), fixed_effects=tuple(saved), constant=constant

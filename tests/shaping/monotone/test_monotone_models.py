@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
+from foldwise.shaping import refit, saving
+from foldwise.shaping.readings import Sample
 from pytest import approx
 from scipy.optimize import minimize
 
 import foldwise
-from foldwise.shaping import refit, saving
-from foldwise.shaping.readings import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.DataWarning")
 HELD = {"increasing": ["a", "d"], "decreasing": ["b"], "no_report": True}

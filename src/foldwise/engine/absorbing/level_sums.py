@@ -15,6 +15,7 @@ from scipy import sparse
 from foldwise.engine.rows.blocks import Block
 from foldwise.errors import ConvergenceError
 from foldwise.families import Family
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array, Sparse
 
 _TOLERANCE, _MOST_STEPS = 1e-13, 100_000
@@ -57,20 +58,8 @@ class LevelSums:
         Each absorbed column's effects average 0, which is also what a level with no rows gets.
         `sizes` has each column's sum of squares, which the error is measured against.
         """
-        weights, right = self.sums[0], self.sums[1:].T
-        inverse = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)[:, None]
-        first, rest = slice(min(s.stop for s in spans)), slice(min(s.stop for s in spans), None)
-        across, among = self.pairs[first][:, rest], self.pairs[rest][:, rest]
-        among = among + among.T + sparse.diags_array(weights[rest])
-        back = across.T
-
-        def schur(x: Array) -> Array:
-            return np.asarray(among @ x - back @ (inverse[first] * (across @ x)))
-
-        effects = np.empty_like(right, order="C")
-        reduced = right[rest] - back @ (inverse[first] * right[first])
-        effects[rest] = _conjugate_gradients(schur, reduced, inverse[rest], sizes)
-        effects[first] = inverse[first] * (right[first] - across @ effects[rest])
+        weights, longest = self.sums[0], min(span.stop for span in spans)
+        effects = solve_levels(weights, self.pairs, longest, self.sums[1:].T, _TOLERANCE**2 * sizes)
         for span in spans:
             effects[span] -= weights[span] @ effects[span] / weights[span].sum()
         return np.asarray(effects * (weights > 0)[:, None])
@@ -119,8 +108,27 @@ class LevelKernel:
         return LevelSums(sums, (sparse.coo_array((w, places), (self.levels, self.levels)),))
 
 
+def solve_levels(weights: Array, pairs: Sparse, longest: int, right: Array, errors: Array) -> Array:
+    """For a matrix with these `weights` on its diagonal and `pairs` above it, whose first `longest`
+    levels are those of one label. `errors` are the squared residuals that each column may keep."""
+    inverse = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)[:, None]
+    first, rest = slice(longest), slice(longest, None)
+    across, among = pairs[first][:, rest], pairs[rest][:, rest]
+    among = among + among.T + sparse.diags_array(weights[rest])
+    back = across.T
+
+    def schur(x: Array) -> Array:
+        return np.asarray(among @ x - back @ (inverse[first] * (across @ x)))
+
+    solved = np.empty_like(right, order="C")
+    reduced = right[rest] - back @ (inverse[first] * right[first])
+    solved[rest] = _conjugate_gradients(schur, reduced, inverse[rest], errors)
+    solved[first] = inverse[first] * (right[first] - across @ solved[rest])
+    return solved
+
+
 def _conjugate_gradients(
-    times: Callable[[Array], Array], right: Array, inverse_diagonal: Array, sizes: Array
+    times: Callable[[Array], Array], right: Array, inverse_diagonal: Array, errors: Array
 ) -> Array:
     """For every column of `right` at once. The matrix may be singular."""
     solved, moving = np.zeros_like(right), np.arange(right.shape[1])
@@ -132,12 +140,14 @@ def _conjugate_gradients(
         pushed = times(direction)
         bend = np.einsum("ij,ij->j", direction, pushed)
         # A step that is all rounding would run off along the directions that change nothing.
-        if not (kept := (error > _TOLERANCE**2 * sizes[moving]) & (bend > 0)).any():
+        if not (kept := (error > errors[moving]) & (bend > 0)).any():
             return solved
         moving, previous, length = moving[kept], error[kept], error[kept] / bend[kept]
         direction = direction[:, kept]
         solved[:, moving] += length * direction
         residual = residual[:, kept] - length * pushed[:, kept]
     raise ConvergenceError(
-        "The fixed effects did not converge, as few rows link their levels. Absorb fewer columns."
+        say(
+            "The fixed effects did not converge, as few rows link their levels. Absorb fewer columns."
+        )
     )

@@ -48,7 +48,7 @@ class Within(Problem):
         """`sizes` are the absorbed columns' numbers of levels. Unless `grouped`, the first
         column's levels are the clusters."""
         layout, moments = whole.layout, whole.moments.of(mix)
-        self.whole, self.spans = whole, level_spans(sizes)
+        self._whole, self.spans = whole, level_spans(sizes)
         self.sums = whole.source.reduce(LevelKernel(whole.family, layout.width, sum(sizes), mix))
         squares = np.r_[moments.squares[1:], moments.target_squares]
         self.effects = self.sums.effects(self.spans, squares)
@@ -68,7 +68,10 @@ class Within(Problem):
         super().__init__(source, dense, whole.family, whole.cells, whole.memory)
         self.baseline_moments = whole.moments
 
-    def fixed_effects(self, shared: Array) -> list[Array]:
-        """For each absorbed column, its levels' effects beside these shared coefficients."""
-        effects = self.effects[:, -1] - self.effects[:, :-1] @ shared[1:]
-        return [effects[span] for span in self.spans]
+    @property
+    def whole(self) -> Problem:
+        return self._whole
+
+    def fixed_effects(self, shared: Array) -> Array:
+        """Each level's effect beside these shared coefficients."""
+        return np.asarray(self.effects[:, -1] - self.effects[:, :-1] @ shared[1:])

@@ -130,12 +130,35 @@ class Block:
             place = np.arange(len(out))[self.columns]
             out[place[pairs.row], place[pairs.col]] += pairs.data
 
-    def quadratic_form(self, matrix: Array) -> Array:
+    def add_half_cross(self, out: Array, w: Array) -> None:
+        """out += H, where H + Hᵀ = Xᵀ diag(w) X. Any sparse columns load Numba."""
+        own, root = slice(1, self.first_sparse), np.sqrt(w / 2)[:, None]
+        dense = np.multiply(self.dense, root, out=scratch_like("weighted", self.dense, root.dtype))
+        out[0, 0] += w.sum(dtype=float) / 2
+        out[own, 0] += w @ self.dense
+        out[own, own] += dense.T @ dense
+        if self.sparse is not None:
+            from foldwise.engine.rows.compiled_products import add_sparse_cross
+
+            add_sparse_cross(out, *self._slots(len(out)), np.ascontiguousarray(self.dense), w)
+
+    def _slots(self, width: int) -> tuple[Array, Array]:
+        """(rows, slots): the columns and values of a table, whose rows have equally many."""
+        _, indices, values, columns = self._sparse_parts(width)
+        at = indices + int(columns[0]) if isinstance(self.columns, slice) else columns[indices]
+        return at.astype(np.uint32).reshape(len(self), -1), values.reshape(len(self), -1)
+
+    def quadratic_form(self, matrix: Array, *, compiled: bool = False) -> Array:
         """Each row's x M xᵀ, for a symmetric M and a table, whose rows have equally many levels."""
         count, own = self.first_sparse, np.c_[np.ones(len(self)), self.dense]
+        places, values = self._slots(len(matrix))
+        if compiled:
+            from foldwise.engine.rows.compiled_products import sparse_form
+
+            total = np.vecdot(own, own @ matrix[:count, :count])
+            return np.asarray(total + sparse_form(matrix, places, values, own))
         total = np.vecdot(own, 2 * self.times(matrix[:, :count]) - own @ matrix[:count, :count])
-        _, indices, values, columns = self._sparse_parts(len(matrix))
-        places, values = (a.reshape(len(self), -1).T for a in (columns[indices], values))
+        places, values = places.T.astype(np.intp), values.T
         for k, (place, value) in enumerate(zip(places, values, strict=True)):
             entries = matrix.take(place * len(matrix) + places[: k + 1]) * values[: k + 1]
             total += value * (2 * entries.sum(axis=0) - entries[k])

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from foldwise.numerics.arrays import Array
 from foldwise.system.compiling import compiled
 
-_LANES = 8
+_LANES, _ROWS_PER_TILE = 8, 512
 
 
 def _add_lanes_code(_: Any, out: Any, at: Any, factor: Any, source: Any, start: Any) -> Any:
@@ -84,3 +84,35 @@ def add_transposed_product(
             else:
                 for m in range(models):
                     flat[first + m] += value * row[m]
+
+
+@compiled
+def add_sparse_cross(out: Array, columns: Array, values: Array, dense: Array, w: Array) -> None:
+    """The sparse columns' part of `Block.add_half_cross`. `columns` and `values` are (rows, slots)."""
+    rows, slots = columns.shape
+    for start in range(0, rows, _ROWS_PER_TILE):
+        for a in range(slots):  # one slot at a time keeps its rows of `out` in cache
+            for i in range(start, min(start + _ROWS_PER_TILE, rows)):
+                line, weighted = out[columns[i, a]], w[i] * values[i, a]
+                line[0] += weighted
+                for j in range(dense.shape[1]):
+                    line[1 + j] += weighted * dense[i, j]
+                line[columns[i, a]] += weighted * values[i, a] / 2
+                for b in range(a):
+                    line[columns[i, b]] += weighted * values[i, b]
+
+
+@compiled
+def sparse_form(matrix: Array, columns: Array, values: Array, dense: Array) -> Array:
+    """The sparse columns' part of `Block.quadratic_form`. `dense` begins with the constant."""
+    total = np.zeros(len(columns))
+    for i in range(len(columns)):
+        for a in range(columns.shape[1]):
+            line = matrix[columns[i, a]]
+            own = line[columns[i, a]] * values[i, a] / 2
+            for j in range(dense.shape[1]):
+                own += line[j] * dense[i, j]
+            for b in range(a):
+                own += line[columns[i, b]] * values[i, b]
+            total[i] += 2 * own * values[i, a]
+    return total

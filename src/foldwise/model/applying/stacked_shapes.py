@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.columns.inputs import NumberInput
 from foldwise.model.schema import ModelData, Shape, ShapeAxis
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.interpolation import KnotStack, Place, interpolate
+from foldwise.numerics.interpolation import KnotStack, Place, interpolate, set_apart
 
 _CELLS_IN_CACHE, _FEWEST_ROWS = 32_768, 256
 _SHORT_AXIS = 64  # longer ones are stacked only with those of a like length, to bound the padding
@@ -29,6 +29,7 @@ class StackedShapes:
         self._labels = [(axis.input, level_places[axis]) for axis in labels]
         self._numbers = [axis.input for axis in numbers]
         self._knots = KnotStack([axis.knots for axis in numbers])
+        self._apart = [(row, axis) for row, axis in enumerate(numbers) if axis.apart]
         entries = [e for i in self._numbers if isinstance(e := model.inputs[i], NumberInput)]
         self._means = np.array([entry.mean for entry in entries])[:, None]
         self._limits = np.array([entry.limits for entry in entries], float).reshape(-1, 2, 1)
@@ -45,11 +46,11 @@ class StackedShapes:
             self._stacks.append((members, stack, list(zip(has_knots, rows, strict=True))))
         self._block_rows = max(_FEWEST_ROWS, _CELLS_IN_CACHE // max(1, len(tables) * model.margins))
 
-    def total(self, values: Sequence[Array], count: int, power: int = 1) -> Array:
-        """(rows, margins): the sum of the shapes, each raised to `power`."""
+    def total(self, values: Sequence[Array], count: int) -> Array:
+        """(rows, margins): the sum of the shapes."""
         total = np.zeros((count, self._margins))
         for rows, _, found in self._interpolated(values, count):
-            total[rows] += np.add.reduce(found if power == 1 else found**power)
+            total[rows] += np.add.reduce(found)
         return total
 
     def each(self, values: Sequence[Array], count: int) -> Array:
@@ -67,10 +68,13 @@ class StackedShapes:
             levels = np.array([places[values[i][rows]] for i, places in self._labels])
             if self._numbers:
                 x = np.array([values[i][rows] for i in self._numbers], float)
-                np.copyto(x, self._means, where=np.isnan(x))
+                np.copyto(x, self._means, where=(is_missing := np.isnan(x)))
                 # Where there is no limit, these hold a NaN, which fmax and fmin pass over.
                 x = np.fmin(np.fmax(x, self._limits[:, 0], out=x), self._limits[:, 1], out=x)
                 left, share = self._knots.locate(x)
+                for row, axis in self._apart:
+                    own = np.where(is_missing[row], np.nan, x[row])
+                    set_apart(own, left[row], share[row], len(axis.knots), axis.apart)
             for members, stack, axes in self._stacks:
                 places: list[Place] = [(np.arange(len(members))[:, None], None)]
                 places += [(left[at], share[at]) if own else (levels[at], None) for own, at in axes]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput
-from foldwise.model.evaluator import Evaluator, Rows, TermGroup, covariance_root, shape_table
+from foldwise.model.evaluator import Evaluator, Rows, TermGroup
 from foldwise.model.prediction import back_transform, outcomes, probabilities
 from foldwise.model.schema import ModelData, Shape
 from foldwise.numerics.arrays import Array
@@ -34,7 +34,7 @@ def means_and_slopes(model: ModelData, z: Array) -> tuple[Array, Array]:
 class Gradients:
     """Xᵀv, for X the terms and shapes of some rows in which a few inputs have been changed.
 
-    The parameters are the terms' weights, and then the cells of each `shape_table`.
+    The parameters are the terms' weights, and then the multiples of each shape's basis.
     """
 
     def __init__(self, evaluator: Evaluator, rows: Rows) -> None:
@@ -53,7 +53,13 @@ class Gradients:
             by_term[group.terms] = (
                 self._by_level(rows, group, product[:, None] * v) if group.labels else total
             )
-        return np.concatenate([by_term, *(self._by_cell(rows, s, v) for s in self._model.shapes)])
+        shapes = zip(self._model.shapes, self._evaluator.bases, strict=True)
+        each = (
+            basis.reshape(-1, len(s.basis)).T @ self._by_cell(rows, s, v)
+            for s, basis in shapes
+            if s.basis
+        )
+        return np.concatenate([by_term, *each])
 
     def _by_level(self, rows: Rows, group: TermGroup, v: Array) -> Array:
         labels = [e for i in group.labels if isinstance(e := self._model.inputs[i], LabelInput)]
@@ -65,7 +71,7 @@ class Gradients:
         return np.asarray(table[tuple(np.transpose(group.levels))])
 
     def _by_cell(self, rows: Rows, shape: Shape, v: Array) -> Array:
-        sizes = [len(axis.knots) or len(axis.levels) + 2 for axis in shape.axes]
+        sizes = [axis.size + (not axis.knots) for axis in shape.axes]
         neighbours = []
         for axis in shape.axes:
             left, share = self._evaluator.place(axis, rows.values[axis.input])
@@ -83,18 +89,8 @@ def _sums(places: list[Array], sizes: list[int], v: Array) -> Array:
     return np.column_stack([np.bincount(cells, own, math.prod(sizes)) for own in v.T])
 
 
-def delta_errors(model: ModelData, gradients: Array) -> Array:
-    """√(gᵀ V g) for gradients (any, margins, parameters); NaN if the model has no covariance.
-
-    The file has only the errors of a shape's values, so those count as independent.
-    """
-    if not model.inference.covariance_root:
+def delta_errors(evaluator: Evaluator, gradients: Array) -> Array:
+    """√(gᵀ V g) for gradients (any, margins, parameters); NaN if the model has no covariance."""
+    if not evaluator.model.inference.covariance_root:
         return np.full(len(gradients), np.nan)
-    root, count = covariance_root(model), len(model.terms)
-    variances = np.square(gradients[..., :count].reshape(-1, len(root)) @ root).sum(axis=1)
-    if model.shapes:
-        if not all(shape.errors for shape in model.shapes):
-            return np.full(len(gradients), np.nan)
-        tables = [shape_table(s, s.errors).reshape(-1, model.margins) for s in model.shapes]
-        variances += np.square(gradients[..., count:] * np.concatenate(tables).T).sum(axis=(1, 2))
-    return np.asarray(np.sqrt(variances))
+    return np.asarray(np.linalg.norm(np.tensordot(gradients, evaluator.root, 2), axis=1))

@@ -183,12 +183,9 @@ def _table(model: ModelData, sums: dict[Subject, _Sum], level: float) -> pl.Data
         effect = np.transpose([own.effect for own in sums.values()]) / weight
         gradients = np.stack([own.gradient.T for own in sums.values()], axis=1)
         gradients = gradients.reshape(count, model.margins, len(sums), -1).swapaxes(1, 2)
-        error = delta_errors(model, np.concatenate(gradients)).reshape(count, -1) / weight
-        if scales := model.inference.effect_scales:
-            error *= [
-                max((scales[i] for i in own.inputs if i < len(scales)), default=1)
-                for own in sums.values()
-            ]
+        error = (
+            delta_errors(Evaluator(model), np.concatenate(gradients)).reshape(count, -1) / weight
+        )
         effect = np.where(has_effect, effect, np.nan).ravel()
         error = np.where(has_error & (error > 0), error, np.nan).ravel()
     reach = critical_value(level, model.inference.degrees_of_freedom) * error

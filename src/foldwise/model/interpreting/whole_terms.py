@@ -13,7 +13,7 @@ class TermTest(Struct, frozen=True):
     """Of the hypothesis that a whole term has no effect."""
 
     statistic: float
-    df: int  # how many parameters are tested
+    df: int | float  # how many parameters are tested; for a shape, their effective number
     p_value: float
 
 

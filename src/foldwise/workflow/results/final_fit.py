@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from foldwise.design.design import Design
 from foldwise.engine.absorbing.counting import count_absorbed
 from foldwise.engine.absorbing.within import Within
-from foldwise.inference.covariance import Uncertainty, infer
+from foldwise.fitting.posterior import posterior
+from foldwise.fitting.saving import Saved, saved_form
+from foldwise.fitting.trained import Additive
+from foldwise.inference.covariance import Request, Uncertainty, infer
 from foldwise.inference.term_tests import TermTests, compare_whole_terms
 from foldwise.inference.units import final_coefficients
+from foldwise.messages import joined, say
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
-from foldwise.shaping.saving import FinalShaped
 from foldwise.tuning.search import Trained
 from foldwise.workflow.fixed_effects import absorbed_notes
 from foldwise.workflow.results.aliasing import Aliasing, find_aliasing
@@ -29,39 +32,46 @@ class FinalFit:
     uncertainty: Uncertainty
     aliasing: Aliasing
     bounds: Bounds
-    shaped: FinalShaped | None
+    additive: Saved | None
     notes: tuple[Note, ...]
     term_tests: TermTests
 
 
-def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) -> FinalFit:
+def final_fit(row_sets: RowSets, straight: Trained, additive: Additive | None) -> FinalFit:
     options, design, trained = row_sets.options, row_sets.everything.design, straight
-    if shaped is not None:
-        design, trained = shaped.design, shaped.trained
-    is_exact = options.solver == "auto" and not shaped and not design.absorbed
-    b, coefficients = final_coefficients(trained, exact=is_exact)
-    trained = replace(trained, solution=replace(trained.solution, b=b[None]))
-    loss, errors = trained.training_loss(), row_sets.prepared.errors
-    notes: list[Note] = []
-    if design.absorbed:
-        uncertainty, notes = _beside_fixed_effects(row_sets, trained, loss)
-    elif shaped is None:
-        uncertainty = infer(
-            trained,
-            loss,
-            errors,
-            row_sets.plan.cluster_count,
-            firth=options.firth,
-            by_default=options.se is None,
-            weighted=options.weights is not None,
-        )
+    request, notes = _request(row_sets, straight)
+    saved = None
+    if additive is None:
+        is_exact = options.solver == "auto" and not design.absorbed
+        b, coefficients = final_coefficients(trained, exact=is_exact)
+        trained = replace(trained, solution=replace(trained.solution, b=b[None]))
+        loss = trained.training_loss()
+        uncertainty = infer(trained, loss, request)
     else:
-        uncertainty = shaped.uncertainty
+        trained, saved = _with_uncertainty(additive, request, grouped=bool(options.group))
+        design, uncertainty, loss = saved.design, saved.uncertainty, trained.training_loss()
+        coefficients = final_coefficients(trained, exact=False)[1]
+    if design.absorbed and request.errors == "cluster" and uncertainty.method != "none":
+        by = say(
+            "The clusters are the groups of '{group}'.", group=row_sets.prepared.selection.group
+        )
+        if not options.group:
+            by = say(
+                "The clusters are the levels of '{column}', the first fixed effect, as in fixest.",
+                column=design.absorbed[0].column,
+            )
+        uncertainty = replace(uncertainty, explanation=joined([uncertainty.explanation, by]))
     chosen, penalised = straight.candidate, trained.candidate.alpha > 0
     aliasing = find_aliasing(row_sets.everything, chosen.degree, penalised=penalised)
-    bounds = find_bounds(row_sets.prepared, design, trained, shaped.shapes if shaped else ())
-    bent = {axis.input for shape in shaped.shapes for axis in shape.axes} if shaped else set()
-    tests = compare_whole_terms(design, trained, uncertainty, bent, firth=options.firth)
+    bounds = find_bounds(row_sets.prepared, design, trained, saved.shapes if saved else ())
+    tests = compare_whole_terms(
+        design,
+        trained,
+        uncertainty,
+        *(saved.untested, saved.tests) if saved else (),
+        firth=options.firth,
+    )
+    notes = [*aliasing.notes, *notes, *bounds.notes]
     return FinalFit(
         design,
         trained,
@@ -71,28 +81,40 @@ def final_fit(row_sets: RowSets, straight: Trained, shaped: FinalShaped | None) 
         uncertainty,
         aliasing,
         bounds,
-        shaped,
-        (*aliasing.notes, *notes, *bounds.notes),
+        saved,
+        tuple(notes),
         tests,
     )
 
 
-def _beside_fixed_effects(
-    row_sets: RowSets, trained: Trained, loss: float
-) -> tuple[Uncertainty, list[Note]]:
-    problem, design = trained.problem, row_sets.everything.design
-    assert isinstance(problem, Within)
-    selection, errors = row_sets.prepared.selection, row_sets.prepared.errors
-    groups = row_sets.plan.cluster_count if selection.group else 0
-    counts = count_absorbed(problem, groups, counted=selection.counts is not None)
-    notes = absorbed_notes(design, trained, counts)
-    clusters = groups or len(problem.effects)
-    found = infer(trained, loss, errors, clusters, firth=False, absorbed=counts)
-    if errors == "cluster" and found.method != "none":
-        by = f"the groups of '{selection.group}'"
-        if not groups:
-            by = (
-                f"the levels of '{design.absorbed[0].column}', the first fixed effect, as in fixest"
-            )
-        found = replace(found, explanation=f"{found.explanation} The clusters are {by}.")
-    return found, notes
+def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]:
+    options, problem, clusters = row_sets.options, straight.problem, row_sets.plan.cluster_count
+    request = Request(
+        row_sets.prepared.errors,
+        clusters,
+        options.se is None,
+        options.weights is not None,
+        options.firth,
+    )
+    if not isinstance(problem, Within):
+        return request, []
+    groups = clusters if options.group else 0
+    counts = count_absorbed(problem, groups, counted=options.counts is not None)
+    request = replace(request, clusters=groups or len(problem.effects), absorbed=counts)
+    return request, absorbed_notes(row_sets.everything.design, straight, counts)
+
+
+def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tuple[Trained, Saved]:
+    model = replace(model, fit=model.fit.renewed())
+    tables, loss = model.tables(), model.training_loss()
+    trained, fitted_as = model.trained(tables, loss), model.fit.spec.family
+    if fitted_as != model.family and request.errors == "classical":
+        request = replace(request, errors="hc3")  # Poisson's variance was only a way to fit it
+    if known := posterior(model.fit, grouped=grouped):
+        found = infer(trained, loss, request, known)
+    else:
+        why = say("A model with so many terms and classes gives no standard errors.")
+        found = Uncertainty("none", why, float(model.fit.freedom.sum()))
+    if fitted_as != model.family:
+        found = replace(found, residual_sd=loss**0.5, statistics={"parameters": found.parameters})
+    return trained, saved_form(model, tables, found)

@@ -1,17 +1,16 @@
 """Gathering the steps' models and scores into findings."""
 
-import numpy as np
 from msgspec.structs import replace
 
-from foldwise.families import Tweedie
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.retransformation import with_correction
+from foldwise.messages import say
 from foldwise.model.schema import ShapeScores, Target
+from foldwise.notes import Note
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Validation
-from foldwise.workflow.choosing.bending import Shaping
 from foldwise.workflow.choosing.model_selection import ModelSelection
 from foldwise.workflow.findings import (
     Convergence,
@@ -29,7 +28,15 @@ from foldwise.workflow.results.split_summary import summarise_splits, time_notes
 from foldwise.workflow.results.verdict import Choices, Evidence, judge
 from foldwise.workflow.row_margins import RowMargins
 from foldwise.workflow.row_sets import RowSets
+from foldwise.workflow.search.additive_steps import Outcome
 
+_LOG_LINK = Note(
+    "link",
+    say(
+        "The folds chose a log link: each column multiplies the prediction, and coefficients and "
+        "contributions are logarithms. For effects that add up, give --link identity."
+    ),
+)
 Corrected = tuple[Target, float]  # with its bias correction; and its mean, in the user's units
 
 
@@ -46,13 +53,14 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
         outcome.positive,
         float(threshold),
         transform,
-        power=family.power if isinstance(family, Tweedie) and family.task == "tweedie" else None,
+        power=family.power if family.task == "tweedie" else None,
         trials=prepared.selection.trials,
+        link=outcome.link,
     )
 
 
 def score_steps(
-    row_sets: RowSets, folds: Validation | None, index: int, trained: Trained | None, target: Target
+    row_sets: RowSets, folds: Validation | None, index: int, trained: Trained, target: Target
 ) -> tuple[HeldOut | None, HeldOut | None, RowMargins, Corrected | None]:
     """The chosen candidate's validation and test scores, and the margins of those rows.
 
@@ -60,8 +68,6 @@ def score_steps(
     """
     rows, margins = row_sets.prepared.table.rows, max(1, len(target.classes) - 1)
     kept = RowMargins.within(row_sets.place.spare(), rows, margins)
-    if trained is None:
-        return None, None, kept, None
     corrected, mean = with_correction(trained, target)
     kept.correction = corrected.correction
     scoring = Scoring(
@@ -80,8 +86,8 @@ def score_steps(
 def conclude(
     raw: RawTable,
     selection: ModelSelection,
-    shaping: Shaping,
-    trained: Trained | None,
+    outcome: Outcome,
+    trained: Trained,
     straight: Trained,
     target: Target,
     validation: HeldOut | None,
@@ -92,20 +98,18 @@ def conclude(
     """`trained` is step 2's model, and `straight` is step 4's before any shapes."""
     row_sets, options = selection.row_sets, selection.row_sets.options
     prepared, place = row_sets.prepared, row_sets.place
-    final = final_fit(row_sets, straight, shaping.final)
-    training_loss: float | None = final.loss
-    if row_sets.has_test:
-        training_loss = None if trained is None else trained.training_loss()
+    final = final_fit(row_sets, straight, outcome.final)
+    training_loss = trained.training_loss() if row_sets.has_test else final.loss
     splits = summarise_splits(row_sets, selection.repeats)
     notes = (
         # Under a log link, the model cannot predict below 0 as the advice on families fears.
-        *(note for note in prepared.notes if note.code != "family" or not shaping.has_log_link),
+        *(note for note in prepared.notes if note.code != "family" or not target.ceiling),
         *prepared.dependence.notes(has_folds=validation is not None, has_test=test is not None),
         *time_notes(row_sets, splits),
         *row_sets.notes,
         *final.notes,
         *fit_notes(selection, final.trained),
-        *shaping.notes,
+        *[_LOG_LINK] * bool(target.ceiling),
         *unfound_classes(target, final.trained, validation, test),
     )
     solver = _convergence(final.trained, options, place.progress.passes)
@@ -116,17 +120,17 @@ def conclude(
             final.design.names,
             selection.shortlist.search,
             selection.shortlist.validation,
-            straight if final.shaped else final.trained,
+            straight if final.additive else final.trained,
             final.loss,
-            Uncertainty("none", "", 0) if final.shaped else final.uncertainty,  # so no influence
+            Uncertainty("none", "", 0) if final.additive else final.uncertainty,  # so no influence
         )
     # Last, as the model's terms take memory that the report's measurements need.
     sample = prepared.used_rows()
     corrected = corrected or with_correction(final.trained, target)
     model = assemble(final, prepared, *corrected, validation, test, notes, sample, place)
-    model = replace(model, shape_scores=_shape_scores(selection, shaping, validation))
+    model = replace(model, shape_scores=_shape_scores(outcome, validation))
     scores, columns = selection.scores, len({entry.column for entry in model.features})
-    has_looked = shaping.contest or final.shaped or len({s.candidate.degree for s in scores}) > 1
+    has_looked = outcome.losses or final.additive or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
         Evidence(
             target,
@@ -171,20 +175,13 @@ def _unseen_label(prepared: Prepared) -> str | None:
     return prepared.selection.group if prepared.uses_group and not prepared.selection.time else None
 
 
-def _shape_scores(
-    selection: ModelSelection, shaping: Shaping, validation: HeldOut | None
-) -> ShapeScores | None:
-    """Shapes that lost are not scored on every row: theirs is the straight loss less their gain."""
-    if shaping.contest is None or validation is None:
+def _shape_scores(outcome: Outcome, validation: HeldOut | None) -> ShapeScores | None:
+    if outcome.losses is None or validation is None:
         return None
-    loss, gain = validation.scores["loss"].value, shaping.contest.gain
-    if shaping.final is None:
-        return ShapeScores(max(float(loss - gain), 0.0), loss, is_chosen=False)
-    folds, index = selection.shortlist.validation, selection.shortlist.ranking[0]
-    assert folds is not None
-    first = slice(len(selection.row_sets.validated))
-    straight = np.average(folds.losses[first, index], weights=folds.weights[first])
-    return ShapeScores(loss, float(straight), is_chosen=True)
+    (shaped, straight), loss = outcome.losses, validation.scores["loss"].value
+    if outcome.final is None:  # the straight model's scores may be of several repeats
+        return ShapeScores(max(loss + shaped - straight, 0.0), loss, is_chosen=False)
+    return ShapeScores(loss, straight, is_chosen=True)
 
 
 def _convergence(final: Trained, options: Options, passes: int) -> Convergence:

@@ -14,16 +14,16 @@ from foldwise.design.design import Design
 from foldwise.engine.absorbing.within import Within
 from foldwise.engine.baseline import baseline_means
 from foldwise.engine.places.source import Place
+from foldwise.fitting.saving import Saved
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
-from foldwise.inference.effect_scales import effect_scales
 from foldwise.inference.importance import UsedRows, measure_importance
 from foldwise.inference.units import Units
 from foldwise.model.model import Model
 from foldwise.model.schema import Caution, Inference, Offset, Target, Term
 from foldwise.notes import Note
-from foldwise.numerics.arrays import Array
-from foldwise.numerics.spectrum import triangular_root
+from foldwise.numerics.arrays import Array, to_digits
+from foldwise.numerics.spectrum import qr_factor
 from foldwise.tuning.search import Trained
 from foldwise.workflow.findings import DescentHistory, HeldOut
 from foldwise.workflow.fixed_effects import with_fixed_effects
@@ -122,17 +122,22 @@ def assemble(
     place: Place,
 ) -> Model:
     """`target` has step 4's correction, and `mean` is its mean in the user's units."""
-    design, trained, shaped = final.design, final.trained, final.shaped
+    design, trained, shaped = final.design, final.trained, final.additive
     units, at_bound = Units(trained.problem, trained.train), final.bounds.reached
     errors = _standard_errors(design, units, final.uncertainty, final.coefficients.shape)
     errors[(final.aliasing.involved & (trained.candidate.alpha > 0)) | at_bound] = np.nan
+    if shaped and shaped.unknown.any():
+        errors[shaped.unknown] = errors[0] = np.nan
     model = bare_model(
         design, trained, final.coefficients, target, errors, final.aliasing.inflation, at_bound
     )
     if design.absorbed:
-        model = with_fixed_effects(model, design, trained, float(units.weights(trained.b)[0, 0, 0]))
+        constant = float(units.weights(trained.b)[0, 0, 0])
+        model = with_fixed_effects(
+            model, design, trained, constant, shaped.fixed_effects if shaped else None
+        )
     model = with_offsets(model, prepared)
-    inference = _inference(units, final.uncertainty, saved_terms(trained))
+    inference = _inference(units, final.uncertainty, saved_terms(trained), shaped)
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
     derived = tuple(own for own in prepared.derived if own.name in read)
     sources = {name for own in derived for name in own.expression.sources}
@@ -151,12 +156,10 @@ def assemble(
         learned_penalties=bool(shaped and not design.shapes),
         inference=msgspec.structs.replace(
             inference,
-            overlap=shaped.overlap if shaped else 1.0,
             term_tests=final.term_tests.tests,
             term_test_method=final.term_tests.explanation,
         ),
     )
-    model = _with_effect_scales(model, final, sample)
     reference = summarise_training(model, sample, prepared.selection.weighing)
     model = msgspec.structs.replace(
         model, importance=measure_importance(model, sample), reference=reference
@@ -174,17 +177,6 @@ def _by_way(directions: Mapping[str, int]) -> dict[str, Any]:
         "increasing": tuple(name for name, way in directions.items() if way > 0),
         "decreasing": tuple(name for name, way in directions.items() if way < 0),
     }
-
-
-def _with_effect_scales(model: Model, final: FinalFit, sample: UsedRows) -> Model:
-    root, trained = final.uncertainty.root, final.trained
-    if not (final.shaped and final.shaped.roots and model.inference.covariance_root):
-        return model
-    assert root is not None
-    of_terms = Units(trained.problem, trained.train).weights(root, shifted=False)
-    scales = effect_scales(model, sample, [of_terms[saved_terms(trained)], *final.shaped.roots])
-    inference = msgspec.structs.replace(model.inference, effect_scales=scales)
-    return msgspec.structs.replace(model, inference=inference)
 
 
 def with_offsets(model: Model, prepared: Prepared) -> Model:
@@ -227,15 +219,24 @@ def _standard_errors(
     return errors
 
 
-def _inference(units: Units, uncertainty: Uncertainty, saved: Array) -> Inference:
+def _inference(
+    units: Units, uncertainty: Uncertainty, saved: Array, shaped: Saved | None
+) -> Inference:
     rows: tuple[tuple[float, ...], ...] = ()
     if uncertainty.root is not None:
         margins = units.standardised(uncertainty.root[:, :1]).shape[1]
-        if len(saved) * margins <= _MOST_COVARIANCE:
-            root = units.weights(uncertainty.root, shifted=False)[saved].transpose(1, 0, 2)
-            root = root.reshape(-1, root.shape[2])
-            lower = triangular_root(root.T).T
-            rows = tuple(tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+        is_known = np.ones(len(saved), bool) if shaped is None else ~shaped.unknown[saved]
+        if is_known.sum() * margins <= _MOST_COVARIANCE * (2 if shaped else 1):
+            root = units.weights(uncertainty.root, shifted=False)[saved[is_known]]
+            if shaped and shaped.shape_root is not None:
+                root = np.concatenate([root, shaped.shape_root])
+                is_known = np.pad(is_known, (0, len(shaped.shape_root)), constant_values=True)
+            root = root.transpose(1, 0, 2).reshape(-1, root.shape[2])
+            lower = qr_factor(root.T).T
+            if shaped:  # its covariance is an approximation, and large
+                lower = np.array([to_digits(row, 6) for row in lower])
+            each = (tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
+            rows = tuple(next(each) if own else () for own in np.tile(is_known, margins).tolist())
     spread = uncertainty.degrees_of_freedom, uncertainty.residual_sd
     return Inference(
         uncertainty.method, uncertainty.explanation, *spread, uncertainty.statistics, rows

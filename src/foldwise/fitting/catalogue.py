@@ -1,0 +1,164 @@
+"""The terms that a design offers on one table. They see the rows' x, and never a y."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.design.design import Design
+from foldwise.engine.absorbing.level_sums import level_spans
+from foldwise.families import Family
+from foldwise.fitting.rows import Table
+from foldwise.fitting.spec import Spec
+from foldwise.model.schema import Candidate
+from foldwise.numerics.arrays import Array
+from foldwise.terms.axis import Axis, Distribution, label_axis, number_axis
+from foldwise.terms.levels import FixedEffect, Levels
+from foldwise.terms.smooth import Smooth
+from foldwise.terms.straight import Straight
+from foldwise.terms.term import Term
+from foldwise.tuning.search import Trained
+
+_SEGMENTS, PAIR_SEGMENTS, _PAIR_LEVELS = (16, 40), 12, 40
+_LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
+# The longest label is eliminated from this many levels on; and any other from the second number.
+_LONG, _ALSO_LONG = 120, 400
+
+
+class Catalogue:
+    def __init__(
+        self,
+        table: Table,
+        design: Design,
+        straight: Trained,
+        is_stated: bool,
+        trends: Collection[int],
+    ) -> None:
+        """`straight` standardises the straight terms. They keep its penalty if that `is_stated`,
+        and otherwise learn their own. `trends` are the numbers that tell the time."""
+        train, alpha = straight.train, straight.candidate.alpha if is_stated else None
+        free = (
+            straight.free.reshape(train.outputs, -1).any(axis=0)
+            if is_stated
+            else train.fold_map.present
+        )
+        self.free, self.candidate = (
+            free,
+            straight.candidate if is_stated else Candidate(1.0, 0.0, 1),
+        )
+        self.table, self.design, self.train, self.trends = table, design, train, trends
+        self.fold_map, self.numbers, layout = train.fold_map, len(design.numbers), table.layout
+        self.slopes: dict[int, Straight] = {}  # by number
+        self.flags: dict[int, int] = {}  # the design's term for each number's missing cells
+        self.levels: dict[int, tuple[Array, Array]] = {}  # each label's terms, and their levels
+        self._axes: dict[tuple[int, int], Axis] = {}
+        self._values: dict[int, Distribution] = {}
+        self._in_products: set[int] = set()
+        self.straight: list[Term] = [Straight("intercept", (), np.zeros(1, int), np.zeros(1))]
+        if design.absorbed:  # the fixed effects hold the constant, so any penalty keeps it at 0
+            self.straight = [Straight("intercept", (), np.zeros(1, int), np.ones(1))]
+        lone = [design.size(p) for p in design.starts if len(p.labels) == 1 and not p.parts]
+        for product, start in list(design.starts.items())[1:]:
+            size = design.size(product)
+            if not len(columns := start + np.flatnonzero(free[start : start + size])):
+                continue
+            inputs = (
+                *(p.input for p in product.parts),
+                *(self.numbers + k for k in product.labels),
+            )
+            ridge = None if alpha is None else alpha * layout.penalty_factor[columns]
+            term: Term = Straight(f"product {start}", inputs, columns, ridge)
+            if product.is_straight:
+                step = 1 / (layout.scale[inputs[0]] * self.fold_map.scale[start])
+                term = self.slopes[inputs[0]] = Straight("number", inputs, columns, ridge, step)
+            elif len(inputs) == 1 and product.labels:
+                self.levels[inputs[0]] = columns, columns - start
+                term = Straight("label", inputs, columns, ridge)
+                if size >= (_LONG if size == max(lone) else _ALSO_LONG):
+                    parameter_of = np.full(size, -1)
+                    parameter_of[columns - start] = np.arange(len(columns))
+                    term = Levels("label", inputs, parameter_of, columns, ridge)
+            elif len(inputs) == 1 and product.parts[0].kind == "missing":
+                self.flags[inputs[0]], term = start, Straight("flag", inputs, columns, ridge)
+            else:
+                self._in_products.update(inputs)
+            self.straight.append(term)
+        spans = level_spans([len(label.levels) for label in design.absorbed])
+        self.straight += [FixedEffect(f"fixed {k}", (), k, span) for k, span in enumerate(spans)]
+
+    def spec(self, terms: Collection[Term], family: Family) -> Spec:
+        """`family` may be another than the table's own, whose targets it takes as they are."""
+        train, units = self.train, (self.train.margin_unit, self.train.unit**2)
+        if family != train.family:
+            units = 1.0, abs(float(train.target_means[0]) + train.family.shift)
+        return Spec((), family, self.table.layout, self.fold_map, *units).with_terms(terms)
+
+    def is_directed(self, position: int) -> bool:
+        return position < self.numbers and bool(self.table.layout.directions[position])
+
+    def can_take(self, position: int) -> bool:
+        """Whether the input's own terms can hold any function of it."""
+        if position < self.numbers:
+            return position in self.slopes
+        present = np.count_nonzero(self.fold_map.shares[position - self.numbers])
+        return position in self.levels and len(self.levels[position][0]) >= present - 1
+
+    def values(self, number: int) -> Distribution:
+        if number not in self._values:
+            sample, entry = self.table.sample, self.design.numbers[number]
+            # A code with its own effect would break a direction, and limits have hidden it already.
+            is_free = not (self.is_directed(number) or entry.is_date or number in self._in_products)
+            found = Distribution.of(
+                sample[number],
+                sample.block.w,
+                has_missing=entry.has_missing,
+                may_have_codes=is_free and entry.limits == (None, None) and number in self.slopes,
+            )
+            self._values[number] = found.reaching(self.table.ends(number))
+        return self._values[number]
+
+    def curve_axis(self, number: int) -> Axis:
+        if (number, 0) not in self._axes:
+            segments = int(np.clip(0.5 * math.sqrt(self.train.rows), *_SEGMENTS))
+            seen = self.values(number)
+            self._axes[number, 0] = number_axis(number, seen, seen.knots(segments), for_pair=False)
+        return self._axes[number, 0]
+
+    def pair_axis(self, position: int, segments: int = PAIR_SEGMENTS) -> Axis | None:
+        """A number's knots are some of its curve's, so that the curve can take part of a pair."""
+        if (position, segments) not in self._axes:
+            if position >= self.numbers:
+                shares = self.fold_map.shares[position - self.numbers]
+                axis = label_axis(position, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.train.rows)
+            elif len(self.values(position).values) < 2:
+                return None
+            else:
+                knots = self.curve_axis(position).knots
+                inner = np.linspace(1, len(knots) - 2, segments - 1).round().astype(int)
+                knots = knots[np.unique(np.r_[0, inner, len(knots) - 1])]
+                axis = number_axis(position, self.values(position), knots, for_pair=True)
+            self._axes[position, segments] = axis
+        return found if (found := self._axes[position, segments]).modes.size else None
+
+    def curve(self, number: int, most: float = np.inf) -> Smooth | None:
+        if len(self.values(number).values) < 3:
+            return None
+        return Smooth.of("curve", (self.curve_axis(number),), most)
+
+    def pair(
+        self, inputs: tuple[int, ...], most: float, segments: int = PAIR_SEGMENTS
+    ) -> Smooth | None:
+        axes = tuple(axis for i in inputs if (axis := self.pair_axis(i, segments)))
+        return Smooth.of("pair", axes, most) if len(axes) == len(inputs) else None
+
+    def around_codes(self, term: Term) -> list[Term]:
+        """A slope is for a number's ordinary values, and each code has an effect of its own."""
+        if term is not self.slopes.get(term.inputs[0] if term.inputs else -1):
+            return [term]
+        if not (codes := [v for v in self.values(term.inputs[0]).apart if v is not None]):
+            return [term]
+        axis = self.curve_axis(term.inputs[0])
+        flags = np.eye(len(axis.mass))[:, len(axis.knots) :][:, : len(codes)]
+        line = Smooth.of("number", (axis.with_modes(axis.line[:, None]),))
+        return [replace(line, stated=term.ridge), Smooth.of("code", (axis.with_modes(flags),))]

@@ -1,0 +1,249 @@
+"""Fitting a spec's parameters together with their penalties.
+
+The parameters minimise  loss / φ + Σ bⱼ² / 2vⱼ,  for the dispersion φ and prior variances v. The sizes
+behind v maximise the restricted marginal likelihood (the *evidence*), by Fellner and Schall's update:
+a size is multiplied by the ratio of how large its parameters turned out to how large it expected
+them. That needs only the cross-products, so a useless term fades without a pass over the rows.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.fitting.directions import Directions
+from foldwise.fitting.quadratic import Factor, Information, Quadratic
+from foldwise.fitting.rows import Rows
+from foldwise.fitting.spec import COMPONENTS, Spec
+from foldwise.numerics.arrays import Array
+from foldwise.terms.term import Key, Term
+
+_FLAT = 1e-4  # the precision of a parameter that has no penalty
+_LEAST_DISPERSION, _LEAST_SIZE = 1e-9, 1e-14
+_STALE = 0.15  # once the margins have typically moved this far, the weights of rows are renewed
+_MOST_STEPS, _MOST_HALVINGS = 200, 30
+
+
+@dataclass(frozen=True)
+class Effort:
+    updates: int  # of the sizes, at most
+    settled: float  # in log likelihood: a step that promises less is the last
+    pull: float = 0.0  # a size moves towards its kind's, as if by this many more parameters
+
+
+@dataclass(frozen=True)
+class Fit:
+    spec: Spec
+    rows: Rows
+    observations: float
+    b: Array  # (outputs, parameters), in margin units
+    sizes: Array  # (components, terms)
+    # Chance moves each parameter [0] + [1] / φ times as much as its rows say, if that is above 1.
+    design_effects: Array
+    dispersion: float = 1.0
+    local: Quadratic | None = None  # at `b`
+    steps: int = 0
+
+    @classmethod
+    def start(cls, spec: Spec, rows: Rows, observations: float, size: float) -> "Fit":
+        b, sizes = np.zeros((spec.family.outputs, len(spec.owner))), (COMPONENTS, len(spec.terms))
+        return cls(
+            spec, rows, observations, b, np.full(sizes, size), np.zeros((2, len(spec.owner)))
+        )
+
+    def with_terms(self, terms: Iterable[Term], sizes: Mapping[Key, float] = {}) -> "Fit":
+        """What is known of each term carries over. A new one needs a first size."""
+        old, spec = self.spec, self.spec.with_terms(terms)
+        source, columns = np.full(len(spec.owner), -1), []
+        for term in spec.terms:
+            if was := old.spans.get(term.key):
+                kept = np.arange(was.start, was.stop)[: term.width]
+                source[spec.spans[term.key]][: len(kept)] = kept
+            columns.append(
+                self.sizes[:, old.owner[was.start]] if was else [sizes[term.key]] * COMPONENTS
+            )
+        b, effects = (np.where(source < 0, 0, x[:, source]) for x in (self.b, self.design_effects))
+        local = None
+        if self.local is not None and (np.diff(source, prepend=-1) > 0).all():  # nothing is new
+            dropped = np.ones(len(old.owner), bool)
+            dropped[source] = False
+            local = self.local.moved(-self.b * dropped).take(source)
+        return replace(
+            self, spec=spec, b=b, sizes=np.transpose(columns), design_effects=effects, local=local
+        )
+
+    @cached_property
+    def _parts(self) -> Array:
+        """(components, parameters): of each prior variance."""
+        return np.asarray(self.sizes[:, self.spec.owner] * self.spec.spectra)
+
+    @cached_property
+    def ridge(self) -> Array:
+        """Each parameter's penalty, beside the summed loss."""
+        stated = self.spec.stated_ridge * self.rows.weight
+        stated[: self.spec.border] += _FLAT * self.dispersion
+        return np.where(np.isnan(stated), self.dispersion / self._parts.sum(axis=0), stated)
+
+    @property
+    def information(self) -> list[Information]:
+        assert self.local is not None and not isinstance(self.local.information, int)
+        return list(self.local.information)
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        longest = self.spec.long[0].width if self.spec.long else 0
+        return [Factor(own, self.ridge, longest) for own in self.information]
+
+    @cached_property
+    def freedom(self) -> Array:
+        """Each parameter's effective degrees of freedom: the share of it that the rows decide."""
+        outputs = len(self.b)
+        each = sum(1 - factor.variances * self.ridge for factor in self.factors)
+        return np.asarray(np.clip(each, 0, None) * max(outputs - 1, 1) / outputs)
+
+    @property
+    def doubt(self) -> Array:
+        return np.maximum(self.design_effects[0] + self.design_effects[1] / self.dispersion, 1)
+
+    @cached_property
+    def _directions(self) -> Directions:
+        return Directions(self.spec)
+
+    @property
+    def breach(self) -> float:
+        """How far the next step would typically move the margins."""
+        assert self.local is not None
+        step = self._step(self.b, self.local, [])
+        return self._typical(step, self.local.moved(step).gradient - self.local.gradient)
+
+    def cost(self, b: Array, local: Quadratic) -> float:
+        return local.loss + float(np.vdot(self.ridge * b, b)) / 2
+
+    def solve(self, right: Array) -> Array:
+        found = np.array([f.solve(own) for f, own in zip(self.factors, right, strict=True)])
+        return found - found.mean(axis=0) if len(found) > 1 else found
+
+    def learn(self, effort: Effort) -> "Fit":
+        """Alternate between the sizes and Newton steps, and end with the parameters at an optimum."""
+        fit, is_quadratic = self._measured(), self.spec.family.is_quadratic
+        updates, history, moved = effort.updates, list[tuple[Array, Array]](), 0.0
+        for taken in range(_MOST_STEPS):
+            # While the rows' weights are far off, there is no point in settling the sizes.
+            now = updates if is_quadratic or taken > 1 else -(-updates // 2)
+            fit, used = fit._smoothed(now, effort)
+            updates = max(updates - used, 0)
+            b, local = fit.b, fit.local
+            assert local is not None
+            step = fit._step(b, local, history)
+            ahead = local.moved(step)
+            is_allowed = not (fit._directions and len(fit._directions.breached(b[0])[0]))
+            promised = abs(fit.cost(b, local) - fit.cost(b + step, ahead)) / fit.dispersion
+            if is_quadratic or (promised < effort.settled and is_allowed):
+                return fit._at(b + step, ahead)
+            assert not isinstance(local.information, int)
+            moved += fit._typical(step, ahead.gradient - local.gradient)
+            for _ in range(_MOST_HALVINGS):
+                found = fit.rows.measure(fit.spec, b + step, with_information=moved > _STALE)
+                if fit.cost(b + step, found) <= fit.cost(b, local) or not is_allowed:
+                    break
+                if promised < 1e-5 * abs(local.loss) / fit.dispersion and _ > 1:
+                    return fit  # rounding hides what is left
+                step /= 2
+            else:
+                return fit
+            if moved > _STALE:
+                fit, history, moved = replace(fit, b=b + step, local=found), [], 0.0
+            else:
+                history.append((step, found.gradient - local.gradient))
+                fit = fit._at(b + step, replace(found, information=local.information))
+        return fit
+
+    def at_optimum(self) -> "Fit":
+        """Of the quadratic at hand, with no pass."""
+        assert self.local is not None
+        step = self._step(self.b, self.local, [])
+        return self._at(self.b + step, self.local.moved(step))
+
+    def renewed(self) -> "Fit":
+        """With the information at exactly these parameters."""
+        return self if self.spec.family.is_quadratic else replace(self, local=None)._measured()
+
+    def _at(self, b: Array, local: Quadratic) -> "Fit":
+        """At other parameters with the same information, so that its factors still hold."""
+        found = replace(self, b=b, local=local, steps=self.steps + 1)
+        vars(found).update({k: own for k, own in vars(self).items() if k not in vars(found)})
+        return found
+
+    def _measured(self) -> "Fit":
+        spec, known = self.spec, self.local
+        if spec.family.is_quadratic and known is not None:
+            return self
+        if spec.family.is_quadratic and not self.b.any():
+            return replace(self, local=self.rows.shared_measure(spec))._with_dispersion(0)
+        local = self.rows.measure(spec, self.b, with_information=known is None)
+        if known is not None:
+            return self._at(self.b, replace(local, information=known.information))
+        return replace(self, local=local)._with_dispersion(0)
+
+    def _with_dispersion(self, parameters: float, local: Quadratic | None = None) -> "Fit":
+        local = local or self.local
+        assert local is not None
+        if self.spec.family.is_stratified:
+            return self
+        found = local.pearson / max(self.observations - parameters, 0.05 * self.observations)
+        return replace(self, dispersion=max(found, _LEAST_DISPERSION))
+
+    def _typical(self, step: Array, change: Array) -> float:
+        """How far a step moves the margins, from the change that it makes in the gradient."""
+        weight = sum(own.border[0, 0] for own in self.information)
+        return float(np.sqrt(abs(np.vdot(step, change)) / weight))
+
+    def _step(self, b: Array, local: Quadratic, history: list[tuple[Array, Array]]) -> Array:
+        """Newton's, corrected by the steps since the information was measured (BFGS)."""
+        right = local.gradient + self.ridge * b
+        if self._directions:
+            free = b - self.solve(right)
+            return np.asarray(self._directions.nearest(free[0], self.factors[0]) - b)
+        pairs = [(step, change + self.ridge * step) for step, change in history[-12:]]
+        pairs, shares = [(s, y) for s, y in pairs if np.vdot(s, y) > 0], []
+        for s, y in reversed(pairs):
+            shares.append(np.vdot(s, right) / np.vdot(s, y))
+            right = right - shares[-1] * y
+        step = self.solve(right)
+        for (s, y), share in zip(pairs, reversed(shares), strict=True):
+            step += (share - np.vdot(y, step) / np.vdot(s, y)) * s
+        return -step
+
+    def _smoothed(self, most: int, effort: Effort) -> tuple["Fit", int]:
+        """With up to `most` updates of the sizes on the quadratic at hand; and their number."""
+        fit, local, owner = self, self.local, self.spec.owner
+        assert local is not None
+        kinds = np.unique([term.kind for term in self.spec.terms], return_inverse=True)[1]
+        before = np.zeros_like(self.sizes)
+        for done in range(most):
+            step = fit._step(fit.b, local, [])
+            variances = fit._parts.sum(axis=0)
+            squares = np.square(fit.b + step).sum(axis=0) / fit.doubt / variances
+            shares = fit._parts / variances * np.isnan(self.spec.stated_ridge)
+            found, counted = (
+                np.array([np.bincount(owner, share * own) for share in shares])
+                for own in (squares, fit.freedom)
+            )
+            logs = np.log(fit.sizes)
+            usual = np.exp([np.bincount(kinds, own) / np.bincount(kinds) for own in logs])[:, kinds]
+            pull = effort.pull + 1e-12
+            change = np.log(
+                (found + pull * (usual / fit.sizes if effort.pull else 1)) / (counted + pull)
+            )
+            # The update creeps where a size heads for 0 or is barely known, so steps that keep
+            # their direction grow.
+            change = np.clip(change + 0.6 * before * (change * before > 0), -3, 3)
+            ahead = local.moved(step)
+            gain = np.abs(change * (found - counted)).sum() / 2
+            settled = fit._with_dispersion(float(fit.freedom.sum()), ahead)
+            if gain < effort.settled * 10 and abs(settled.dispersion / fit.dispersion - 1) < 0.01:
+                return fit, done
+            before = change
+            fit = replace(settled, sizes=np.maximum(np.exp(logs + change), _LEAST_SIZE))
+        return fit, most

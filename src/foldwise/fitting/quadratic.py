@@ -1,0 +1,110 @@
+"""The loss near one point, as a pass sums it; and solving with it under a penalty."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.engine.absorbing.level_sums import solve_levels
+from foldwise.numerics.arrays import Additive, Array, Sparse
+from foldwise.numerics.inverse_root import inverse_root
+
+_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Information(Additive):
+    """XᵀWX for one output. The long labels' own block is diagonal, but for `links` between them."""
+
+    border: Array
+    edge: Array  # (levels, border)
+    levels: Array
+    links: Sparse | int  # above the diagonal; 0 with fewer than two long labels
+
+    @property
+    def diagonal(self) -> Array:
+        return np.concatenate([self.border.diagonal(), self.levels])
+
+    def times(self, b: Array) -> Array:
+        own, levels = b[: len(self.border)], b[len(self.border) :]
+        below = self.edge @ own + self.levels * levels
+        if not isinstance(self.links, int):
+            below += self.links @ levels + self.links.T @ levels
+        return np.concatenate([self.border @ own + levels @ self.edge, below])
+
+    def take(self, parameters: Array) -> "Information":
+        """For some parameters, in rising order."""
+        own = parameters[parameters < len(self.border)]
+        levels, links = parameters[len(own) :] - len(self.border), self.links
+        return Information(
+            self.border.take(own, 0).take(own, 1),
+            self.edge.take(levels, 0).take(own, 1),
+            self.levels[levels],
+            links if isinstance(links, int) else links[levels][:, levels],
+        )
+
+
+@dataclass(frozen=True)
+class Quadratic(Additive):
+    """Weighted sums over rows. Outputs are taken as unrelated, and later steps make up for that."""
+
+    loss: float
+    pearson: float  # Σ w (y − μ)² / V(μ)
+    gradient: Array  # (outputs, parameters)
+    information: Array | int  # of `Information`, for each output; 0 if it was not measured
+
+    def moved(self, step: Array) -> "Quadratic":
+        assert not isinstance(self.information, int)
+        change = np.array([own.times(s) for own, s in zip(self.information, step, strict=True)])
+        loss = self.loss + float(np.vdot(step, self.gradient + change / 2))
+        pearson = self.pearson * max(loss, 0) / self.loss if self.loss > 0 else self.pearson
+        return Quadratic(loss, pearson, self.gradient + change, self.information)
+
+    def take(self, parameters: Array) -> "Quadratic":
+        assert not isinstance(self.information, int)
+        information = np.array([own.take(parameters) for own in self.information])
+        return replace(self, gradient=self.gradient[:, parameters], information=information)
+
+
+class Factor:
+    """The inverse of one output's information plus a ridge, with the long labels eliminated."""
+
+    def __init__(self, information: Information, ridge: Array, longest: int) -> None:
+        """The first long label has `longest` levels."""
+        count, self._links, self._longest = len(information.border), information.links, longest
+        self.weights = information.levels + ridge[count:]
+        self.inverse = np.divide(1, self.weights, 0 * self.weights, where=self.weights > 0)
+        schur = information.border.copy()
+        self.across = information.edge  # each column of the border, regressed on the levels
+        if len(self.weights):
+            self.across = self._solve_levels(information.edge)
+            schur -= information.edge.T @ self.across
+        np.einsum("jj->j", schur)[...] += ridge[:count]
+        self.root = inverse_root(schur)  # RᵀR is the border's block of the inverse
+
+    def _solve_levels(self, right: Array) -> Array:
+        if isinstance(self._links, int):
+            return np.asarray(self.inverse[:, None] * right)
+        sizes = self.inverse @ np.square(right)
+        return solve_levels(self.weights, self._links, self._longest, right, _TOLERANCE**2 * sizes)
+
+    def solve(self, right: Array) -> Array:
+        own, levels = right[: len(self.root)], right[len(self.root) :]
+        border = self.root.T @ (self.root @ (own - levels @ self.across))
+        return np.concatenate(
+            [border, self._solve_levels(levels[:, None])[:, 0] - self.across @ border]
+        )
+
+    @cached_property
+    def whole_root(self) -> Array:
+        """(parameters, border): a root of the inverse, less what each level has by itself."""
+        return np.concatenate([self.root.T, -self.across @ self.root.T])
+
+    @property
+    def variances(self) -> Array:
+        """The inverse's diagonal. Links between long labels add a little that is left out."""
+        own = np.einsum("ij,ij->j", self.root, self.root)
+        if not len(self.weights):
+            return np.asarray(own)
+        through = self.whole_root[len(own) :]
+        return np.concatenate([own, self.inverse + np.einsum("ij,ij->i", through, through)])

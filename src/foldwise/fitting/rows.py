@@ -1,0 +1,190 @@
+"""The rows that additive fits read. Several fits, such as the folds, share one table."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from foldwise.design.layout import Layout
+from foldwise.engine.moments import Keyed
+from foldwise.engine.places.source import Kernel, Source, View
+from foldwise.engine.problem import Problem
+from foldwise.engine.rows.blocks import Block, join
+from foldwise.families import Family
+from foldwise.fitting.columns import Columns
+from foldwise.fitting.passes import Losses, Measure
+from foldwise.fitting.quadratic import Quadratic
+from foldwise.fitting.spec import Spec
+from foldwise.numerics.arrays import Array, scramble
+from foldwise.terms.readings import Readings
+
+S = TypeVar("S")
+# A table within both of these is short: it is brought into this process, wherever it lives.
+SHORT_ROWS, _SHORT_NUMBERS = 30_000, 15_000_000
+
+
+def uniform(block: Block) -> Array:
+    """A number from 0 to 1 for each row, which is the same however the table is cut."""
+    return np.asarray(scramble(block.row, 4) / 2.0**64)
+
+
+def _in_cells(mix: Array, blocks: Iterable[Block]) -> Iterable[Block]:
+    return (block for block in blocks if mix[block.cell])
+
+
+def _sampled(share: float, blocks: Iterable[Block]) -> list[Block]:
+    return [b if share == 1 else b.take(np.flatnonzero(uniform(b) < share)) for b in blocks]
+
+
+def _ends(layout: Layout, blocks: Iterable[Block]) -> list[Array]:
+    """The greatest of −x and of x, for each number."""
+    highest = np.full((2, len(layout.shift)), np.nan)
+    for readings in (Readings(block, layout) for block in blocks):
+        each = (readings[number] for number in range(len(layout.shift)))
+        own = np.reshape([(-np.fmin.reduce(x), np.fmax.reduce(x)) for x in each], (-1, 2))
+        highest = np.fmax(highest, own.T)
+    return [highest]
+
+
+def in_order(blocks: Sequence[Block], width: int) -> Block:
+    whole = join(blocks, width)
+    order = np.argsort(whole.row)
+    return replace(whole.take(order), dense=whole.dense.T.take(order, axis=1).T)
+
+
+@dataclass(frozen=True)
+class _ByPart:
+    columns: Columns
+    kernel: Kernel[Any]
+    part_of_cell: Array
+
+    def __call__(self, blocks: Iterable[Block]) -> Keyed[Any]:
+        parts: dict[int, list[Block]] = {}
+        for block in blocks:
+            parts.setdefault(int(self.part_of_cell[block.cell]), []).append(block)
+        return Keyed({part: self.kernel(self.columns(own)) for part, own in parts.items()})
+
+
+class Table:
+    """The cells of `mix`. Those that all the `splits` treat alike are one part."""
+
+    def __init__(
+        self, problem: Problem, mix: Array, splits: Sequence[Array] = (), *, precise: bool
+    ) -> None:
+        """Unless `precise`, a short table's columns are in single precision."""
+        self.problem, self.layout, self.mix = problem, problem.layout, mix
+        _, first, alike = np.unique([mix, *splits], True, True, axis=1)
+        self._part_of_cell = first[alike]  # a part goes by its first cell
+        self.source = self.cells(mix)
+        rows = mix @ problem.moments.rows
+        share = min(1.0, SHORT_ROWS / rows, _SHORT_NUMBERS / (rows * self.layout.dense))
+        self.is_short = share == 1
+        self.dense_type = (np.float64 if precise else np.float32) if self.is_short else None
+        drawn = self.source.reduce(functools.partial(_sampled, share))
+        # What is learned from x alone, such as knots, needs no more than a sample.
+        self.sample = Readings(in_order(drawn, self.layout.width), self.layout)
+        cells = np.repeat([block.cell for block in drawn], list(map(len, drawn)))
+        self.sample_cells = cells[np.argsort(np.concatenate([block.row for block in drawn]))]
+        self.parts: dict[int, Readings] = {}
+        for part in np.unique(self._part_of_cell[[b.cell for b in drawn]]) if self.is_short else ():
+            own = [block for block in drawn if self._part_of_cell[block.cell] == part]
+            self.parts[int(part)] = Readings(in_order(own, self.layout.width), self.layout)
+        self._shared: dict[Spec, Keyed[Quadratic]] = {}
+
+    def cells(self, mix: Array) -> Source:
+        return View(self.problem.source, functools.partial(_in_cells, mix))
+
+    def ends(self, number: int) -> tuple[float, float] | None:
+        """Its least and greatest value, where the sample may lack them."""
+        return None if self.is_short else (-self._highest[0, number], self._highest[1, number])
+
+    @functools.cached_property
+    def _highest(self) -> Array:
+        return np.asarray(np.fmax.reduce(self.source.reduce(functools.partial(_ends, self.layout))))
+
+    def at_zero(self, spec: Spec) -> Keyed[Quadratic]:
+        """By part. Squared error needs no more, so one pass serves every fit of these terms."""
+        if spec not in self._shared:
+            columns = Columns(spec, self.dense_type)
+            kernel = Measure(columns, np.zeros((len(spec.owner), 1, 1)), with_information=True)
+            if self.is_short:
+                found = Keyed({at: kernel([columns.of(own)]) for at, own in self.parts.items()})
+            else:
+                found = self.source.reduce(_ByPart(columns, kernel, self._part_of_cell))
+            self._shared[spec] = found
+        return self._shared[spec]
+
+
+class Rows:
+    """Some cells of a table, for one fit at a time."""
+
+    def __init__(self, table: Table, mix: Array) -> None:
+        self.table, self.mix, moments = table, mix, table.problem.moments
+        self.weight, self.count = float(mix @ moments.sums[:, 0]), float(mix @ moments.rows)
+        self.parts = [readings for part, readings in table.parts.items() if mix[part]]
+        some = table.sample.block
+        self.are_independent = bool((some.cluster == some.row).all() and np.ptp(some.w) == 0)
+        self._columns: Columns | None = None
+        self._blocks: list[Block] = []
+
+    def columns(self, spec: Spec) -> Columns:
+        if self._columns is None or self._columns.spec is not spec:
+            self.release()
+            self._columns = Columns(spec, self.table.dense_type)
+            self._blocks = [self._columns.of(readings) for readings in self.parts]
+        return self._columns
+
+    def release(self) -> None:
+        """Give up the memory of the columns at hand."""
+        self._columns, self._blocks = None, []
+
+    def blocks(self, spec: Spec) -> list[Block]:
+        """Of a short table, one for each of `parts`."""
+        self.columns(spec)
+        return self._blocks
+
+    def source(self, spec: Spec) -> Source:
+        """The model's blocks."""
+        if self.table.is_short:
+            return Held(self.blocks(spec))
+        return View(self.table.cells(self.mix), self.columns(spec))
+
+    def measure(self, spec: Spec, b: Array, *, with_information: bool) -> Quadratic:
+        return self.source(spec).reduce(
+            Measure(self.columns(spec), b.T[..., None], with_information)
+        )
+
+    def shared_measure(self, spec: Spec) -> Quadratic:
+        """At zero, for squared error."""
+        parts = (own for part, own in self.table.at_zero(spec).items() if self.mix[part])
+        return functools.reduce(operator.add, parts)
+
+    def losses(self, spec: Spec, models: Sequence[Array], family: Family) -> Array:
+        """The mean loss of each of these parameters."""
+        kernel = Losses(self.columns(spec), np.ascontiguousarray(np.transpose(models)), family)
+        totals = self.source(spec).reduce(kernel)
+        return np.asarray(totals[1:] / max(totals[0], 1e-300))
+
+
+@dataclass(frozen=True)
+class Held:
+    """A source of blocks that are at hand."""
+
+    blocks: Sequence[Block]
+
+    def __len__(self) -> int:
+        return 1
+
+    def reduce(self, kernel: Kernel[S]) -> S:
+        return kernel(self.blocks)
+
+    def visit(self, shard: int, kernel: Kernel[S]) -> S:
+        return kernel(self.blocks)
+
+    def derive(
+        self, transform: Callable[[Iterable[Block]], Iterable[Block]], width: int, share: float
+    ) -> Source:
+        return Held(list(transform(self.blocks)))

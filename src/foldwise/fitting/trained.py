@@ -1,0 +1,93 @@
+"""An additive fit as the four steps see it: a straight model on rows that carry its other terms.
+
+Scoring, calibration and thresholds therefore need to know nothing more.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.engine.places.source import View
+from foldwise.engine.problem import Problem
+from foldwise.engine.training_set import TrainingSet
+from foldwise.families import Family
+from foldwise.fitting.catalogue import Catalogue
+from foldwise.fitting.fit import Fit
+from foldwise.fitting.tables import ByCell, Tables, identify, level_ends, tabulate
+from foldwise.numerics.arrays import Array
+from foldwise.solvers.solution import Solution, Status
+from foldwise.tuning.search import Trained
+from foldwise.tuning.validation import Round, Validation
+
+
+@dataclass(frozen=True)
+class Additive:
+    fit: Fit
+    catalogue: Catalogue
+    straight: Trained  # the straight model of the same rows
+    family: Family  # that scores it
+
+    @cached_property
+    def train(self) -> TrainingSet:
+        """The rows' own, with the standardising that all the table's fits share."""
+        own = self.straight.train
+        fold_map = replace(self.catalogue.fold_map, shares=own.fold_map.shares)
+        return replace(own, family=self.family, fold_map=fold_map)
+
+    def tables(self, more: Array | None = None) -> Tables:
+        """Identified, and with their limits. `more` (parameters, any) follows the outputs."""
+        b, catalogue = self.fit.b.T * self.fit.spec.margin_unit, self.catalogue
+        tables = tabulate(self.fit, b if more is None else np.c_[b, more])
+        identify(tables, catalogue, b.shape[1])
+        if not catalogue.design.shapes:  # a formula's straight parts carry on, as it states them
+            tables.limits = level_ends(tables, catalogue, b.shape[1])
+        return tables
+
+    def training_loss(self) -> float:
+        fit, spec = self.fit, self.fit.spec
+        if (
+            spec.family != self.family
+            or fit.local is None
+            or fit.local.loss < 1e-4 * fit.rows.weight
+        ):
+            return float(fit.rows.losses(spec, [fit.b], self.family)[0])
+        return fit.local.loss * spec.loss_unit * self.family.score_factor / fit.rows.weight
+
+    def trained(self, tables: Tables, loss: float) -> Trained:
+        """`loss` is its `training_loss`."""
+        problem, catalogue = self.straight.problem, self.catalogue
+        view = _carrying(problem, dict.fromkeys(range(problem.cells), tables), self.family)
+        status = Status.CONVERGED if self.fit.breach < 1e-3 else Status.OUT_OF_ITERATIONS
+        ending = np.array([status]), np.array([self.fit.breach]), np.array([self.fit.steps])
+        solution = replace(
+            Solution(tables.straight.T.reshape(1, -1), *ending),
+            loss=loss / self.family.score_factor,
+        )
+        free = np.tile(catalogue.free, self.family.outputs)
+        return Trained(view, self.train, catalogue.candidate, free, solution)
+
+
+def _carrying(problem: Problem, tables: dict[int, Tables], family: Family) -> Problem:
+    view = problem.with_family(family).through(ByCell(tables))
+    view.source = View(problem.whole.source, ByCell(tables))
+    return view
+
+
+def as_validation(models: list[Additive], held: list[Array], losses: Array) -> Validation:
+    """With one candidate, and one entry for each held-out cell."""
+    by_problem: dict[Problem, list[tuple[Additive, Tables, int, float]]] = {}
+    for model, cells, loss in zip(models, held, losses, strict=True):
+        tables = tabulate(model.fit, model.fit.b.T * model.fit.spec.margin_unit)
+        own = by_problem.setdefault(model.straight.problem.whole, [])
+        own += [(model, tables, cell, loss) for cell in np.flatnonzero(cells).tolist()]
+    rounds, scores = [], []
+    for problem, own in by_problem.items():
+        view = _carrying(problem, {cell: tables for _, tables, cell, _ in own}, models[0].family)
+        cells = np.eye(problem.cells)[[cell for _, _, cell, _ in own]]
+        b = np.array([tables.straight.T.ravel() for _, tables, _, _ in own])[:, None]
+        rounds.append((Round(view, [model.train for model, *_ in own], cells), b))
+        scores += [(loss, problem.moments.sums[cell, 0]) for _, _, cell, loss in own]
+    loss, weights = np.transpose(scores)
+    status = np.full((len(loss), 1), Status.CONVERGED)
+    return Validation(rounds, loss[:, None], status, weights, np.zeros(len(loss)))

@@ -1,1 +1,0 @@
-"""Learning curves, pairs and a penalty for each column. Start at `contest.py`."""

@@ -1,0 +1,1 @@
+"""The search over additive models. Start at `additive_steps.py`."""

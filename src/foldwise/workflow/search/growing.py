@@ -1,0 +1,167 @@
+"""Growing one additive model on one set of training rows, whose y is all that it sees.
+
+Curves that promise a gain on the residuals join first, and then pairs, in a few rounds. After each,
+the penalties are learned again, and whatever has not earned its place goes.
+"""
+
+import heapq
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.fitting.catalogue import Catalogue
+from foldwise.fitting.evidence import Dropping
+from foldwise.fitting.fit import Effort, Fit
+from foldwise.terms.smooth import Smooth
+from foldwise.terms.term import Term
+from foldwise.workflow.search.residuals import Residuals
+from foldwise.workflow.search.screening import Promise, promising_curves, promising_pairs
+
+EFFORT = Effort(updates=6, settled=0.3, pull=0.3)
+MOST_COLUMNS = 1300  # for one output
+_MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
+_NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
+_FAINT = 0.05  # a parameter with fewer degrees of freedom is not worth its column
+_CROWDED = 0.5  # a term that uses more than this share of its columns gets more
+_SHAPES = ("curve", "pair")
+
+
+@dataclass(frozen=True)
+class Grower:
+    catalogue: Catalogue
+    pairs: bool = True
+
+    def bar(self, fit: Fit, kind: str) -> float:
+        """The log evidence that a curve or pair needs. It allows for how many were tried."""
+        inputs = {term.inputs for term in fit.spec.terms if len(term.inputs) == 1}
+        tried = len(inputs) if kind == "curve" else math.comb(min(len(inputs), _MOST_PAIRED), 2)
+        return BAR[0] * math.log(1 + tried) + BAR[1]
+
+    def with_curves(self, fit: Fit) -> Fit:
+        """From a fit of straight terms, whose penalties need not be learned yet."""
+        residuals = Residuals(fit)
+        fit = self._joined(fit, residuals, self._curves(fit, residuals)).learn(EFFORT)
+        straight = np.arange(sum(term.width for term in fit.spec.straight))
+        return Residuals(fit).design_effects(fit, straight, are_fitted=True).learn(EFFORT)
+
+    def with_pairs(self, fit: Fit) -> Fit:
+        for _ in range(_ROUNDS if self.pairs else 1):
+            fit = self.pruned(fit, 0.3)
+            residuals = Residuals(fit)
+            new = self._curves(fit, residuals) + self._pairs(fit, residuals)
+            if (grown := self._joined(fit, residuals, new)) is fit:
+                break
+            fit = grown.learn(EFFORT)
+        return self.pruned(fit, 1).learn(EFFORT)
+
+    def shows_any_shape(self, fit: Fit) -> bool:
+        residuals = Residuals(fit)
+        found = self._curves(fit, residuals) + self._pairs(fit, residuals)
+        return any(own.gain > self.bar(fit, term.kind) for term, own in found)
+
+    def _strongest(self, fit: Fit) -> list[int]:
+        sizes = np.bincount(fit.spec.owner, np.square(fit.b).sum(axis=0))
+        if fit.local is not None:
+            information = sum(own.diagonal for own in fit.information)
+            sizes = np.bincount(fit.spec.owner, np.square(fit.b).sum(axis=0) * information)
+        strength: dict[int, float] = {}
+        for term, size in zip(fit.spec.terms, sizes.tolist(), strict=True):
+            for position in term.inputs:
+                strength[position] = strength.get(position, 0) + size
+        return sorted(strength, key=lambda position: -strength[position])
+
+    def _curves(self, fit: Fit, residuals: Residuals) -> list[tuple[Smooth, Promise]]:
+        catalogue = self.catalogue
+        numbers = (i for i in sorted(self._strongest(fit)) if i < catalogue.numbers)
+        open_ = [i for i in numbers if ("curve", (i,)) not in fit.spec.spans]
+        axes = [catalogue.curve_axis(i) for i in open_ if len(catalogue.values(i).values) > 2]
+        found = promising_curves(residuals, axes)[:_CURVES_PER_ROUND]
+        least = PROMISE * self.bar(fit, "curve")
+        each = (
+            (catalogue.curve(p.inputs[0], 8 + 2 * p.gain**0.4), p) for p in found if p.gain > least
+        )
+        return [(term, promise) for term, promise in each if term]
+
+    def _pairs(self, fit: Fit, residuals: Residuals) -> list[tuple[Smooth, Promise]]:
+        strongest = sorted(self._strongest(fit)[:_MOST_PAIRED]) if self.pairs else []
+        if len(axes := list(filter(None, map(self.catalogue.pair_axis, strongest)))) < 2:
+            return []
+        least = PROMISE * self.bar(fit, "pair")
+        found = [
+            promise
+            for promise in promising_pairs(residuals, axes)
+            if promise.gain > least and ("pair", promise.inputs) not in fit.spec.spans
+        ]
+        each = (
+            (self.catalogue.pair(p.inputs, 25 * (1 + math.log10(p.gain / 3))), p)
+            for p in found[:_PAIRS_PER_ROUND]
+        )
+        return [(term, promise) for term, promise in each if term]
+
+    def widened(self, fit: Fit) -> Fit:
+        """With more columns for the crowded terms."""
+        terms = self._widened(fit)
+        return fit if sum(t.width for t in terms) == len(fit.spec.owner) else fit.with_terms(terms)
+
+    def _widened(self, fit: Fit) -> list[Term]:
+        room, terms = MOST_COLUMNS / math.sqrt(len(fit.b)) - fit.spec.border, []
+        for term in fit.spec.terms:
+            if isinstance(term, Smooth) and term.kind in _SHAPES and fit.local is not None:
+                used = fit.freedom[fit.spec.spans[term.key]].sum() / max(len(fit.b) - 1, 1)
+                if used > _CROWDED * term.width and term.width < room:
+                    wider = term.resized(2 * term.width)
+                    room, term = room - wider.width + term.width, wider
+            terms.append(term)
+        return terms
+
+    def _joined(self, fit: Fit, residuals: Residuals, new: Sequence[tuple[Smooth, Promise]]) -> Fit:
+        """Widened, and with the new terms that there is room for."""
+        terms = self._widened(fit)
+        room = MOST_COLUMNS / math.sqrt(len(fit.b)) - sum(t.width for t in terms)
+        room += len(fit.spec.owner) - fit.spec.border
+        least = _NEGLIGIBLE * fit.local.loss / fit.dispersion / 2 if fit.local else 0
+        for term, promise in new:
+            if term.width <= room and promise.gain > least:
+                terms.append(term)
+                room -= term.width
+        if sum(term.width for term in terms) == len(fit.spec.owner):
+            return fit
+        grown = fit.with_terms(terms, {term.key: promise.size / 2 for term, promise in new})
+        fresh = np.flatnonzero(~grown.b.any(axis=0))
+        fresh = fresh[fresh >= sum(term.width for term in grown.spec.straight)]
+        return residuals.design_effects(grown, fresh, are_fitted=False)
+
+    def pruned(self, fit: Fit, strictness: float) -> Fit:
+        """Without the shapes whose evidence is below this share of the bar, nor faint columns."""
+        assert fit.local is not None
+        negligible = _NEGLIGIBLE * fit.local.loss / fit.dispersion
+        bars = {kind: max(strictness * self.bar(fit, kind), negligible) for kind in _SHAPES}
+        dropping = Dropping(fit)
+        _drop_below(dropping, [term for term in fit.spec.smooth if term.kind in bars], bars)
+        terms = []
+        for term in dropping.terms:
+            if isinstance(term, Smooth) and term.kind in _SHAPES:
+                later = fit.freedom[fit.spec.spans[term.key]][::-1].cumsum()
+                term = term.resized(min(term.width, max(6, np.count_nonzero(later > 4 * _FAINT))))
+            terms.append(term)
+        if sum(term.width for term in terms) == len(fit.spec.owner):
+            return fit
+        return fit.with_terms(terms).at_optimum()
+
+
+BAR, PROMISE = [1.0, 0.5], 0.3
+
+
+def _drop_below(dropping: Dropping, terms: Collection[Term], bars: dict[str, float]) -> None:
+    """The weakest first. Of two that tell one story, the second gains once the first has gone."""
+    queue = [(dropping.gain([t]) - bars[t.kind], at, t) for at, t in enumerate(terms)]
+    heapq.heapify(queue)
+    while queue and queue[0][0] < 0:
+        _, at, term = heapq.heappop(queue)
+        spare = dropping.gain([term]) - bars[term.kind]
+        if spare < 0 and (not queue or spare <= queue[0][0]):
+            dropping.drop([term])
+        else:
+            heapq.heappush(queue, (spare, at, term))

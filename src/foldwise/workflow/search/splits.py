@@ -1,0 +1,134 @@
+"""The rows that an additive model is fitted to in each of the four steps, and where its fit starts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from foldwise.design.design import Design
+from foldwise.engine.mean_losses import mean_losses
+from foldwise.engine.problem import Problem
+from foldwise.families import Family
+from foldwise.fitting.catalogue import Catalogue
+from foldwise.fitting.fit import Fit
+from foldwise.fitting.rows import Rows, Table
+from foldwise.fitting.spec import Spec
+from foldwise.fitting.trained import Additive
+from foldwise.numerics.arrays import Array
+from foldwise.solvers.solution import Settings, Solution
+from foldwise.system.threads import parallel_map
+from foldwise.terms.levels import Levels
+from foldwise.terms.straight import Straight
+from foldwise.tuning.search import Search, Trained
+from foldwise.tuning.validation import Validation
+from foldwise.workflow.choosing.model_selection import ModelSelection
+
+S = TypeVar("S")
+_MOST_MODELS = 10  # with more folds, neighbouring ones are held out together
+_FIT_BYTES = 400e6  # what one fit of a short table may take
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    straight: Trained  # the straight model of its training rows
+    catalogue: Catalogue
+    is_counted: bool  # whether weights are numbers of identical rows
+    held: Array | None = None  # marks the cells that a fold is scored on
+
+    def start(self, spec: Spec, *, warm: bool = True) -> Fit:
+        """At the straight model, or else at 0."""
+        train, rows = self.straight.train, Rows(self.catalogue.table, self.straight.train.mix)
+        observations = rows.weight if self.is_counted else rows.count
+        inputs = len({term.inputs for term in spec.terms})
+        fit = Fit.start(spec, rows, observations, 0.5 / spec.family.usual_curvature / inputs)
+        b = self.straight.b.reshape(train.outputs, -1) * warm / spec.margin_unit
+        b = b - b.mean(axis=0) if len(b) > 1 else b
+        for term in spec.terms:
+            if isinstance(term, Straight | Levels):
+                fit.b[:, spec.spans[term.key]] = b[:, term.columns]
+            if isinstance(term, Levels):  # unlike the design's, its columns are not centred
+                fit.b[:, 0] -= b[:, term.columns] @ train.fold_map.mean[term.columns]
+        return fit
+
+    def model(self, fit: Fit, family: Family) -> Additive:
+        return Additive(fit, self.catalogue, self.straight, family)
+
+    @property
+    def held_rows(self) -> Rows:
+        assert self.held is not None
+        return Rows(self.catalogue.table, self.held)
+
+    def straight_loss(self) -> float:
+        assert self.held is not None
+        own = self.straight
+        return float(
+            mean_losses(own.problem, [own.train], own.b[None, None], self.held[None])[0, 0]
+        )
+
+
+def side_by_side(work: Callable[[int], S], splits: Sequence[Split]) -> Iterable[S]:
+    """For each position. Passes over a long table have threads of their own."""
+    table = splits[0].catalogue.table
+    has_room = table.is_short and table.problem.memory.spare_bytes > 2 * _FIT_BYTES
+    return (parallel_map if has_room else map)(work, range(len(splits)))
+
+
+class Splits:
+    """`folds` are those of the first repeat. With no test rows, `final` is `training`."""
+
+    def __init__(self, selection: ModelSelection, training: Trained, final: Trained) -> None:
+        row_sets, self._final = selection.row_sets, final
+        self._prepared, self._row_sets = row_sets.prepared, row_sets
+        validation, index = selection.shortlist.validation, selection.shortlist.ranking[0]
+        folds = [] if validation is None else _folds(training, validation, index)
+        shared = [
+            own
+            for fold, held in folds
+            if fold.problem.whole is training.problem.whole
+            for own in (fold.train.mix, held)
+        ]
+        self.training = self._split(training, row_sets.training.design, shared)
+        self.folds = []
+        for fold, held in folds:
+            catalogue = self.training.catalogue
+            if fold.problem.whole is not training.problem.whole:  # as a spline's knots are its own
+                catalogue = self._split(fold, row_sets.training.design, [held]).catalogue
+            self.folds.append(Split(fold, catalogue, self.training.is_counted, held))
+
+    def retraining(self) -> list[Split]:
+        """Steps 2 and 4."""
+        if self._final is self.training.straight:
+            return [self.training]
+        return [self.training, self._split(self._final, self._row_sets.everything.design, [])]
+
+    def _split(self, straight: Trained, design: Design, splits: list[Array]) -> Split:
+        selection, train, is_stated = self._prepared.selection, straight.train, bool(design.shapes)
+        mix = np.max([train.mix, *splits], axis=0)
+        table = Table(straight.problem.whole, mix, [train.mix, *splits], precise=is_stated)
+        is_trend = [number.is_date or number.column == selection.time for number in design.numbers]
+        catalogue = Catalogue(table, design, straight, is_stated, np.flatnonzero(is_trend).tolist())
+        return Split(straight, catalogue, selection.counts is not None)
+
+
+def _folds(straight: Trained, validation: Validation, index: int) -> list[tuple[Trained, Array]]:
+    """The straight model of each fold, and the cells that it holds out."""
+    candidate, each = straight.candidate, []
+    for round_, b in validation.models:
+        for train, own, held in (
+            zip(round_.trains, b, round_.held, strict=True) if not round_.repeat else ()
+        ):
+            free = round_.problem.identifier.free(
+                train, candidate.degree, penalised=candidate.alpha > 0
+            )
+            solution = Solution.pending(own[index][None])
+            each.append((Trained(round_.problem, train, candidate, free, solution), held))
+    problem: Problem = straight.problem
+    if len(each) <= _MOST_MODELS or any(own.problem is not problem for own, _ in each):
+        return each
+    search, merged = Search([candidate], Settings()), []
+    for team in np.array_split(np.arange(len(each)), _MOST_MODELS):
+        mix = np.min([each[k][0].train.mix for k in team], axis=0)
+        trained = search.retrain(problem, problem.training_set(mix), 0)
+        merged.append((trained, np.max([each[k][1] for k in team], axis=0)))
+    return merged
