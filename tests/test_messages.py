@@ -14,10 +14,7 @@ from foldwise.errors import MissingExtraError
 from foldwise.messages import say
 
 ROOT = Path(foldwise.__file__).parent
-CHECKED = "reading columns design splits system engine solvers tuning sklearn numerics"
-CHECKED += " cli export lab metrics report terminal views"
-FILES = [*ROOT.glob("*.py"), *(f for name in CHECKED.split() for f in (ROOT / name).rglob("*.py"))]
-FILES = [f for f in FILES if f.name != "level_sums.py"]  # its one error is still plain text
+FILES = list(ROOT.rglob("*.py"))
 TEMPLATES = {"say": 1, "say_counted": 2}
 TAKES_A_MESSAGE = {"Note": 1} | dict.fromkeys(
     ["InputError", "ConvergenceError", "MissingExtraError", "NotFiniteError"], 0

@@ -1,5 +1,6 @@
 """Under a pseudo-language, any English that is left on a screen or a page escaped translation."""
 
+import json
 import re
 import subprocess
 import sys
@@ -62,7 +63,7 @@ def check(shown, pseudo, extracted, *untranslated):
     allowed = NAMES.union(*(re.findall("[A-Za-z]+", text) for text in untranslated))
     english = set(re.findall("[A-Za-z]{3,}", shown)) - allowed
     assert not english, " ".join(sorted(english))
-    assert {text for text in pseudo.asked - extracted if not text.startswith("{part")} == set()
+    assert pseudo.asked <= extracted
 
 
 def fitted(task):
@@ -81,7 +82,7 @@ def fitted(task):
 @pytest.mark.parametrize("task", ["linear", "logistic", "poisson"])
 def test_a_fit_is_told_in_the_readers_language(task, pseudo, extracted):
     found = fitted(task)
-    model, inference = found.model, found.model.inference
+    model = found.model
     # Effects are not yet told in messages, and code is the same in every language.
     page = re.sub(
         r'(?s)<section id="effects">.*?</section>|<pre>.*?</pre>|<div class="card half answers">'
@@ -91,17 +92,40 @@ def test_a_fit_is_told_in_the_readers_language(task, pseudo, extracted):
     )
     screens = as_text(fit_screen(found)), as_text(model_screen(model))
     tables = to_markdown(model, "journal").replace("&emsp;", ""), to_csv(model, "journal")
-    saved = inference.explanation, inference.term_test_method  # in English, in the model's file
-    codes = [
-        found.solver.method,
-        task,
-        "shapes none",
-        found.data.fingerprint,
-        *(note.code for note in found.notes),
-    ]
-    check(" ".join([words(page), *screens, *tables]), pseudo, extracted, *saved, *codes)
+    codes = [task, "shapes none", found.data.fingerprint, *(note.code for note in found.notes)]
+    check(" ".join([words(page), *screens, *tables]), pseudo, extracted, *codes)
 
 
 @pytest.mark.xdist_group("translation")
 def test_the_lab_is_in_the_readers_language(pseudo, extracted):
     check(words(lab_html()), pseudo, extracted)
+
+
+@pytest.mark.xdist_group("translation")
+def test_a_saved_model_is_told_in_the_readers_language(pseudo, extracted, tmp_path):
+    x, noise = np.random.default_rng(0).normal(size=(2, 40))
+    model = foldwise.fit({"x": x, "z": 2 * x, "y": x + noise}, formula="y ~ x + z").model
+    model.save(tmp_path / "model.json")
+    loaded = foldwise.load(tmp_path / "model.json")
+    assert loaded.cautions
+    shown = as_text(model_screen(loaded))
+    assert shown == as_text(model_screen(model))
+    check(shown, pseudo, extracted, *(caution.code for caution in loaded.cautions))
+
+
+@pytest.mark.parametrize(
+    ("template", "count", "expected"),
+    [("{count} rows", 3, "3 Zeilen"), ("{count} rows", "a", "?"), ("{count.real}", 3, "?")],
+)
+def test_only_a_catalogues_template_is_filled_in(template, count, expected, tmp_path):
+    class German(NullTranslations):
+        def gettext(self, message):
+            return {"{count} rows": "{count:d} Zeilen"}.get(message, message)
+
+    file = tmp_path / "model.json"
+    fitted("linear").model.save(file)
+    saved = json.loads(file.read_text("utf-8"))
+    saved["inference"]["explanation"] = "?"
+    saved["wordings"] = [{"text": "?", "templates": [template], "values": {"count": count}}]
+    file.write_text(json.dumps(saved), "utf-8")
+    assert foldwise.load(file).inference.explanation.translated(German()) == expected

@@ -5,41 +5,57 @@ keeps its template, which is its key in a gettext catalogue, for the edge to wor
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from contextvars import ContextVar
 from gettext import NullTranslations
-from typing import Any
+from typing import Any, Self
 
 # The reader's language. With no catalogue set, that is English.
 CATALOGUE = ContextVar("catalogue", default=NullTranslations())  # noqa: B039
 
 
 class Message(str):
-    templates: tuple[str, ...]  # one, or the singular and the plural
+    templates: tuple[str, ...]  # one, or the singular and the plural; none if it was `joined`
     values: dict[str, Any]
 
-    def translated(self, catalogue: NullTranslations) -> str:
+    @classmethod
+    def of(cls, english: str, templates: tuple[str, ...], values: dict[str, Any]) -> Self:
+        found = cls(english)
+        found.templates, found.values = templates, values
+        return found
+
+    def _template(self, catalogue: NullTranslations) -> str:
         first, *many = self.templates
         if many:
-            template = catalogue.ngettext(first, many[0], round(self.values["count"]))
-        else:
-            template = catalogue.gettext(first) if first else first
-        return template.format(**{k: translated(v, catalogue) for k, v in self.values.items()})
+            return catalogue.ngettext(first, many[0], round(self.values["count"]))
+        return catalogue.gettext(first) if first else first
+
+    def translated(self, catalogue: NullTranslations) -> str:
+        values = {name: translated(value, catalogue) for name, value in self.values.items()}
+        if not self.templates:  # it was `joined`
+            return str(values.pop("separator", "")).join(map(str, values.values()))
+        return self._template(catalogue).format(**values)
 
 
-def _made(english: str, templates: tuple[str, ...], values: dict[str, Any]) -> Message:
-    found = Message(english.format(**values))
-    found.templates, found.values = templates, values
-    return found
+class SavedMessage(Message):
+    """One from a file, which is not trusted: only a catalogue's own template is ever formatted."""
+
+    def translated(self, catalogue: NullTranslations) -> str:
+        with suppress(ArithmeticError, LookupError, TypeError, ValueError):  # unsuited values
+            if not self.templates or self._template(catalogue) not in self.templates:
+                return super().translated(catalogue)
+        return str(self)
 
 
 def say(template: str, /, **values: Any) -> Message:
     """`template` is a literal, as in `say("Column '{column}' is empty.", column=name)`."""
-    return _made(template, (template,), values)
+    return Message.of(template.format(**values), (template,), values)
 
 
 def say_counted(one: str, many: str, /, count: float, **values: Any) -> Message:
     """For a sentence that changes with a number, which both templates may show as `{count}`."""
-    return _made(one if count == 1 else many, (one, many), {"count": count, **values})
+    values["count"] = count
+    return Message.of((one if count == 1 else many).format(**values), (one, many), values)
 
 
 def row_count(count: float) -> Message:
@@ -49,8 +65,7 @@ def row_count(count: float) -> Message:
 def joined(parts: Iterable[str], separator: str = " ") -> Message:
     """Whole sentences, or the items of a list, one after another. Empty ones are left out."""
     values = {f"part{i}": part for i, part in enumerate(filter(None, parts))}
-    template = separator.join(f"{{{name}}}" for name in values)
-    return _made(template, (template,), values)
+    return Message.of(separator.join(values.values()), (), {"separator": separator, **values})
 
 
 def translated(value: Any, catalogue: NullTranslations) -> Any:

@@ -29,7 +29,3 @@ def series(parts: Sequence[str], last: str = "and") -> Message:
     if last == "or":
         return say("{others} or {last}", others=others, last=parts[-1])
     return say("{others} and {last}", others=others, last=parts[-1])
-
-
-def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,.0f} {plural or noun + 's'}"

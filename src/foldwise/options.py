@@ -1,6 +1,5 @@
 """What a fit is asked to do: its options, checked together and in the forms that the steps use."""
 
-import copy
 import math
 from numbers import Real
 
@@ -49,12 +48,6 @@ class Options(FitFields):
         if self.missing is not None:
             return self.missing == "drop"
         return self.prefers_no_penalty or (self.formula is not None and self.alphas == [0])
-
-    def with_one_repeat(self) -> "Options":
-        """For a search that looks at the first deal of the folds alone."""
-        once = copy.copy(self)
-        vars(once).update(repeats=1, said=self.said | {"repeats": 1})
-        return once
 
     @property
     def most_shapes(self) -> MostShapes:

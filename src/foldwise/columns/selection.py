@@ -10,19 +10,13 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import refuse_rows, row_weights, transformed
 from foldwise.errors import InputError
 from foldwise.families import Family
-from foldwise.messages import Message, joined, say
+from foldwise.messages import joined, say
 from foldwise.numerics.arrays import Array
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
 
 OFFSET_RULE = say("An offset needs a value in every row.")
 _ZERO_OFFSET = say("With a log link, --exposure can replace the offset, and leaves out such rows.")
-
-
-def target_rule(family: Family) -> Message:
-    return say(
-        "The target of a {task} model must be {range}.", task=family.task, range=family.range_words
-    )
 
 
 @dataclass(frozen=True)
@@ -125,7 +119,7 @@ class Selection:
             refuse_rows(name, y, used & ~family.allows(y / trials), locate, rule)
             return y / trials, w * trials
         if family.has_deviance:
-            rule = target_rule(family)
+            rule = family.target_rule
             if family.task == "gamma" and not y[used].min(initial=1):
                 rule = joined([rule, say("For amounts with zeros, use --task tweedie.")])
             refuse_rows(name, y, used & ~family.allows(y), locate, rule)

@@ -13,6 +13,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from foldwise.families.links import Link, Log
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 
@@ -30,7 +31,7 @@ class Family(ABC):
     # vary more than it says, so standard errors and shapes measure the dispersion.
     has_deviance: ClassVar[bool] = False
     counts_rows: ClassVar[bool] = False  # whether a row is one observation, whatever its weight
-    range_words: ClassVar[str] = "any number"
+    target_rule: ClassVar[str] = say("The target must be a number.")  # what `allows` checks
     is_quadratic: ClassVar[bool] = False  # so one pass of cross-products gives every fit
     is_stratified: ClassVar[bool] = False  # whether y is a class that every split needs
     # Of the loss in the margin, in multiples of a training set's `steepness`.
@@ -112,14 +113,14 @@ class Family(ABC):
         return np.ones_like(z)
 
     @property
-    def ratio_name(self) -> str | None:
-        """What exp(coefficient) is called, if it is a ratio."""
-        return self.link.ratio_name
+    def ratio_column(self) -> str | None:
+        """The coefficient table's column for exp(coefficient), if that is a ratio."""
+        return self.link.ratio_column
 
     @property
     def has_log_link(self) -> bool:
         """Whether a number is proportional to exp(offset), which then counts as an exposure."""
-        return self.ratio_name == Log.ratio_name
+        return self.ratio_column == Log.ratio_column
 
     @property
     def sides(self) -> slice | None:
@@ -129,7 +130,7 @@ class Family(ABC):
     @property
     def multiplies(self) -> bool:
         """Whether an effect multiplies the mean of a number, or the odds of a share."""
-        return bool(self.ratio_name) and not self.is_stratified
+        return bool(self.ratio_column) and not self.is_stratified
 
     @property
     def can_separate(self) -> bool:
@@ -142,7 +143,7 @@ class Family(ABC):
         return self
 
     def allows(self, y: Array) -> Array:
-        """Which targets are within `range_words`."""
+        """Which targets keep to `target_rule`."""
         return np.ones(len(y), bool)
 
     def likelihood_constant(self, y: Array, w: Array) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.families.links import IDENTITY
 from foldwise.families.tweedie import Tweedie, exponential
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 
 
@@ -18,7 +19,7 @@ class Gamma(Tweedie):
 
     task = "gamma"
     other_links, mean_range = (IDENTITY,), (1e-15, np.inf)
-    range_words = "above 0"
+    target_rule = say("The target of a gamma model must be above 0.")
 
     def allows(self, y: Array) -> Array:
         return np.asarray(y > 0)

@@ -21,7 +21,7 @@ from foldwise.numerics.ops import Ops, V
 
 # What a link leaves as it is.
 _OF_THE_DISTRIBUTION = (
-    *("task", "loss_name", "score_names", "score_factor", "has_deviance", "range_words", "power"),
+    *("task", "loss_name", "score_names", "score_factor", "has_deviance", "target_rule", "power"),
     *("is_stratified", "estimates_dispersion", "usual_curvature", "counts_rows", "allows"),
     *("likelihood_constant", "poor_start", "hold_fixed", "unit"),
 )
@@ -46,9 +46,9 @@ class Linked(Family):
         return self.base
 
     @property
-    def ratio_name(self) -> str | None:
+    def ratio_column(self) -> str | None:
         is_risk = (self.link, self.base.link) == (LOG, LOGIT)
-        return "risk ratio" if is_risk else self.link.ratio_name
+        return "risk_ratio" if is_risk else self.link.ratio_column
 
     @property
     def sides(self) -> slice | None:

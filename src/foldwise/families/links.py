@@ -18,7 +18,7 @@ _RAREST = 1e-13
 @dataclass(frozen=True)
 class Link(ABC):
     name: ClassVar[str]
-    ratio_name: ClassVar[str | None] = None  # what exp(coefficient) is called, if it is a ratio
+    ratio_column: ClassVar[str | None] = None  # for exp(coefficient), if that is a ratio
     reach: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # the z that a fit can compute with
     # The most that log odds move for each unit of z, while the chance is not yet 0 or 1.
     steepest: ClassVar[float] = 1.0
@@ -62,7 +62,7 @@ class Identity(Link):
 
 
 class Log(Link):
-    name, ratio_name, reach = "log", "rate ratio", (-np.inf, 150.0)
+    name, ratio_column, reach = "log", "rate_ratio", (-np.inf, 150.0)
 
     def __call__(self, mean: Array) -> Array:
         return np.asarray(np.log(mean))
@@ -81,7 +81,7 @@ class Log(Link):
 
 
 class Logit(Link):
-    name, ratio_name = "logit", "odds ratio"
+    name, ratio_column = "logit", "odds_ratio"
 
     def __call__(self, mean: Array) -> Array:
         shares = mean.clip(_RAREST, 1 - _RAREST)

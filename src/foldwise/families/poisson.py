@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.families.links import IDENTITY
 from foldwise.families.tweedie import Tweedie, exponential
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array, x_log_x
 
 
@@ -17,6 +18,7 @@ class Poisson(Tweedie):
     power: float = 1.0
 
     task = "poisson"
+    target_rule = say("The target of a poisson model must be 0 or more.")
     other_links, mean_range = (IDENTITY,), (1e-6, np.inf)
     estimates_dispersion = False
 

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.families.binomial import Binomial
 from foldwise.families.by_deviance import ByDeviance
 from foldwise.families.links import LOGIT
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array, x_log_x
 
 
@@ -24,7 +25,7 @@ class Share(ByDeviance):
 
     task, link, counts_rows = "logistic", LOGIT, True  # a row weighs as much as its trials
     other_links, mean_range = Binomial.other_links, Binomial.mean_range
-    range_words = "from 0 to 1"
+    target_rule = say("The target of a logistic model must be from 0 to 1.")
     usual_curvature, most_curvature = 0.25, 0.25
     null_allows_for_offset = False
 

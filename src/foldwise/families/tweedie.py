@@ -15,6 +15,7 @@ import numpy as np
 from foldwise.families.by_deviance import ByDeviance
 from foldwise.families.family import MODELS_TO_VECTORISE
 from foldwise.families.links import LOG
+from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.workspace import scratch
 
@@ -44,7 +45,7 @@ class Tweedie(ByDeviance):
     is_expected: bool = False
 
     task, link = "tweedie", LOG
-    range_words = "0 or more"
+    target_rule = say("The target of a tweedie model must be 0 or more.")
     estimates_dispersion = True
     most_curvature = 4.0  # it has no bound, so descent shortens the steps that fail
     rough_reach = 20.0

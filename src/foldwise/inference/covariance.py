@@ -28,7 +28,7 @@ from foldwise.inference.sandwich import (
     row_spread,
     square_root,
 )
-from foldwise.messages import joined
+from foldwise.messages import joined, say
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail
@@ -52,46 +52,47 @@ _MOST_JACKKNIFED, _ENOUGH_CLUSTERS = 500, 30
 # With fewer rows than this beyond the parameters, a dispersion is uncertain by over a quarter.
 _ENOUGH_SPARE_ROWS = 30
 _MISFIT = 0.05  # the p-value of Pearson's test below which counts do not follow their family
-_TOO_FEW = " With so few, intervals are too narrow and p-values too small."
 _EXPLANATIONS = {
-    "classical": "Standard errors assume independent rows that follow the model.",
-    "hc1": "Standard errors are HC1: they allow for unequal variance.",
-    "hc3": "Standard errors are HC3: they allow for unequal variance.",
-    "cluster": "Standard errors are clustered: they allow for dependence within {} clusters.",
-    "few clusters": "Standard errors are clustered: they leave out each of {} clusters in turn.",
-    "weighted": "Standard errors are HC3: they allow for the weights and for unequal variance.",
-    "tempered": (
+    "classical": say("Standard errors assume independent rows that follow the model."),
+    "hc1": say("Standard errors are HC1: they allow for unequal variance."),
+    "hc3": say("Standard errors are HC3: they allow for unequal variance."),
+    "weighted": say(
+        "Standard errors are HC3: they allow for the weights and for unequal variance."
+    ),
+    "tempered": say(
         "Standard errors are HC3, tempered where single rows sway the fit: they allow for unequal "
         "variance and for overdispersion."
     ),
-    "small table": (
+    "small table": say(
         "Standard errors allow for overdispersion, and with so few rows they are never below the "
         "classical ones."
     ),
-    "saturated": (
+    "saturated": say(
         "The terms fit every row exactly, so standard errors are classical: they assume no "
         "overdispersion."
     ),
-    "quasi": (
+    "quasi": say(
         "Standard errors take the weights as precisions, such as trials or exposures, and the "
         "dispersion from the rows."
     ),
-    "copies": "Standard errors are clustered on {} different rows, so copies add no certainty.",
-    "posterior": (
+    "posterior": say(
         "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
         "as a prior. They have no p-values; use --alpha 0 for those."
     ),
-    "learned": (
+    "learned": say(
         "These are approximate posterior intervals, which take the penalties as a prior. They have "
         "no p-values; use --alpha 0 for those."
     ),
-    "smooth": "Intervals and tests take the smoothness of the shapes as given.",
-    "lasso": (
+    "smooth": say("Intervals and tests take the smoothness of the shapes as given."),
+    "lasso": say(
         "The lasso chose its terms from the same rows, so the usual standard errors would be too "
         "small, and none are given. Use a ridge penalty or --alpha 0 for them."
     ),
-    "wide": f"Standard errors need a square matrix of the parameters, so they stop at {NARROW:,}.",
-    "exact": "The terms fit every row exactly, so nothing is left to estimate the noise from.",
+    "exact": say("The terms fit every row exactly, so nothing is left to estimate the noise from."),
+    "wide": say(
+        "Standard errors need a square matrix of the parameters, so they stop at {most:,}.",
+        most=NARROW,
+    ),
 }
 
 
@@ -137,7 +138,7 @@ class Posterior:
 def infer(
     trained: Trained, loss: float, request: Request, smooth: Posterior | None = None
 ) -> Uncertainty:
-    """`loss` is the model's score on its own rows. With `smooth`, the roots are of its parameters."""
+    """`loss` is the model's score on its own rows. The roots are of `smooth`, if given."""
     trained = replace(trained, free=trained.free & ~trained.held)  # as if they were left out
     problem, train, absorbed = trained.problem, trained.train, request.absorbed
     family, sums = smooth.model.family if smooth else train.family, RowSums(loss * train.weight)
@@ -254,12 +255,12 @@ def _covariance(trained: Trained, sums: RowSums, request: Request) -> Uncertaint
     model = OneModel(*row_kernel_arguments(trained, inverse_root))
     known = Posterior(problem.source, model, inverse_root, parameters, ridge, by_entries=False)
     found = _sampling_error(trained, known, sums, request, eliminated)
-    if found.root is None:
+    if (root := found.root) is None:
         return found
     if candidate.alpha:
         found = _as_posterior(found, _EXPLANATIONS["posterior"])
         if not is_plain:  # there, only a label's common shift is open, and no step shows it
-            found = replace(found, identified_root=_without_null_directions(trained, found.root))
+            found = replace(found, identified_root=_without_null_directions(trained, root))
     if eliminated and request.errors == "classical":
         narrow = eliminated.narrow_root() * np.sqrt(found.variance / train.weight)
         found = replace(found, identified_root=narrow)
@@ -285,12 +286,8 @@ def _sampling_error(
     eliminated: Elimination | None = None,
 ) -> Uncertainty:
     """The covariance: the inverse information, or a sandwich with it on both sides."""
-    train, family, model, inverse_root = (
-        trained.train,
-        known.model.family,
-        known.model,
-        known.inverse_root,
-    )
+    train, model, inverse_root = trained.train, known.model, known.inverse_root
+    family = model.family
     errors, clusters, absorbed = request.errors, request.clusters, request.absorbed
     source, spare = known.source, trained.problem.memory.spare_bytes
     tempered = family.has_deviance and request.by_default and METHODS[errors] == "hc3"
@@ -299,7 +296,7 @@ def _sampling_error(
     parameters = known.parameters + (absorbed.parameters if absorbed else 0)
     left, squares = observations(trained) - parameters, max(sums.squares, 0)
     dispersed = family.estimates_dispersion or quasi
-    explanation = _EXPLANATIONS["tempered" if tempered else "quasi" if quasi else errors]
+    explanation = _EXPLANATIONS.get("tempered" if tempered else "quasi" if quasi else errors, "")
     # Few rows cannot show that counts vary less than their family says, and none that it is more.
     is_small = tempered and left < _ENOUGH_SPARE_ROWS
     least = float(is_small and sums.are_counts)
@@ -334,21 +331,28 @@ def _sampling_error(
                 count, df = absorbed.clusters, max(absorbed.clusters - 1.0, 1.0)
                 middle = cluster_spread(source, model, clusters, spare, numbered=True)[0]
                 middle *= count / df * (rows - 1) / (left + absorbed.nested)
-                explanation = explanation.format(f"{count:,}")
-                explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
+                explanation = _clustered(count)
         elif errors == "copies":  # HC1, where a row and its copies are one row
             middle, count = cluster_spread(source, model, clusters, spare, numbered=False)
-            df, explanation = count - parameters, explanation.format(f"{count:,}")
+            df = count - parameters
+            explanation = say(
+                "Standard errors are clustered on {count:,} different rows, so copies add no "
+                "certainty.",
+                count=count,
+            )
             if df < 1e-6:
                 return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
             middle *= count / df
         elif errors == "few clusters" and inverse_root.shape[1] <= _MOST_JACKKNIFED:
             middle, count = jackknife_spread(source, model, clusters)
-            df, explanation = max(count - 1.0, 1.0), explanation.format(count)
+            df = max(count - 1.0, 1.0)
+            explanation = say(
+                "Standard errors are clustered: they leave out each of {count} clusters in turn.",
+                count=count,
+            )
         else:
             middle, count = cluster_spread(source, model, clusters, spare, numbered=True)
-            df, explanation = max(count - 1.0, 1.0), _EXPLANATIONS["cluster"].format(f"{count:,}")
-            explanation += _TOO_FEW * (count < _ENOUGH_CLUSTERS)
+            df, explanation = max(count - 1.0, 1.0), _clustered(count)
             middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
         prior = variance * (inverse_root.T * known.ridge) @ inverse_root
         root = inverse_root @ square_root(middle + prior, least=least)
@@ -357,8 +361,17 @@ def _sampling_error(
     return Uncertainty(*found, variance=variance)
 
 
+def _clustered(count: int) -> str:
+    method = say(
+        "Standard errors are clustered: they allow for dependence within {count:,} clusters.",
+        count=count,
+    )
+    doubt = say("With so few, intervals are too narrow and p-values too small.")
+    return joined([method, doubt if count < _ENOUGH_CLUSTERS else ""])
+
+
 def _is_mostly_levels(trained: Trained, model: OneModel) -> bool:
-    """If so, and its cross-products are accurate, whitening a row costs far more than its entries."""
+    """If so, and its cross-products are accurate, a row's entries cost less than whitening."""
     layout, moments = trained.problem.layout, trained.problem.moments
     if layout.width <= max(_FEWEST_LEVELS, 3 * layout.dense) or not layout.shared_runs:
         return False

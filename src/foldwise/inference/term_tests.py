@@ -19,6 +19,7 @@ from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.training_set import Stack
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
+from foldwise.messages import joined, say
 from foldwise.model.interpreting.whole_terms import TermTest, WholeTerm, whole_terms
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -54,9 +55,11 @@ def compare_whole_terms(
 ) -> TermTests:
     """`bent` are the inputs of any curves and pairs, which are tested in `of_shapes`."""
     if uncertainty.method == "posterior" or trained.candidate.alpha:
-        return TermTests("Under a penalty, whole terms have no tests; use --alpha 0 for those.")
+        return TermTests(
+            say("Under a penalty, whole terms have no tests; use --alpha 0 for those.")
+        )
     if uncertainty.root is None:
-        return TermTests("With no standard errors, whole terms have no tests.")
+        return TermTests(say("With no standard errors, whole terms have no tests."))
     smaller = _SmallerModels(trained, uncertainty, is_shaped=bool(bent))
     fold_map = trained.train.fold_map
     inputs = design.saved_inputs(fold_map.means, fold_map.shares)
@@ -72,28 +75,43 @@ def compare_whole_terms(
     }
     models = list(dict.fromkeys(dropped for pair in pairs.values() for dropped in pair))
     df, is_classical = uncertainty.degrees_of_freedom, uncertainty.method == "classical"
-    method, distances = "F tests" if df else "likelihood-ratio tests", None
-    wald = f"Wald tests ({'F' if df else 'χ²'})"
+    needs_refits = bool(models) and not trained.train.family.is_quadratic
+    kind, distances = "F" if df else "χ²", None
+    method = say("Whole terms have type II likelihood-ratio tests.")
     if not is_classical or firth or bent:
-        method = f"{wald} from the covariance of the standard errors"
-    elif models and not trained.train.family.is_quadratic:
-        if not smaller.is_cheap(len(models)):
-            method = f"{wald}, as a refit for each would slow a job this large"
-        elif (distances := smaller.refitted(models)) is None:
-            method = f"{wald}, as a refit without one did not converge"
+        method = say(
+            "Whole terms have type II Wald tests ({kind}) from the covariance of the standard "
+            "errors.",
+            kind=kind,
+        )
+    elif needs_refits and not smaller.is_cheap(len(models)):
+        method = say(
+            "Whole terms have type II Wald tests ({kind}), as a refit for each would slow a job "
+            "this large.",
+            kind=kind,
+        )
+    elif needs_refits and (distances := smaller.refitted(models)) is None:
+        method = say(
+            "Whole terms have type II Wald tests ({kind}), as a refit without one did not "
+            "converge.",
+            kind=kind,
+        )
+    elif df:
+        method = say("Whole terms have type II F tests.")
     distance = dict(zip(models, distances or map(smaller.wald, models), strict=True))
     tests = dict(of_shapes)
     for name, (without, within) in pairs.items():
         count = smaller.count(without) - smaller.count(within)
         if np.isfinite(chi_square := distance[without] - distance[within]):
             tests[name] = _test(max(chi_square, 0.0), count, df)
-    explanation = f"Whole terms have type II {method}."
     if untested := [whole.name for whole in wholes if whole.name not in tests]:
-        explanation += (
-            f" There is none for {listed(untested)}: a term has none if others repeat it, if it is "
-            "at its bound or in a shape, or if too few rows or clusters bear on it."
+        gaps = say(
+            "There is none for {terms}: a term has none if others repeat it, if it is at its "
+            "bound or in a shape, or if too few rows or clusters bear on it.",
+            terms=listed(untested),
         )
-    return TermTests(explanation, tests)
+        method = joined([method, gaps])
+    return TermTests(method, tests)
 
 
 def _type_ii(

@@ -44,9 +44,9 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     bounds = {"lower": value - reach, "upper": value + reach}
     columns |= {"coefficient": value, "std_error": error, **bounds}
     columns |= {"statistic": statistic, "p_value": two_sided_p(statistic, df)}
-    if ratio_name := model.family.ratio_name:
+    if ratio_column := model.family.ratio_column:
         for end, logarithm in {"": value, **bounds}.items():
-            name, ratio = f"{ratio_name} {end}".strip().replace(" ", "_"), np.exp(logarithm)
+            name, ratio = f"{ratio_column}_{end}".rstrip("_"), np.exp(logarithm)
             columns[name] = np.where(ratio < np.inf, ratio, np.nan)
     columns["standardised"] = np.where(np.isnan(value), np.nan, by_margin(model, "standardised"))
     columns["vif"] = np.array([term.vif for term in model.terms] * model.margins, dtype=float)

@@ -235,8 +235,8 @@ class Evaluator:
         return self.root[:, start : start + len(shape.basis)]
 
     def noise(self, rows: Rows, inputs: Collection[int] | None = None) -> Array:
-        """(rows, margins, rank): `noise[i] @ noise[i].T` is the covariance of row i's margins; or of
-        the effect of just these `inputs`."""
+        """(rows, margins, rank): `noise[i] @ noise[i].T` is the covariance of row i's margins; or
+        of the effect of just these `inputs`."""
 
         def counts(own: Iterable[int]) -> bool:
             return inputs is None or set(own) == set(inputs)

@@ -13,7 +13,7 @@ from foldwise import arguments
 from foldwise.columns.inputs import refuse_rows
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
-from foldwise.messages import say
+from foldwise.messages import joined, row_count, say
 from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.restored_rows import restore_data_rows
@@ -22,7 +22,7 @@ from foldwise.model.evaluator import Evaluator, Rows, source_kinds
 from foldwise.model.extrapolation import Surprises
 from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData, Target
-from foldwise.notes import Note, counted
+from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.numerics.ops import NUMPY
@@ -48,7 +48,7 @@ def open_new_rows(data: Any, reading: Mapping[str, Any]) -> Iterator[RawTable]:
 
 def weighing_column(weights: str | None, counts: str | None) -> str | None:
     if weights and counts:
-        raise InputError("Give either --weights or --counts.")
+        raise InputError(say("Give either --weights or --counts."))
     return weights or counts
 
 
@@ -192,20 +192,28 @@ class Predictor:
         notices = [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
         for _, count, _ in self._surprises.of("no size"):
             if precision := self.model.inference.precision:
-                message = (
-                    f"'{precision.column}': {counted(count, 'row')} with no weight, given the "
-                    f"interval for {precision.usual:.3g}, which has the average noise in training."
+                message = say(
+                    "'{column}': {rows} with no weight, given the interval for {usual:.3g}, which "
+                    "has the average noise in training.",
+                    column=precision.column,
+                    rows=row_count(count),
+                    usual=precision.usual,
                 )
                 notices.append(Note("missing", message, (precision.column,)))
             elif self._sizes and (spread := self.model.inference.spread):
-                message = (
-                    f"'{self._sizes}': {counted(count, 'row')} with no trials, given the interval "
-                    f"for {spread.usual_trials:,.0f}, the median in training."
+                message = say(
+                    "'{column}': {rows} with no trials, given the interval for {usual:,.0f}, the "
+                    "median in training.",
+                    column=self._sizes,
+                    rows=row_count(count),
+                    usual=spread.usual_trials,
                 )
                 notices.append(Note("missing", message, (self._sizes,)))
         for position, count, _ in self._surprises.of("no offset"):
             column = self.model.inputs[position].column
-            message = f"Left out {counted(count, 'row')} with no value in '{column}'."
+            message = say(
+                "Left out {rows} with no value in '{column}'.", rows=row_count(count), column=column
+            )
             notices.append(Note("missing", message, (column,)))
         return notices
 
@@ -265,13 +273,18 @@ class Outputs:
         """Whether the intervals have a covariance to draw on."""
         inference = self.model.inference
         if not 0 < interval < 1:
-            raise InputError(f"--interval must be between 0 and 1, as in 0.95; got {interval:g}.")
+            raise InputError(
+                say("--interval must be between 0 and 1, as in 0.95; got {got:g}.", got=interval)
+            )
         if self.model.family.has_deviance and inference.spread is None:
-            raise InputError("This model gives no prediction intervals, as its spread is unknown.")
+            raise InputError(
+                say("This model gives no prediction intervals, as its spread is unknown.")
+            )
         if not inference.covariance_root:
             if inference.error_quantiles is not None:
                 return False
-            raise InputError(f"This model gives no prediction intervals. {inference.explanation}")
+            refusal = say("This model gives no prediction intervals.")
+            raise InputError(joined([refusal, inference.explanation]))
         return True
 
     def _predict(self, rows: Rows) -> pl.DataFrame:

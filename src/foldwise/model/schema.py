@@ -97,7 +97,7 @@ Grid = tuple[tuple[float, ...], ...]  # a pair has a row for each place on its f
 class Shape(Struct, frozen=True, omit_defaults=True):
     """A curve of one number, or a pair's joint effect. It is added to the terms.
 
-    A missing number with no place counts as its input's mean. With a level unseen in training it is 0.
+    A missing number with no place counts as its input's mean. At an unseen level it is 0.
     """
 
     name: str

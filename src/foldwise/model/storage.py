@@ -1,18 +1,60 @@
 """Reading and writing model files."""
 
 import json
+import math
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from foldwise.errors import InputError
+from foldwise.messages import Message, SavedMessage, say
 from foldwise.model import format_1, format_2
-from foldwise.model.schema import FORMAT, FORMAT_VERSION, ModelData
+from foldwise.model.schema import FORMAT, FORMAT_VERSION, Caution, ModelData
 from foldwise.model.validation import validate
 from foldwise.system.files import PathLike
 
 M = TypeVar("M", bound=ModelData)
+
+
+class _Wording(msgspec.Struct):
+    """How one of the file's English texts was made, so that it can be translated."""
+
+    text: str
+    templates: tuple[str, ...]
+    values: dict[str, "_Wording | str | int | float"]
+
+    def message(self) -> Message:
+        values = {k: v.message() if isinstance(v, _Wording) else v for k, v in self.values.items()}
+        return SavedMessage.of(self.text, self.templates, values)
+
+
+class _Wordings(msgspec.Struct):
+    wordings: tuple[_Wording, ...] = ()
+
+
+def _saved(value: object) -> _Wording | str | int | float:
+    if isinstance(value, Message):
+        return _Wording(
+            str(value), value.templates, {k: _saved(v) for k, v in value.values.items()}
+        )
+    if isinstance(value, Real) and math.isfinite(value):
+        return int(value) if isinstance(value, Integral) else float(value)
+    return str(value)
+
+
+def _with_messages(model: M, wordings: tuple[_Wording, ...]) -> M:
+    messages, inference = {wording.text: wording.message() for wording in wordings}, model.inference
+    errors, tests = (
+        messages.get(t, t) for t in (inference.explanation, inference.term_test_method)
+    )
+    return replace(
+        model,
+        inference=replace(inference, explanation=errors, term_test_method=tests),
+        cautions=tuple(Caution(c.code, messages.get(c.message, c.message)) for c in model.cautions),
+    )
 
 
 class _Header(msgspec.Struct):
@@ -33,7 +75,12 @@ def to_json(model: ModelData) -> str:
             return "[\n" + ",\n".join(lines) + f"\n{indent}]"
         return json.dumps(value, ensure_ascii=False)
 
-    return lay_out(msgspec.to_builtins(model, enc_hook=str), "") + "\n"
+    texts = [model.inference.explanation, model.inference.term_test_method]
+    texts += [caution.message for caution in model.cautions]
+    fields = msgspec.to_builtins(model, enc_hook=str)
+    if wordings := tuple(_saved(text) for text in texts if isinstance(text, Message)):
+        fields["wordings"] = msgspec.to_builtins(wordings)
+    return lay_out(fields, "") + "\n"
 
 
 def read_model(path: PathLike, kind: type[M]) -> M:
@@ -43,8 +90,11 @@ def read_model(path: PathLike, kind: type[M]) -> M:
     try:
         content = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
     except OSError as error:
-        raise InputError(f"Cannot read the model {file}: {error.strerror}.") from error
-    foreign = f"{file} is not a foldwise model. Name the model.json that `foldwise fit` wrote."
+        message = say("Cannot read the model {file}: {reason}.", file=file, reason=error.strerror)
+        raise InputError(message) from error
+    foreign = say(
+        "{file} is not a foldwise model. Name the model.json that `foldwise fit` wrote.", file=file
+    )
     if not content.lstrip().startswith(b"{"):
         raise InputError(foreign)
     try:
@@ -53,8 +103,13 @@ def read_model(path: PathLike, kind: type[M]) -> M:
             raise InputError(foreign)
         if isinstance(header.format_version, int) and header.format_version > FORMAT_VERSION:
             raise InputError(
-                f"{file} was saved by a newer foldwise (format {header.format_version}; this one "
-                f"reads up to {FORMAT_VERSION}). Upgrade foldwise."
+                say(
+                    "{file} was saved by a newer foldwise (format {version}; this one reads up to "
+                    "{newest}). Upgrade foldwise.",
+                    file=file,
+                    version=header.format_version,
+                    newest=FORMAT_VERSION,
+                )
             )
         if header.format_version == 1:
             model = msgspec.convert(format_2.upgrade(format_1.upgrade(content)), kind)
@@ -63,8 +118,12 @@ def read_model(path: PathLike, kind: type[M]) -> M:
         else:
             model = msgspec.json.decode(content, type=kind)
         validate(model)
+        return _with_messages(model, msgspec.json.decode(content, type=_Wordings).wordings)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(
-            f"The model {file} is damaged or cut short ({error}). Copy it or fit it again."
+            say(
+                "The model {file} is damaged or cut short ({reason}). Copy it or fit it again.",
+                file=file,
+                reason=str(error),
+            )
         ) from error
-    return model

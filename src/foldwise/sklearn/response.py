@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array
 
-from foldwise.columns.selection import target_rule
 from foldwise.declaration import Task
 from foldwise.design.layout import Layout
 from foldwise.engine.memory import MemoryPlan
@@ -53,7 +52,7 @@ class Response:
     def checked(self) -> Self:
         """Refuse a target that the family cannot give. Rows with no exposure lose their weight."""
         family = self.family()
-        rule = target_rule(family)
+        rule = family.target_rule
         if family.task == "gamma":
             zeros = say("Amounts with zeros need a Tweedie model with a power below 2.")
             rule = joined([rule, zeros])

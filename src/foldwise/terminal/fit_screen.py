@@ -21,7 +21,6 @@ _UNUSED = ("left out", "constant", "identifier")  # these roles are listed last
 
 def fit_screen(found: Findings) -> RenderableType:
     data, rows, solver = found.data, found.rows, found.solver
-    source = joined([data.description, "" if data.place == "in memory" else data.place], ", ")
     return Group(
         text(TargetWords(found.model).title, "bold"),
         paragraph(
@@ -30,7 +29,7 @@ def fit_screen(found: Findings) -> RenderableType:
                 "Read {name} ({source}): {count:,.0f} rows, {used:,} used.",
                 rows["read"],
                 name=data.name,
-                source=source,
+                source=data.source,
                 used=rows["used"],
             )
         ),

@@ -29,7 +29,7 @@ class TargetWords:
     def __init__(self, model: ModelData) -> None:
         target, family = model.target, model.family
         self.scores, self._is_linear = family.score_names, model.task == "linear"
-        self.ratio_column = (family.ratio_name or "").replace(" ", "_")  # in `coefficient_table`
+        self.ratio_column = family.ratio_column or ""
         # A price or a duration is no rate.
         kind = "ratio" if self._is_linear and self.ratio_column else self.ratio_column
         self.ratio, self.ratios, self.ratio_heading = _RATIOS.get(kind, ("", "", ""))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.inference.importance import UsedRows
+from foldwise.messages import joined
 from foldwise.metrics.lift import Tenth
 from foldwise.metrics.ranking import Curve
 from foldwise.metrics.scores import Score
@@ -38,6 +39,11 @@ class DataSummary:
     fingerprint: str
     read: int
     roles: tuple[Role, ...]
+    in_memory: bool
+
+    @property
+    def source(self) -> str:
+        return joined([self.description, "" if self.in_memory else self.place], ", ")
 
 
 @dataclass(frozen=True)

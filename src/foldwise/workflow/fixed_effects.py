@@ -10,30 +10,44 @@ from foldwise.engine.absorbing.counting import AbsorbedCounts
 from foldwise.engine.absorbing.within import Within
 from foldwise.engine.memory import NARROW
 from foldwise.errors import InputError
+from foldwise.messages import joined, row_count, say, say_counted
 from foldwise.model.model import Model
 from foldwise.model.schema import FixedEffects
-from foldwise.notes import Note, counted, listed
+from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.search import Trained
 
 
 def check_absorbing(formula: Formula, outcome: Outcome, design: Design) -> None:
     names = " + ".join(f"C({name})" for name in formula.absorbed)
-    mistakes = {
-        f"Fixed effects are absorbed only in a linear model, and this one is {outcome.task}. "
-        f"Add them as terms ({names}), or give --task linear.": outcome.task != "linear",
-        "Fixed effects include the intercept. Leave out - 1, + 0 and --no-intercept.": (
-            not formula.intercept
-        ),
-        f"Name a term before the |, or for the levels' own means write ~ {names}.": (
-            not formula.terms
-        ),
-        f"Beside fixed effects a model may have {NARROW:,} terms. Move its long labels behind "
-        "the |.": design.layout.width > NARROW,
-    }
-    for message, is_made in mistakes.items():
-        if is_made:
-            raise InputError(message)
+    if outcome.task != "linear":
+        raise InputError(
+            say(
+                "Fixed effects are absorbed only in a linear model, and this one is {task}. Add "
+                "them as terms ({terms}), or give --task linear.",
+                task=outcome.task,
+                terms=names,
+            )
+        )
+    if not formula.intercept:
+        raise InputError(
+            say("Fixed effects include the intercept. Leave out - 1, + 0 and --no-intercept.")
+        )
+    if not formula.terms:
+        raise InputError(
+            say(
+                "Name a term before the |, or for the levels' own means write ~ {terms}.",
+                terms=names,
+            )
+        )
+    if design.layout.width > NARROW:
+        raise InputError(
+            say(
+                "Beside fixed effects a model may have {most:,} terms. Move its long labels behind "
+                "the |.",
+                most=NARROW,
+            )
+        )
 
 
 def absorbed_notes(design: Design, trained: Trained, counts: AbsorbedCounts) -> list[Note]:
@@ -42,20 +56,24 @@ def absorbed_notes(design: Design, trained: Trained, counts: AbsorbedCounts) -> 
     columns = tuple(label.column for label in design.absorbed)
     before = problem.whole.training_set(train.mix).fold_map.present
     if len(lost := np.flatnonzero(before & ~train.fold_map.present)):
-        names, is_one = listed(design.names[term] for term in lost), len(lost) == 1
-        message = (
-            f"The fixed effects of {listed(columns)} explain all of {names}, so "
-            f"{'it has' if is_one else 'they have'} no coefficient."
+        message = say_counted(
+            "The fixed effects of {columns} explain all of {terms}, so it has no coefficient.",
+            "The fixed effects of {columns} explain all of {terms}, so they have no coefficient.",
+            len(lost),
+            columns=listed(columns),
+            terms=listed(design.names[term] for term in lost),
         )
         if not train.fold_map.present[1:].any():
-            raise InputError(f"{message} Add a term that varies within them, or absorb less.")
+            advice = say("Add a term that varies within them, or absorb less.")
+            raise InputError(joined([message, advice]))
         owners = dict.fromkeys(name for term in lost for name in design.term_columns[term])
         notes.append(Note("aliased", message, tuple(owners)))
     if counts.singletons:
-        message = (
-            f"Singletons: {counted(counts.singletons, 'row')} alone in a level of "
-            f"{listed(columns, last='or')}. Their own effects fit them exactly, so they count "
-            "towards no coefficient or standard error."
+        message = say(
+            "Singletons: {rows} alone in a level of {columns}. Their own effects fit them exactly, "
+            "so they count towards no coefficient or standard error.",
+            rows=row_count(counts.singletons),
+            columns=listed(columns, last="or"),
         )
         notes.append(Note("singletons", message, columns))
     return notes

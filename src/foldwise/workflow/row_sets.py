@@ -18,7 +18,8 @@ from foldwise.engine.rows.knots import with_knots
 from foldwise.engine.rows.wild_cells import find_wild_cells
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
-from foldwise.notes import Note
+from foldwise.messages import say
+from foldwise.notes import Note, series
 from foldwise.numerics.arrays import Array
 from foldwise.options import Options
 from foldwise.tuning.validation import Round
@@ -55,7 +56,7 @@ class RowSets:
         self.cell_rows = problem.moments.rows.astype(int)
         self._shared = problem
         self.training = self._row_set(design, problem, self.plan.training)
-        self._require_classes(self.plan.training, problem, "the training rows")
+        self._require_classes(self.plan.training, problem, say("the training rows"))
 
     def step(self, name: str) -> None:
         self.place.progress.step(name, self.prepared.table.rows)
@@ -83,7 +84,8 @@ class RowSets:
         if not (sizes := [len(label.levels) for label in self.prepared.design.absorbed]):
             return problem
         width = problem.layout.width
-        self.place.require(8 * sum(sizes) * width * 12, f"Fixed effects of {width:,} columns")
+        purpose = say("Fixed effects of {count:,} columns", count=width)
+        self.place.require(8 * sum(sizes) * width * 12, purpose)
         return Within(problem, sizes, mix, grouped=self.prepared.selection.group is not None)
 
     @cached_property
@@ -93,11 +95,19 @@ class RowSets:
         if self.plan.kind == "time":
             early = [cell for cell in cells if self._lacking(self.plan.fold(cell)[0], problem)]
             if early:
-                lack = "lack a class" if self.prepared.outcome.classes else "never vary"
-                message = (
-                    f"The earliest rows {lack}, so {len(early)} of the {len(cells)} folds "
-                    "are only trained on."
+                message = say(
+                    "The earliest rows never vary, so {early} of the {folds} folds are only "
+                    "trained on.",
+                    early=len(early),
+                    folds=len(cells),
                 )
+                if self.prepared.outcome.classes:
+                    message = say(
+                        "The earliest rows lack a class, so {early} of the {folds} folds are only "
+                        "trained on.",
+                        early=len(early),
+                        folds=len(cells),
+                    )
                 self.notes.append(Note("rare_class", message, (self.prepared.outcome.atom.column,)))
             cells = [cell for cell in cells if cell not in early]
         return cells
@@ -116,7 +126,8 @@ class RowSets:
                 if self._learns or (repeat and group is groups[0]):
                     _, problem = self._open(designs[group[0]], assignment)
                 for position in group:
-                    where = f"the rows outside fold '{self.plan.parts[self.validated[position]]}'"
+                    fold = self.plan.parts[self.validated[position]]
+                    where = say("the rows outside fold '{fold}'", fold=fold)
                     self._require_classes(folds[position][0], problem, where)
                 mix, held = zip(*(folds[position] for position in group), strict=True)
                 yield Round.of(self._within(problem, mix[0]), mix, np.array(held), repeat)
@@ -154,9 +165,8 @@ class RowSets:
         cells, family = len(self.plan.parts), outcome.family(intercept=layout.intercept)
         many_passes = takes_many_passes(layout, family, cells, self.options.solver)
         if is_narrow(layout.width, cells):  # each cell's, a few times over, and each fold's
-            self.place.require(
-                8 * layout.width**2 * cells * 6, f"Summaries of {layout.width:,} terms"
-            )
+            purpose = say("Summaries of {count:,} terms", count=layout.width)
+            self.place.require(8 * layout.width**2 * cells * 6, purpose)
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         size += table.rows * 12 * len(design.absorbed)
         source: Source | None = None
@@ -177,13 +187,23 @@ class RowSets:
 
     def _require_classes(self, mix: Array, problem: Problem, where: str) -> None:
         if lacking := self._lacking(mix, problem):
-            outcome = self.prepared.outcome
-            remedy = "nothing can be learned from them. Add rows, or split them another way."
-            if outcome.classes:
-                remedy = (
-                    "that class cannot be learned. Split the rows another way, or merge rare "
-                    "classes."
+            column, values = self.prepared.outcome.atom.column, series(lacking, "or")
+            if self.prepared.outcome.classes:
+                raise InputError(
+                    say(
+                        "'{column}' is never {values} in {rows}, so that class cannot be learned. "
+                        "Split the rows another way, or merge rare classes.",
+                        column=column,
+                        values=values,
+                        rows=where,
+                    )
                 )
             raise InputError(
-                f"'{outcome.atom.column}' is never {' or '.join(lacking)} in {where}, so {remedy}"
+                say(
+                    "'{column}' is never {values} in {rows}, so nothing can be learned from them. "
+                    "Add rows, or split them another way.",
+                    column=column,
+                    values=values,
+                    rows=where,
+                )
             )

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from foldwise.engine.places.source import Place
 from foldwise.families import LogLinear
+from foldwise.messages import say
 from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.workflow.choosing.model_selection import choose
@@ -17,10 +18,10 @@ from foldwise.workflow.search.additive_steps import additive_steps
 
 
 def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
-    place.progress.step("Reading", raw.rows)
+    place.progress.step(say("Reading"), raw.rows)
     row_sets = RowSets(prepare(raw, options, place), options, place)
 
-    row_sets.step("1. Cross-validating")
+    row_sets.step(say("1. Cross-validating"))
     selection = choose(row_sets, options)
     straight, final = selection.retrain()
     outcome = additive_steps(selection, straight, final)
@@ -37,8 +38,8 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
     if isinstance(family := trained.train.family, LogLinear):
         target = replace(target, link="log", ceiling=family.ceiling)
     # The score comes last so that it is taken once, for the candidate that is saved.
-    row_sets.step("3. Scoring the test rows")
+    row_sets.step(say("3. Scoring the test rows"))
     held_out = score_steps(row_sets, *folds, trained, target)
 
-    row_sets.step("Standard errors")
+    row_sets.step(say("Standard errors"))
     return heed_subjects(conclude(raw, selection, outcome, trained, final, target, *held_out))

@@ -148,6 +148,7 @@ def _conjugate_gradients(
         residual = residual[:, kept] - length * pushed[:, kept]
     raise ConvergenceError(
         say(
-            "The fixed effects did not converge, as few rows link their levels. Absorb fewer columns."
+            "The fixed effects did not converge, as few rows link their levels. Absorb fewer "
+            "columns."
         )
     )

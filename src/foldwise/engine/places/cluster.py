@@ -89,6 +89,7 @@ class Cluster:
 
     def __init__(self, scheduler: Scheduler, progress: Progress) -> None:
         self.scheduler, self.progress = scheduler, progress
+        self.in_memory = False
         self.name: str = say_counted(
             "on a cluster of {count} worker",
             "on a cluster of {count:,} workers",

@@ -42,7 +42,7 @@ class Local:
         Blocks are kept if they fit that room, or if many passes will read them.
         """
         self.progress, self.room = progress or Progress(), room
-        self.name: str = say("in memory")
+        self.name, self.in_memory = say("in memory"), True
         self._scratch = Scratch()
 
     def close(self) -> None:
@@ -68,7 +68,7 @@ class Local:
     def holds(self, size: float) -> bool:
         fits = self.room is not None and size <= self.room()
         if self.room is not None and not fits:
-            self.name = say("streamed from disk")
+            self.name, self.in_memory = say("streamed from disk"), False
         return fits
 
     def source(

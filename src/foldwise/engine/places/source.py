@@ -58,6 +58,9 @@ class Place(Protocol):
     def name(self) -> str: ...
 
     @property
+    def in_memory(self) -> bool: ...
+
+    @property
     def progress(self) -> Progress: ...
 
     def map(self, function: Callable[[Any], S], items: Sequence[Any]) -> Iterable[S]:

@@ -16,6 +16,7 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput, row_weights, shown
 from foldwise.errors import InputError
+from foldwise.messages import say
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.coefficients import check_level
 from foldwise.model.evaluator import Evaluator, Rows, source_kinds
@@ -83,15 +84,24 @@ def marginal_effects(
     for sums in predictor.map(summed):
         _add(total, sums)
     if model.features and not total:
-        raise InputError("There is no row to average the effects over. Give rows with some weight.")
+        raise InputError(
+            say("There is no row to average the effects over. Give rows with some weight.")
+        )
     notices = [*predictor.notices(), *notices]
     for name in numbers:
         if (pair := two_values(model, name)) and not np.isclose(pair[1] - pair[0], 1):
             low, high = (shown(value, is_date=kinds.get(name) == "date") for value in pair)
-            message = f"'{name}' has two values, so its effect is the change from {low} to {high}."
+            message = say(
+                "'{name}' has two values, so its effect is the change from {low} to {high}.",
+                name=name,
+                low=low,
+                high=high,
+            )
             notices.append(Note("two_values", message, (name,)))
         if name in total and np.isnan(total[name].effect).any():
-            message = f"'{name}' has no average slope: a row lies at the edge of its transform."
+            message = say(
+                "'{name}' has no average slope: a row lies at the edge of its transform.", name=name
+            )
             notices.append(Note("extreme", message, (name,)))
     return _table(model, {key: own for key, own in total.items() if own.inputs}, level), notices
 
@@ -105,9 +115,10 @@ def _weighing(model: ModelData, raw: RawTable, given: str | None) -> tuple[list[
             find_columns([name], raw.columns)
             columns.append(name)
         if name not in columns:
-            message = (
-                f"Training rows were weighed by '{name}', which these rows lack, so the average "
-                "of the effects does without it."
+            message = say(
+                "Training rows were weighed by '{name}', which these rows lack, so the average "
+                "of the effects does without it.",
+                name=name,
             )
             notices.append(Note("missing", message, (name,)))
     return list(dict.fromkeys(columns)), notices

@@ -6,13 +6,14 @@ PSI = Σ over bins of (new share − training share) · ln(new share / training 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from foldwise.columns.inputs import LabelInput, row_weights, shown
 from foldwise.errors import InputError
-from foldwise.messages import say
+from foldwise.messages import say, worded
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows
 from foldwise.model.prediction import Predictor, input_name, outcomes, weighing_column
@@ -127,21 +128,13 @@ class DriftMeter:
             return shares[end - count : end]
 
         for name, bins in zip(names, self.reference.predictions, strict=True):
-            yield (
-                name,
-                _bin_names(bins, is_date=False),
-                np.array(bins.shares),
-                take(len(bins.shares)),
-                sampled,
-            )
+            labels = _bin_names(bins, is_date=False)
+            yield name, labels, np.array(bins.shares), take(len(bins.shares)), sampled
         for name, position in self._inputs.items():
             entry, title = self.model.inputs[position], input_name(name, names)
             if isinstance(entry, LabelInput):
-                yield (
-                    title,
-                    *_level_bins(entry, take(len(entry.levels) + 1), rows, trained),
-                    trained,
-                )
+                new = take(len(entry.levels) + 1)
+                yield title, *_level_bins(entry, new, rows, trained), trained
             else:
                 bins = self.reference.numbers[name]
                 labels = _bin_names(bins, is_date=entry.is_date and name == entry.column)
@@ -175,9 +168,10 @@ def _in_bins(x: Array, bins: Bins, w: Array | None) -> Array:
 def _bin_names(bins: Bins, *, is_date: bool) -> list[str]:
     edges = [shown(edge, is_date=is_date) for edge in bins.edges]
     if not edges:
-        return ["any value", "missing"]
-    inner = map("{} to {}".format, edges, edges[1:])
-    return [f"up to {edges[0]}", *inner, f"over {edges[-1]}", "missing"]
+        return [say("any value"), say("missing")]
+    inner = (say("{lower} to {upper}", lower=low, upper=high) for low, high in pairwise(edges))
+    first, last = say("up to {edge}", edge=edges[0]), say("over {edge}", edge=edges[-1])
+    return [first, *inner, last, say("missing")]
 
 
 def _level_bins(
@@ -201,11 +195,13 @@ def _level_bins(
         bins[rare] = len(old) + pools
         _, first, bins, sizes = np.unique(bins, True, True, True)
         names = [
-            names[at] if size == 1 else f"{size:,} rare levels, such as {names[at]}"
+            names[at]
+            if size == 1
+            else say("{count:,} rare levels, such as {level}", count=size, level=names[at])
             for at, size in zip(first, sizes, strict=True)
         ]
         old, new = np.bincount(bins, old), np.bincount(bins, new)
-    return [*names, "unseen in training"], np.r_[old, 0], np.r_[new, unseen]
+    return [*names, say("unseen in training")], np.r_[old, 0], np.r_[new, unseen]
 
 
 def _line(
@@ -228,7 +224,7 @@ def _line(
     size = "small" if psi < MODERATE else "moderate" if psi < LARGE else "large"
     if MODERATE <= psi < by_chance:
         size = "too few rows"
-    return column, psi, size, by_chance, names[most], float(old[most]), float(new[most])
+    return column, psi, size, by_chance, worded(names[most]), float(old[most]), float(new[most])
 
 
 def _by_chance(shares: Array, least: Array, rows: float, sampled: float) -> float:

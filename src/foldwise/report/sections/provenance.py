@@ -30,12 +30,11 @@ def data_elements(found: Findings) -> Iterator[Element]:
         for role in roles[:_MOST_LISTED]
     ]
     stored = len(roles) - len(found.model.derived)
-    kept = joined([data.description, "" if data.place == "in memory" else data.place], ", ")
     yield Prose(
         say(
             "{name} ({kept}) has {rows} and {columns}. The model used {used}.",
             name=data.name,
-            kept=kept,
+            kept=data.source,
             rows=row_count(data.read),
             columns=say_counted("{count:,.0f} column", "{count:,.0f} columns", stored),
             used=row_count(found.rows["used"]),

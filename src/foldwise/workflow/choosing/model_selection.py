@@ -135,7 +135,7 @@ class ModelSelection:
             else say("The zeros are separated.")
         )
 
-    def retrain(self) -> tuple[Trained | None, Trained]:
+    def retrain(self) -> tuple[Trained, Trained]:
         """Steps 2 and 4. The next candidate steps in if the preferred one has no finite fit.
 
         If none is left, all rows may still have a fit that a part of them lacks. If they have none,

@@ -53,7 +53,7 @@ def as_dict(found: Findings) -> dict[str, Any]:
         "std_errors": model.std_errors,
         "intervals": by_term("lower", "upper"),
         "p_values": by_term("p_value"),
-        "odds_ratios": by_term("odds_ratio") if model.family.ratio_name == "odds ratio" else None,
+        "odds_ratios": by_term("odds_ratio") if model.family.ratio_column == "odds_ratio" else None,
         "rate_ratios": by_term("rate_ratio") if model.family.has_log_link else None,
         "term_tests": msgspec.to_builtins(inference.term_tests),
         "vif": {term.name: term.vif for term in model.terms},

@@ -115,7 +115,7 @@ def conclude(
     solver = _convergence(final.trained, options, place.progress.passes)
     diagnostics = None
     if not options.no_report:
-        row_sets.step("Measuring for the report")
+        row_sets.step(say("Measuring for the report"))
         diagnostics = diagnose(
             final.design.names,
             selection.shortlist.search,
@@ -150,7 +150,13 @@ def conclude(
     return Findings(
         model=model,
         data=DataSummary(
-            raw.name, raw.description, place.name, fingerprint, raw.rows, prepared.roles
+            raw.name,
+            raw.description,
+            place.name,
+            fingerprint,
+            raw.rows,
+            prepared.roles,
+            place.in_memory,
         ),
         splits=splits,
         options=options.said,
@@ -185,10 +191,13 @@ def _shape_scores(outcome: Outcome, validation: HeldOut | None) -> ShapeScores |
 
 
 def _convergence(final: Trained, options: Options, passes: int) -> Convergence:
-    method = "Newton's method" + " with Firth's penalty" * options.firth
+    method = (
+        say("Newton's method with Firth's penalty") if options.firth else say("Newton's method")
+    )
     if options.solver != "auto":
-        method = "gradient descent" if options.solver == "gd" else "mini-batch gradient descent"
+        is_whole = options.solver == "gd"
+        method = say("gradient descent") if is_whole else say("mini-batch gradient descent")
     elif final.problem.narrow and final.problem.family.is_quadratic:
-        method = "exact least squares"
+        method = say("exact least squares")
     solution = final.solution
     return Convergence(method, float(solution.violation[0]), int(solution.iterations[0]), passes)

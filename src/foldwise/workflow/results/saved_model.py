@@ -19,6 +19,7 @@ from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.importance import UsedRows, measure_importance
 from foldwise.inference.units import Units
+from foldwise.messages import joined, say
 from foldwise.model.model import Model
 from foldwise.model.schema import Caution, Inference, Offset, Target, Term
 from foldwise.notes import Note
@@ -168,7 +169,8 @@ def assemble(
     saved = model.inference
     if final.uncertainty.root is None or saved.covariance_root or saved.error_quantiles:
         return model
-    why = f"{saved.explanation} Prediction intervals stop at {_MOST_COVARIANCE:,} coefficients."
+    limit = say("Prediction intervals stop at {most:,} coefficients.", most=_MOST_COVARIANCE)
+    why = joined([saved.explanation, limit])
     return msgspec.structs.replace(model, inference=msgspec.structs.replace(saved, explanation=why))
 
 
