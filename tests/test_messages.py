@@ -15,10 +15,16 @@ from foldwise.messages import say
 
 ROOT = Path(foldwise.__file__).parent
 FILES = list(ROOT.rglob("*.py"))
-TEMPLATES = {"say": 1, "say_counted": 2}
+TEMPLATES = {"say": 1, "saying": 1, "say_counted": 2}
 TAKES_A_MESSAGE = {"Note": 1} | dict.fromkeys(
     ["InputError", "ConvergenceError", "MissingExtraError", "NotFiniteError"], 0
 )
+
+
+def called(node):
+    return (
+        getattr(node.func, "id", getattr(node.func, "attr", "")) if type(node) is ast.Call else ""
+    )
 
 
 def is_plain(node, scope, seen=()):
@@ -36,6 +42,8 @@ def is_plain(node, scope, seen=()):
             return is_plain(first, scope, seen) or is_plain(second, scope, seen)
         case ast.Call(ast.Name("joined"), [ast.List(parts), *_]) | ast.BoolOp(_, parts):
             return any(is_plain(part, scope, seen) for part in parts)
+        case ast.Call(ast.Name("sentences"), parts):
+            return any(is_plain(part, scope, seen) for part in parts)
         case ast.Name(name) if name not in seen:
             return any(is_plain(own, scope, (*seen, name)) for own in values_of(name, scope))
     return False
@@ -52,11 +60,11 @@ def values_of(name, scope):
 
 def is_whole(call):
     """Whether a call of `say` or `say_counted` has literal templates, and just their values."""
-    templates = call.args[: TEMPLATES[call.func.id]]
+    templates = call.args[: TEMPLATES[called(call)]]
     if not all(isinstance(own, ast.Constant) for own in templates):
         return False
     named = {field[1] for own in templates for field in Formatter().parse(own.value)} - {None}
-    free = {"count"} if call.func.id == "say_counted" else set()
+    free = {"count"} if called(call) == "say_counted" else set()
     return named - free == {keyword.arg for keyword in call.keywords} - free
 
 
@@ -65,8 +73,8 @@ def faulty_lines(source):
     units = [own for top in tree.body for own in (top.body if type(top) is ast.ClassDef else [top])]
     for scope in units:
         for call in ast.walk(scope):
-            name = getattr(call.func, "id", "") if isinstance(call, ast.Call) else ""
-            if name in TEMPLATES and not is_whole(call):
+            name = called(call)
+            if name in TEMPLATES and not is_whole(call) and getattr(scope, "name", "") != "saying":
                 yield call.lineno
             elif name in TAKES_A_MESSAGE:
                 given = call.args[TAKES_A_MESSAGE[name] :][:1]
@@ -90,6 +98,8 @@ def test_errors_and_notes_are_messages():
         "text = say('No rows.'); text += advice; Note('few', text)",
         "Note('few', message=' '.join(parts))",
         "say(template)",
+        "raise InputError.saying(f'{name} is empty.')",
+        "raise InputError(sentences(say('No rows.'), 'Add some.'))",
         "say('{count} rows')",
         "say('No rows.', count=0)",
         "say_counted('a row of {name}', '{count} rows', 2)",

@@ -29,7 +29,6 @@ from foldwise.engine.places.scheduler import Scheduler
 from foldwise.engine.places.source import Place, Progress
 from foldwise.errors import InputError
 from foldwise.keywords import ReadKeywords, for_python
-from foldwise.messages import say
 from foldwise.model.storage import to_json
 from foldwise.options import Options
 from foldwise.reading import ReadOptions, open_table
@@ -142,7 +141,7 @@ def _is_earlier_fit(model: Path, page: Path) -> bool:
 
 def _check_folder(folder: PathLike, inputs: FilesRead, *, report: bool, held_out: bool) -> None:
     if not isinstance(folder, str | os.PathLike):
-        raise InputError(say("out takes the path of a folder; got {folder!r}.", folder=folder))
+        raise InputError.saying("out takes the path of a folder; got {folder!r}.", folder=folder)
     model, splits, page, losses, predictions = (Path(folder, name) for name in _FILES)
     is_earlier_fit = _is_earlier_fit(model, page)
     kinds = {model: MODEL, splits: SPLITS if is_earlier_fit else None, losses: LOSSES}
@@ -221,14 +220,12 @@ def fit(
     limit = cast(int, of_reading.memory_limit)
     count = threads_within(limit, thread_count(n_jobs))
     if scheduler is not None and client is not None:
-        raise InputError(say("Give a scheduler's address or a client, not both."))
+        raise InputError.saying("Give a scheduler's address or a client, not both.")
     files = {"report": not chosen.no_report, "held_out": chosen.held_out}
     if chosen.held_out and out is None:
-        raise InputError(
-            say(
-                "--held-out writes a file, so it needs --out too. For a table, leave it out and "
-                "call the result's held_out_predictions()."
-            )
+        raise InputError.saying(
+            "--held-out writes a file, so it needs --out too. For a table, leave it out and "
+            "call the result's held_out_predictions()."
         )
     if out is not None and not callable(out):  # reading alone can take long
         _check_folder(out, FilesRead.of(data), **files)

@@ -60,12 +60,10 @@ def one(name: str, given: Any) -> Any:
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     if isinstance(value, list | dict):
-        raise InputError(
-            say(
-                "{option} takes one name or value; got a collection of {count}.",
-                option=flag(name),
-                count=len(value),
-            )
+        raise InputError.saying(
+            "{option} takes one name or value; got a collection of {count}.",
+            option=flag(name),
+            count=len(value),
         )
     return value
 
@@ -76,14 +74,16 @@ def text(name: str, given: Any) -> str | None:
 
 def switch(name: str, given: Any) -> bool:
     if (value := one(name, given)) not in (None, True, False):
-        raise InputError(say("{name} takes True or False; got {value!r}.", name=name, value=value))
+        raise InputError.saying(
+            "{name} takes True or False; got {value!r}.", name=name, value=value
+        )
     return bool(value)
 
 
 def whole(name: str, given: Any) -> int | None:
     if (value := one(name, given)) is not None and type(value) is not int:
-        raise InputError(
-            say("{option} takes a whole number; got {value!r}.", option=flag(name), value=value)
+        raise InputError.saying(
+            "{option} takes a whole number; got {value!r}.", option=flag(name), value=value
         )
     return value
 
@@ -93,12 +93,10 @@ def several(name: str, given: Any) -> list[Any]:
     value = plain(given)
     values = [] if value is None else value if isinstance(value, list) else [value]
     if any(isinstance(entry, list | dict) for entry in values):
-        raise InputError(
-            say(
-                "{option} takes a value or a flat list of values; got {value!r:.60}.",
-                option=flag(name),
-                value=value,
-            )
+        raise InputError.saying(
+            "{option} takes a value or a flat list of values; got {value!r:.60}.",
+            option=flag(name),
+            value=value,
         )
     return values
 
@@ -116,13 +114,11 @@ def numbers(
     values = several(name, given) or ["nothing"]
     for value in values:
         if not (isinstance(value, kind) and math.isfinite(value) and low <= float(value) <= high):
-            raise InputError(
-                say(
-                    "{option} takes {wanted}; got {value}.",
-                    option=flag(name),
-                    wanted=_wanted(low, high, of),
-                    value=value,
-                )
+            raise InputError.saying(
+                "{option} takes {wanted}; got {value}.",
+                option=flag(name),
+                wanted=_wanted(low, high, of),
+                value=value,
             )
     return [float(value) for value in values]
 
@@ -157,13 +153,11 @@ def grid(low: float = 0, high: float = math.inf, of: type = float) -> Kind:
 def choice(literal: Any) -> Kind:
     def clean(name: str, given: Any) -> Any:
         if (value := one(name, given)) not in (None, *words):
-            raise InputError(
-                say(
-                    "{option} must be {words}; got {value!r}.",
-                    option=flag(name),
-                    words=series(words, "or"),
-                    value=value,
-                )
+            raise InputError.saying(
+                "{option} must be {words}; got {value!r}.",
+                option=flag(name),
+                words=series(words, "or"),
+                value=value,
             )
         return value
 
@@ -190,25 +184,21 @@ class Span(NamedTuple):
         except ValueError:
             amount = math.nan
         if not math.isfinite(amount) or unit not in ("", *DAYS_IN, *MONTHS_IN):
-            raise InputError(
-                say(
-                    "{option} takes a number in the time column's units, or for dates a span such "
-                    "as 30min, 12h, 7d, 2w, 3mo or 1y; got {given!r}.",
-                    option=flag(name),
-                    given=given,
-                )
+            raise InputError.saying(
+                "{option} takes a number in the time column's units, or for dates a span such "
+                "as 30min, 12h, 7d, 2w, 3mo or 1y; got {given!r}.",
+                option=flag(name),
+                given=given,
             )
         if amount < 0:
-            raise InputError(
-                say("{option} cannot be negative; got {given}.", option=flag(name), given=given)
+            raise InputError.saying(
+                "{option} cannot be negative; got {given}.", option=flag(name), given=given
             )
         if amount * MONTHS_IN.get(unit, 0) % 1:
-            raise InputError(
-                say(
-                    "{option} takes whole months; got {given}. Give it in days.",
-                    option=flag(name),
-                    given=given,
-                )
+            raise InputError.saying(
+                "{option} takes whole months; got {given}. Give it in days.",
+                option=flag(name),
+                given=given,
             )
         return cls(amount, unit)
 
@@ -241,7 +231,9 @@ def _spellings(name: str, given: Any) -> tuple[str, ...]:
 def _separator(name: str, given: Any) -> str:
     mark = _SEPARATOR_NAMES.get((mark := str(one(name, given))).lower(), mark)
     if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
-        raise InputError(say("--separator takes one character or 'tab', not '{mark}'.", mark=mark))
+        raise InputError.saying(
+            "--separator takes one character or 'tab', not '{mark}'.", mark=mark
+        )
     return mark
 
 
@@ -251,8 +243,8 @@ def _by_name(name: str, given: Any) -> dict[str, Any]:
         pairs = plain(given.items() if hasattr(given, "items") else given)
         return {str(key): value for key, value in pairs}
     except (TypeError, ValueError):
-        raise InputError(
-            say("{name} takes a dictionary of numbers, such as {{'area': 2}}.", name=name)
+        raise InputError.saying(
+            "{name} takes a dictionary of numbers, such as {{'area': 2}}.", name=name
         ) from None
 
 

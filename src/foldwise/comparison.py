@@ -8,7 +8,6 @@ from msgspec import structs
 
 from foldwise.errors import InputError
 from foldwise.keywords import for_python
-from foldwise.messages import say
 from foldwise.system.files import PathLike
 from foldwise.workflow.comparing.pairing import Paired, pair
 from foldwise.workflow.comparing.record import LossRecord, read_record, record_of
@@ -45,12 +44,10 @@ def _record(given: object) -> LossRecord:
     if isinstance(given, Findings):
         return record_of(given)
     if not isinstance(given, str | os.PathLike):
-        raise InputError(
-            say(
-                "compare takes two results of fit, or the folders that they were saved in; got a "
-                "{kind}.",
-                kind=type(given).__name__,
-            )
+        raise InputError.saying(
+            "compare takes two results of fit, or the folders that they were saved in; got a "
+            "{kind}.",
+            kind=type(given).__name__,
         )
     record = read_record(given)
     return structs.replace(record, model=f"{os.fspath(given)}: {record.model}")

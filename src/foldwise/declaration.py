@@ -16,7 +16,6 @@ from foldwise import arguments
 from foldwise.arguments import LABEL, NAMES, SEPARATOR, SWITCH, TEXT, Kind, choice, grid, number
 from foldwise.errors import InputError
 from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
-from foldwise.messages import say
 
 Names = str | Sequence[str]
 Grid = float | Sequence[float]
@@ -53,8 +52,8 @@ _INCIDENTAL = ("Resources", "Output")  # these options do not change the result
 
 def _levels(name: str, given: Any) -> dict[str, str]:
     if not isinstance(levels := arguments.plain(given), dict):
-        raise InputError(
-            say("{name} takes a dictionary of levels, such as {{'arm': 'control'}}.", name=name)
+        raise InputError.saying(
+            "{name} takes a dictionary of levels, such as {{'arm': 'control'}}.", name=name
         )
     return {column: str(arguments.one(name, level)) for column, level in levels.items()}
 

@@ -2,7 +2,7 @@
 
 import importlib
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 from foldwise.messages import say
 
@@ -15,6 +15,11 @@ class FoldwiseError(Exception):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message  # with the command's flags, even once `args` has Python's keywords
+
+    @classmethod
+    def saying(cls, template: str, /, **values: Any) -> Self:
+        """With the message that `say` makes of these."""
+        return cls(say(template, **values))
 
 
 class InputError(FoldwiseError, ValueError):
@@ -45,10 +50,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            say(
-                "This needs foldwise's '{extra}' extra. In foldwise's source folder, run pip "
-                'install ".[{extra}]" or uv sync --extra {extra}.',
-                extra=extra,
-            )
+        raise MissingExtraError.saying(
+            "This needs foldwise's '{extra}' extra. In foldwise's source folder, run pip "
+            'install ".[{extra}]" or uv sync --extra {extra}.',
+            extra=extra,
         ) from error

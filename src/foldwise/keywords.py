@@ -10,7 +10,7 @@ from typing import ParamSpec, TypedDict, TypeVar, get_args
 from foldwise.arguments import SWITCH, flag
 from foldwise.declaration import OPTIONS
 from foldwise.errors import FoldwiseError
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -77,7 +77,7 @@ def for_python(function: Callable[P, R]) -> Callable[P, R]:
                 fault = say(
                     "{function}() has no option '{name}'.", function=function.__name__, name=name
                 )
-                raise TypeError(joined([fault, hint])) from None
+                raise TypeError(sentences(fault, hint)) from None
             raise
 
     vars(call)["__signature__"] = signature.replace(parameters=list(known.values()))

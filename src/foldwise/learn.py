@@ -17,7 +17,6 @@ from foldwise.engine.fold_map import FoldMap
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import InputError
 from foldwise.families import Binomial, Family, Gaussian
-from foldwise.messages import say
 from foldwise.notes import series
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import sigmoid
@@ -58,24 +57,20 @@ class Cost:
         self, x: ArrayLike, y: ArrayLike, loss: LossName = "squared_error", *, bias: bool = True
     ) -> None:
         if loss not in get_args(LossName):
-            raise InputError(
-                say(
-                    "The loss must be {choices}; got {loss!r}.",
-                    choices=series(get_args(LossName), "or"),
-                    loss=loss,
-                )
+            raise InputError.saying(
+                "The loss must be {choices}; got {loss!r}.",
+                choices=series(get_args(LossName), "or"),
+                loss=loss,
             )
         x, self.y = _finite("x", x), _finite("y", y)
         if self.y.ndim != 1 or x.ndim not in (1, 2) or len(x) != len(self.y) or not x.size:
-            raise InputError(
-                say(
-                    "x needs a number or a row for each value of y; their shapes are {x} and {y}.",
-                    x=x.shape,
-                    y=self.y.shape,
-                )
+            raise InputError.saying(
+                "x needs a number or a row for each value of y; their shapes are {x} and {y}.",
+                x=x.shape,
+                y=self.y.shape,
             )
         if loss != "squared_error" and not np.isin(self.y, (0, 1)).all():
-            raise InputError(say("For {loss}, every y must be 0 or 1.", loss=loss))
+            raise InputError.saying("For {loss}, every y must be 0 or 1.", loss=loss)
         self.x, self.loss, self.bias = x.reshape(len(x), -1), loss, bias
         self._rows = _Rows(np.column_stack([np.ones(len(x)), self.x]), self.y, _LOSSES[loss])
         self._free = np.r_[bias, np.ones(self.x.shape[1], bool)]
@@ -124,12 +119,12 @@ class Cost:
         With no learning rate, each step's length is chosen. Divergence is a status, not an error.
         """
         if not isinstance(steps, int | np.integer) or steps < 1:
-            raise InputError(
-                say("steps must be a whole number of 1 or more; got {steps!r}.", steps=steps)
+            raise InputError.saying(
+                "steps must be a whole number of 1 or more; got {steps!r}.", steps=steps
             )
         if learning_rate is not None and not 0 < learning_rate < np.inf:
-            raise InputError(
-                say("learning_rate must be a number above 0; got {rate!r}.", rate=learning_rate)
+            raise InputError.saying(
+                "learning_rate must be a number above 0; got {rate!r}.", rate=learning_rate
             )
         start, nothing = self._parameters(w, b)[None], np.zeros(1)
         no_penalty = ElasticNet.sharing(nothing, nothing, np.zeros(start.size))
@@ -144,11 +139,8 @@ class Cost:
     def _parameters(self, w: ArrayLike, b: float) -> Array:
         weights, bias, columns = _finite("w", w).ravel(), _finite("b", b), self.x.shape[1]
         if len(weights) not in (1, columns) or bias.size != 1:
-            raise InputError(
-                say(
-                    "w needs one number for each column of x ({columns}), and b one.",
-                    columns=columns,
-                )
+            raise InputError.saying(
+                "w needs one number for each column of x ({columns}), and b one.", columns=columns
             )
         return np.append(bias, np.broadcast_to(weights, columns))
 
@@ -157,11 +149,11 @@ def _finite(name: str, values: ArrayLike) -> Array:
     try:
         array = np.array(values, float)
     except (TypeError, ValueError):
-        raise InputError(
-            say("{name} must hold only numbers, in rows of equal length.", name=name)
+        raise InputError.saying(
+            "{name} must hold only numbers, in rows of equal length.", name=name
         ) from None
     if not np.isfinite(array).all():
-        raise InputError(say("{name} holds a missing or infinite value.", name=name))
+        raise InputError.saying("{name} holds a missing or infinite value.", name=name)
     return array
 
 

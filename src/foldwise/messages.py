@@ -68,6 +68,10 @@ def joined(parts: Iterable[str], separator: str = " ") -> Message:
     return Message.of(separator.join(values.values()), (), {"separator": separator, **values})
 
 
+def sentences(*parts: str) -> Message:
+    return joined(parts)
+
+
 def translated(value: Any, catalogue: NullTranslations) -> Any:
     """Anything but a message, such as a number or the user's own text, stays as it is."""
     return value.translated(catalogue) if isinstance(value, Message) else value

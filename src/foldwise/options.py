@@ -92,17 +92,15 @@ class Options(FitFields):
         for entry in (self.start or {}).values():
             for value in entry.values() if isinstance(entry, dict) else [entry]:
                 if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
-                    raise InputError(
-                        say("Starting values must be finite numbers; got {value!r}.", value=value)
+                    raise InputError.saying(
+                        "Starting values must be finite numbers; got {value!r}.", value=value
                     )
         count = len(self.alphas or range(40)) * len(self.l1_ratios) * len(self.degrees)
         if count > MAX_CANDIDATES:
-            raise InputError(
-                say(
-                    "That makes {count:,} candidates; the limit is {limit:,}.",
-                    count=count,
-                    limit=MAX_CANDIDATES,
-                )
+            raise InputError.saying(
+                "That makes {count:,} candidates; the limit is {limit:,}.",
+                count=count,
+                limit=MAX_CANDIDATES,
             )
         fixed_splits = self.fold_column is not None or self.time is not None
         is_auto = self.solver == "auto"
@@ -173,28 +171,21 @@ class Options(FitFields):
     def _check_open(self) -> None:
         shapes = self.shapes
         if self.formula is not None:
-            raise InputError(
-                say(
-                    "A formula is fitted exactly as written, so leave out --shapes {shapes}. In a "
-                    "formula, write s(x) for a curve and s(x, z) for a pair.",
-                    shapes=shapes,
-                )
+            raise InputError.saying(
+                "A formula is fitted exactly as written, so leave out --shapes {shapes}. In a "
+                "formula, write s(x) for a curve and s(x, z) for a pair.",
+                shapes=shapes,
             )
         if given := series([flag(name) for name in STATING if name in self.said]):
-            raise InputError(
-                say(
-                    "--shapes {shapes} searches for the model, but one with {given} is fitted "
-                    "exactly as stated. Leave out {given} to search, or else leave out --shapes "
-                    "{shapes}.",
-                    shapes=shapes,
-                    given=given,
-                )
+            raise InputError.saying(
+                "--shapes {shapes} searches for the model, but one with {given} is fitted exactly "
+                "as stated. Leave out {given} to search, or else leave out --shapes {shapes}.",
+                shapes=shapes,
+                given=given,
             )
         if self.folds == 0:
-            raise InputError(
-                say(
-                    "--shapes {shapes} needs folds to judge the shapes by. Leave out --folds 0 to "
-                    "search, or else leave out --shapes {shapes}.",
-                    shapes=shapes,
-                )
+            raise InputError.saying(
+                "--shapes {shapes} needs folds to judge the shapes by. Leave out --folds 0 to "
+                "search, or else leave out --shapes {shapes}.",
+                shapes=shapes,
             )

@@ -11,7 +11,6 @@ from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.errors import InputError
 from foldwise.formatting import printable
-from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
@@ -49,18 +48,16 @@ def export(
     }
     for_sql = {name: value for name, value in given.items() if value is not None}
     if for_sql and format != "sql":
-        raise InputError(
-            say(
-                "{option} applies only to --format sql. Leave it out.",
-                option=f"--{next(iter(for_sql))}",
-            )
+        raise InputError.saying(
+            "{option} applies only to --format sql. Leave it out.",
+            option=f"--{next(iter(for_sql))}",
         )
     if style and format in ("sql", "onnx"):
-        raise InputError(say("--style applies only to csv, markdown and latex. Leave it out."))
+        raise InputError.saying("--style applies only to csv, markdown and latex. Leave it out.")
     if out is not None:
         FilesRead.of(files=[common.model_file(model)]).protect(out)
     elif format == "onnx":
-        raise InputError(say("ONNX is not text. Name a file with --out, as in --out model.onnx."))
+        raise InputError.saying("ONNX is not text. Name a file with --out, as in --out model.onnx.")
 
     import foldwise.export
     from foldwise.model.model import load

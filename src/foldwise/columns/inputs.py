@@ -9,7 +9,7 @@ from msgspec import Struct
 from foldwise.columns.atoms import Atom
 from foldwise.columns.transforms import TRANSFORMS, TransformName
 from foldwise.errors import InputError
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 from foldwise.reading.table import Locate
@@ -114,7 +114,7 @@ def transformed(
                 transform=transform,
                 value=original[row],
             )
-            raise InputError(joined([fault, if_zero]) if original[row] == 0 else fault)
+            raise InputError(sentences(fault, if_zero) if original[row] == 0 else fault)
     return values
 
 
@@ -133,7 +133,7 @@ def refuse_rows(column: str, values: Array, is_wrong: Array, locate: Locate, rul
                 value=value,
             )
         )
-        raise InputError(joined([found, rule, say("Mend it or remove the row.")]))
+        raise InputError(sentences(found, rule, say("Mend it or remove the row.")))
 
 
 def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
@@ -142,14 +142,12 @@ def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
     if not (weights >= 0).all():
         row = int(np.argmin(weights >= 0))
         value = say("missing") if np.isnan(weights[row]) else f"{weights[row]:g}"
-        raise InputError(
-            say(
-                "Column '{column}', {place}: the weight is {value}. It must be 0 or more: mend it "
-                "or remove the row.",
-                column=column.name,
-                place=locate(row),
-                value=value,
-            )
+        raise InputError.saying(
+            "Column '{column}', {place}: the weight is {value}. It must be 0 or more: mend it "
+            "or remove the row.",
+            column=column.name,
+            place=locate(row),
+            value=value,
         )
     return weights
 

@@ -14,7 +14,7 @@ from foldwise.declaration import LinkName, Task
 from foldwise.errors import InputError
 from foldwise.families import Family, family_of
 from foldwise.limits import MAX_CLASSES
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
@@ -99,11 +99,8 @@ def describe_outcome(
     """`as_label` tells whether the user said that the target's numbers are labels."""
     name, kind = atom.column, table.kinds[atom.column]
     if kind == "date":
-        raise InputError(
-            say(
-                "The target '{name}' holds dates. Predict a duration or a number instead.",
-                name=name,
-            )
+        raise InputError.saying(
+            "The target '{name}' holds dates. Predict a duration or a number instead.", name=name
         )
     counts: dict[str | float, Array] = {}
     for partition in (profile.classes or {}).values():
@@ -113,14 +110,12 @@ def describe_outcome(
     two_values &= max(profile.used, profile.weight) > 2  # two points make a line
     task = task or ("logistic" if kind != "number" or two_values else "linear")
     if atom.transforms and task != "linear":
-        raise InputError(
-            say(
-                "A {task} model has a link of its own, so its target cannot be {atom}. Write "
-                "{name} alone.",
-                task=task,
-                atom=atom.name,
-                name=name,
-            )
+        raise InputError.saying(
+            "A {task} model has a link of its own, so its target cannot be {atom}. Write "
+            "{name} alone.",
+            task=task,
+            atom=atom.name,
+            name=name,
         )
     if trials is not None:
         return _successes(atom, profile, counts, positive), []
@@ -138,17 +133,15 @@ def describe_outcome(
             name=name,
             limit=MAX_CLASSES,
         )
-        raise InputError(joined([fault, _PERCENTAGES if may_be_share else ""]))
+        raise InputError(sentences(fault, _PERCENTAGES if may_be_share else ""))
     classes, lookup, sizes = tuple(levels), LevelLookup(levels), np.zeros((len(levels), 2))
     for value, size in counts.items():
         sizes[lookup.position(_as_label(value))] += size
     if len(classes) == 1:
-        raise InputError(
-            say(
-                "The target '{name}' has one class, '{label}'. A model needs rows of two or more.",
-                name=name,
-                label=classes[0],
-            )
+        raise InputError.saying(
+            "The target '{name}' has one class, '{label}'. A model needs rows of two or more.",
+            name=name,
+            label=classes[0],
         )
     if single := [label for label, size in zip(classes, sizes, strict=True) if max(size) <= 1]:
         fault = say(
@@ -158,7 +151,7 @@ def describe_outcome(
             classes=listed(single),
         )
         other = say("If the target is a quantity, use --task linear.") if kind == "number" else ""
-        raise InputError(joined([fault, other, _PERCENTAGES if may_be_share else ""]))
+        raise InputError(sentences(fault, other, _PERCENTAGES if may_be_share else ""))
     notes = [merged_labels_note(name, merged)] if merged else []
     return Outcome(atom, kind, classes, _positive(name, classes, positive), task="logistic"), notes
 
@@ -175,16 +168,14 @@ def _successes(
 ) -> Outcome:
     found = profile.numbers[atom]
     if positive is not None:
-        raise InputError(
-            say("--positive is for classes, and '{column}' counts successes.", column=atom.column)
+        raise InputError.saying(
+            "--positive is for classes, and '{column}' counts successes.", column=atom.column
         )
     if 0 < found.high <= 1 and (not values or not {0, 1}.issuperset(values)):
-        raise InputError(
-            say(
-                "--trials needs the number of successes, and '{column}' holds shares. Multiply it "
-                "by the trials, or use --task logistic with the trials as --weights.",
-                column=atom.column,
-            )
+        raise InputError.saying(
+            "--trials needs the number of successes, and '{column}' holds shares. Multiply it "
+            "by the trials, or use --task logistic with the trials as --weights.",
+            column=atom.column,
         )
     return Outcome(atom, "number", task="logistic")
 
@@ -203,57 +194,47 @@ def _positive(name: str, classes: tuple[str, ...], positive: object) -> str | No
     if positive is None:
         return classes[1] if len(classes) == 2 else None
     if len(classes) > 2:
-        raise InputError(
-            say(
-                "--positive needs two classes, and '{name}' has {count}.",
-                name=name,
-                count=len(classes),
-            )
+        raise InputError.saying(
+            "--positive needs two classes, and '{name}' has {count}.", name=name, count=len(classes)
         )
     position = min(
         map(LevelLookup(classes).position, [str(positive), str(positive).removesuffix(".0")])
     )
     if position < len(classes):
         return classes[position]
-    raise InputError(
-        say(
-            "--positive '{positive}' is not a class of '{name}': {classes}.",
-            positive=positive,
-            name=name,
-            classes=listed(classes),
-        )
+    raise InputError.saying(
+        "--positive '{positive}' is not a class of '{name}': {classes}.",
+        positive=positive,
+        name=name,
+        classes=listed(classes),
     )
 
 
 def _number(atom: Atom, kind: Kind, profile: Profile, positive: object) -> Outcome:
     name = atom.column
     if kind != "number":
-        raise InputError(
-            say("The target '{name}' holds labels, not numbers. Use --task logistic.", name=name)
+        raise InputError.saying(
+            "The target '{name}' holds labels, not numbers. Use --task logistic.", name=name
         )
     if positive is not None:
-        raise InputError(
-            say("--positive is for classes, and '{name}' is modelled as a number.", name=name)
+        raise InputError.saying(
+            "--positive is for classes, and '{name}' is modelled as a number.", name=name
         )
     found = profile.numbers[atom]
     if found.low == found.high:
-        raise InputError(
-            say(
-                "The target '{name}' is {low:g} in every used row: with one value, or one class, "
-                "there is nothing to predict.",
-                name=name,
-                low=found.low,
-            )
+        raise InputError.saying(
+            "The target '{name}' is {low:g} in every used row: with one value, or one class, "
+            "there is nothing to predict.",
+            name=name,
+            low=found.low,
         )
     if not 1 / _LARGEST_TARGET < found.high - found.low < _LARGEST_TARGET:
-        raise InputError(
-            say(
-                "The target '{name}' runs from {low:g} to {high:g}, too extreme to be squared. "
-                "Change its units.",
-                name=name,
-                low=found.low,
-                high=found.high,
-            )
+        raise InputError.saying(
+            "The target '{name}' runs from {low:g} to {high:g}, too extreme to be squared. "
+            "Change its units.",
+            name=name,
+            low=found.low,
+            high=found.high,
         )
     shift, _ = choose_origin(np.array(found.centre), np.array(found.spread))
     return Outcome(atom, kind, shift=float(shift), ends=(found.low, found.high))

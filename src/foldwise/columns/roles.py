@@ -6,7 +6,7 @@ from collections.abc import Collection
 from foldwise.columns.atoms import Formula
 from foldwise.columns.numeric.summary import NumberProfile
 from foldwise.columns.profile import LabelProfile, Profile
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.notes import Note
 from foldwise.numerics.arrays import EPSILON
 
@@ -40,7 +40,7 @@ def useless_columns(
                 "'{name}' has the same value in every row, and is left out.", name=name
             )
         elif name not in trusted and (reason := _identifies(name, found, profile, table_rows)):
-            identifiers[name] = joined([reason, say("Name it in --features to use it.")])
+            identifiers[name] = sentences(reason, say("Name it in --features to use it."))
     if len(identifiers) == 1 == len(atoms) - len(constant):
         identifiers = {}
     return [

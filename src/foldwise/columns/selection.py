@@ -10,7 +10,7 @@ from foldwise.columns.atoms import Atom
 from foldwise.columns.inputs import refuse_rows, row_weights, transformed
 from foldwise.errors import InputError
 from foldwise.families import Family
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Locate
@@ -92,14 +92,12 @@ class Selection:
             w = w * (size > 0)
         for name, option in self.splitting.items():
             if (absent := unnamed(frame[name]).is_null().to_numpy() & (w > 0)).any():
-                raise InputError(
-                    say(
-                        "Column '{name}', {place}: the cell is empty, and {option} needs a value "
-                        "in every row. Fill it in or remove the row.",
-                        name=name,
-                        place=locate(int(np.argmax(absent))),
-                        option=option,
-                    )
+                raise InputError.saying(
+                    "Column '{name}', {place}: the cell is empty, and {option} needs a value "
+                    "in every row. Fill it in or remove the row.",
+                    name=name,
+                    place=locate(int(np.argmax(absent))),
+                    option=option,
                 )
         return w
 
@@ -121,7 +119,7 @@ class Selection:
         if family.has_deviance:
             rule = family.target_rule
             if family.task == "gamma" and not y[used].min(initial=1):
-                rule = joined([rule, say("For amounts with zeros, use --task tweedie.")])
+                rule = sentences(rule, say("For amounts with zeros, use --task tweedie."))
             refuse_rows(name, y, used & ~family.allows(y), locate, rule)
         return y, w
 

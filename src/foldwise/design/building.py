@@ -16,7 +16,6 @@ from foldwise.design.design import Design, Product, Wanted
 from foldwise.design.directions import check_directions
 from foldwise.errors import InputError
 from foldwise.limits import MAX_LEVELS, MAX_TERMS
-from foldwise.messages import say
 from foldwise.notes import listed
 from foldwise.numerics.origin import choose_origin
 from foldwise.reading.levels import LevelLookup
@@ -38,22 +37,18 @@ def build_design(
     numeric = [atom for atom in atoms if atom.column not in labels]
     for atom in numeric:
         if atom.as_label:
-            raise InputError(
-                say(
-                    "'{column}' must be a number, so it cannot also be a label. Copy the column "
-                    "under another name, and give that to C().",
-                    column=atom.column,
-                )
+            raise InputError.saying(
+                "'{column}' must be a number, so it cannot also be a label. Copy the column "
+                "under another name, and give that to C().",
+                column=atom.column,
             )
     if len(numeric) * degree > MAX_TERMS:
-        raise InputError(
-            say(
-                "{count:,} columns at degree {degree} make more than {limit:,} terms, the limit. "
-                "Lower the degree or leave out columns.",
-                count=len(numeric),
-                degree=degree,
-                limit=MAX_TERMS,
-            )
+        raise InputError.saying(
+            "{count:,} columns at degree {degree} make more than {limit:,} terms, the limit. "
+            "Lower the degree or leave out columns.",
+            count=len(numeric),
+            degree=degree,
+            limit=MAX_TERMS,
         )
     raised = {atom.plain for atom in numeric if atom.power > 1 or degree > 1}
     keys = list(dict.fromkeys(replace(atom, power=1) for atom in numeric))
@@ -131,12 +126,10 @@ def _shapes(
     curves, pairs = set(), set()
     for shape in formula.shapes:
         if len(shape) == 1 and (name := shape[0].column) in labels:
-            raise InputError(
-                say(
-                    "s({name}) asks for a curve, but '{name}' holds labels. Write it without s(), "
-                    "or write s(x, {name}) for a curve of x that changes with it.",
-                    name=name,
-                )
+            raise InputError.saying(
+                "s({name}) asks for a curve, but '{name}' holds labels. Write it without s(), "
+                "or write s(x, {name}) for a curve of x that changes with it.",
+                name=name,
             )
         inputs = sorted(position[atom] for atom in shape if atom in position)
         curves |= {(at,) for at in inputs if at < len(numbers)}
@@ -188,17 +181,15 @@ def _numbers(
 def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInput:
     name, found = atom.column, profile.labels[atom.column]
     if atom.transforms or atom.power > 1 or atom.df:
-        raise InputError(
-            say("Column '{name}' holds labels, so it cannot be transformed as a number.", name=name)
+        raise InputError.saying(
+            "Column '{name}' holds labels, so it cannot be transformed as a number.", name=name
         )
     if found.counts is None:
-        raise InputError(
-            say(
-                "Column '{name}' has more than {limit:,} different labels, the limit. Merge its "
-                "rare labels or leave it out with --drop.",
-                name=name,
-                limit=MAX_LEVELS,
-            )
+        raise InputError.saying(
+            "Column '{name}' has more than {limit:,} different labels, the limit. Merge its "
+            "rare labels or leave it out with --drop.",
+            name=name,
+            limit=MAX_LEVELS,
         )
     levels, merged = found.levels()
     keys = set(map(label_key, levels)) if merged else set()
@@ -206,13 +197,11 @@ def _label(atom: Atom, kinds: Mapping[str, Kind], profile: Profile) -> LabelInpu
     if atom.baseline is not None:
         position = LevelLookup(levels).position(atom.baseline)
         if position == len(levels):
-            raise InputError(
-                say(
-                    "The baseline '{baseline}' is not a level of '{name}': {levels}.",
-                    baseline=atom.baseline,
-                    name=name,
-                    levels=listed(levels),
-                )
+            raise InputError.saying(
+                "The baseline '{baseline}' is not a level of '{name}': {levels}.",
+                baseline=atom.baseline,
+                name=name,
+                levels=listed(levels),
             )
         levels.insert(0, levels.pop(position))
     missing = [None] * (found.present < profile.used)

@@ -18,7 +18,6 @@ from foldwise.design.bases.basis import Number
 from foldwise.design.layout import Layout, LevelRun, Statistic, Template
 from foldwise.errors import InputError
 from foldwise.limits import MAX_TERMS
-from foldwise.messages import say
 from foldwise.numerics.arrays import EPSILON, Array
 
 
@@ -91,16 +90,13 @@ class Design:
         sizes = [self.size(term.product) for term in self.wanted]
         if sum(sizes) > MAX_TERMS:
             largest = self.wanted[int(np.argmax(sizes))].product
-            raise InputError(
-                say(
-                    "The model would have {count:,} terms, and the limit is {limit:,}. "
-                    "'{columns}' makes {most:,} of them. Leave out columns, merge levels or lower "
-                    "the degree.",
-                    count=sum(sizes),
-                    limit=MAX_TERMS,
-                    columns=":".join(self.columns(largest)),
-                    most=max(sizes),
-                )
+            raise InputError.saying(
+                "The model would have {count:,} terms, and the limit is {limit:,}. '{columns}' "
+                "makes {most:,} of them. Leave out columns, merge levels or lower the degree.",
+                count=sum(sizes),
+                limit=MAX_TERMS,
+                columns=":".join(self.columns(largest)),
+                most=max(sizes),
             )
         self.starts = self._starts([term.product for term in self.wanted])
         self._centred: dict[Product, bool] = {Product(): self.intercept}

@@ -4,7 +4,7 @@ from foldwise.columns.atoms import Formula
 from foldwise.columns.derived.monotony import direction_in
 from foldwise.design.design import Design
 from foldwise.errors import InputError
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 
 
 def option_of(direction: int) -> str:
@@ -49,7 +49,7 @@ def through_expressions(formula: Formula, directions: dict[str, int]) -> dict[st
             advice = say(
                 "Change the formula, or leave '{name}' out of {option}.", name=name, option=option
             )
-            raise InputError(joined([fault, advice]))
+            raise InputError(sentences(fault, advice))
     return found
 
 
@@ -58,14 +58,12 @@ def check_directions(design: Design) -> None:
     directions = design.directions
     for label in design.labels:
         if way := directions.get(label.column):
-            raise InputError(
-                say(
-                    "{option} needs numbers or dates, and '{column}' holds labels, which have no "
-                    "order. Write them as numbers in the order that you mean, such as 0 for no "
-                    "and 1 for yes.",
-                    option=option_of(way),
-                    column=label.column,
-                )
+            raise InputError.saying(
+                "{option} needs numbers or dates, and '{column}' holds labels, which have no "
+                "order. Write them as numbers in the order that you mean, such as 0 for no "
+                "and 1 for yes.",
+                option=option_of(way),
+                column=label.column,
             )
     for term in design.wanted if directions else ():
         product, columns = term.product, design.columns(term.product)
@@ -102,4 +100,4 @@ def check_directions(design: Design) -> None:
             name=name,
             cause=cause,
         )
-        raise InputError(joined([fault, advice]))
+        raise InputError(sentences(fault, advice))

@@ -112,14 +112,12 @@ class _Parser(QuantityParser):
             if known is None or atom.baseline == known:
                 labels[atom.column] = atom
             elif atom.baseline is not None:
-                raise InputError(
-                    say(
-                        "The formula gives '{column}' two baselines, '{known}' and '{baseline}'. "
-                        "Keep one of them.",
-                        column=atom.column,
-                        known=known,
-                        baseline=atom.baseline,
-                    )
+                raise InputError.saying(
+                    "The formula gives '{column}' two baselines, '{known}' and '{baseline}'. "
+                    "Keep one of them.",
+                    column=atom.column,
+                    known=known,
+                    baseline=atom.baseline,
                 )
 
         def same(atom: Atom) -> Atom:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from foldwise.columns.derived.expressions import FUNCTIONS
 from foldwise.design.bases import BASES
 from foldwise.errors import InputError
-from foldwise.messages import joined, say
+from foldwise.messages import joined, say, sentences
 from foldwise.reading.names import find_columns
 
 _TOKEN = re.compile(
@@ -55,7 +55,7 @@ class TokenReader:
 
     def _expect(self, sign: str, advice: str = "") -> None:
         if not self._accept(sign):
-            self._fail(joined([say("Expected {sign} here.", sign=sign), advice]))
+            self._fail(sentences(say("Expected {sign} here.", sign=sign), advice))
         self.depth += (sign == "(") - (sign == ")")
         if self.depth > _DEEPEST:
             self._fail(say("Brackets may nest at most {limit} deep.", limit=_DEEPEST))

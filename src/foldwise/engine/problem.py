@@ -68,7 +68,7 @@ class Problem:
 
         moments = self.moments.of(mix)
         if not moments.sums[0] > 0:
-            raise InputError(say("A split leaves no rows, or no weight, to train on."))
+            raise InputError.saying("A split leaves no rows, or no weight, to train on.")
         return TrainingSet.of(
             self.family, mix, *learn_fold_map(self.layout, moments, squares_of), moments
         )

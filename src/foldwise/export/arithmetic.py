@@ -14,7 +14,6 @@ from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.export.derived_values import as_input, cells_of, compute_expressions
 from foldwise.export.shape_lookups import ShapeLookups
-from foldwise.messages import say
 from foldwise.model.evaluator import (
     Evaluator,
     Rows,
@@ -47,13 +46,11 @@ class Arithmetic(Generic[V]):
     def __init__(self, model: ModelData, backend: Backend[V]) -> None:
         for name, notation in model.notations.items():
             if notation.local and notation.is_zoned:
-                raise InputError(
-                    say(
-                        "The model takes parts of '{name}' on its local clock, and SQL and ONNX "
-                        "read times in UTC. To export it, store '{name}' as local times with no "
-                        "zone or offset, and fit again.",
-                        name=name,
-                    )
+                raise InputError.saying(
+                    "The model takes parts of '{name}' on its local clock, and SQL and ONNX "
+                    "read times in UTC. To export it, store '{name}' as local times with no "
+                    "zone or offset, and fit again.",
+                    name=name,
                 )
         self.model, self.backend = model, backend
         self.operate, self.call, self.where = backend.operate, backend.call, backend.where

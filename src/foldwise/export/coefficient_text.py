@@ -12,7 +12,7 @@ import polars as pl
 from foldwise.errors import InputError
 from foldwise.export.journal_text import journal_cells, journal_frame
 from foldwise.formatting import printable
-from foldwise.messages import joined, say, worded
+from foldwise.messages import joined, say, sentences, worded
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.phrases import shape_counts
 from foldwise.model.schema import ModelData
@@ -85,7 +85,9 @@ def to_latex(model: ModelData, style: Style = "full") -> str:
 
 def _is_journal(style: str) -> bool:
     if style not in ("full", "journal"):
-        raise InputError(say("The style must be 'full' or 'journal'; got {style!r}.", style=style))
+        raise InputError.saying(
+            "The style must be 'full' or 'journal'; got {style!r}.", style=style
+        )
     return style == "journal"
 
 
@@ -126,7 +128,7 @@ def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str])
     notes.append(describe_directions(model))
     if _is_journal(style):
         tests = describe_term_tests(model) if model.inference.term_tests else ""
-        tests = tests and joined([say("The p beside a group's name is for all of it."), tests])
+        tests = tests and sentences(say("The p beside a group's name is for all of it."), tests)
         notes = [
             joined([TargetWords(model).title, model.inference.explanation], ". "),
             tests,

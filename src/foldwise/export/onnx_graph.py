@@ -13,7 +13,6 @@ from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic
 from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
 from foldwise.export.spellings import NUMERAL, Spellings
-from foldwise.messages import say
 from foldwise.model.evaluator import source_kinds
 from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
@@ -52,23 +51,19 @@ _INPUTS = {
 def build_graph(model: ModelData) -> onnx.ModelProto:
     kinds, outputs = source_kinds(model), output_names(model)
     if not kinds:
-        raise InputError(
-            say(
-                "The model of '{column}' uses no column, and an ONNX graph needs an input to count "
-                "the rows. Export it as SQL.",
-                column=model.target.column,
-            )
+        raise InputError.saying(
+            "The model of '{column}' uses no column, and an ONNX graph needs an input to count "
+            "the rows. Export it as SQL.",
+            column=model.target.column,
         )
     names = {column: input_name(column, outputs) for column in kinds}
     for column, name in names.items():
         if name != column and name in kinds:
-            raise InputError(
-                say(
-                    "In ONNX, the columns '{column}' and '{name}' would have the same name. Rename "
-                    "one and fit again.",
-                    column=column,
-                    name=name,
-                )
+            raise InputError.saying(
+                "In ONNX, the columns '{column}' and '{name}' would have the same name. Rename "
+                "one and fit again.",
+                column=column,
+                name=name,
             )
     graph = _Graph(names, {column for column, kind in kinds.items() if kind == "label"})
     rows = graph.node("Shape", next(iter(names.values())))
@@ -146,12 +141,10 @@ class _Graph:
         if entry.column not in self._labels:
             return cells
         if entry.is_date:
-            raise InputError(
-                say(
-                    "The model uses '{column}' both as labels and as dates, and ONNX cannot read a "
-                    "date from text. Export it as SQL.",
-                    column=entry.column,
-                )
+            raise InputError.saying(
+                "The model uses '{column}' both as labels and as dates, and ONNX cannot read a "
+                "date from text. Export it as SQL.",
+                column=entry.column,
             )
         is_numeral = self.node("RegexFullMatch", cells, pattern=NUMERAL)
         text = self.where(is_numeral, cells, self.constant(np.array("INF", dtype=object)))

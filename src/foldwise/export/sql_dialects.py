@@ -5,7 +5,6 @@ from typing import Literal
 
 from foldwise.errors import InputError
 from foldwise.export.spellings import NUMERAL, SPACES
-from foldwise.messages import say
 from foldwise.notes import listed
 from foldwise.reading.cells.vocabulary import WHOLE_NUMBER, ZERO_DECIMALS
 
@@ -192,11 +191,9 @@ def find_dialect(name: str) -> Dialect:
     key = name.strip().lower().replace("postgresql", "postgres")
     if key not in DIALECTS:
         choices = listed(list(DIALECTS), len(DIALECTS), last="or")
-        raise InputError(
-            say(
-                "There is no SQL export for '{name}'. --dialect takes {choices}.",
-                name=name,
-                choices=choices,
-            )
+        raise InputError.saying(
+            "There is no SQL export for '{name}'. --dialect takes {choices}.",
+            name=name,
+            choices=choices,
         )
     return DIALECTS[key]

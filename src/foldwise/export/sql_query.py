@@ -17,7 +17,6 @@ from foldwise.export.spellings import Spellings
 from foldwise.export.sql_cells import LabelReader, read_number
 from foldwise.export.sql_dialects import Dialect, find_dialect
 from foldwise.export.sql_syntax import Node, call, case, divide, double, integer, name, string
-from foldwise.messages import say
 from foldwise.model.prediction import input_name, output_names
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
@@ -69,14 +68,12 @@ def _within_limit(select: exp.Select, dialect: Dialect) -> str:
         sql = select.sql(dialect.name, pretty=pretty, max_text_width=120) + "\n"
         if (size := len(sql.encode())) <= limit:
             return sql
-    raise InputError(
-        say(
-            "The query takes {size:,} bytes, and {name} allows {most:,}. Fit the model with fewer "
-            "columns or levels, or export it as ONNX.",
-            size=size,
-            name=dialect.name,
-            most=most,
-        )
+    raise InputError.saying(
+        "The query takes {size:,} bytes, and {name} allows {most:,}. Fit the model with fewer "
+        "columns or levels, or export it as ONNX.",
+        size=size,
+        name=dialect.name,
+        most=most,
     )
 
 
@@ -84,12 +81,10 @@ def _without_variables(sql: str, select: exp.Select) -> str:
     """A string can be cut in two at `${`, since adjacent strings are joined. A name cannot."""
     for identifier in select.find_all(exp.Identifier):
         if "${" in identifier.name:
-            raise InputError(
-                say(
-                    "Spark would take the '${{' in the name '{name}' for a variable. Rename the "
-                    "column or table, and fit again if the model uses it.",
-                    name=identifier.name,
-                )
+            raise InputError.saying(
+                "Spark would take the '${{' in the name '{name}' for a variable. Rename the "
+                "column or table, and fit again if the model uses it.",
+                name=identifier.name,
             )
     return sql.replace("${", "$' '{")
 
@@ -97,7 +92,7 @@ def _without_variables(sql: str, select: exp.Select) -> str:
 def _table(text: str) -> Node:
     """Dots set off a schema and a catalogue, unless they are inside double quotes."""
     if not text.strip():
-        raise InputError(say("--table is empty. Name the table or view that holds the rows."))
+        raise InputError.saying("--table is empty. Name the table or view that holds the rows.")
     parts = [text]
     if re.fullmatch(rf"(?:{_TABLE_PART})(?:\.(?:{_TABLE_PART})){{0,2}}", text):
         parts = re.findall(_TABLE_PART, text)
@@ -113,13 +108,11 @@ def _allowed_names(names: list[str], dialect: Dialect) -> list[str]:
     seen = [text.encode()[: dialect.longest_name] for text in allowed]
     counts = Counter(seen)
     if clashing := [text for text, short in zip(names, seen, strict=True) if counts[short] > 1]:
-        raise InputError(
-            say(
-                "In {name}, the columns {clashing} would have the same name. Give them short, "
-                "plain names and fit again.",
-                name=dialect.name,
-                clashing=listed(clashing),
-            )
+        raise InputError.saying(
+            "In {name}, the columns {clashing} would have the same name. Give them short, "
+            "plain names and fit again.",
+            name=dialect.name,
+            clashing=listed(clashing),
         )
     return allowed
 
@@ -164,14 +157,12 @@ class _Query:
     def select(self, values: Sequence[Node], names: Sequence[exp.Identifier]) -> exp.Select:
         most = self.dialect.most_columns
         if most and len(values) > most:
-            raise InputError(
-                say(
-                    "The query needs {count:,} columns, and {name} allows {most:,}. Fit the model "
-                    "with fewer columns, or export it as ONNX.",
-                    count=len(values),
-                    name=self.dialect.name,
-                    most=most,
-                )
+            raise InputError.saying(
+                "The query needs {count:,} columns, and {name} allows {most:,}. Fit the model "
+                "with fewer columns, or export it as ONNX.",
+                count=len(values),
+                name=self.dialect.name,
+                most=most,
             )
         aliased = [exp.Alias(this=v, alias=alias) for v, alias in zip(values, names, strict=True)]
         return exp.Select(expressions=aliased).from_(self.source, copy=False)

@@ -11,18 +11,15 @@ from sqlglot import exp
 from foldwise.errors import InputError
 from foldwise.export.spellings import SPACES
 from foldwise.export.sql_dialects import Dialect
-from foldwise.messages import say
 
 Node: TypeAlias = exp.Expression
 
 
 def _writable(text: str) -> str:
     if "\0" in text:
-        raise InputError(
-            say(
-                "{text!r} holds a null character, which SQL cannot write. Mend it and fit again.",
-                text=text,
-            )
+        raise InputError.saying(
+            "{text!r} holds a null character, which SQL cannot write. Mend it and fit again.",
+            text=text,
         )
     return text
 

@@ -12,7 +12,7 @@ from foldwise.families.multinomial import Multinomial
 from foldwise.families.poisson import Poisson
 from foldwise.families.share import Share
 from foldwise.families.tweedie import USUAL_POWER, Tweedie
-from foldwise.messages import joined, say
+from foldwise.messages import joined
 
 __all__ = [
     "USUAL_POWER",
@@ -42,14 +42,12 @@ def family_of(
         return own
     names = [suited.name for suited in (own.link, *own.other_links)]
     if link not in names:
-        raise InputError(
-            say(
-                "The link '{link}' does not suit this target under --task {task}. Give another "
-                "task, or one of these links: {links}.",
-                link=link,
-                task=task,
-                links=joined(names, ", "),
-            )
+        raise InputError.saying(
+            "The link '{link}' does not suit this target under --task {task}. Give another "
+            "task, or one of these links: {links}.",
+            link=link,
+            task=task,
+            links=joined(names, ", "),
         )
     return Linked(_distribution(task, classes, 0.0, power), LINKS[link])
 

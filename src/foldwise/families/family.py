@@ -13,7 +13,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from foldwise.families.links import Link, Log
-from foldwise.messages import say
+from foldwise.messages import Message, say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 
@@ -31,7 +31,7 @@ class Family(ABC):
     # vary more than it says, so standard errors and shapes measure the dispersion.
     has_deviance: ClassVar[bool] = False
     counts_rows: ClassVar[bool] = False  # whether a row is one observation, whatever its weight
-    target_rule: ClassVar[str] = say("The target must be a number.")  # what `allows` checks
+    target_rule: ClassVar[Message] = say("The target must be a number.")  # what `allows` checks
     is_quadratic: ClassVar[bool] = False  # so one pass of cross-products gives every fit
     is_stratified: ClassVar[bool] = False  # whether y is a class that every split needs
     # Of the loss in the margin, in multiples of a training set's `steepness`.

@@ -15,7 +15,6 @@ import numpy as np
 from foldwise.errors import InputError
 from foldwise.families.family import Family
 from foldwise.families.links import IDENTITY, LOG, LOGIT, Link, held
-from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 
@@ -83,12 +82,10 @@ class Linked(Family):
 
     def margins_at(self, means: Array) -> Array:
         if self.base.is_quadratic and not (means > 0).all():
-            raise InputError(
-                say(
-                    "A log link predicts only numbers above 0, and the target's mean in the "
-                    "training rows is {mean:.3g}. Leave out --link.",
-                    mean=means.min(),
-                )
+            raise InputError.saying(
+                "A log link predicts only numbers above 0, and the target's mean in the "
+                "training rows is {mean:.3g}. Leave out --link.",
+                mean=means.min(),
             )
         with np.errstate(divide="ignore"):
             return self._held(self.link(means[..., -1:]))

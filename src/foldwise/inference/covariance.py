@@ -28,7 +28,7 @@ from foldwise.inference.sandwich import (
     row_spread,
     square_root,
 )
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.schema import Method
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail
@@ -152,7 +152,7 @@ def infer(
     if smooth:
         found = _sampling_error(trained, smooth, sums, request)
         if found.root is not None:
-            found = _as_smooth(found, trained, request)
+            found = _as_smooth(found, trained)
     else:
         found = _covariance(trained, sums, request)
     with np.errstate(all="ignore"):
@@ -269,13 +269,13 @@ def _covariance(trained: Trained, sums: RowSums, request: Request) -> Uncertaint
 
 def _as_posterior(found: Uncertainty, why: str) -> Uncertainty:
     more = "" if found.method == "classical" else found.explanation
-    return replace(found, method="posterior", explanation=joined([why, more]))
+    return replace(found, method="posterior", explanation=sentences(why, more))
 
 
-def _as_smooth(found: Uncertainty, trained: Trained, request: Request) -> Uncertainty:
+def _as_smooth(found: Uncertainty, trained: Trained) -> Uncertainty:
     if trained.candidate.alpha:
         return _as_posterior(found, _EXPLANATIONS["learned"])
-    return replace(found, explanation=joined([found.explanation, _EXPLANATIONS["smooth"]]))
+    return replace(found, explanation=sentences(found.explanation, _EXPLANATIONS["smooth"]))
 
 
 def _sampling_error(
@@ -367,7 +367,7 @@ def _clustered(count: int) -> str:
         count=count,
     )
     doubt = say("With so few, intervals are too narrow and p-values too small.")
-    return joined([method, doubt if count < _ENOUGH_CLUSTERS else ""])
+    return sentences(method, doubt if count < _ENOUGH_CLUSTERS else "")
 
 
 def _is_mostly_levels(trained: Trained, model: OneModel) -> bool:

@@ -19,7 +19,7 @@ from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.training_set import Stack
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.units import Units
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.interpreting.whole_terms import TermTest, WholeTerm, whole_terms
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -110,7 +110,7 @@ def compare_whole_terms(
             "bound or in a shape, or if too few rows or clusters bear on it.",
             terms=listed(untested),
         )
-        method = joined([method, gaps])
+        method = sentences(method, gaps)
     return TermTests(method, tests)
 
 

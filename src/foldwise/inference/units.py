@@ -11,7 +11,6 @@ from foldwise.engine.fold_map import as_matrix
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.logits import against_first_class
@@ -79,12 +78,10 @@ def starting_values(start: Mapping[str, Any], terms: list[str], classes: tuple[s
     tables = [start]
     if len(classes) > 2:
         if strays := [label for label in start if label not in classes[1:]]:
-            raise InputError(
-                say(
-                    "Starting values go by class, for {classes}; got {strays}.",
-                    classes=listed(classes[1:]),
-                    strays=listed(strays),
-                )
+            raise InputError.saying(
+                "Starting values go by class, for {classes}; got {strays}.",
+                classes=listed(classes[1:]),
+                strays=listed(strays),
             )
         tables = [start.get(label, {}) for label in classes[1:]]
     values = np.zeros((len(terms), len(tables)))
@@ -92,14 +89,12 @@ def starting_values(start: Mapping[str, Any], terms: list[str], classes: tuple[s
     for margin, table in enumerate(tables):
         for name, value in table.items():
             if name not in position:
-                raise InputError(
-                    say(
-                        "The starting value for '{name}' names no term. They are {terms}.",
-                        name=name,
-                        terms=listed(terms, 12),
-                    )
+                raise InputError.saying(
+                    "The starting value for '{name}' names no term. They are {terms}.",
+                    name=name,
+                    terms=listed(terms, 12),
                 )
             values[position[name], margin] = value or 0
     if not np.isfinite(values).all():
-        raise InputError(say("Starting values must be finite numbers."))
+        raise InputError.saying("Starting values must be finite numbers.")
     return values

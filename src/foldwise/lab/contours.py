@@ -19,7 +19,7 @@ from foldwise.lab.controls import (
 )
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, Descent
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import COLOURS, Chart
@@ -147,10 +147,10 @@ def _misses(axis: Axis, values: Array | float) -> bool:
 
 def _remark(bowl: Bowl, w: float, b: float, left: Sequence[str]) -> str:
     """`left` names the charts that the run is no longer on."""
-    sentences = []
+    texts = []
     if bowl.scaled:
         (slope,), bias = bowl.example.unscaled(np.array([w]), b)
-        sentences.append(
+        texts.append(
             say(
                 "Standardising changed the units of w and b. In the column’s own, this line has w "
                 "= {slope} and b = {bias}.",
@@ -159,12 +159,12 @@ def _remark(bowl: Bowl, w: float, b: float, left: Sequence[str]) -> str:
             )
         )
     if len(left) == 3:
-        sentences.append(say("The run has left all three charts."))
+        texts.append(say("The run has left all three charts."))
     elif len(left) == 2:
-        sentences.append(say("The run has left {one} and {other}.", one=left[0], other=left[1]))
+        texts.append(say("The run has left {one} and {other}.", one=left[0], other=left[1]))
     elif left:
-        sentences.append(say("The run has left {chart}.", chart=left[0]))
-    return joined([*sentences, say("Go back a few steps, or lower the rate.") if left else ""])
+        texts.append(say("The run has left {chart}.", chart=left[0]))
+    return sentences(*texts, say("Go back a few steps, or lower the rate.") if left else "")
 
 
 def _is_narrow(example: Example) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.lab.controls import Control, Part, Readout, milestones, short, step_slider
 from foldwise.lab.examples import Example
 from foldwise.learn import Cost, sigmoid
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
@@ -41,7 +41,7 @@ def neuron_part(example: Example) -> Part:
     across, height = example.x[:, 0], _heights(example)
     for y, colour in enumerate(_CLASS_COLOURS):
         own = example.y == y
-        chart.dots(across[own], height[own], colour, joined([example.classes[y], f"(y = {y})"]))
+        chart.dots(across[own], height[own], colour, sentences(example.classes[y], f"(y = {y})"))
     for choice, row in enumerate(followed.values()):  # last, so that no other dot covers it
         with chart.frame(f"row={choice}"):
             chart.dots(across[row], height[row], "ink ring", say("the row followed"))

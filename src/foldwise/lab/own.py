@@ -8,7 +8,7 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.lab.examples import Example
-from foldwise.messages import joined, row_count, say
+from foldwise.messages import row_count, say, sentences
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.reading import ReadOptions, open_table
@@ -26,33 +26,29 @@ def read_example(
         [target] = find_columns([target], raw.columns)
         names = list(dict.fromkeys(find_columns(features, raw.columns)))
         if target in names:
-            raise InputError(
-                say("'{target}' is the target, so it cannot also be a feature.", target=target)
+            raise InputError.saying(
+                "'{target}' is the target, so it cannot also be a feature.", target=target
             )
         if not 0 < len(names) <= MOST_FEATURES:
-            raise InputError(
-                say(
-                    "The lab takes 1 to {most_features} features; got {count}.",
-                    most_features=MOST_FEATURES,
-                    count=len(names),
-                )
+            raise InputError.saying(
+                "The lab takes 1 to {most_features} features; got {count}.",
+                most_features=MOST_FEATURES,
+                count=len(names),
             )
         table = raw.typed(dict.fromkeys([*names, target]))
         rows, complete = _sample(table, [*names, target])
     if complete < FEWEST_ROWS:
-        raise InputError(
-            say(
-                "The lab needs {fewest_rows} rows with a value in each of {names}; {name} has "
-                "{complete}.",
-                fewest_rows=FEWEST_ROWS,
-                names=listed([*names, target]),
-                name=raw.name,
-                complete=complete,
-            )
+        raise InputError.saying(
+            "The lab needs {fewest_rows} rows with a value in each of {names}; {name} has "
+            "{complete}.",
+            fewest_rows=FEWEST_ROWS,
+            names=listed([*names, target]),
+            name=raw.name,
+            complete=complete,
         )
     if others := [name for name in names if table.kinds[name] != "number"]:
-        raise InputError(
-            say("The lab's features must be numbers, unlike {others}.", others=listed(others))
+        raise InputError.saying(
+            "The lab's features must be numbers, unlike {others}.", others=listed(others)
         )
     is_sample = len(rows) < complete
     for column in rows:
@@ -64,10 +60,10 @@ def read_example(
                     name=column.name,
                     count=len(rows),
                 )
-            raise InputError(joined([fault, say("Choose a column that varies.")]))
+            raise InputError(sentences(fault, say("Choose a column that varies.")))
         if column.dtype.is_numeric() and not 1 / _LARGEST < abs(column.to_numpy()).max() < _LARGEST:
-            raise InputError(
-                say("'{name}' is too large or small to draw. Change its units.", name=column.name)
+            raise InputError.saying(
+                "'{name}' is too large or small to draw. Change its units.", name=column.name
             )
     source = say("{name}: {rows}", name=raw.name, rows=row_count(len(rows)))
     if is_sample:
@@ -114,12 +110,10 @@ def _outcome(column: pl.Series) -> tuple[Array, tuple[str, ...]]:
         labels = (value if isinstance(value, str) else f"{value:.15g}" for value in values)
         return (column == values[1]).to_numpy().astype(float), tuple(labels)
     if not column.dtype.is_numeric():
-        raise InputError(
-            say(
-                "The lab's target must be a number or have two classes; '{name}' has {values}. "
-                "foldwise fit takes any number of classes.",
-                name=column.name,
-                values=listed(values),
-            )
+        raise InputError.saying(
+            "The lab's target must be a number or have two classes; '{name}' has {values}. "
+            "foldwise fit takes any number of classes.",
+            name=column.name,
+            values=listed(values),
         )
     return column.to_numpy().astype(float), ()

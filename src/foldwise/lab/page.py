@@ -15,7 +15,6 @@ from foldwise.lab.matrix import matrix_part
 from foldwise.lab.neuron import neuron_part
 from foldwise.lab.overfitting import can_overfit, overfitting_part
 from foldwise.lab.own import read_example
-from foldwise.messages import say
 from foldwise.reading import ReadOptions
 from foldwise.report.drawing.rendering import render
 
@@ -31,9 +30,13 @@ def lab_html(
     if data is not None and target is not None and features is not None:
         own = read_example(data, target, features, reading or ReadOptions())
     elif data is not None:
-        raise InputError(say("Name the columns for the lab, as in --target price --features area."))
+        raise InputError.saying(
+            "Name the columns for the lab, as in --target price --features area."
+        )
     elif target is not None or features is not None:
-        raise InputError(say("--target and --features name columns of a table. Give its file too."))
+        raise InputError.saying(
+            "--target and --features name columns of a table. Give its file too."
+        )
 
     numeric = own if own and not own.classes else None
     line = numeric.first(1) if numeric else None

@@ -5,7 +5,6 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import critical_value, two_sided_p
@@ -18,8 +17,8 @@ def by_margin(model: ModelData, field: str) -> Array:
 
 def check_level(level: float) -> None:
     if not 0 < level < 1:
-        raise InputError(
-            say("The level must be between 0 and 1, as in 0.95; got {level:g}.", level=level)
+        raise InputError.saying(
+            "The level must be between 0 and 1, as in 0.95; got {level:g}.", level=level
         )
 
 

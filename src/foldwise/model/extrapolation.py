@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.columns.inputs import (
-    Input,
-    Interaction,
-    LabelInput,
-    NumberInput,
-    held,
-    shown,
-)
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.columns.inputs import Input, Interaction, LabelInput, NumberInput, held, shown
+from foldwise.messages import row_count, say, say_counted, sentences
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
@@ -109,22 +102,20 @@ class Extrapolation:
         effect = say("Predictions there are guesses.")
         if limit != example:
             effect = say("The column is held to its limits, so that counts as {end}.", end=end)
-        effect = joined([effect, say("Check the units.") if not is_date else ""])
-        message = joined(
-            [
-                say_counted(
-                    "'{name}': {count:,.0f} value far outside the training range of {low} to "
-                    "{high}, such as {value}.",
-                    "'{name}': {count:,.0f} values far outside the training range of {low} to "
-                    "{high}, such as {value}.",
-                    count,
-                    name=entry.name,
-                    low=low,
-                    high=high,
-                    value=value,
-                ),
-                effect,
-            ]
+        effect = sentences(effect, say("Check the units.") if not is_date else "")
+        message = sentences(
+            say_counted(
+                "'{name}': {count:,.0f} value far outside the training range of {low} to "
+                "{high}, such as {value}.",
+                "'{name}': {count:,.0f} values far outside the training range of {low} to "
+                "{high}, such as {value}.",
+                count,
+                name=entry.name,
+                low=low,
+                high=high,
+                value=value,
+            ),
+            effect,
         )
         return Note("extreme", message, (entry.column,))
 

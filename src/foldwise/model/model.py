@@ -13,7 +13,6 @@ import polars as pl
 from foldwise import arguments
 from foldwise.errors import InputError
 from foldwise.keywords import ReadKeywords, for_python, with_keywords
-from foldwise.messages import say
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.plain_rows import PlainRows
@@ -52,8 +51,8 @@ class Model(ModelData, frozen=True, dict=True):
     def predict_proba(self, data: Any, **reading: Unpack[ReadKeywords]) -> Array:
         """Each row's probabilities, with a column for each of `target.classes`."""
         if not self.target.classes:
-            raise InputError(
-                say("A model of a number gives no probabilities of classes. Use predict.")
+            raise InputError.saying(
+                "A model of a number gives no probabilities of classes. Use predict."
             )
         chances = np.array(outcomes(self, self._margins(data, reading))[1:]).T
         if self.target.positive is None:
@@ -230,8 +229,8 @@ def load(path: PathLike) -> Model:
 
 def _only_reading(options: ReadKeywords) -> ReadKeywords:
     for name in options.keys() & {"interval", "keep", "contributions", "reasons", "toward"}:
-        raise InputError(
-            say("{name}= adds columns, which an array cannot name. Use predict_table.", name=name)
+        raise InputError.saying(
+            "{name}= adds columns, which an array cannot name. Use predict_table.", name=name
         )
     return options
 

@@ -8,7 +8,7 @@ import polars as pl
 from foldwise.columns.atoms import Atom
 from foldwise.columns.selection import Selection
 from foldwise.errors import InputError
-from foldwise.messages import say, say_counted
+from foldwise.messages import say_counted
 from foldwise.metrics.lift import Tenth, lift_table
 from foldwise.metrics.scores import Score, summarise
 from foldwise.metrics.tally import Tally, rounding_step
@@ -48,8 +48,8 @@ def score_table(
     """
     weights = weighing_column(weights, counts)
     if counts and model.target.trials:
-        raise InputError(
-            say("This model counts trials already. Give --weights in place of --counts.")
+        raise InputError.saying(
+            "This model counts trials already. Give --weights in place of --counts."
         )
     target, family = model.target, model.family
     kind: Kind = "label" if target.classes and target.kind == "number" else target.kind
@@ -81,15 +81,13 @@ def score_table(
             y = LevelLookup(target.modelled)(truth)[used]
             if y.max() == len(target.classes):
                 row = int(used[y.argmax()])
-                raise InputError(
-                    say(
-                        "Column '{column}', {place}: '{truth}' is not one of the model's classes, "
-                        "{classes}. Mend or remove the row.",
-                        column=target.column,
-                        place=partition.locate(row),
-                        truth=truth[row],
-                        classes=listed(target.classes),
-                    )
+                raise InputError.saying(
+                    "Column '{column}', {place}: '{truth}' is not one of the model's classes, "
+                    "{classes}. Mend or remove the row.",
+                    column=target.column,
+                    place=partition.locate(row),
+                    truth=truth[row],
+                    classes=listed(target.classes),
                 )
         else:
             y = truth.cast(pl.Float64).to_numpy()
@@ -110,7 +108,9 @@ def score_table(
             total = tally if total is None else total + tally
     if total is None:
         names = listed([target.column, *selection.sizes])
-        raise InputError(say("No row has a value in {names}, so none can be scored.", names=names))
+        raise InputError.saying(
+            "No row has a value in {names}, so none can be scored.", names=names
+        )
     notices = predictor.notices()
     if unlabelled:
         names = listed(needed, last="or")

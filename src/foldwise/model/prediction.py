@@ -13,7 +13,7 @@ from foldwise import arguments
 from foldwise.columns.inputs import refuse_rows
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
-from foldwise.messages import joined, row_count, say
+from foldwise.messages import row_count, say, sentences
 from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.restored_rows import restore_data_rows
@@ -48,7 +48,7 @@ def open_new_rows(data: Any, reading: Mapping[str, Any]) -> Iterator[RawTable]:
 
 def weighing_column(weights: str | None, counts: str | None) -> str | None:
     if weights and counts:
-        raise InputError(say("Give either --weights or --counts."))
+        raise InputError.saying("Give either --weights or --counts.")
     return weights or counts
 
 
@@ -273,18 +273,18 @@ class Outputs:
         """Whether the intervals have a covariance to draw on."""
         inference = self.model.inference
         if not 0 < interval < 1:
-            raise InputError(
-                say("--interval must be between 0 and 1, as in 0.95; got {got:g}.", got=interval)
+            raise InputError.saying(
+                "--interval must be between 0 and 1, as in 0.95; got {got:g}.", got=interval
             )
         if self.model.family.has_deviance and inference.spread is None:
-            raise InputError(
-                say("This model gives no prediction intervals, as its spread is unknown.")
+            raise InputError.saying(
+                "This model gives no prediction intervals, as its spread is unknown."
             )
         if not inference.covariance_root:
             if inference.error_quantiles is not None:
                 return False
             refusal = say("This model gives no prediction intervals.")
-            raise InputError(joined([refusal, inference.explanation]))
+            raise InputError(sentences(refusal, inference.explanation))
         return True
 
     def _predict(self, rows: Rows) -> pl.DataFrame:

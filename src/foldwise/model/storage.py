@@ -102,14 +102,12 @@ def read_model(path: PathLike, kind: type[M]) -> M:
         if header.format != FORMAT:
             raise InputError(foreign)
         if isinstance(header.format_version, int) and header.format_version > FORMAT_VERSION:
-            raise InputError(
-                say(
-                    "{file} was saved by a newer foldwise (format {version}; this one reads up to "
-                    "{newest}). Upgrade foldwise.",
-                    file=file,
-                    version=header.format_version,
-                    newest=FORMAT_VERSION,
-                )
+            raise InputError.saying(
+                "{file} was saved by a newer foldwise (format {version}; this one reads up to "
+                "{newest}). Upgrade foldwise.",
+                file=file,
+                version=header.format_version,
+                newest=FORMAT_VERSION,
             )
         if header.format_version == 1:
             model = msgspec.convert(format_2.upgrade(format_1.upgrade(content)), kind)
@@ -120,10 +118,8 @@ def read_model(path: PathLike, kind: type[M]) -> M:
         validate(model)
         return _with_messages(model, msgspec.json.decode(content, type=_Wordings).wordings)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(
-            say(
-                "The model {file} is damaged or cut short ({reason}). Copy it or fit it again.",
-                file=file,
-                reason=str(error),
-            )
+        raise InputError.saying(
+            "The model {file} is damaged or cut short ({reason}). Copy it or fit it again.",
+            file=file,
+            reason=str(error),
         ) from error

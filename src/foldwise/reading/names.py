@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.notes import listed
 
 # Korean and Japanese keyboards have a second, full-width set of ASCII's characters.
@@ -68,12 +68,10 @@ def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise InputError(
-                say(
-                    "'{name}' could mean {matches}. Spell it as the table does.",
-                    name=name,
-                    matches=listed(matches),
-                )
+            raise InputError.saying(
+                "'{name}' could mean {matches}. Spell it as the table does.",
+                name=name,
+                matches=listed(matches),
             )
         near = difflib.get_close_matches(label_key(name), by_key, n=1)
         hint = (
@@ -81,6 +79,6 @@ def find_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[str]:
             if near
             else say("It has {columns}.", columns=listed(columns, 12))
         )
-        raise InputError(joined([say("The table has no column '{name}'.", name=name), hint]))
+        raise InputError(sentences(say("The table has no column '{name}'.", name=name), hint))
 
     return [find(str(name)) for name in wanted]

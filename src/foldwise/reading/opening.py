@@ -60,12 +60,8 @@ def open_table(
             try:
                 name, contents, stamps = _read_path(os.fsdecode(data), options, local, workers)
             except OSError as error:
-                raise InputError(
-                    say(
-                        "Cannot read {path}: {reason}.",
-                        path=data,
-                        reason=error.strerror or str(error),
-                    )
+                raise InputError.saying(
+                    "Cannot read {path}: {reason}.", path=data, reason=error.strerror or str(error)
                 ) from error
             fingerprint = partial(hash_files, stamps)
             files = [stamp.path for stamp in stamps] + (_behind_stdin() if data == "-" else [])
@@ -110,8 +106,8 @@ def _read_lazy(frame: pl.LazyFrame, options: ReadOptions, scratch: Scratch) -> C
         except pl.exceptions.PolarsError as error:
             if "os error 28" in str(error):
                 raise
-            raise InputError(
-                say("The LazyFrame cannot be computed: {reason}", reason=str(error))
+            raise InputError.saying(
+                "The LazyFrame cannot be computed: {reason}", reason=str(error)
             ) from error
     contents = columnar.read_columnar({path: ""}, "Parquet", options, scratch)
     return replace(contents, description="LazyFrame")
@@ -125,7 +121,7 @@ def _read_path(
     if text == "-":
         name, path = "stdin", spool(sys.stdin.buffer, local.scratch)
     elif not text or "\0" in text:
-        raise InputError(say("{name!r} is not the name of a file.", name=text))
+        raise InputError.saying("{name!r} is not the name of a file.", name=text)
     elif path.is_dir() or not path.exists():
         root, paths = _find_files(path)
         name = str(root.absolute().name / path.relative_to(root))
@@ -149,8 +145,8 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
         root = glob_root(path)
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     else:
-        raise InputError(
-            say("There is no file {path}. Check the name and the current folder.", path=path)
+        raise InputError.saying(
+            "There is no file {path}. Check the name and the current folder.", path=path
         )
     files = {
         file
@@ -164,7 +160,7 @@ def _find_files(path: Path) -> tuple[Path, list[Path]]:
     notes = {file for file in files - tables if file.suffix in (".md", ".txt", ".json", ".crc")}
     files -= notes if tables else set()
     if not files:
-        raise InputError(say("There are no data files in {path}. Check the name.", path=path))
+        raise InputError.saying("There are no data files in {path}. Check the name.", path=path)
 
     def natural(file: Path) -> list[str]:
         return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), str(file)), str(file)]
@@ -189,12 +185,10 @@ def _read_files(root: Path, paths: list[Path], options: ReadOptions, scratch: Sc
     names = {path: str(path.relative_to(root)) for path in paths}
     for path, name in names.items():
         if _columnar_format(path) is None:
-            raise InputError(
-                say(
-                    "{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
-                    "pass any other file by itself.",
-                    name=name,
-                )
+            raise InputError.saying(
+                "{name} is not a Parquet file. A folder or pattern must hold only Parquet; "
+                "pass any other file by itself.",
+                name=name,
             )
     return columnar.read_columnar(
         names, _columnar_format(paths[0]) or "Parquet", options, scratch, root
@@ -218,7 +212,7 @@ def _read_file(
     if start.startswith((other_files.ZIP, other_files.COMPOUND)):
         return read_excel(path, name, options, local)
     if options.sheet is not None:
-        raise InputError(say("--sheet is for Excel workbooks, and {name} is not one.", name=name))
+        raise InputError.saying("--sheet is for Excel workbooks, and {name} is not one.", name=name)
     file_format = _columnar_format(path)
     stream = start.startswith(b"\xff\xff\xff\xff")
     if stream or (file_format == "Arrow" and columnar.has_pandas_categories(path)):

@@ -18,7 +18,6 @@ import polars as pl
 from msgspec import structs
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.reading.cells.census import Census, census_of_piece, decimal_marks
 from foldwise.reading.cells.clocks import stored_clock
@@ -170,12 +169,10 @@ class RawTable:
         for name in columns:
             if name not in self._contents.schema:
                 spelled = find_columns([name], self.columns)[0]
-                raise InputError(
-                    say(
-                        "The table has no column '{name}'. Did you mean '{spelled}'?",
-                        name=name,
-                        spelled=spelled,
-                    )
+                raise InputError.saying(
+                    "The table has no column '{name}'. Did you mean '{spelled}'?",
+                    name=name,
+                    spelled=spelled,
                 )
             if name in self._contents.faults:
                 raise InputError(self._contents.faults[name])
@@ -291,12 +288,10 @@ def _as_trained(name: str, conversion: Conversion, trained: Notation) -> Convers
         and 0 not in trained.offsets
         and conversion.notation.offsets == (0,)
     ):
-        raise InputError(
-            say(
-                "Column '{name}' is in UTC, but the model was trained on local times with several "
-                "offsets, so it cannot tell the local time. Convert the column to its time zone.",
-                name=name,
-            )
+        raise InputError.saying(
+            "Column '{name}' is in UTC, but the model was trained on local times with several "
+            "offsets, so it cannot tell the local time. Convert the column to its time zone.",
+            name=name,
         )
     return replace(conversion, clock=trained)
 

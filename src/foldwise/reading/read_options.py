@@ -6,7 +6,6 @@ from typing import Any
 from foldwise.arguments import DATE_ORDERS
 from foldwise.declaration import ReadFields
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.system.budget import limit_in_bytes
 from foldwise.system.forking import refuse_broken_fork
 
@@ -23,27 +22,23 @@ class ReadOptions(ReadFields):
         refuse_broken_fork()  # every way of reading a table passes here
         super().__post_init__()
         if self.decimal not in (None, ".", ","):
-            raise InputError(
-                say("--decimal takes '.' or ',', not '{decimal}'.", decimal=self.decimal)
+            raise InputError.saying(
+                "--decimal takes '.' or ',', not '{decimal}'.", decimal=self.decimal
             )
         if self.date_order not in (None, *DATE_ORDERS):
-            raise InputError(
-                say(
-                    "--date-order takes dmy, mdy or ymd, not '{date_order}'.",
-                    date_order=self.date_order,
-                )
+            raise InputError.saying(
+                "--date-order takes dmy, mdy or ymd, not '{date_order}'.",
+                date_order=self.date_order,
             )
         if self.header_row is not None and self.header_row < 1:
-            raise InputError(say("--header-row counts lines from 1."))
+            raise InputError.saying("--header-row counts lines from 1.")
         if self.encoding is not None:
             try:
                 io.TextIOWrapper(io.BytesIO(), self.encoding)
             except (LookupError, ValueError):
-                raise InputError(
-                    say(
-                        "--encoding '{encoding}' is unknown. Try utf-8, cp949 or cp1252.",
-                        encoding=self.encoding,
-                    )
+                raise InputError.saying(
+                    "--encoding '{encoding}' is unknown. Try utf-8, cp949 or cp1252.",
+                    encoding=self.encoding,
                 ) from None
 
     @property

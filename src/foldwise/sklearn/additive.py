@@ -55,7 +55,7 @@ class _Additive(Estimator):
         frame = self._features(X, as_frame=True, reset=True)
         check_consistent_length(y, frame, groups)
         if len(y) == 1:
-            raise InputError(say("A model cannot be fitted to 1 sample."))
+            raise InputError.saying("A model cannot be fitted to 1 sample.")
         with open_table(frame.head(1)) as raw:  # which tidies blank names and stray spaces
             frame.columns = list(raw.columns)
         signed = list(zip(frame.columns, self._signs(), strict=True))
@@ -98,12 +98,10 @@ class _Additive(Estimator):
         if isinstance(self.cv, Integral | None):
             folds = 5 if self.cv is None else int(self.cv)
             if not 2 <= folds <= MAX_FOLDS:
-                raise InputError(
-                    say(
-                        "cv= takes 2 to {limit:,} folds, or a splitter; got {folds}.",
-                        limit=MAX_FOLDS,
-                        folds=folds,
-                    )
+                raise InputError.saying(
+                    "cv= takes 2 to {limit:,} folds, or a splitter; got {folds}.",
+                    limit=MAX_FOLDS,
+                    folds=folds,
                 )
             return folds, grouped
         splits = check_cv(self.cv).split(X if hasattr(X, "shape") else np.asarray(X), y, groups)
@@ -137,13 +135,11 @@ class _Additive(Estimator):
         for column in frame:
             if column.dtype.is_float() and column.is_infinite().any():
                 row = column.is_infinite().arg_max()
-                raise InputError(
-                    say(
-                        "Column '{column}' of X is infinite at row {row}, counting from 0. "
-                        "Correct it, or use NaN if it means missing.",
-                        column=column.name,
-                        row=row,
-                    )
+                raise InputError.saying(
+                    "Column '{column}' of X is infinite at row {row}, counting from 0. "
+                    "Correct it, or use NaN if it means missing.",
+                    column=column.name,
+                    row=row,
                 )
         return frame
 
@@ -163,12 +159,10 @@ class AdditiveRegressor(ExposedRegressor, _Additive):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
     ) -> Self:
         if self.task not in _TASKS:
-            raise InputError(
-                say(
-                    "task must be one of {tasks}; got {task!r}.",
-                    tasks=", ".join(_TASKS),
-                    task=self.task,
-                )
+            raise InputError.saying(
+                "task must be one of {tasks}; got {task!r}.",
+                tasks=", ".join(_TASKS),
+                task=self.task,
             )
         return self._fit(X, y, sample_weight, groups, exposure)
 
@@ -203,7 +197,9 @@ class AdditiveClassifier(Classifier, _Additive):
         super()._store(result, response)
         self.classes_ = self.classes_[np.bincount(response.y.astype(int), response.w) > 0]
         if len(self.classes_) != len(self.model_.target.classes):
-            raise InputError(say("Some classes are blank, or differ only in spaces. Rename them."))
+            raise InputError.saying(
+                "Some classes are blank, or differ only in spaces. Rename them."
+            )
 
 
 def _fold_numbers(splits: Iterable[tuple[Array, Array]], rows: int) -> tuple[str, Array]:
@@ -219,12 +215,10 @@ def _fold_numbers(splits: Iterable[tuple[Array, Array]], rows: int) -> tuple[str
             return "fold_column", fold
         if all((own == (fold < k)).all() for k, own in enumerate(trained, 1)):
             return "time", fold
-    raise InputError(
-        say(
-            "The straight model and the shaped one are compared row by row, so cv must hold out "
-            "each row at most once, and train on all the other rows (as KFold and GroupKFold do) "
-            "or on all earlier ones (as TimeSeriesSplit does, with no gap)."
-        )
+    raise InputError.saying(
+        "The straight model and the shaped one are compared row by row, so cv must hold out "
+        "each row at most once, and train on all the other rows (as KFold and GroupKFold do) "
+        "or on all earlier ones (as TimeSeriesSplit does, with no gap)."
     )
 
 

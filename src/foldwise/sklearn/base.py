@@ -17,7 +17,6 @@ from foldwise.arguments import number, numbers, several
 from foldwise.errors import InputError
 from foldwise.families import family_of
 from foldwise.keywords import for_python
-from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
 from foldwise.reading import to_polars
@@ -53,13 +52,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _power(self) -> float | None:
         if self.power is not None and self.task != "tweedie":
-            raise InputError(say("power is for task='tweedie'."))
+            raise InputError.saying("power is for task='tweedie'.")
         return None if self.power is None else numbers("power", [self.power], 1, 2)[0]
 
     def _response(self, y: Array, sample_weight: Any, exposure: Any = None) -> Response:
         w = per_row("sample_weight", sample_weight, len(y))
         if not w.any():
-            raise InputError(say("Every sample weight is zero."))
+            raise InputError.saying("Every sample weight is zero.")
         if not is_classifier(self):
             exposure = None if exposure is None else per_row("exposure", exposure, len(y))
             return Response(
@@ -77,8 +76,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             check_classification_targets(y)
             self.classes_, positions = np.unique(y, return_inverse=True)
         if np.count_nonzero(np.bincount(positions, w)) < 2:
-            raise InputError(
-                say("y has one class. A classifier needs rows of at least two classes.")
+            raise InputError.saying(
+                "y has one class. A classifier needs rows of at least two classes."
             )
         return Response(positions.astype(float), w, self.task, len(self.classes_))
 
@@ -116,8 +115,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for sign, parameter in ((1, "increasing"), (-1, "decreasing")):
             for position in _positions(parameter, getattr(self, parameter), names):
                 if signs[position] == -sign:
-                    raise InputError(
-                        say("'{name}' is both increasing and decreasing.", name=names[position])
+                    raise InputError.saying(
+                        "'{name}' is both increasing and decreasing.", name=names[position]
                     )
                 signs[position] = sign
         return signs
@@ -194,11 +193,9 @@ def _positions(parameter: str, given: Any, names: list[str]) -> Iterator[int]:
         if isinstance(column, str):
             yield from map(names.index, find_columns([column], names))
         elif isinstance(column, bool | np.bool_):
-            raise InputError(
-                say(
-                    "{parameter} takes the names or positions of columns, not a mask.",
-                    parameter=parameter,
-                )
+            raise InputError.saying(
+                "{parameter} takes the names or positions of columns, not a mask.",
+                parameter=parameter,
             )
         else:
             yield int(numbers(parameter, [column], -len(names), len(names) - 1, int)[0])

@@ -100,8 +100,8 @@ class _CrossValidated(Penalised):
 
     def _train(self, data: Input, response: Response, settings: Settings, splits: Any) -> Trained:
         if self.select not in ("best", "1se"):
-            raise InputError(
-                say("select must be 'best' or '1se'; got {select!r}.", select=self.select)
+            raise InputError.saying(
+                "select must be 'best' or '1se'; got {select!r}.", select=self.select
             )
 
         alphas = None if self.alphas is None else numbers("alphas", self.alphas)
@@ -155,8 +155,8 @@ class _CrossValidated(Penalised):
         for trained in shortlist.retrain([lambda: (problem, train)]):
             self.alpha_, self.l1_ratio_ = trained.candidate.alpha, trained.candidate.l1_ratio
             return trained
-        raise ConvergenceError(
-            say("No alpha has a finite fit in every fold. Add a stronger penalty.")
+        raise ConvergenceError.saying(
+            "No alpha has a finite fit in every fold. Add a stronger penalty."
         )
 
 

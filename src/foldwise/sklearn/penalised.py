@@ -17,7 +17,6 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
 from foldwise.inference.units import Units, final_coefficients
 from foldwise.keywords import for_python
-from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import with_first_class
 from foldwise.options import Options
@@ -69,21 +68,19 @@ class Penalised(Estimator):
             y = validate_data(self, y=y, y_numeric=not is_classifier(self))
         response = self._response(y, sample_weight, exposure)
         if response.task != "linear" and not response.w @ response.y:
-            raise InputError(say("y is 0 in every row, so there is no rate to fit."))
+            raise InputError.saying("y is 0 in every row, so there is no rate to fit.")
         x = self._features(X, as_frame=_has_labels(X), reset=True)
         check_consistent_length(response.y, x)
         factors, signs = self._factors(), self._signs()
         for position in np.flatnonzero(signs) if isinstance(x, pl.DataFrame) else ():
             if not (x.dtypes[position].is_numeric() or x.dtypes[position].is_temporal()):
-                raise InputError(
-                    say(
-                        "'{name}' holds labels, which have no direction. Make it a number, or "
-                        "leave it out of increasing and decreasing.",
-                        name=self._given_names()[position],
-                    )
+                raise InputError.saying(
+                    "'{name}' holds labels, which have no direction. Make it a number, or "
+                    "leave it out of increasing and decreasing.",
+                    name=self._given_names()[position],
                 )
         if signs.any() and response.classes > 2:
-            raise InputError(say("increasing and decreasing need a number or two classes as y."))
+            raise InputError.saying("increasing and decreasing need a number or two classes as y.")
         with threads(thread_count(self.n_jobs)), expecting_more_fits():
             for _ in range(2):
                 kind: Any = FrameInput if isinstance(x, pl.DataFrame) else MatrixInput

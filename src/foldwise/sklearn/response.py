@@ -16,7 +16,7 @@ from foldwise.engine.places.source import Shard
 from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.errors import InputError
 from foldwise.families import Family, family_of
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.origin import choose_origin
 from foldwise.splits.cells import Cells
@@ -55,7 +55,7 @@ class Response:
         rule = family.target_rule
         if family.task == "gamma":
             zeros = say("Amounts with zeros need a Tweedie model with a power below 2.")
-            rule = joined([rule, zeros])
+            rule = sentences(rule, zeros)
         self._refuse(~family.allows(self.y), rule)
         if self.exposure is None:
             return self
@@ -63,14 +63,14 @@ class Response:
         is_impossible = (self.w > 0) & (self.exposure == 0) & (self.y != 0)
         self._refuse(is_impossible, say("Nothing can have happened where the exposure is 0."))
         if not (w := self.w * (self.exposure > 0)).any():
-            raise InputError(say("Every exposure is zero."))
+            raise InputError.saying("Every exposure is zero.")
         return replace(self, w=w)
 
     def _refuse(self, is_wrong: Array, rule: Message) -> None:
         if is_wrong.any():
             row = int(is_wrong.argmax())
             found = say("y is {value:g} at row {row}, counting from 0.", value=self.y[row], row=row)
-            raise InputError(joined([found, rule]))
+            raise InputError(sentences(found, rule))
 
     def deviance_explained(self, margins: Array) -> float:
         """D², against the best constant rate for these rows. `margins` leave out the exposure."""
@@ -89,7 +89,7 @@ class Response:
 
 def require_log_link(family: Family) -> None:
     if not family.has_log_link:
-        raise InputError(say("exposure needs a log link: task='poisson', 'gamma' or 'tweedie'."))
+        raise InputError.saying("exposure needs a log link: task='poisson', 'gamma' or 'tweedie'.")
 
 
 def per_row(name: str, given: Any, rows: int) -> Array:
@@ -99,5 +99,5 @@ def per_row(name: str, given: Any, rows: int) -> Array:
     given = np.full(rows, given) if np.isscalar(given) else given
     values: Array = check_array(given, ensure_2d=False, dtype=float, input_name=name)
     if values.shape != (rows,) or (values < 0).any():
-        raise InputError(say("{name} needs one number, 0 or more, for each row.", name=name))
+        raise InputError.saying("{name} needs one number, 0 or more, for each row.", name=name)
     return values

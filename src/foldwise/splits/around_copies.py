@@ -8,7 +8,7 @@ import polars as pl
 
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.profile import Profile
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.splits.dealing import Groups, Splitter
@@ -44,7 +44,7 @@ def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request
             column=groups.column,
             after=merged.count,
         )
-        done = joined([done, fewer])
+        done = sentences(done, fewer)
     plan = make_plan(selection, outcome, profile, request, merged or groups, copies)
     if (column := selection.fold or selection.time) is not None:
         parts, count = plan.part_of_cell, len(set(plan.parts))
@@ -73,7 +73,7 @@ def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request
             share=copies.share,
             rows=profile.used,
         )
-    return replace(plan, notes=(Note("duplicates", joined([found, done, _REMEDY])), *plan.notes))
+    return replace(plan, notes=(Note("duplicates", sentences(found, done, _REMEDY)), *plan.notes))
 
 
 def _parts_of_rows(splitter: Splitter, part_of_cell: Array, frame: pl.DataFrame) -> Array:

@@ -37,11 +37,8 @@ class Timeline:
         self.column, self.times, self.gap = column, np.sort(times), gap
         self.distinct, self.first = np.unique(self.times, return_index=True)
         if len(self.distinct) < 2:
-            raise InputError(
-                say(
-                    "--time '{column}' has one value, so no rows come later than others.",
-                    column=column,
-                )
+            raise InputError.saying(
+                "--time '{column}' has one value, so no rows come later than others.", column=column
             )
 
     def test_start(self, share: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arguments import DAYS_IN, MONTHS_IN, Span
 from foldwise.errors import InputError
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.numerics.arrays import Array
 
 _MOST_MONTHS = 1_000_000  # longer than any calendar, and short of an overflow
@@ -26,13 +26,11 @@ class Gap:
     @classmethod
     def on(cls, column: str, span: Span, *, has_dates: bool) -> "Gap":
         if span.unit and not has_dates:
-            raise InputError(
-                say(
-                    "--gap {span} is a span of dates, and --time '{column}' holds numbers. Give a "
-                    "plain number in that column's units.",
-                    span=span,
-                    column=column,
-                )
+            raise InputError.saying(
+                "--gap {span} is a span of dates, and --time '{column}' holds numbers. Give a "
+                "plain number in that column's units.",
+                span=span,
+                column=column,
             )
         return cls(Span(span.amount, span.unit or "d" * has_dates), column)
 
@@ -53,7 +51,7 @@ class Gap:
             held_out=held_out,
             column=self.column,
         )
-        return InputError(joined([fault, remedy]))
+        return InputError(sentences(fault, remedy))
 
 
 def _months_before(days: Array, months: int) -> Array:

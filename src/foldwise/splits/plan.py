@@ -13,7 +13,7 @@ from foldwise.columns.profile import Profile
 from foldwise.columns.selection import Selection
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FOLDS
-from foldwise.messages import Message, joined, row_count, say, say_counted
+from foldwise.messages import Message, row_count, say, say_counted, sentences
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.reading.levels import LevelLookup, LevelRule
@@ -210,7 +210,7 @@ def _fewer_steps(amount: Message, folds: int, test_size: float, request: Request
     else:
         return []
     if not folds and not test_size:
-        message = joined([message, say("Nothing measures how well the model predicts.")])
+        message = sentences(message, say("Nothing measures how well the model predicts."))
     return [Note("few_rows", message)]
 
 
@@ -223,12 +223,10 @@ def _affordable(units: int, unit: _Unit, request: Request) -> tuple[int, float]:
         test_size = DEFAULT_TEST_SIZE * (units >= fewest_for_test)
     left = units - max(round(units * test_size), test_size > 0)
     if test_size and left < 2:
-        raise InputError(
-            say(
-                "--test-size {share:g} leaves {amount} to train on. Lower it.",
-                share=test_size,
-                amount=_amount(left, unit),
-            )
+        raise InputError.saying(
+            "--test-size {share:g} leaves {amount} to train on. Lower it.",
+            share=test_size,
+            amount=_amount(left, unit),
         )
     if request.folds is None:
         return min(DEFAULT_FOLDS, left) * (left >= fewest_for_folds), test_size
@@ -268,24 +266,19 @@ def _allowance(
 
 def _check_folds(folds: int) -> None:
     if folds > MAX_FOLDS:
-        raise InputError(
-            say(
-                "That makes {folds:,} folds, and the limit is {limit:,}. With this much data "
-                "--folds 10 gives nearly the same scores.",
-                folds=folds,
-                limit=MAX_FOLDS,
-            )
+        raise InputError.saying(
+            "That makes {folds:,} folds, and the limit is {limit:,}. With this much data "
+            "--folds 10 gives nearly the same scores.",
+            folds=folds,
+            limit=MAX_FOLDS,
         )
 
 
 def _grouped(groups: Groups, table: pl.DataFrame, outcome: Outcome, request: Request) -> Plan:
     """Deal whole groups. A group's stratum is the rarest class that it holds."""
     if groups.count < 2:
-        raise InputError(
-            say(
-                "--group '{column}' has one value, so no group can be held out.",
-                column=groups.column,
-            )
+        raise InputError.saying(
+            "--group '{column}' has one value, so no group can be held out.", column=groups.column
         )
     strata = np.zeros(groups.count, int)
     if outcome.classes:
@@ -315,8 +308,8 @@ def _forward(
 ) -> Plan:
     """Each fold validates on one period, and trains on earlier ones. Groups are only clusters."""
     if groups is not None and groups.count < 2:
-        raise InputError(
-            say("--group '{column}' has one value. Use --time without it.", column=groups.column)
+        raise InputError.saying(
+            "--group '{column}' has one value. Use --time without it.", column=groups.column
         )
     column, times, distinct = timeline.column, timeline.times, timeline.distinct
     folds, test_size = _affordable(len(times), "row", request)
@@ -364,25 +357,23 @@ def _from_column(
     named = [level for level in levels if label_key(level) != "test"]
     folds = found.rule.in_order(pl.Series(named, dtype=pl.String))
     if not folds:
-        raise InputError(
-            say("--fold-column '{column}' marks every row as a test row.", column=column)
+        raise InputError.saying(
+            "--fold-column '{column}' marks every row as a test row.", column=column
         )
     if groups is not None and table is not None:
         placed = table.select("group", "fold").unique()["group"]
         if len(torn := placed.filter(placed.is_duplicated()).unique().sort()):
-            raise InputError(
-                say(
-                    "--fold-column '{column}' puts rows of one '{group}' in different parts: "
-                    "{torn}. Give each group one part, or leave out one of the two options.",
-                    column=column,
-                    group=groups.column,
-                    torn=listed(torn),
-                )
+            raise InputError.saying(
+                "--fold-column '{column}' puts rows of one '{group}' in different parts: "
+                "{torn}. Give each group one part, or leave out one of the two options.",
+                column=column,
+                group=groups.column,
+                torn=listed(torn),
             )
     test = 0 if request.test_size == 0 else len(folds)
     if not test and len(folds) < len(levels):
-        raise InputError(
-            say("--test-size 0 contradicts the test rows that '{column}' marks.", column=column)
+        raise InputError.saying(
+            "--test-size 0 contradicts the test rows that '{column}' marks.", column=column
         )
     cells = np.array([folds.index(level) if level in folds else test for level in levels])
     validated = tuple(range(len(folds))) if len(folds) > 1 and request.folds != 0 else ()

@@ -5,7 +5,6 @@ import re
 import psutil
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.system import cgroups
 
 _INTERPRETER, _PER_THREAD = 300e6, 200e6
@@ -23,8 +22,8 @@ def limit_in_bytes(given: str | int | None) -> int:
         power = " kmgt".index((match[2] or " ").lower())
         size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
     if size < 100_000:
-        raise InputError(
-            say("--memory-limit takes a size such as 800MB or 2GB; got '{given}'.", given=given)
+        raise InputError.saying(
+            "--memory-limit takes a size such as 800MB or 2GB; got '{given}'.", given=given
         )
     return size
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from foldwise.errors import InputError
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 
 PathLike = str | os.PathLike[str]
 Writer = Callable[[Path], object]
@@ -24,8 +24,8 @@ def _writing(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            say("Cannot write {path}: {reason}.", path=path, reason=error.strerror or str(error))
+        raise InputError.saying(
+            "Cannot write {path}: {reason}.", path=path, reason=error.strerror or str(error)
         ) from error
 
 
@@ -34,21 +34,19 @@ def check_writable(path: PathLike) -> Path:
     target = Path(os.path.realpath(path))
     with _writing(path):
         if Path(path).exists() and not target.is_file():
-            raise InputError(
-                say("Cannot write {path}: it is a folder or a device. Name a file.", path=path)
+            raise InputError.saying(
+                "Cannot write {path}: it is a folder or a device. Name a file.", path=path
             )
         folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir():
-        raise InputError(
-            say("Cannot write {path}: {folder} is a file. Name a folder.", path=path, folder=folder)
+        raise InputError.saying(
+            "Cannot write {path}: {folder} is a file. Name a folder.", path=path, folder=folder
         )
     if not os.access(folder, os.W_OK):
-        raise InputError(
-            say(
-                "Cannot write {path}: there is no permission to write in {folder}.",
-                path=path,
-                folder=folder,
-            )
+        raise InputError.saying(
+            "Cannot write {path}: there is no permission to write in {folder}.",
+            path=path,
+            folder=folder,
         )
     return target
 
@@ -148,13 +146,11 @@ class Scratch:
         try:
             yield self._made_folder() / secrets.token_hex(8)
         except (OSError, failure) as error:
-            raise InputError(
-                say(
-                    "Cannot write temporary files in {folder}: {reason}. If that disk is full, "
-                    "free some space or set TMPDIR to a folder on a larger one.",
-                    folder=tempfile.gettempdir(),
-                    reason=str(error),
-                )
+            raise InputError.saying(
+                "Cannot write temporary files in {folder}: {reason}. If that disk is full, "
+                "free some space or set TMPDIR to a folder on a larger one.",
+                folder=tempfile.gettempdir(),
+                reason=str(error),
             ) from error
 
     def _made_folder(self) -> Path:
@@ -192,4 +188,4 @@ def reading_back(path: Path, failure: type[Exception] = OSError, hint: str = "")
         fault = say(
             "Cannot read the temporary file {path}: {reason}.", path=path, reason=str(error)
         )
-        raise InputError(joined([fault, hint])) from error
+        raise InputError(sentences(fault, hint)) from error

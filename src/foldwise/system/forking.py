@@ -12,7 +12,6 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 
 _IMPORTED_IN = os.getpid()
 _NAMING_SECONDS = 0.5  # a new thread names itself only once it runs
@@ -23,11 +22,9 @@ def refuse_broken_fork() -> None:
     """Call this before Polars is given any work."""
     process = os.getpid()
     if process not in _users and _is_forked() and (_users or not _has_own_pool(process)):
-        raise InputError(
-            say(
-                "This process was forked after Polars had started its threads, so it would hang. "
-                'Start workers with spawn instead: multiprocessing.get_context("spawn").'
-            )
+        raise InputError.saying(
+            "This process was forked after Polars had started its threads, so it would hang. "
+            'Start workers with spawn instead: multiprocessing.get_context("spawn").'
         )
     _users.add(process)
 

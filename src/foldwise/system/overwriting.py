@@ -12,7 +12,6 @@ from itertools import takewhile
 from pathlib import Path
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.system.files import PathLike, check_writable
 
 # How each kind of file that foldwise writes begins.
@@ -57,20 +56,16 @@ class FilesRead:
         target = check_writable(out)
         identity = _identity(target)
         if identity and identity in (self.redirected, *map(_identity, self.files)):
-            raise InputError(
-                say(
-                    "Writing {out} would replace a file that is being read. Choose another --out.",
-                    out=out,
-                )
+            raise InputError.saying(
+                "Writing {out} would replace a file that is being read. Choose another --out.",
+                out=out,
             )
         unfollowed = Path(out).parent.resolve() / Path(out).name  # in case it is a link
         if self._would_read(target) or self._would_read(unfollowed):
-            raise InputError(
-                say(
-                    "Writing {out} would put it among the data files that are being read, where "
-                    "the next run would take it for data. Choose an --out outside them.",
-                    out=out,
-                )
+            raise InputError.saying(
+                "Writing {out} would put it among the data files that are being read, where "
+                "the next run would take it for data. Choose an --out outside them.",
+                out=out,
             )
 
     def _would_read(self, file: Path) -> bool:
@@ -124,9 +119,7 @@ def refuse_foreign(path: PathLike, kind: re.Pattern[bytes] | None) -> None:
     """Refuse to replace anything but an empty file, or foldwise's own of this kind."""
     file = check_writable(path)
     if file.exists() and file.stat().st_size and not (kind and is_ours(file, kind)):
-        raise InputError(
-            say(
-                "{path} exists, and foldwise did not write it. Move it, or choose another --out.",
-                path=path,
-            )
+        raise InputError.saying(
+            "{path} exists, and foldwise did not write it. Move it, or choose another --out.",
+            path=path,
         )

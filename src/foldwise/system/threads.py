@@ -16,7 +16,6 @@ from threadpoolctl import ThreadpoolController
 
 from foldwise import arguments
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.system import cgroups
 
 T = TypeVar("T")
@@ -65,7 +64,9 @@ def thread_count(n_jobs: int | None) -> int:
     """None or -1 is every available CPU, -2 all but one, and so on."""
     n_jobs = arguments.whole("n_jobs", n_jobs)
     if n_jobs == 0:
-        raise InputError(say("n_jobs cannot be 0. Give a number of threads, or -1 for every CPU."))
+        raise InputError.saying(
+            "n_jobs cannot be 0. Give a number of threads, or -1 for every CPU."
+        )
     cpus = available_cpus()
     wanted = cpus if n_jobs is None else n_jobs if n_jobs > 0 else cpus + 1 + n_jobs
     return max(1, min(cpus, wanted))

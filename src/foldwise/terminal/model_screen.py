@@ -6,7 +6,7 @@ import polars as pl
 from rich.console import RenderableType, group
 
 from foldwise.inference.importance import Parts, ranked
-from foldwise.messages import joined, row_count, say
+from foldwise.messages import row_count, say, sentences
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.evaluator import source_kinds
 from foldwise.model.phrases import describe_model
@@ -129,8 +129,8 @@ def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
             "A size is what the effect typically multiplies or divides a row's predicted mean by."
         )
     if any(len(effect.inputs) > 1 for effect in effects[:most]):
-        remark = joined([remark, say("A pair adds to its columns' own effects.")])
-    yield paragraph(joined([remark, describe_cut(len(rows), len(effects), "largest")]), "dim")
+        remark = sentences(remark, say("A pair adds to its columns' own effects."))
+    yield paragraph(sentences(remark, describe_cut(len(rows), len(effects), "largest")), "dim")
 
 
 def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[RenderableType]:
@@ -168,7 +168,7 @@ def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderabl
     columns = written_columns(model, shown, report=False)
     yield heading(say("Coefficients of the saved model, in {unit}", unit=words.unit))
     yield grid(zip(*columns.values(), strict=True), list(columns), numeric=True)
-    yield paragraph(joined([*remarks, describe_errors(model)]), "dim")
+    yield paragraph(sentences(*remarks, describe_errors(model)), "dim")
     if not model.chosen.alpha or most is None:
         yield paragraph(describe_statistics(model), "dim")
 

@@ -12,7 +12,7 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack, TrainingSet
 from foldwise.errors import ConvergenceError
 from foldwise.families import Family
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.messages import row_count, say, say_counted, sentences
 from foldwise.model.phrases import describe_candidate
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
@@ -307,7 +307,7 @@ def require_finished(solution: Solution, settings: Settings, *, in_folds: bool =
             else say("{solver} diverged: {rate} is too large.", solver=solver, rate=rate)
         )
         advice = say("Divide it by ten, or leave out --learning-rate to have the step chosen.")
-        raise ConvergenceError(joined([fault, advice]))
+        raise ConvergenceError(sentences(fault, advice))
     if (unfinished := solution.status == Status.OUT_OF_ITERATIONS).any():
         advice = say("Raise --max-iter, or use a stronger penalty with --alpha.")
         if settings.solver != "auto":
@@ -333,4 +333,4 @@ def require_finished(solution: Solution, settings: Settings, *, in_folds: bool =
                 breach=breach,
             )
         )
-        raise ConvergenceError(joined([fault, advice]))
+        raise ConvergenceError(sentences(fault, advice))

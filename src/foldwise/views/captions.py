@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from foldwise.formatting import number, p_value, percent
-from foldwise.messages import joined, say
+from foldwise.messages import joined, say, sentences
 from foldwise.model.schema import Caution, ModelData, ShapeScores
 from foldwise.notes import Note, listed
 from foldwise.views.target_words import TargetWords
@@ -52,9 +52,9 @@ def describe_statistics(model: ModelData) -> str:
     names = _STATISTICS | (
         {"pseudo_r2": say("deviance explained")} if model.family.has_deviance else {}
     )
-    parts = (joined([name, number(known[key])]) for key, name in names.items() if key in known)
+    parts = (sentences(name, number(known[key])) for key, name in names.items() if key in known)
     test = f"(p {p_value(known['test_p_value'])})" if "test_p_value" in known else ""
-    statistics = joined([joined(parts, ", "), test])
+    statistics = sentences(joined(parts, ", "), test)
     return say("On its own rows: {statistics}.", statistics=statistics)
 
 
@@ -89,16 +89,14 @@ def describe_overdispersion(model: ModelData) -> str:
             times=times,
         )
     if inference.method == "classical" and inference.residual_sd is None:
-        return joined(
-            [words, say("Classical standard errors are then too small: leave out --se classical.")]
+        return sentences(
+            words, say("Classical standard errors are then too small: leave out --se classical.")
         )
-    return joined(
-        [
-            words,
-            say("The standard errors allow for that.")
-            if inference.method in ("hc3", "cluster")
-            else "",
-        ]
+    return sentences(
+        words,
+        say("The standard errors allow for that.")
+        if inference.method in ("hc3", "cluster")
+        else "",
     )
 
 
@@ -127,7 +125,7 @@ def describe_errors(model: ModelData) -> str:
         for term in model.terms
     )
     dash = say("A dash marks a term that the rows cannot pin down, as when others add up to it.")
-    return joined([model.inference.explanation, dash if lacking else ""])
+    return sentences(model.inference.explanation, dash if lacking else "")
 
 
 def describe_term_tests(model: ModelData) -> str:
@@ -136,7 +134,7 @@ def describe_term_tests(model: ModelData) -> str:
     remark = (
         say("Each is tested without the interactions that contain it.") if has_interactions else ""
     )
-    return joined([model.inference.term_test_method, remark])
+    return sentences(model.inference.term_test_method, remark)
 
 
 def describe_marginal_effects(model: ModelData) -> str:
@@ -146,9 +144,9 @@ def describe_marginal_effects(model: ModelData) -> str:
         "difference from the first level. Each is averaged over the rows."
     )
     if not model.inference.covariance_root:
-        return joined([words, say("The model file has no covariance, so they have no errors.")])
+        return sentences(words, say("The model file has no covariance, so they have no errors."))
     rough = say("With curves and pairs they are approximate.") if model.shapes else ""
-    return joined([words, model.inference.explanation, rough])
+    return sentences(words, model.inference.explanation, rough)
 
 
 def describe_shape_scores(model: ModelData) -> str:
@@ -163,7 +161,7 @@ def describe_shape_scores(model: ModelData) -> str:
         straight=straight,
         shaped=shaped,
     )
-    return joined([both, shape_outcome(scores)])
+    return sentences(both, shape_outcome(scores))
 
 
 def shape_outcome(scores: ShapeScores) -> str:
@@ -207,7 +205,7 @@ def describe_bent_slopes(model: ModelData) -> str:
 
 def describe_cut(shown: int, total: int, kept: Kept) -> str:
     """Which part of a long list is shown; nothing for a whole one."""
-    sentences = {
+    texts = {
         "first": say("Of {total:,}, these are the {shown:,} first.", total=total, shown=shown),
         "largest": say("Of {total:,}, these are the {shown:,} largest.", total=total, shown=shown),
         "best": say("Of {total:,}, these are the {shown:,} best.", total=total, shown=shown),
@@ -226,7 +224,7 @@ def describe_cut(shown: int, total: int, kept: Kept) -> str:
             shown=shown,
         ),
     }
-    return sentences[kept] if shown < total else ""
+    return texts[kept] if shown < total else ""
 
 
 def role_name(role: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.formatting import percent
-from foldwise.messages import joined, row_count, say
+from foldwise.messages import row_count, say, sentences
 from foldwise.model.schema import Target
 from foldwise.views.unseen_rows import held_out
 from foldwise.workflow.findings import Findings, HeldOut
@@ -116,18 +116,16 @@ def describe_catch(found: Findings) -> str:
             column=target.column,
             missed=catch.missed,
         )
-    return joined(
-        [
-            finds,
-            say(
-                "It wrongly says '{label}' for {false_alarms:,} of the other {others:,}.",
-                label=label,
-                false_alarms=catch.false_alarms,
-                others=catch.others,
-            ),
-            say("These counts are weighted.") if "weights" in found.options else "",
-            say("The counts average the repeats.")
-            if not found.test and found.splits.repeats > 1
-            else "",
-        ]
+    return sentences(
+        finds,
+        say(
+            "It wrongly says '{label}' for {false_alarms:,} of the other {others:,}.",
+            label=label,
+            false_alarms=catch.false_alarms,
+            others=catch.others,
+        ),
+        say("These counts are weighted.") if "weights" in found.options else "",
+        say("The counts average the repeats.")
+        if not found.test and found.splits.repeats > 1
+        else "",
     )

@@ -13,7 +13,7 @@ import polars as pl
 
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.inference.importance import Parts, UsedRows, ranked
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -153,7 +153,7 @@ def describe_overlap(names: Sequence[str], partners: Sequence[str] = ()) -> str:
             len(group),
             group=listed(group),
         )
-    return joined([fact, say("Read them together, as the effect of one alone can mislead.")])
+    return sentences(fact, say("Read them together, as the effect of one alone can mislead."))
 
 
 def describe_inflation(model: ModelData) -> str:

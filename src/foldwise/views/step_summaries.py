@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from foldwise.formatting import number
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.messages import joined, row_count, say, say_counted, sentences
 from foldwise.model.phrases import describe_model
 from foldwise.views.captions import describe_shape_scores, shape_outcome
 from foldwise.views.target_words import TargetWords
@@ -46,7 +46,7 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
         shown, beside = (
             number(None if v is None else float(words.shown_loss(v))) for v in (value, baseline)
         )
-        brief, loss = joined([words.loss, shown]), words.loss_in_full
+        brief, loss = sentences(words.loss, shown), words.loss_in_full
         full = {
             "own": say("{loss} {value} on its own rows", loss=loss, value=shown),
             "validation": say("{loss} {value} on validation rows", loss=loss, value=shown),
@@ -70,7 +70,7 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
             splits.folds,
         )
         count = say_counted("{count:,.0f} fold", "{count:,.0f} folds", folds)
-        dealt = joined([count, f"× {splits.repeats}" if splits.repeats > 1 else ""])
+        dealt = sentences(count, f"× {splits.repeats}" if splits.repeats > 1 else "")
         dealt_how = {
             "group": say("{folds} by group", folds=dealt),
             "time": say("{folds} forward in time", folds=dealt),
@@ -80,19 +80,16 @@ def step_summaries(found: Findings) -> Iterator[StepSummary]:
         what = say("{candidates} and shapes", candidates=tried) if searched else tried
         action = Telling(
             joined([what, dealt_how.get(splits.kind, dealt)], ", "),
-            joined(
-                [
-                    say(
-                        "{candidates} learned without one fold and predicted it, for each of "
-                        "{folds}.",
-                        candidates=tried,
-                        folds=count,
-                    ),
-                    say("So did a model with shapes, which each fold learned afresh.")
-                    if searched
-                    else "",
-                    say("The first and last few are drawn.") if folds > _MOST_STRIPS else "",
-                ]
+            sentences(
+                say(
+                    "{candidates} learned without one fold and predicted it, for each of {folds}.",
+                    candidates=tried,
+                    folds=count,
+                ),
+                say("So did a model with shapes, which each fold learned afresh.")
+                if searched
+                else "",
+                say("The first and last few are drawn.") if folds > _MOST_STRIPS else "",
             ),
         )
         loss = losses(found.cv_loss, "validation", found.cv_baseline)
@@ -153,19 +150,17 @@ def compare_shapes(found: Findings) -> Telling:
     straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
     return Telling(
         describe_shape_scores(found.model),
-        joined(
-            [
-                say(
-                    "A straight model gives each number one slope. A model with shapes may bend it "
-                    "into a curve, shrink each column by its own amount and let pairs of columns "
-                    "act together. On the same folds, the validation {loss_in_full} is {straight} "
-                    "for the best straight model and {shaped} with shapes.",
-                    loss_in_full=words.loss_in_full,
-                    straight=straight,
-                    shaped=shaped,
-                ),
-                shape_outcome(scores),
-            ]
+        sentences(
+            say(
+                "A straight model gives each number one slope. A model with shapes may bend it "
+                "into a curve, shrink each column by its own amount and let pairs of columns "
+                "act together. On the same folds, the validation {loss_in_full} is {straight} "
+                "for the best straight model and {shaped} with shapes.",
+                loss_in_full=words.loss_in_full,
+                straight=straight,
+                shaped=shaped,
+            ),
+            shape_outcome(scores),
         ),
     )
 
@@ -182,7 +177,7 @@ def describe_dealing(splits: Splits) -> str:
         if any(splits.gaps.values())
         else ""
     )
-    return joined([_DEALT[splits.kind], gap, repeats]) if split else say("No row was held out.")
+    return sentences(_DEALT[splits.kind], gap, repeats) if split else say("No row was held out.")
 
 
 def _fold_strips(splits: Splits) -> Iterator[tuple[str, Strip]]:

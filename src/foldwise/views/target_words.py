@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.formatting import number, ratio
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -49,7 +49,7 @@ class TargetWords:
         else:
             self._log_link(model)
         if target.link and not family.has_log_link:
-            self._other_link(model, target.link)
+            self._other_link(target.link)
         if model.absorbed:
             self.title = say(
                 "{title}, with fixed effects of {absorbed}",
@@ -137,7 +137,7 @@ class TargetWords:
             )
         self.headline_scores = "accuracy", "auc", "loss"
         self.baseline = say("the training rows' class shares")
-        self.coefficient = joined([change, _LOGARITHM])
+        self.coefficient = sentences(change, _LOGARITHM)
 
     def _share(self, model: ModelData) -> None:
         column, trials = model.target.column, model.target.trials
@@ -162,7 +162,7 @@ class TargetWords:
                 "multiplied by its odds ratio: 2 doubles them, and 1 changes nothing."
             )
         self.scale, self.unit = self.ratio_heading, say("log odds")
-        self.coefficient = joined([change, _LOGARITHM])
+        self.coefficient = sentences(change, _LOGARITHM)
         self.headline_scores = "d2", "balance", "loss"
         self.baseline = say("the training rows' overall share")
 
@@ -198,19 +198,17 @@ class TargetWords:
         if self._is_linear:
             self.predicted, self.headline_scores = f"'{column}'", ("rmse", "mae", "r2")
         self.scale = self.ratio_heading
-        self.coefficient = joined(
-            [
-                say(
-                    "When a term rises by one and the others stay fixed, {mean} is multiplied by "
-                    "its {ratio}: 2 doubles it, and 1 changes nothing.",
-                    mean=mean,
-                    ratio=self.ratio,
-                ),
-                _LOGARITHM,
-            ]
+        self.coefficient = sentences(
+            say(
+                "When a term rises by one and the others stay fixed, {mean} is multiplied by "
+                "its {ratio}: 2 doubles it, and 1 changes nothing.",
+                mean=mean,
+                ratio=self.ratio,
+            ),
+            _LOGARITHM,
         )
 
-    def _other_link(self, model: ModelData, link: str) -> None:
+    def _other_link(self, link: str) -> None:
         self.title = say("{model}, with the {link} link", model=self.title, link=link)
         self.scale, self.unit = say("Effect"), say("units of the {link} link", link=link)
         if self.ratio:

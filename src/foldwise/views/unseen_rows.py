@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.metrics.scores import Score
 from foldwise.views.score_lines import Scores, headline, with_interval
 from foldwise.views.target_words import TargetWords
@@ -75,7 +75,7 @@ def steadier_score(found: Findings) -> str:
             name=name,
             score=score,
         )
-    return joined([say("A score from {rows} owes much to luck.", rows=rows), folds])
+    return sentences(say("A score from {rows} owes much to luck.", rows=rows), folds)
 
 
 def why_unranked(found: Findings) -> str:

@@ -10,7 +10,7 @@ from foldwise.engine.absorbing.counting import AbsorbedCounts
 from foldwise.engine.absorbing.within import Within
 from foldwise.engine.memory import NARROW
 from foldwise.errors import InputError
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.messages import row_count, say, say_counted, sentences
 from foldwise.model.model import Model
 from foldwise.model.schema import FixedEffects
 from foldwise.notes import Note, listed
@@ -21,32 +21,25 @@ from foldwise.tuning.search import Trained
 def check_absorbing(formula: Formula, outcome: Outcome, design: Design) -> None:
     names = " + ".join(f"C({name})" for name in formula.absorbed)
     if outcome.task != "linear":
-        raise InputError(
-            say(
-                "Fixed effects are absorbed only in a linear model, and this one is {task}. Add "
-                "them as terms ({terms}), or give --task linear.",
-                task=outcome.task,
-                terms=names,
-            )
+        raise InputError.saying(
+            "Fixed effects are absorbed only in a linear model, and this one is {task}. Add "
+            "them as terms ({terms}), or give --task linear.",
+            task=outcome.task,
+            terms=names,
         )
     if not formula.intercept:
-        raise InputError(
-            say("Fixed effects include the intercept. Leave out - 1, + 0 and --no-intercept.")
+        raise InputError.saying(
+            "Fixed effects include the intercept. Leave out - 1, + 0 and --no-intercept."
         )
     if not formula.terms:
-        raise InputError(
-            say(
-                "Name a term before the |, or for the levels' own means write ~ {terms}.",
-                terms=names,
-            )
+        raise InputError.saying(
+            "Name a term before the |, or for the levels' own means write ~ {terms}.", terms=names
         )
     if design.layout.width > NARROW:
-        raise InputError(
-            say(
-                "Beside fixed effects a model may have {most:,} terms. Move its long labels behind "
-                "the |.",
-                most=NARROW,
-            )
+        raise InputError.saying(
+            "Beside fixed effects a model may have {most:,} terms. Move its long labels behind "
+            "the |.",
+            most=NARROW,
         )
 
 
@@ -65,7 +58,7 @@ def absorbed_notes(design: Design, trained: Trained, counts: AbsorbedCounts) -> 
         )
         if not train.fold_map.present[1:].any():
             advice = say("Add a term that varies within them, or absorb less.")
-            raise InputError(joined([message, advice]))
+            raise InputError(sentences(message, advice))
         owners = dict.fromkeys(name for term in lost for name in design.term_columns[term])
         notes.append(Note("aliased", message, tuple(owners)))
     if counts.singletons:

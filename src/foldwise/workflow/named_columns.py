@@ -11,7 +11,6 @@ from foldwise.declaration import Names, Task
 from foldwise.design.directions import through_expressions
 from foldwise.design.formula import parse_formula
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.notes import listed
 from foldwise.options import Options
 from foldwise.reading.names import find_columns
@@ -49,13 +48,11 @@ def _holder_of_levels(formula: Formula, name: str) -> str:
         cuts = {own.name for own in formula.derived if own.expression.breaks}
         labels = [label for label in labels if label in cuts and not atoms[name].as_label]
     if labels[1:]:
-        raise InputError(
-            say(
-                "--baseline names '{name}', which could mean {labels}. Give the level in the "
-                'formula, as in C(…, ref="…").',
-                name=name,
-                labels=listed(labels, last="or"),
-            )
+        raise InputError.saying(
+            "--baseline names '{name}', which could mean {labels}. Give the level in the "
+            'formula, as in C(…, ref="…").',
+            name=name,
+            labels=listed(labels, last="or"),
         )
     return labels[0] if labels else name
 
@@ -63,19 +60,19 @@ def _holder_of_levels(formula: Formula, name: str) -> str:
 def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
     baselines = {_holder_of_levels(formula, name): level for name, level in baselines.items()}
     if strays := [name for name in baselines if name not in formula.features]:
-        raise InputError(say("--baseline names '{name}', which is not a feature.", name=strays[0]))
+        raise InputError.saying(
+            "--baseline names '{name}', which is not a feature.", name=strays[0]
+        )
 
     def based(atom: Atom) -> Atom:
         level = baselines.get(atom.column, atom.baseline)
         if atom.baseline not in (None, level):
-            raise InputError(
-                say(
-                    "The formula gives '{column}' the baseline '{baseline}', and --baseline gives "
-                    "it '{level}'. Leave out one of the two.",
-                    column=atom.column,
-                    baseline=atom.baseline,
-                    level=level,
-                )
+            raise InputError.saying(
+                "The formula gives '{column}' the baseline '{baseline}', and --baseline gives "
+                "it '{level}'. Leave out one of the two.",
+                column=atom.column,
+                baseline=atom.baseline,
+                level=level,
             )
         return msgspec.structs.replace(atom, baseline=level)
 
@@ -85,7 +82,7 @@ def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
 def _check_shapes(formula: Formula, options: Options) -> None:
     """A shape's smoothness is learned as a ridge penalty, by the default solver."""
     if not formula.intercept:
-        raise InputError(say("s() needs an intercept. Leave out --no-intercept, - 1 and + 0."))
+        raise InputError.saying("s() needs an intercept. Leave out --no-intercept, - 1 and + 0.")
     conflicts = {
         "--shapes none": options.shapes == "none",
         "--firth": options.firth,
@@ -95,53 +92,43 @@ def _check_shapes(formula: Formula, options: Options) -> None:
     }
     for option, is_given in conflicts.items():
         if is_given:
-            raise InputError(
-                say(
-                    "s() learns its own penalty, and cannot be fitted with {option}. Leave that "
-                    "out, or write ns(x, 4) for a spline of a fixed size.",
-                    option=option,
-                )
+            raise InputError.saying(
+                "s() learns its own penalty, and cannot be fitted with {option}. Leave that "
+                "out, or write ns(x, 4) for a spline of a fixed size.",
+                option=option,
             )
 
 
 def _directions(rising: list[str], falling: list[str], features: list[str]) -> dict[str, int]:
     if both := [name for name in rising if name in falling]:
-        raise InputError(
-            say(
-                "'{name}' is in both --increasing and --decreasing. Keep it in one, or leave it "
-                "out with --drop if it should have no effect.",
-                name=both[0],
-            )
+        raise InputError.saying(
+            "'{name}' is in both --increasing and --decreasing. Keep it in one, or leave it "
+            "out with --drop if it should have no effect.",
+            name=both[0],
         )
     for option, names in (("--increasing", rising), ("--decreasing", falling)):
         if strays := [name for name in names if name not in features]:
-            raise InputError(
-                say(
-                    "{option} names '{name}', which is not a feature. Make it one, or leave it out "
-                    "of {option}.",
-                    option=option,
-                    name=strays[0],
-                )
+            raise InputError.saying(
+                "{option} names '{name}', which is not a feature. Make it one, or leave it out "
+                "of {option}.",
+                option=option,
+                name=strays[0],
             )
     return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
 
 
 def _check_absorbed(formula: Formula, time: str | None, labels: set[str]) -> None:
     if time in formula.absorbed:
-        raise InputError(
-            say(
-                "--time validates on later rows, whose fixed effects of '{time}' cannot be known. "
-                "Leave out --time, or move '{time}' before the | as a trend.",
-                time=time,
-            )
+        raise InputError.saying(
+            "--time validates on later rows, whose fixed effects of '{time}' cannot be known. "
+            "Leave out --time, or move '{time}' before the | as a trend.",
+            time=time,
         )
     for name in set(formula.absorbed).intersection(formula.features) - labels:
-        raise InputError(
-            say(
-                "'{name}' is absorbed, so it is read as labels. For an effect that differs between "
-                "its levels, write C({name}):x before the |.",
-                name=name,
-            )
+        raise InputError.saying(
+            "'{name}' is absorbed, so it is read as labels. For an effect that differs between "
+            "its levels, write C({name}):x before the |.",
+            name=name,
         )
 
 
@@ -175,8 +162,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
     formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
     if options.se == "cluster" and not (group or time or formula.absorbed):
-        raise InputError(
-            say("--se cluster needs --group or --time, to say which rows belong together.")
+        raise InputError.saying(
+            "--se cluster needs --group or --time, to say which rows belong together."
         )
     if formula.shapes:
         _check_shapes(formula, options)
@@ -191,14 +178,12 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     given = {*behind, *formula.sources(selection.known), *formula.absorbed}
     # Some of a derived target's columns may be features, as in I(after - before) ~ before.
     if target in (weighing, group, time, fold) or given.issuperset(formula.sources([target])):
-        raise InputError(
-            say(
-                "'{target}' is the target, so it cannot also be a feature or have another role.",
-                target=target,
-            )
+        raise InputError.saying(
+            "'{target}' is the target, so it cannot also be a feature or have another role.",
+            target=target,
         )
     if not features and (options.formula is None or not formula.intercept):
-        raise InputError(say("No column is left to predict '{target}' from.", target=target))
+        raise InputError.saying("No column is left to predict '{target}' from.", target=target)
 
     labels = {atom.column for atom in formula.atoms if atom.as_label}
     labels |= {*many(options.categorical), *filter(None, [group, fold])}
@@ -210,10 +195,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
             kinds[name] = "number" if name == weighing else "label" if name in labels else None
     for name in selection.known:
         if name in labels:
-            raise InputError(
-                say(
-                    "'{name}' must be a number, so it cannot also be a label or a group.", name=name
-                )
+            raise InputError.saying(
+                "'{name}' must be a number, so it cannot also be a label or a group.", name=name
             )
         kinds[name] = "number"
     task = options.task or ("logistic" if target in labels or trials else None)
@@ -223,8 +206,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     factors = dict(zip(with_derived(list(given_factors)), given_factors.values(), strict=True))
     factors |= dict.fromkeys(with_derived(options.unpenalised), 0.0)
     if strays := [name for name in factors if name not in features]:
-        raise InputError(
-            say("'{name}' is given a penalty of its own, but it is not a feature.", name=strays[0])
+        raise InputError.saying(
+            "'{name}' is given a penalty of its own, but it is not a feature.", name=strays[0]
         )
     baselines = dict(zip(with_derived(list(levels)), levels.values(), strict=True))
     if baselines:
@@ -236,12 +219,10 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     named = [*named, *promised]
     added = [exposure, *(atom.column for atom in formula.offsets)]
     if opposed := [name for name in promised if promised[name] < 0 and name in added]:
-        raise InputError(
-            say(
-                "--decreasing cannot hold for '{name}': as the exposure or an offset, it also "
-                "raises the prediction. Give it only one of these roles.",
-                name=opposed[0],
-            )
+        raise InputError.saying(
+            "--decreasing cannot hold for '{name}': as the exposure or an offset, it also "
+            "raises the prediction. Give it only one of these roles.",
+            name=opposed[0],
         )
     directions = through_expressions(formula, promised)
     for own in formula.derived:  # as 0 and 1, a truth has a coefficient whose sign can be kept

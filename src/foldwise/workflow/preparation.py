@@ -26,7 +26,7 @@ from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.errors import InputError
 from foldwise.inference.importance import UsedRows
-from foldwise.messages import joined, say
+from foldwise.messages import joined, say, sentences
 from foldwise.notes import Note
 from foldwise.options import Options
 from foldwise.reading import RawTable
@@ -74,15 +74,15 @@ class Prepared:
 
 def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if not raw.rows:
-        raise InputError(say("{name} is empty: it has no rows of data.", name=raw.name))
+        raise InputError.saying("{name} is empty: it has no rows of data.", name=raw.name)
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
     table = raw.typed(columns.stored_kinds, place.map, local=calendar_sources(formula.derived))
     derived = bind(formula.derived, table, columns.kinds)
     table = _deriver(derived, formula, selection).extend(table)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
-        raise InputError(
-            say("--time '{time}' holds labels. It needs dates or numbers.", time=selection.time)
+        raise InputError.saying(
+            "--time '{time}' holds labels. It needs dates or numbers.", time=selection.time
         )
     request = options.request
     if selection.time is not None and options.gap:
@@ -122,11 +122,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if columns.formula.terms and not formula.terms:
         reasons = joined(note.message for note in useless[:3])
         raise InputError(
-            joined(
-                [
-                    say("No column is left to predict '{column}' from.", column=target.column),
-                    reasons,
-                ]
+            sentences(
+                say("No column is left to predict '{column}' from.", column=target.column), reasons
             )
         )
     outcome = outcome.with_link(options.link)
@@ -260,19 +257,13 @@ def _check_baselines(formula: Formula, table: Table) -> None:
     for atom in formula.atoms:
         if atom.baseline is not None and table.kinds[atom.column] in ("number", "date"):
             raise InputError(
-                joined(
-                    [
-                        say(
-                            "--baseline needs levels, and '{column}' holds dates.",
-                            column=atom.column,
-                        )
-                        if table.kinds[atom.column] == "date"
-                        else say(
-                            "--baseline needs levels, and '{column}' holds numbers.",
-                            column=atom.column,
-                        ),
-                        say("To treat them as labels, name the column in --categorical."),
-                    ]
+                sentences(
+                    say("--baseline needs levels, and '{column}' holds dates.", column=atom.column)
+                    if table.kinds[atom.column] == "date"
+                    else say(
+                        "--baseline needs levels, and '{column}' holds numbers.", column=atom.column
+                    ),
+                    say("To treat them as labels, name the column in --categorical."),
                 )
             )
 
@@ -299,24 +290,21 @@ def _check_link(outcome: Outcome, formula: Formula, selection: Selection) -> Non
 def _check_task(options: Options, outcome: Outcome, selection: Selection) -> None:
     name = outcome.atom.column
     if selection.offsets and len(outcome.classes) > 2:
-        raise InputError(
-            say("offset() needs one margin, and '{name}' has more than two classes.", name=name)
+        raise InputError.saying(
+            "offset() needs one margin, and '{name}' has more than two classes.", name=name
         )
     if (options.increasing or options.decreasing) and len(outcome.classes) > 2:
-        raise InputError(
-            say(
-                "--increasing and --decreasing need one prediction, and '{name}' has a probability "
-                "for each of {count} classes. Merge them into two, or give a --task that models a "
-                "number.",
-                name=name,
-                count=len(outcome.classes),
-            )
+        raise InputError.saying(
+            "--increasing and --decreasing need one prediction, and '{name}' has a probability for "
+            "each of {count} classes. Merge them into two, or give a --task that models a number.",
+            name=name,
+            count=len(outcome.classes),
         )
     if options.firth and outcome.task != "logistic":
-        raise InputError(
-            say("--firth is for logistic models, and '{name}' is modelled as a number.", name=name)
+        raise InputError.saying(
+            "--firth is for logistic models, and '{name}' is modelled as a number.", name=name
         )
     if options.threshold != 0.5 and len(outcome.classes) != 2:
-        raise InputError(
-            say("--threshold needs a target with two classes, which '{name}' is not.", name=name)
+        raise InputError.saying(
+            "--threshold needs a target with two classes, which '{name}' is not.", name=name
         )

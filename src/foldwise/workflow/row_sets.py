@@ -189,21 +189,17 @@ class RowSets:
         if lacking := self._lacking(mix, problem):
             column, values = self.prepared.outcome.atom.column, series(lacking, "or")
             if self.prepared.outcome.classes:
-                raise InputError(
-                    say(
-                        "'{column}' is never {values} in {rows}, so that class cannot be learned. "
-                        "Split the rows another way, or merge rare classes.",
-                        column=column,
-                        values=values,
-                        rows=where,
-                    )
-                )
-            raise InputError(
-                say(
-                    "'{column}' is never {values} in {rows}, so nothing can be learned from them. "
-                    "Add rows, or split them another way.",
+                raise InputError.saying(
+                    "'{column}' is never {values} in {rows}, so that class cannot be learned. "
+                    "Split the rows another way, or merge rare classes.",
                     column=column,
                     values=values,
                     rows=where,
                 )
+            raise InputError.saying(
+                "'{column}' is never {values} in {rows}, so nothing can be learned from them. "
+                "Add rows, or split them another way.",
+                column=column,
+                values=values,
+                rows=where,
             )

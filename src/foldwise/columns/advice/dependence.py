@@ -14,7 +14,7 @@ import polars as pl
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.columns.numeric.sample import RowSample
 from foldwise.columns.profile import Profile
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.notes import Note
 from foldwise.reading.names import unnamed
 
@@ -65,7 +65,7 @@ class Dependence:
         notes = []
 
         def note(code: str, name: str, finding: Message, advice: str) -> None:
-            notes.append(Note(code, joined([finding, advice]), (name,)))
+            notes.append(Note(code, sentences(finding, advice), (name,)))
 
         def if_later(name: str) -> str:
             argument = _as_argument(name)

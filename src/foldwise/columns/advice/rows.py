@@ -15,12 +15,12 @@ def require_rows(profile: Profile, selection: Selection) -> None:
         return
     if profile.incomplete:
         gaps = listed(filter(profile.gaps.get, selection.complete))
-        raise InputError(say("Every row lacks one of {gaps}. Use --missing impute.", gaps=gaps))
+        raise InputError.saying("Every row lacks one of {gaps}. Use --missing impute.", gaps=gaps)
     needs = [say("a value in '{column}'", column=selection.target.column)]
     if selection.weighing:
         needs.append(say("a count above 0") if selection.counts else say("a weight above 0"))
     needs += [say("more than 0 in '{column}'", column=name) for name in selection.sizes]
-    raise InputError(say("No row has {needs}.", needs=series(needs)))
+    raise InputError.saying("No row has {needs}.", needs=series(needs))
 
 
 def row_notes(profile: Profile, table_rows: int, selection: Selection) -> list[Note]:

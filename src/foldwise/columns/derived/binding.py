@@ -26,12 +26,12 @@ def bind(
         try:
             expression = _bound(derivation.expression, table)
         except InputError as error:
-            raise InputError(say("In {name}: {fault}", name=name, fault=error.message)) from error
+            raise InputError.saying("In {name}: {fault}", name=name, fault=error.message) from error
         if fault := find_fault(expression):
-            raise InputError(say("In {name}: {fault}", name=name, fault=fault))
+            raise InputError.saying("In {name}: {fault}", name=name, fault=fault)
         if kind == "number" and expression.breaks:
-            raise InputError(
-                say("{name} gives labels, and a number is needed in its place.", name=name)
+            raise InputError.saying(
+                "{name} gives labels, and a number is needed in its place.", name=name
             )
         if kind != "number" and expression.is_truth:
             found.append(Derivation(name, expression, "boolean"))
@@ -55,23 +55,18 @@ def _bound(part: Expression, table: Table) -> Expression:
         if part.operation == "hour" and notation.unit == CLOCK_TIME:
             return part
         if kind == "label" and notation.is_zoned:
-            raise InputError(
-                say(
-                    "'{column}' is also used as labels, which do not keep its time zone. Give "
-                    "{operation} a copy of the column.",
-                    column=dates.column,
-                    operation=part.operation,
-                )
+            raise InputError.saying(
+                "'{column}' is also used as labels, which do not keep its time zone. Give "
+                "{operation} a copy of the column.",
+                column=dates.column,
+                operation=part.operation,
             )
         if kind not in ("date", "label"):
-            raise InputError(
-                say(
-                    "{operation} needs dates, and '{column}' holds {kind}. Write them as "
-                    "2024-03-14.",
-                    operation=part.operation,
-                    column=dates.column,
-                    kind=_PLURALS[kind],
-                )
+            raise InputError.saying(
+                "{operation} needs dates, and '{column}' holds {kind}. Write them as 2024-03-14.",
+                operation=part.operation,
+                column=dates.column,
+                kind=_PLURALS[kind],
             )
         return replace(part, operands=(replace(dates, kind="date"),))
     if any(operand.operation == "text" for operand in part.operands):
@@ -87,11 +82,11 @@ def _compared_with_text(part: Expression, table: Table) -> Expression:
         operands = (number if own is literal else _bound(own, table) for own in part.operands)
         return replace(part, operands=tuple(operands))
     if part.operation not in ("==", "!="):
-        raise InputError(
-            say("'{name}' holds labels, which have no order. Compare them by == or !=.", name=name)
+        raise InputError.saying(
+            "'{name}' holds labels, which have no order. Compare them by == or !=.", name=name
         )
     if not text:
-        raise InputError(say("An empty cell is missing, so no label equals an empty text."))
+        raise InputError.saying("An empty cell is missing, so no label equals an empty text.")
     keeps_case = table.level_rules[name].keeps_case
     equal = Expression("is", column=name, kind="label", text=text, keeps_case=keeps_case)
     return equal if part.operation == "==" else Expression("!", (equal,))
@@ -106,13 +101,11 @@ def _as_number(text: str, name: str, kind: Kind) -> float:
     else:
         value, example = pl.Series([text]).cast(pl.Float64, strict=False)[0], say("a number")
     if value is None or not math.isfinite(value):
-        raise InputError(
-            say(
-                "'{name}' holds {kind}, and '{text}' is not one. Write {example}.",
-                name=name,
-                kind=_PLURALS[kind],
-                text=text,
-                example=example,
-            )
+        raise InputError.saying(
+            "'{name}' holds {kind}, and '{text}' is not one. Write {example}.",
+            name=name,
+            kind=_PLURALS[kind],
+            text=text,
+            example=example,
         )
     return float(value)

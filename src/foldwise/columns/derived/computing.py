@@ -11,7 +11,7 @@ from foldwise.columns.derived.expressions import DATE_PARTS, Derivation, Express
 from foldwise.columns.derived.operations import apply, cell_input, cell_value
 from foldwise.columns.inputs import LabelInput
 from foldwise.errors import InputError
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import LARGEST, NUMPY
 from foldwise.reading.cells.categories import as_text
@@ -45,13 +45,11 @@ def derive(
         if (counts := is_wrong if used is None else is_wrong & used()).any():
             row = int(counts.argmax())
             shown = [float(own[row] if own.ndim else own) for own in operands]
-            raise InputError(
-                say(
-                    "In {name}, {place}: {fault}",
-                    name=derivation.name,
-                    place=locate(row),
-                    fault=_explain(part, shown),
-                )
+            raise InputError.saying(
+                "In {name}, {place}: {fault}",
+                name=derivation.name,
+                place=locate(row),
+                fault=_explain(part, shown),
             )
         return np.where(is_wrong, np.nan, value)
 
@@ -88,7 +86,7 @@ def _explain(part: Expression, operands: list[float]) -> Message:
         fault = say("{result} is too large.", result=result)
     else:
         fault = say("{result} is not a finite number.", result=result)
-    return joined([fault, say("Mend the value or change the formula.")])
+    return sentences(fault, say("Mend the value or change the formula."))
 
 
 def calendar_sources(derived: Iterable[Derivation]) -> set[str]:

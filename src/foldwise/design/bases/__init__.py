@@ -5,18 +5,15 @@ from foldwise.design.bases.missing import MissingFlag
 from foldwise.design.bases.power import Power
 from foldwise.design.bases.spline import NaturalSpline
 from foldwise.errors import InputError
-from foldwise.messages import say
 
 BASES: dict[str, Basis] = {"power": Power(), "spline": NaturalSpline(), "missing": MissingFlag()}
 
 
 def find_basis(kind: str) -> Basis:
     if kind not in BASES:
-        raise InputError(
-            say(
-                "'{kind}' is not a known kind of factor. They are {bases}.",
-                kind=kind,
-                bases=", ".join(BASES),
-            )
+        raise InputError.saying(
+            "'{kind}' is not a known kind of factor. They are {bases}.",
+            kind=kind,
+            bases=", ".join(BASES),
         )
     return BASES[kind]

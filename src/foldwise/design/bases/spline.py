@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from foldwise.columns.inputs import Factor, NumberInput, held
 from foldwise.design.bases.basis import Basis, Number, filled
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY, Ops, V, standardise
 
@@ -67,14 +66,12 @@ class NaturalSpline(Basis):
         firsts = np.flatnonzero(np.r_[True, x[1:] != x[:-1]][: len(x)])
         distinct = x[firsts]
         if len(distinct) <= number.df:
-            raise InputError(
-                say(
-                    "A spline of '{name}' with {df} columns needs more than the {count} different "
-                    "values that its training rows have. Ask for fewer.",
-                    name=number.name,
-                    df=number.df,
-                    count=len(distinct),
-                )
+            raise InputError.saying(
+                "A spline of '{name}' with {df} columns needs more than the {count} different "
+                "values that its training rows have. Ask for fewer.",
+                name=number.name,
+                df=number.df,
+                count=len(distinct),
             )
         shares = np.linspace(0, 1, number.df + 1)
         counts = np.add.reduceat(w / min(1, w.mean()), firsts)
@@ -90,15 +87,13 @@ def _around_chosen(number: Number, ends: tuple[float, float]) -> tuple[float, ..
     """Where a fold's own rows stop short of a chosen knot, the table's extreme is the outer one."""
     inner, (least, greatest) = number.inner_knots, number.ends
     if outside := [knot for knot in inner if not least < knot < greatest]:
-        raise InputError(
-            say(
-                "The knot {knot:g} is not inside the range of '{name}', {least:g} to "
-                "{greatest:g}. Give only inner knots: the outer ones are the extremes.",
-                knot=outside[0],
-                name=number.name,
-                least=least,
-                greatest=greatest,
-            )
+        raise InputError.saying(
+            "The knot {knot:g} is not inside the range of '{name}', {least:g} to "
+            "{greatest:g}. Give only inner knots: the outer ones are the extremes.",
+            knot=outside[0],
+            name=number.name,
+            least=least,
+            greatest=greatest,
         )
     low, high = ends
     return (low if low < inner[0] else least, *inner, high if high > inner[-1] else greatest)

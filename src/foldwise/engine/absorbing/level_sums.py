@@ -15,7 +15,6 @@ from scipy import sparse
 from foldwise.engine.rows.blocks import Block
 from foldwise.errors import ConvergenceError
 from foldwise.families import Family
-from foldwise.messages import say
 from foldwise.numerics.arrays import Array, Sparse
 
 _TOLERANCE, _MOST_STEPS = 1e-13, 100_000
@@ -146,9 +145,6 @@ def _conjugate_gradients(
         direction = direction[:, kept]
         solved[:, moving] += length * direction
         residual = residual[:, kept] - length * pushed[:, kept]
-    raise ConvergenceError(
-        say(
-            "The fixed effects did not converge, as few rows link their levels. Absorb fewer "
-            "columns."
-        )
+    raise ConvergenceError.saying(
+        "The fixed effects did not converge, as few rows link their levels. Absorb fewer columns."
     )

@@ -56,13 +56,11 @@ class Local:
 
     def require(self, size: float, purpose: str) -> None:
         if size > self.spare():
-            raise InputError(
-                say(
-                    "{purpose} would take about {size:,.0f} MB, more than the memory limit "
-                    "leaves. Raise --memory-limit, or use fewer columns, folds or candidates.",
-                    purpose=purpose,
-                    size=size / 1e6,
-                )
+            raise InputError.saying(
+                "{purpose} would take about {size:,.0f} MB, more than the memory limit "
+                "leaves. Raise --memory-limit, or use fewer columns, folds or candidates.",
+                purpose=purpose,
+                size=size / 1e6,
             )
 
     def holds(self, size: float) -> bool:

@@ -62,12 +62,10 @@ class Scheduler(ExitStack):
             self.close()
             if isinstance(error, InputError):
                 raise
-            raise InputError(
-                say(
-                    "Cannot reach a Dask scheduler with workers at {address}. Check the address, "
-                    "and that `dask scheduler` and `dask worker` are running.",
-                    address=address or say("the given client"),
-                )
+            raise InputError.saying(
+                "Cannot reach a Dask scheduler with workers at {address}. Check the address, "
+                "and that `dask scheduler` and `dask worker` are running.",
+                address=address or say("the given client"),
             ) from error
 
     def _check_versions(self) -> None:
@@ -83,14 +81,12 @@ class Scheduler(ExitStack):
         own = metadata.version("foldwise")
         for worker, theirs in self.client.run(version).items():
             if theirs != own:
-                raise InputError(
-                    say(
-                        "foldwise is {own} here and {theirs} on the worker {worker}. Install the "
-                        "same version on every worker.",
-                        own=own,
-                        theirs=theirs or say("not installed"),
-                        worker=worker,
-                    )
+                raise InputError.saying(
+                    "foldwise is {own} here and {theirs} on the worker {worker}. Install the "
+                    "same version on every worker.",
+                    own=own,
+                    theirs=theirs or say("not installed"),
+                    worker=worker,
                 )
 
     @contextmanager
@@ -106,12 +102,10 @@ class Scheduler(ExitStack):
             cause = (
                 str(error) or type(error).__name__ if connected else say("the connection was lost")
             )
-            raise InputError(
-                say(
-                    "The cluster could not finish the work ({cause}). Check that the scheduler is "
-                    "up and that its workers have enough memory.",
-                    cause=cause,
-                )
+            raise InputError.saying(
+                "The cluster could not finish the work ({cause}). Check that the scheduler is "
+                "up and that its workers have enough memory.",
+                cause=cause,
             ) from error
 
     def _own(self, futures: Iterable[Any]) -> list[Any]:

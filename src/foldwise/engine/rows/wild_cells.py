@@ -23,7 +23,7 @@ from foldwise.design.bases.basis import Number
 from foldwise.design.design import Design
 from foldwise.engine.rows.from_table import Assignment
 from foldwise.engine.rows.tail_passes import Beyond, LimitEffect, Line, TailPasses
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.notes import Note, listed, series
 from foldwise.numerics.arrays import Array
 from foldwise.reading.table import Mapper, Table
@@ -208,4 +208,4 @@ def _note(column: str, cells: Beyond, advice: str, *, is_date: bool) -> Note:
             value=value,
         )
     remedy = say("If it is a mistake, mend it; if it stands for a missing value, name it in --na.")
-    return Note("extreme", joined([found, advice, remedy]), (column,))
+    return Note("extreme", sentences(found, advice, remedy), (column,))

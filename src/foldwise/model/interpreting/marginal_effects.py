@@ -84,8 +84,8 @@ def marginal_effects(
     for sums in predictor.map(summed):
         _add(total, sums)
     if model.features and not total:
-        raise InputError(
-            say("There is no row to average the effects over. Give rows with some weight.")
+        raise InputError.saying(
+            "There is no row to average the effects over. Give rows with some weight."
         )
     notices = [*predictor.notices(), *notices]
     for name in numbers:

@@ -105,7 +105,9 @@ class DriftMeter:
     def table(self, total: BinWeights | None) -> pl.DataFrame:
         """The prediction, and then the inputs from the one that drifted most."""
         if total is None or not total.weight > 0:
-            raise InputError(say("There are no rows with any weight, so drift cannot be measured."))
+            raise InputError.saying(
+                "There are no rows with any weight, so drift cannot be measured."
+            )
         rows = total.weight if self._counted else total.weight**2 / total.squares
         compared = self._compared(total.in_bins / total.weight, rows)
         lines = [_line(*each, rows, 0.5 / self.reference.sampled) for each in compared]

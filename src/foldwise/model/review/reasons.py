@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.model.evaluator import Evaluator, Rows, average_inputs, offset_name
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -22,17 +21,15 @@ class Reasons:
 
     def __init__(self, evaluator: Evaluator, count: int | None, toward: str | None) -> None:
         if count is None:
-            raise InputError(
-                say("--toward chooses among reasons. Give their number with --reasons.")
+            raise InputError.saying(
+                "--toward chooses among reasons. Give their number with --reasons."
             )
         is_whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
         if not (is_whole and 1 <= count <= _MOST_REASONS):
-            raise InputError(
-                say(
-                    "--reasons must be a whole number from 1 to {most:,}; got {count!r}.",
-                    most=_MOST_REASONS,
-                    count=count,
-                )
+            raise InputError.saying(
+                "--reasons must be a whole number from 1 to {most:,}; got {count!r}.",
+                most=_MOST_REASONS,
+                count=count,
             )
         model = evaluator.model
         self._evaluator, self._count, classes = evaluator, count, model.target.modelled
@@ -43,12 +40,8 @@ class Reasons:
         elif toward is not None:
             if toward not in _SIGNS:
                 choices = listed([*_SIGNS, *classes], last="or")
-                raise InputError(
-                    say(
-                        "--toward must be {choices}; got '{toward}'.",
-                        choices=choices,
-                        toward=toward,
-                    )
+                raise InputError.saying(
+                    "--toward must be {choices}; got '{toward}'.", choices=choices, toward=toward
                 )
             self._sign = _SIGNS[toward]
         average_row = Rows(1, average_inputs(model))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import Message, joined, say, say_counted
+from foldwise.messages import Message, say, say_counted, sentences
 from foldwise.reading.cells.categories import as_text
 from foldwise.reading.cells.census import is_missing
 from foldwise.reading.cells.dates import days_of, elapsed_days, read_dates, read_iso_dates
@@ -47,12 +47,10 @@ def stored_kind(name: str, dtype: pl.DataType) -> Kind:
         return "boolean"
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return "label"
-    raise InputError(
-        say(
-            "Column '{name}' holds lists, objects or bytes, not single values. Leave it out with "
-            "--drop, or split it into plain columns.",
-            name=name,
-        )
+    raise InputError.saying(
+        "Column '{name}' holds lists, objects or bytes, not single values. Leave it out with "
+        "--drop, or split it into plain columns.",
+        name=name,
     )
 
 
@@ -78,7 +76,7 @@ def unreadable(column: str, value: str, place: str, kind: Kind, count: int = 1) 
         kind=_NOUNS[kind],
     )
     advice = say("Correct it, or pass --na '{value}' if it means missing.", value=value)
-    return joined([fault, advice])
+    return sentences(fault, advice)
 
 
 def _typed(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) -> pl.Series:
@@ -97,14 +95,12 @@ def _typed(name: str, cells: pl.Series, conversion: Conversion, locate: Locate) 
         infinite = numbers.is_infinite().arg_true()
         if len(infinite):
             row = infinite[0]
-            raise InputError(
-                say(
-                    "Column '{name}' has the infinite value '{cell}' at {place}. Correct it, or "
-                    "pass --na '{cell}' if it means missing.",
-                    name=name,
-                    cell=cells[row],
-                    place=locate(row),
-                )
+            raise InputError.saying(
+                "Column '{name}' has the infinite value '{cell}' at {place}. Correct it, or "
+                "pass --na '{cell}' if it means missing.",
+                name=name,
+                cell=cells[row],
+                place=locate(row),
             )
     return numbers
 

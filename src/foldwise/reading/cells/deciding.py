@@ -7,7 +7,7 @@ from typing import Any
 
 from foldwise.arguments import DATE_ORDERS
 from foldwise.errors import InputError
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 from foldwise.notes import Note, listed, series
 from foldwise.reading.cells.census import MOST_EXAMPLES, CellCount, Census
 from foldwise.reading.cells.converting import Conversion, unreadable
@@ -202,7 +202,7 @@ class Decision:
             self._note("unit", self._reading(unit))
         elif self.trained.unit is None:
             advice = say("In training it had no unit: check that they agree.")
-            self._note("notation", joined([self._reading(unit), advice]))
+            self._note("notation", sentences(self._reading(unit), advice))
         elif measure_of(unit) != measure_of(self.trained.unit):
             raise self._error(
                 say(
@@ -295,13 +295,11 @@ class Decision:
                 ),
             )
             return "."
-        raise InputError(
-            say(
-                "Column '{column}' has {cell}, whose mark could set off decimals or thousands. "
-                "Name the decimal mark with --decimal '.' or --decimal ','.",
-                column=self.column,
-                cell=self._cite(either),
-            )
+        raise InputError.saying(
+            "Column '{column}' has {cell}, whose mark could set off decimals or thousands. "
+            "Name the decimal mark with --decimal '.' or --decimal ','.",
+            column=self.column,
+            cell=self._cite(either),
         )
 
     def _date_orders(self) -> list[Any]:
@@ -372,7 +370,7 @@ class Decision:
 
     def _error(self, finding: Message) -> InputError:
         way_out = say("To read the column as labels, name it in --categorical.")
-        return InputError(finding if self.forced else joined([finding, way_out]))
+        return InputError(finding if self.forced else sentences(finding, way_out))
 
     def _note(self, code: str, finding: Message) -> None:
         self.notes.append(Note(code, finding, (self.column,)))

@@ -9,7 +9,7 @@ import polars as pl
 
 from foldwise.errors import InputError
 from foldwise.limits import MAX_FIELD_BYTES
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.delimited.records import LineStart, check_field_sizes, read_records
 from foldwise.reading.grids.grid import is_blank, without_empty_rows
@@ -172,7 +172,7 @@ class Chunk:
             "table was misread, pass --separator or --header-row.",
             separator=self.file.separator,
         )
-        return InputError(joined([fault, advice]))
+        return InputError(sentences(fault, advice))
 
 
 def _matches(cells: pl.Series, text: str) -> pl.Series:

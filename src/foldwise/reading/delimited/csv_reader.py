@@ -182,11 +182,9 @@ def _head(path: Path, separator: str, start: LineStart, header_line: int) -> lis
             if len(head) >= HEAD_ROWS or enough:
                 break
     if head and _NOT_TEXT.search("".join(head[0].cells)):
-        raise InputError(
-            say(
-                "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow "
-                "or JSON Lines, or name its encoding with --encoding."
-            )
+        raise InputError.saying(
+            "The file is not a table that can be read. Save it as CSV, Excel, Parquet, Arrow "
+            "or JSON Lines, or name its encoding with --encoding."
         )
     return head
 

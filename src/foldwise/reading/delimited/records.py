@@ -39,13 +39,11 @@ class Record:
 
 
 def _field_too_long(line: int) -> InputError:
-    return InputError(
-        say(
-            "A field on line {line} is longer than the limit of {limit:,} bytes. Look for a quote "
-            "that is never closed, or remove the column.",
-            line=line,
-            limit=MAX_FIELD_BYTES,
-        )
+    return InputError.saying(
+        "A field on line {line} is longer than the limit of {limit:,} bytes. Look for a quote "
+        "that is never closed, or remove the column.",
+        line=line,
+        limit=MAX_FIELD_BYTES,
     )
 
 
@@ -62,13 +60,11 @@ def read_lines(path: Path, start: LineStart) -> Generator[str, None, None]:
         with io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH), "")):
                 if len(line) == MAX_LINE_LENGTH:
-                    raise InputError(
-                        say(
-                            "Line {line} is longer than the limit of {limit:,} characters. Check "
-                            "that the file is a table.",
-                            line=start.line + number,
-                            limit=MAX_LINE_LENGTH,
-                        )
+                    raise InputError.saying(
+                        "Line {line} is longer than the limit of {limit:,} characters. Check "
+                        "that the file is a table.",
+                        line=start.line + number,
+                        limit=MAX_LINE_LENGTH,
                     )
                 yield line
 
@@ -107,9 +103,7 @@ def _check_quotes(lines: list[str], separator: str, line: int) -> None:
     try:
         list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
-        raise InputError(
-            say(
-                'A quote (") opens on line {line} and is not closed properly. Close or remove it.',
-                line=line,
-            )
+        raise InputError.saying(
+            'A quote (") opens on line {line} and is not closed properly. Close or remove it.',
+            line=line,
         ) from None

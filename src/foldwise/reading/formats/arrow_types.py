@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 from foldwise.reading.cells.categories import as_text
 from foldwise.reading.cells.clocks import with_offset
 
@@ -102,12 +101,10 @@ def _utf8(cells: pl.Series) -> pl.Series:
     try:
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError as error:
-        raise InputError(
-            say(
-                "Column '{name}' mixes text with bytes that are not UTF-8. Save it as text, or "
-                "leave it out with --drop.",
-                name=cells.name,
-            )
+        raise InputError.saying(
+            "Column '{name}' mixes text with bytes that are not UTF-8. Save it as text, or "
+            "leave it out with --drop.",
+            name=cells.name,
         ) from error
 
 

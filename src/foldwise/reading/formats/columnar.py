@@ -138,14 +138,12 @@ def read_columnar(
     first = files[0]
     for file in files[1:]:
         if differing := sorted(first.schema.keys() ^ file.schema.keys()):
-            raise InputError(
-                say(
-                    "{file} does not have the same columns as {first}: only one of them has "
-                    "{differing}. Give every file the same columns.",
-                    file=file.name,
-                    first=first.name,
-                    differing=listed(differing),
-                )
+            raise InputError.saying(
+                "{file} does not have the same columns as {first}: only one of them has "
+                "{differing}. Give every file the same columns.",
+                file=file.name,
+                first=first.name,
+                differing=listed(differing),
             )
     common = {column: _common_type(column, files) for column in first.schema}
     schema = {column: dtype for column, (dtype, _) in common.items()}
@@ -199,13 +197,11 @@ def _explained(
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, failure) as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(
-            say(
-                "Cannot read {name} as {file_format}: {reason}. Check that the file is complete.",
-                name=name,
-                file_format=file_format,
-                reason=reason,
-            )
+        raise InputError.saying(
+            "Cannot read {name} as {file_format}: {reason}. Check that the file is complete.",
+            name=name,
+            file_format=file_format,
+            reason=reason,
         ) from error
 
 
@@ -269,7 +265,9 @@ def _open(
         positions, notes = name_columns(headers)
         rows = scan.select(pl.len()).collect().item()
     if not positions:
-        raise InputError(say("{name} is empty: it has no columns.", name=name or say("The table")))
+        raise InputError.saying(
+            "{name} is empty: it has no columns.", name=name or say("The table")
+        )
     constants: dict[str, str | None] = {}
     for folder in path.relative_to(root).parent.parts if root else ():
         key, equals, value = map(unquote, folder.partition("="))

@@ -50,7 +50,7 @@ class _DaskPiece:
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         frame = self.source.frame()
         if len(frame) != self.rows:
-            raise InputError(say("The Dask data frame changed between passes. Persist it first."))
+            raise InputError.saying("The Dask data frame changed between passes. Persist it first.")
         return frame_of([self._cast(frame.get_column(name)) for name in columns], self.rows)
 
     def _cast(self, cells: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.notes import Note, listed
 from foldwise.reading.cells.numbers import unmistakable
 from foldwise.reading.contents import Contents
@@ -90,13 +90,11 @@ def _read_sheet(path: Path, name: str, asked: str | None) -> tuple[_Sheet, list[
                 chosen, notes = _choose_sheet(book, archive, asked)
                 return _cells_of(chosen, archive), notes
     except (CalamineError, *_DAMAGE) as error:
-        raise InputError(
-            say(
-                "{name} is not a workbook that can be read ({reason}). If it is a zip archive, "
-                "unpack it; if it has a password, save it without one.",
-                name=name,
-                reason=str(error).partition("\n")[0],
-            )
+        raise InputError.saying(
+            "{name} is not a workbook that can be read ({reason}). If it is a zip archive, "
+            "unpack it; if it has a password, save it without one.",
+            name=name,
+            reason=str(error).partition("\n")[0],
         ) from error
 
 
@@ -120,16 +118,14 @@ def _choose_sheet(
         if not matches and str(asked).isdecimal() and 1 <= int(asked) <= len(names):
             matches = [names[int(asked) - 1]]
         if not matches:
-            raise InputError(
-                say(
-                    "There is no sheet '{asked}'. --sheet takes {names}.",
-                    asked=asked,
-                    names=listed(names, 12),
-                )
+            raise InputError.saying(
+                "There is no sheet '{asked}'. --sheet takes {names}.",
+                asked=asked,
+                names=listed(names, 12),
             )
         return load(matches[0]), []
     if not names:
-        raise InputError(say("The workbook has no sheets."))
+        raise InputError.saying("The workbook has no sheets.")
     if len(names) == 1:
         return load(names[0]), []
     chosen = None
@@ -243,5 +239,5 @@ def _formula_faults(contents: Contents, sheet: _Sheet) -> dict[str, str]:
                 cell=cell,
                 sheet=sheet.name,
             )
-            faults[name] = joined([fault, _RECALCULATE])
+            faults[name] = sentences(fault, _RECALCULATE)
     return faults

@@ -63,7 +63,7 @@ def read_frame(data: Any, options: ReadOptions, description: str = _IN_MEMORY) -
         columns = dict(enumerate(_columns(data)))
         names = [column.name for column in columns.values()]
     if not names:
-        raise InputError(say("The table is empty: it has no columns."))
+        raise InputError.saying("The table is empty: it has no columns.")
     positions, notes = name_columns(enumerate(names))
     frame = pl.DataFrame({str(position): column.cells for position, column in columns.items()})
     fields = {name: str(position) for name, position in positions.items()}
@@ -127,15 +127,13 @@ def _columns(data: Any) -> list[_Column]:
         columns = [_column(str(name), cells) for name, cells in data.items()]
         for name, cells, _ in columns:
             if len(cells) != len(columns[0][1]):
-                raise InputError(
-                    say(
-                        "Column '{name}' has {count:,} values but '{first}' has {expected:,}. "
-                        "Give every column one value for each row.",
-                        name=name,
-                        count=len(cells),
-                        first=columns[0][0],
-                        expected=len(columns[0][1]),
-                    )
+                raise InputError.saying(
+                    "Column '{name}' has {count:,} values but '{first}' has {expected:,}. "
+                    "Give every column one value for each row.",
+                    name=name,
+                    count=len(cells),
+                    first=columns[0][0],
+                    expected=len(columns[0][1]),
                 )
         return columns
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
@@ -152,12 +150,10 @@ def _columns(data: Any) -> list[_Column]:
 
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if not isinstance(frame, narwhals.DataFrame):
-            raise InputError(
-                say(
-                    "Cannot read a table from a {name}. Pass a path, a pandas, Polars or Arrow "
-                    "table, a dict of columns or a list of rows as dicts.",
-                    name=type(data).__name__,
-                )
+            raise InputError.saying(
+                "Cannot read a table from a {name}. Pass a path, a pandas, Polars or Arrow "
+                "table, a dict of columns or a list of rows as dicts.",
+                name=type(data).__name__,
             )
         data = frame.to_polars()
     return [_column(cells.name, cells) for cells in data]

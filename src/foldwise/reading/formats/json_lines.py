@@ -58,7 +58,7 @@ def read_json(path: Path, is_array: bool, options: ReadOptions, local: LocalKeep
         frame = pl.DataFrame(columns)
         spans += spans_of(frame, _Widened(local.keep(frame), frozenset(columns), dtypes), options)
     if not keys:
-        raise InputError(say("The table is empty: its objects have no keys."))
+        raise InputError.saying("The table is empty: its objects have no keys.")
     positions, notes = name_columns(enumerate(keys))
     fields = {name: str(position) for name, position in positions.items()}
     schema = {name: dtypes[field] for name, field in fields.items()}
@@ -86,11 +86,9 @@ def _array(path: Path) -> _Objects:
     except UnicodeError:
         raise not_text(say("The file"), "UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            say(
-                "The file is not a JSON array of objects: {reason}.",
-                reason=error.args[0] if error.args else "",
-            )
+        raise InputError.saying(
+            "The file is not a JSON array of objects: {reason}.",
+            reason=error.args[0] if error.args else "",
         ) from error
     return rows, list(range(1, len(rows) + 1))
 
@@ -106,12 +104,10 @@ def _batches(path: Path, options: ReadOptions) -> Iterator[_Objects]:
         except UnicodeError:
             raise not_text(say("Line {line}", line=line), "UTF-8") from None
         except (ValueError, RecursionError) as error:
-            raise InputError(
-                say(
-                    "The text on line {line} is not one JSON object: {reason}. Mend that line.",
-                    line=line,
-                    reason=error.args[0] if error.args else "",
-                )
+            raise InputError.saying(
+                "The text on line {line} is not one JSON object: {reason}. Mend that line.",
+                line=line,
+                reason=error.args[0] if error.args else "",
             ) from error
         lines.append(line)
         # As Python objects, the rows take about ten times their text.

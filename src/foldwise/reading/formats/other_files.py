@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from foldwise.errors import InputError
-from foldwise.messages import Message, joined, say
+from foldwise.messages import Message, say, sentences
 
 ZIP, COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -25,7 +25,7 @@ _BINARY = {
     rb"\0\x01\0\0Standard (Jet|ACE)": (say("an Access database"), _EXPORT),
     rb"\x80[\x02-\x05]": (
         say("a Python pickle"),
-        joined([say("Opening one can run code."), _EXPORT]),
+        sentences(say("Opening one can run code."), _EXPORT),
     ),
     rb"RD[ABX][23]\n|[BX]\n\0\0\0[\x02\x03]": (say("an R data file (RDS or RData)"), _EXPORT),
     rb"\x93NUMPY": (say("a NumPy array"), _EXPORT),
@@ -96,22 +96,20 @@ def refuse_logged_tables(files: Iterable[Path]) -> None:
     for folder in sorted(folders.union(*(folder.parents for folder in folders))):
         for log, (kind, reader) in _TABLE_LOGS.items():
             if any(folder.glob(log)):
-                raise InputError(
-                    say(
-                        "{folder} is {kind}, whose files may still hold rows that were "
-                        "deleted or replaced. Read it with {reader} and pass the frame, or save "
-                        "that frame as Parquet in another folder.",
-                        folder=folder,
-                        kind=kind,
-                        reader=reader,
-                    )
+                raise InputError.saying(
+                    "{folder} is {kind}, whose files may still hold rows that were "
+                    "deleted or replaced. Read it with {reader} and pass the frame, or save "
+                    "that frame as Parquet in another folder.",
+                    folder=folder,
+                    kind=kind,
+                    reader=reader,
                 )
 
 
 def _refuse(name: str, found: tuple[Message, Message] | None) -> None:
     if found:
         fault = say("{name} is {kind}, so foldwise cannot read it.", name=name, kind=found[0])
-        raise InputError(joined([fault, found[1]]))
+        raise InputError(sentences(fault, found[1]))
 
 
 def _other_zip(path: Path) -> tuple[Message, Message] | None:

@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from foldwise.errors import InputError
-from foldwise.messages import say
 
 MAX_SHEET_CELLS = 100_000_000
 
@@ -42,15 +41,13 @@ def check_extent(archive: ZipFile, sheet: str) -> None:
             width = max(width, 1 + max(map(_column_number, {letters for letters, _ in cells})))
             height = max(height, *map(int, {row for _, row in cells}))
         if width * height > MAX_SHEET_CELLS:
-            raise InputError(
-                say(
-                    "The sheet '{sheet}' reaches cell {column}{row}, past the limit of {limit:,} "
-                    "cells. Delete any stray cells far from the table, or save it as CSV.",
-                    sheet=sheet,
-                    column=column_letters(width - 1),
-                    row=height,
-                    limit=MAX_SHEET_CELLS,
-                )
+            raise InputError.saying(
+                "The sheet '{sheet}' reaches cell {column}{row}, past the limit of {limit:,} "
+                "cells. Delete any stray cells far from the table, or save it as CSV.",
+                sheet=sheet,
+                column=column_letters(width - 1),
+                row=height,
+                limit=MAX_SHEET_CELLS,
             )
 
 

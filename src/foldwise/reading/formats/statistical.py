@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from foldwise.errors import InputError, import_extra
-from foldwise.messages import say
 from foldwise.reading.cells.converting import convert
 from foldwise.reading.cells.dates import MICROSECONDS_A_DAY
 from foldwise.reading.cells.value_labels import ValueLabels
@@ -72,8 +71,8 @@ def read_statistical(
     path: Path, name: str, file_format: str, options: ReadOptions, catalog: Path | None
 ) -> Contents:
     if file_format == "SAS transport" and path.stat().st_size % _TRANSPORT_RECORD_BYTES:
-        raise InputError(
-            say("{name} is a SAS transport file that was cut short. Copy it again.", name=name)
+        raise InputError.saying(
+            "{name} is a SAS transport file that was cut short. Copy it again.", name=name
         )
     # The library blanks the codes that the file declares missing, and tagged ones such as .a.
     _, reader = _FORMATS[file_format]
@@ -137,13 +136,11 @@ def _read(reader: str, path: Path, name: str, encoding: str | None, **settings: 
             read = getattr(library, reader)
             return read(file, encoding=encoding, output_format="polars", **settings)
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
-        raise InputError(
-            say(
-                "Cannot read {name}: {reason}. Check that the file is complete; if its text is at "
-                "fault, name the encoding with --encoding.",
-                name=name,
-                reason=str(error),
-            )
+        raise InputError.saying(
+            "Cannot read {name}: {reason}. Check that the file is complete; if its text is at "
+            "fault, name the encoding with --encoding.",
+            name=name,
+            reason=str(error),
         ) from error
 
 

@@ -15,13 +15,11 @@ SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(
-            say(
-                "The table has {columns:,} columns, and the limit is {limit:,}. Save only those "
-                "that the model needs.",
-                columns=columns,
-                limit=MAX_COLUMNS,
-            )
+        raise InputError.saying(
+            "The table has {columns:,} columns, and the limit is {limit:,}. Save only those "
+            "that the model needs.",
+            columns=columns,
+            limit=MAX_COLUMNS,
         )
 
 

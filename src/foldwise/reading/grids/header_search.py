@@ -56,29 +56,25 @@ class TableTop:
 def find_table_top(head: Sequence[HeadRow], header_row: int | None, line_word: str) -> TableTop:
     rows = [row for row in head if row.filled]
     if not rows:
-        raise InputError(say("The table is empty: it has no header and no rows."))
+        raise InputError.saying("The table is empty: it has no header and no rows.")
     check_width(max(row.filled for row in rows))
     numeric = numeric_columns(rows[len(rows) // 2 :])
     if header_row is not None:
         index = next((i for i, row in enumerate(rows) if row.line == header_row), -1)
         if index < 0:
-            raise InputError(
-                say(
-                    "--header-row {header_row} is an empty row, or is past the end.",
-                    header_row=header_row,
-                )
+            raise InputError.saying(
+                "--header-row {header_row} is an empty row, or is past the end.",
+                header_row=header_row,
             )
     elif (index := find_survey_header(rows[:_MOST_TITLE_ROWS])) < 0:
         index = _find_header(rows, numeric)
     header, first, last, notes = read_header(rows, index, line_word, look_above=header_row is None)
     if header_row is None and first == last and _is_data(header, rows[last + 1 :], numeric):
-        raise InputError(
-            say(
-                "The table seems to have no header: {place} holds values, not names. Add a row of "
-                "column names, or pass --header-row {line} if these are the names.",
-                place=place_of(line_word, header.line),
-                line=header.line,
-            )
+        raise InputError.saying(
+            "The table seems to have no header: {place} holds values, not names. Add a row of "
+            "column names, or pass --header-row {line} if these are the names.",
+            place=place_of(line_word, header.line),
+            line=header.line,
         )
     below = rows[last + 1 :]
     if first:

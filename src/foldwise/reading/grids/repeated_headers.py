@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.messages import say, say_counted
+from foldwise.messages import say_counted
 from foldwise.notes import Note
 from foldwise.reading.cells.vocabulary import PADDING
 from foldwise.reading.grids.first_rows import HeadRow, is_word
@@ -56,12 +56,10 @@ def _copies(body: Body, width: int, line_word: str, header: HeadRow) -> list[int
         elif own[key] == names[key]:
             return []  # the column holds its own name, as the ticked boxes of a survey do
     if moved:
-        raise InputError(
-            say(
-                "The header comes again on {place}, with its names in another order. Give the "
-                "joined files the same order of columns.",
-                place=place_of(line_word, moved[0]),
-            )
+        raise InputError.saying(
+            "The header comes again on {place}, with its names in another order. Give the "
+            "joined files the same order of columns.",
+            place=place_of(line_word, moved[0]),
         )
     return same
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from foldwise.errors import InputError
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.notes import Note, series
 from foldwise.system.files import Scratch
 
@@ -51,20 +51,16 @@ class Stamp:
         try:
             unchanged = Stamp.of(self.path) == self
         except OSError as error:
-            raise InputError(
-                say(
-                    "Cannot read {path} any more: {reason}. It must stay in place, and every "
-                    "worker of a cluster must see it at that path.",
-                    path=self.path,
-                    reason=error.strerror,
-                )
+            raise InputError.saying(
+                "Cannot read {path} any more: {reason}. It must stay in place, and every "
+                "worker of a cluster must see it at that path.",
+                path=self.path,
+                reason=error.strerror,
             ) from error
         if not unchanged:
-            raise InputError(
-                say(
-                    "{path} changed while it was being read. Run again once it is complete.",
-                    path=self.path,
-                )
+            raise InputError.saying(
+                "{path} changed while it was being read. Run again once it is complete.",
+                path=self.path,
             )
 
 
@@ -76,13 +72,11 @@ def spool(stream: BinaryIO, scratch: Scratch) -> Path:
 
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(ANY_EXPANSION_BYTES, MAX_EXPANSION * packed):
-        raise InputError(
-            say(
-                "{name} unpacks to over {limit} times its size, which is past the limit. If it "
-                "really is a table, save it as an uncompressed CSV.",
-                name=name,
-                limit=MAX_EXPANSION,
-            )
+        raise InputError.saying(
+            "{name} unpacks to over {limit} times its size, which is past the limit. If it "
+            "really is a table, save it as an uncompressed CSV.",
+            name=name,
+            limit=MAX_EXPANSION,
         )
 
 
@@ -98,12 +92,10 @@ def gunzip(path: Path, name: str, scratch: Scratch) -> Path:
                 out.write(block)
                 check_expansion(name, packed.tell(), out.tell())
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(
-                say(
-                    "{name} is a damaged gzip file: {reason}. Copy it again.",
-                    name=name,
-                    reason=str(error),
-                )
+            raise InputError.saying(
+                "{name} is a damaged gzip file: {reason}. Copy it again.",
+                name=name,
+                reason=str(error),
             ) from error
     return plain
 
@@ -133,18 +125,15 @@ def encoding_note(name: str, encoding: str, *, is_given: bool) -> Note:
     advice = "" if is_given else say("If its text looks wrong, pass --encoding.")
     return Note(
         "encoding",
-        joined([say("Read {name} as {encoding}.", name=name, encoding=encoding), advice]),
+        sentences(say("Read {name} as {encoding}.", name=name, encoding=encoding), advice),
     )
 
 
 def not_text(name: str, encoding: str) -> InputError:
-    return InputError(
-        say(
-            "{name} is not {encoding} text. Name its encoding with --encoding, or save it as "
-            "UTF-8.",
-            name=name,
-            encoding=encoding,
-        )
+    return InputError.saying(
+        "{name} is not {encoding} text. Name its encoding with --encoding, or save it as UTF-8.",
+        name=name,
+        encoding=encoding,
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.formatting import number, percent
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.metrics.ranking import Curve
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array
@@ -43,17 +43,15 @@ def _confusion(target: Target, counts: Array, kept: Array) -> TableCard:
     names = [target.modelled[label] for label in kept]
     caption = say("Each line is an actual class, and each column a predicted one. Blue is right.")
     if target.positive is not None:
-        caption = joined(
-            [
-                caption,
-                say(
-                    "'{positive}' is predicted from a chance of {share}.",
-                    positive=target.positive,
-                    share=percent(target.threshold),
-                ),
-            ]
+        caption = sentences(
+            caption,
+            say(
+                "'{positive}' is predicted from a chance of {share}.",
+                positive=target.positive,
+                share=percent(target.threshold),
+            ),
         )
-    caption = joined([caption, describe_cut(len(kept), len(counts), "classes")])
+    caption = sentences(caption, describe_cut(len(kept), len(counts), "classes"))
     rows: list[list[Entry]] = []
     others = [say("(others)")] * (len(kept) < len(counts))
     for name, actual in zip(names, kept, strict=True):
@@ -75,11 +73,11 @@ def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Cha
     several = classes > 2
 
     def chart(title: str, x: str, y: str, caption: str) -> Chart:
-        caption = joined(
-            [caption, say("Each class is set against all the others.") if several else ""]
+        caption = sentences(
+            caption, say("Each class is set against all the others.") if several else ""
         )
-        caption = joined(
-            [caption, describe_cut(len(curves), classes, "classes") if several else ""]
+        caption = sentences(
+            caption, describe_cut(len(curves), classes, "classes") if several else ""
         )
         return Chart(title, Axis(x, _UNIT, "percent"), Axis(y, _UNIT, "percent"), caption)
 
@@ -94,27 +92,21 @@ def _curve_charts(curves: dict[str, Curve], classes: int, rows: int) -> list[Cha
         say("Finds against false alarms (ROC)"),
         say("other rows flagged by mistake"),
         say("rows of {label} found", label=of),
-        joined(
-            [
-                say(
-                    "A lower threshold finds more and raises more false alarms. The top left "
-                    "corner is perfect, and the dashed line is luck."
-                ),
-                remark,
-            ]
+        sentences(
+            say(
+                "A lower threshold finds more and raises more false alarms. The top left "
+                "corner is perfect, and the dashed line is luck."
+            ),
+            remark,
         ),
     )
     precision = chart(
         say("Precision against recall"),
         say("rows of {label} found (recall)", label=of),
         say("flagged rows that are right (precision)"),
-        joined(
-            [
-                say(
-                    "The top right corner is perfect. For a rare class this says more than the ROC."
-                ),
-                remark,
-            ]
+        sentences(
+            say("The top right corner is perfect. For a rare class this says more than the ROC."),
+            remark,
         ),
     )
     bins = int(np.clip(rows // _ROWS_PER_BIN, 3, _BINS))
@@ -180,14 +172,12 @@ def _by_class(target: Target, held: HeldOut, labels: Array) -> TableCard:
         ]
         for label in labels
     ]
-    caption = joined(
-        [
-            say(
-                "Recall is the share of a class that is found. Precision is how often predicting "
-                "it is right."
-            ),
-            describe_cut(len(rows), len(counts), "classes"),
-        ]
+    caption = sentences(
+        say(
+            "Recall is the share of a class that is found. Precision is how often predicting "
+            "it is right."
+        ),
+        describe_cut(len(rows), len(counts), "classes"),
     )
     style = "half" if len(rows) <= _MOST_CONFUSED else "folded"
     header = [say("Class"), say("Rows"), say("Recall"), say("Precision"), "AUC"]

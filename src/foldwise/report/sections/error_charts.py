@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.report.drawing.axes import Axis, span
@@ -31,8 +31,8 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
     )
     style = "blue faint" + " small" * (len(actual) > 500)
 
-    caption = joined(
-        [say("Each dot is a row. Perfect predictions would lie on the line."), sampled]
+    caption = sentences(
+        say("Each dot is a row. Perfect predictions would lie on the line."), sampled
     )
     chart = agreement_chart(target.name, span(predicted, actual), caption)
     chart.dots(predicted, actual, style)
@@ -42,14 +42,12 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
         say("Residuals"),
         Axis(say("predicted {name}", name=target.name)),
         Axis(say("actual − predicted")),
-        joined(
-            [
-                say(
-                    "An even cloud is good. A bend suggests a higher degree; a funnel suggests a "
-                    "logarithm of the target, or robust standard errors."
-                ),
-                sampled,
-            ]
+        sentences(
+            say(
+                "An even cloud is good. A bend suggests a higher degree; a funnel suggests a "
+                "logarithm of the target, or robust standard errors."
+            ),
+            sampled,
         ),
     )
     chart.level(0)
@@ -73,15 +71,13 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
             say("Are the errors bell-shaped? (Q-Q plot)"),
             Axis(say("expected under a bell curve")),
             Axis(say("residual, in standard deviations")),
-            joined(
-                [
-                    say(
-                        "Ends that peel away from the line mean more extreme errors, or fewer, "
-                        "than a bell curve has."
-                    ),
-                    meaning,
-                    sampled,
-                ]
+            sentences(
+                say(
+                    "Ends that peel away from the line mean more extreme errors, or fewer, "
+                    "than a bell curve has."
+                ),
+                meaning,
+                sampled,
             ),
         )
         expected, seen = normal_quantiles(errors, weights)

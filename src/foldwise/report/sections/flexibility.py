@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.formatting import number
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.phrases import describe_candidate
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
@@ -24,9 +24,9 @@ _MOST_CANDIDATES, _MOST_PATHS, _MANY_FOLDS = 100, 60, 20
 def elements(found: Findings) -> Iterator[Element]:
     if not found.cv:
         if found.splits.validated:
-            yield Prose(joined([say("Cross-validation gave no score."), found.verdict.message]))
+            yield Prose(sentences(say("Cross-validation gave no score."), found.verdict.message))
         else:
-            yield Prose(joined([say("Cross-validation was skipped."), found.verdict.message]))
+            yield Prose(sentences(say("Cross-validation was skipped."), found.verdict.message))
         return
     yield Prose(
         say(
@@ -97,11 +97,9 @@ def degree_chart(found: Findings) -> Chart:
     chart = _loss_chart(
         found, say("Loss against the degree"), axis, np.array(degrees), positions, sides
     )
-    chart.caption = joined(
-        [
-            chart.caption,
-            say("Each degree has its best penalty.") if len(found.cv) > len(degrees) else "",
-        ]
+    chart.caption = sentences(
+        chart.caption,
+        say("Each degree has its best penalty.") if len(found.cv) > len(degrees) else "",
     )
     return chart
 
@@ -142,14 +140,12 @@ def _loss_chart(
         else say("The band holds every fold.")
     )
     if extra and extra.curve_rows:
-        chart.caption = joined(
-            [
-                chart.caption,
-                say(
-                    "The training loss is measured on a sample of about {count:,} rows.",
-                    count=extra.curve_rows,
-                ),
-            ]
+        chart.caption = sentences(
+            chart.caption,
+            say(
+                "The training loss is measured on a sample of about {count:,} rows.",
+                count=extra.curve_rows,
+            ),
         )
     chart.band(x, low, high, "orange")
     chart.level(baseline, name=say("baseline"))
@@ -178,16 +174,14 @@ def _path_chart(found: Findings, extra: Diagnostics, positions: list[int]) -> Ch
         say("The coefficient path"),
         axis,
         Axis(say("coefficient, on the comparable scale")),
-        joined(
-            [
-                say(
-                    "A stronger penalty pulls the coefficients towards zero. Each line is a term, "
-                    "averaged over folds."
-                ),
-                say("The {count} largest are drawn.", count=_MOST_PATHS)
-                if len(order) > _MOST_PATHS
-                else "",
-            ]
+        sentences(
+            say(
+                "A stronger penalty pulls the coefficients towards zero. Each line is a term, "
+                "averaged over folds."
+            ),
+            say("The {count} largest are drawn.", count=_MOST_PATHS)
+            if len(order) > _MOST_PATHS
+            else "",
         ),
     )
     for line in order[len(COLOURS) : _MOST_PATHS]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.formatting import percent
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
@@ -27,16 +27,11 @@ def learning_chart(found: Findings, extra: Diagnostics) -> Chart:
             say("{loss_in_full} (lower is better)", loss_in_full=words.loss_in_full),
             span(0, own, 1.1 * unseen),
         ),
-        joined(
-            [
-                read_curve(rows, own, unseen, beats_baseline=not why_unranked(found)),
-                say(
-                    "The curve is made from a sample of about {count:,} rows.",
-                    count=extra.curve_rows,
-                )
-                if extra.curve_rows
-                else "",
-            ]
+        sentences(
+            read_curve(rows, own, unseen, beats_baseline=not why_unranked(found)),
+            say("The curve is made from a sample of about {count:,} rows.", count=extra.curve_rows)
+            if extra.curve_rows
+            else "",
         ),
     )
     for losses, colour, name in (
@@ -80,16 +75,14 @@ def read_curve(rows: Array, own: Array, unseen: Array, *, beats_baseline: bool) 
     )
     unclear = say("It is not clear.")
     if not beats_baseline:
-        return joined([unclear, fell, say("But the model has yet to beat the baseline clearly.")])
+        return sentences(unclear, fell, say("But the model has yet to beat the baseline clearly."))
     if unseen[-1] > (1 + _SLIGHT) * unseen.min():
-        return joined([unclear, fell, say("But it was lower still with fewer rows.")])
+        return sentences(unclear, fell, say("But it was lower still with fewer rows."))
     if room <= _SLIGHT:
-        return joined([unclear, fell, say("But it is already below the training loss.")])
+        return sentences(unclear, fell, say("But it is already below the training loss."))
     answer = say("Probably.") if min(fall, room) > _CLEAR else say("A little.")
-    return joined(
-        [
-            answer,
-            fell,
-            say("The lines would meet if it fell by roughly {share} more.", share=percent(room)),
-        ]
+    return sentences(
+        answer,
+        fell,
+        say("The lines would meet if it fell by roughly {share} more.", share=percent(room)),
     )

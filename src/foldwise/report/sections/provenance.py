@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.formatting import between, column_value, number
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.messages import row_count, say, say_counted, sentences
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
 from foldwise.report.drawing.elements import CodeCard, Element, Prose, TableCard
@@ -98,8 +98,8 @@ def repeat_elements(found: Findings) -> Iterator[Element]:
         ],
         [
             say("Solver"),
-            joined(
-                [ending, say("The optimality conditions hold to {violation}.", violation=violation)]
+            sentences(
+                ending, say("The optimality conditions hold to {violation}.", violation=violation)
             ),
         ],
         [say("Passes"), say("{passes:,} over the rows, for all four steps", passes=solver.passes)],
@@ -114,13 +114,9 @@ def _descent_chart(history: DescentHistory) -> Chart:
     kept = np.unique(np.geomspace(1, count, _POINTS).round().astype(int)) - 1
     kept = kept if count > _POINTS else np.arange(count)
     caption = say("The cost, with its penalty, while the saved model was trained.")
-    caption = joined(
-        [
-            caption,
-            say("{count} of the iterations are drawn.", count=len(kept))
-            if len(kept) < count
-            else "",
-        ]
+    caption = sentences(
+        caption,
+        say("{count} of the iterations are drawn.", count=len(kept)) if len(kept) < count else "",
     )
     chart = Chart(
         say("The descent"), Axis(say("iteration"), style="whole"), Axis(say("cost")), caption

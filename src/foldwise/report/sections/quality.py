@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.formatting import number, percent
-from foldwise.messages import joined, say, worded
+from foldwise.messages import say, sentences, worded
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import ModelData
 from foldwise.numerics.logits import sigmoid
@@ -34,7 +34,7 @@ def elements(found: Findings) -> Iterator[Element]:
         remedy = (
             say("The notes say why.") if split else say("To see them, fit with folds or test rows.")
         )
-        yield Prose(joined([say("There are no predictions for held-out rows."), remedy]))
+        yield Prose(sentences(say("There are no predictions for held-out rows."), remedy))
     else:
         rows_used, baseline = held_out_rows(found), TargetWords(model).baseline
         source = say(
@@ -56,7 +56,7 @@ def elements(found: Findings) -> Iterator[Element]:
                 "The baseline ignores every other column and predicts {baseline}.",
                 baseline=baseline,
             )
-        yield Prose(joined([source, ignored]))
+        yield Prose(sentences(source, ignored))
         if reason := missing_intervals(found):
             yield Prose(reason)
         for scale, scores, beside in score_tables(found):
@@ -96,11 +96,8 @@ def _scores(model: ModelData, scores: Scores, beside: Scores | None, title: str)
     )
     if beside:
         header.append(say("Folds"))
-        caption = joined(
-            [
-                caption,
-                say("The last column has the same scores from the validation rows of step 1."),
-            ]
+        caption = sentences(
+            caption, say("The last column has the same scores from the validation rows of step 1.")
         )
     return TableCard(title, header, rows, caption, "half")
 
@@ -134,16 +131,14 @@ def _influence(model: ModelData, extra: Diagnostics) -> TableCard:
         "the first row of data."
     )
     if target.classes[2:]:
-        caption = joined([caption, say("Leverage adds up over the classes, so it can pass 1.")])
+        caption = sentences(caption, say("Leverage adds up over the classes, so it can pass 1."))
     if extra.influence_rows:
-        caption = joined(
-            [
-                caption,
-                say(
-                    "Only a sample of about {influence_rows:,} rows was searched.",
-                    influence_rows=extra.influence_rows,
-                ),
-            ]
+        caption = sentences(
+            caption,
+            say(
+                "Only a sample of about {influence_rows:,} rows was searched.",
+                influence_rows=extra.influence_rows,
+            ),
         )
     rows = list(zip(*columns.values(), strict=True))
     return TableCard(say("The most influential rows"), list(columns), rows, caption, "half")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.formatting import number, percent
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.metrics.ordering import lorenz_gini
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
@@ -72,8 +72,8 @@ def rate_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
         if drawn < rows
         else ""
     )
-    remark = joined(
-        [remark, say("With so few rows, much of it is chance.") if rows < _FEW_ROWS else ""]
+    remark = sentences(
+        remark, say("With so few rows, much of it is chance.") if rows < _FEW_ROWS else ""
     )
     size, rate = _size_and_rate(model, held)
     yield _tenths_chart(ranked, size, rate, remark, is_share=TargetWords(model).is_share)
@@ -108,16 +108,14 @@ def _tenths_chart(
         say("Predicted and actual, by tenth"),
         Axis(say("tenth, from the lowest predictions"), ticks=[(at, str(at)) for at in x.tolist()]),
         Axis(rate, span(0, predicted, high), "percent" if is_share else "number"),
-        joined(
-            [
-                say(
-                    "Rows are sorted by their prediction and cut into ten groups, each with a "
-                    "tenth of {size}. The dots should follow the line. A stick is roughly how far "
-                    "chance moves its dot, if rows are independent.",
-                    size=size,
-                ),
-                remark,
-            ]
+        sentences(
+            say(
+                "Rows are sorted by their prediction and cut into ten groups, each with a "
+                "tenth of {size}. The dots should follow the line. A stick is roughly how far "
+                "chance moves its dot, if rows are independent.",
+                size=size,
+            ),
+            remark,
         ),
     )
     chart.line(x, predicted, "orange", say("predicted"))
@@ -133,19 +131,16 @@ def _lorenz_chart(ranked: RankedRates, gini: float, size: str, column: str, rema
         say("How well it sorts the rows (Lorenz curve)"),
         Axis(say("share of {size}, lowest predictions first", size=size), (0, 1), "percent"),
         Axis(say("share of all {column}", column=column), (0, 1), "percent"),
-        joined(
-            [
-                say(
-                    "The rows with the highest predictions make up 10% of {size}, and {share} of "
-                    "all '{column}'. The further the curve sags, the better the model tells low "
-                    "from high. The Gini index is twice the area between the curve and the "
-                    "diagonal; 0 is luck.",
-                    size=size,
-                    share=percent(top),
-                    column=column,
-                ),
-                remark,
-            ]
+        sentences(
+            say(
+                "The rows with the highest predictions make up 10% of {size}, and {share} of all "
+                "'{column}'. The further the curve sags, the better the model tells low from high. "
+                "The Gini index is twice the area between the curve and the diagonal; 0 is luck.",
+                size=size,
+                share=percent(top),
+                column=column,
+            ),
+            remark,
         ),
         square=True,
     )

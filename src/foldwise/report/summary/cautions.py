@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from foldwise.messages import joined, row_count, say
+from foldwise.messages import row_count, say, sentences
 from foldwise.notes import listed
 from foldwise.report.summary.note_sentences import SENTENCES, note_sentences
 from foldwise.views.captions import is_overdispersed
@@ -92,12 +92,12 @@ def _classes(found: Findings) -> Iterator[str]:
                     positive=positive,
                 )
         if any(missed.values()):
-            yield joined(
-                [say("Its decisions miss most of the {classes} rows.", classes=classes), remedy]
+            yield sentences(
+                say("Its decisions miss most of the {classes} rows.", classes=classes), remedy
             )
         else:
-            yield joined(
-                [say("Its decisions miss all of the {classes} rows.", classes=classes), remedy]
+            yield sentences(
+                say("Its decisions miss all of the {classes} rows.", classes=classes), remedy
             )
     if catch.is_rare and catch.rows < _FEW_OF_A_CLASS:
         label, rows = catch.label, held_out_rows(found)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from foldwise.columns.inputs import LabelInput
 from foldwise.formatting import percent
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.model.schema import ModelData, Term
 from foldwise.notes import listed
 from foldwise.views.unseen_rows import held_out
@@ -47,16 +47,14 @@ def _missing(found: Findings, columns: Columns) -> Iterator[str]:
         if together := [name for name in others if name in repeated]:
             told += [first, *together]
             names = listed([first, *together])
-            yield joined(
-                [
-                    say_counted(
-                        "{count:,} row has no measurements of {names}.",
-                        "{count:,} rows have no measurements of {names}.",
-                        count,
-                        names=names,
-                    ),
-                    say("Trust predictions for such rows less."),
-                ]
+            yield sentences(
+                say_counted(
+                    "{count:,} row has no measurements of {names}.",
+                    "{count:,} rows have no measurements of {names}.",
+                    count,
+                    names=names,
+                ),
+                say("Trust predictions for such rows less."),
             )
     many = [r for r in roles if r.missing >= _MANY_MISSING * rows and r.column not in told]
     if many:
@@ -70,14 +68,12 @@ def _missing(found: Findings, columns: Columns) -> Iterator[str]:
                 column=worst.column,
                 names=names,
             )
-        yield joined(
-            [
-                fact,
-                say(
-                    "The model learns from what is left empty, so new rows must be filled in the "
-                    "same way."
-                ),
-            ]
+        yield sentences(
+            fact,
+            say(
+                "The model learns from what is left empty, so new rows must be filled in the "
+                "same way."
+            ),
         )
 
 
@@ -96,7 +92,7 @@ def _aliased(found: Findings, columns: Columns) -> Iterator[str]:
                 names=listed(names),
                 absorbed=listed(model.absorbed),
             )
-        yield joined([fact, say("Do not read their effects one by one.")])
+        yield sentences(fact, say("Do not read their effects one by one."))
 
 
 def _repeats_only_gaps(model: ModelData, column: str) -> bool:
@@ -132,14 +128,12 @@ def _separation(found: Findings, columns: Columns) -> Iterator[str]:
             rows=where,
             column=found.model.target.column,
         )
-    yield joined(
-        [
-            fact,
-            say(
-                "New rows may break that rule, so the model may be too sure there, and the size of "
-                "those effects means little."
-            ),
-        ]
+    yield sentences(
+        fact,
+        say(
+            "New rows may break that rule, so the model may be too sure there, and the size of "
+            "those effects means little."
+        ),
     )
 
 
@@ -168,14 +162,12 @@ def _repeated_subject(found: Findings, columns: Columns) -> Iterator[str]:
     harm = say("For one that the model has never met, expect worse than these scores.")
     if held_out(found) is None:
         harm = say("The effects are then less sure than their intervals say.")
-    yield joined(
-        [
-            say(
-                "Several rows share one {columns}, but were treated as unrelated.",
-                columns=listed(columns),
-            ),
-            harm,
-        ]
+    yield sentences(
+        say(
+            "Several rows share one {columns}, but were treated as unrelated.",
+            columns=listed(columns),
+        ),
+        harm,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from foldwise.formatting import percent
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.messages import row_count, say, say_counted, sentences
 from foldwise.metrics.scores import Score
 from foldwise.model.phrases import describe_shapes
 from foldwise.model.schema import ModelData
@@ -76,7 +76,7 @@ def describe_predicted(found: Findings) -> str:
         columns=columns,
         rows=rows,
     )
-    return joined([lead, fitted, shaped, describe_directions(model)])
+    return sentences(lead, fitted, shaped, describe_directions(model))
 
 
 def describe_quality(found: Findings) -> str:
@@ -86,23 +86,20 @@ def describe_quality(found: Findings) -> str:
         )
     rows, model = held_out_rows(found), found.model
     if model.target.classes:
-        sentences = _class_quality(found, held.scores, rows)
+        texts = _class_quality(found, held.scores, rows)
     elif "gain" not in held.user_scores:
-        return joined(
-            [
-                say(
-                    "On {rows} that it had not seen, some of its predictions were too large to "
-                    "score.",
-                    rows=rows,
-                ),
-                steadier_score(found),
-            ]
+        return sentences(
+            say(
+                "On {rows} that it had not seen, some of its predictions were too large to score.",
+                rows=rows,
+            ),
+            steadier_score(found),
         )
     elif model.family.has_deviance:
-        sentences = _deviance_quality(model, held.user_scores, rows)
+        texts = _deviance_quality(model, held.user_scores, rows)
     else:
-        sentences = _number_quality(model, held, rows)
-    return joined([*sentences, steadier_score(found)])
+        texts = _number_quality(model, held, rows)
+    return sentences(*texts, steadier_score(found))
 
 
 def _number_quality(model: ModelData, held: HeldOut, rows: str) -> Iterator[str]:

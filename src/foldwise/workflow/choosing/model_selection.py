@@ -12,7 +12,7 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import ConvergenceError, InputError
 from foldwise.inference.units import Units, starting_values
 from foldwise.limits import MAX_FOLDS
-from foldwise.messages import joined, row_count, say, say_counted
+from foldwise.messages import joined, row_count, say, say_counted, sentences
 from foldwise.model.phrases import describe_candidate
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
@@ -205,22 +205,22 @@ class ModelSelection:
         return (
             None
             if found is None
-            else Note("separation", joined([found.description, _NO_ESTIMATE]), found.columns)
+            else Note("separation", sentences(found.description, _NO_ESTIMATE), found.columns)
         )
 
     def _no_candidate(self) -> ConvergenceError:
         if self.shortlist.escaped is None:
-            return ConvergenceError(
-                say("No candidate converged in every fold. Use a stronger penalty with --alpha.")
+            return ConvergenceError.saying(
+                "No candidate converged in every fold. Use a stronger penalty with --alpha."
             )
         note = self.separation()
-        cause = note.message if note else joined([self._apart, _NO_ESTIMATE])
+        cause = note.message if note else sentences(self._apart, _NO_ESTIMATE)
         advice = say("Leave out --alpha to have a penalty chosen.")
         if self._is_logistic:
             advice = say("Leave out --alpha to have a penalty chosen, or use --firth.")
         if self.shortlist.escaped.alpha:
             advice = say("Do not exempt those columns from the penalty.")
-        return ConvergenceError(joined([cause, advice]))
+        return ConvergenceError(sentences(cause, advice))
 
 
 def choose(row_sets: RowSets, options: Options) -> ModelSelection:
@@ -251,22 +251,18 @@ def _search(row_sets: RowSets, alphas: list[float] | None) -> Search:
         and not has_hessians(train)
         and (options.firth or is_underdetermined(problem, train, degrees[-1]))
     ):
-        raise InputError(
-            say(
-                "With {terms} and {rows}, this model needs a ridge or lasso penalty. Leave out "
-                "--alpha 0 and --firth.",
-                terms=say_counted("{count:,.0f} term", "{count:,.0f} terms", problem.layout.terms),
-                rows=row_count(train.rows),
-            )
+        raise InputError.saying(
+            "With {terms} and {rows}, this model needs a ridge or lasso penalty. Leave out "
+            "--alpha 0 and --firth.",
+            terms=say_counted("{count:,.0f} term", "{count:,.0f} terms", problem.layout.terms),
+            rows=row_count(train.rows),
         )
     if row_sets.validated:
         candidates = make_candidates(problem, train, alphas, l1_ratios, degrees)
     elif len(alphas or [0]) * len(l1_ratios) * len(degrees) > 1:
-        raise InputError(
-            say(
-                "Choosing among candidates needs cross-validation, and there are no folds. Give "
-                "one value each for --alpha, --l1-ratio and --degree, or give --folds."
-            )
+        raise InputError.saying(
+            "Choosing among candidates needs cross-validation, and there are no folds. Give "
+            "one value each for --alpha, --l1-ratio and --degree, or give --folds."
         )
     elif alphas:
         candidates = [Candidate(alphas[0], l1_ratios[0], degrees[0])]
@@ -300,7 +296,9 @@ def _shortlist(row_sets: RowSets, search: Search) -> Shortlist:
     candidates = search.candidates
     if not row_sets.validated:
         if options.threshold == "cv":
-            raise InputError(say("--threshold cv needs cross-validation, and there are no folds."))
+            raise InputError.saying(
+                "--threshold cv needs cross-validation, and there are no folds."
+            )
         return Shortlist(search, list(range(len(candidates))))
     one_se = options.select == "1se"
     if row_sets.plan.by_leverage:

@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.columns.outcome import Outcome
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import Stack
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.penalties.elastic_net import ElasticNet
@@ -76,7 +76,7 @@ def separation_by_level(rows: RowSet, outcome: Outcome) -> Separation | None:
         if others
         else ""
     )
-    return Separation(columns, joined([finding, aside]))
+    return Separation(columns, sentences(finding, aside))
 
 
 def explain_separation(rows: RowSet, escaped: Trained, outcome: Outcome) -> Separation:

@@ -3,7 +3,7 @@
 import math
 
 from foldwise.errors import InputError
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.workflow.comparing.record import LossRecord
 from foldwise.workflow.comparing.sums import PartSums
 
@@ -17,65 +17,53 @@ def require_match(a: LossRecord, b: LossRecord) -> None:
             fault = say(
                 "The second fit has no folds and no test rows, so there is nothing to compare."
             )
-        raise InputError(joined([fault, say("Fit it again with some rows held out.")]))
+        raise InputError(sentences(fault, say("Fit it again with some rows held out.")))
     if _target(a) != _target(b):
-        raise InputError(
-            say(
-                "The fits predict different targets, {a} and {b}, so their losses cannot be "
-                "compared. Fit both to one target; a formula may transform it.",
-                a=_target(a),
-                b=_target(b),
-            )
+        raise InputError.saying(
+            "The fits predict different targets, {a} and {b}, so their losses cannot be "
+            "compared. Fit both to one target; a formula may transform it.",
+            a=_target(a),
+            b=_target(b),
         )
     if a.rows_read != b.rows_read:
-        raise InputError(
-            say(
-                "The fits read different tables, of {rows_read:,} and {other_rows_read:,} rows. "
-                "Fit both to the same table.",
-                rows_read=a.rows_read,
-                other_rows_read=b.rows_read,
-            )
+        raise InputError.saying(
+            "The fits read different tables, of {rows_read:,} and {other_rows_read:,} rows. "
+            "Fit both to the same table.",
+            rows_read=a.rows_read,
+            other_rows_read=b.rows_read,
         )
     if not _same_splits(a, b):
         raise InputError(
-            joined(
-                [
-                    say("The fits have different splits, so their rows cannot be paired."),
-                    _why_split(a, b),
-                ]
+            sentences(
+                say("The fits have different splits, so their rows cannot be paired."),
+                _why_split(a, b),
             )
         )
     pairs = [(part, b.parts[name]) for name, part in a.parts.items()]
     same_classes = a.classes == b.classes or not (a.classes and b.classes)
     if not same_classes or not all(_same_targets(*pair) for pair in pairs):
-        raise InputError(
-            say(
-                "The fits read different tables: '{target}' does not have the same values in the "
-                "same rows. Fit both to the same table, in the same order.",
-                target=a.target,
-            )
+        raise InputError.saying(
+            "The fits read different tables: '{target}' does not have the same values in the "
+            "same rows. Fit both to the same table, in the same order.",
+            target=a.target,
         )
     are_counts = "counts" in a.columns
     if are_counts != ("counts" in b.columns) or not all(
         _same_weights(*pair, are_counts=are_counts) for pair in pairs
     ):
-        raise InputError(
-            say(
-                "The fits weigh their rows differently, so their losses are different averages. "
-                "Give both the same --weights or --counts, with the same values."
-            )
+        raise InputError.saying(
+            "The fits weigh their rows differently, so their losses are different averages. "
+            "Give both the same --weights or --counts, with the same values."
         )
     for role in ("group", "time"):
         if (role in a.columns) != (role in b.columns) or (
             a.columns.get(role) != b.columns.get(role)
             and any(one.bucket_hash != other.bucket_hash for one, other in pairs)
         ):
-            raise InputError(
-                say(
-                    "The fits disagree on which rows belong together, which decides the interval. "
-                    "Give both the same --{role}.",
-                    role=role,
-                )
+            raise InputError.saying(
+                "The fits disagree on which rows belong together, which decides the interval. "
+                "Give both the same --{role}.",
+                role=role,
             )
 
 

@@ -101,11 +101,9 @@ def _advice(*, has_folds: bool, has_test: bool) -> str:
 def _difference(a: PartSums, b: PartSums, field: str, *, counted: bool) -> Difference:
     def losses(own: Buckets) -> Array:
         if not getattr(own, field):
-            raise InputError(
-                say(
-                    "One fit's predictions are so large that its loss overflows, so there is no "
-                    "difference to measure. See that fit's notes."
-                )
+            raise InputError.saying(
+                "One fit's predictions are so large that its loss overflows, so there is no "
+                "difference to measure. See that fit's notes."
             )
         return np.asarray(np.divide(getattr(own, field), sum(own.weight)))
 

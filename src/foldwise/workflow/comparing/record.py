@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from foldwise.errors import InputError
-from foldwise.messages import say, say_counted
+from foldwise.messages import say_counted
 from foldwise.metrics.tally import BUCKETS
 from foldwise.model.phrases import describe_model
 from foldwise.system.files import PathLike
@@ -84,32 +84,30 @@ def read_record(place: PathLike) -> LossRecord:
     given = Path(place)
     try:
         if not given.exists():
-            raise InputError(
-                say("There is no folder {given}. Name one that foldwise fit wrote.", given=given)
+            raise InputError.saying(
+                "There is no folder {given}. Name one that foldwise fit wrote.", given=given
             )
         is_beside = given.name in ("model.json", FILE_NAME) and not given.is_dir()
         path = (given.parent if is_beside else given) / FILE_NAME
         if not is_ours(path, LOSSES):
-            raise InputError(
-                say(
-                    "{given} is not a folder with a {file_name} from foldwise. Every fit writes "
-                    "one beside its model.json, so fit the model again and name that folder.",
-                    given=given,
-                    file_name=FILE_NAME,
-                )
+            raise InputError.saying(
+                "{given} is not a folder with a {file_name} from foldwise. Every fit writes "
+                "one beside its model.json, so fit the model again and name that folder.",
+                given=given,
+                file_name=FILE_NAME,
             )
         record = msgspec.json.decode(path.read_bytes(), type=LossRecord)
     except OSError as error:
-        raise InputError(
-            say("Cannot read {given}: {reason}.", given=given, reason=error.strerror or error)
+        raise InputError.saying(
+            "Cannot read {given}: {reason}.", given=given, reason=error.strerror or error
         ) from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(
-            say("{path} is damaged: {error}. Fit the model again.", path=path, error=error)
+        raise InputError.saying(
+            "{path} is damaged: {error}. Fit the model again.", path=path, error=error
         ) from error
     if record.format_version != _VERSION or not all(map(_is_whole, record.parts.values())):
-        raise InputError(
-            say("{path} is damaged, or from another version. Fit the model again.", path=path)
+        raise InputError.saying(
+            "{path} is damaged, or from another version. Fit the model again.", path=path
         )
     return record
 

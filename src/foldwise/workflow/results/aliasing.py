@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.inference.units import Units
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.candidates import is_underdetermined
@@ -39,7 +39,7 @@ def find_aliasing(rows: RowSet, degree: int, *, penalised: bool) -> Aliasing:
             remedy = say("The penalty decides among the many models that fit them equally well.")
         elif problem.layout.signs.any():
             remedy = say("The fit uses only some of them, and other choices may fit as well.")
-        message = joined([fact, remedy, say("Trust only the scores on held-out rows.")])
+        message = sentences(fact, remedy, say("Trust only the scores on held-out rows."))
         notes.append(Note("wide", message))
         involved[0] = True
     identified = problem.identifier.identify(train, terms)

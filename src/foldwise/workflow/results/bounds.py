@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.design.design import Design
 from foldwise.design.directions import option_of
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.model.schema import Shape
 from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
@@ -62,23 +62,21 @@ def _note(design: Design, terms: dict[int, str], way: int) -> Note:
         if way > 0
         else say("Given the other terms, the rows show no fall with {names}.", names=names)
     )
-    message = joined(
-        [
-            say_counted(
-                "{held} is held at 0 by {option}.",
-                "{held} are held at 0 by {option}.",
-                count,
-                held=held,
-                option=option,
-            ),
-            trend,
-            say_counted(
-                "A term at its bound has no standard error, and the other errors are those of the "
-                "model without it.",
-                "A term at its bound has no standard error, and the other errors are those of the "
-                "model without them.",
-                count,
-            ),
-        ]
+    message = sentences(
+        say_counted(
+            "{held} is held at 0 by {option}.",
+            "{held} are held at 0 by {option}.",
+            count,
+            held=held,
+            option=option,
+        ),
+        trend,
+        say_counted(
+            "A term at its bound has no standard error, and the other errors are those of the "
+            "model without it.",
+            "A term at its bound has no standard error, and the other errors are those of the "
+            "model without them.",
+            count,
+        ),
     )
     return Note("bound", message, columns)

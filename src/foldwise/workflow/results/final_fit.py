@@ -11,7 +11,7 @@ from foldwise.fitting.trained import Additive
 from foldwise.inference.covariance import Request, Uncertainty, infer
 from foldwise.inference.term_tests import TermTests, compare_whole_terms
 from foldwise.inference.units import final_coefficients
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.schema import Candidate
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
@@ -60,7 +60,7 @@ def final_fit(row_sets: RowSets, straight: Trained, additive: Additive | None) -
                 "The clusters are the levels of '{column}', the first fixed effect, as in fixest.",
                 column=design.absorbed[0].column,
             )
-        uncertainty = replace(uncertainty, explanation=joined([uncertainty.explanation, by]))
+        uncertainty = replace(uncertainty, explanation=sentences(uncertainty.explanation, by))
     chosen, penalised = straight.candidate, trained.candidate.alpha > 0
     aliasing = find_aliasing(row_sets.everything, chosen.degree, penalised=penalised)
     bounds = find_bounds(row_sets.prepared, design, trained, saved.shapes if saved else ())

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.columns.advice.attributes import repeated_attributes
 from foldwise.engine.memory import NARROW
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.schema import Target
 from foldwise.notes import Note, listed
 from foldwise.solvers.curvature import has_hessians
@@ -25,7 +25,7 @@ def fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
         remedy = say("The penalty keeps them finite, so their size says little.")
         if selection.row_sets.options.firth:
             remedy = say("Firth's method keeps them finite, so their size says little.")
-        message = joined([separation.message, remedy])
+        message = sentences(separation.message, remedy)
         notes.append(replace(separation, message=message))
     elif selection.shortlist.escaped is not None and not notes:
         notes.append(
@@ -90,4 +90,4 @@ def unfound_classes(
             threshold=target.threshold,
             remedy=remedy,
         )
-    return [Note("rare_class", joined([finding, advice]), (target.column,))]
+    return [Note("rare_class", sentences(finding, advice), (target.column,))]

@@ -19,7 +19,7 @@ from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.importance import UsedRows, measure_importance
 from foldwise.inference.units import Units
-from foldwise.messages import joined, say
+from foldwise.messages import say, sentences
 from foldwise.model.model import Model
 from foldwise.model.schema import Caution, Inference, Offset, Target, Term
 from foldwise.notes import Note
@@ -170,7 +170,7 @@ def assemble(
     if final.uncertainty.root is None or saved.covariance_root or saved.error_quantiles:
         return model
     limit = say("Prediction intervals stop at {most:,} coefficients.", most=_MOST_COVARIANCE)
-    why = joined([saved.explanation, limit])
+    why = sentences(saved.explanation, limit)
     return msgspec.structs.replace(model, inference=msgspec.structs.replace(saved, explanation=why))
 
 

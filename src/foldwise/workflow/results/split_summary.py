@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.engine.rows.from_table import Assignment
-from foldwise.messages import joined, say, say_counted
+from foldwise.messages import say, say_counted, sentences
 from foldwise.notes import Note, series
 from foldwise.reading.table import Partition
 from foldwise.splits.dealing import Groups
@@ -98,18 +98,16 @@ def _panel_note(row_sets: RowSets, groups: Groups) -> Note:
         name=name,
     )
     if seen and not prepared.uses_group:
-        message = joined(
-            [
-                message,
-                say(
-                    "The model does not use '{name}': for an effect of each, name it as a feature.",
-                    name=name,
-                ),
-            ]
+        message = sentences(
+            message,
+            say(
+                "The model does not use '{name}': for an effect of each, name it as a feature.",
+                name=name,
+            ),
         )
     if seen:
-        message = joined(
-            [message, say("To score only on a new '{name}', leave out --time.", name=name)]
+        message = sentences(
+            message, say("To score only on a new '{name}', leave out --time.", name=name)
         )
     return Note("panel", message, (name,))
 

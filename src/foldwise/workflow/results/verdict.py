@@ -15,7 +15,7 @@ import numpy as np
 from foldwise.arguments import flag
 from foldwise.formatting import number, percent
 from foldwise.limits import MAX_DEGREE
-from foldwise.messages import joined, say
+from foldwise.messages import joined, say, sentences
 from foldwise.metrics.scores import Score
 from foldwise.model.schema import Candidate, Target
 from foldwise.notes import listed, series
@@ -165,7 +165,7 @@ def judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
         )
     else:
         return verdict
-    return Verdict(verdict.code, joined([verdict.message, remark]))
+    return Verdict(verdict.code, sentences(verdict.message, remark))
 
 
 def heed_subjects(found: Findings) -> Findings:
@@ -208,16 +208,13 @@ def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
     if gap := _overfitting(evidence):
         return Verdict(
             "overfit",
-            joined(
-                [
-                    say(
-                        "It overfits: its {loss} is {share} lower on its own rows than on unseen "
-                        "ones.",
-                        loss=loss,
-                        share=percent(gap),
-                    ),
-                    choices.against_overfitting(),
-                ]
+            sentences(
+                say(
+                    "It overfits: its {loss} is {share} lower on its own rows than on unseen ones.",
+                    loss=loss,
+                    share=percent(gap),
+                ),
+                choices.against_overfitting(),
             ),
         )
     gain = _Gain.over([(part.weight, part.user_scores) for part in parts])
@@ -251,28 +248,24 @@ def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
             )
         advice = choices.against_underfitting(looked=looked)
         if gain.is_clear and choices.options.task in ("poisson", "tweedie"):
-            advice = joined(
-                [
-                    advice,
-                    say(
-                        "Where events are rare, most of the deviance is chance, and a small gain "
-                        "can still be useful: see the report's Lorenz curve."
-                    ),
-                ]
+            advice = sentences(
+                advice,
+                say(
+                    "Where events are rare, most of the deviance is chance, and a small gain "
+                    "can still be useful: see the report's Lorenz curve."
+                ),
             )
-        return Verdict("underfit", joined([finding, advice]))
+        return Verdict("underfit", sentences(finding, advice))
     if choices.highest_degree_wins():
         return Verdict(
             "underfit",
-            joined(
-                [
-                    say(
-                        "It may still underfit: degree {degree}, the highest tried, is clearly the "
-                        "best.",
-                        degree=choices.chosen.degree,
-                    ),
-                    say("Try a higher one.") if choices.chosen.degree < MAX_DEGREE else "",
-                ]
+            sentences(
+                say(
+                    "It may still underfit: degree {degree}, the highest tried, is clearly the "
+                    "best.",
+                    degree=choices.chosen.degree,
+                ),
+                say("Try a higher one.") if choices.chosen.degree < MAX_DEGREE else "",
             ),
         )
     share = percent(gain.share)
@@ -289,23 +282,17 @@ def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
             share=share,
         )
     if evidence.test is not None and evidence.test.user_scores["gain"].value <= 0:
-        message = joined(
-            [
-                message,
-                say(
-                    "On the test rows alone it is no better than the baseline, which may be chance."
-                ),
-            ]
+        message = sentences(
+            message,
+            say("On the test rows alone it is no better than the baseline, which may be chance."),
         )
     if not looked and (remedies := choices.more_flexible()):
-        message = joined(
-            [
-                message,
-                say(
-                    "Nothing more flexible was tried, so it may underfit: try {remedies}.",
-                    remedies=_either(remedies),
-                ),
-            ]
+        message = sentences(
+            message,
+            say(
+                "Nothing more flexible was tried, so it may underfit: try {remedies}.",
+                remedies=_either(remedies),
+            ),
         )
     return Verdict("balanced", message)
 
@@ -344,7 +331,7 @@ def _test_mismatch(evidence: Evidence, options: Options) -> str | None:
                 "folds.",
                 loss=loss,
             )
-        finding = joined([finding, say("It is also above the baseline's.") if lost else ""])
+        finding = sentences(finding, say("It is also above the baseline's.") if lost else "")
     elif reversed_:
         finding = say(
             "It does not hold up on the test rows: there it is worse than the baseline, which it "
@@ -353,8 +340,8 @@ def _test_mismatch(evidence: Evidence, options: Options) -> str | None:
     else:
         return None
     if options.time:
-        return joined([finding, say("Look for extreme values, or a change over time.")])
-    return joined([finding, say("Look for extreme values, or rows of another kind.")])
+        return sentences(finding, say("Look for extreme values, or a change over time."))
+    return sentences(finding, say("Look for extreme values, or rows of another kind."))
 
 
 def _overfitting(evidence: Evidence) -> float | None:
@@ -388,18 +375,16 @@ def _doubt(evidence: Evidence, gain: _Gain, choices: Choices) -> Verdict | None:
                 name=target.name,
                 column=target.column,
             )
-        return Verdict("unknown" if gain.share > 0 else "unstable", joined([finding, advice]))
+        return Verdict("unknown" if gain.share > 0 else "unstable", sentences(finding, advice))
     if gain.share < -_LARGE_LOSS:
         return Verdict(
             "unstable",
-            joined(
-                [
-                    say(
-                        "On unseen rows it does worse than the baseline, which uses no column. "
-                        "Look for extreme values."
-                    ),
-                    choices.against_overfitting(),
-                ]
+            sentences(
+                say(
+                    "On unseen rows it does worse than the baseline, which uses no column. "
+                    "Look for extreme values."
+                ),
+                choices.against_overfitting(),
             ),
         )
     if gain.is_settled:
@@ -425,7 +410,7 @@ def _doubt(evidence: Evidence, gain: _Gain, choices: Choices) -> Verdict | None:
             "the baseline's, but that could be chance.",
             loss=loss,
         )
-    return Verdict("unknown", joined([finding, say("More rows would tell.")]))
+    return Verdict("unknown", sentences(finding, say("More rows would tell.")))
 
 
 def _either(remedies: Sequence[str], *, comma: bool = False) -> str:
