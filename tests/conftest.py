@@ -19,3 +19,14 @@ def run(tmp_path, monkeypatch, capfd):
         return subprocess.CompletedProcess(words, ended.value.code, *capfd.readouterr())
 
     return command
+
+
+@pytest.fixture
+def long_from(monkeypatch):
+    """Make a table with more rows than this take the route of long ones."""
+
+    def patch(rows):
+        monkeypatch.setattr("foldwise.fitting.rows.SHORT_ROWS", rows)
+        monkeypatch.setattr("foldwise.workflow.search.residuals.SHORT_ROWS", rows)
+
+    return patch

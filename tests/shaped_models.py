@@ -11,6 +11,7 @@ import foldwise
 from foldwise.model.schema import Shape, ShapeAxis
 
 KINDS = ["flat", "house", "loft", "villa", None]
+CODE = -12.0
 
 
 def table(rows, seed=0, reach=1):
@@ -27,11 +28,11 @@ def table(rows, seed=0, reach=1):
 
 
 def new_rows(model):
-    """With gaps, unseen levels, values beyond the knots, and values on them."""
+    """With gaps, codes, unseen levels, values beyond the knots, and values on them."""
     rows = table(120, seed=1, reach=2)
     knots = sorted({k for s in model.shapes for x in s.axes if x.input == 0 for k in x.knots})
     return rows.with_columns(
-        rows["a"].scatter(range(len(knots)), knots),
+        rows["a"].scatter(range(len(knots)), knots).scatter([50, 60, 61], [None, CODE, CODE]),
         rows["kind"].scatter([3, 40, 41], "yurt"),
         rows["side"].scatter([5, 41], [None, "south"]),
         rows["b"].scatter([7, 50], None),
@@ -47,34 +48,45 @@ def straight(rows, task, classes="pqr", **options):
 
 
 def with_shapes(model, axes_of_each):
+    """Each shape errs in two ways, and everything in the model errs together."""
     rng = np.random.default_rng(3)
 
-    def grids(values):
-        return tuple(tuple(map(tuple, grid)) for grid in values.tolist())
+    def rows(values):
+        return tuple(map(tuple, values.tolist()))
 
     def shape(axes):
-        sizes = [len(axis.knots) or len(axis.levels) + 1 for axis in axes]
-        size = model.margins, *[1, *sizes][-2:]
+        size = model.margins, *[1, *(axis.size for axis in axes)][-2:]
         name = f"s({', '.join(model.inputs[axis.input].name for axis in axes)})"
-        return Shape(name, axes, grids(rng.normal(0, 0.3, size)), grids(rng.uniform(0, 0.2, size)))
+        values = rng.normal(0, 0.3, size)
+        return Shape(
+            name, axes, tuple(map(rows, values)), rows(rng.normal(size=(2, values[0].size)))
+        )
 
-    return replace(model, shapes=tuple(map(shape, axes_of_each)))
+    shapes = tuple(map(shape, axes_of_each))
+    root = rng.normal(0, 0.02, ((len(model.terms) + 2 * len(shapes)) * model.margins, 6))
+    inference = replace(model.inference, covariance_root=rows(root))
+    return replace(model, shapes=shapes, inference=inference)
 
 
-def number_axis(position, count, low=-2.0, high=2.0):
+def number_axis(position, count, low=-2.0, high=2.0, apart=()):
     knots = np.random.default_rng([position, count]).uniform(low, high, count)
-    return ShapeAxis(position, knots=tuple(sorted(knots.tolist())))
+    return ShapeAxis(position, knots=tuple(sorted(knots.tolist())), apart=apart)
 
 
 @cache
 def shaped(task):
-    """Curves of a number, a logarithm and a date, and every kind of pair. `a` has a limit."""
+    """Curves of a number, a logarithm and a date, and every kind of pair.
+
+    `a` has a limit and a code. Missing cells have places of their own on some axes.
+    """
     model = straight(table(300), task, formula="y ~ a + log(b) + day + kind + side")
     assert [entry.column for entry in model.inputs] == ["a", "b", "day", "kind", "side"]
     model = replace(model, inputs=(replace(model.inputs[0], limits=(None, 1.0)), *model.inputs[1:]))
-    a, b, day = number_axis(0, 5), number_axis(1, 2), number_axis(2, 4, 18_100, 18_400)
+    a, b = number_axis(0, 5, apart=(CODE, None)), number_axis(1, 2)
+    day = number_axis(2, 4, 18_100, 18_400, apart=(None,))
     kind, side = ShapeAxis(3, levels=(4, 0, 2)), ShapeAxis(4, levels=(0, 1, 2))
-    curves = [number_axis(0, 17), number_axis(1, 3), number_axis(2, 9, 18_100, 18_400)]
+    curves = [number_axis(0, 17, apart=(CODE,)), number_axis(1, 3, apart=(None,))]
+    curves.append(number_axis(2, 9, 18_100, 18_400))
     pairs = [(a, b), (a, day), (a, kind), (side, day), (kind, side)]
     return with_shapes(model, [*((axis,) for axis in curves), *pairs])
 
@@ -92,12 +104,15 @@ def largest():
 
 @cache
 def learned(task):
-    """What a default fit finds in a table with curves and pairs."""
+    """What a default fit finds in a table with curves, pairs and a code."""
     rows, rng = table(1500), np.random.default_rng(5)
     a, b = rows["a"].fill_null(0).to_numpy(), np.log(rows["b"].to_numpy())
     season = np.sin(rows["day"].cast(pl.Float64).to_numpy() / 40)
     is_loft = (rows["kind"] == "loft").fill_null(False).to_numpy()
     z = 2 * (np.sin(2 * a) + a * b + season + 2 * is_loft * season) + rng.logistic(size=len(a))
+    is_coded = np.arange(len(a)) % 20 == 0
+    z = np.where(is_coded, 3 * b + rng.logistic(size=len(a)), z)
+    rows = rows.with_columns(rows["a"].scatter(np.flatnonzero(is_coded), CODE))
     y = {
         "linear": z,
         "binary": z > 0,
@@ -105,4 +120,5 @@ def learned(task):
     }
     model = foldwise.fit(rows.with_columns(y=y[task]), "y", folds=3, no_report=True).model
     assert {len(shape.axes) for shape in model.shapes} == {1, 2}
+    assert any(axis.apart == (CODE, None) for s in model.shapes if s.axes[1:] for axis in s.axes)
     return model

@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -54,8 +55,14 @@ def test_no_field_of_a_format_2_file_is_lost(path, tmp_path):
     """Loading passes over a field that it does not know, so a renamed one would vanish quietly."""
     model = foldwise.load(path)
     model.save(tmp_path / "m.json")
-    as_saved = json.loads(path.read_bytes()) | {"format_version": 3}
-    assert json.loads((tmp_path / "m.json").read_bytes()) == as_saved
+    old, new = (json.loads(own.read_bytes()) for own in (path, tmp_path / "m.json"))
+    assert foldwise.load(tmp_path / "m.json") == model
+    for was, now in zip(old.get("shapes", []), new.get("shapes", []), strict=True):
+        assert np.ravel(now.pop("basis")).tolist() == np.ravel(was.pop("errors")).tolist()
+    # The recorded intervals check the covariance that these became.
+    for own, name in itertools.product((old, new), ["covariance_root", "overlap", "effect_scales"]):
+        own["inference"].pop(name, None)
+    assert new == old | {"format_version": 3}
     frozen = pl.read_csv(SAVED / "2" / "drift.csv").filter(model=path.stem)
     found = model.drift(SAVED / "2" / "rows.csv")
     assert dict(found["column", "psi"].rows()) == approx(dict(frozen["column", "psi"].rows()))
@@ -100,6 +107,9 @@ def test_bad_files_get_clear_errors(edit, words, tmp_path):
         ("shaped_linear", lambda m: m.update(rows=0), "no rows"),
         ("shaped_linear", lambda m: m["inputs"][0].update(column="kind"), "number and a label"),
         ("shaped_linear", lambda m: m["inputs"][0].update(knots=[1.0]), "wrong input"),
+        ("shaped_linear", lambda m: m["inference"].update(overlap=-1), "wrong covariance"),
+        ("shaped_linear", lambda m: m["inference"]["covariance_root"].pop(), "wrong covariance"),
+        ("shaped_linear", lambda m: m["shapes"][0]["errors"][0][0].pop(), "wrong basis"),
         ("trials", lambda m: m["target"].update(trials=""), "wrong trials"),
         ("shaped_multinomial", lambda m: m["target"].update(kind="number"), "wrong classes"),
         ("shaped_multinomial", lambda m: m["target"].update(classes=list("aab")), "wrong classes"),
@@ -138,7 +148,7 @@ def test_format_1_holds_only_what_it_was_released_with(change, words, tmp_path):
         foldwise.load(tmp_path / "m.json")
 
 
-def test_a_format_1_model_is_saved_again_in_format_2(tmp_path):
+def test_a_format_1_model_is_saved_again_in_format_3(tmp_path):
     model = foldwise.load(SAVED / "1" / "formula.json")
     model.save(tmp_path / "m.json")
     assert json.loads((tmp_path / "m.json").read_bytes())["format_version"] == 3

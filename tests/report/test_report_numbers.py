@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from pages_support import noisy
 from samples import PENGUINS
 from scipy import stats
+from shaped_models import learned
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import Ridge
 
@@ -91,13 +92,20 @@ def test_importance_is_the_spread_of_each_columns_contribution():
     table = pl.read_csv(PENGUINS, null_values="NA").drop_nulls()
     result = foldwise.fit(table, "body_mass_g", no_report=True)
     shares = result.model.predict_table(table, contributions=True)
-    expected = {
-        c: shares[f"contribution[{c}]"].std(ddof=0) for c in table.drop("body_mass_g").columns
-    }
-    model = result.model
-    assert {model.inputs[e.inputs[0]].name: e.size for e in model.importance} == pytest.approx(
-        expected
-    )
+    model, expected = result.model, shares.drop("prediction", "contribution[Intercept]").std(ddof=0)
+    names = (":".join(model.inputs[i].name for i in effect.inputs) for effect in model.importance)
+    found = {f"contribution[{n}]": e.size for n, e in zip(names, model.importance, strict=True)}
+    assert found == pytest.approx(expected.row(0, named=True))
+
+
+@pytest.mark.parametrize("task", ["linear", "multinomial"])
+def test_a_shaped_models_bars_reach_as_far_as_its_intervals(task):
+    model = learned(task)
+    table = model.coefficient_table().with_columns(reach=comparable_reach(model))
+    own = table.filter(term="b")
+    sizes = np.abs([term.standardised for term in model.terms if term.name == "b"][0])
+    expected = (own["upper"] - own["coefficient"]) / own["coefficient"].abs() * sizes
+    assert own["reach"].to_numpy() == pytest.approx(expected.to_numpy())
 
 
 def test_calibration_matches_scikit_learn():

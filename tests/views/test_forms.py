@@ -8,7 +8,7 @@ import foldwise
 from foldwise.inference.importance import Parts, UsedRows, measure_importance
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.views.forms import describe_form
-from foldwise.views.support import direction
+from foldwise.views.support import direction, is_doubtful
 
 KNOTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
 
@@ -19,8 +19,9 @@ def with_shape(task, axes, values, error=0.01):
     zero = (0.0,) * model.margins
     terms = tuple(replace(t, weight=zero, coefficient=zero, std_error=zero) for t in model.terms)
     grids = np.array(values, float)
-    shape = Shape("s", axes, grids.tolist(), (0 * grids + error).tolist())
-    inference = replace(model.inference, covariance_root=())
+    shape = Shape("s", axes, grids.tolist(), np.eye(grids[0].size).tolist())
+    errors = np.tile(np.r_[np.zeros(len(terms)), np.full(grids[0].size, error)], model.margins)
+    inference = replace(model.inference, covariance_root=np.diag(errors).tolist())
     return Parts(replace(model, terms=terms, shapes=(shape,), inference=inference))
 
 
@@ -65,12 +66,26 @@ def test_slopes_and_levels_are_told_in_the_users_units():
     assert [direction(parts, (position,)) for position in range(3)] == [1, 0, 0]
 
 
-def test_a_curves_band_adds_the_slopes_variance_to_its_own():
+def test_a_curves_band_holds_its_covariance_with_the_slope():
     model = shaped("linear")
     curve, x = model.shapes[1], np.array(model.shapes[1].axes[0].knots)
-    [slope] = (term for term in model.terms if term.name == "log(b)")
-    expected = np.hypot(slope.std_error[0] * (x - model.inputs[1].mean), curve.errors[0][0])
+    root, names = np.array(model.inference.covariance_root), [term.name for term in model.terms]
+    slope = root[names.index("log(b)")] / model.inputs[1].scale
+    bends = np.transpose(curve.basis)[: len(x)] @ root[len(names) + 2 : len(names) + 4]
+    expected = np.linalg.norm(np.outer(x - model.inputs[1].mean, slope) + bends, axis=1)
     assert np.linalg.norm(Parts(model).noise(1, x)[:, 0], axis=1) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("error", "doubtful"), [(0.1, False), (5.0, True)])
+def test_two_classes_differ_by_their_own_errors_beside_a_shape(error, doubtful):
+    model = with_shape("multinomial", (ShapeAxis(0, knots=KNOTS),), np.ones((2, 1, 5))).model
+    terms, root = list(model.terms), np.array(model.inference.covariance_root)
+    at = [term.name for term in terms].index("b")
+    terms[at] = replace(terms[at], weight=(-1.0, 1.0), std_error=(9.0, 9.0))
+    root[len(root) // 2 + at, 0] = error
+    inference = replace(model.inference, covariance_root=root.tolist())
+    parts = Parts(replace(model, terms=tuple(terms), inference=inference))
+    assert is_doubtful(parts, (1,)) == doubtful
 
 
 @pytest.mark.filterwarnings("ignore::foldwise.model.model.DataWarning")

@@ -170,7 +170,7 @@ def test_the_positive_class_flips_the_signs():
         ({"degree": 1.5}, "whole"),
         ({"folds": 1}, "folds="),
         ({"test_size": 1}, "test_size="),
-        ({"solver": "adam"}, "auto or gd or sgd"),
+        ({"solver": "adam"}, "auto, gd or sgd"),
         ({"se": "cluster"}, "group="),
         ({"firth": True}, "logistic"),
         ({"features": ["aera"]}, "Did you mean 'area'"),

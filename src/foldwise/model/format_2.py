@@ -9,6 +9,7 @@ and independently of all else. Its `effect_scales` made up for that in marginal 
 """
 
 import math
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -45,7 +46,7 @@ def upgrade(fields: dict[str, Any]) -> dict[str, Any]:
                 rows.append([0.0] * rank + [scale] if direction == margin else [])
                 rank += direction == margin
     shapes = [
-        {**saved, "basis": [sum(grid, []) for grid in own.errors] if root else []}
+        {**saved, "basis": [list(chain(*grid)) for grid in own.errors] if root else []}
         for saved, own in zip(fields.get("shapes", []), old.shapes, strict=True)
     ]
     inference = {**fields["inference"], "covariance_root": rows}

@@ -104,6 +104,14 @@ def _validate_summaries(model: ModelData) -> None:
     root = model.inference.covariance_root
     count = (len(model.terms) + sum(len(shape.basis) for shape in model.shapes)) * model.margins
     _require(not root or (len(root) == count >= max(map(len, root)) > 0), "wrong covariance")
+    for noise in model.inference.noise_factors:
+        _require(0 <= noise.input < len(model.inputs), "wrong factors of the noise")
+        entry, sound = model.inputs[noise.input], noise.edges is not None
+        if isinstance(entry, LabelInput):
+            sound = noise.edges is None and len(noise.factors) == len(entry.levels) + 1
+        _require(sound, f"wrong factors of the noise for {entry.name}")
+    least = min(model.inference.unseen_variances.values(), default=0)
+    _require(least >= 0, "a negative variance of unseen levels")
     for effect in model.importance:
         sound = all(0 <= position < len(model.inputs) for position in effect.inputs)
         _require(effect.inputs and sound and effect.size >= 0, "wrong importance")

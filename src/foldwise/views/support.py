@@ -58,7 +58,7 @@ def is_doubtful(parts: Parts, inputs: Inputs) -> bool:
         return False
     # Two classes may differ from each other, though neither clearly does from the first.
     places = [(model.terms.index(slope), margin) for margin in range(model.margins)]
-    return not _some_two_differ(model, places, critical(model))
+    return not _some_two_differ(parts, places, critical(model))
 
 
 def levels_differ(parts: Parts, position: int) -> bool | None:
@@ -76,17 +76,15 @@ def levels_differ(parts: Parts, position: int) -> bool | None:
         abs(term.coefficient[m] or 0) > reach * (term.std_error[m] or math.inf)
         for term in terms
         for m in margins
-    ) or any(_some_two_differ(model, [(j, m) for j in own], reach) for m in margins)
+    ) or any(_some_two_differ(parts, [(j, m) for j in own], reach) for m in margins)
 
 
-def _some_two_differ(model: ModelData, places: list[tuple[int, int]], reach: float) -> bool:
+def _some_two_differ(parts: Parts, places: list[tuple[int, int]], reach: float) -> bool:
     """Of the weights at these (term, margin) places, by `reach` errors of their difference."""
-    if not (root := model.inference.covariance_root):
+    model = parts.model
+    if not model.inference.covariance_root:
         return False
-    noise = np.zeros((len(places), len(root)))
-    for line, (term, margin) in zip(noise, places, strict=True):
-        row = root[margin * len(model.terms) + term]
-        line[: len(row)] = row
+    noise = np.array([parts.evaluator.root[margin, term] for term, margin in places])
     weights = np.array([model.terms[term].weight[margin] for term, margin in places])
     covariance = noise @ noise.T
     variances = covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance

@@ -11,6 +11,7 @@ from foldwise.columns.inputs import NumberInput
 from foldwise.formatting import number
 from foldwise.messages import joined, say
 from foldwise.model.coefficients import baseline_terms, by_margin, coefficient_table
+from foldwise.model.evaluator import covariance_root
 from foldwise.model.schema import ModelData, Term
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -89,7 +90,9 @@ def comparable_reach(model: ModelData) -> Array:
     # Multiplying out centred powers and products adds to the coefficients of the lower terms.
     # The standardised value is then a multiple of the weight alone, which has its own error.
     alone = np.isclose(by_margin(model, "coefficient") * divisor, weight, 1e-7, 0)
-    own = np.array([np.linalg.norm(row) for row in inference.covariance_root] or np.nan)
+    own = np.array(np.nan)
+    if inference.covariance_root:
+        own = np.linalg.norm(covariance_root(model)[:, : len(model.terms)], axis=2).ravel()
     if inference.method == "posterior":  # a level's weight is known only up to a shared shift
         levels = [any(f.kind == "level" for f in term.factors) for term in model.terms]
         own = np.where(levels * model.margins, np.nan, own)

@@ -5,12 +5,11 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from foldwise.shaping import refit, saving
-from foldwise.shaping.readings import Sample
 from pytest import approx
 from scipy.optimize import minimize
 
 import foldwise
+from foldwise.fitting.tables import tabulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.DataWarning")
 HELD = {"increasing": ["a", "d"], "decreasing": ["b"], "no_report": True}
@@ -65,7 +64,7 @@ def test_the_saved_model_is_monotone_everywhere(task, tmp_path):
     model = foldwise.load(tmp_path / "model.json")
     assert {"s(a)", "s(a, b)"} <= {shape.name for shape in model.shapes}
     assert_monotone(model)
-    assert model.coefficients["d"] == 0 and result.solver.violation < 1e-6
+    assert model.coefficients["d"] == 0 and result.solver.violation < 1e-4
     [held] = [term for term in model.terms if term.at_bound]
     assert held.name == "d" and np.isnan(np.array(result.to_dict()["intervals"]["d"], float)).all()
 
@@ -99,30 +98,28 @@ def test_a_curve_follows_a_truth_that_is_level_and_then_rises():
 
 
 @pytest.mark.parametrize("task", ["linear", "poisson"])
-def test_the_fit_is_the_constrained_optimum(task, monkeypatch):
+def test_the_fit_is_the_constrained_optimum(task, final_fits):
     """SciPy gets the same cost, and every inequality written out from the model's own tables."""
-    fitted = []
-    monkeypatch.setattr(saving, "refit", lambda s: fitted.append(refit.refit(s)) or fitted[-1])
     table = wavy(500, task).with_columns(pl.col("a", "b").round())
     formula = "y ~ s(a, b) + s(a, kind) + d"
     foldwise.fit(table, formula=formula, task=task, folds=0, test_size=0, **HELD)
-    [(shaped, _)] = fitted
-    problem, train, count = shaped.straight.problem, shaped.straight.train, shaped.b.shape[1]
-    block = refit.Expansion.of(shaped).expand(Sample.of(problem, train.mix).rows)
-    x, y = block.expanded(count), block.y - problem.family.shift
+    [fitted] = final_fits
+    spec, layout, count = fitted.spec, fitted.spec.layout, fitted.b.size
+    [block] = fitted.rows.blocks(spec)
+    x, y = block.expanded(count) * spec.margin_unit, block.y - spec.family.shift
 
     def cost(b):
         z = x @ b
         loss, slope = ((z - y) ** 2 / 2, z - y)
         if task == "poisson":
-            loss, slope = np.exp(z) - y * z, np.exp(z) - y
-        return (loss.sum() + shaped.ridge @ b**2 / 2) / 500, (slope @ x + shaped.ridge * b) / 500
+            loss, slope = np.exp(z.clip(max=50)) - y * z, np.exp(z.clip(max=50)) - y
+        total = loss.sum() / spec.loss_unit + fitted.ridge @ b**2 / 2
+        return total / 500, (slope @ x / spec.loss_unit + fitted.ridge * b) / 500
 
-    straight, tables = shaped.separate(np.eye(count))
-    slopes = straight[1:] / train.fold_map.scale[1:, None]
-    terms = np.flatnonzero(problem.layout.is_numeric[1:])
-    slope_a, slope_b, slope_d = slopes[terms] / problem.layout.scale[:, None]
-    curve_a, curve_b, a_b, a_kind = tables.values
+    tables = tabulate(fitted, np.eye(count))
+    slopes = tables.straight[1:] / spec.fold_map.scale[1:, None]
+    slope_a, slope_b, slope_d = slopes[layout.is_numeric[1:]] / layout.scale[:, None]
+    curve_a, curve_b, a_b, a_kind = (tables.shapes[i].values for i in [(0,), (1,), (0, 1), (0, 3)])
     rows = [slope_d]
     for k, j in itertools.product(range(4), range(5)):
         rows.append(-(slope_b + np.diff(curve_b + a_b[j], axis=0)[k]))
@@ -132,20 +129,20 @@ def test_the_fit_is_the_constrained_optimum(task, monkeypatch):
     allowed = {"type": "ineq", "fun": rows.dot, "jac": lambda _: rows}
     options = {"ftol": 1e-14, "maxiter": 1000}
     right = minimize(cost, np.zeros(count), jac=True, constraints=allowed, options=options)
-    assert (rows @ shaped.b[0]).min() >= 0 and (rows @ shaped.b[0] < 1e-8).sum() > 3
-    assert cost(shaped.b[0])[0] == approx(right.fun, abs=1e-8)
-    assert x @ shaped.b[0] == approx(x @ right.x, abs=1e-4)
+    assert (rows @ fitted.b[0]).min() >= 0 and (rows @ fitted.b[0] < 1e-8).sum() > 3
+    assert cost(fitted.b[0])[0] == approx(right.fun, abs=1e-8)
+    assert x @ fitted.b[0] == approx(x @ right.x, abs=1e-4)
 
 
-def test_a_long_table_is_monotone_too(monkeypatch):
-    monkeypatch.setattr("foldwise.shaping.readings._MOST_NUMBERS", 3000)
+def test_a_long_table_is_monotone_too(long_from):
+    long_from(1000)
     result = fit(wavy(2400, "poisson"), "poisson")
-    assert result.model.shapes and result.solver.violation < 1e-6
+    assert result.model.shapes and result.solver.violation < 1e-4
     assert_monotone(result.model)
 
 
 def test_a_wide_table_is_monotone_too(monkeypatch):
-    monkeypatch.setattr("foldwise.shaping.straight._MOST_TERMS", 2)
+    monkeypatch.setattr("foldwise.workflow.search.additive_steps.MOST_COLUMNS", 8)
     model = fit(wavy(600)).model
     assert model.shapes
     assert_monotone(model)

@@ -93,10 +93,10 @@ def test_row_order_units_and_the_size_of_weights_do_not_matter():
     assert (second[::-1] - 1e9) / 1e6 == approx(first, abs=0.03)
 
 
-def test_a_curve_stays_level_beyond_its_rows_but_time_carries_on():
+def test_a_curve_that_has_levelled_off_stays_level_but_time_carries_on():
     rng = np.random.default_rng(4)
     year, x = rng.uniform(2000, 2020, 1500), rng.uniform(0, 3, 1500)
-    table = {"year": year, "x": x, "y": year / 2 + np.exp(x) + 0.3 * rng.normal(size=1500)}
+    table = {"year": year, "x": x, "y": year / 2 - 9 * np.exp(-2 * x) + 0.3 * rng.normal(size=1500)}
     model = foldwise.fit(table, "y", time="year", no_report=True).model
     edge, far, later = model.predict({"year": [2020, 2020, 2030], "x": [3.0, 30.0, 3.0]})
     assert far == approx(edge, abs=0.1)
@@ -126,9 +126,8 @@ def test_many_folds_are_held_out_in_teams():
 
 
 @pytest.mark.parametrize("task", ["linear", "binary"])
-def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(task, monkeypatch):
-    monkeypatch.setattr("foldwise.shaping.readings._MOST_NUMBERS", 12_000)
-    monkeypatch.setattr("foldwise.shaping.contest._LONG", 2000)
+def test_a_long_table_is_screened_on_a_sample_and_fitted_whole(task, long_from):
+    long_from(2000)
     result = fit(bent(12_000, task))
     assert {"bc", "bkind"} <= found(result)[1]
     assert result.model.rows == 12_000 and result.solver.violation < 1e-4
@@ -136,15 +135,15 @@ def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(task, monkeypatch
     assert result.model.coefficients["d"] == approx(0.4 * scale, abs=0.06 * scale**2 / 4)
 
 
-def test_a_long_straight_table_pays_for_no_search(monkeypatch):
-    monkeypatch.setattr("foldwise.shaping.contest._LONG", 1000)
-    monkeypatch.delattr("foldwise.shaping.learning.Learner.learn")
+def test_a_long_straight_table_pays_for_no_search(long_from, monkeypatch):
+    long_from(1000)
+    monkeypatch.delattr("foldwise.fitting.fit.Fit.learn")
     table = bent(3000).with_columns(y=pl.col("a") + np.random.default_rng(6).normal(size=3000))
     shapes = fit(table).shapes
     assert not shapes.is_chosen and shapes.loss == shapes.straight_loss
 
 
-def test_a_wide_table_keeps_the_straight_model_for_its_other_terms():
+def test_a_long_label_is_saved_with_the_shapes_beside_it():
     rng = np.random.default_rng(7)
     effects, shop = rng.normal(size=600), rng.integers(0, 600, 9000)
     table = bent(9000).with_columns(
@@ -169,8 +168,8 @@ def test_a_slope_and_a_probability_have_intervals_that_cover():
     assert np.mean(chances) == approx(0.9, abs=0.07)
 
 
-def test_a_rare_class_keeps_its_rows_in_the_sample(monkeypatch):
-    monkeypatch.setattr("foldwise.shaping.readings._MOST_NUMBERS", 9000)
+def test_a_curve_in_rare_events_is_found_though_a_sample_has_few(long_from):
+    long_from(1500)
     rng = np.random.default_rng(8)
     table = pl.DataFrame(rng.uniform(-2, 2, (60_000, 2)), ["a", "b"])
     chance = 1 / (1 + np.exp(7 - 3 * np.cos(1.5 * table["a"].to_numpy())))

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from foldwise.shaping.monotone.projection import nearest
 from pytest import approx
 from scipy.optimize import nnls
+
+from foldwise.fitting.projection import nearest
 
 
 @pytest.mark.parametrize(("size", "count"), [(30, 10), (30, 45), (5, 200), (1, 3)])
