@@ -75,9 +75,9 @@ def cost_axis(title: str, highest: float) -> Axis:
     )
 
 
-def data_chart(title: str, example: Example, caption: str = "") -> Chart:
+def data_chart(title: str, example: Example) -> Chart:
     """The target against the first feature, with room for lines that miss."""
     low, high = span(example.y)
     room = (high - low) / 5
     x = Axis(example.features[0], span(example.x[:, 0]))
-    return Chart(title, x, Axis(example.target, (low - room, high + room)), caption)
+    return Chart(title, x, Axis(example.target, (low - room, high + room)), "")

@@ -37,7 +37,7 @@ class InputEncoder:
         self._offsets = {offset.input for offset in evaluator.model.offsets}
         self._extrapolation = Extrapolation(self._inputs)
 
-    def encode_sources(self, frame: pl.DataFrame, locate: Locate = str) -> Rows:
+    def encode_sources(self, frame: pl.DataFrame) -> Rows:
         """The model's inputs, from a frame with the typed columns of `source_kinds`.
 
         It computes any derived columns, and warns of nothing.
@@ -45,12 +45,12 @@ class InputEncoder:
         columns, surprises = frame.to_dict(), Surprises()
         read = {entry.column for entry in self._inputs}
         derived = (own for own in self.evaluator.model.derived if own.name in read)
-        columns |= {own.name: derive(own, columns, locate) for own in derived}
+        columns |= {own.name: derive(own, columns, str) for own in derived}
         runs = [columns[name].to_numpy()[:, None] for name in self.numbers]
-        others = self.read_others(pl.DataFrame(columns), locate, surprises)
+        others = self.read_others(pl.DataFrame(columns), str, surprises)
 
         def refuse_infinite(name: str) -> None:
-            convert(columns[name], Conversion("number"), locate)
+            convert(columns[name], Conversion("number"), str)
 
         return self.encode(frame.height, runs, others, surprises, refuse_infinite)
 
