@@ -20,7 +20,8 @@ from foldwise.terms.straight import Straight
 from foldwise.terms.term import Term
 from foldwise.tuning.search import Trained
 
-_SEGMENTS, PAIR_SEGMENTS, _PAIR_LEVELS = (16, 40), 12, 40
+_SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (16, 64), 12, 40
+_LONG_TAIL = 0.25  # of the range: a pair stays level over an outermost hundredth that is longer
 _LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
 # The longest label is eliminated from this many levels on; and any other from the second number.
 _LONG, _ALSO_LONG = 120, 400
@@ -125,7 +126,7 @@ class Catalogue:
             self._axes[number, 0] = number_axis(number, seen, seen.knots(segments), for_pair=False)
         return self._axes[number, 0]
 
-    def pair_axis(self, position: int, segments: int = PAIR_SEGMENTS) -> Axis | None:
+    def pair_axis(self, position: int, segments: int = _PAIR_SEGMENTS) -> Axis | None:
         """A number's knots are some of its curve's, so that the curve can take part of a pair."""
         if (position, segments) not in self._axes:
             if position >= self.numbers:
@@ -136,7 +137,11 @@ class Catalogue:
             else:
                 knots = self.curve_axis(position).knots
                 inner = np.linspace(1, len(knots) - 2, segments - 1).round().astype(int)
-                knots = knots[np.unique(np.r_[0, inner, len(knots) - 1])]
+                is_long = np.diff(knots)[[0, -1]] > _LONG_TAIL * np.ptp(knots)
+                is_long &= (self.curve_axis(position).mass[[0, len(knots) - 1]] < 0.01) & (
+                    len(knots) > 4
+                )
+                knots = knots[np.unique(np.r_[int(is_long[0]), inner, len(knots) - 1 - is_long[1]])]
                 axis = number_axis(position, self.values(position), knots, for_pair=True)
             self._axes[position, segments] = axis
         return found if (found := self._axes[position, segments]).modes.size else None
@@ -146,9 +151,8 @@ class Catalogue:
             return None
         return Smooth.of("curve", (self.curve_axis(number),), most)
 
-    def pair(
-        self, inputs: tuple[int, ...], most: float, segments: int = PAIR_SEGMENTS
-    ) -> Smooth | None:
+    def pair(self, inputs: tuple[int, ...], most: float, *, fine: bool = False) -> Smooth | None:
+        segments = _PAIR_SEGMENTS * (1 + fine)
         axes = tuple(axis for i in inputs if (axis := self.pair_axis(i, segments)))
         return Smooth.of("pair", axes, most) if len(axes) == len(inputs) else None
 

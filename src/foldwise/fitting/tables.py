@@ -25,8 +25,9 @@ from foldwise.terms.readings import Readings, within
 from foldwise.terms.smooth import Smooth, corners
 from foldwise.terms.straight import Straight
 
-_WORTH_A_CURVE = 0.05  # of a pair's spread: a smaller bend stays in it, if its number is straight
+_WORTH_A_CURVE = 0.05  # of a pair's spread: a smaller part stays in it, if its number is straight
 _DAMPING = 1e-5  # keeps two columns that nearly agree from taking large parts that cancel
+_SPARSE = 0.1  # of the range: a last segment that is longer has too few rows to show a trend
 _OUTERMOST = 0.1  # the share of the rows on which the slope at a curve's end is measured
 
 
@@ -105,6 +106,8 @@ def identify(tables: Tables, catalogue: Catalogue, outputs: int) -> None:
             values[-1] -= level
         tables.straight[0] += (mean := axis.mass @ values)
         values -= mean
+        if len(axis.mass) == 2 and axis.input in catalogue.slopes:  # its slope has taken it all
+            del tables.shapes[axis.input,]
 
 
 def _move_levels(tables: Tables, columns: Array, values: Array, catalogue: Catalogue) -> None:
@@ -149,15 +152,16 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
         return flat - columns @ found, parts
 
     rest, parts = regressed()
-    spread, straight = np.vdot(products @ rest[:, :outputs], rest[:, :outputs]), set()
-    for (at, _), part in zip(list(functions.items()), parts[1:], strict=True):
+    spread, taken = np.vdot(products @ rest[:, :outputs], rest[:, :outputs]), len(functions)
+    for at, part in zip(list(functions), parts[1:], strict=True):
         axis, own = pair.axes[at], part[:, :outputs]
         if at not in labels and (axis.input,) not in tables.shapes:
-            bend = own - axis.mass @ own - np.outer(axis.line, (axis.mass * axis.line) @ own)
-            if axis.mass @ np.square(bend).sum(axis=1) <= _WORTH_A_CURVE**2 * spread:
-                functions[at] = axis.line[:, None]
-                straight.add(at)
-    rest, parts = regressed() if straight else (rest, parts)
+            if (
+                axis.mass @ np.square(own - axis.mass @ own).sum(axis=1)
+                <= _WORTH_A_CURVE**2 * spread
+            ):
+                del functions[at]
+    rest, parts = regressed() if len(functions) < taken else (rest, parts)
     pair.values = rest.reshape(pair.values.shape)
     tables.straight[0] += parts[0][0]
     for (at, own), part in zip(functions.items(), parts[1:], strict=True):
@@ -173,15 +177,11 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
         fine = catalogue.curve_axis(axis.input)
         between = interpolate(values, [locate(axis.knots, fine.knots)])
         values = np.concatenate([between, values[len(axis.knots) :]])
-        if at in straight and not fine.apart:
-            _move_trend(tables, fine, values, catalogue)
-            tables.straight[0] += values[0]
-        else:
-            tables.shapes.setdefault((axis.input,), Shape((fine,), 0 * values)).values += values
+        tables.shapes.setdefault((axis.input,), Shape((fine,), 0 * values)).values += values
 
 
 def level_ends(tables: Tables, catalogue: Catalogue, outputs: int) -> dict[int, Limits]:
-    """Beyond its rows a number's straight part carries on, unless its curve has levelled off there."""
+    """Beyond its rows a curve's trend carries on, unless it has levelled off or the rows thin out."""
     limits: dict[int, Limits] = {}
     for (number, *others), shape in tables.shapes.items():
         if others or (term := catalogue.slopes.get(number)) is None or number in catalogue.trends:
@@ -194,7 +194,9 @@ def level_ends(tables: Tables, catalogue: Catalogue, outputs: int) -> dict[int, 
             inner = max(1, int(np.searchsorted(mass[::way].cumsum() / mass.sum(), _OUTERMOST)))
             at_end = slope + (values[inner] - values[0]) / (x[inner] - x[0])
             has_code = any((code - x[0]) * way < 0 for code in codes)
-            ends.append(None if has_code or at_end @ slope > slope @ slope / 2 else float(x[0]))
+            is_dense = abs(x[1] - x[0]) <= max(_SPARSE * np.ptp(x), 1.01 * np.abs(np.diff(x)).min())
+            goes_on = is_dense and at_end @ slope > slope @ slope / 2
+            ends.append(None if has_code or goes_on else float(x[0]))
         if ends != [None, None]:
             limits[number] = ends[0], ends[1]
     return limits

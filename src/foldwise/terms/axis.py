@@ -38,7 +38,7 @@ class Axis:
     place_of_level: Array = field(default_factory=lambda: np.zeros(0, int))
 
     def place(self, readings: Readings) -> Place:
-        key = self.input, len(self.mass)  # an input's axes differ in their number of places
+        key = self.input, self.knots.tobytes()
         if key not in readings.known:
             x = readings[self.input]
             if len(self.knots):

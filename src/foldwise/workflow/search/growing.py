@@ -24,7 +24,7 @@ MOST_COLUMNS = 1300  # for one output
 _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
 _FAINT = 0.05  # a parameter with fewer degrees of freedom is not worth its column
-_CROWDED = 0.5  # a term that uses more than this share of its columns gets more
+_CROWDED = 0.4  # a term that uses more than this share of its columns gets more
 _SHAPES = ("curve", "pair")
 
 
@@ -95,7 +95,7 @@ class Grower:
             if promise.gain > least and ("pair", promise.inputs) not in fit.spec.spans
         ]
         each = (
-            (self.catalogue.pair(p.inputs, 25 * (1 + math.log10(p.gain / 3))), p)
+            (self.catalogue.pair(p.inputs, 25 * math.log10(10 + 3 * p.gain), fine=p.gain > FINE), p)
             for p in found[:_PAIRS_PER_ROUND]
         )
         return [(term, promise) for term, promise in each if term]
@@ -151,7 +151,7 @@ class Grower:
         return fit.with_terms(terms).at_optimum()
 
 
-BAR, PROMISE = [1.0, 0.5], 0.3
+BAR, PROMISE, FINE = [1.0, 0.5], 0.3, 50
 
 
 def _drop_below(dropping: Dropping, terms: Collection[Term], bars: dict[str, float]) -> None:

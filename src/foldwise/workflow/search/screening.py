@@ -5,6 +5,7 @@ A column with score g, information h and prior variance v raises the log evidenc
 columns, at the best of a few sizes. Matrix products give g and h for every pair at once.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.terms.axis import Axis
 from foldwise.workflow.search.residuals import Residuals
 
-_CURVE_MODES, _NUMBER_MODES, _LABEL_MODES = 12, 6, 10
+_CURVE_MODES, _PAIR_MODES, _ALL_MODES = 16, (5, 12), 150  # the fewer columns, the closer the look
 _SIZES = 4.0 ** np.arange(1, 9)  # in multiples of a parameter's noise
 _ALIKE = 0.8  # the correlation of two pairs of which only one joins at a time
 
@@ -32,8 +33,11 @@ def _gains(residuals: Residuals, sums: Array, variances: Array) -> tuple[Array, 
     g, h = g * trust, h * trust
     weight = sum(float(part.curvatures.sum()) for part in residuals.parts) / len(g)
     sizes = _SIZES * residuals.dispersion / (weight + 1e-30)
-    each = (size * variances for size in sizes)
-    gains = [(g * g * v / (1 + v * h) - np.log1p(v * h)).sum(axis=0) / 2 for v in each]
+    gains = []
+    for v in (np.float32(size) * variances.astype(g.dtype) for size in sizes):
+        gain = (g * g * v / (1 + v * h) - np.log1p(v * h)).sum(axis=0) / 2
+        # The model may explain a column already, so each has an even chance of being idle.
+        gains.append(np.maximum(gain, 0) + np.log1p(np.exp(-np.abs(gain))) - math.log(2))
     return np.array(gains) * max(len(g) - 1, 1) / len(g), sizes
 
 
@@ -60,7 +64,8 @@ def promising_curves(residuals: Residuals, axes: Sequence[Axis]) -> list[Promise
 
 def promising_pairs(residuals: Residuals, axes: Sequence[Axis]) -> list[Promise]:
     """The best first, and none that is nearly the same as a better one."""
-    counts = [min(a.modes.shape[1], _NUMBER_MODES if len(a.knots) else _LABEL_MODES) for a in axes]
+    most = int(np.clip(_ALL_MODES / len(axes), *_PAIR_MODES))
+    counts = [min(axis.modes.shape[1], most if len(axis.knots) else 10) for axis in axes]
     starts = np.cumsum([0, *counts])[:-1]
     sums = np.zeros((3, len(residuals.parts[0].slopes), sum(counts), sum(counts)), np.float32)
     near, weight = np.zeros((len(axes),) * 2), 0.0
