@@ -167,7 +167,9 @@ class Fit:
 
     def renewed(self) -> "Fit":
         """With the information at exactly these parameters."""
-        return self if self.spec.family.is_quadratic else replace(self, local=None)._measured()
+        if self.spec.family.is_quadratic:
+            return self
+        return replace(self, local=self.rows.measure(self.spec, self.b, with_information=True))
 
     def _at(self, b: Array, local: Quadratic) -> "Fit":
         """At other parameters with the same information, so that its factors still hold."""
