@@ -39,11 +39,9 @@ class Catalogue:
         """`straight` standardises the straight terms. They keep its penalty if that `is_stated`,
         and otherwise learn their own. `trends` are the numbers that tell the time."""
         train, alpha = straight.train, straight.candidate.alpha if is_stated else None
-        free = (
-            straight.free.reshape(train.outputs, -1).any(axis=0)
-            if is_stated
-            else train.fold_map.present
-        )
+        free = train.fold_map.present
+        if is_stated:
+            free = np.asarray(straight.free.reshape(train.outputs, -1).any(axis=0))
         self.free, self.candidate = (
             free,
             straight.candidate if is_stated else Candidate(1.0, 0.0, 1),
@@ -102,7 +100,7 @@ class Catalogue:
         """Whether the input's own terms can hold any function of it."""
         if position < self.numbers:
             return position in self.slopes
-        present = np.count_nonzero(self.fold_map.shares[position - self.numbers])
+        present = int(np.count_nonzero(self.fold_map.shares[position - self.numbers]))
         return position in self.levels and len(self.levels[position][0]) >= present - 1
 
     def values(self, number: int) -> Distribution:

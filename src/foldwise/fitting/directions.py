@@ -33,6 +33,7 @@ class Directions:
         self._signs = np.zeros(spec.border)  # of the parameters that are bounded on their own
         for straight in spec.straight:
             self._signs[spec.spans[straight.key]] = layout.signs[straight.columns]
+        self._binding = np.zeros((0, spec.border)), np.zeros(0)
         self._numbers: list[list[tuple[slice, Array, Array]]] = []
         for number in np.flatnonzero(layout.directions).tolist():
             axes = [axis for term in spec.smooth for axis in term.axes if axis.input == number]
@@ -66,6 +67,19 @@ class Directions:
     def nearest(self, b: Array, factor: Factor) -> Array:
         """The allowed parameters that raise the penalised loss least from its optimum `b`."""
         count = len(self._signs)
-        b = b + factor.whole_root @ nearest(b[:count], factor.root.T, self.breached)
+        seen = [self._binding]
+
+        def breached(at: Array) -> tuple[Array, Array]:
+            """Those that bound the last answer come first, as most of them will again."""
+            rows, floors = self._binding
+            if (fails := rows @ at < floors - _TOLERANCE).any():
+                return rows[fails], floors[fails]
+            seen.append(self.breached(at))
+            return seen[-1]
+
+        b = b + factor.whole_root @ nearest(b[:count], factor.root.T, breached)
+        rows, floors = map(np.concatenate, zip(*seen, strict=True))
+        binds = rows @ b[:count] < floors + _TOLERANCE
+        self._binding = rows[binds], floors[binds]
         b[:count][(self._signs != 0) & (self._signs * b[:count] < _TOLERANCE)] = 0
-        return b
+        return np.asarray(b)

@@ -1,7 +1,8 @@
 """Fitting a spec's parameters together with their penalties.
 
-The parameters minimise  loss / φ + Σ bⱼ² / 2vⱼ,  for the dispersion φ and prior variances v. The sizes
-behind v maximise the restricted marginal likelihood (the *evidence*), by Fellner and Schall's update:
+The parameters minimise  loss / φ + Σ bⱼ² / 2vⱼ,  for the dispersion φ and prior variances v. The
+sizes behind v maximise the restricted marginal likelihood (the *evidence*), by Fellner and Schall's
+update:
 a size is multiplied by the ratio of how large its parameters turned out to how large it expected
 them. That needs only the cross-products, so a useless term fades without a pass over the rows.
 """
@@ -61,7 +62,7 @@ class Fit:
                 kept = np.arange(was.start, was.stop)[: term.width]
                 source[spec.spans[term.key]][: len(kept)] = kept
             columns.append(
-                self.sizes[:, old.owner[was.start]] if was else [sizes[term.key]] * COMPONENTS
+                self.sizes[:, old.owner[was.start]] if was else np.full(COMPONENTS, sizes[term.key])
             )
         b, effects = (np.where(source < 0, 0, x[:, source]) for x in (self.b, self.design_effects))
         local = None
@@ -104,11 +105,12 @@ class Fit:
 
     @property
     def doubt(self) -> Array:
-        return np.maximum(self.design_effects[0] + self.design_effects[1] / self.dispersion, 1)
+        by_row, shared = self.design_effects
+        return np.asarray(np.maximum(by_row + shared / self.dispersion, 1))
 
-    @cached_property
+    @property
     def _directions(self) -> Directions:
-        return Directions(self.spec)
+        return self.rows.directions(self.spec)
 
     @property
     def breach(self) -> float:
@@ -125,7 +127,8 @@ class Fit:
         return found - found.mean(axis=0) if len(found) > 1 else found
 
     def learn(self, effort: Effort) -> "Fit":
-        """Alternate between the sizes and Newton steps, and end with the parameters at an optimum."""
+        """Alternate between the sizes and Newton steps, and end with the parameters at an
+        optimum."""
         fit, is_quadratic = self._measured(), self.spec.family.is_quadratic
         updates, history, moved = effort.updates, list[tuple[Array, Array]](), 0.0
         for taken in range(_MOST_STEPS):

@@ -23,7 +23,8 @@ MOST_LEVELS = 1000  # with more, the long labels' own errors are left out of the
 
 @dataclass(frozen=True)
 class _WithinLevels:
-    """The border's columns less their regressions on the long labels, with the margins as offsets."""
+    """The border's columns less their regressions on the long labels, with the margins as
+    offsets."""
 
     columns: Columns
     b: Array

@@ -72,6 +72,6 @@ def nearest(start: Array, root: Array, breached: Callable[[Array], tuple[Array, 
             if gaps[worst := gaps.argmax()] < enough:
                 break
             active.enforce(normals[worst], floors[worst])
-    raise ConvergenceError(
+    raise ConvergenceError.saying(
         "The curves could not be held to --increasing and --decreasing. Use --shapes none."
     )

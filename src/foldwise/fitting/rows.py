@@ -15,6 +15,7 @@ from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block, join
 from foldwise.families import Family
 from foldwise.fitting.columns import Columns
+from foldwise.fitting.directions import Directions
 from foldwise.fitting.passes import Losses, Measure
 from foldwise.fitting.quadratic import Quadratic
 from foldwise.fitting.spec import Spec
@@ -129,6 +130,7 @@ class Rows:
         self.are_independent = bool((some.cluster == some.row).all() and np.ptp(some.w) == 0)
         self._columns: Columns | None = None
         self._blocks: list[Block] = []
+        self._directions: tuple[Spec, Directions] | None = None
 
     def columns(self, spec: Spec) -> Columns:
         if self._columns is None or self._columns.spec is not spec:
@@ -136,6 +138,11 @@ class Rows:
             self._columns = Columns(spec, self.table.dense_type)
             self._blocks = [self._columns.of(readings) for readings in self.parts]
         return self._columns
+
+    def directions(self, spec: Spec) -> Directions:
+        if self._directions is None or self._directions[0] is not spec:
+            self._directions = spec, Directions(spec)
+        return self._directions[1]
 
     def release(self) -> None:
         """Give up the memory of the columns at hand."""

@@ -41,7 +41,7 @@ class Saved:
 def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
     """`found` is the uncertainty of the border's parameters."""
     fit, design, outputs = model.fit, model.catalogue.design, len(model.fit.b)
-    names = [entry.name for entry in (*design.numbers, *design.labels)]
+    names = [number.name for number in design.numbers] + [label.name for label in design.labels]
     unknown, roots, tests = np.zeros(design.layout.terms, bool), None, {}
     if found.root is not None:
         root, is_whole = whole_root(fit, found.root, found.variance)
@@ -88,7 +88,8 @@ def _rows(rows: list[list[float]]) -> tuple[tuple[float, ...], ...]:
 
 
 def _by_cell(table: Table, values: Array) -> Array:
-    """From (places..., outputs, any) to (cells, margins, any), without the place of unseen levels."""
+    """From (places..., outputs, any) to (cells, margins, any), without the place of unseen
+    levels."""
     seen = values[tuple(slice(None if len(axis.knots) else -1) for axis in table.axes)]
     return against_first_class(seen.reshape(-1, *seen.shape[-2:]), 1)
 

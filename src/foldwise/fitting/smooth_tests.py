@@ -22,7 +22,8 @@ def degrees_of_freedom(fit: Fit, inputs: tuple[int, ...]) -> float:
 
 
 def whole_test(values: Array, root: Array, rank: float, df: float | None) -> TermTest | None:
-    """`values` and the rows of their covariance's `root` are weighted by the roots of the rows' shares."""
+    """`values` and the rows of their covariance's `root` are weighted by the roots of the rows'
+    shares."""
     vectors, sizes, _ = np.linalg.svd(root, full_matrices=False)
     count = np.count_nonzero(sizes > 1e-7 * sizes.max(initial=0))
     if not count:

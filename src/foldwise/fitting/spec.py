@@ -75,7 +75,7 @@ class Spec:
     def stated_ridge(self) -> Array:
         """For each parameter, in the fit's units; NaN where its penalty is learned."""
         each = [np.full(t.width, np.nan) if t.ridge is None else t.ridge for t in self.terms]
-        return np.concatenate(each) * self.margin_unit**2 / self.loss_unit
+        return np.asarray(np.concatenate(each) * self.margin_unit**2 / self.loss_unit)
 
 
 COMPONENTS = 4  # the most that a term's prior has

@@ -155,12 +155,10 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
     spread, taken = np.vdot(products @ rest[:, :outputs], rest[:, :outputs]), len(functions)
     for at, part in zip(list(functions), parts[1:], strict=True):
         axis, own = pair.axes[at], part[:, :outputs]
-        if at not in labels and (axis.input,) not in tables.shapes:
-            if (
-                axis.mass @ np.square(own - axis.mass @ own).sum(axis=1)
-                <= _WORTH_A_CURVE**2 * spread
-            ):
-                del functions[at]
+        size = axis.mass @ np.square(own - axis.mass @ own).sum(axis=1)
+        is_straight = at not in labels and (axis.input,) not in tables.shapes
+        if is_straight and size <= _WORTH_A_CURVE**2 * spread:
+            del functions[at]
     rest, parts = regressed() if len(functions) < taken else (rest, parts)
     pair.values = rest.reshape(pair.values.shape)
     tables.straight[0] += parts[0][0]
@@ -181,7 +179,8 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
 
 
 def level_ends(tables: Tables, catalogue: Catalogue, outputs: int) -> dict[int, Limits]:
-    """Beyond its rows a curve's trend carries on, unless it has levelled off or the rows thin out."""
+    """Beyond its rows a curve's trend carries on, unless it has levelled off or the rows thin
+    out."""
     limits: dict[int, Limits] = {}
     for (number, *others), shape in tables.shapes.items():
         if others or (term := catalogue.slopes.get(number)) is None or number in catalogue.trends:

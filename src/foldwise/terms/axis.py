@@ -52,7 +52,8 @@ class Axis:
         """At least the first `count` modes, as (modes, rows)."""
         known = readings.known.get((self, dtype))
         if known is None or len(known) < count:
-            (left, share), table = self.place(readings), self.modes.T[:count].astype(dtype)
+            left, share = self.place(readings)
+            table: Array = self.modes.T[:count].astype(dtype)
             known = table.take(left, axis=1)
             if share is not None:
                 known += np.diff(table).take(left, axis=1) * share.astype(dtype)

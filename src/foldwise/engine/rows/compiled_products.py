@@ -88,7 +88,8 @@ def add_transposed_product(
 
 @compiled
 def add_sparse_cross(out: Array, columns: Array, values: Array, dense: Array, w: Array) -> None:
-    """The sparse columns' part of `Block.add_half_cross`. `columns` and `values` are (rows, slots)."""
+    """The sparse columns' part of `Block.add_half_cross`. `columns` and `values` are (rows,
+    slots)."""
     rows, slots = columns.shape
     for start in range(0, rows, _ROWS_PER_TILE):
         for a in range(slots):  # one slot at a time keeps its rows of `out` in cache

@@ -1,4 +1,4 @@
-"""Steps 1, 2 and 4 of an additive model: one that a formula states, or the best that a search finds."""
+"""Steps 1, 2 and 4 of an additive model, which a formula states or a search finds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ def _stated_spec(catalogue: Catalogue) -> Spec:
         smooth = (
             catalogue.pair(shape, _PAIR_COLUMNS)
             if shape[1:]
-            else catalogue.curve(*shape, _CURVE_COLUMNS)
+            else catalogue.curve(shape[0], _CURVE_COLUMNS)
         )
         terms += filter(None, [smooth])
     return catalogue.spec(terms, catalogue.train.family)
@@ -115,8 +115,8 @@ def _searched(splits: Splits, selection: ModelSelection) -> Outcome:
             return _released(grower(every[at]).with_curves(start))
 
         others = list(side_by_side(multiplied, folds))
-        losses = _held_out_losses(folds, fits, family), _held_out_losses(folds, others, linked)
-        if log_link.wins(*losses, weights):
+        both = _held_out_losses(folds, fits, family), _held_out_losses(folds, others, linked)
+        if log_link.wins(*both, weights):
             later = side_by_side(lambda at: multiplied(len(folds) + at), every[len(folds) :])
             fits, family = [*others, *later], linked
 

@@ -144,7 +144,7 @@ class Grower:
         for term in dropping.terms:
             if isinstance(term, Smooth) and term.kind in _SHAPES:
                 later = fit.freedom[fit.spec.spans[term.key]][::-1].cumsum()
-                term = term.resized(min(term.width, max(6, np.count_nonzero(later > 4 * _FAINT))))
+                term = term.resized(min(term.width, max(6, int(np.sum(later > 4 * _FAINT)))))
             terms.append(term)
         if sum(term.width for term in terms) == len(fit.spec.owner):
             return fit

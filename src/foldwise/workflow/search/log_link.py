@@ -38,7 +38,8 @@ def is_open(options: Options, training: Split) -> bool:
 
 
 def errors_are_convex(fit: Fit) -> bool:
-    """Where effects multiply, a sum predicts too little at both ends (Pregibon's test of a link)."""
+    """Where effects multiply, a sum predicts too little at both ends (Pregibon's test of a
+    link)."""
     parts = Residuals(fit).parts
     w = np.concatenate([part.curvatures[0] for part in parts], dtype=float)
     errors = -np.concatenate([part.slopes[0] for part in parts]) / w

@@ -82,8 +82,8 @@ class Residuals:
     def _add(self, readings: Readings, slopes: Array, curvatures: Array, kept: Array) -> None:
         w = readings.block.w / kept
         squares = np.square(slopes.T * w) / (readings.block.w if self.is_counted else 1)
-        each = (x.astype(np.float32) for x in (slopes.T * w, curvatures.T * w, squares))
-        self.parts.append(Part(readings, *each, kept.astype(np.float32)))
+        each = (slopes.T * w, curvatures.T * w, squares, kept)
+        self.parts.append(Part(readings, *(x.astype(np.float32) for x in each)))
 
     def design_effects(self, fit: Fit, parameters: Array, *, are_fitted: bool) -> Fit:
         """`fit`, knowing how much more chance moves these parameters than their rows say.

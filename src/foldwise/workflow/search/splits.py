@@ -1,4 +1,4 @@
-"""The rows that an additive model is fitted to in each of the four steps, and where its fit starts."""
+"""The rows of each additive fit in the four steps, and where that fit starts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
