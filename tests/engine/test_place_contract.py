@@ -133,12 +133,13 @@ def test_a_bad_value_is_located_wherever_it_is_read(place, tmp_path):
         fit(write(table, tmp_path / "data"), **place)
 
 
-@pytest.mark.parametrize("task", ["linear", "binary"])
-def test_curves_and_pairs(place, task, tmp_path):
+@pytest.mark.parametrize(("task", "short"), [("linear", ROWS), ("binary", 900)])
+def test_curves_and_pairs(place, task, short, tmp_path, long_from):
+    long_from(short)
     table = table_for("linear")
     bent = table["y"] + 4 * (table["area"] / 15).sin().fill_null(0) * (table["kind"] == "flat")
     table = table.with_columns(y=bent if task == "linear" else bent > bent.median())
-    options = {"features": "area,age,kind", "missing": "drop"}
+    options = {"features": "area,age,kind", "missing": "drop", "folds": 2}
     found, expected = (
         fit(write(table, tmp_path / "data"), **options, **place),
         fit(table, **options),
@@ -146,3 +147,16 @@ def test_curves_and_pairs(place, task, tmp_path):
     assert [shape.name for shape in found.model.shapes] == [s.name for s in expected.model.shapes]
     assert expected.model.shapes and found.shapes.loss == approx(expected.shapes.loss, rel=1e-4)
     assert found.model.coefficients == approx(expected.model.coefficients, rel=1e-3, abs=1e-4)
+
+
+def test_a_curve_beside_fixed_effects_in_a_long_table(place, tmp_path, long_from):
+    long_from(900)
+    table = table_for("linear")
+    options = {"formula": "y ~ s(age) + area | person + kind", "weights": "w", "folds": 2}
+    found, expected = (
+        fit(write(table, tmp_path / "data"), **options, **place),
+        fit(table, **options),
+    )
+    assert found.data.place != "in memory" and found.cv_loss == approx(expected.cv_loss, rel=1e-4)
+    assert found.model.predict(table) == approx(expected.model.predict(table), abs=1e-3)
+    assert found.model.std_errors == approx(expected.model.std_errors, rel=1e-3)

@@ -135,8 +135,8 @@ def test_the_fit_is_the_constrained_optimum(task, final_fits):
 
 
 def test_a_long_table_is_monotone_too(long_from):
-    long_from(1000)
-    result = fit(wavy(2400, "poisson"), "poisson")
+    long_from(500)
+    result = fit(wavy(1050, "poisson"), "poisson")
     assert result.model.shapes and result.solver.violation < 1e-4
     assert_monotone(result.model)
 

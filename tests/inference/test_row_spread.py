@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from pytest import approx
 
 import foldwise
-from foldwise.inference import sandwich
+from foldwise.inference import covariance, sandwich
 
 
 @pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"counts": "w"}], ids=str)
@@ -25,7 +25,7 @@ def test_many_levels_give_the_errors_of_whitened_rows(options, monkeypatch):
     monkeypatch.delattr(sandwich.Hc3Kernel, "__call__")
     found = errors()
     monkeypatch.undo()
-    monkeypatch.setattr(sandwich, "_FEWEST_LEVELS", 10**6)
+    monkeypatch.setattr(covariance, "_FEWEST_LEVELS", 10**6)
     expected = errors()
     assert found.pop("a[z]") is expected.pop("a[z]") is None
     assert found == approx(expected, rel=1e-8)

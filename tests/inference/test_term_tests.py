@@ -149,11 +149,15 @@ def test_a_term_at_its_bound_is_left_out(data):
     assert tests == {name: approx(test) for name, test in right.items()}
 
 
-def test_no_test_under_a_penalty_or_in_a_shape(data):
+def test_no_test_under_a_penalty(data):
     result = foldwise.fit(data, formula="y ~ x + g", **ONCE | {"alpha": 0.1}).to_dict()
     assert result["term_tests"] == {}
     assert "--alpha 0" in result["inference"]["term_test_method"]
-    assert list(found(data, "y ~ s(x) + g")) == ["g"]
+
+
+def test_a_curve_is_tested_together_with_its_slope(data):
+    tests = found(data, "y ~ s(x) + g")
+    assert list(tests) == ["x", "g"] and tests["x"]["p_value"] < 1e-3
 
 
 def test_no_robust_test_of_a_level_with_one_row(data):

@@ -116,8 +116,10 @@ def test_the_learned_curve_is_scored_on_the_folds_of_the_degrees():
     curve, cubic = [], []
     for fold in "12345":
         known, held = table.filter(~parts.is_in([fold, "test"])), table.filter(parts == fold)
-        alone = foldwise.fit(known, formula="y ~ s(x)", alpha=0, folds=0, test_size=0).model
-        curve += list(alone.predict(held) - held["y"].to_numpy())
+        # The folds share their knots, so this fit sees the held rows' x, but not their y.
+        blind = table.with_columns(y=pl.when(parts != fold).then("y").otherwise(0), part=parts)
+        result = foldwise.fit(blind, formula="y ~ s(x)", fold_column="part", no_report=True)
+        curve += list(result.held_out_predictions().filter(part=fold)["prediction"] - held["y"])
         cubic += list(
             np.polyval(np.polyfit(*known, 3), held["x"].to_numpy()) - held["y"].to_numpy()
         )

@@ -103,7 +103,7 @@ def test_a_shaped_models_bars_reach_as_far_as_its_intervals(task):
     model = learned(task)
     table = model.coefficient_table().with_columns(reach=comparable_reach(model))
     own = table.filter(term="b")
-    sizes = np.abs([term.standardised for term in model.terms if term.name == "b"][0])
+    sizes = np.abs(next(term.standardised for term in model.terms if term.name == "b"))
     expected = (own["upper"] - own["coefficient"]) / own["coefficient"].abs() * sizes
     assert own["reach"].to_numpy() == pytest.approx(expected.to_numpy())
 

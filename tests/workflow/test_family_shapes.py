@@ -100,7 +100,7 @@ def test_a_formula_bends_beside_an_offset():
 
 @pytest.mark.parametrize("options", [{}, {"increasing": ["a"], "decreasing": ["c"]}])
 def test_the_shapes_are_the_same_from_disk(options, monkeypatch):
-    table = made("exposure")
+    table, options = made("exposure"), {"folds": 2, **options}
     held = fit(table, "exposure", **options)
     monkeypatch.setattr("foldwise.api.room_for_blocks", lambda *_: 0)
     result = foldwise.fit(table, "y", no_report=True, **OPTIONS["exposure"], **options)

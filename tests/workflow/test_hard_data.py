@@ -141,7 +141,8 @@ def test_separation_is_named(kind, columns, rows):
     result = fit(table)
     assert noted(result, "separation") == columns
     assert result.chosen.alpha > 0
-    for options in [{}, {"folds": 0, "test_size": 0}, {"solver": "gd"}]:
+    descent = [{"solver": "gd"}] * (rows == 200)  # slow to give up, and the same at any length
+    for options in [{}, {"folds": 0, "test_size": 0}, *descent]:
         with pytest.raises(ConvergenceError, match=f"'{min(columns)}'.*firth=True"):
             fit(table, alpha=0, **options)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from samples import fit
 
 import foldwise
 from foldwise.export import to_markdown, to_sql
@@ -86,3 +87,24 @@ def test_a_log_link_is_named_in_comparisons_and_brings_no_fear_of_negative_predi
     assert "family" in {note.code for note in straight.notes}
     assert "family" not in {note.code for note in result.notes}
     assert foldwise.compare(result, straight).a.startswith("linear with a log link, 5 columns")
+
+
+@pytest.fixture(scope="module")
+def parted():
+    return prices(0, 900)[0].assign(part=np.resize(["1", "2", "test"], 900))
+
+
+def test_a_negative_target_among_the_test_rows_does_not_choose_the_link(parted):
+    refund = parted.assign(y=parted.y.mask(parted.index == 2, -5))
+    one, other = (fit(own, fold_column="part") for own in (parted, refund))
+    assert other.model.target.link == "log" and other.cv_loss == approx(one.cv_loss)
+
+
+def test_far_test_rows_are_scored_as_they_are_predicted(parted):
+    data, is_test = parted.copy(), parted.part == "test"
+    data.loc[is_test, ["b", "c", "d"]] *= 4
+    found = fit(data, fold_column="part")
+    alone = fit(data[~is_test], fold_column="part").model
+    assert alone.predict(data[is_test]).max() == approx(alone.target.ceiling)
+    loss = np.mean((alone.predict(data[is_test]) - data.y[is_test]) ** 2)
+    assert found.test.scores["loss"].value == approx(loss, rel=1e-3)

@@ -176,3 +176,13 @@ def test_a_curve_in_rare_events_is_found_though_a_sample_has_few(long_from):
     table = table.with_columns(y=rng.random(60_000) < chance)
     model = foldwise.fit(table, "y", no_report=True).model
     assert np.abs(model.predict_proba(table)[:, 1] - chance).mean() < 0.15 * chance.mean()
+
+
+@pytest.mark.parametrize("task", ["linear", "binary"])
+def test_a_folds_own_targets_do_not_reach_its_predictions(task):
+    table, is_held = bent(1200, task), pl.col("part") == "1"
+    shuffled = table.with_columns(y=pl.when(is_held).then(pl.col("y").reverse()).otherwise("y"))
+    formula = "y ~ s(a) + s(b, c) + d"
+    results = (foldwise.fit(own, formula=formula, **PARTS) for own in (table, shuffled))
+    one, other = (own.held_out_predictions().filter(is_held)[:, -1].to_numpy() for own in results)
+    assert other == approx(one, abs=0.01)

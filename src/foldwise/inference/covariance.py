@@ -133,6 +133,8 @@ class Posterior:
     parameters: float  # their effective number
     ridge: Array  # for each, beside the summed loss
     by_entries: bool  # whether the rows are a long table's few nonzeros
+    level_spread: Array | None = None  # the inverse information of each eliminated level
+    level_prior: Array | float = 0.0  # their ridge, in whitened coordinates
 
 
 def infer(
@@ -316,7 +318,10 @@ def _sampling_error(
     elif errors != "classical":
         if errors in ("hc3", "weighted"):
             kernel = Hc3Kernel(
-                **vars(model), counted=counted, dispersion=variance if tempered else None
+                **vars(model),
+                counted=counted,
+                dispersion=variance if tempered else None,
+                level_spread=known.level_spread,
             )
             is_sparse = known.by_entries or (
                 source is trained.problem.source and _is_mostly_levels(trained, model)
@@ -354,7 +359,7 @@ def _sampling_error(
             middle, count = cluster_spread(source, model, clusters, spare, numbered=True)
             df, explanation = max(count - 1.0, 1.0), _clustered(count)
             middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
-        prior = variance * (inverse_root.T * known.ridge) @ inverse_root
+        prior = variance * ((inverse_root.T * known.ridge) @ inverse_root + known.level_prior)
         root = inverse_root @ square_root(middle + prior, least=least)
     sd = float(np.sqrt(variance)) if dispersed else None
     found = METHODS[errors], explanation, parameters, inverse_root, root, root, blind, df, sd

@@ -56,6 +56,7 @@ class Hc3Kernel(OneModel):
 
     counted: bool = True
     dispersion: float | None = None
+    level_spread: Array | None = None  # what each eliminated level adds to its rows' spread
 
     def row_squares(self, residual: Array, curvature: Array, spread: Array, w: Array) -> Array:
         """Each row's weighted variance, for one output; NaN where the row alone fixes a term."""
@@ -69,7 +70,10 @@ class Hc3Kernel(OneModel):
     def deleted_scores(self, rows: RowEffects) -> tuple[Array, Array]:
         """Each row's whitened gradient if it were left out; and which rows alone fix a term."""
         if self.family.outputs == 1:
-            parts = rows.residual.ravel(), rows.curvature.ravel(), rows.spread.ravel()
+            spread = rows.spread.ravel()
+            if self.level_spread is not None:  # of several labels, the one that adds most
+                spread = spread + self.level_spread[rows.block.absorbed].max(axis=1)
+            parts = rows.residual.ravel(), rows.curvature.ravel(), spread
             sizes = np.sqrt(self.row_squares(*parts, rows.block.w))
             return rows.scores(np.nan_to_num(sizes)[:, None]), np.isnan(sizes)
         w = rows.block.w[:, None]
