@@ -1,7 +1,11 @@
+import os
 import subprocess
 import sys
 
 import pytest
+
+# Workers fill every core already. BLAS's idle threads would spin, and slow SciPy's fits tenfold.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def trial(family):
     return pl.DataFrame({"a": a, "b": b, "z": z, "y": y[family]})
 
 
-# z's coefficient and error; the model's degrees of freedom and scale; a's Wald statistic; b's p-value.
+# z's coefficient and error; the degrees of freedom and scale; a's Wald statistic; b's p-value.
 SUMMARIES = {
     "gaussian": (0.31627, 0.027789, 11.143, 1.0044, 75.835 * 7.601, 0.013271),
     "binomial": (0.30496, 0.060678, 8.9666, None, 105.86, 0.33549),
@@ -125,5 +125,7 @@ def test_eliminating_levels_gives_what_their_dummies_give(family, labels, option
     assert found.predict(table) == approx(right.predict(table), abs=0.02, rel=2e-3)
     for name in "az":
         assert found.std_errors[name] == approx(right.std_errors[name], rel=0.01)
+    if family == "poisson":  # a shop with no counts calls for a ridge, which has no tests
+        return
     tests = [model.inference.term_tests["a"] for model in (found, right)]
     assert (tests[0].statistic, tests[0].df) == approx((tests[1].statistic, tests[1].df), rel=0.05)

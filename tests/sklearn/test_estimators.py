@@ -143,9 +143,10 @@ def test_separation_warns_and_takes_a_mild_penalty():
 
 def test_the_callers_blas_settings_and_arrays_are_left_alone():
     x, y = arrays("binary")
-    before, copy = threadpoolctl.threadpool_info(), x.copy()
-    LogisticRegressionCV().fit(x, y)
-    assert threadpoolctl.threadpool_info() == before
+    with threadpoolctl.threadpool_limits(2):
+        before, copy = threadpoolctl.threadpool_info(), x.copy()
+        LogisticRegressionCV().fit(x, y)
+        assert threadpoolctl.threadpool_info() == before
     assert (x == copy).all()
 
 
