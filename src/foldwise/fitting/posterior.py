@@ -83,7 +83,15 @@ def posterior(fit: Fit, *, grouped: bool) -> Posterior | None:
         coefficients, shared = columns.stored(coefficients), columns.stored(root)[:, None]
     model = OneModel(spec.family.expected, coefficients, shared, rows.mix)
     by_entries = columns.dense_type is None and not spec.long and bool(spec.smooth)
-    return Posterior(source, model, root, float(parameters), ridge, by_entries)
+    found = Posterior(source, model, root, float(parameters), ridge, by_entries)
+    if not spec.long:
+        return found
+    levels = fit.factors[0].whole_root[spec.border :]
+    return replace(
+        found,
+        level_spread=np.r_[fit.factors[0].inverse * scale, 0],
+        level_prior=(levels.T * fit.ridge[spec.border :]) @ levels,
+    )
 
 
 def _coupled(fit: Fit, source: Source) -> Array:

@@ -44,6 +44,6 @@ class Term(ABC):
     def rises(self, number: int, knots: Array) -> tuple[Array, Array] | None:
         """How each column rises with a number from knot to knot, if it depends on that.
 
-        The rise is `along` (steps, width) times a row of `across` (the other inputs' places, width).
+        The rise is `along` (steps, width) times a row of `across` (other places, width).
         """
         return None

@@ -1,8 +1,8 @@
 """Which curves and pairs promise most, by score tests on a model's residuals.
 
 A column with score g, information h and prior variance v raises the log evidence by
-½ [g²v / (1 + vh) − log(1 + vh)]. Modes are nearly uncorrelated, so a term's gain is the sum over its
-columns, at the best of a few sizes. Matrix products give g and h for every pair at once.
+½ [g²v / (1 + vh) − log(1 + vh)]. Modes are nearly uncorrelated, so a term's gain is the sum over
+its columns, at the best of a few sizes. Matrix products give g and h for every pair at once.
 """
 
 import math
