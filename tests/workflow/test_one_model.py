@@ -79,3 +79,14 @@ def test_errors_through_a_curve_are_its_spread_and_its_test_holds_its_level():
     (effect, error), (real, null) = np.transpose(effects), np.transpose(p_values)
     assert error.mean() == approx(effect.std(), rel=0.3)
     assert real.max() < 1e-10 and np.mean(null < 0.1) <= 0.2 and 0.3 < null.mean() < 0.65
+
+
+@pytest.mark.parametrize("together", [0, 0.6])
+def test_a_pair_hands_its_columns_what_they_say_alone_and_no_noise(together):
+    """For normal a and b of correlation r, a · b hands each of them r / (1 + r²) of its square."""
+    rng = np.random.default_rng(6)
+    a, b = rng.multivariate_normal([0, 0], [[1, together], [together, 1]], 1500).T
+    table = {"a": a, "b": b, "y": a * b + 0.2 * rng.normal(size=1500)}
+    found = fit(table, formula="y ~ s(a, b)", **ONCE).model.predict_table(table, contributions=True)
+    wrong = found["contribution[a]"].to_numpy() - together / (1 + together**2) * a**2
+    assert wrong.std() < 0.08

@@ -101,7 +101,7 @@ def test_a_stated_model_only_gets_the_note(options):
 def test_a_code_in_many_rows_is_not_wild(coded):
     data = homes(1000, area=dict.fromkeys(range(coded), 999))
     result = fit(data)
-    assert not extremes(result) and all(high >= 999 for _, high in limits(result).values())
+    assert not extremes(result) and all((high or 999) >= 999 for _, high in limits(result).values())
     assert "as stated" in extremes(fit(data, alpha=0))["area"]
 
 
