@@ -106,6 +106,11 @@ class FitFields(Declared):
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
     shapes: MostShapes | None = _model(
         choice(MostShapes), "MOST", "What the search may add: none, curves or pairs (the default).")
+    max_effects: int | Literal["all"] | None = _model(
+        number(1, of=int, word="all"), "N", "The most effects, or all; chosen by default.")
+    straight: Names = _model(NAMES, "A,B", "Columns that may neither bend nor pair.", ())
+    no_pairs: Names = _model(NAMES, "A,B:C", "Columns, or single pairs, that may not pair.", ())
+    focus: Names = _model(NAMES, "A,B", "Columns whose effect is the question.", ())
     alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path, or 0 for a formula.")
     l1_ratio: Grid | None = _model(grid(0, 1), "0,0.5,1", "0 is ridge (the default), 1 is lasso.")
     degree: Grid | None = _model(grid(1, MAX_DEGREE, int), "1,2,3", "Polynomial degrees to try.")

@@ -27,6 +27,7 @@ STATING = (
 )
 # Giving any of these asks for a penalty, or says how strong it is.
 _ABOUT_PENALTY = ("alpha", "l1_ratio", "unpenalised", "penalty_factors", "firth")
+_STEERING = ("max_effects", "straight", "no_pairs", "focus")  # these need a search
 
 
 class Options(FitFields):
@@ -167,6 +168,15 @@ class Options(FitFields):
                 raise InputError(message)
         if self.shapes in ("curves", "pairs"):
             self._check_open()
+        stating = [flag(name) for name in STATING if name in self.said]
+        stating += ["--shapes none"] * (self.shapes == "none") + ["--folds 0"] * (self.folds == 0)
+        if stating and (steering := [flag(name) for name in _STEERING if getattr(self, name)]):
+            raise InputError.saying(
+                "A model with {stating} is fitted exactly as stated, so there is no search for "
+                "{steering} to steer. Leave out one or the other.",
+                stating=series(stating),
+                steering=series(steering),
+            )
 
     def _check_open(self) -> None:
         shapes = self.shapes

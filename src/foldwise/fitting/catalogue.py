@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from foldwise.tuning.search import Trained
 
 _SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (16, 64), 12, 40
 _LONG_TAIL = 0.25  # of the range: a pair stays level over an outermost hundredth that is longer
+_TWINS, _MOST_COMPARED, _COMPARED_ROWS = 0.99, 1000, 3000  # a correlation, and its bounded search
 _LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
 # The longest label is eliminated from this many levels on; and any other from the second number.
 _LONG, _ALSO_LONG = 120, 400
@@ -54,9 +56,9 @@ class Catalogue:
         self._axes: dict[tuple[int, int], Axis] = {}
         self._values: dict[int, Distribution] = {}
         self._in_products: set[int] = set()
-        self.straight: list[Term] = [Straight("intercept", (), np.zeros(1, int), np.zeros(1))]
+        self.straight: list[Term] = [Straight("intercept", (), np.zeros(1, int), ridge=np.zeros(1))]
         if design.absorbed:  # the fixed effects hold the constant, so any penalty keeps it at 0
-            self.straight = [Straight("intercept", (), np.zeros(1, int), np.ones(1))]
+            self.straight = [Straight("intercept", (), np.zeros(1, int), ridge=np.ones(1))]
         lone = [design.size(p) for p in design.starts if len(p.labels) == 1 and not p.parts]
         for product, start in list(design.starts.items())[1:]:
             size = design.size(product)
@@ -67,24 +69,29 @@ class Catalogue:
                 *(self.numbers + k for k in product.labels),
             )
             ridge = None if alpha is None else alpha * layout.penalty_factor[columns]
-            term: Term = Straight(f"product {start}", inputs, columns, ridge)
+            term: Term = Straight(f"product {start}", inputs, columns, ridge=ridge)
             if product.is_straight:
                 step = 1 / (layout.scale[inputs[0]] * self.fold_map.scale[start])
-                term = self.slopes[inputs[0]] = Straight("number", inputs, columns, ridge, step)
+                term = self.slopes[inputs[0]] = Straight(
+                    "number", inputs, columns, step, ridge=ridge
+                )
             elif len(inputs) == 1 and product.labels:
                 self.levels[inputs[0]] = columns, columns - start
-                term = Straight("label", inputs, columns, ridge)
+                term = Straight("label", inputs, columns, ridge=ridge)
                 if size >= (_LONG if size == max(lone) else _ALSO_LONG):
                     parameter_of = np.full(size, -1)
                     parameter_of[columns - start] = np.arange(len(columns))
-                    term = Levels("label", inputs, parameter_of, columns, ridge)
+                    term = Levels("label", inputs, parameter_of, columns, ridge=ridge)
             elif len(inputs) == 1 and product.parts[0].kind == "missing":
-                self.flags[inputs[0]], term = start, Straight("flag", inputs, columns, ridge)
+                self.flags[inputs[0]], term = start, Straight("flag", inputs, columns, ridge=ridge)
             else:
                 self._in_products.update(inputs)
             self.straight.append(term)
         spans = level_spans([len(label.levels) for label in design.absorbed])
-        self.straight += [FixedEffect(f"fixed {k}", (), k, span) for k, span in enumerate(spans)]
+        self.straight += [
+            FixedEffect(f"fixed {k}", (), k, span, ridge=np.zeros(span.stop - span.start))
+            for k, span in enumerate(spans)
+        ]
 
     def spec(self, terms: Collection[Term], family: Family) -> Spec:
         """`family` may be another than the table's own, whose targets it takes as they are."""
@@ -95,6 +102,25 @@ class Catalogue:
 
     def is_directed(self, position: int) -> bool:
         return position < self.numbers and bool(self.table.layout.directions[position])
+
+    @cached_property
+    def twins(self) -> set[int]:
+        """The numbers that are nearly another one in other units. Of such, the finest stands for
+        all."""
+        numbers = list(self.slopes)[:_MOST_COMPARED]
+        if len(numbers) < 2:
+            return set()
+        sample = self.table.sample
+        x = np.array([sample[i][:: -(-len(sample) // _COMPARED_ROWS)] for i in numbers])
+        x = np.nan_to_num(x - self.fold_map.means[numbers, None])
+        x /= np.abs(x).max(axis=1, keepdims=True) + 1e-300
+        x /= np.linalg.norm(x, axis=1, keepdims=True) + 1e-300
+        alike, twins = np.abs(x @ x.T) > _TWINS, set()
+        several = np.flatnonzero(alike.sum(axis=1) > 1).tolist()
+        for at in sorted(several, key=lambda at: -len(self.values(numbers[at]).values)):
+            if at not in twins:
+                twins |= set(np.flatnonzero(alike[at]).tolist()) - {at}
+        return {numbers[at] for at in twins}
 
     def can_take(self, position: int) -> bool:
         """Whether the input's own terms can hold any function of it."""
@@ -156,11 +182,11 @@ class Catalogue:
 
     def around_codes(self, term: Term) -> list[Term]:
         """A slope is for a number's ordinary values, and each code has an effect of its own."""
-        if term is not self.slopes.get(term.inputs[0] if term.inputs else -1):
+        if term.kind != "number":
             return [term]
         if not (codes := [v for v in self.values(term.inputs[0]).apart if v is not None]):
             return [term]
         axis = self.curve_axis(term.inputs[0])
         flags = np.eye(len(axis.mass))[:, len(axis.knots) :][:, : len(codes)]
         line = Smooth.of("number", (axis.with_modes(axis.line[:, None]),))
-        return [replace(line, stated=term.ridge), Smooth.of("code", (axis.with_modes(flags),))]
+        return [replace(line, ridge=term.ridge), Smooth.of("code", (axis.with_modes(flags),))]

@@ -61,6 +61,8 @@ class Columns:
             codes = np.column_stack([np.where(at < 0, len(spec.owner), at + s) for at, s in each])
             codes -= spec.border
         columns, block = slice(1 + dense.shape[1], None), readings.block
+        if spec.target is not None:
+            block = replace(block, y=spec.target(readings), offset=None)
         offset = np.zeros((len(block), 1)) if block.offset is None and spec.long else block.offset
         return replace(
             block, dense=dense, sparse=levels, columns=columns, offset=offset, absorbed=codes

@@ -23,6 +23,8 @@ class Dropping:
 
     def _restart(self, fit: Fit) -> None:
         self._fit, self._b = fit, fit.b.copy()
+        spans = (self._whole.spans[term.key] for term in self.terms)
+        self._places = np.concatenate([np.arange(span.start, span.stop) for span in spans])
         self._inverse = np.array([factor.root.T @ factor.root for factor in fit.factors])
         self._taken, self._count = np.empty_like(self._inverse), 0
 
@@ -70,6 +72,5 @@ class Dropping:
     def b(self) -> Array:
         """Of what is left, among the parameters of the fit that it began with."""
         b = np.zeros((len(self._b), len(self._whole.owner)))
-        for term in self.terms:
-            b[:, self._whole.spans[term.key]] = self._b[:, self._fit.spec.spans[term.key]]
+        b[:, self._places] = self._b
         return b

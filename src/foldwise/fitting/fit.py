@@ -54,7 +54,7 @@ class Fit:
         )
 
     def with_terms(self, terms: Iterable[Term], sizes: Mapping[Key, float] = {}) -> "Fit":
-        """What is known of each term carries over. A new one needs a first size."""
+        """What is known of each term carries over. `sizes` has the first one of a new term."""
         old, spec = self.spec, self.spec.with_terms(terms)
         source, columns = np.full(len(spec.owner), -1), []
         for term in spec.terms:
@@ -62,7 +62,9 @@ class Fit:
                 kept = np.arange(was.start, was.stop)[: term.width]
                 source[spec.spans[term.key]][: len(kept)] = kept
             columns.append(
-                self.sizes[:, old.owner[was.start]] if was else np.full(COMPONENTS, sizes[term.key])
+                self.sizes[:, old.owner[was.start]]
+                if was
+                else np.full(COMPONENTS, sizes.get(term.key, 1.0))
             )
         b, effects = (np.where(source < 0, 0, x[:, source]) for x in (self.b, self.design_effects))
         local = None
@@ -73,6 +75,11 @@ class Fit:
         return replace(
             self, spec=spec, b=b, sizes=np.transpose(columns), design_effects=effects, local=local
         )
+
+    def with_prior(self, term: Term, variances: Array) -> Term:
+        """The term with these prior variances, as a penalty that is no longer learned."""
+        scale = self.spec.loss_unit / self.spec.margin_unit**2 / self.rows.weight
+        return replace(term, ridge=self.dispersion / variances * scale)
 
     @cached_property
     def _parts(self) -> Array:
@@ -167,6 +174,11 @@ class Fit:
         assert self.local is not None
         step = self._step(self.b, self.local, [])
         return self._at(self.b + step, self.local.moved(step))
+
+    def released(self) -> "Fit":
+        """Having given up the memory of its columns."""
+        self.rows.release()
+        return self
 
     def renewed(self) -> "Fit":
         """With the information at exactly these parameters."""

@@ -15,11 +15,14 @@ from foldwise.fitting.tables import Shape as Table
 from foldwise.fitting.tables import Tables
 from foldwise.fitting.trained import Additive
 from foldwise.inference.covariance import Uncertainty
+from foldwise.inference.fit_statistics import fit_statistics
 from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array, to_digits
 from foldwise.numerics.logits import against_first_class
 from foldwise.terms.levels import Levels
+from foldwise.terms.straight import Straight
+from foldwise.tuning.search import Trained
 
 _DIGITS = 7
 _FAINTEST = 1e-10  # of a shape's largest variance: a direction with less is not saved
@@ -33,6 +36,7 @@ class Saved:
     # The root's rows for the shapes' bases, (directions, margins, rank).
     shape_root: Array | None
     unknown: Array  # the straight terms that the root leaves out
+    left_out: Array  # those that the search did without
     fixed_effects: Array | None
     tests: dict[str, TermTest]  # of the shapes
     untested: set[int]  # the inputs whose straight terms have no test of their own
@@ -46,6 +50,7 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
     if found.root is not None:
         root, is_whole = whole_root(fit, found.root, found.variance)
         roots = model.tables(root.reshape(len(root), -1))
+        is_whole &= fit.spec.family.is_quadratic or found.method != "posterior"  # or still shrunk
         for term in () if is_whole else fit.spec.long:
             unknown[term.columns if isinstance(term, Levels) else []] = True
         straight = roots.straight[:, outputs:].reshape(len(unknown), outputs, -1)
@@ -78,9 +83,36 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
     }
     fixed = None if tables.fixed_effects is None else tables.fixed_effects[:, 0]
     shape_root = np.concatenate(coordinates) if coordinates else None
+    left_out, used = np.zeros(len(unknown), bool), {term.inputs for term in fit.spec.terms}
+    for offered in model.catalogue.straight:
+        if isinstance(offered, Straight | Levels) and offered.inputs not in used:
+            left_out[offered.columns] = True
     untested = {i for term in (*fit.spec.smooth, *fit.spec.long) for i in term.inputs}
     design = with_limits(design, limits)
-    return Saved(design, found, tuple(shapes), shape_root, unknown, fixed, tests, untested)
+    return Saved(
+        design, found, tuple(shapes), shape_root, unknown, left_out, fixed, tests, untested
+    )
+
+
+def as_shrunk(free: Saved, model: Additive, tables: Tables, trained: Trained) -> Saved:
+    """The form of the model that predicts, with the uncertainty of its effects `free` of
+    shrinkage."""
+    parameters, loss = float(model.fit.freedom.sum()), trained.training_loss()
+    own, statistics = (
+        saved_form(model, tables, Uncertainty("none", "", parameters)),
+        free.uncertainty.statistics,
+    )
+    with np.errstate(all="ignore"):
+        if model.family == model.fit.spec.family:
+            found = fit_statistics(
+                trained, loss, parameters, free.uncertainty.likelihood_constant, has_constant=True
+            )
+            statistics = statistics | {k: float(v) for k, v in found.items() if np.isfinite(v)}
+    statistics = statistics | {"parameters": parameters}
+    if "deviance" in statistics:
+        statistics["deviance"] = loss * trained.train.weight
+    uncertainty = replace(free.uncertainty, statistics=statistics)
+    return replace(own, uncertainty=uncertainty, shape_root=free.shape_root, unknown=free.unknown)
 
 
 def _rows(rows: list[list[float]]) -> tuple[tuple[float, ...], ...]:

@@ -1,6 +1,6 @@
 """All that says which additive model it is."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from foldwise.engine.fold_map import FoldMap
 from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 from foldwise.terms.levels import FixedEffect, Levels
+from foldwise.terms.readings import Readings
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.straight import Straight
 from foldwise.terms.term import Key, Term
@@ -27,6 +28,7 @@ class Spec:
     # Parameters and losses are measured in these, so that they are near 1 in any units.
     margin_unit: float
     loss_unit: float
+    target: Callable[[Readings], Array] | None = None  # in place of the table's own
 
     def with_terms(self, terms: Iterable[Term]) -> "Spec":
         def place(term: Term) -> tuple[int, int]:

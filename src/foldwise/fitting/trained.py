@@ -74,20 +74,18 @@ def _carrying(problem: Problem, tables: dict[int, Tables], family: Family) -> Pr
     return view
 
 
-def as_validation(models: list[Additive], held: list[Array], losses: Array) -> Validation:
-    """With one candidate, and one entry for each held-out cell."""
-    by_problem: dict[Problem, list[tuple[Additive, Tables, int, float]]] = {}
-    for model, cells, loss in zip(models, held, losses, strict=True):
-        tables = tabulate(model.fit, model.fit.b.T * model.fit.spec.margin_unit)
-        own = by_problem.setdefault(model.straight.problem.whole, [])
-        own += [(model, tables, cell, loss) for cell in np.flatnonzero(cells).tolist()]
-    rounds, scores = [], []
-    for problem, own in by_problem.items():
-        view = _carrying(problem, {cell: tables for _, tables, cell, _ in own}, models[0].family)
-        cells = np.eye(problem.cells)[[cell for _, _, cell, _ in own]]
-        b = np.array([tables.straight.T.ravel() for _, tables, _, _ in own])[:, None]
-        rounds.append((Round(view, [model.train for model, *_ in own], cells), b))
-        scores += [(loss, problem.moments.sums[cell, 0]) for _, _, cell, loss in own]
-    loss, weights = np.transpose(scores)
-    status = np.full((len(loss), 1), Status.CONVERGED)
-    return Validation(rounds, loss[:, None], status, weights, np.zeros(len(loss)))
+def as_validation(models: list[Additive], held: list[Array]) -> Validation:
+    """With one candidate, which is yet to be scored, and one entry for each held-out cell."""
+    by_problem: dict[Problem, dict[int, tuple[TrainingSet, Tables]]] = {}
+    for model, cells in zip(models, held, strict=True):
+        own = model.train, tabulate(model.fit, model.fit.b.T * model.fit.spec.margin_unit)
+        by_cell = by_problem.setdefault(model.straight.problem.whole, {})
+        by_cell |= dict.fromkeys(np.flatnonzero(cells).tolist(), own)
+    rounds = []
+    for problem, by_cell in by_problem.items():
+        trains, tables = zip(*by_cell.values(), strict=True)
+        view = _carrying(problem, dict(zip(by_cell, tables, strict=True)), models[0].family)
+        b = np.array([own.straight.T.ravel() for own in tables])[:, None]
+        rounds.append((Round(view, trains, np.eye(problem.cells)[list(by_cell)]), b))
+    unknown = np.zeros((sum(map(len, by_problem.values())), 1))
+    return Validation(rounds, unknown, unknown + Status.CONVERGED, unknown[:, 0] + 1, unknown[:, 0])

@@ -80,8 +80,9 @@ _EXPLANATIONS = {
         "as a prior. They have no p-values; use --alpha 0 for those."
     ),
     "learned": say(
-        "These are approximate posterior intervals, which take the penalties as a prior. They have "
-        "no p-values; use --alpha 0 for those."
+        "The coefficients are shrunk, so as to predict well. Errors and intervals are those of the "
+        "same effects free of shrinkage, given the other columns in the model. They have no "
+        "p-values; state a --formula for those."
     ),
     "smooth": say("Intervals and tests take the smoothness of the shapes as given."),
     "lasso": say(
@@ -109,6 +110,7 @@ class Uncertainty:
     residual_sd: float | None = None
     statistics: dict[str, float] = field(default_factory=dict)
     variance: float = 1.0  # the dispersion that the errors take
+    likelihood_constant: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,8 @@ def infer(
             statistics |= overall_test(
                 trained, loss, constant, robust, *noise, is_within=bool(absorbed)
             )
-    return replace(found, statistics={k: float(v) for k, v in statistics.items() if np.isfinite(v)})
+    statistics = {k: float(v) for k, v in statistics.items() if np.isfinite(v)}
+    return replace(found, statistics=statistics, likelihood_constant=sums.likelihood_constant)
 
 
 def row_kernel_arguments(

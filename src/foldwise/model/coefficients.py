@@ -40,7 +40,8 @@ def coefficient_table(model: ModelData, level: float = 0.95) -> pl.DataFrame:
     if model.margins > 1:
         columns["class"] = [label for label in model.target.classes[1:] for _ in model.terms]
     columns["term"] = [term.name for term in model.terms] * model.margins
-    bounds = {"lower": value - reach, "upper": value + reach}
+    centre = by_margin(model.without_shrinkage(), "coefficient")
+    bounds = {"lower": centre - reach, "upper": centre + reach}
     columns |= {"coefficient": value, "std_error": error, **bounds}
     columns |= {"statistic": statistic, "p_value": two_sided_p(statistic, df)}
     if ratio_column := model.family.ratio_column:

@@ -228,6 +228,10 @@ class Evaluator:
         by_term = self.root[:, : len(self.model.terms)].transpose(1, 0, 2)
         return self.tables(by_term.reshape(len(by_term), -1))
 
+    @cached_property
+    def _unshrunk(self) -> "Evaluator":
+        return Evaluator(self.model.without_shrinkage())
+
     def shape_root(self, shape: Shape) -> Array:
         """(margins, directions of its basis, rank)"""
         before = self.model.shapes[: self.model.shapes.index(shape)]
@@ -237,6 +241,9 @@ class Evaluator:
     def noise(self, rows: Rows, inputs: Collection[int] | None = None) -> Array:
         """(rows, margins, rank): `noise[i] @ noise[i].T` is the covariance of row i's margins; or
         of the effect of just these `inputs`."""
+
+        if self.model.unshrunk:
+            return self._unshrunk.noise(rows, inputs)
 
         def counts(own: Iterable[int]) -> bool:
             return inputs is None or set(own) == set(inputs)

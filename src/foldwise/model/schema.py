@@ -1,9 +1,10 @@
 """Everything that a model file holds. docs/model-format.md describes each field."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.inputs import Factor, Input, reference_first
@@ -166,6 +167,26 @@ class ShapeScores(Struct, frozen=True):
     loss: float
     straight_loss: float
     is_chosen: bool
+    sizes: tuple[float, ...] = ()  # the loss of the best model of 1, 2, ... effects
+    further: tuple[tuple[str, ...], ...] = ()  # the columns of each effect that would join next
+
+
+class LeftOut(Struct, frozen=True, omit_defaults=True):
+    """A column that the search did without."""
+
+    column: str
+    # It says nothing clear of the target; it helps too little; or `told_by` says much the same.
+    reason: Literal["useless", "small", "told"]
+    told_by: str | None = None
+    terms: tuple[str, ...] = ()  # the names that its coefficients would have had
+
+
+class Unshrunk(Struct, frozen=True, omit_defaults=True):
+    """The same terms with no shrinkage, and their shapes. The covariance is of these."""
+
+    weights: tuple[tuple[float, ...], ...]
+    coefficients: tuple[tuple[float | None, ...], ...]
+    shapes: tuple[Shape, ...] = ()
 
 
 class ModelData(Struct, frozen=True, kw_only=True):
@@ -189,6 +210,8 @@ class ModelData(Struct, frozen=True, kw_only=True):
     offsets: tuple[Offset, ...] = ()  # their inputs come last
     shapes: tuple[Shape, ...] = ()
     shape_scores: ShapeScores | None = None  # None where there was no search
+    left_out: tuple[LeftOut, ...] = ()
+    unshrunk: Unshrunk | None = None  # None if the model is not shrunk, or has no such estimate
     learned_penalties: bool = False  # each column had its own, in place of `chosen`
     increasing: tuple[str, ...] = ()  # the columns with which the prediction never falls
     decreasing: tuple[str, ...] = ()  # and those with which it never rises
@@ -201,6 +224,17 @@ class ModelData(Struct, frozen=True, kw_only=True):
         if (target := self.target).ceiling:
             return LogLinear(ceiling=target.ceiling)
         return family_of(self.task, len(target.classes), power=target.power, link=target.link)
+
+    def without_shrinkage(self) -> Self:
+        """The model whose effects are to be read and tested. It predicts a little less well."""
+        if (free := self.unshrunk) is None:
+            return self
+        each = zip(self.terms, free.weights, free.coefficients, strict=True)
+        terms = tuple(
+            replace(term, weight=w, coefficient=c, at_bound=term.at_bound and not any(w))
+            for term, w, c in each
+        )
+        return replace(self, terms=terms, shapes=free.shapes, unshrunk=None)
 
     @property
     def features(self) -> tuple[Input, ...]:

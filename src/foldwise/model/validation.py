@@ -26,10 +26,15 @@ def validate(model: ModelData) -> None:
     _validate_target(model)
     _validate_inputs(model)
     _validate_effects_and_offsets(model)
-    _validate_terms(model)
-    for shape in model.shapes:
-        _validate_shape(model, shape)
-    _validate_summaries(model)
+    if free := model.unshrunk:
+        _require(
+            len(free.weights) == len(free.coefficients) == len(model.terms), "wrong unshrunk terms"
+        )
+    for own in (model, model.without_shrinkage())[: 1 + bool(free)]:
+        _validate_terms(own)
+        for shape in own.shapes:
+            _validate_shape(own, shape)
+    _validate_summaries(model.without_shrinkage())
     _validate_derived(model)
 
 

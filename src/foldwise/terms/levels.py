@@ -15,15 +15,10 @@ class Levels(Term):
 
     parameter_of: Array  # each level's; −1 for one that has none, as a baseline
     columns: Array  # positions among the design's terms
-    stated: Array | None = None
 
     @property
     def width(self) -> int:
         return len(self.columns)
-
-    @property
-    def ridge(self) -> Array | None:
-        return self.stated
 
     def parameters(self, readings: Readings) -> Array:
         """Each row's."""
@@ -40,10 +35,6 @@ class FixedEffect(Term):
     @property
     def width(self) -> int:
         return int(self.span.stop - self.span.start)
-
-    @property
-    def ridge(self) -> Array:
-        return np.zeros(self.width)
 
     def parameters(self, readings: Readings) -> Array:
         assert readings.block.absorbed is not None

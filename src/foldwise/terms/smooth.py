@@ -18,7 +18,6 @@ from foldwise.terms.term import Entries, Term
 class Smooth(Term):
     axes: tuple[Axis, ...]
     modes: Array  # (axes, width): which mode of each axis a column multiplies
-    stated: Array | None = None
 
     @classmethod
     def of(cls, kind: str, axes: tuple[Axis, ...], most: float = np.inf) -> "Smooth":
@@ -36,10 +35,6 @@ class Smooth(Term):
     @property
     def width(self) -> int:
         return int(self.modes.shape[1])
-
-    @property
-    def ridge(self) -> Array | None:
-        return self.stated
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -18,16 +18,11 @@ class Straight(Term):
     """Some of the design's columns, standardised as the straight model has them."""
 
     columns: Array  # positions among the design's terms
-    stated: Array | None = None
     step: float = 0.0  # if it is a number's own slope: what one unit adds to its column
 
     @property
     def width(self) -> int:
         return len(self.columns)
-
-    @property
-    def ridge(self) -> Array | None:
-        return self.stated
 
     def rises(self, number: int, knots: Array) -> tuple[Array, Array] | None:
         if not self.step or self.inputs != (number,):

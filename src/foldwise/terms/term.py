@@ -1,7 +1,7 @@
 """What every term provides. A model is link(mean) = offset + the sum of its terms."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,11 +17,13 @@ class Term(ABC):
     """Some parameters that share a penalty, and the columns that they multiply.
 
     The penalty is a normal prior. Parameter j has the variance Σ over components c of
-    size[c] · spectra[c, j], and the fit learns the sizes. Or else the user stated a `ridge`.
+    size[c] · spectra[c, j], and the fit learns the sizes. Or else it has a fixed `ridge`.
     """
 
     kind: str  # terms of one kind are expected to be of about one size
     inputs: tuple[int, ...]  # positions among the design's numbers and then its labels
+    # Each parameter's penalty, beside the mean loss, unless that is to be learned.
+    ridge: Array | None = field(default=None, kw_only=True)
 
     @property
     def key(self) -> Key:
@@ -35,11 +37,6 @@ class Term(ABC):
     @property
     def spectra(self) -> Array:
         return np.ones((1, self.width))
-
-    @property
-    def ridge(self) -> Array | None:
-        """Each parameter's stated penalty, beside the mean loss."""
-        return None
 
     def rises(self, number: int, knots: Array) -> tuple[Array, Array] | None:
         """How each column rises with a number from knot to knot, if it depends on that.

@@ -18,6 +18,13 @@ from foldwise.reading.table import Kind
 
 
 @dataclass(frozen=True)
+class SearchColumns:
+    straight: list[str]
+    no_pairs: list[list[str]]  # each is a column or a pair
+    focus: list[str]
+
+
+@dataclass(frozen=True)
 class Columns:
     formula: Formula
     selection: Selection
@@ -28,6 +35,7 @@ class Columns:
     labels: frozenset[str]  # those that the user said are labels
     promised: dict[str, int]  # +1 for each column in --increasing, −1 in --decreasing
     directions: dict[str, int]  # what that takes of each feature, derived ones too
+    search: SearchColumns
 
     @property
     def stored_kinds(self) -> dict[str, Kind | None]:
@@ -216,7 +224,15 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         named = [*named, time]
     rising, falling = with_derived(options.increasing), with_derived(options.decreasing)
     promised = _directions(rising, falling, [*features, *behind])
-    named = [*named, *promised]
+    pairs = [many([name] if name in columns else name.split(":", 1)) for name in options.no_pairs]
+    search = SearchColumns(many(options.straight), pairs, many(options.focus))
+    asked = [*search.straight, *search.focus, *(name for pair in pairs for name in pair)]
+    if strays := [name for name in asked if name not in features]:
+        raise InputError.saying(
+            "'{name}' is named in --straight, --no-pairs or --focus, but it is not a feature.",
+            name=strays[0],
+        )
+    named = [*named, *promised, *search.focus]
     added = [exposure, *(atom.column for atom in formula.offsets)]
     if opposed := [name for name in promised if promised[name] < 0 and name in added]:
         raise InputError.saying(
@@ -238,4 +254,5 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         frozenset(labels),
         promised,
         directions,
+        search,
     )

@@ -39,7 +39,7 @@ from foldwise.tuning.leave_one_out import suits_leverages
 from foldwise.workflow.findings import Role
 from foldwise.workflow.fixed_effects import check_absorbing
 from foldwise.workflow.listed_roles import list_roles
-from foldwise.workflow.named_columns import resolve_columns
+from foldwise.workflow.named_columns import SearchColumns, resolve_columns
 
 _FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
 
@@ -59,6 +59,7 @@ class Prepared:
     dependence: Dependence
     promised: dict[str, int]  # the directions, by the columns that the user named
     derived: tuple[Derivation, ...]  # the table's columns that the formula computes
+    search_columns: SearchColumns
 
     @property
     def uses_group(self) -> bool:
@@ -191,6 +192,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         dependence,
         columns.promised,
         derived,
+        columns.search,
     )
 
 

@@ -7,14 +7,18 @@ from foldwise.families import LogLinear
 from foldwise.messages import say
 from foldwise.options import Options
 from foldwise.reading import RawTable
-from foldwise.workflow.choosing.model_selection import choose
+from foldwise.tuning.search import Trained
+from foldwise.workflow.choosing.model_selection import ModelSelection, choose
 from foldwise.workflow.findings import Findings
 from foldwise.workflow.held_out import best_threshold
 from foldwise.workflow.preparation import prepare
 from foldwise.workflow.results.gathering import conclude, describe_target, score_steps
 from foldwise.workflow.results.verdict import heed_subjects
 from foldwise.workflow.row_sets import RowSets
-from foldwise.workflow.search.additive_steps import additive_steps
+from foldwise.workflow.search.open_model import OpenSearch
+from foldwise.workflow.search.outcome import Outcome
+from foldwise.workflow.search.splits import Splits
+from foldwise.workflow.search.stated import fit_stated
 
 
 def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
@@ -24,7 +28,7 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
     row_sets.step(say("1. Cross-validating"))
     selection = choose(row_sets, options)
     straight, final = selection.retrain()
-    outcome = additive_steps(selection, straight, final)
+    outcome = _additive(selection, straight, final)
     folds, trained = (selection.shortlist.validation, selection.shortlist.ranking[0]), straight
     if tested := outcome.tested:
         folds = outcome.validation, 0
@@ -43,3 +47,15 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
 
     row_sets.step(say("Standard errors"))
     return heed_subjects(conclude(raw, selection, outcome, trained, final, target, *held_out))
+
+
+def _additive(selection: ModelSelection, training: Trained, final: Trained) -> Outcome:
+    """`training` and `final` are the straight models of steps 2 and 4, where its fits start."""
+    row_sets, baseline = selection.row_sets, selection.baseline
+    if row_sets.training.design.shapes:
+        row_sets.step(say("1. Cross-validating curves and pairs"))
+        return fit_stated(Splits(selection, training, final))
+    if row_sets.options.most_shapes == "none" or baseline is None:
+        return Outcome()
+    row_sets.step(say("1. Choosing the effects"))
+    return OpenSearch(Splits(selection, training, final), row_sets, baseline).run()

@@ -59,6 +59,7 @@ def marginal_effects(
 ) -> tuple[pl.DataFrame, list[Note]]:
     """[class], term, effect, std_error, lower and upper; and notices. Null is what is not known."""
     check_level(level)
+    model = model.without_shrinkage()
     weights, kinds = weighing_column(weights, counts), source_kinds(model)
     encoder = InputEncoder(Evaluator(model))
     weighing, notices = _weighing(model, raw, weights)

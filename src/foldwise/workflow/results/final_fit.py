@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from foldwise.design.design import Design
 from foldwise.engine.absorbing.counting import count_absorbed
 from foldwise.engine.absorbing.within import Within
+from foldwise.fitting.lifting import lifted
 from foldwise.fitting.posterior import posterior
-from foldwise.fitting.saving import Saved, saved_form
+from foldwise.fitting.saving import Saved, as_shrunk, saved_form
 from foldwise.fitting.trained import Additive
 from foldwise.inference.covariance import Request, Uncertainty, infer
 from foldwise.inference.term_tests import TermTests, compare_whole_terms
 from foldwise.inference.units import final_coefficients
 from foldwise.messages import say, sentences
-from foldwise.model.schema import Candidate
+from foldwise.model.schema import Candidate, Shape
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.search import Trained
@@ -20,6 +21,7 @@ from foldwise.workflow.fixed_effects import absorbed_notes
 from foldwise.workflow.results.aliasing import Aliasing, find_aliasing
 from foldwise.workflow.results.bounds import Bounds, find_bounds
 from foldwise.workflow.row_sets import RowSets
+from foldwise.workflow.search.outcome import Outcome
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,28 @@ class FinalFit:
     additive: Saved | None
     notes: tuple[Note, ...]
     term_tests: TermTests
+    unshrunk: (
+        tuple[Trained, tuple[Shape, ...]] | None
+    )  # the fit that `uncertainty` is of, if another
 
 
-def final_fit(row_sets: RowSets, straight: Trained, additive: Additive | None) -> FinalFit:
+def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFit:
     options, design, trained = row_sets.options, row_sets.everything.design, straight
     request, notes = _request(row_sets, straight)
-    saved = None
-    if additive is None:
+    saved = unshrunk = None
+    if (additive := outcome.final) is None:
         is_exact = options.solver == "auto" and not design.absorbed
         b, coefficients = final_coefficients(trained, exact=is_exact)
         trained = replace(trained, solution=replace(trained.solution, b=b[None]))
         loss = trained.training_loss()
         uncertainty = infer(trained, loss, request)
     else:
-        trained, saved = _with_uncertainty(additive, request, grouped=bool(options.group))
+        free = lifted(additive, outcome.searched.wishes.straight) if outcome.searched else additive
+        trained, saved = _with_uncertainty(free, request, grouped=bool(options.group))
+        if free is not additive:
+            unshrunk, tables = (trained, saved.shapes), additive.tables()
+            trained = additive.trained(tables, additive.training_loss())
+            saved = as_shrunk(saved, additive, tables, trained)
         design, uncertainty, loss = saved.design, saved.uncertainty, trained.training_loss()
         coefficients = final_coefficients(trained, exact=False)[1]
     if design.absorbed and request.errors == "cluster" and uncertainty.method != "none":
@@ -84,6 +94,7 @@ def final_fit(row_sets: RowSets, straight: Trained, additive: Additive | None) -
         saved,
         tuple(notes),
         tests,
+        unshrunk,
     )
 
 

@@ -1,11 +1,14 @@
 """Gathering the steps' models and scores into findings."""
 
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.retransformation import with_correction
 from foldwise.messages import say
-from foldwise.model.schema import ShapeScores, Target
+from foldwise.model.model import Model
+from foldwise.model.schema import LeftOut, ShapeScores, Target
 from foldwise.notes import Note
 from foldwise.options import Options
 from foldwise.reading import RawTable
@@ -28,7 +31,7 @@ from foldwise.workflow.results.split_summary import summarise_splits, time_notes
 from foldwise.workflow.results.verdict import Choices, Evidence, judge
 from foldwise.workflow.row_margins import RowMargins
 from foldwise.workflow.row_sets import RowSets
-from foldwise.workflow.search.additive_steps import Outcome
+from foldwise.workflow.search.outcome import Outcome
 
 _LOG_LINK = Note(
     "link",
@@ -98,7 +101,7 @@ def conclude(
     """`trained` is step 2's model, and `straight` is step 4's before any shapes."""
     row_sets, options = selection.row_sets, selection.row_sets.options
     prepared, place = row_sets.prepared, row_sets.place
-    final = final_fit(row_sets, straight, outcome.final)
+    final = final_fit(row_sets, straight, outcome)
     training_loss = trained.training_loss() if row_sets.has_test else final.loss
     splits = summarise_splits(row_sets, selection.repeats)
     notes = (
@@ -128,9 +131,13 @@ def conclude(
     sample = prepared.used_rows()
     corrected = corrected or with_correction(final.trained, target)
     model = assemble(final, prepared, *corrected, validation, test, notes, sample, place)
-    model = replace(model, shape_scores=_shape_scores(outcome, validation))
+    model = replace(
+        model,
+        shape_scores=_shape_scores(model, outcome, validation),
+        left_out=_left_out(model, outcome),
+    )
     scores, columns = selection.scores, len({entry.column for entry in model.features})
-    has_looked = outcome.losses or final.additive or len({s.candidate.degree for s in scores}) > 1
+    has_looked = outcome.searched or final.additive or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
         Evidence(
             target,
@@ -181,13 +188,39 @@ def _unseen_label(prepared: Prepared) -> str | None:
     return prepared.selection.group if prepared.uses_group and not prepared.selection.time else None
 
 
-def _shape_scores(outcome: Outcome, validation: HeldOut | None) -> ShapeScores | None:
-    if outcome.losses is None or validation is None:
+def _shape_scores(model: Model, outcome: Outcome, validation: HeldOut | None) -> ShapeScores | None:
+    if (found := outcome.searched) is None or validation is None:
         return None
-    (shaped, straight), loss = outcome.losses, validation.scores["loss"].value
+    loss = validation.scores["loss"].value
     if outcome.final is None:  # the straight model's scores may be of several repeats
-        return ShapeScores(max(loss + shaped - straight, 0.0), loss, is_chosen=False)
-    return ShapeScores(loss, straight, is_chosen=True)
+        return ShapeScores(
+            max(loss + found.loss - found.straight_loss, 0.0), loss, False, found.sizes
+        )
+    further = tuple(tuple(model.inputs[i].column for i in effect) for effect in found.further)
+    return ShapeScores(loss, found.straight_loss, True, found.sizes, further)
+
+
+def _left_out(model: Model, outcome: Outcome) -> tuple[LeftOut, ...]:
+    if (found := outcome.searched) is None or outcome.final is None:
+        return ()
+    used, left_out = {i for term in outcome.final.fit.spec.terms for i in term.inputs}, []
+    names: dict[int, list[str]] = defaultdict(list)
+    for term in model.terms[1:]:
+        names[term.factors[0].input].append(term.name)
+    for position, entry in enumerate(model.features):
+        if position not in used:
+            own = LeftOut(
+                entry.column,
+                "small" if position in found.helpful else "useless",
+                None,
+                tuple(names[position]),
+            )
+            if position in found.told_by:
+                own = replace(
+                    own, reason="told", told_by=model.inputs[found.told_by[position]].column
+                )
+            left_out.append(own)
+    return tuple(left_out)
 
 
 def _convergence(final: Trained, options: Options, passes: int) -> Convergence:

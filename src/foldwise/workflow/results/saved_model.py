@@ -18,10 +18,10 @@ from foldwise.fitting.saving import Saved
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.importance import UsedRows, measure_importance
-from foldwise.inference.units import Units
+from foldwise.inference.units import Units, final_coefficients
 from foldwise.messages import say, sentences
 from foldwise.model.model import Model
-from foldwise.model.schema import Caution, Inference, Offset, Target, Term
+from foldwise.model.schema import Caution, Inference, Offset, Target, Term, Unshrunk
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array, to_digits
 from foldwise.numerics.spectrum import qr_factor
@@ -127,11 +127,20 @@ def assemble(
     units, at_bound = Units(trained.problem, trained.train), final.bounds.reached
     errors = _standard_errors(design, units, final.uncertainty, final.coefficients.shape)
     errors[(final.aliasing.involved & (trained.candidate.alpha > 0)) | at_bound] = np.nan
+    if shaped:
+        errors[shaped.left_out] = np.nan
     if shaped and shaped.unknown.any():
         errors[shaped.unknown] = errors[0] = np.nan
     model = bare_model(
         design, trained, final.coefficients, target, errors, final.aliasing.inflation, at_bound
     )
+    if final.unshrunk:
+        free, shapes = final.unshrunk
+        terms = bare_model(design, free, final_coefficients(free, exact=False)[1], target).terms
+        found = Unshrunk(
+            tuple(t.weight for t in terms), tuple(t.coefficient for t in terms), shapes
+        )
+        model = msgspec.structs.replace(model, unshrunk=found)
     if design.absorbed:
         constant = float(units.weights(trained.b)[0, 0, 0])
         model = with_fixed_effects(

@@ -1,1 +1,1 @@
-"""The search over additive models. Start at `additive_steps.py`."""
+"""Steps 1, 2 and 4 of an additive model. Start at `stated.py` or `open_model.py`."""

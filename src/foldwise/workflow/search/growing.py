@@ -8,6 +8,7 @@ import heapq
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from foldwise.workflow.search.screening import Promise, promising_curves, promis
 EFFORT = Effort(updates=6, settled=0.3, pull=0.3)
 MOST_COLUMNS = 1300  # for one output
 _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
+_LEAST_EVIDENCE, _ON_TRIAL = 1.0, 0.3  # until the last round, this share of the bar will do
+_FINE = 50  # a pair that promises so much evidence gets twice the knots
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
 _FAINT = 0.05  # a parameter with fewer degrees of freedom is not worth its column
 _CROWDED = 0.4  # a term that uses more than this share of its columns gets more
@@ -29,26 +32,50 @@ _SHAPES = ("curve", "pair")
 
 
 @dataclass(frozen=True)
+class Wishes:
+    """What the user asked of the search. Columns are positions among the inputs."""
+
+    most_effects: int | Literal["all"] | None = None
+    pairs: bool = True
+    straight: Collection[int] = ()
+    no_pairs: Collection[tuple[int, ...]] = ()  # columns, and single pairs
+    focus: Collection[int] = ()
+
+
+@dataclass(frozen=True)
 class Grower:
     catalogue: Catalogue
-    pairs: bool = True
+    wishes: Wishes
+    looks: bool = True  # whether to look for curves and pairs at all
 
     def bar(self, fit: Fit, kind: str) -> float:
-        """The log evidence that a curve or pair needs. It allows for how many were tried."""
-        inputs = {term.inputs for term in fit.spec.terms if len(term.inputs) == 1}
-        tried = len(inputs) if kind == "curve" else math.comb(min(len(inputs), _MOST_PAIRED), 2)
-        return BAR[0] * math.log(1 + tried) + BAR[1]
+        """The log evidence that a curve or pair needs. Unless only predictions matter, it allows
+        for how many were tried, so that chance seldom lets one in."""
+        if self.wishes.most_effects == "all":
+            return _LEAST_EVIDENCE
+        inputs = len({term.inputs for term in fit.spec.terms if len(term.inputs) == 1})
+        tried = inputs if kind == "curve" else math.comb(min(inputs, _MOST_PAIRED), 2)
+        return math.log(1 + tried) + 0.5
+
+    def _may_bend(self, fit: Fit) -> list[int]:
+        """The strongest first."""
+        twins = () if self.wishes.most_effects == "all" else self.catalogue.twins
+        return [i for i in self._strongest(fit) if i not in self.wishes.straight and i not in twins]
 
     def with_curves(self, fit: Fit) -> Fit:
         """From a fit of straight terms, whose penalties need not be learned yet."""
+        if not self.looks:
+            return fit.learn(EFFORT)
         residuals = Residuals(fit)
         fit = self._joined(fit, residuals, self._curves(fit, residuals)).learn(EFFORT)
         straight = np.arange(sum(term.width for term in fit.spec.straight))
         return Residuals(fit).design_effects(fit, straight, are_fitted=True).learn(EFFORT)
 
     def with_pairs(self, fit: Fit) -> Fit:
-        for _ in range(_ROUNDS if self.pairs else 1):
-            fit = self.pruned(fit, 0.3)
+        if not self.looks:
+            return fit
+        for _ in range(_ROUNDS if self.wishes.pairs else 1):
+            fit = self.pruned(fit, _ON_TRIAL)
             residuals = Residuals(fit)
             new = self._curves(fit, residuals) + self._pairs(fit, residuals)
             if (grown := self._joined(fit, residuals, new)) is fit:
@@ -74,28 +101,36 @@ class Grower:
 
     def _curves(self, fit: Fit, residuals: Residuals) -> list[tuple[Smooth, Promise]]:
         catalogue = self.catalogue
-        numbers = (i for i in sorted(self._strongest(fit)) if i < catalogue.numbers)
+        numbers = (i for i in sorted(self._may_bend(fit)) if i < catalogue.numbers)
         open_ = [i for i in numbers if ("curve", (i,)) not in fit.spec.spans]
         axes = [catalogue.curve_axis(i) for i in open_ if len(catalogue.values(i).values) > 2]
         found = promising_curves(residuals, axes)[:_CURVES_PER_ROUND]
-        least = PROMISE * self.bar(fit, "curve")
+        least = max(_LEAST_EVIDENCE, _ON_TRIAL * self.bar(fit, "curve"))
         each = (
             (catalogue.curve(p.inputs[0], 8 + 2 * p.gain**0.4), p) for p in found if p.gain > least
         )
         return [(term, promise) for term, promise in each if term]
 
     def _pairs(self, fit: Fit, residuals: Residuals) -> list[tuple[Smooth, Promise]]:
-        strongest = sorted(self._strongest(fit)[:_MOST_PAIRED]) if self.pairs else []
+        banned = self.wishes.no_pairs
+        allowed = [i for i in self._may_bend(fit) if self.wishes.pairs and (i,) not in banned]
+        strongest = sorted(allowed[:_MOST_PAIRED])
         if len(axes := list(filter(None, map(self.catalogue.pair_axis, strongest)))) < 2:
             return []
-        least = PROMISE * self.bar(fit, "pair")
+        least = max(_LEAST_EVIDENCE, _ON_TRIAL * self.bar(fit, "pair"))
         found = [
             promise
             for promise in promising_pairs(residuals, axes)
+            if promise.inputs not in banned
             if promise.gain > least and ("pair", promise.inputs) not in fit.spec.spans
         ]
         each = (
-            (self.catalogue.pair(p.inputs, 25 * math.log10(10 + 3 * p.gain), fine=p.gain > FINE), p)
+            (
+                self.catalogue.pair(
+                    p.inputs, 25 * math.log10(10 + 3 * p.gain), fine=p.gain > _FINE
+                ),
+                p,
+            )
             for p in found[:_PAIRS_PER_ROUND]
         )
         return [(term, promise) for term, promise in each if term]
@@ -149,9 +184,6 @@ class Grower:
         if sum(term.width for term in terms) == len(fit.spec.owner):
             return fit
         return fit.with_terms(terms).at_optimum()
-
-
-BAR, PROMISE, FINE = [1.0, 0.5], 0.3, 50
 
 
 def _drop_below(dropping: Dropping, terms: Collection[Term], bars: dict[str, float]) -> None:

@@ -1,6 +1,6 @@
 """The rows of each additive fit in the four steps, and where that fit starts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,10 +11,10 @@ from foldwise.engine.mean_losses import mean_losses
 from foldwise.engine.problem import Problem
 from foldwise.families import Family
 from foldwise.fitting.catalogue import Catalogue
-from foldwise.fitting.fit import Fit
+from foldwise.fitting.fit import Effort, Fit
 from foldwise.fitting.rows import Rows, Table
 from foldwise.fitting.spec import Spec
-from foldwise.fitting.trained import Additive
+from foldwise.fitting.trained import Additive, as_validation
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Settings, Solution
 from foldwise.system.threads import parallel_map
@@ -23,9 +23,11 @@ from foldwise.terms.straight import Straight
 from foldwise.tuning.search import Search, Trained
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.choosing.model_selection import ModelSelection
+from foldwise.workflow.search.outcome import Outcome
 
 S = TypeVar("S")
 _MOST_MODELS = 10  # with more folds, neighbouring ones are held out together
+_LAST = Effort(updates=0, settled=1e-7)
 _FIT_BYTES = 400e6  # what one fit of a short table may take
 
 
@@ -51,8 +53,9 @@ class Split:
                 fit.b[:, 0] -= b[:, term.columns] @ train.fold_map.mean[term.columns]
         return fit
 
-    def model(self, fit: Fit, family: Family) -> Additive:
-        return Additive(fit, self.catalogue, self.straight, family)
+    def finished(self, fit: Fit) -> Fit:
+        """A fold needs only its loss, but steps 2 and 4 are solved to the end."""
+        return (fit if self.held is not None else fit.learn(_LAST)).released()
 
     @property
     def held_rows(self) -> Rows:
@@ -67,19 +70,11 @@ class Split:
         )
 
 
-def side_by_side(work: Callable[[int], S], splits: Sequence[Split]) -> Iterable[S]:
-    """For each position. Passes over a long table have threads of their own."""
-    table = splits[0].catalogue.table
-    has_room = table.is_short and table.problem.memory.spare_bytes > 2 * _FIT_BYTES
-    return (parallel_map if has_room else map)(work, range(len(splits)))
-
-
 class Splits:
-    """`folds` are those of the first repeat. With no test rows, `final` is `training`."""
+    """`folds` are those of the first repeat. With no test rows, step 2 is step 4."""
 
     def __init__(self, selection: ModelSelection, training: Trained, final: Trained) -> None:
-        row_sets, self._final = selection.row_sets, final
-        self._prepared, self._row_sets = row_sets.prepared, row_sets
+        row_sets, self._prepared = selection.row_sets, selection.row_sets.prepared
         validation, index = selection.shortlist.validation, selection.shortlist.ranking[0]
         folds = [] if validation is None else _folds(training, validation, index)
         shared = [
@@ -96,11 +91,35 @@ class Splits:
                 catalogue = self._split(fold, row_sets.training.design, [held]).catalogue
             self.folds.append(Split(fold, catalogue, self.training.is_counted, held))
 
-    def retraining(self) -> list[Split]:
-        """Steps 2 and 4."""
-        if self._final is self.training.straight:
-            return [self.training]
-        return [self.training, self._split(self._final, self._row_sets.everything.design, [])]
+        self.retraining = [self.training]  # steps 2 and 4
+        if final is not training:
+            self.retraining.append(self._split(final, row_sets.everything.design, []))
+        self.every = [*self.folds, *self.retraining]
+        self.catalogues = list(dict.fromkeys(split.catalogue for split in self.every))
+        self.weights = [fold.held_rows.weight for fold in self.folds]
+
+    def each(self, work: Callable[[int], S], some: slice = slice(None)) -> list[S]:
+        """For these positions in `every`. Passes over a long table have threads of their own."""
+        table = self.training.catalogue.table
+        has_room = table.is_short and table.problem.memory.spare_bytes > 2 * _FIT_BYTES
+        # The largest go first, so that the threads end together.
+        return list((parallel_map if has_room else map)(work, range(len(self.every))[some][::-1]))[
+            ::-1
+        ]
+
+    def held_out_losses(self, fits: Sequence[Fit], family: Family) -> Array:
+        pairs = zip(self.folds, fits, strict=False)
+        return np.array(
+            [fold.held_rows.losses(fit.spec, [fit.b], family)[0] for fold, fit in pairs]
+        )
+
+    def outcome(self, fits: Sequence[Fit], family: Family) -> Outcome:
+        """`family` is the one that scores them."""
+        each = zip(self.every, fits, strict=True)
+        models = [Additive(fit, split.catalogue, split.straight, family) for split, fit in each]
+        held = [fold.held for fold in self.folds if fold.held is not None]
+        validation = as_validation(models[: len(held)], held) if held else None
+        return Outcome(None, validation, models[len(held)], models[-1])
 
     def _split(self, straight: Trained, design: Design, splits: list[Array]) -> Split:
         selection, train, is_stated = self._prepared.selection, straight.train, bool(design.shapes)

@@ -1,0 +1,119 @@
+"""How many effects the model keeps. Each fold makes its own path of sizes, and the folds choose.
+
+An *effect* is all the terms of one column, or of one pair. A path drops the effect with the least
+evidence again and again, and a column stays for as long as a pair needs it.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.fitting.evidence import Dropping
+from foldwise.fitting.fit import Fit
+from foldwise.numerics.arrays import Array
+from foldwise.terms.term import Term
+from foldwise.workflow.search.growing import EFFORT
+
+Effect = tuple[int, ...]
+# A smaller model predicts about as well if its loss is within both of these shares: of the best
+# loss, and of what the best model gains over the baseline.
+_OF_LOSS, _OF_GAIN = 0.01, 0.05
+_TOLD = 0.5  # the share of a column's variance that another must explain to tell its story
+
+
+@dataclass(frozen=True)
+class Path:
+    fit: Fit  # with every effect
+    order: list[Effect]  # the last to go comes first
+    evidence: dict[Effect, float]  # of each, when it went
+    models: list[Array]  # the parameters for each size from 1
+    fewest: int  # the effects that may not go
+
+    def terms(self, size: int) -> list[Term]:
+        kept = {(), *self.order[: max(size, self.fewest)]}
+        return [term for term in self.fit.spec.terms if term.inputs in kept]
+
+    def cut(self, size: int) -> Fit:
+        """The model of that size, with its penalties learned again."""
+        if len(terms := self.terms(size)) == len(self.fit.spec.terms):
+            return self.fit
+        return self.fit.with_terms(terms).at_optimum().learn(EFFORT)
+
+
+def effects_of(fit: Fit) -> dict[Effect, list[Term]]:
+    effects: dict[Effect, list[Term]] = {}
+    for term in fit.spec.terms[1:]:
+        effects.setdefault(term.inputs, []).append(term)
+    return effects
+
+
+def path_of(fit: Fit, kept: Collection[Effect], handicaps: Mapping[Effect, float]) -> Path:
+    """An effect's evidence counts for its handicap less, so that of two alike the same one
+    stays."""
+    effects, dropping = effects_of(fit), Dropping(fit)
+    needed = Counter[Effect]((i,) for effect in effects if effect[1:] for i in effect)
+
+    def entry(effect: Effect) -> tuple[float, Effect]:
+        return dropping.gain(effects[effect]) - handicaps.get(effect, 0), effect
+
+    queue = [entry(effect) for effect in effects if effect not in kept and not needed[effect]]
+    heapq.heapify(queue)
+    models, evidence = [fit.b], dict[Effect, float]()
+    while queue and len(evidence) < len(effects) - 1:
+        # Evidence seldom falls when another effect goes, so only the weakest is measured again.
+        gain, effect = entry(heapq.heappop(queue)[1])
+        if queue and gain > queue[0][0]:
+            heapq.heappush(queue, (gain, effect))
+            continue
+        dropping.drop(effects[effect])
+        models.append(dropping.b)
+        evidence[effect] = gain
+        for column in [(i,) for i in effect] if effect[1:] else ():
+            needed[column] -= 1
+            if not needed[column] and column not in kept:
+                heapq.heappush(queue, entry(column))
+    rest = [effect for effect in effects if effect not in evidence]
+    models += [models[-1]] * (len(rest) - 1)
+    return Path(fit, [*rest, *reversed(evidence)], evidence, models[::-1], len(rest))
+
+
+def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> Array:
+    """For each size. A fold that has fewer effects counts with all that it has."""
+    most = max(map(len, by_fold))
+    padded = [np.pad(losses, (0, most - len(losses)), "edge") for losses in by_fold]
+    return np.asarray(np.average(padded, axis=0, weights=weights))
+
+
+def choose_size(losses: Array, baseline: float, most: int | None) -> int:
+    """The best size up to `most`; or with none, the smallest that predicts about as well as any."""
+    losses = np.nan_to_num(losses[:most], nan=np.inf)
+    best = losses.min()
+    slack = 0 if most else max(min(_OF_LOSS * best, _OF_GAIN * (baseline - best)), 0)
+    return int(np.argmax(losses <= best + slack)) + 1
+
+
+def told_by(path: Path, size: int) -> dict[int, int]:
+    """For each column that is left out, the kept one that says much the same, if any does."""
+    spec, border = path.fit.spec, np.sum([own.border for own in path.fit.information], axis=0)
+    covariance = border - np.outer(border[0], border[0]) / border[0, 0]
+    kept = {term.inputs for term in path.terms(size)}
+    columns, places = {}, np.arange(spec.border)
+    for effect, terms in effects_of(path.fit).items():  # a long label has none in the border
+        own = np.concatenate(
+            [places[spec.spans[t.key]] for t in terms[: None if effect in kept else 1]]
+        )
+        if len(own) and not effect[1:]:
+            columns[effect[0]] = own
+    left_out = [position for position in columns if (position,) not in kept]
+    best = dict.fromkeys(left_out, (_TOLD, -1))
+    for position, own in columns.items():
+        if (position,) in kept and left_out:
+            inverse = np.linalg.pinv(covariance[np.ix_(own, own)], 1e-6, hermitian=True)
+            explained = np.einsum("ij,ij->j", covariance[own], inverse @ covariance[own])
+            for other in left_out:
+                whole = covariance.diagonal()[columns[other]].sum() + 1e-300
+                best[other] = max(best[other], (explained[columns[other]].sum() / whole, position))
+    return {position: other for position, (_, other) in best.items() if other >= 0}

@@ -1,0 +1,42 @@
+"""The additive model that a formula with s() states."""
+
+import numpy as np
+
+from foldwise.fitting.catalogue import Catalogue
+from foldwise.fitting.fit import Effort, Fit
+from foldwise.fitting.spec import Spec
+from foldwise.terms.term import Term
+from foldwise.workflow.search.growing import Grower, Wishes
+from foldwise.workflow.search.outcome import Outcome
+from foldwise.workflow.search.residuals import Residuals
+from foldwise.workflow.search.splits import Splits
+
+_EFFORT = Effort(updates=60, settled=1e-3)
+_CURVE_COLUMNS, _PAIR_COLUMNS = 12, 40  # to begin with; a crowded term gets more
+
+
+def fit_stated(splits: Splits) -> Outcome:
+    specs = {own: _spec(own) for own in splits.catalogues}
+
+    def fitted(at: int) -> Fit:
+        split = splits.every[at]
+        spec = specs[split.catalogue]
+        fit = split.start(spec, warm=not spec.family.is_quadratic).learn(_EFFORT)
+        if not fit.rows.are_independent:
+            smooth = np.flatnonzero(np.isnan(spec.stated_ridge))
+            fit = Residuals(fit).design_effects(fit, smooth, are_fitted=True).learn(_EFFORT)
+        while (wider := Grower(split.catalogue, Wishes()).widened(fit)) is not fit:
+            fit = wider.learn(_EFFORT)
+        return split.finished(fit)
+
+    return splits.outcome(splits.each(fitted), splits.training.straight.train.family)
+
+
+def _spec(catalogue: Catalogue) -> Spec:
+    terms: list[Term] = []
+    shapes = catalogue.design.shapes
+    for term in catalogue.straight:
+        terms += catalogue.around_codes(term) if term.inputs in shapes else [term]
+    pairs = [catalogue.pair(shape, _PAIR_COLUMNS) for shape in shapes if shape[1:]]
+    curves = [catalogue.curve(shape[0], _CURVE_COLUMNS) for shape in shapes if not shape[1:]]
+    return catalogue.spec([*terms, *filter(None, curves + pairs)], catalogue.train.family)
