@@ -9,7 +9,7 @@ from foldwise.engine.absorbing.level_sums import solve_levels
 from foldwise.numerics.arrays import Additive, Array, Sparse
 from foldwise.numerics.inverse_root import inverse_root
 
-_TOLERANCE = 1e-10
+_TOLERANCE, _DAMPING = 1e-10, 1e-9
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Factor:
         if isinstance(self._links, int):
             return np.asarray(self.inverse[:, None] * right)
         sizes = self.inverse @ np.square(right)
-        return solve_levels(self.weights, self._links, self._longest, right, _TOLERANCE**2 * sizes)
+        # Two fixed effects share a constant, along which rounding would grow without bound.
+        weights = self.weights * (1 + _DAMPING)
+        return solve_levels(weights, self._links, self._longest, right, _TOLERANCE**2 * sizes)
 
     def solve(self, right: Array) -> Array:
         own, levels = right[: len(self.root)], right[len(self.root) :]

@@ -137,7 +137,7 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
     is_seen = np.all([places[at] < sizes[at] - 1 for at in labels], axis=0, keepdims=True).ravel()
     # Moving part of a monotone number's pair could turn its effect for an unseen level around.
     functions = {
-        at: np.eye(sizes[at])
+        at: np.eye(sizes[at]) if at in labels else axis.modes
         for at, axis in enumerate(pair.axes)
         if catalogue.can_take(axis.input) and not catalogue.is_directed(axis.input)
     }
@@ -147,6 +147,12 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
         columns = np.hstack([np.ones((len(flat), 1)), *each]) * is_seen.reshape(-1, 1)
         gram = columns.T @ products @ columns
         damping = _DAMPING * gram.diagonal() * (np.arange(len(gram)) > 0) + 1e-14
+        # Without a number's smooth prior, chance in where rows lie would make a jagged curve.
+        priors = (
+            np.full(sizes[at], np.inf) if at in labels else pair.axes[at].spectra[-1]
+            for at in functions
+        )
+        damping += 1 / (len(sample) * np.concatenate([[np.inf], *priors]))
         found = np.linalg.solve(gram + np.diag(damping), columns.T @ products @ flat)
         parts = np.split(found, np.cumsum([1, *(own.shape[1] for own in each)])[:-1])
         return flat - columns @ found, parts
@@ -154,7 +160,7 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
     rest, parts = regressed()
     spread, taken = np.vdot(products @ rest[:, :outputs], rest[:, :outputs]), len(functions)
     for at, part in zip(list(functions), parts[1:], strict=True):
-        axis, own = pair.axes[at], part[:, :outputs]
+        axis, own = pair.axes[at], functions[at] @ part[:, :outputs]
         size = axis.mass @ np.square(own - axis.mass @ own).sum(axis=1)
         is_straight = at not in labels and (axis.input,) not in tables.shapes
         if is_straight and size <= _WORTH_A_CURVE**2 * spread:
