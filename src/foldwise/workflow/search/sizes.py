@@ -20,7 +20,8 @@ from foldwise.workflow.search.growing import EFFORT
 Effect = tuple[int, ...]
 # A smaller model predicts about as well if its loss is within both of these shares: of the best
 # loss, and of what the best model gains over the baseline.
-_OF_LOSS, _OF_GAIN = 0.01, 0.05
+_OF_LOSS, _OF_GAIN = 0.02, 0.1
+_PRICE = 0.06  # of that slack: what each further effect has to buy
 _TOLD = 0.5  # the share of a column's variance that another must explain to tell its story
 
 
@@ -88,11 +89,13 @@ def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> Array:
 
 
 def choose_size(losses: Array, baseline: float, most: int | None) -> int:
-    """The best size up to `most`; or with none, the smallest that predicts about as well as any."""
+    """The best size up to `most`; or with none, the size that is best once each effect has paid
+    its price, among those that predict about as well as any."""
     losses = np.nan_to_num(losses[:most], nan=np.inf)
     best = losses.min()
     slack = 0 if most else max(min(_OF_LOSS * best, _OF_GAIN * (baseline - best)), 0)
-    return int(np.argmax(losses <= best + slack)) + 1
+    priced = losses + _PRICE * slack * np.arange(len(losses))
+    return int(np.argmin(np.where(losses <= best + slack, priced, np.inf))) + 1
 
 
 def told_by(path: Path, size: int) -> dict[int, int]:
