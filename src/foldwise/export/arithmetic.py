@@ -214,6 +214,8 @@ class Arithmetic(Generic[V]):
 
     def _back_transform(self, z: V) -> V:
         target = self.model.target
+        if target.never_negative:  # `greatest` would turn nothing into 0 in some engines
+            return self.where(self.operate(z, "<", 0), 0.0, z)
         if target.transform is None:
             return z
         value, overflows = TRANSFORMS[target.transform].invert(self.backend, z, target.correction)

@@ -183,9 +183,12 @@ class Rows:
     values: list[Array]
     of_numbers: Array | None = None  # the margins of the `NumberTerms`, if they are known already
     sizes: Array | None = None  # for intervals: trials or precision weights; NaN where missing
+    # For intervals: what the `noise_inputs` multiply the noise by, if they were read.
+    noise_scale: Array | None = None
 
     def __getitem__(self, rows: slice) -> "Rows":
-        more = (None if own is None else own[rows] for own in (self.of_numbers, self.sizes))
+        optional = self.of_numbers, self.sizes, self.noise_scale
+        more = (None if own is None else own[rows] for own in optional)
         return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], *more)
 
 

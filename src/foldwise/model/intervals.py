@@ -28,7 +28,10 @@ class RowNoise:
 def row_noise(model: ModelData, rows: Rows) -> RowNoise:
     inference, scale, unseen = model.inference, np.ones(rows.count), np.zeros(rows.count)
     for factors in inference.noise_factors:
-        scale *= factors.at(rows.values[factors.input])
+        if factors.input < len(model.inputs):
+            scale *= factors.at(rows.values[factors.input])
+    if rows.noise_scale is not None:
+        scale *= rows.noise_scale
     if inference.precision:
         scale *= inference.precision.at(np.zeros(1) if rows.sizes is None else rows.sizes)
     for entry, levels in zip(model.features, rows.values, strict=False):

@@ -78,7 +78,7 @@ class Model(ModelData, frozen=True, dict=True):
         `toward` keeps those that move it "higher", "lower" or towards a class.
         """
         keep = arguments.names("keep", keep) or ()
-        with_sizes = interval is not None and self.size_column is not None
+        with_sizes = interval is not None and bool(self.size_column or self.inference.noise_inputs)
         if not keep and not with_sizes and (rows := self._read_plainly(data, reading)):
             outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward)
             return outputs.frame(rows)
@@ -157,17 +157,19 @@ class Model(ModelData, frozen=True, dict=True):
     @property
     def coefficients(self) -> dict[str, Any]:
         """{term: value} in the user's units; {class: {term: value}} for several classes."""
-        return self.by_term([t.coefficient[m] for m in range(self.margins) for t in self.terms])
+        terms = self.with_left_out().terms
+        return self.by_term([t.coefficient[m] for m in range(self.margins) for t in terms])
 
     @property
     def std_errors(self) -> dict[str, Any]:
-        return self.by_term([t.std_error[m] for m in range(self.margins) for t in self.terms])
+        terms = self.with_left_out().terms
+        return self.by_term([t.std_error[m] for m in range(self.margins) for t in terms])
 
     def coefficient_table(self, level: float = 0.95) -> pl.DataFrame:
         """Coefficients with their standard errors, intervals, p-values and odds or rate ratios."""
         from foldwise.model.coefficients import coefficient_table  # predicting needs no SciPy
 
-        return coefficient_table(self, level)
+        return coefficient_table(self.with_left_out(), level)
 
     @for_python
     def save(self, path: PathLike) -> None:
@@ -176,7 +178,7 @@ class Model(ModelData, frozen=True, dict=True):
 
     def by_term(self, values: Sequence[Any]) -> dict[str, Any]:
         """Name values that are in the order of the coefficient table."""
-        names = [term.name for term in self.terms]
+        names = [term.name for term in self.with_left_out().terms]
         tables = [
             dict(zip(names, values[start : start + len(names)], strict=True))
             for start in range(0, len(values), len(names))

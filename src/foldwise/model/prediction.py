@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -18,7 +19,7 @@ from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.restored_rows import restore_data_rows
 from foldwise.model.applying.spread import Spread
-from foldwise.model.evaluator import Evaluator, Rows, source_kinds
+from foldwise.model.evaluator import Evaluator, Rows, input_kinds, source_kinds
 from foldwise.model.extrapolation import Surprises
 from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData, Target
@@ -55,7 +56,7 @@ def weighing_column(weights: str | None, counts: str | None) -> str | None:
 def back_transform(target: Target, z: Array, *, mean: bool = True) -> Array:
     """From the fitted scale to the user's units: the mean, or else the matching quantile."""
     if target.transform is None:
-        return z
+        return np.maximum(z, 0.0) if target.never_negative else z
     return TRANSFORMS[target.transform].invert(NUMPY, z, target.correction if mean else 0.0)[0]
 
 
@@ -96,9 +97,9 @@ class Predictor:
     """Reads a table as the model's training table was read, and predicts its rows in order.
 
     `encoder` is the model's own, where it has one ready. `with_sizes` also reads the model's
-    column of trials or precision weights, if the table has it, which intervals need. With
-    `leaving_out`, a row with no exposure or offset gets a margin of NaN, for the caller to
-    leave out.
+    column of trials or precision weights and its `noise_inputs`, if the table has them, which
+    intervals use. With `leaving_out`, a row with no exposure or offset gets a margin of NaN, for
+    the caller to leave out.
     """
 
     def __init__(
@@ -117,6 +118,12 @@ class Predictor:
             with suppress(InputError):
                 find_columns([self._sizes], raw.columns)
                 more = {**more, self._sizes: "number"}
+        self._noise_inputs = model.inference.noise_inputs if with_sizes else ()
+        for entry in self._noise_inputs:
+            alone = msgspec.structs.replace(model, inputs=(entry,))
+            with suppress(InputError):
+                find_columns(source_kinds(alone), raw.columns)
+                more = {**more, **input_kinds(alone)}
         self._encoder = encoder or InputEncoder(Evaluator(model))
         self._surprises = Surprises()
         kinds = source_kinds(model, more)
@@ -163,7 +170,20 @@ class Predictor:
                 refuse_rows(self._sizes, sizes, sizes < 0, partition.locate, rule)
             surprises.add("no size", 0, int(np.count_nonzero(~(sizes > 0))))
             rows = replace(rows, sizes=sizes)
+        if self._noise_inputs:
+            rows = replace(rows, noise_scale=self._noise_scale(frame, partition))
         return frame, rows
+
+    def _noise_scale(self, frame: pl.DataFrame, partition: Partition) -> Array:
+        scale = np.ones(partition.rows)
+        for own in self.model.inference.noise_factors:
+            if (at := own.input - len(self.model.inputs)) >= 0:
+                entry = self._noise_inputs[at]
+                column = frame.get_column(entry.column, default=None)
+                scale *= (
+                    own.usual(entry) if column is None else own.of(entry, column, partition.locate)
+                )
+        return scale
 
     def map(self, function: Callable[[Partition, pl.DataFrame, Rows], S]) -> Iterator[S]:
         """The function's result on each partition and what `_load` gives for it, in order."""

@@ -38,6 +38,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     trials: str | None = None  # the column that the successes are out of
     link: LinkName | None = None  # unless it is the distribution's own
     ceiling: float | None = None  # the most that is predicted, if the search chose a log link
+    never_negative: bool = False  # so predictions and their intervals stop at 0
 
     @property
     def name(self) -> str:
@@ -151,6 +152,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     term_test_method: str = ""  # in words; or why there are none
     # Each stretches a row's errors about their median.
     noise_factors: tuple[NoiseFactors, ...] = ()
+    # Left-out columns that those factors read, if a table has them. They follow the inputs.
+    noise_inputs: tuple[Input, ...] = ()
     precision: Precision | None = None
     # By a label's name: what a level that training never saw adds to the variance of a margin.
     unseen_variances: dict[str, float] = {}
@@ -227,14 +230,25 @@ class ModelData(Struct, frozen=True, kw_only=True):
 
     def without_shrinkage(self) -> Self:
         """The model whose effects are to be read and tested. It predicts a little less well."""
+        target = replace(self.target, never_negative=False)  # the floor would shrink them too
         if (free := self.unshrunk) is None:
-            return self
+            return self if target == self.target else replace(self, target=target)
         each = zip(self.terms, free.weights, free.coefficients, strict=True)
         terms = tuple(
             replace(term, weight=w, coefficient=c, at_bound=term.at_bound and not any(w))
             for term, w, c in each
         )
-        return replace(self, terms=terms, shapes=free.shapes, unshrunk=None)
+        return replace(self, target=target, terms=terms, shapes=free.shapes, unshrunk=None)
+
+    def with_left_out(self) -> Self:
+        """For listing coefficients only: the left-out columns' terms follow the others, at 0."""
+        zeros, unknown = (0.0,) * self.margins, (None,) * self.margins
+        names = [name for own in self.left_out for name in own.terms]
+        terms = (*self.terms, *(Term(name, (), zeros, zeros, unknown, zeros) for name in names))
+        if free := self.unshrunk:
+            more = (zeros,) * len(names)
+            free = Unshrunk(free.weights + more, free.coefficients + more, free.shapes)
+        return replace(self, terms=terms, unshrunk=free, left_out=())
 
     @property
     def features(self) -> tuple[Input, ...]:

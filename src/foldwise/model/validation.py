@@ -52,6 +52,8 @@ def _validate_target(model: ModelData) -> None:
     _require(target.link is None or (is_suited and not model.fixed_effects), "wrong link")
     is_searched = model.task == "linear" and target.link and (target.ceiling or 0) > 0
     _require(target.ceiling is None or is_searched, "wrong link")
+    is_plain = model.task == "linear" and not target.transform
+    _require(is_plain or not target.never_negative, "wrong floor")
     is_share = model.task == "logistic" and not classes
     _require(target.trials is None or (target.trials and is_share), "wrong trials")
     _require(target.positive in (classes if len(classes) == 2 else [None]), "wrong positive class")
@@ -61,7 +63,7 @@ def _validate_target(model: ModelData) -> None:
 
 def _validate_inputs(model: ModelData) -> None:
     labels = {entry.column for entry in model.inputs if isinstance(entry, LabelInput)}
-    for entry in model.inputs:
+    for entry in (*model.inputs, *model.inference.noise_inputs):
         if isinstance(entry, LabelInput):
             sound = len(entry.levels) == len(entry.shares) and abs(sum(entry.shares) - 1) < 1e-6
             _require(sound, f"wrong shares for {entry.name}")
@@ -109,9 +111,10 @@ def _validate_summaries(model: ModelData) -> None:
     root = model.inference.covariance_root
     count = (len(model.terms) + sum(len(shape.basis) for shape in model.shapes)) * model.margins
     _require(not root or (len(root) == count >= max(map(len, root)) > 0), "wrong covariance")
+    inputs = (*model.inputs, *model.inference.noise_inputs)
     for noise in model.inference.noise_factors:
-        _require(0 <= noise.input < len(model.inputs), "wrong factors of the noise")
-        entry, sound = model.inputs[noise.input], noise.edges is not None
+        _require(0 <= noise.input < len(inputs), "wrong factors of the noise")
+        entry, sound = inputs[noise.input], noise.edges is not None
         if isinstance(entry, LabelInput):
             sound = noise.edges is None and len(noise.factors) == len(entry.levels) + 1
         _require(sound, f"wrong factors of the noise for {entry.name}")

@@ -18,6 +18,7 @@ from foldwise.errors import InputError
 from foldwise.keywords import for_python
 from foldwise.limits import MAX_FOLDS
 from foldwise.messages import say
+from foldwise.model.prediction import back_transform
 from foldwise.numerics.arrays import Array
 from foldwise.reading import open_table
 from foldwise.sklearn.base import Classifier, Estimator, ExposedRegressor, parameters, seed_of
@@ -167,8 +168,8 @@ class AdditiveRegressor(ExposedRegressor, _Additive):
         return self._fit(X, y, sample_weight, groups, exposure)
 
     def _mean(self, margins: Array) -> Array:
-        """The search may have chosen a log link."""
-        return self.model_.family.mean(margins)
+        """The search may have chosen a log link, or a floor at 0."""
+        return back_transform(self.model_.target, self.model_.family.mean(margins))
 
 
 class AdditiveClassifier(Classifier, _Additive):

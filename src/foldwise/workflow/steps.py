@@ -41,6 +41,9 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
 
     if isinstance(family := trained.train.family, LogLinear):
         target = replace(target, link="log", ceiling=family.ceiling)
+    elif outcome.searched and not options.stated and family.task == "linear":
+        is_plain = target.transform is None and target.link is None
+        target = replace(target, never_negative=is_plain and row_sets.prepared.outcome.ends[0] >= 0)
     # The score comes last so that it is taken once, for the candidate that is saved.
     row_sets.step(say("3. Scoring the test rows"))
     held_out = score_steps(row_sets, *folds, trained, target)

@@ -27,7 +27,11 @@ def deriver_for(
 
 def known_labels(model: ModelData) -> dict[str, set[str]]:
     """For each column, the labels that the model names, which are never taken for missing."""
-    labels = (entry for entry in model.inputs if isinstance(entry, LabelInput))
+    labels = (
+        entry
+        for entry in (*model.inputs, *model.inference.noise_inputs)
+        if isinstance(entry, LabelInput)
+    )
     known = {entry.column: set(filter(None, entry.levels)) for entry in labels}
     known[model.target.column] = set(model.target.classes)
     for part in (part for own in model.derived for part in own.expression.parts()):

@@ -1,9 +1,13 @@
 """How much noisier than the usual row a row is, by its columns and its weight."""
 
 import numpy as np
+import polars as pl
 from msgspec import Struct
 
+from foldwise.columns.inputs import Input, LabelInput, transformed
 from foldwise.numerics.arrays import Array
+from foldwise.reading.levels import LevelLookup
+from foldwise.reading.table import Locate
 
 
 class NoiseFactors(Struct, frozen=True, omit_defaults=True):
@@ -25,6 +29,16 @@ class NoiseFactors(Struct, frozen=True, omit_defaults=True):
 
     def at(self, values: Array) -> Array:
         return np.array(self.factors)[places(values, self.edges)]
+
+    def usual(self, entry: Input) -> float:
+        """For a table that lacks the column: the factor that gives the average variance."""
+        shares = entry.shares if isinstance(entry, LabelInput) else None  # bins are about even
+        return float(np.sqrt(np.average(np.square(self.factors[:-1]), weights=shares)))
+
+    def of(self, entry: Input, column: pl.Series, locate: Locate) -> Array:
+        if isinstance(entry, LabelInput):
+            return self.at(LevelLookup(entry.levels)(column))
+        return self.at(transformed(column, entry.transforms, locate))
 
 
 class Precision(Struct, frozen=True):

@@ -5,7 +5,9 @@ from typing import Any
 
 import msgspec
 
+from foldwise.inference.importance import ranked
 from foldwise.metrics.scores import scores_dict
+from foldwise.model.evaluator import effect_name
 from foldwise.workflow.findings import Findings, HeldOut
 
 
@@ -45,6 +47,14 @@ def as_dict(found: Findings) -> dict[str, Any]:
         ],
         "chosen": msgspec.to_builtins(found.chosen),
         "shapes": _shapes_dict(found),
+        "effects": [
+            {"name": effect_name(model, own.inputs), "size": own.size} for own in ranked(model)
+        ],
+        "sizes": _sizes(found),
+        "left_out": [
+            {"column": own.column, "reason": own.reason, "told_by": own.told_by}
+            for own in model.left_out
+        ],
         "training_loss": found.training_loss,
         "verdict": asdict(found.verdict),
         "validation": found.validation and _held_out_dict(found, found.validation),
@@ -56,7 +66,7 @@ def as_dict(found: Findings) -> dict[str, Any]:
         "odds_ratios": by_term("odds_ratio") if model.family.ratio_column == "odds_ratio" else None,
         "rate_ratios": by_term("rate_ratio") if model.family.has_log_link else None,
         "term_tests": msgspec.to_builtins(inference.term_tests),
-        "vif": {term.name: term.vif for term in model.terms},
+        "vif": {term.name: term.vif for term in model.with_left_out().terms},
         "inference": {
             "method": inference.method,
             "explanation": inference.explanation,
@@ -69,6 +79,12 @@ def as_dict(found: Findings) -> dict[str, Any]:
             for note in found.notes
         ],
     }
+
+
+def _sizes(found: Findings) -> list[dict[str, float]] | None:
+    if (scores := found.model.shape_scores) is None:
+        return None
+    return [{"effects": size, "loss": loss} for size, loss in enumerate(scores.sizes, 1)]
 
 
 def _shapes_dict(found: Findings) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Gathering the steps' models and scores into findings."""
 
-from collections import defaultdict
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -8,6 +8,7 @@ from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.retransformation import with_correction
 from foldwise.messages import say
 from foldwise.model.model import Model
+from foldwise.model.pruning import pruned
 from foldwise.model.schema import LeftOut, ShapeScores, Target
 from foldwise.notes import Note
 from foldwise.options import Options
@@ -131,12 +132,9 @@ def conclude(
     sample = prepared.used_rows()
     corrected = corrected or with_correction(final.trained, target)
     model = assemble(final, prepared, *corrected, validation, test, notes, sample, place)
-    model = replace(
-        model,
-        shape_scores=_shape_scores(model, outcome, validation),
-        left_out=_left_out(model, outcome),
-    )
     scores, columns = selection.scores, len({entry.column for entry in model.features})
+    model = replace(model, shape_scores=_shape_scores(model, outcome, validation))
+    model = pruned(model, _left_out(model, outcome))
     has_looked = outcome.searched or final.additive or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
         Evidence(
@@ -200,27 +198,22 @@ def _shape_scores(model: Model, outcome: Outcome, validation: HeldOut | None) ->
     return ShapeScores(loss, found.straight_loss, True, found.sizes, further)
 
 
-def _left_out(model: Model, outcome: Outcome) -> tuple[LeftOut, ...]:
+def _left_out(model: Model, outcome: Outcome) -> dict[int, LeftOut]:
+    """By the input's position."""
     if (found := outcome.searched) is None or outcome.final is None:
-        return ()
-    used, left_out = {i for term in outcome.final.fit.spec.terms for i in term.inputs}, []
-    names: dict[int, list[str]] = defaultdict(list)
-    for term in model.terms[1:]:
-        names[term.factors[0].input].append(term.name)
+        return {}
+    used, left_out = {i for term in outcome.final.fit.spec.terms for i in term.inputs}, {}
     for position, entry in enumerate(model.features):
-        if position not in used:
-            own = LeftOut(
-                entry.column,
-                "small" if position in found.helpful else "useless",
-                None,
-                tuple(names[position]),
+        if position in used:
+            continue
+        if (teller := found.told_by.get(position)) is not None:
+            left_out[position] = LeftOut(entry.column, "told", model.inputs[teller].column)
+        else:
+            reason: Literal["small", "useless"] = (
+                "small" if position in found.helpful else "useless"
             )
-            if position in found.told_by:
-                own = replace(
-                    own, reason="told", told_by=model.inputs[found.told_by[position]].column
-                )
-            left_out.append(own)
-    return tuple(left_out)
+            left_out[position] = LeftOut(entry.column, reason)
+    return left_out
 
 
 def _convergence(final: Trained, options: Options, passes: int) -> Convergence:

@@ -1,0 +1,83 @@
+"""The saved model holds only the columns that it uses, and keeps a target's floor at 0."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+import foldwise
+from foldwise.export import to_sql
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng, rows = np.random.default_rng(0), 2500
+    site = rng.choice(["a", "b", "c", "noisy"], rows)
+    idle, x, kind = rng.normal(size=rows), rng.uniform(-2, 2, rows), rng.choice(["p", "q"], rows)
+    noise = np.where(site == "noisy", 1.5, 0.3) * rng.normal(size=rows)
+    y = 2 * np.sin(2 * x) + (kind == "q") + noise
+    return pl.DataFrame({"idle": idle, "site": site, "x": x, "kind": kind, "y": y})
+
+
+@pytest.fixture(scope="module")
+def result(table):
+    return foldwise.fit(table, "y", max_effects=2)
+
+
+def test_new_rows_need_only_the_columns_that_were_kept(table, result, tmp_path):
+    result.model.save(tmp_path / "model.json")
+    model, few = foldwise.load(tmp_path / "model.json"), table.select("x", "kind", "y")
+    assert [entry.column for entry in model.inputs] == ["x", "kind"]
+    truth = 2 * np.sin(2 * table["x"].to_numpy()) + (table["kind"] == "q").to_numpy()
+    assert np.std(model.predict(few) - truth) < 0.1
+    assert model.score(few)["r2"].value > 0.7
+    assert model.drift(few).height == 3
+    parts = model.predict_table(few, contributions=True).columns[1:]
+    assert parts == [f"contribution[{name}]" for name in ("Intercept", "x", "kind")]
+    assert set(model.marginal_effects(few)["term"]) == {"x", "kind[q]"}
+    assert "idle" not in to_sql(model)
+
+
+def test_a_left_out_column_keeps_its_keys(result):
+    found = result.to_dict()
+    assert found["coefficients"]["idle"] == found["coefficients"]["site[noisy]"] == 0
+    assert found["std_errors"]["idle"] is None
+    assert found["intervals"]["idle"] == [None, None]
+    assert found["intervals"]["kind[q]"] == approx([1, 1], abs=0.15)
+    assert [own["name"] for own in found["effects"]] == ["x", "kind"]
+    assert found["effects"][1]["size"] == approx(0.5, abs=0.05)
+    assert [own["effects"] for own in found["sizes"][:2]] == [1, 2]
+    assert {own["column"] for own in found["left_out"]} == {"idle", "site"}
+
+
+def test_a_left_out_label_sets_the_width_of_intervals_if_it_is_there(table, result):
+    def widths(rows):
+        found = result.model.predict_table(rows, interval=0.9)
+        return (found["upper"] - found["lower"]).to_numpy() / (2 * 1.645)
+
+    is_noisy = (table["site"] == "noisy").to_numpy()
+    assert widths(table)[is_noisy].mean() == approx(1.5, rel=0.2)
+    assert widths(table)[~is_noisy].mean() == approx(0.3, rel=0.2)
+    assert widths(table.drop("site")).mean() == approx(np.sqrt(1.5**2 / 4 + 0.09 * 0.75), rel=0.2)
+
+
+def test_a_target_that_is_never_negative_is_never_predicted_so():
+    rng = np.random.default_rng(1)
+    a, b = rng.uniform(0, 1, (2, 400))
+    table = pl.DataFrame(
+        {"a": a, "b": b, "y": np.maximum(a + b - 0.5 + rng.normal(0, 0.1, 400), 0)}
+    )
+    model = foldwise.fit(table, "y", link="identity", straight=["a", "b"]).model
+    found = model.predict_table(table, interval=0.9, contributions=True)
+    margin = found.select("^contribution.*$").sum_horizontal().to_numpy()
+    assert margin.min() < 0 == found["lower"].min()
+    assert model.predict(table) == approx(np.maximum(margin, 0))
+    misses = table["y"].to_numpy() - np.maximum(margin, 0)
+    assert model.score(table)["mae"].value == approx(np.abs(misses).mean())
+    assert foldwise.fit(table, formula="y ~ a + b").model.predict(table).min() < 0
+
+    duckdb = pytest.importorskip("duckdb")
+    with duckdb.connect() as database:
+        database.register("data", table)
+        query = to_sql(model, "duckdb")
+        assert database.sql(query).pl()["prediction"].to_numpy() == approx(np.maximum(margin, 0))
