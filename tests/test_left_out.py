@@ -81,3 +81,22 @@ def test_a_target_that_is_never_negative_is_never_predicted_so():
         database.register("data", table)
         query = to_sql(model, "duckdb")
         assert database.sql(query).pl()["prediction"].to_numpy() == approx(np.maximum(margin, 0))
+
+
+def test_a_formula_cannot_take_away_a_shape_that_it_lacks(table):
+    with pytest.raises(foldwise.InputError, match="no such s"):
+        foldwise.fit(table, formula="y ~ . - s(x, idle)")
+    model = foldwise.fit(table, formula="y ~ kind + s(x) - s(x)", folds=0).model
+    assert list(model.coefficients) == ["Intercept", "kind[q]"]
+
+
+def test_the_estimators_steer_the_search():
+    from foldwise.sklearn import AdditiveRegressor
+
+    rng = np.random.default_rng(2)
+    x = rng.uniform(-2, 2, (500, 4))
+    y = x[:, 0] ** 2 + 3 * x[:, 0] + x[:, 1] * x[:, 2] + rng.normal(0, 0.3, 500)
+    assert len(AdditiveRegressor(max_effects=1).fit(x, y).model_.importance) == 1
+    found = AdditiveRegressor(straight=[0], no_pairs=["x1:x2"], focus=[3]).fit(x, y)
+    assert "x0" not in found.curves_ and not found.pairs_
+    assert "x3" in [entry.column for entry in found.model_.inputs]

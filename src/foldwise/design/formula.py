@@ -137,10 +137,23 @@ class _Parser(QuantityParser):
             elif sign == "+":
                 terms += self._product()
             else:
-                gone = set(map(frozenset, self._product()))
-                terms = [term for term in terms if frozenset(term) not in gone]
+                terms = self._without(terms)
             sign = self._accept("+", "-")
         return _distinct(terms)
+
+    def _without(self, terms: Terms) -> Terms:
+        """What follows a minus. Whoever writes `. - s(a, b)` has the search in mind."""
+        first, gone = self.next, set(map(frozenset, self._product()))
+        if any(atom.is_smooth for term in gone.difference(map(frozenset, terms)) for atom in term):
+            self._fail(
+                say(
+                    "There is no such s() to take away: a formula has only the curves and pairs "
+                    "that it names, and . brings none. To let the search find the others, drop "
+                    "the formula and give --no-pairs a:b or --straight a."
+                ),
+                first,
+            )
+        return [term for term in terms if frozenset(term) not in gone]
 
     def _offset(self) -> None:
         self._take()

@@ -14,6 +14,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from foldwise import api
+from foldwise.arguments import several
 from foldwise.errors import InputError
 from foldwise.keywords import for_python
 from foldwise.limits import MAX_FOLDS
@@ -21,7 +22,14 @@ from foldwise.messages import say
 from foldwise.model.prediction import back_transform
 from foldwise.numerics.arrays import Array
 from foldwise.reading import open_table
-from foldwise.sklearn.base import Classifier, Estimator, ExposedRegressor, parameters, seed_of
+from foldwise.sklearn.base import (
+    Classifier,
+    Estimator,
+    ExposedRegressor,
+    column_positions,
+    parameters,
+    seed_of,
+)
 from foldwise.sklearn.matrices_and_frames import FrameMargins
 from foldwise.sklearn.response import Response
 
@@ -36,6 +44,10 @@ class _Additive(Estimator):
 
     shapes: str = "pairs"
     _: KW_ONLY
+    max_effects: int | str | None = None
+    straight: Any = None
+    no_pairs: Any = None
+    focus: Any = None
     link: str | None = None
     cv: Any = 5
     increasing: Any = None
@@ -68,6 +80,7 @@ class _Additive(Estimator):
             "link": self.link,
             "increasing": [name for name, sign in signed if sign > 0] or None,
             "decreasing": [name for name, sign in signed if sign < 0] or None,
+            **self._steering(frame.columns),
         }
         # Each of these becomes a column, which the option of that name points to.
         roles = {"target": self._target(response)}
@@ -91,6 +104,24 @@ class _Additive(Estimator):
         )
         self._store(result, response)
         return self
+
+    def _steering(self, columns: list[str]) -> dict[str, Any]:
+        """The options of the search. A single pair is named as "a:b"."""
+
+        def named(parameter: str, given: Any) -> list[str]:
+            return [columns[at] for at in column_positions(parameter, given, self._given_names())]
+
+        banned = several("no_pairs", self.no_pairs)
+        options = {
+            "max_effects": self.max_effects,
+            "straight": named("straight", self.straight) or None,
+            "no_pairs": [
+                own if isinstance(own, str) else named("no_pairs", own)[0] for own in banned
+            ]
+            or None,
+            "focus": named("focus", self.focus) or None,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
     def _splitting(self, X: Any, y: Array, groups: Any) -> tuple[int, dict[str, Array]]:
         """The number of folds, and the columns that decide them."""

@@ -113,7 +113,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """For each column: 1 if the prediction may only rise with it, −1 if only fall, else 0."""
         names, signs = self._given_names(), np.zeros(self.n_features_in_, int)
         for sign, parameter in ((1, "increasing"), (-1, "decreasing")):
-            for position in _positions(parameter, getattr(self, parameter), names):
+            for position in column_positions(parameter, getattr(self, parameter), names):
                 if signs[position] == -sign:
                     raise InputError.saying(
                         "'{name}' is both increasing and decreasing.", name=names[position]
@@ -187,7 +187,7 @@ def seed_of(random_state: Any) -> Any:
     return number(0, 2**63, int).clean("random_state", random_state or 0)
 
 
-def _positions(parameter: str, given: Any, names: list[str]) -> Iterator[int]:
+def column_positions(parameter: str, given: Any, names: list[str]) -> Iterator[int]:
     """Of the columns that are given by name or by position."""
     for column in [] if given is None else several(parameter, given):
         if isinstance(column, str):
