@@ -109,19 +109,23 @@ def test_hc3_gives_no_number_for_a_level_with_one_row():
     assert [name for name, error in errors.items() if error is None] == ["kind[tower]"]
 
 
-def test_ridge_gives_the_posterior_and_no_p_values():
-    table, alpha = houses("linear", gaps=False).drop("kind"), 0.2
-    x, y = table.drop("y").to_numpy(), table["y"].to_numpy()
-    scaled = np.column_stack([np.ones(300), (x - x.mean(axis=0)) / x.std(axis=0)])
-    inverse = np.linalg.inv(scaled.T @ scaled + 300 * alpha * np.diag([0, 1, 1]))
-    hat = scaled @ inverse @ scaled.T
-    variance = np.sum((y - hat @ y) ** 2) / (300 - hat.trace())
-    model = fit_once(table, alpha=alpha).model
-    assert flat(model.std_errors)[1:] == approx(
-        np.sqrt(variance * inverse.diagonal()[1:]) / x.std(axis=0)
-    )
-    assert model.inference.method == "posterior"
-    assert model.coefficient_table()["p_value"].null_count() == 3
+@pytest.mark.parametrize("task", ["linear", "binary"])
+def test_ridge_has_the_intervals_and_effects_of_no_penalty(task):
+    table = houses(task, gaps=False)
+    ridge, free = (fit_once(table, alpha=alpha).model for alpha in (0.5, 0))
+    found = ridge.coefficient_table().join(free.coefficient_table(), "term")
+    assert found["lower"].to_list() == approx(found["lower_right"].to_list(), rel=1e-5)
+    assert found["p_value"].is_null().all()
+    for column in ["effect", "upper"]:
+        own, right = (model.marginal_effects(table)[column].to_list() for model in (ridge, free))
+        assert own == approx(right, rel=1e-5)
+
+
+def test_ridge_with_more_terms_than_rows_says_why_it_has_no_intervals():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(20, 31))).rename({"column_0": "y"})
+    model = fit_once(table, alpha=0.5).model
+    assert model.marginal_effects(table)["lower"].is_null().all()
+    assert "no fit without the ridge" in model.inference.explanation
 
 
 def test_a_faint_ridge_gives_each_level_the_error_of_its_distance_from_the_baseline():

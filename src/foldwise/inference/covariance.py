@@ -75,10 +75,6 @@ _EXPLANATIONS = {
         "Standard errors take the weights as precisions, such as trials or exposures, and the "
         "dispersion from the rows."
     ),
-    "posterior": say(
-        "Under a ridge penalty these are approximate posterior intervals, which take the penalty "
-        "as a prior. They have no p-values; use --alpha 0 for those."
-    ),
     "learned": say(
         "The coefficients are shrunk, so as to predict well. Errors and intervals are those of the "
         "same effects free of shrinkage, given the other columns in the model. They have no "
@@ -263,7 +259,7 @@ def _covariance(trained: Trained, sums: RowSums, request: Request) -> Uncertaint
     if (root := found.root) is None:
         return found
     if candidate.alpha:
-        found = _as_posterior(found, _EXPLANATIONS["posterior"])
+        found = _as_posterior(found, "")
         if not is_plain:  # there, only a label's common shift is open, and no step shows it
             found = replace(found, identified_root=_without_null_directions(trained, root))
     if eliminated and request.errors == "classical":

@@ -20,6 +20,7 @@ from foldwise.tuning.search import Trained
 from foldwise.workflow.fixed_effects import absorbed_notes
 from foldwise.workflow.results.aliasing import Aliasing, find_aliasing
 from foldwise.workflow.results.bounds import Bounds, find_bounds
+from foldwise.workflow.results.unshrunk import without_ridge
 from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.search.outcome import Outcome
 
@@ -37,21 +38,23 @@ class FinalFit:
     additive: Saved | None
     notes: tuple[Note, ...]
     term_tests: TermTests
-    unshrunk: (
-        tuple[Trained, tuple[Shape, ...]] | None
-    )  # the fit that `uncertainty` is of, if another
+    unshrunk: tuple[Trained, tuple[Shape, ...]] | None  # what `uncertainty` is of, if another fit
 
 
 def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFit:
     options, design, trained = row_sets.options, row_sets.everything.design, straight
     request, notes = _request(row_sets, straight)
-    saved = unshrunk = None
+    saved = None
+    unshrunk: tuple[Trained, tuple[Shape, ...]] | None = None
     if (additive := outcome.final) is None:
         is_exact = options.solver == "auto" and not design.absorbed
         b, coefficients = final_coefficients(trained, exact=is_exact)
         trained = replace(trained, solution=replace(trained.solution, b=b[None]))
         loss = trained.training_loss()
         uncertainty = infer(trained, loss, request)
+        if uncertainty.method == "posterior":
+            refit, uncertainty = without_ridge(trained, uncertainty, request)
+            unshrunk = (refit, ()) if refit else None
     else:
         free = lifted(additive, outcome.searched.wishes.straight) if outcome.searched else additive
         trained, saved = _with_uncertainty(free, request, grouped=bool(options.group))

@@ -1,6 +1,7 @@
 """Turning the last fit into the model that is saved."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import metadata
 from typing import Any, cast
 
@@ -129,6 +130,8 @@ def assemble(
     errors[(final.aliasing.involved & (trained.candidate.alpha > 0)) | at_bound] = np.nan
     if shaped:
         errors[shaped.left_out] = np.nan
+    elif final.unshrunk:
+        errors[final.unshrunk[0].held.reshape(-1, len(errors)).any(axis=0)] = np.nan
     if shaped and shaped.unknown.any():
         errors[shaped.unknown] = errors[0] = np.nan
     model = bare_model(
@@ -136,6 +139,7 @@ def assemble(
     )
     if final.unshrunk:
         free, shapes = final.unshrunk
+        free = replace(free, candidate=trained.candidate, free=trained.free)  # the same terms
         terms = bare_model(design, free, final_coefficients(free, exact=False)[1], target).terms
         found = Unshrunk(
             tuple(t.weight for t in terms), tuple(t.coefficient for t in terms), shapes
