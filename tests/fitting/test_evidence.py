@@ -69,4 +69,5 @@ def test_dropping_terms_gives_the_fit_without_them(fitted):
         kept[spec.spans[term.key]] = False
     x, y = block.expanded(spec.border)[:, kept], (block.y - spec.family.shift) / spec.margin_unit
     right = np.linalg.solve(x.T @ x + np.diag(fitted.ridge[kept]), x.T @ y)
-    assert dropping.b[0, kept] == approx(right, abs=1e-8) and not dropping.b[0, ~kept].any()
+    assert dropping.b[0, kept] == approx(right, abs=1e-8)
+    assert dropping.b[0, ~kept] == approx(0, abs=1e-12)

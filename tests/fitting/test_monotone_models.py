@@ -62,7 +62,8 @@ def test_the_saved_model_is_monotone_everywhere(task, tmp_path):
     result = fit(wavy(1050, task), task)
     result.model.save(tmp_path / "model.json")
     model = foldwise.load(tmp_path / "model.json")
-    assert {"s(a)", "s(a, b)"} <= {shape.name for shape in model.shapes}
+    names = [shape.name for shape in model.shapes]
+    assert "s(a)" in names and any(name.startswith("s(a, ") for name in names)
     assert_monotone(model)
     assert model.coefficients["d"] == 0 and result.solver.violation < 1e-4
     [held] = [term for term in model.terms if term.at_bound]

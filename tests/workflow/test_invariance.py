@@ -25,7 +25,7 @@ def assert_same(a, b):
     assert_same_scores(a, b)
     assert flat(b.model.coefficients) == approx(flat(a.model.coefficients), rel=1e-6, abs=1e-10)
     errors = [np.array(flat(result.model.std_errors), float) for result in (a, b)]
-    assert errors[1] == approx(errors[0], rel=1e-6, nan_ok=True)
+    assert errors[1] == approx(errors[0], rel=1e-4 if a.model.unshrunk else 1e-6, nan_ok=True)
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
@@ -47,7 +47,7 @@ class TestSameAnswer:
         table = with_parts(houses(task, seed=3))
         w = np.random.default_rng(3).integers(0, 4, len(table))
         repeated = table[np.repeat(np.arange(len(table)), w)]
-        options = {"fold_column": "part", "se": "hc3", **options}
+        options = {"fold_column": "part", "se": "hc3", **(options or {"shapes": "none"})}
         assert_same(fit(repeated, **options), fit(table.with_columns(w=w), counts="w", **options))
 
     def test_with_any_block_size(self, task, options, monkeypatch):

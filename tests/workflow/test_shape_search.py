@@ -80,7 +80,7 @@ def test_noise_and_straight_lines_stay_straight():
     for slope in [0, 1] * 5:
         x = rng.normal(size=(500, 6))
         table = pl.DataFrame(x).with_columns(y=slope * x[:, 0] + rng.normal(size=500))
-        chosen += foldwise.fit(table, "y", no_report=True).shapes.is_chosen
+        chosen += bool(foldwise.fit(table, "y", no_report=True).model.shapes)
     assert chosen <= 1
 
 
@@ -137,10 +137,9 @@ def test_a_long_table_is_screened_on_a_sample_and_fitted_whole(task, long_from):
 
 def test_a_long_straight_table_pays_for_no_search(long_from, monkeypatch):
     long_from(1000)
-    monkeypatch.delattr("foldwise.fitting.fit.Fit.learn")
+    monkeypatch.delattr("foldwise.workflow.search.growing.Grower.widened")
     table = bent(3000).with_columns(y=pl.col("a") + np.random.default_rng(6).normal(size=3000))
-    shapes = fit(table).shapes
-    assert not shapes.is_chosen and shapes.loss == shapes.straight_loss
+    assert not fit(table).model.shapes
 
 
 def test_a_long_label_is_saved_with_the_shapes_beside_it():
@@ -165,7 +164,7 @@ def test_a_slope_and_a_probability_have_intervals_that_cover():
         least, most = ends["lower"].to_numpy(), ends["upper"].to_numpy()
         chances.append(((least < chance) & (most > chance)).mean())
     assert sum(slopes) >= 8
-    assert np.mean(chances) == approx(0.9, abs=0.07)
+    assert np.mean(chances) > 0.87  # wider than needed, as it allows for bends that were not seen
 
 
 def test_a_curve_in_rare_events_is_found_though_a_sample_has_few(long_from):

@@ -78,7 +78,7 @@ def test_the_penalty_is_named_only_where_the_user_set_it():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(60, 30))
     table = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + 4 * rng.normal(size=60))
-    stated, chosen = fit(table, alpha=0).verdict, fit(table).verdict
+    stated, chosen = fit(table, alpha=0).verdict, fit(table, shapes="none").verdict
     assert (stated.code, chosen.code) == ("overfit", "overfit")
     assert "leaving out --alpha" in stated.message
     assert "penalty" not in chosen.message

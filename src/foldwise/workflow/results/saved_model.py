@@ -139,7 +139,10 @@ def assemble(
     )
     if final.unshrunk:
         free, shapes = final.unshrunk
-        free = replace(free, candidate=trained.candidate, free=trained.free)  # the same terms
+        if not shaped:  # it keeps a term for each baseline level, which is 0 and not unknown
+            baselines = ~np.isin(np.arange(len(errors)), saved_terms(free))
+            fitted = free.free | np.tile(baselines, trained.train.outputs)
+            free = replace(free, candidate=trained.candidate, free=fitted)
         terms = bare_model(design, free, final_coefficients(free, exact=False)[1], target).terms
         found = Unshrunk(
             tuple(t.weight for t in terms), tuple(t.coefficient for t in terms), shapes

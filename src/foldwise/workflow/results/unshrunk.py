@@ -27,7 +27,9 @@ def without_ridge(
             found = replace(
                 found,
                 method="posterior",
-                explanation=sentences(why, "" if found.method == "classical" else found.explanation),
+                explanation=sentences(
+                    why, "" if found.method == "classical" else found.explanation
+                ),
                 parameters=shrunk.parameters,
                 statistics=shrunk.statistics,
             )
