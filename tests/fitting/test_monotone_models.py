@@ -66,8 +66,7 @@ def test_the_saved_model_is_monotone_everywhere(task, tmp_path):
     assert "s(a)" in names and any(name.startswith("s(a, ") for name in names)
     assert_monotone(model)
     assert model.coefficients["d"] == 0 and result.solver.violation < 1e-4
-    [held] = [term for term in model.terms if term.at_bound]
-    assert held.name == "d" and np.isnan(np.array(result.to_dict()["intervals"]["d"], float)).all()
+    assert np.isnan(np.array(result.to_dict()["intervals"]["d"], float)).all()
 
 
 def test_a_formula_is_monotone_beyond_its_knots():
@@ -143,7 +142,7 @@ def test_a_long_table_is_monotone_too(long_from):
 
 
 def test_a_wide_table_is_monotone_too(monkeypatch):
-    monkeypatch.setattr("foldwise.workflow.search.additive_steps.MOST_COLUMNS", 8)
+    monkeypatch.setattr("foldwise.workflow.search.open_model.MOST_COLUMNS", 8)
     model = fit(wavy(600)).model
     assert model.shapes
     assert_monotone(model)

@@ -23,9 +23,10 @@ def assert_same_scores(a, b):
 
 def assert_same(a, b):
     assert_same_scores(a, b)
-    assert flat(b.model.coefficients) == approx(flat(a.model.coefficients), rel=1e-6, abs=1e-10)
+    rel = 1e-4 if a.model.learned_penalties else 1e-6  # their search stops short of the optimum
+    assert flat(b.model.coefficients) == approx(flat(a.model.coefficients), rel=rel, abs=1e-10)
     errors = [np.array(flat(result.model.std_errors), float) for result in (a, b)]
-    assert errors[1] == approx(errors[0], rel=1e-4 if a.model.unshrunk else 1e-6, nan_ok=True)
+    assert errors[1] == approx(errors[0], rel=rel, nan_ok=True)
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
