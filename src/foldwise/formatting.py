@@ -56,11 +56,6 @@ def percent(share: float | None) -> str:
     return f"{share:,.0%}"
 
 
-def shown_of(shown: int, total: int, which: str) -> str:
-    """A sentence for a list that was cut short; nothing for a whole one."""
-    return f" Of {total:,}, these are the {shown:,} {which}." if shown < total else ""
-
-
 def printable(text: str) -> str:
     """Text that cannot send commands to a terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -15,6 +15,7 @@ from foldwise.report import report_html
 from foldwise.report.sections.learning_curve import read_curve
 from foldwise.report.summary.cautions import cautions
 from foldwise.report.summary.performance import describe_quality, tiles
+from foldwise.report.sections.averages import Averages
 from foldwise.report.summary.what_matters import describe_what_matters
 from foldwise.views.forms import describe_form
 from foldwise.views.overlap import Trends, describe_inflation
@@ -56,7 +57,7 @@ def fitted(family, slopes, likeness=0.0, **options):
 
 def matters(result):
     parts = Parts(result.model)
-    return describe_what_matters(result, parts, Trends(parts, result.sample))
+    return describe_what_matters(result, Averages(result), Trends(parts, result.sample))
 
 
 @pytest.mark.parametrize("family", FAMILIES)

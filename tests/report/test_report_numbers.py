@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 import foldwise
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
-from foldwise.report.sections.average_row import AverageRow
+from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.class_charts import calibration
 from foldwise.report.sections.coefficient_bars import comparable_reach
 from foldwise.report.sections.error_charts import normal_quantiles
@@ -80,7 +80,7 @@ def test_a_levels_bar_agrees_with_its_printed_interval():
 def test_effects_are_the_models_own_predictions_for_an_average_row():
     table = noisy(300)
     result = foldwise.fit(table, formula="y ~ x0 * x1 + ns(x2, 3)", alpha=0, no_report=True)
-    grid, effects = np.linspace(-2, 2, 5), AverageRow(result)
+    grid, effects = np.linspace(-2, 2, 5), Averages(result)
     for position, entry in enumerate(result.model.inputs):
         rows = pl.concat([table.mean()] * 5).with_columns(pl.Series(entry.column, grid))
         assert effects.predictions({position: grid})["y"] == pytest.approx(

@@ -10,7 +10,7 @@ from samples import fit, fit_once
 import foldwise
 from foldwise import export
 from foldwise.report import report_html
-from foldwise.report.sections.average_row import AverageRow
+from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.rate_charts import RankedRates, rate_charts
 from foldwise.terminal.model_screen import model_screen
 from foldwise.terminal.output import as_text
@@ -117,7 +117,7 @@ def test_a_curve_is_the_prediction_for_one_unit_of_exposure_or_the_usual_offset(
         options = {"task": task, "target": None, "formula": "y ~ x + offset(log(size))"}
         size = np.exp(table["size"].log().mean())
     result = fit_once(table, **options)
-    average, expected = AverageRow(result), result.model.predict({"x": x, "size": [size] * 2})
+    average, expected = Averages(result), result.model.predict({"x": x, "size": [size] * 2})
     assert average.predictions({0: x})["y"] == pytest.approx(expected)
     low, high = average.bands(0, x)["y"]
     assert ((low < expected) & (expected < high)).all()

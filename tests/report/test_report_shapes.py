@@ -11,7 +11,7 @@ from pages_support import MARKUP, noisy, words
 
 import foldwise
 from foldwise.report import report_html
-from foldwise.report.sections.average_row import AverageRow
+from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.pairs import pair_elements
 from foldwise.terminal.model_screen import model_screen
 from foldwise.terminal.output import as_text
@@ -74,7 +74,7 @@ def test_the_report_does_not_pass_the_straight_model_off_as_the_saved_one():
 
 
 def test_the_pictures_follow_the_truth():
-    average, x = AverageRow(bent()), np.array([20.0, 30, 50, 60])
+    average, x = Averages(bent()), np.array([20.0, 30, 50, 60])
     curve, (lower, upper) = average.predictions({0: x})["y"], average.bands(0, x)["y"]
     assert curve == pytest.approx([-5, -2.5, -2.5, -5], abs=0.3)
     assert ((upper - lower > 0.05) & (upper - lower < 0.8)).all()
@@ -104,7 +104,7 @@ def test_a_long_tail_gets_a_logarithmic_axis():
     rng = np.random.default_rng(0)
     x = rng.lognormal(3, 2, 600)
     data = {"x": x, "y": np.log(x) + rng.normal(0, 0.2, 600)}
-    ruler = AverageRow(foldwise.fit(data, formula="y ~ s(x)", folds=3, no_report=True)).ruler(0)
+    ruler = Averages(foldwise.fit(data, formula="y ~ s(x)", folds=3, no_report=True)).ruler(0)
     places = {label: place for place, label in ruler.axis().ticks}
     assert places["1000"] - places["100"] == pytest.approx(places["100"] - places["10"], rel=0.01)
     across, heights = ruler.histogram()

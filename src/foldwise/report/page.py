@@ -6,7 +6,7 @@ from foldwise.messages import say
 from foldwise.report.drawing.elements import Section
 from foldwise.report.drawing.rendering import render
 from foldwise.report.sections import coefficient_bars, effects, flexibility, provenance, quality
-from foldwise.report.sections.average_row import AverageRow
+from foldwise.report.sections.averages import Averages
 from foldwise.report.summary.cautions import cautions
 from foldwise.report.summary.performance import describe_predicted, describe_quality, tiles
 from foldwise.report.summary.what_matters import describe_what_matters
@@ -17,7 +17,7 @@ from foldwise.workflow.findings import Findings
 
 def report_html(findings: Findings, *, framed: bool = False) -> str:
     """The whole page. One that is `framed` has no menu."""
-    average = AverageRow(findings)
+    average = Averages(findings)
     trends = Trends(average.parts, findings.sample)
     return render(
         "report/report.html",
@@ -27,7 +27,7 @@ def report_html(findings: Findings, *, framed: bool = False) -> str:
             "predicted": describe_predicted(findings),
             "tiles": tiles(findings),
             "quality": describe_quality(findings),
-            "matters": describe_what_matters(findings, average.parts, trends),
+            "matters": describe_what_matters(findings, average, trends),
             "cautions": list(cautions(findings)),
         },
         dealing=describe_dealing(findings.splits),

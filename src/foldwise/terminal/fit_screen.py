@@ -46,7 +46,7 @@ def fit_screen(found: Findings) -> RenderableType:
             "dim",
         ),
         *_scores(found),
-        *model_grids(found.model, _MOST_COEFFICIENTS),
+        *model_grids(found.model, _MOST_COEFFICIENTS, found.sample),
         *notes_grid(found.notes),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 from rich.console import RenderableType, group
 
-from foldwise.inference.importance import Parts, ranked
+from foldwise.inference.importance import Parts, UsedRows, ranked
 from foldwise.messages import row_count, say, sentences
 from foldwise.model.coefficients import baseline_terms, coefficient_table
 from foldwise.model.evaluator import source_kinds
@@ -28,6 +28,7 @@ from foldwise.views.coefficient_columns import term_test_rows, written_columns
 from foldwise.views.forms import describe_form
 from foldwise.views.overlap import describe_inflation
 from foldwise.views.score_lines import Scores, score_lines
+from foldwise.views.selection import FURTHER_MEANING, FURTHER_TITLE, describe_left_out, further_rows
 from foldwise.views.target_words import TargetWords
 
 _MOST_EFFECTS = 100
@@ -88,10 +89,19 @@ def scores_grid(model: ModelData, scores: Scores) -> RenderableType:
     return grid(score_lines(model, scores), header, numeric=True)
 
 
-def model_grids(model: ModelData, most: int | None) -> Iterator[RenderableType]:
+def model_grids(
+    model: ModelData, most: int | None, sample: UsedRows | None = None
+) -> Iterator[RenderableType]:
     """What the model learned. `most` cuts long tables short."""
     if model.shapes or model.learned_penalties:
-        yield from _effects_grid(model, _MOST_EFFECTS if most is None else most // 2)
+        yield from _effects_grid(model, _MOST_EFFECTS if most is None else most // 2, sample)
+    yield from map(
+        paragraph, describe_left_out(model, _MOST_EFFECTS if most is None else most // 6)
+    )
+    if further := further_rows(model):
+        yield heading(FURTHER_TITLE)
+        yield grid(further[1:], further[0], numeric=True)
+        yield paragraph(FURTHER_MEANING, "dim")
     if model.learned_penalties:
         yield paragraph(
             say("For the straight model and its coefficients, fit with --shapes none."), "dim"
@@ -102,13 +112,13 @@ def model_grids(model: ModelData, most: int | None) -> Iterator[RenderableType]:
     yield from map(paragraph, filter(None, remarks))
 
 
-def _effects_grid(model: ModelData, most: int) -> Iterator[RenderableType]:
-    parts, effects, words = Parts(model), ranked(model), TargetWords(model)
+def _effects_grid(model: ModelData, most: int, sample: UsedRows | None) -> Iterator[RenderableType]:
+    parts, effects, words = Parts(model.without_shrinkage()), ranked(model), TargetWords(model)
     rows = [
         [
             parts.name(effect.inputs),
             words.shown_size(effect.size),
-            describe_form(parts, effect.inputs),
+            describe_form(parts, effect.inputs, sample),
         ]
         for effect in effects[:most]
     ]

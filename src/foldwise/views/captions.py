@@ -10,7 +10,7 @@ from foldwise.model.schema import Caution, ModelData, ShapeScores
 from foldwise.notes import Note, listed
 from foldwise.views.target_words import TargetWords
 
-Kept = Literal["first", "largest", "best", "classes", "json", "show"]
+Kept = Literal["first", "largest", "best", "classes", "json", "show", "moved", "ends"]
 _STATISTICS = {
     "r2": "R²",
     "adjusted_r2": say("adjusted R²"),
@@ -211,6 +211,16 @@ def describe_cut(shown: int, total: int, kept: Kept) -> str:
         "best": say("Of {total:,}, these are the {shown:,} best.", total=total, shown=shown),
         "classes": say(
             "Of {total:,}, these are the {shown:,} most common classes.", total=total, shown=shown
+        ),
+        "moved": say(
+            "Of {total:,}, these are the {shown:,} levels that the pair moves most.",
+            total=total,
+            shown=shown,
+        ),
+        "ends": say(
+            "Of {total:,}, these are the {shown:,} highest, lowest and most common levels.",
+            total=total,
+            shown=shown,
         ),
         "json": say(
             "Of {total:,}, these are the {shown:,} first; --json gives them all.",

@@ -43,7 +43,21 @@ class Trends:
         model = self._model
         if model.margins > 1 or isinstance(model.inputs[position], LabelInput):
             return 0
-        x, (y, weights) = self._values(position), self._outcome
+        return self._trend(self._values(position), *self._outcome)
+
+    def is_related(self, position: int) -> bool:
+        """Whether a number taken alone has a clear trend with the target, or with some class."""
+        target = self._model.target
+        if not target.classes[2:] or isinstance(self._model.inputs[position], LabelInput):
+            return bool(self.own_trend(position))
+        y, x = (
+            LevelLookup(target.classes)(self._sample.frame[target.column]),
+            self._values(position),
+        )
+        return any(self._trend(x, 1.0 * (y == k), self._sample.weights) for k in np.unique(y))
+
+    @staticmethod
+    def _trend(x: Array, y: Array, weights: Array) -> int:
         kept = np.isfinite(x) & np.isfinite(y) & (weights > 0)
         if kept.sum() < _FEWEST_ROWS:
             return 0

@@ -10,7 +10,7 @@ from foldwise.model.schema import ModelData
 from foldwise.views.target_words import TargetWords
 
 _HEADLINES = {
-    "rmse": say("Typical error (RMSE)"),
+    "rmse": say("Error (RMSE)"),
     "mae": say("Average miss (MAE)"),
     "r2": say("Explained (R²)"),
     "loss": say("Log loss"),
@@ -60,7 +60,7 @@ def _meaning(model: ModelData, key: str, name: str) -> str:
             "{name} is how far the predictions are from what was seen; 0 is perfect.", name=name
         )
     return {
-        "rmse": say("{name} is the typical error, with large ones counting more.", name=name),
+        "rmse": say("{name} is an average error in which large ones count more.", name=name),
         "mae": say("{name} is the average size of an error.", name=name),
         "r2": say("{name} is the share of the variation explained; 1 is perfect.", name=name),
         "loss": say("{name} is how wrong the probabilities are; 0 is perfect.", name=name),

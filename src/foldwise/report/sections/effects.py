@@ -5,80 +5,113 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput
-from foldwise.formatting import number, percent, shown_of
+from foldwise.formatting import percent
+from foldwise.messages import say, sentences
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, bars
-from foldwise.report.sections.average_row import AverageRow
+from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.pairs import pair_elements
+from foldwise.report.sections.readings import read_off
 from foldwise.report.summary.what_matters import describe_reversal
-from foldwise.views.forms import describe_effect
+from foldwise.views.captions import describe_cut
+from foldwise.views.forms import common_levels, describe_effect
 from foldwise.views.overlap import Trends, describe_overlap
+from foldwise.views.selection import FURTHER_MEANING, FURTHER_TITLE, describe_left_out, further_rows
 from foldwise.views.support import is_doubtful
 from foldwise.views.unseen_rows import why_unranked
 from foldwise.workflow.findings import Findings
 
-_MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS = 15, 8, 10
+_MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS, _MOST_LEFT_OUT = 15, 8, 10, 30
 
 
-def elements(found: Findings, average: AverageRow, trends: Trends) -> Iterator[Element]:
+def elements(found: Findings, average: Averages, trends: Trends) -> Iterator[Element]:
     ranked = average.ranked
     if not ranked:
-        yield Prose("No column moves the prediction.")
+        yield Prose(say("No column moves the prediction."))
         return
     if reason := why_unranked(found):
-        yield Prose(f"{reason} Its coefficients are below.")
+        yield Prose(sentences(reason, say("Its coefficients are below.")))
         return
     yield Prose(
-        "These are patterns in the data, not causes: changing a column in real life need not "
-        "change the outcome. Columns that move together share the credit between them."
-    )
-    top, words = ranked[:_MOST_RANKED], average.words
-    meaning = "The standard deviation of what it adds to the prediction, over the table's own rows."
-    if words.multiplies:
-        what = "odds" if words.ratio == "odds ratio" else "mean"
-        meaning = (
-            f"What it typically multiplies or divides the {what} "
-            "by: one standard deviation of its effect, over the table's own rows."
+        say(
+            "These are patterns in the data, not causes: changing a column in real life need not "
+            "change the outcome. Columns that move together share the credit between them."
         )
-    unsure = [average.parts.name(e.inputs) for e in top if is_doubtful(average.parts, e.inputs)]
+    )
+    top, words, parts = ranked[:_MOST_RANKED], average.words, average.parts
+    meaning = say(
+        "The standard deviation of what it adds to the prediction, over the table's own rows."
+    )
+    if words.multiplies and words.ratio_column == "odds_ratio":
+        meaning = say(
+            "What it typically multiplies or divides the odds by: one standard deviation of its "
+            "effect, over the table's own rows."
+        )
+    elif words.multiplies:
+        meaning = say(
+            "What it typically multiplies or divides the mean by: one standard deviation of its "
+            "effect, over the table's own rows."
+        )
+    unsure = [
+        parts.name(e.inputs)
+        for e in top
+        if is_doubtful(parts, e.inputs) and not trends.is_related(e.inputs[0])
+    ]
+    chance = say("The effect of {names} could be chance.", names=listed(unsure, last="or"))
+    pairs = say("Columns joined by × add this to their own effects.")
     yield TableCard(
-        "How far each column typically moves the prediction",
-        ["Column", "", words.scale],
+        say("How far each column typically moves the prediction"),
+        [say("Column"), "", words.scale],
         [
-            [average.parts.name(effect.inputs), bar, words.shown_size(effect.size)]
+            [parts.name(effect.inputs), bar, words.shown_size(effect.size)]
             for effect, bar in zip(top, bars([effect.size for effect in top]), strict=True)
         ],
-        meaning
-        + f" The effect of {listed(unsure, last='or')} could be chance." * bool(unsure)
-        + " Columns joined by × add this to their own effects." * any(e.inputs[1:] for e in top)
-        + shown_of(len(top), len(ranked), "largest"),
+        sentences(
+            meaning,
+            chance if unsure else "",
+            pairs if any(effect.inputs[1:] for effect in top) else "",
+            describe_cut(len(top), len(ranked), "largest"),
+        ),
     )
     if columns := [effect.inputs[0] for effect in ranked if len(effect.inputs) == 1]:
         yield from _column_elements(average, trends, columns)
     yield from pair_elements(average)
+    if left_out := sentences(*describe_left_out(found.model, _MOST_LEFT_OUT)):
+        yield Prose(left_out, say("Columns that were left out"))
+    if further := further_rows(found.model):
+        yield TableCard(FURTHER_TITLE, further[0], further[1:], FURTHER_MEANING)
 
 
-def _column_elements(average: AverageRow, trends: Trends, columns: list[int]) -> Iterator[Element]:
+def _column_elements(average: Averages, trends: Trends, columns: list[int]) -> Iterator[Element]:
     drawn, inputs = columns[:_MOST_DRAWN], average.model.inputs
     numbers = [position for position in drawn if not isinstance(inputs[position], LabelInput)]
     grids = {position: average.ruler(position).x for position in numbers}
     lines = {position: average.predictions({position: x}) for position, x in grids.items()}
     bands = {position: average.bands(position, x) for position, x in grids.items()}
     has_pairs = any(shape.axes[1:] for shape in average.model.shapes)
+    exposure, is_unsure = average.model.exposure, average.model.inference.method == "none"
+    remarks = {
+        say("A curve leaves each row's pairs as they are."): has_pairs and numbers,
+        say("Predictions are per unit of '{exposure}'.", exposure=exposure): exposure,
+        say("A band shows how sure the effect is (95%), not where single rows fall."): any(
+            bands.values()
+        ),
+        say("This model has no intervals, so a slight slope may be chance."): is_unsure,
+        say("The grey bars show where the rows lie."): numbers,
+    }
     yield Prose(
-        "Each picture varies one column over its range, for a row that is average in every other"
-        + (", before any pair is added." if has_pairs else ".")
-        + _known_parts(average)
-        + " A band shows how sure the effect is (95%), not where single rows fall."
-        * any(bands.values())
-        + " This model has no intervals, so a slight slope may be chance."
-        * (average.model.inference.method == "none")
-        + " The grey bars show where the rows lie." * bool(numbers)
-        + shown_of(len(drawn), len(columns), "columns that matter most"),
-        "Each column's effect",
+        sentences(
+            say(
+                "Each picture gives every row the same value of one column, leaves its other "
+                "columns as they are, and averages the predictions."
+            ),
+            *(remark for remark, applies in remarks.items() if applies),
+            describe_cut(len(drawn), len(columns), "largest"),
+        ),
+        say("Each column's effect"),
     )
     # One vertical scale, so that a small effect looks small. A vast band must not set it.
     low, high = span(*(values for by_class in lines.values() for values in by_class.values()))
@@ -94,16 +127,8 @@ def _column_elements(average: AverageRow, trends: Trends, columns: list[int]) ->
             yield _levels(average, position, entry)
 
 
-def _known_parts(average: AverageRow) -> str:
-    exposure = average.model.exposure
-    return f" Predictions are per unit of '{exposure}'." * bool(exposure) + "".join(
-        f" The offset {name} is at its usual value, {number(value, 3)}."
-        for name, value in average.usual_offsets.items()
-    )
-
-
 def _curve(
-    average: AverageRow,
+    average: Averages,
     position: int,
     lines: dict[str, Array],
     bands: dict[str, list[Array]],
@@ -111,48 +136,59 @@ def _curve(
     caption: str,
 ) -> Chart:
     target, ruler = average.model.target, average.ruler(position)
-    of = "each class" if target.positive is None else f"'{target.positive}'"
-    chart = average.chart(average.parts.name((position,)), ruler, limits, of)
+    chart = average.chart(average.parts.name((position,)), ruler, limits, target.positive or "")
     x = ruler.place(ruler.x)
     for colour, (name, values) in zip(COLOURS, lines.items(), strict=False):
         if name in bands:
             lower, upper = (end.clip(*limits) for end in bands[name])
             chart.band(x, lower, upper, colour)
         chart.line(x, values, colour, name if len(lines) > 1 else "")
-    chart.caption = caption + shown_of(len(COLOURS), len(target.classes), "most common classes")
+    chart.caption = sentences(caption, describe_cut(len(COLOURS), len(target.classes), "classes"))
     return chart
 
 
-def _curve_caption(average: AverageRow, trends: Trends, position: int) -> str:
-    model, parts, sentences = average.model, average.parts, []
+def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
+    model, parts, told = average.model, average.parts, [read_off(average, position)]
     name, overlap = parts.name((position,)), trends.overlap(position)
-    if is_doubtful(parts, (position,)):
-        sentences.append("This slope could be chance: the rows do not show which way it goes.")
-    elif model.shapes and model.margins == 1:
+    if not is_doubtful(parts, (position,)):
         # Words for one class's log odds would not match the lines of several classes' chances.
-        sentences.append(describe_effect(parts, (position,)))
+        if model.shapes and model.margins == 1:
+            told.append(describe_effect(parts, (position,)))
+    elif trends.is_related(position):
+        told.append(
+            say(
+                "Taken alone it clearly goes with the outcome, but the rows do not pin down how "
+                "much it adds to the other columns."
+            )
+        )
+    else:
+        told = [say("This slope could be chance: the rows do not show which way it goes.")]
     if overlap:
-        sentences.append(describe_overlap([name], overlap.partners))
+        told.append(describe_overlap([name], overlap.partners))
     if overlap and overlap.is_reversed:
-        sentences.append(describe_reversal(model, name, trends.own_trend(position)))
-    return " ".join(sentences)
+        told.append(describe_reversal(model, name, trends.own_trend(position)))
+    return sentences(*told)
 
 
-def _levels(average: AverageRow, position: int, entry: LabelInput) -> TableCard:
+def _levels(average: Averages, position: int, entry: LabelInput) -> TableCard:
     target, shares = average.model.target, np.array(entry.shares)
-    common = np.argsort(-shares, kind="stable")[:_MOST_LEVELS]
-    name, values = max(average.predictions({position: common}).items(), key=lambda c: np.ptp(c[1]))
-    order = np.argsort(-values, kind="stable")
-    show = percent if target.classes or average.words.is_share else number
+    by_share = np.argsort(-shares, kind="stable")
+    lines = average.predictions({position: np.arange(len(shares))})
+    common = common_levels(entry)
+    name, values = max(lines.items(), key=lambda line: np.ptp(line[1][common]))
+    ends = [own[pick(values[own])] for own in (by_share, common) for pick in (np.argmax, np.argmin)]
+    shown = sorted([*dict.fromkeys([*ends, *by_share])][:_MOST_LEVELS], key=lambda at: -values[at])
     rows: list[list[Entry]] = [
-        [entry.levels[level] or "(missing)", bar, show(value), percent(shares[level])]
-        for level, value, bar in zip(common[order], values[order], bars(values[order]), strict=True)
+        [entry.level_name(level), bar, average.show(values[level]), percent(shares[level])]
+        for level, bar in zip(shown, bars(values[shown]), strict=True)
     ]
-    predicted = "Predicted" + " rate" * bool(average.model.exposure)
-    predicted = f"Chance of '{name}'" if target.classes else predicted
-    header = ["Level", "", predicted, f"Share of {'trials' if target.trials else 'rows'}"]
-    caption = "Of the common classes, this one moves most." * (len(target.classes) > 2)
-    if is_doubtful(average.parts, (position,)):
-        caption += " The differences between these levels could be chance."
-    caption += shown_of(len(common), len(shares), "most common levels")
-    return TableCard(entry.name, header, rows, caption.strip(), "half")
+    predicted = say("Predicted rate") if average.model.exposure else say("Predicted")
+    predicted = say("Chance of '{label}'", label=name) if target.classes else predicted
+    share = say("Share of trials") if target.trials else say("Share of rows")
+    chance = say("The differences between these levels could be chance.")
+    caption = sentences(
+        say("Of the common classes, this one moves most.") if target.classes[2:] else "",
+        chance if is_doubtful(average.parts, (position,)) else "",
+        describe_cut(len(shown), len(shares), "ends"),
+    )
+    return TableCard(entry.name, [say("Level"), "", predicted, share], rows, caption, "half")

@@ -5,27 +5,31 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput, NumberInput
-from foldwise.formatting import number, shown_of
+from foldwise.formatting import number
 from foldwise.inference.importance import Inputs
+from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Prose, Shaded, TableCard
-from foldwise.report.sections.average_row import AverageRow
-from foldwise.views.forms import describe_effect, written
+from foldwise.report.sections.averages import Averages
+from foldwise.views.captions import describe_cut
+from foldwise.views.forms import describe_effect
+from foldwise.views.pair_cells import PairCells
 
 _MOST_PAIRS = 6
-_ACROSS, _DOWN = 5, 8  # a heat map's cells; five figures fit across a phone
 
 
-def pair_elements(average: AverageRow) -> Iterator[Element]:
+def pair_elements(average: Averages) -> Iterator[Element]:
     pairs = [effect.inputs for effect in average.ranked if len(effect.inputs) == 2]
     if not pairs:
         return
     yield Prose(
-        "In a pair, the effect of one column depends on the other."
-        + shown_of(len(pairs[:_MOST_PAIRS]), len(pairs), "pairs that matter most"),
-        "Columns that act together",
+        sentences(
+            say("In a pair, the effect of one column depends on the other."),
+            describe_cut(_MOST_PAIRS, len(pairs), "largest"),
+        ),
+        say("Columns that act together"),
     )
     inputs = average.model.inputs
     for pair in pairs[:_MOST_PAIRS]:
@@ -36,16 +40,16 @@ def pair_elements(average: AverageRow) -> Iterator[Element]:
             yield _heat_map(average, pair)
 
 
-def _form(average: AverageRow, pair: Inputs) -> str:
-    is_told = pair in average.parts.shapes and not average.model.target.classes[2:]
-    return describe_effect(average.parts, pair) + " " if is_told else ""
+def _form(average: Averages, pair: Inputs) -> str:
+    is_learned = pair in average.parts.shapes
+    return describe_effect(average.parts, pair, average.found.sample) if is_learned else ""
 
 
-def _on_rows(average: AverageRow, pair: Inputs) -> Array:
+def _on_rows(average: Averages, pair: Inputs) -> Array:
     return average.parts.contribution(pair, {at: average.values(at) for at in pair})
 
 
-def _lines(average: AverageRow, pair: Inputs, along: int, by: int, label: LabelInput) -> Chart:
+def _lines(average: Averages, pair: Inputs, along: int, by: int, label: LabelInput) -> Chart:
     """Each line covers only the stretch where its level has rows."""
     z = _on_rows(average, pair)
     moved = np.bincount(average.values(by), np.square(z).sum(axis=1), len(label.levels) + 1)[:-1]
@@ -60,28 +64,25 @@ def _lines(average: AverageRow, pair: Inputs, along: int, by: int, label: LabelI
     names = lines[common[0]]
     name = max(names, key=lambda name: np.ptp(np.concatenate([c[name] for c in lines.values()])))
     limits = span(*(by_class[name] for by_class in lines.values()))
-    chart = average.chart(average.parts.name(pair), ruler, limits, f"'{name}'")
+    chart = average.chart(average.parts.name(pair), ruler, limits, name)
     for colour, level in zip(COLOURS, lines, strict=False):
         chart.line(ruler.place(grids[level]), lines[level][name], colour, label.level_name(level))
-    chart.caption = (
-        f"{_form(average, pair)}Each line is the whole prediction for one level of '{label.name}', "
-        "where it has rows."
-        + " Of the common classes, this one moves most." * (len(names) > 1)
-        + shown_of(len(common), len(label.levels), "levels that the pair moves most")
+    chart.caption = sentences(
+        _form(average, pair),
+        say(
+            "Each line is the whole prediction for one level of '{name}', where it has rows.",
+            name=label.name,
+        ),
+        say("Of the common classes, this one moves most.") if len(names) > 1 else "",
+        describe_cut(len(common), len(label.levels), "moved"),
     )
     return chart
 
 
-def _heat_map(average: AverageRow, pair: Inputs) -> TableCard:
+def _heat_map(average: Averages, pair: Inputs) -> TableCard:
     """Each cell is the pair's mean contribution over the sampled rows that fall in it."""
-    model, weights, words = average.model, average.sample.weights, average.words
-    across, down = sorted(pair, key=lambda position: len(_bins(average, position, _DOWN)[0]))
-    (columns, column), (rows, row) = _bins(average, across, _ACROSS), _bins(average, down, _DOWN)
-    z = _on_rows(average, pair)
-    margin, inside = int(np.argmax(z.std(axis=0))), (row >= 0) & (column >= 0)
-    cell, size = (row * len(columns) + column)[inside], len(rows) * len(columns)
-    sums, totals = (np.bincount(cell, w[inside], size) for w in (weights * z[:, margin], weights))
-    means = (sums / np.where(totals > 0, totals, np.nan)).reshape(len(rows), len(columns))
+    cells, words = PairCells(average.parts, pair, average.found.sample), average.words
+    means, classes = cells.means, average.model.target.classes
     largest = np.nanmax(np.abs(means), initial=0) or 1.0
     decimals = 1 - int(np.floor(np.log10(largest)))
 
@@ -93,44 +94,31 @@ def _heat_map(average: AverageRow, pair: Inputs) -> TableCard:
             text = f"×{number(round(float(np.exp(value)), max(decimals, 2)), max(decimals + 1, 3))}"
         return Shaded(text, abs(value) / largest, "blue" if value > 0 else "orange")
 
-    body = [[name, *map(shaded, own)] for name, own in zip(rows, means.tolist(), strict=True)]
-    classes = model.target.classes
-    of = f", for '{classes[margin + 1]}'" if classes[2:] else ""
-    meaning = f"what the pair adds to the two columns' own effects, in {words.unit}{of}"
-    if words.multiplies:
-        meaning = f"the pair's {words.ratio}, which multiplies the two columns' own effects"
-    caption = (
-        f"{_form(average, pair)}A cell is {meaning}: blue raises the prediction, and orange "
-        "lowers it." + " An empty cell has few rows or none." * bool(np.isnan(means).any())
+    body = [[name, *map(shaded, own)] for name, own in zip(cells.rows, means.tolist(), strict=True)]
+    meaning = say(
+        "A cell is what the pair adds to the two columns' own effects, in {unit}.", unit=words.unit
     )
-    for position, names in ((across, columns), (down, rows)):
-        if isinstance(entry := model.inputs[position], LabelInput):
-            which = f"most common levels of '{entry.name}'"
-            caption += shown_of(len(names), len(entry.levels), which)
-    title = f"{model.inputs[down].name} (down) × {model.inputs[across].name} (across)"
-    return TableCard(title, ["", *columns], body, caption, "heat half")
-
-
-def _bins(average: AverageRow, position: int, most: int) -> tuple[list[str], Array]:
-    """Their names, and each sampled row's bin or -1. A number's hold about as many rows each."""
-    entry, values = average.model.inputs[position], average.values(position)
-    if isinstance(entry, LabelInput):
-        common = np.sort(np.argsort(-np.array(entry.shares), kind="stable")[:most])
-        places = np.full(len(entry.levels) + 1, -1)
-        places[common] = np.arange(len(common))
-        return [entry.level_name(level) for level in common], places[values]
-    missing = np.isnan(values)
-    starts = distinct = np.unique(values[~missing])
-    if len(distinct) > most:
-        levels = np.arange(most) / most
-        places = np.searchsorted(distinct, np.quantile(values[~missing], levels))
-        # A value that fills several bins gets one, and the next bin starts after it.
-        places[1:] += places[1:] == places[:-1]
-        starts = distinct[np.unique(places.clip(max=len(distinct) - 1))]
-    ends = np.r_[distinct[np.searchsorted(distinct, starts[1:]) - 1], distinct[-1:]]
-    width = 5 * np.diff(np.unique(np.r_[starts, ends[-1:]])).min(initial=np.inf)
-    names = [
-        " to ".join(dict.fromkeys(written(entry, end, width) for end in own))
-        for own in zip(starts, ends, strict=True)
-    ]
-    return names, np.where(missing, -1, np.searchsorted(starts, values, "right") - 1)
+    if words.multiplies:
+        meaning = say(
+            "A cell is the pair's {ratio}, which multiplies the two columns' own effects.",
+            ratio=words.ratio,
+        )
+    caption = sentences(
+        _form(average, pair),
+        meaning,
+        say("It is for '{label}'.", label=classes[cells.margin + 1]) if classes[2:] else "",
+        say("Blue raises the prediction, and orange lowers it."),
+        say("An empty cell has few rows or none.") if np.isnan(means).any() else "",
+        *(
+            say(
+                "Of {total:,}, these are the {shown:,} most common levels of '{name}'.",
+                total=len(entry.levels),
+                shown=len(names),
+                name=entry.name,
+            )
+            for entry, names in ((cells.across, cells.columns), (cells.down, cells.rows))
+            if isinstance(entry, LabelInput) and len(names) < len(entry.levels)
+        ),
+    )
+    title = say("{down} (down) × {across} (across)", down=cells.down.name, across=cells.across.name)
+    return TableCard(title, ["", *cells.columns], body, caption, "heat half")

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator
 
-from foldwise.formatting import percent
+import numpy as np
+from msgspec.structs import replace
+
+from foldwise.formatting import number, percent
 from foldwise.messages import row_count, say, say_counted, sentences
 from foldwise.metrics.scores import Score
 from foldwise.model.phrases import describe_shapes
-from foldwise.model.schema import ModelData
+from foldwise.model.prediction import back_transform
 from foldwise.views.captions import describe_directions
 from foldwise.views.class_counts import catch_of, describe_catch, describe_threshold, shares_found
 from foldwise.views.score_lines import Scores, headline, with_interval
 from foldwise.views.target_words import TargetWords
-from foldwise.views.unseen_rows import held_out, held_out_rows, steadier_score
+from foldwise.views.unseen_rows import (
+    held_out,
+    held_out_count,
+    held_out_rows,
+    steadier_score,
+    why_unranked,
+)
 from foldwise.workflow.findings import Findings, HeldOut
 
 _MODEL_IS = {
@@ -63,7 +72,7 @@ def describe_predicted(found: Findings) -> str:
     columns = say_counted(
         "{count:,.0f} column",
         "{count:,.0f} columns",
-        len({entry.column for entry in model.features}),
+        len({entry.column for entry in model.features} - {own.column for own in model.left_out}),
     )
     fitted = (
         say("It was fitted to {name}.", name=model.target.name) if model.target.transform else ""
@@ -96,28 +105,50 @@ def describe_quality(found: Findings) -> str:
             steadier_score(found),
         )
     elif model.family.has_deviance:
-        texts = _deviance_quality(model, held.user_scores, rows)
+        texts = _deviance_quality(found, held.user_scores, rows)
     else:
-        texts = _number_quality(model, held, rows)
+        texts = _number_quality(found, held, rows)
     return sentences(*texts, steadier_score(found))
 
 
-def _number_quality(model: ModelData, held: HeldOut, rows: str) -> Iterator[str]:
-    scores, target = held.user_scores, model.target
+def _number_quality(found: Findings, held: HeldOut, rows: str) -> Iterator[str]:
+    model, scores, target = found.model, held.user_scores, found.model.target
     in_own_units = bool(target.transform) and scores is not held.scores
+    predicted, actual = model.family.mean(held.margins[:, 0]), held.actual
+    if in_own_units:
+        predicted = back_transform(
+            replace(target, correction=found.row_margins.correction), predicted
+        )
+        actual = back_transform(replace(target, correction=0.0), actual)
+    misses = np.abs(actual - predicted)
+    median = number(np.quantile(misses, 0.5, weights=held.weights, method="inverted_cdf"), 3)
     _, value, interval, baseline = headline(model, "rmse", scores["rmse"])
     if target.transform and not in_own_units:
-        value = say("{value} in {scale}", value=value, scale=target.name)
+        median = say("{value} in {scale}", value=median, scale=target.name)
     yield say(
-        "On {rows} that it had not seen, its predictions were typically off by {value}.",
+        "On {rows} that it had not seen, its predictions were typically off by {median}: half of "
+        "the misses were smaller. With large misses counting more (RMSE), they were off by {value}.",
         rows=rows,
+        median=median,
         value=with_interval(value, interval),
     )
     if model.offsets and not in_own_units:
         yield say("The offset and a constant would be off by {baseline}.", baseline=baseline)
     else:
         yield say("Always guessing the average would be off by {baseline}.", baseline=baseline)
-    yield _MODEL_IS[_standing(scores["gain"])]
+    yield _MODEL_IS[_standing(found, scores["gain"])]
+    worst = int(np.argmax(misses))
+    miss = {"row": held.rows[worst] + 1, "predicted": number(predicted[worst])}
+    miss["actual"] = number(actual[worst])
+    if len(misses) < held_out_count(found):
+        yield say(
+            "In a sample of {count:,}, its worst miss was row {row}: it predicted {predicted} for "
+            "{actual}.",
+            count=len(misses),
+            **miss,
+        )
+    else:
+        yield say("Its worst miss was row {row}: it predicted {predicted} for {actual}.", **miss)
 
 
 def _class_quality(found: Findings, scores: Scores, rows: str) -> Iterator[str]:
@@ -158,13 +189,14 @@ def _class_quality(found: Findings, scores: Scores, rows: str) -> Iterator[str]:
                 "Always choosing the most common class would be right {baseline} of the time.",
                 baseline=baseline,
             )
-    yield _CHANCES_ARE[_standing(scores["gain"])]
+    yield _CHANCES_ARE[_standing(found, scores["gain"])]
     if is_rare or model.margins == 1:
         yield describe_catch(found)
 
 
-def _deviance_quality(model: ModelData, scores: Scores, rows: str) -> Iterator[str]:
+def _deviance_quality(found: Findings, scores: Scores, rows: str) -> Iterator[str]:
     """A score is absent where it would divide by 0, as when the rows hold no event."""
+    model = found.model
     yield say(
         "On {rows} that it had not seen, it was compared with a baseline that predicts {baseline}.",
         rows=rows,
@@ -180,7 +212,7 @@ def _deviance_quality(model: ModelData, scores: Scores, rows: str) -> Iterator[s
             )
         else:
             yield say("It removed {share} of the baseline's error, or deviance.", share=share)
-    yield _MODEL_IS[_standing(scores["gain"])]
+    yield _MODEL_IS[_standing(found, scores["gain"])]
     if "balance" in scores:
         yield say(
             "Its predictions add up to {share:.0%} of the total seen.",
@@ -188,5 +220,8 @@ def _deviance_quality(model: ModelData, scores: Scores, rows: str) -> Iterator[s
         )
 
 
-def _standing(gain: Score) -> str:
-    return "behind" if gain.value <= 0 else "ahead" if (gain.lower or 0) <= 0 else "clear"
+def _standing(found: Findings, gain: Score) -> str:
+    """A gain is clear only if the folds bear it out too."""
+    if gain.value <= 0:
+        return "behind"
+    return "ahead" if (gain.lower or 0) <= 0 or why_unranked(found) else "clear"
