@@ -12,10 +12,10 @@ from samples import PENGUINS, fit, fit_once
 import foldwise
 from foldwise.inference.importance import Parts
 from foldwise.report import report_html
+from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.learning_curve import read_curve
 from foldwise.report.summary.cautions import cautions
 from foldwise.report.summary.performance import describe_quality, tiles
-from foldwise.report.sections.averages import Averages
 from foldwise.report.summary.what_matters import describe_what_matters
 from foldwise.views.forms import describe_form
 from foldwise.views.overlap import Trends, describe_inflation

@@ -100,7 +100,7 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
 
 def common_levels(entry: LabelInput) -> Array:
     """Those that may be named as the highest or the lowest."""
-    return np.flatnonzero(np.array(entry.shares) >= min(_RARE, sorted(entry.shares)[-10:][0]))
+    return np.flatnonzero(np.array(entry.shares) >= min(_RARE, sorted(entry.shares)[-2:][0]))
 
 
 def _label(parts: Parts, position: int, entry: LabelInput) -> tuple[int, str]:

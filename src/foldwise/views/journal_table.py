@@ -51,6 +51,7 @@ class JournalTable:
         self.headings = [joined([name, contrast], ", ") for contrast in self.contrasts]
         self.has_intervals = model.inference.method != "none"
         self.has_tests = model.inference.method not in ("none", "posterior")
+        self.has_tests |= bool(model.inference.term_tests)
         self.lines = list(self._lines())
 
     def _lines(self) -> Iterator[Line]:

@@ -46,15 +46,16 @@ class Trends:
         return self._trend(self._values(position), *self._outcome)
 
     def is_related(self, position: int) -> bool:
-        """Whether a number taken alone has a clear trend with the target, or with some class."""
-        target = self._model.target
-        if not target.classes[2:] or isinstance(self._model.inputs[position], LabelInput):
+        """Whether a column taken alone clearly goes with the target, or with some class."""
+        target, x = self._model.target, self._values(position)
+        if not target.classes:
             return bool(self.own_trend(position))
-        y, x = (
-            LevelLookup(target.classes)(self._sample.frame[target.column]),
-            self._values(position),
-        )
-        return any(self._trend(x, 1.0 * (y == k), self._sample.weights) for k in np.unique(y))
+        y = LevelLookup(target.classes)(self._sample.frame[target.column])
+        ways = [x]
+        if isinstance(entry := self._model.inputs[position], LabelInput):
+            ways = [1.0 * (x == level) for level in np.argsort(entry.shares)[-_MOST_NAMED:]]
+        weights = self._sample.weights
+        return any(self._trend(way, 1.0 * (y == k), weights) for way in ways for k in np.unique(y))
 
     @staticmethod
     def _trend(x: Array, y: Array, weights: Array) -> int:

@@ -44,6 +44,6 @@ def further_rows(model: ModelData) -> list[list[str]]:
     names = [say("this model"), *("+ " + " × ".join(own) for own in scores.further[:_MOST_FURTHER])]
     header = ["", say("effects"), say("validation {loss}", loss=words.loss_in_full), say("change")]
     return [header] + [
-        [name, str(kept + more), number(loss), f"{loss / (losses[0] or 1) - 1:+.1%}" * bool(more)]
+        [name, str(kept + more), number(loss), f"{loss / (losses[0] or 1) - 1:+z.1%}" * bool(more)]
         for more, (name, loss) in enumerate(zip(names, losses, strict=False))
     ]

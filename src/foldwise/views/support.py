@@ -94,8 +94,12 @@ def _some_two_differ(parts: Parts, places: list[tuple[int, int]], reach: float) 
 def is_inflated(parts: Parts, position: int) -> bool:
     """Whether other columns all but determine a number, by its straight term's variance inflation.
 
-    A column's own powers and products inflate it too, so then it shows nothing.
+    A column's own powers and products inflate it too, so then it shows nothing. Nor does it
+    where a column that tells the same was left out.
     """
+    name = parts.model.inputs[position].column
+    if any(name in (own.column, own.told_by) for own in parts.model.left_out):
+        return False
     slope = parts.term((position,), "power", 1)
     factors = (
         factor

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from foldwise.columns.inputs import LabelInput, NumberInput, held
+from foldwise.columns.inputs import NumberInput, held
 from foldwise.formatting import number, percent
 from foldwise.inference.importance import Parts, ranked
 from foldwise.messages import say
@@ -21,13 +21,13 @@ from foldwise.report.sections.ruler import Ruler
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings
 
+_PICKED = 40
 _SPREAD_HEIGHT = 0.14  # of the plot, under the lines
 
 
 class Averages:
     """Each sampled row is given the values and keeps its others. The model has no shrinkage.
 
-    A learned pair stays as it is while one number varies, as it has a picture of its own.
     With an exposure, the average is the rate over all the rows' exposure.
     """
 
@@ -63,32 +63,25 @@ class Averages:
         """The rows' margins at each point. `values` are by the position of their input."""
         # Only the terms that hold these inputs change, and a model may have very many others.
         parts, varied, rows = self.parts, values.keys(), self._rows
-        has_label = any(isinstance(self.model.inputs[at], LabelInput) for at in varied)
-        own = [
-            inputs for inputs in {**parts.groups, **parts.shapes} if inputs and varied >= {*inputs}
-        ]
-        groups = [
-            g for i, some in parts.groups.items() if varied & i and i not in own for g in some
-        ]
-        shapes = [s for i, s in parts.shapes.items() if has_label and varied & i and i not in own]
+        effects = [inputs for inputs in {**parts.groups, **parts.shapes} if varied & inputs]
+        shared = [inputs for inputs in effects if not varied >= set(inputs)]
         real = dict(enumerate(rows.values))
-        rest = self._margins - parts.total(rows, groups, shapes)
-        rest = rest - sum(parts.contribution(inputs, real) for inputs in own)
         points = dict(zip(varied, np.broadcast_arrays(*values.values()), strict=True))
-        for at, z in enumerate(
-            sum(
-                (parts.contribution(i, points) for i in own),
-                parts.total(parts.rows(points), [], []),
-            )
-        ):
+        rest = self._margins - sum(parts.contribution(inputs, real) for inputs in effects)
+        own = parts.total(parts.rows(points), [], [])
+        own += sum(parts.contribution(i, points) for i in effects if i not in shared)
+        for at, z in enumerate(own):
             given = real | {position: np.full(rows.count, x[at]) for position, x in points.items()}
-            yield rest + z + parts.total(Rows(rows.count, list(given.values())), groups, shapes)
+            yield rest + z + sum(parts.contribution(inputs, given) for inputs in shared)
+
+    def _each(self, z: Array) -> Array:
+        """For each row: each class's chance, or one number."""
+        if self.model.target.classes:
+            return probabilities(self.model.family.natural(z))
+        return back_transform(self.model.target, self.model.family.mean(z[:, 0]))[:, None]
 
     def _mean(self, z: Array) -> Array:
-        """Over the rows: each class's chance, or one number."""
-        if self.model.target.classes:
-            return np.asarray(self._shares @ probabilities(self.model.family.natural(z)))
-        return np.asarray(self._shares @ self._number(z[:, 0])[:, None])
+        return np.asarray(self._shares @ self._each(z))
 
     def _named(self, means: Array) -> dict[str, Array]:
         places = self._classes or {self.model.target.column: 0}
@@ -104,10 +97,27 @@ class Averages:
         in_product = any(position in inputs and inputs[1:] for inputs in self.parts.groups)
         if in_product or not noise.any():
             return {}
-        noise = noise * critical_value(0.95, model.inference.degrees_of_freedom)
-        ends = np.array(list(map(self._ends, self._margins_at({position: x}), noise)))
+        critical = critical_value(0.95, model.inference.degrees_of_freedom)
+        ends = np.array(
+            [
+                self._ends(z, critical * (own + self._pair_noise(position, value, z)))
+                for value, z, own in zip(x, self._margins_at({position: x}), noise, strict=True)
+            ]
+        )
         lower, upper = self._named(ends[:, 0]), self._named(ends[:, 1])
         return {name: [lower[name], upper[name]] for name in lower}
+
+    def _pair_noise(self, position: int, value: float, z: Array) -> Array | float:
+        """That of a number's pairs, over a few rows picked by how much they move the average."""
+        pairs = [inputs for inputs in self.parts.shapes if position in inputs and inputs[1:]]
+        if not (pairs and self.model.inference.covariance_root):
+            return 0.0
+        moves = np.abs(self._each(z + 1e-3) - self._each(z)).sum(axis=1) + 1e-12
+        running = np.cumsum(self._shares * moves)
+        picked = np.searchsorted(running, running[-1] * (np.arange(_PICKED) + 0.5) / _PICKED)
+        rows = Rows(_PICKED, [column[picked] for column in self._rows.values])
+        rows.values[position] = np.full(_PICKED, value)
+        return sum(self.parts.evaluator.noise(rows, pair).mean(axis=0) for pair in pairs)
 
     def _ends(self, z: Array, reach: Array) -> list[Array]:
         if self.model.margins == 1:
@@ -125,10 +135,6 @@ class Averages:
         if target.classes:
             return say("chance of '{label}'", label=name)
         return say("predicted {name}", name=self.words.outcome)
-
-    def _number(self, z: Array) -> Array:
-        """From the margin to the target's own scale."""
-        return back_transform(self.model.target, self.model.family.mean(z))
 
     def chart(self, title: str, ruler: Ruler, limits: tuple[float, float], of: str) -> Chart:
         """Axes for predictions along a number, over its histogram. `of` is a class, if one."""

@@ -20,11 +20,15 @@ from foldwise.views.captions import describe_cut
 from foldwise.views.forms import common_levels, describe_effect
 from foldwise.views.overlap import Trends, describe_overlap
 from foldwise.views.selection import FURTHER_MEANING, FURTHER_TITLE, describe_left_out, further_rows
-from foldwise.views.support import is_doubtful
+from foldwise.views.support import is_doubtful, is_in_product
 from foldwise.views.unseen_rows import why_unranked
 from foldwise.workflow.findings import Findings
 
 _MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS, _MOST_LEFT_OUT = 15, 8, 10, 30
+_UNPINNED = say(
+    "Taken alone it clearly goes with the outcome, but the rows do not pin down how much it adds "
+    "to the other columns."
+)
 
 
 def elements(found: Findings, average: Averages, trends: Trends) -> Iterator[Element]:
@@ -91,10 +95,8 @@ def _column_elements(average: Averages, trends: Trends, columns: list[int]) -> I
     grids = {position: average.ruler(position).x for position in numbers}
     lines = {position: average.predictions({position: x}) for position, x in grids.items()}
     bands = {position: average.bands(position, x) for position, x in grids.items()}
-    has_pairs = any(shape.axes[1:] for shape in average.model.shapes)
     exposure, is_unsure = average.model.exposure, average.model.inference.method == "none"
     remarks = {
-        say("A curve leaves each row's pairs as they are."): has_pairs and numbers,
         say("Predictions are per unit of '{exposure}'.", exposure=exposure): exposure,
         say("A band shows how sure the effect is (95%), not where single rows fall."): any(
             bands.values()
@@ -124,7 +126,7 @@ def _column_elements(average: Averages, trends: Trends, columns: list[int]) -> I
         yield _curve(average, position, lines[position], bands[position], limits, caption)
     for position in drawn:
         if isinstance(entry := inputs[position], LabelInput):
-            yield _levels(average, position, entry)
+            yield _levels(average, trends, position, entry)
 
 
 def _curve(
@@ -151,16 +153,11 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     model, parts, told = average.model, average.parts, [read_off(average, position)]
     name, overlap = parts.name((position,)), trends.overlap(position)
     if not is_doubtful(parts, (position,)):
-        # Words for one class's log odds would not match the lines of several classes' chances.
-        if model.shapes and model.margins == 1:
+        # Words for its own log odds would not match lines that pairs or other classes bend too.
+        if model.shapes and model.margins == 1 and not is_in_product(parts, position):
             told.append(describe_effect(parts, (position,)))
     elif trends.is_related(position):
-        told.append(
-            say(
-                "Taken alone it clearly goes with the outcome, but the rows do not pin down how "
-                "much it adds to the other columns."
-            )
-        )
+        told.append(_UNPINNED)
     else:
         told = [say("This slope could be chance: the rows do not show which way it goes.")]
     if overlap:
@@ -170,7 +167,7 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     return sentences(*told)
 
 
-def _levels(average: Averages, position: int, entry: LabelInput) -> TableCard:
+def _levels(average: Averages, trends: Trends, position: int, entry: LabelInput) -> TableCard:
     target, shares = average.model.target, np.array(entry.shares)
     by_share = np.argsort(-shares, kind="stable")
     lines = average.predictions({position: np.arange(len(shares))})
@@ -186,6 +183,7 @@ def _levels(average: Averages, position: int, entry: LabelInput) -> TableCard:
     predicted = say("Chance of '{label}'", label=name) if target.classes else predicted
     share = say("Share of trials") if target.trials else say("Share of rows")
     chance = say("The differences between these levels could be chance.")
+    chance = _UNPINNED if trends.is_related(position) else chance
     caption = sentences(
         say("Of the common classes, this one moves most.") if target.classes[2:] else "",
         chance if is_doubtful(average.parts, (position,)) else "",

@@ -127,7 +127,8 @@ def _number_quality(found: Findings, held: HeldOut, rows: str) -> Iterator[str]:
         median = say("{value} in {scale}", value=median, scale=target.name)
     yield say(
         "On {rows} that it had not seen, its predictions were typically off by {median}: half of "
-        "the misses were smaller. With large misses counting more (RMSE), they were off by {value}.",
+        "the misses were smaller. With large misses counting more (RMSE), they were off by "
+        "{value}.",
         rows=rows,
         median=median,
         value=with_interval(value, interval),

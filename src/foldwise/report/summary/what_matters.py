@@ -53,7 +53,8 @@ def _reading(average: Averages, trends: Trends, inputs: Inputs) -> str:
     parts = average.parts
     if inputs[1:]:
         return describe_effect(parts, inputs, average.found.sample)
-    if parts.model.margins == 1 and (lone_slope(parts, inputs) or trends.overlap(inputs[0])):
+    is_straight = lone_slope(parts, inputs) and not is_in_product(parts, inputs[0])
+    if parts.model.margins == 1 and (is_straight or trends.overlap(inputs[0])):
         return ""
     return read_off(average, inputs[0])
 
@@ -115,7 +116,8 @@ def _directions(parts: Parts, trends: Trends, positions: list[int]) -> Iterator[
     if model.absorbed and any(held_fixed.values()):
         yield say("Rows are compared within one {absorbed}.", absorbed=listed(model.absorbed))
     if model.margins == 1:
-        yield from (describe_effect(parts, (p,)) for p in held_fixed if (p,) in parts.shapes)
+        curves = [p for p in held_fixed if (p,) in parts.shapes]
+        yield from (describe_effect(parts, (p,)) for p in curves if not is_in_product(parts, p))
     if overlaps:
         yield _overlaps(parts, overlaps)
     if opposed:
