@@ -77,15 +77,14 @@ def test_a_levels_bar_agrees_with_its_printed_interval():
     assert levels["reach"].to_numpy() == pytest.approx(levels["upper"] - levels["coefficient"])
 
 
-def test_effects_are_the_models_own_predictions_for_an_average_row():
-    table = noisy(300)
+def test_effects_are_the_models_own_predictions_averaged_over_the_rows():
+    table = noisy(300, classes=2)
     result = foldwise.fit(table, formula="y ~ x0 * x1 + ns(x2, 3)", alpha=0, no_report=True)
-    grid, effects = np.linspace(-2, 2, 5), Averages(result)
+    grid, effects = np.linspace(-1, 1, 3), Averages(result)
     for position, entry in enumerate(result.model.inputs):
-        rows = pl.concat([table.mean()] * 5).with_columns(pl.Series(entry.column, grid))
-        assert effects.predictions({position: grid})["y"] == pytest.approx(
-            result.model.predict(rows)
-        )
+        tables = (table.with_columns(pl.lit(x).alias(entry.column)) for x in grid)
+        expected = [result.model.predict_table(rows)[:, -1].mean() for rows in tables]
+        assert [*effects.predictions({position: grid}).values()] == [pytest.approx(expected)]
 
 
 def test_importance_is_the_spread_of_each_columns_contribution():
@@ -95,7 +94,9 @@ def test_importance_is_the_spread_of_each_columns_contribution():
     model, expected = result.model, shares.drop("prediction", "contribution[Intercept]").std(ddof=0)
     names = (":".join(model.inputs[i].name for i in effect.inputs) for effect in model.importance)
     found = {f"contribution[{n}]": e.size for n, e in zip(names, model.importance, strict=True)}
-    assert found == pytest.approx(expected.row(0, named=True))
+    assert found == pytest.approx(
+        {n: s for n, s in expected.row(0, named=True).items() if s > 1e-9}
+    )
 
 
 @pytest.mark.parametrize("task", ["linear", "multinomial"])
@@ -104,7 +105,7 @@ def test_a_shaped_models_bars_reach_as_far_as_its_intervals(task):
     table = model.coefficient_table().with_columns(reach=comparable_reach(model))
     own = table.filter(term="b")
     sizes = np.abs(next(term.standardised for term in model.terms if term.name == "b"))
-    expected = (own["upper"] - own["coefficient"]) / own["coefficient"].abs() * sizes
+    expected = (own["upper"] - own["lower"]) / 2 / own["coefficient"].abs() * sizes
     assert own["reach"].to_numpy() == pytest.approx(expected.to_numpy())
 
 

@@ -110,12 +110,12 @@ def test_influential_rows_are_those_of_statsmodels(kind):
 
 
 @pytest.mark.parametrize("task", ["poisson", "linear", None])
-def test_a_curve_is_the_prediction_for_one_unit_of_exposure_or_the_usual_offset(task):
+def test_a_curve_is_the_prediction_for_one_unit_of_exposure_or_the_rows_offsets(task):
     table, x = rates(), np.array([-1.0, 2])
     options, size = POISSON, 1.0
     if task:
         options = {"task": task, "target": None, "formula": "y ~ x + offset(log(size))"}
-        size = np.exp(table["size"].log().mean())
+        size = np.exp(table["size"].log().mean()) if task == "linear" else table["size"].mean()
     result = fit_once(table, **options)
     average, expected = Averages(result), result.model.predict({"x": x, "size": [size] * 2})
     assert average.predictions({0: x})["y"] == pytest.approx(expected)

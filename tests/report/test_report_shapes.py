@@ -67,7 +67,7 @@ def test_a_stated_curve_has_its_form_and_its_table():
 
 def test_the_report_does_not_pass_the_straight_model_off_as_the_saved_one():
     text = words(report_html(bent()))
-    assert "The effect of 'age' has a peak near" in text
+    assert "The effect of 'age': has a peak near" in text
     assert "Would more rows help the straight model?" in text
     assert "only the straight part" in text
     assert not re.search(r"With (alpha|no penalty)|\(chosen\)|goes with a", text)

@@ -101,7 +101,7 @@ def _table(model: ModelData) -> pl.DataFrame:
 
 def _footnotes(model: ModelData, style: Style, write_text: Callable[[str], str]) -> list[str]:
     """What a reader of the table alone would miss."""
-    notes = [_shapes_note(model)] if model.shapes else []
+    notes = [_shapes_note(model)] if model.shapes and not _is_journal(style) else []
     if model.absorbed and not _is_journal(style):  # the journal's title names them
         notes.append(
             say("The fixed effects of {absorbed} are not shown.", absorbed=listed(model.absorbed))

@@ -76,7 +76,7 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
             is_long = np.ptp(entry.range or [0]) > 730
             slope, unit = (365.25 * slope, say("year")) if is_long else (slope, say("day"))
         step = f"× {as_ratio(slope)}" if multiplies else _signed(slope)
-        words = say("straight, {step} per {unit}", step=step, unit=unit)
+        words: str = say("straight, {step} per {unit}", step=step, unit=unit)
         if not is_clear(parts.model, term, margin):
             words = _UNCHECKED if term.std_error[margin] is None else NO_DIRECTION
     else:

@@ -27,8 +27,8 @@ def read_off(average: Averages, position: int) -> str:
     return sentences(
         *(
             say(
-                "The average {outcome} goes from {low} where '{name}' is {here} to {high} where it "
-                "is {there}.",
+                "Among the usual values of '{name}', the average {outcome} is highest at {there} "
+                "({high}) and lowest at {here} ({low}).",
                 outcome=average.outcome(name),
                 name=entry.name,
                 low=average.show(y.min()),
