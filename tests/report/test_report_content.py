@@ -58,7 +58,9 @@ def test_the_summary_gives_the_test_error_and_the_directions():
     x, y = np.c_[np.ones(500), table.drop("y").to_numpy()], table["y"].to_numpy()
     errors = y[tested] - x[tested] @ np.linalg.lstsq(x[~tested], y[~tested])[0]
     page = report_html(result)
-    assert f"typically off by {np.sqrt(np.mean(errors**2)):.3g} (95% interval" in words(page)
+    assert f"(RMSE), they were off by {np.sqrt(np.mean(errors**2)):.3g} (95% interval" in words(
+        page
+    )
     assert "'x0' moves the prediction most, then 'x1'." in words(page)
     assert "a higher 'x1' goes with a lower 'y'" in words(page)
     assert result.data.fingerprint in page

@@ -74,7 +74,7 @@ def test_a_levels_bar_agrees_with_its_printed_interval():
     model = foldwise.fit(PENGUINS, "body_mass_g", alpha=0.01, degree=2, no_report=True).model
     table = model.coefficient_table().with_columns(reach=comparable_reach(model))
     levels = table.filter(pl.col("term").str.starts_with("species"))
-    assert levels["reach"].to_numpy() == pytest.approx(levels["upper"] - levels["coefficient"])
+    assert levels["reach"].to_numpy() == pytest.approx((levels["upper"] - levels["lower"]) / 2)
 
 
 def test_effects_are_the_models_own_predictions_averaged_over_the_rows():

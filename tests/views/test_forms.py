@@ -22,7 +22,7 @@ def with_shape(task, axes, values, error=0.01):
     shape = Shape("s", axes, grids.tolist(), np.eye(grids[0].size).tolist())
     errors = np.tile(np.r_[np.zeros(len(terms)), np.full(grids[0].size, error)], model.margins)
     inference = replace(model.inference, covariance_root=np.diag(errors).tolist())
-    return Parts(replace(model, terms=terms, shapes=(shape,), inference=inference))
+    return Parts(replace(model, terms=terms, shapes=(shape,), inference=inference, unshrunk=None))
 
 
 def test_a_date_is_told_as_a_date():
@@ -34,7 +34,7 @@ def test_a_date_is_told_as_a_date():
 def test_of_several_classes_the_one_that_moves_most_is_told():
     curves = [[[0, 0.1, 0.2, 0.1, 0]], [[4, 1, 0, 1, 4]]]
     parts = with_shape("multinomial", (ShapeAxis(0, knots=KNOTS),), curves)
-    assert describe_form(parts, (0,)) == "for 'r': is U-shaped, lowest near 0"
+    assert describe_form(parts, (0,)) == "for 'r' against 'p': is U-shaped, lowest near 0"
 
 
 def test_a_pair_of_numbers_says_which_way_they_work_together():
@@ -45,7 +45,7 @@ def test_a_pair_of_numbers_says_which_way_they_work_together():
     assert "each changes the other" in describe_form(with_shape("linear", axes, [grid], 5), (0, 1))
     spot = np.outer([0, 0, 0, -1, 0], [0, 1, 0])
     words = describe_form(with_shape("linear", axes, [spot]), (0, 1))
-    assert words == "the pair lowers the prediction most where a is near 1 and b is near 2"
+    assert words == "each changes the other's effect"  # only rows can show that a place exists
 
 
 def test_a_pair_with_a_label_names_the_levels_that_differ():
@@ -67,7 +67,7 @@ def test_slopes_and_levels_are_told_in_the_users_units():
 
 
 def test_a_curves_band_holds_its_covariance_with_the_slope():
-    model = shaped("linear")
+    model = replace(shaped("linear"), unshrunk=None)
     curve, x = model.shapes[1], np.array(model.shapes[1].axes[0].knots)
     root, names = np.array(model.inference.covariance_root), [term.name for term in model.terms]
     slope = root[names.index("log(b)")] / model.inputs[1].scale

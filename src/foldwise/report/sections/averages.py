@@ -140,8 +140,8 @@ class Averages:
         """Axes for predictions along a number, over its histogram. `of` is a class, if one."""
         target, (low, high) = self.model.target, limits
         floor = low - _SPREAD_HEIGHT * (high - low)
-        title = self.outcome(of) if of or not target.classes else say("chance of each class")
-        up = Axis(title, limits, "percent" if self.show is percent else "number")
+        name = self.outcome(of) if of or not target.classes else say("chance of each class")
+        up = Axis(name, limits, "percent" if self.show is percent else "number")
         chart = Chart(title, ruler.axis(), Axis(up.title, (floor, high), ticks=up.scale([]).ticks))
         x, heights = ruler.histogram()
         chart.area(x, floor + (low - floor) * heights, "grey solid")
