@@ -112,7 +112,7 @@ def test_a_code_stays_a_label_when_predicting(run):
 def test_korean_lines_up_and_names_stay_text(run):
     table = houses("linear", gaps=False).rename({"area": "전용면적", "age": "[red]a\x1b[2Jge"})
     table.write_parquet("t.parquet")
-    screen = run("fit", "t.parquet", "--target", "y", "--no-report").stdout
+    screen = run("fit", "t.parquet", "--target", "y", "--shapes", "none", "--no-report").stdout
     assert "\x1b" not in screen
     assert "[red]a" in screen
     rows = [line for line in screen.splitlines() if line.startswith(("  전용면적", "  kind["))]
