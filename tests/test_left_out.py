@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import foldwise
-from foldwise.export import to_sql
+from foldwise.export import to_onnx, to_sql
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +100,16 @@ def test_the_estimators_steer_the_search():
     found = AdditiveRegressor(straight=[0], no_pairs=["x1:x2"], focus=[3]).fit(x, y)
     assert "x0" not in found.curves_ and not found.pairs_
     assert "x3" in [entry.column for entry in found.model_.inputs]
+
+
+def test_onnx_has_the_floor_and_only_the_kept_columns():
+    runtime = pytest.importorskip("onnxruntime")
+    rng = np.random.default_rng(3)
+    idle, a = rng.uniform(0, 1, (2, 300))
+    table = pl.DataFrame({"idle": idle, "a": a, "y": (a - 0.3 + rng.normal(0, 0.05, 300)).clip(0)})
+    model = foldwise.fit(table, "y", link="identity", straight=["a"], max_effects=1).model
+    graph = to_onnx(model)
+    session = runtime.InferenceSession(graph.SerializeToString())
+    [given] = session.get_inputs()
+    found = session.run(None, {given.name: np.array([-1.0, 1.0, np.inf])})[0].ravel()
+    assert found == approx([0, 0.65, np.nan], abs=0.06, nan_ok=True)

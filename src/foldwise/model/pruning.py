@@ -104,7 +104,8 @@ def _root(model: ModelData, stays: Sequence[bool]) -> tuple[tuple[float, ...], .
     whole = covariance_root(model)
     root = whole[:, np.pad(stays, (0, whole.shape[1] - len(stays)), constant_values=True)]
     root = root.reshape(-1, root.shape[2])
-    if not (is_known := root.any(axis=1)).any():
+    is_known = np.asarray(root.any(axis=1))
+    if not is_known.any():
         return ((0.0,),) * len(root)
     lower = qr_factor(root[is_known].T).T
     each = (tuple(to_digits(row[: i + 1], 6).tolist()) for i, row in enumerate(lower))

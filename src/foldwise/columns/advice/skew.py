@@ -34,7 +34,8 @@ def family_notes(name: str, found: NumberProfile, sample: Array) -> list[Note]:
     elif np.mean(y == 0) >= _MANY or not is_whole:
         kind, advice = say("an amount with zeros"), "--task tweedie"
     message = say(
-        "'{name}' looks like {kind}. A linear model can predict below 0, so try {options}.",
+        "'{name}' looks like {kind}. A linear model's effects can add up to below 0, so try "
+        "{options}.",
         name=name,
         kind=kind,
         options=advice,
