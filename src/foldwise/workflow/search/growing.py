@@ -26,8 +26,8 @@ _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
 _LEAST_EVIDENCE, _ON_TRIAL = 1.0, 0.3  # until the last round, this share of the bar will do
 _FINE = 50  # a pair that promises so much evidence gets twice the knots
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
-_FAINT = 0.05  # a parameter with fewer degrees of freedom is not worth its column
-_CROWDED = 0.4  # a term that uses more than this share of its columns gets more
+_FAINT = 0.02  # a parameter with fewer degrees of freedom is not worth its column
+_CROWDED = 0.25  # a term that uses more than this share of its columns gets more
 _SHAPES = ("curve", "pair")
 
 

@@ -55,10 +55,11 @@ class OpenSearch:
         paths, by_size = zip(
             *splits.each(lambda at: self._path(splits.every[at], fits[at])), strict=True
         )
-        sizes = pooled_losses(by_size[: len(splits.folds)], splits.weights)
+        sizes, steady = pooled_losses(by_size[: len(splits.folds)], splits.weights)
         size = max(len(path.order) for path in paths)
         if most != "all":  # a column in focus is adjusted for all that predicts the target
-            size = choose_size(sizes, self.baseline, most or (size if self.wishes.focus else None))
+            most = most or (size if self.wishes.focus else None)
+            size = choose_size(steady, self.baseline, most)
         fits = splits.each(lambda at: splits.every[at].finished(paths[at].cut(size)))
 
         outcome = splits.outcome(fits, self.family)

@@ -22,6 +22,7 @@ Effect = tuple[int, ...]
 # loss, and of what the best model gains over the baseline.
 _OF_LOSS, _OF_GAIN = 0.02, 0.1
 _PRICE = 0.06  # of that slack: what each further effect has to buy
+_SPIKE = 0.05  # of a fold's loss: a rise beyond this and beyond every other fold's is a spike
 _TOLD = 0.5  # the share of a column's variance that another must explain to tell its story
 
 
@@ -81,11 +82,19 @@ def path_of(fit: Fit, kept: Collection[Effect], handicaps: Mapping[Effect, float
     return Path(fit, [*rest, *reversed(evidence)], evidence, models[::-1], len(rest))
 
 
-def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> Array:
-    """For each size. A fold that has fewer effects counts with all that it has."""
+def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> tuple[Array, Array]:
+    """For each size; and the same without the spikes of single folds, to choose by.
+
+    One held-out row far beyond the others can ruin a fold at every size that has its column. A fold
+    that has fewer effects counts with all that it has.
+    """
     most = max(map(len, by_fold))
-    padded = [np.pad(losses, (0, most - len(losses)), "edge") for losses in by_fold]
-    return np.asarray(np.average(padded, axis=0, weights=weights))
+    losses = np.array([np.pad(own, (0, most - len(own)), "edge") for own in by_fold])
+    rises = np.diff(losses, prepend=losses[:, :1])
+    usual = np.maximum(np.sort(rises, axis=0)[-2:][0], _SPIKE * losses.min(axis=1, keepdims=True))
+    spikes = np.maximum.accumulate(np.maximum(rises - usual, 0), axis=1)
+    pooled, steady = np.average([losses, losses - spikes], axis=1, weights=weights)
+    return pooled, steady
 
 
 def choose_size(losses: Array, baseline: float, most: int | None) -> int:
