@@ -61,7 +61,7 @@ def test_the_summary_gives_the_test_error_and_the_directions():
     assert f"(RMSE), they were off by {np.sqrt(np.mean(errors**2)):.3g} (95% interval" in words(
         page
     )
-    assert "'x0' moves the prediction most, then 'x1'." in words(page)
+    assert "'x0' moves the prediction most. Next comes 'x1'." in words(page)
     assert "a higher 'x1' goes with a lower 'y'" in words(page)
     assert result.data.fingerprint in page
     assert '<meta name="generator" content="foldwise ' in page[:500]

@@ -12,6 +12,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import Ridge
 
 import foldwise
+from foldwise.model.coefficients import coefficient_table
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
 from foldwise.report.sections.averages import Averages
@@ -72,7 +73,7 @@ def test_comparable_intervals_match_a_fit_on_standardised_terms(degree):
 
 def test_a_levels_bar_agrees_with_its_printed_interval():
     model = foldwise.fit(PENGUINS, "body_mass_g", alpha=0.01, degree=2, no_report=True).model
-    table = model.coefficient_table().with_columns(reach=comparable_reach(model))
+    table = coefficient_table(model).with_columns(reach=comparable_reach(model))
     levels = table.filter(pl.col("term").str.starts_with("species"))
     assert levels["reach"].to_numpy() == pytest.approx((levels["upper"] - levels["lower"]) / 2)
 
@@ -102,7 +103,7 @@ def test_importance_is_the_spread_of_each_columns_contribution():
 @pytest.mark.parametrize("task", ["linear", "multinomial"])
 def test_a_shaped_models_bars_reach_as_far_as_its_intervals(task):
     model = learned(task)
-    table = model.coefficient_table().with_columns(reach=comparable_reach(model))
+    table = coefficient_table(model).with_columns(reach=comparable_reach(model))
     own = table.filter(term="b")
     sizes = np.abs(next(term.standardised for term in model.terms if term.name == "b"))
     expected = (own["upper"] - own["lower"]) / 2 / own["coefficient"].abs() * sizes

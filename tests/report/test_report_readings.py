@@ -2,13 +2,16 @@
 
 import html
 import re
+from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import foldwise
+from foldwise.metrics.scores import Score
 from foldwise.report.page import report_html
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.readings import read_off
@@ -86,3 +89,13 @@ def test_the_typical_miss_is_the_median_and_the_worst_is_named():
     said = describe_quality(result)
     assert float(re.search(r"typically off by ([\d.]+)", said)[1]) == pytest.approx(1, abs=0.1)
     assert "worst miss was row 42:" in said
+
+
+def test_a_gain_that_the_folds_do_not_bear_out_is_not_called_clear():
+    result = searched()
+    folds = replace(result.validation, scores=result.validation.scores | {"gain": Score(-1.0)})
+    found = SimpleNamespace(
+        **vars(result) | {"validation": folds}, rows=result.rows, shapes=result.shapes
+    )
+    assert "is clearly better" in describe_quality(result)
+    assert "is clearly better" not in describe_quality(found)

@@ -10,6 +10,7 @@ from chromium import OVERFLOW
 from pages_support import MARKUP, noisy, words
 
 import foldwise
+from foldwise.export import to_markdown
 from foldwise.report import report_html
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.pairs import pair_elements
@@ -49,13 +50,27 @@ def test_the_screen_gives_both_scores_and_a_line_for_each_effect():
         assert not re.search("alpha|no penalty|Coefficients", said)
 
 
-def test_a_straight_model_says_why_it_stayed_and_keeps_its_table():
-    screen = " ".join(repr(foldwise.fit(noisy(400), "y", no_report=True)).split())
-    assert re.search(
-        r"with shapes. Shapes are (no|not clearly) better, so it stays straight", screen
-    )
+def test_a_straight_model_keeps_its_table():
+    screen = " ".join(repr(foldwise.fit(noisy(400), "y", shapes="none", no_report=True)).split())
     assert "Coefficients of the saved model" in screen
     assert "Effects in" not in screen
+
+
+def test_a_search_that_only_drops_a_column_claims_no_shapes():
+    result = foldwise.fit(noisy(400), "y", no_report=True)
+    screen = " ".join(repr(result).split())
+    assert "No curve or pair was worth keeping." in screen
+    assert float(re.search(r"x0 ± \S+ straight, (\S+) per", screen)[1]) == pytest.approx(
+        2, abs=0.15
+    )
+    assert "curve" not in to_markdown(result.model, style="journal")
+
+
+def test_the_journal_table_tests_a_stated_curve_and_pair():
+    model = foldwise.fit(table(rows=400), formula="y ~ s(age) + s(u, v)", folds=3).model
+    written = to_markdown(model, style="journal")
+    assert re.search(r"age \| curve, [\d.]+ df \| &lt;0.001", written)
+    assert re.search(r"u:v \| pair, [\d.]+ df \| &lt;0.001", written)
 
 
 def test_a_stated_curve_has_its_form_and_its_table():

@@ -66,6 +66,14 @@ class Parts:
         for group in self.evaluator.groups:
             self.groups[group.inputs].append(group)
         self.shapes = {tuple(sorted(a.input for a in shape.axes)): shape for shape in model.shapes}
+        self.bent = set(self.shapes)
+
+    @classmethod
+    def without_shrinkage(cls, model: ModelData) -> "Parts":
+        """A straight effect may then have a curve for its band's sake, which is not `bent`."""
+        parts = cls(model.without_shrinkage())
+        parts.bent = cls(model).bent
+        return parts
 
     @cached_property
     def _average(self) -> list[Array]:

@@ -113,7 +113,7 @@ def model_grids(
 
 
 def _effects_grid(model: ModelData, most: int, sample: UsedRows | None) -> Iterator[RenderableType]:
-    parts, effects, words = Parts(model.without_shrinkage()), ranked(model), TargetWords(model)
+    parts, effects, words = Parts.without_shrinkage(model), ranked(model), TargetWords(model)
     rows = [
         [
             parts.name(effect.inputs),

@@ -161,14 +161,16 @@ def describe_shape_scores(model: ModelData) -> str:
         straight=straight,
         shaped=shaped,
     )
-    return sentences(both, shape_outcome(scores))
+    return sentences(both, shape_outcome(model, scores))
 
 
-def shape_outcome(scores: ShapeScores) -> str:
+def shape_outcome(model: ModelData, scores: ShapeScores) -> str:
+    if scores.is_chosen and not model.shapes:
+        return say("No curve or pair was worth keeping.")
     if scores.is_chosen and scores.loss > scores.straight_loss:
-        return say("Shapes are clearly better, but for a few extreme rows.")
+        return say("Shapes score a little worse, but are kept.")
     if scores.is_chosen:
-        return say("Shapes are clearly better.")
+        return say("Shapes score better, and are kept.")
     if scores.loss < scores.straight_loss:
         return say("Shapes are not clearly better, so it stays straight.")
     return say("Shapes are no better, so it stays straight.")

@@ -36,7 +36,7 @@ class JournalTable:
     """`headings` name the estimate, for each margin. A group's heading has its whole term's p."""
 
     def __init__(self, model: ModelData) -> None:
-        model = model.without_shrinkage()
+        self._shapes, model = model.shapes, model.without_shrinkage()
         words = TargetWords(model)
         self._model, self._ratio = model, words.ratio_column
         self._rows = coefficient_table(model).to_dicts()
@@ -59,16 +59,11 @@ class JournalTable:
         if not terms[0].factors and not self._ratio:  # an intercept's exponential is no ratio
             yield Line(terms[0].name, "", self._estimates(0))
         names, factors = [term.name for term in terms], [term.factors for term in terms]
-        inputs, left_out = (
-            self._model.inputs,
-            {t for own in self._model.left_out for t in own.terms},
-        )
-        shapes = {frozenset(inputs[a.input].name for a in s.axes): s for s in self._model.shapes}
+        inputs = self._model.inputs
+        shapes = {frozenset(inputs[a.input].name for a in s.axes): s for s in self._shapes}
         for whole in whole_terms(inputs, names, factors):
-            if names[whole.terms[0]] in left_out:
-                continue
             if len(whole.inputs) == 1 and whole.inputs in shapes:  # its slope is only a part of it
-                yield self._shape(whole.name, shapes.pop(whole.inputs))
+                yield self._shape(shapes.pop(whole.inputs))
                 continue
             members = list(self._members(whole))
             if len(members) == 1:
@@ -78,13 +73,15 @@ class JournalTable:
             heading = Estimate(p=p_value(test.p_value) if test else "")
             yield self._alone(whole.name, heading)
             yield from members
-        yield from (self._shape(shape.name, shape) for shape in shapes.values())
+        yield from map(self._shape, shapes.values())
         yield self._alone(say("Number of rows"), Estimate(f"{self._model.rows:,}"))
 
-    def _shape(self, name: str, shape: Shape) -> Line:
+    def _shape(self, shape: Shape) -> Line:
         """A curve or a pair has no one estimate: it has its degrees of freedom and its test."""
         kind = say("pair") if shape.axes[1:] else say("curve")
-        if (test := self._model.inference.term_tests.get(shape.name)) is None:
+        names = [self._model.inputs[axis.input].name for axis in shape.axes]
+        name, tests = ":".join(names), self._model.inference.term_tests
+        if (test := tests.get(name) or tests.get(":".join(names[::-1]))) is None:
             return self._alone(name, Estimate(word=kind))
         word = say("{kind}, {df} df", kind=kind, df=number(test.df, 2))
         return self._alone(name, Estimate(word=word, p=p_value(test.p_value)))

@@ -160,7 +160,7 @@ def compare_shapes(found: Findings) -> Telling:
                 straight=straight,
                 shaped=shaped,
             ),
-            shape_outcome(scores),
+            shape_outcome(found.model, scores),
         ),
     )
 

@@ -29,7 +29,7 @@ def is_clear(model: ModelData, term: Term, margin: int) -> bool:
 def lone_slope(parts: Parts, inputs: Inputs) -> Term | None:
     """The straight term of a number that has no other, but for one that marks missing cells."""
     others = len(parts.groups.get(inputs, [])) - 1 - bool(parts.term(inputs, "missing", 0))
-    return None if others or inputs in parts.shapes else parts.term(inputs, "power", 1)
+    return None if others or inputs in parts.bent else parts.term(inputs, "power", 1)
 
 
 def is_in_product(parts: Parts, position: int) -> bool:

@@ -32,9 +32,10 @@ class Averages:
     """
 
     def __init__(self, found: Findings) -> None:
-        self.found, self.model = found, found.model.without_shrinkage()
+        self.found, self.parts = found, Parts.without_shrinkage(found.model)
+        self.model = self.parts.model
         model, self.sample = self.model, found.sample.with_trials(found.model)
-        self.parts, self.ranked, self.words = Parts(model), ranked(model), TargetWords(model)
+        self.ranked, self.words = ranked(model), TargetWords(model)
         self._spans = {name: ends for role in found.data.roles for name, ends in role.spans.items()}
         self.values = cache(lambda position: self.sample.values(model, position))
         columns, weights = list(map(self.values, range(len(model.inputs)))), self.sample.weights

@@ -154,7 +154,7 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     name, overlap = parts.name((position,)), trends.overlap(position)
     if not is_doubtful(parts, (position,)):
         # Words for its own log odds would not match lines that pairs or other classes bend too.
-        if model.shapes and model.margins == 1 and not is_in_product(parts, position):
+        if (position,) in parts.bent and model.margins == 1 and not is_in_product(parts, position):
             told.append(describe_effect(parts, (position,)))
     elif trends.is_related(position):
         told.append(_UNPINNED)

@@ -116,7 +116,7 @@ def _directions(parts: Parts, trends: Trends, positions: list[int]) -> Iterator[
     if model.absorbed and any(held_fixed.values()):
         yield say("Rows are compared within one {absorbed}.", absorbed=listed(model.absorbed))
     if model.margins == 1:
-        curves = [p for p in held_fixed if (p,) in parts.shapes]
+        curves = [p for p in held_fixed if (p,) in parts.bent]
         yield from (describe_effect(parts, (p,)) for p in curves if not is_in_product(parts, p))
     if overlaps:
         yield _overlaps(parts, overlaps)
