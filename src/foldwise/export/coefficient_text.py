@@ -55,7 +55,9 @@ class LeftOutWarning(UserWarning):
 def to_csv(model: ModelData, style: Style = "full") -> str:
     """Every column with floats in full, or the journal's table. Safe to open in a spreadsheet."""
     out = io.BytesIO()
-    write_csv([journal_frame(JournalTable(model)) if _is_journal(style) else _table(model)], out)
+    is_journal = _is_journal(style)
+    table = journal_frame(JournalTable(model)) if is_journal else _table(model.with_left_out())
+    write_csv([table], out)
     if model.shapes:
         warnings.warn(_shapes_note(model), LeftOutWarning, stacklevel=2)
     return out.getvalue().decode()

@@ -23,6 +23,8 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
         held.actual[drawn],
         held.weights[drawn],
     )
+    if target.never_negative:
+        predicted = predicted.clip(0)
     errors = actual - predicted
     sampled = (
         say("A sample of {count:,} of the {rows:,} rows is drawn.", count=len(actual), rows=rows)

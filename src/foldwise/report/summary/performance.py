@@ -115,6 +115,8 @@ def _number_quality(found: Findings, held: HeldOut, rows: str) -> Iterator[str]:
     model, scores, target = found.model, held.user_scores, found.model.target
     in_own_units = bool(target.transform) and scores is not held.scores
     predicted, actual = model.family.mean(held.margins[:, 0]), held.actual
+    if target.never_negative:
+        predicted = predicted.clip(0)
     if in_own_units:
         predicted = back_transform(
             replace(target, correction=found.row_margins.correction), predicted

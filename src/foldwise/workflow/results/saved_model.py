@@ -243,7 +243,11 @@ def _inference(
     rows: tuple[tuple[float, ...], ...] = ()
     if uncertainty.root is not None:
         margins = units.standardised(uncertainty.root[:, :1]).shape[1]
-        is_known = np.ones(len(saved), bool) if shaped is None else ~shaped.unknown[saved]
+        is_known = (
+            np.ones(len(saved), bool)
+            if shaped is None
+            else ~(shaped.unknown | shaped.left_out)[saved]
+        )
         if is_known.sum() * margins <= _MOST_COVARIANCE * (2 if shaped else 1):
             root = units.weights(uncertainty.root, shifted=False)[saved[is_known]]
             if shaped and shaped.shape_root is not None:

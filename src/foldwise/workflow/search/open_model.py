@@ -59,7 +59,7 @@ class OpenSearch:
         size = max(len(path.order) for path in paths)
         if most != "all":  # a column in focus is adjusted for all that predicts the target
             most = most or (size if self.wishes.focus else None)
-            size = choose_size(steady, self.baseline, most)
+            size = choose_size(steady, self.baseline, fits[len(splits.folds)].observations, most)
         fits = splits.each(lambda at: splits.every[at].finished(paths[at].cut(size)))
 
         outcome = splits.outcome(fits, self.family)
@@ -139,6 +139,7 @@ class OpenSearch:
         if self.wishes.focus or isinstance(most, int):
             return False
         chance = _CLEARLY * excess.std(ddof=1) / np.sqrt(len(excess)) if len(excess) > 1 else 0
+        chance = min(chance, found.straight_loss)  # twice the loss is too much, however unsure
         slack = 0 if most else _ABOUT_AS_WELL * found.straight_loss
         return bool(found.loss - found.straight_loss > max(chance, slack))
 

@@ -21,6 +21,7 @@ Effect = tuple[int, ...]
 # A smaller model predicts about as well if its loss is within both of these shares: of the best
 # loss, and of what the best model gains over the baseline.
 _OF_LOSS, _OF_GAIN = 0.02, 0.1
+_CHANCE = 3  # chance alone can gain the loss of this many rows over the baseline
 _PRICE = 0.06  # of that slack: what each further effect has to buy
 _SPIKE = 0.05  # of a fold's loss: a rise beyond this and beyond every other fold's is a spike
 _TOLD = 0.5  # the share of a column's variance that another must explain to tell its story
@@ -97,12 +98,14 @@ def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> tuple[A
     return pooled, steady
 
 
-def choose_size(losses: Array, baseline: float, most: int | None) -> int:
+def choose_size(losses: Array, baseline: float, rows: float, most: int | None) -> int:
     """The best size up to `most`; or with none, the size that is best once each effect has paid
     its price, among those that predict about as well as any."""
     losses = np.nan_to_num(losses[:most], nan=np.inf)
     best = losses.min()
-    slack = 0 if most else max(min(_OF_LOSS * best, _OF_GAIN * (baseline - best)), 0)
+    if not most and baseline - best < _CHANCE * best / rows:
+        return 1
+    slack = 0 if most else min(_OF_LOSS * best, _OF_GAIN * (baseline - best))
     priced = losses + _PRICE * slack * np.arange(len(losses))
     return int(np.argmin(np.where(losses <= best + slack, priced, np.inf))) + 1
 
