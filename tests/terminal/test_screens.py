@@ -43,4 +43,4 @@ def test_show_gives_the_straight_and_the_shaped_score(tmp_path):
         result.validation.scores["loss"].value ** 0.5,
     )
     screen = " ".join(as_text(model_screen(foldwise.load(tmp_path))).split())
-    assert f"RMSE: {straight:.4g} straight, {shaped:.4g} with shapes. Shapes are clearly" in screen
+    assert f"RMSE: {straight:.4g} straight, {shaped:.4g} with shapes. Shapes score better" in screen
