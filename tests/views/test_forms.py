@@ -98,3 +98,11 @@ def test_the_size_of_a_curve_or_a_pair_is_the_spread_of_its_contribution():
     for effect in found:
         name = ":".join(model.inputs[position].column for position in effect.inputs)
         assert effect.size == pytest.approx(shares[f"contribution[{name}]"].std(ddof=0))
+
+
+def test_a_label_that_matters_only_in_a_few_rows_says_so():
+    rng = np.random.default_rng(0)
+    roof = np.r_[["clay"] * 3, rng.choice(["tar", "slate"], 397)]
+    data = {"roof": roof, "y": -50 * (roof == "clay") + rng.normal(size=400)}
+    parts = Parts(foldwise.fit(data, "y", alpha=0, folds=0, no_report=True).model)
+    assert describe_form(parts, (0,)) == "comes from rare levels, above all 'clay'"

@@ -20,6 +20,7 @@ _POINTS = 25
 _UNCHECKED = say("has no interval, so its direction is not known")
 _UNSURE_PAIR = say("each changes the other's effect")
 _RARE = 0.01  # a level with a smaller share of the rows is not named, if two others can be
+_RARELY = 0.1  # if the other levels give less of a label's variance, the rare ones are its story
 
 
 def describe_form(parts: Parts, inputs: Inputs, sample: UsedRows | None = None) -> str:
@@ -63,6 +64,13 @@ def describe_effect(parts: Parts, inputs: Inputs, sample: UsedRows | None = None
     return say("The effect of '{name}': {form}.", **told)
 
 
+def _unclear(parts: Parts, words: str) -> str:
+    """Where classes are separated, even a strong effect has a vast interval."""
+    if parts.model.target.classes and any(c.code == "separation" for c in parts.model.cautions):
+        return say("not pinned down, as the classes are separated")
+    return words
+
+
 def _signed(value: float) -> str:
     return "+" * (value > 0) + number(value, 3)
 
@@ -78,7 +86,7 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
         step = f"× {as_ratio(slope)}" if multiplies else _signed(slope)
         words: str = say("straight, {step} per {unit}", step=step, unit=unit)
         if not is_clear(parts.model, term, margin):
-            words = _UNCHECKED if term.std_error[margin] is None else NO_DIRECTION
+            words = _UNCHECKED if term.std_error[margin] is None else _unclear(parts, NO_DIRECTION)
     else:
         curve = parts.shapes.get((position,))
         ends = entry.range or (entry.mean - entry.scale, entry.mean + entry.scale)
@@ -104,13 +112,16 @@ def common_levels(entry: LabelInput) -> Array:
 
 
 def _label(parts: Parts, position: int, entry: LabelInput) -> tuple[int, str]:
-    levels = common_levels(entry)
-    z = parts.contribution((position,), {position: levels})
+    levels, shares = common_levels(entry), np.array(entry.shares)
+    every = parts.contribution((position,), {position: np.arange(len(shares))})
+    z, spread = every[levels], shares[:, None] * np.square(every - shares @ every)
     margin = int(np.argmax(np.ptp(z, axis=0)))
     if not (differ := levels_differ(parts, position)):
-        return margin, say("has no intervals") if differ is None else say(
-            "no level clearly differs"
-        )
+        unclear = _unclear(parts, say("no level clearly differs"))
+        return margin, say("has no intervals") if differ is None else unclear
+    if spread[levels, margin].sum() < _RARELY * spread[:, margin].sum():
+        level = entry.level_name(int(np.argmax(spread[:, margin])))
+        return margin, say("comes from rare levels, above all '{level}'", level=level)
     high, low = (entry.level_name(levels[pick(z[:, margin])]) for pick in (np.argmax, np.argmin))
     gap, multiplies = np.ptp(z[:, margin]), parts.model.family.multiplies
     apart = say("{gap} apart", gap=number(gap, 3))
