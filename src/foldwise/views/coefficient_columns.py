@@ -41,7 +41,7 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
     interval, intervals = say("95% interval"), []
     if has_errors:
         add(say("std. error"), "", _error, "std_error")
-        in_full = say("Approximate 95% posterior interval") if method == "posterior" else interval
+        in_full = say("95% interval, free of shrinkage") if method == "posterior" else interval
         # A narrow screen has room for one interval, and the ratio's is the one that people quote.
         intervals = add("" if words.ratio else interval, in_full, _ends, "lower", "upper")
     if has_tests:
