@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import comparing, exporting, fitting, lab, process, saved
+from foldwise.cli import comparing, exporting, fitting, lab, process, reading_effects, saved
 from foldwise.errors import FoldwiseError
 from foldwise.messages import say
 
@@ -26,7 +26,11 @@ for command in (
     saved.score,
     saved.drift,
     saved.show,
-    saved.effects,
+    reading_effects.effect,
+    reading_effects.plot,
+    reading_effects.effects,
+    reading_effects.means,
+    reading_effects.test,
     exporting.export,
 ):
     app.command(no_args_is_help=True)(command)

@@ -5,13 +5,12 @@ import polars as pl
 
 from foldwise.columns.derived.expressions import DATE_PARTS
 from foldwise.columns.inputs import LabelInput, NumberInput
-from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Rows, source_kinds
+from foldwise.model.interpreting.grids import untransformed
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import NUMPY
 
 _STEP = 1e-5  # a central difference is then good to about ten digits
 
@@ -40,9 +39,7 @@ def two_values(model: ModelData, column: str) -> tuple[float, float] | None:
     own = [e for e in model.features if isinstance(e, NumberInput) and e.column == column]
     for entry in sorted(own, key=lambda entry: len(entry.transforms)):
         if entry.two_values:
-            values = np.array(entry.two_values)
-            for name in reversed(entry.transforms):
-                values = TRANSFORMS[name].invert(NUMPY, values, 0.0)[0]
+            values = untransformed(entry, np.array(entry.two_values))
             return float(values[0]), float(values[1])
     return None
 
@@ -66,6 +63,10 @@ class ChangedRows:
         values = [*rows.values]
         values[position] = np.full(rows.count, level)
         return Rows(rows.count, values, rows.of_numbers), reached
+
+    def at_number(self, column: str, value: float) -> tuple[Rows, set[int]]:
+        """Every row at one value of a number, and the inputs that this may change."""
+        return self._set(column, np.full(self.rows.count, value)), self._reached(column)
 
     def around(self, column: str) -> tuple[Rows, Rows, Array, set[int]] | None:
         """The rows a little above and below in a number, their distance, and the inputs that move.
