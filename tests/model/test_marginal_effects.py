@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from pytest import approx
 
 import foldwise
-from foldwise.model.interpreting import marginal_effects
+from foldwise.model.interpreting import averaging
 
 ONCE = {"alpha": 0, "folds": 0, "test_size": 0}
 
@@ -155,7 +155,7 @@ def test_beside_fixed_effects(data):
 def test_counts_are_repeated_rows_in_any_pieces(data, tmp_path, monkeypatch):
     model = fit(data, "ill ~ x * g")
     right = effects(model, data.loc[data.index.repeat(data.w)])
-    monkeypatch.setattr(marginal_effects, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(averaging, "_CELLS_AT_ONCE", 1)
     for part in range(3):
         data[part::3].to_parquet(tmp_path / f"{part}.parquet")
     assert effects(model, tmp_path, counts="w") == {k: approx(v) for k, v in right.items()}

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from foldwise.metrics.scores import Score
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.plain_rows import PlainRows
 from foldwise.model.evaluator import Evaluator, Rows
+from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.model.new_scores import NewScores, score_table
 from foldwise.model.prediction import Outputs, Predictor, open_new_rows, outcomes
 from foldwise.model.review.drift import drift_table
@@ -27,6 +28,9 @@ from foldwise.numerics.arrays import Array
 from foldwise.system.files import PathLike, write_text
 from foldwise.system.forking import refuse_broken_fork
 from foldwise.system.overwriting import MODEL, refuse_foreign
+
+if TYPE_CHECKING:
+    from foldwise.report.effect_plot import Plot
 
 _WARNED = ("missing", "unseen", "notation", "extreme")
 
@@ -137,10 +141,55 @@ class Model(ModelData, frozen=True, dict=True):
         return table
 
     @for_python
+    def effect(self, name: str, at: Any = None, *, level: float = 0.95) -> pl.DataFrame:
+        """One column's or pair's effect on the link's scale, 0 on average, with its band.
+
+        `at` has its values, or pairs of them. Without it, a grid covers the training rows.
+        """
+        from foldwise.model.interpreting.effects import effect_table  # needs SciPy
+
+        return effect_table(self, name, at, level)
+
+    @for_python
+    def plot(self, name: str) -> "Plot":
+        """A picture of one effect. It shows in a notebook, and `save` writes it as SVG."""
+        from foldwise.report.effect_plot import effect_plot
+
+        return effect_plot(self, name)
+
+    @for_python
+    def predicted_means(
+        self,
+        data: Any,
+        column: str,
+        at: Any = None,
+        *,
+        weights: str | None = None,
+        counts: str | None = None,
+        level: float = 0.95,
+        **reading: Unpack[ReadKeywords],
+    ) -> pl.DataFrame:
+        """The mean prediction with every row set to each value of a column, and its interval."""
+        from foldwise.model.interpreting.predicted_means import predicted_means  # needs SciPy
+
+        with open_new_rows(data, reading) as raw:
+            table, notices = predicted_means(self, raw, column, at, weights, counts, level)
+        _warn(raw.skipped_rows, notices)
+        return table
+
+    @for_python
+    def test(self, statements: str | Sequence[str]) -> TermTest:
+        """Wald's joint test of linear statements about coefficients, such as "a = 2*b"."""
+        from foldwise.model.interpreting.statements import wald_test  # needs SciPy
+
+        return wald_test(self, statements)
+
+    @for_python
     def marginal_effects(
         self,
         data: Any,
         *,
+        by: str | None = None,
         weights: str | None = None,
         counts: str | None = None,
         level: float = 0.95,
@@ -150,7 +199,7 @@ class Model(ModelData, frozen=True, dict=True):
         from foldwise.model.interpreting.marginal_effects import marginal_effects  # needs SciPy
 
         with open_new_rows(data, reading) as raw:
-            table, notices = marginal_effects(self, raw, weights, counts, level)
+            table, notices = marginal_effects(self, raw, weights, counts, level, by)
         _warn(raw.skipped_rows, notices)
         return table
 
