@@ -29,7 +29,7 @@ def says(data, **options):
 @pytest.mark.parametrize(
     ("options", "phrases"),
     [
-        ({**MASS, "alpha": 0.1}, ["Approximate 95% posterior interval", "68 test rows"]),
+        ({**MASS, "alpha": 0.1}, ["95% interval, free of shrinkage", "68 test rows"]),
         ({**MASS, "alpha": 0}, ["species[Adelie]", "The most influential rows"]),
         ({**MASS, "degree": [1, 2]}, ["Loss against the degree", "underfits"]),
         ({**MASS, "folds": "loo", "test_size": 0}, ["342 validation rows", "middle half"]),

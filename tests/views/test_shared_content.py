@@ -32,7 +32,7 @@ def test_every_front_shows_the_coefficient_and_interval_of_statsmodels():
     ("classes", "alpha", "on_screen", "in_report"),
     [
         (0, 0, ["95% interval", "p"], ["95% interval", "p"]),
-        (0, 1, ["95% interval"], ["Approximate 95% posterior interval"]),
+        (0, 1, ["95% interval"], ["95% interval, free of shrinkage"]),
         (
             3,
             0,

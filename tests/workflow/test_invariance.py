@@ -48,6 +48,7 @@ class TestSameAnswer:
         table = with_parts(houses(task, seed=3))
         w = np.random.default_rng(3).integers(0, 4, len(table))
         repeated = table[np.repeat(np.arange(len(table)), w)]
+        # The search gives copies less say than rows that are declared to be separate.
         options = {"fold_column": "part", "se": "hc3", **(options or {"shapes": "none"})}
         assert_same(fit(repeated, **options), fit(table.with_columns(w=w), counts="w", **options))
 

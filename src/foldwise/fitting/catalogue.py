@@ -37,6 +37,7 @@ class Catalogue:
         straight: Trained,
         is_stated: bool,
         trends: Collection[int],
+        observations: float,
     ) -> None:
         """`straight` standardises the straight terms. They keep its penalty if that `is_stated`,
         and otherwise learn their own. `trends` are the numbers that tell the time."""
@@ -49,6 +50,7 @@ class Catalogue:
             straight.candidate if is_stated else Candidate(1.0, 0.0, 1),
         )
         self.table, self.design, self.train, self.trends = table, design, train, trends
+        self.observations = observations
         self.fold_map, self.numbers, layout = train.fold_map, len(design.numbers), table.layout
         self.slopes: dict[int, Straight] = {}  # by number
         self.flags: dict[int, int] = {}  # the design's term for each number's missing cells
@@ -145,7 +147,7 @@ class Catalogue:
 
     def curve_axis(self, number: int) -> Axis:
         if (number, 0) not in self._axes:
-            segments = int(np.clip(0.5 * math.sqrt(self.train.rows), *_SEGMENTS))
+            segments = int(np.clip(0.5 * math.sqrt(self.observations), *_SEGMENTS))
             seen = self.values(number)
             self._axes[number, 0] = number_axis(number, seen, seen.knots(segments), for_pair=False)
         return self._axes[number, 0]
@@ -155,7 +157,7 @@ class Catalogue:
         if (position, segments) not in self._axes:
             if position >= self.numbers:
                 shares = self.fold_map.shares[position - self.numbers]
-                axis = label_axis(position, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.train.rows)
+                axis = label_axis(position, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.observations)
             elif len(self.values(position).values) < 2:
                 return None
             else:

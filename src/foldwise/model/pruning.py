@@ -108,5 +108,5 @@ def _root(model: ModelData, stays: Sequence[bool]) -> tuple[tuple[float, ...], .
     if not is_known.any():
         return ((0.0,),) * len(root)
     lower = qr_factor(root[is_known].T).T
-    each = (tuple(to_digits(row[: i + 1], 6).tolist()) for i, row in enumerate(lower))
+    each = (tuple(to_digits(row[: i + 1], 6).tolist()) for i, row in enumerate(np.asarray(lower)))
     return tuple(next(each) if own else () for own in is_known)

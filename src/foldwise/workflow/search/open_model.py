@@ -59,7 +59,7 @@ class OpenSearch:
         size = max(len(path.order) for path in paths)
         if most != "all":  # a column in focus is adjusted for all that predicts the target
             most = most or (size if self.wishes.focus else None)
-            size = choose_size(steady, self.baseline, fits[len(splits.folds)].observations, most)
+            size = choose_size(steady, self.baseline, splits.training.catalogue.observations, most)
         fits = splits.each(lambda at: splits.every[at].finished(paths[at].cut(size)))
 
         outcome = splits.outcome(fits, self.family)

@@ -126,8 +126,10 @@ class Splits:
         mix = np.max([train.mix, *splits], axis=0)
         table = Table(straight.problem.whole, mix, [train.mix, *splits], precise=is_stated)
         is_trend = [number.is_date or number.column == selection.time for number in design.numbers]
-        catalogue = Catalogue(table, design, straight, is_stated, np.flatnonzero(is_trend).tolist())
-        return Split(straight, catalogue, selection.counts is not None)
+        trends, is_counted = np.flatnonzero(is_trend).tolist(), selection.counts is not None
+        observations = train.weight if is_counted else train.rows
+        catalogue = Catalogue(table, design, straight, is_stated, trends, observations)
+        return Split(straight, catalogue, is_counted)
 
 
 def _folds(straight: Trained, validation: Validation, index: int) -> list[tuple[Trained, Array]]:
