@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from importlib import resources
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -112,7 +113,7 @@ def _few_values(model: ModelData, column: str) -> pl.Series:
     return cells if len(cells) == 2 else cells.gather(places)
 
 
-def _typed(model: ModelData, column: str, values: object) -> pl.Series:
+def _typed(model: ModelData, column: str, values: Any) -> pl.Series:
     return as_shown(pl.Series(values), is_date=input_kinds(model)[column] == "date")
 
 

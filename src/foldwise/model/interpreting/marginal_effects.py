@@ -37,7 +37,7 @@ def marginal_effects(
     level: float = 0.95,
     by: str | None = None,
 ) -> tuple[pl.DataFrame, list[Note]]:
-    """[class], term, [by], effect, std_error, lower and upper; and notices. Null is what is not known."""
+    """[class], term, [by], effect, std_error, lower and upper; and notices. Null is not known."""
     check_level(level)
     model = model.without_shrinkage()
     kinds, numbers = source_kinds(model), sloped_columns(model)

@@ -50,7 +50,7 @@ def wald_test(model: ModelData, statements: str | Sequence[str]) -> TermTest:
     if not len(used):
         raise InputError.saying("Give a statement about coefficients, such as 'a = b'.")
     root = _coefficient_root(model)[used]
-    terms = [(model.terms[j % count], j // count) for j in used]
+    terms = [(model.terms[j % count], j // count) for j in used.tolist()]
     curves = {shape.axes[0].input for shape in model.shapes if not shape.axes[1:]}
     for (term, margin), error in zip(terms, np.linalg.norm(root, axis=1), strict=True):
         if [f.input in curves and f.kind == "power" for f in term.factors] == [True]:
