@@ -177,6 +177,8 @@ def fit(
     straight: Iterable[str] | None = None,
     no_pairs: Iterable[str] | None = None,
     focus: Iterable[str] | None = None,
+    holidays: str | None = None,
+    text: Iterable[str] | None = None,
     increasing: Iterable[str] | None = None,
     decreasing: Iterable[str] | None = None,
     folds: int | Literal["loo"] | None = None,

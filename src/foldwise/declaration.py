@@ -111,6 +111,8 @@ class FitFields(Declared):
     straight: Names = _model(NAMES, "A,B", "Columns that may neither bend nor pair.", ())
     no_pairs: Names = _model(NAMES, "A,B:C", "Columns, or single pairs, that may not pair.", ())
     focus: Names = _model(NAMES, "A,B", "Columns whose effect is the question.", ())
+    holidays: str | None = _model(TEXT, "KR", "A country's public holidays, for dates.")
+    text: Names = _model(NAMES, "A,B", "Columns to read as words; detected by default.", ())
     alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path, or 0 for a formula.")
     l1_ratio: Grid | None = _model(grid(0, 1), "0,0.5,1", "0 is ridge (the default), 1 is lasso.")
     degree: Grid | None = _model(grid(1, MAX_DEGREE, int), "1,2,3", "Polynomial degrees to try.")
