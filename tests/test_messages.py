@@ -65,7 +65,8 @@ def is_whole(call):
         return False
     named = {field[1] for own in templates for field in Formatter().parse(own.value)} - {None}
     free = {"count"} if called(call) == "say_counted" else set()
-    return named - free == {keyword.arg for keyword in call.keywords} - free
+    given = {keyword.arg for keyword in call.keywords} - free
+    return given - {None} <= named if None in given else given == named - free
 
 
 def faulty_lines(source):
