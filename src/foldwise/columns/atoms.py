@@ -21,6 +21,8 @@ class Atom(Struct, frozen=True, gc=False):
     is_smooth: bool = False  # inside s(), while a formula is being parsed
     baseline: str | None = None
     knots: tuple[float, ...] = ()  # a spline's inner ones, if the formula chose them
+    period: float | None = None  # of a curve that joins up, as in s(x, period=24)
+    as_words: bool = False  # free text, as in words(review)
 
     @property
     def plain(self) -> "Atom":
@@ -43,10 +45,11 @@ class Formula:
     target: Atom
     terms: tuple[tuple[Atom, ...], ...]
     intercept: bool = True
-    shapes: tuple[tuple[Atom, ...], ...] = ()  # the plain atoms inside each s()
+    shapes: tuple[tuple[Atom, ...], ...] = ()  # the plain atoms inside each s(), with any period
     offsets: tuple[Atom, ...] = ()  # each is added to the margin as it is
     absorbed: tuple[str, ...] = ()  # the columns after `|`, whose levels are fixed effects
     derived: tuple[Derivation, ...] = ()  # the atoms' columns that are computed from others
+    random: tuple[str, ...] = ()  # the labels in (1 | group), which are among the terms too
 
     @property
     def atoms(self) -> list[Atom]:

@@ -47,7 +47,11 @@ class _Parser(QuantityParser):
         absorbed = self._absorbed(terms) if self._accept("|") else ()
         if self.next.kind != "end":
             self._fail(say("Join terms with +, -, * or :. Put a name with spaces in `backticks`."))
-        shapes = tuple(tuple(atom.plain for atom in term) for term in terms if term[0].is_smooth)
+        shapes = tuple(
+            tuple(replace(atom.plain, period=atom.period) for atom in term)
+            for term in terms
+            if term[0].is_smooth
+        )
         terms = self._consistent([part for term in terms for part in _straight(term)])
         terms = self._without_spanned(terms)
         used = {atom.column for term in [*terms, (target, *self.offsets)] for atom in term}
@@ -200,6 +204,8 @@ class _Parser(QuantityParser):
             )
         crossed = [tuple(dict.fromkeys(a + b)) for a in left for b in right]
         for term in crossed:
+            if len(term) > 1 and any(atom.as_words for atom in term):
+                self._fail(say("words() cannot be multiplied. Add it with +."))
             if len({atom.name for atom in term}) < len(term):
                 self._fail(
                     say(
@@ -238,6 +244,8 @@ class _Parser(QuantityParser):
             return [self._smooth()]
         if function == "C":
             atoms = [self._label()]
+        elif function == "words":
+            atoms = [Atom(self._column(), as_words=True)]
         else:
             atom = self._atom()
             self._expect(
@@ -278,6 +286,9 @@ class _Parser(QuantityParser):
         atoms: list[Atom] = []
         while not atoms or self._accept(","):
             first = self.next
+            if atoms and self._keyword("period"):
+                atoms[-1] = self._cyclic(atoms[-1])
+                continue
             is_keyword = first.kind == "name" and self.tokens[self.position + 1].text == "="
             if is_keyword and first.text == "by":
                 self._fail(say("For a curve that changes with another column, write s(x, z)."))
@@ -297,6 +308,15 @@ class _Parser(QuantityParser):
             atoms.append(replace(atom, is_smooth=True))
         self._expect(")")
         return tuple(atoms)
+
+    def _cyclic(self, atom: Atom) -> Atom:
+        """What follows `period=`, which is of the column before it."""
+        first, period = self.next, self._number()
+        if atom.as_label or not 0 < period < math.inf:
+            self._fail(
+                say("A period is above 0 and follows a number, as in s(hour, period=24)."), first
+            )
+        return replace(atom, period=period)
 
     def _is_alone(self) -> bool:
         """Whether the next token is a whole argument."""
@@ -331,7 +351,9 @@ class _Parser(QuantityParser):
 
 def _straight(term: tuple[Atom, ...]) -> Terms:
     """s(x, z) brings the terms x and z. Any other term is itself."""
-    return [(replace(atom, is_smooth=False),) for atom in term] if term[0].is_smooth else [term]
+    if not term[0].is_smooth:
+        return [term]
+    return [(replace(atom, is_smooth=False, period=None),) for atom in term]
 
 
 def _distinct(terms: Terms) -> Terms:

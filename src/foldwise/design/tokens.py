@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 CURVES = {basis.function: kind for kind, basis in BASES.items() if basis.function}
-WHOLE_TERMS = ("poly", *CURVES, "s", "C")  # these cannot stand inside an expression
+WHOLE_TERMS = ("poly", *CURVES, "s", "C", "words")  # these cannot stand inside an expression
 _KNOWN = [*FUNCTIONS, "I", *WHOLE_TERMS, "offset"]
 _ALIASES = {"factor": "C", "as.factor": "C", "ln": "log", "minimum": "pmin", "maximum": "pmax"}
 _DEEPEST = 20
