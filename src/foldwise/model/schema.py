@@ -86,6 +86,7 @@ class ShapeAxis(Struct, frozen=True, omit_defaults=True):
     knots: tuple[float, ...] = ()  # the shape is straight between them, and level beyond them
     levels: tuple[int, ...] = ()  # those with a value of their own; the rest share one more
     apart: Apart = ()  # a number's codes, and None for a missing cell: each has a place of its own
+    codes: tuple[float, ...] = ()  # the knots that are whole numbers with effects of their own
 
     @property
     def size(self) -> int:
@@ -157,6 +158,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     precision: Precision | None = None
     # By a label's name: what a level that training never saw adds to the variance of a margin.
     unseen_variances: dict[str, float] = {}
+    # By column, for each (1 | group). Its levels' effects are among the model's `fixed_effects`.
+    group_sd: dict[str, float] = {}
 
 
 class Caution(Struct, frozen=True):
@@ -257,7 +260,8 @@ class ModelData(Struct, frozen=True, kw_only=True):
 
     @property
     def absorbed(self) -> list[str]:
-        return [self.inputs[own.input].column for own in self.fixed_effects]
+        columns = (self.inputs[own.input].column for own in self.fixed_effects)
+        return [name for name in columns if name not in self.inference.group_sd]
 
     @property
     def exposure(self) -> str | None:
