@@ -24,7 +24,10 @@ def pruned(model: M, left_out: Mapping[int, LeftOut]) -> M:
         return model
     inference = model.inference
     kept = [at for at in range(len(model.inputs)) if at not in left_out]
-    noisy = [own.input for own in inference.noise_factors if own.input in left_out]
+    calendar = {own.name for own in model.derived if own.part}
+    unused = {at for at, own in left_out.items() if own.column in calendar}  # these leave no trace
+    factors = [own for own in inference.noise_factors if own.input not in unused]
+    noisy = [own.input for own in factors if own.input in left_out]
     moved = {old: new for new, old in enumerate([*kept, *noisy])}
 
     def renumbered(parts: Sequence[P]) -> tuple[P, ...]:
@@ -55,7 +58,9 @@ def pruned(model: M, left_out: Mapping[int, LeftOut]) -> M:
     free, reference = model.unshrunk, model.reference
     return replace(
         model,
-        left_out=tuple(replace(own, terms=tuple(names[at])) for at, own in left_out.items()),
+        left_out=tuple(
+            replace(own, terms=tuple(names[at])) for at, own in left_out.items() if at not in unused
+        ),
         inputs=tuple(map(entry, kept)),
         terms=tuple(
             replace(term, factors=renumbered(term.factors)) for term in compress(model.terms, stays)
@@ -89,9 +94,7 @@ def pruned(model: M, left_out: Mapping[int, LeftOut]) -> M:
             inference,
             covariance_root=_root(model, stays),
             term_tests={k: v for k, v in inference.term_tests.items() if k not in gone},
-            noise_factors=tuple(
-                replace(own, input=moved[own.input]) for own in inference.noise_factors
-            ),
+            noise_factors=tuple(replace(own, input=moved[own.input]) for own in factors),
             noise_inputs=tuple(map(entry, noisy)),
         ),
     )

@@ -36,6 +36,13 @@ from foldwise.splits.gap import Gap
 from foldwise.splits.links import Links
 from foldwise.splits.plan import Plan, find_groups, make_plan
 from foldwise.tuning.leave_one_out import suits_leverages
+from foldwise.workflow.calendar import (
+    calendar_parts,
+    may_have_calendar,
+    unfounded,
+    with_parts,
+    with_parts_unpaired,
+)
 from foldwise.workflow.findings import Role
 from foldwise.workflow.fixed_effects import check_absorbing
 from foldwise.workflow.listed_roles import list_roles
@@ -78,8 +85,12 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         raise InputError.saying("{name} is empty: it has no rows of data.", name=raw.name)
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
-    table = raw.typed(columns.stored_kinds, place.map, local=calendar_sources(formula.derived))
-    derived = bind(formula.derived, table, columns.kinds)
+    dated = may_have_calendar(columns, options)
+    local = calendar_sources(formula.derived).union(dated)
+    table = raw.typed(columns.stored_kinds, place.map, local=local)
+    parts = calendar_parts(dated, table, raw.columns)
+    derived = (*bind(formula.derived, table, columns.kinds), *parts)
+    formula, calendar = with_parts(formula, parts), {own.name for own in parts}
     table = _deriver(derived, formula, selection).extend(table)
     if selection.time is not None and table.kinds[selection.time] not in ("number", "date"):
         raise InputError.saying(
@@ -94,17 +105,19 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     require_rows(profile, selection)
 
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
-    useless = useless_columns(formula, profile, table.rows, columns.named | dates)
-    formula = _without(formula, useless)
+    formula = _without(formula, unfounded(parts, profile, forecasts=selection.time is not None))
+    useless = useless_columns(formula, profile, table.rows, columns.named | dates | calendar)
+    formula = _without(formula, _named(useless))
     # Rows with no id are not one firm, so they share a fixed effect only if that is asked for.
     needed = [*formula.features] if options.drops_incomplete_rows else []
     needed += formula.absorbed if options.missing != "impute" else ()
-    if gaps := [name for name in needed if profile.missing[name]]:
+    if gaps := [name for name in needed if profile.missing[name] and name not in calendar]:
         selection = replace(selection, complete=(*selection.complete, *gaps))
         profile = _profile(table, formula, selection, place)
         require_rows(profile, selection)
         useless += useless_columns(formula, profile, table.rows, formula.features)
-        formula = _without(formula, useless)
+        formula = _without(formula, _named(useless))
+    useless = [note for note in useless if calendar.isdisjoint(note.columns)]
     notes = [*table.notes, *row_notes(profile, table.rows, selection)]
 
     if selection.weights is not None:
@@ -140,7 +153,12 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     )
     if formula.absorbed:
         check_absorbing(formula, outcome, design)
-    copies = _copies(design, selection, outcome, profile, table, place)
+    # A calendar says nothing of the rows that its date does not.
+    numbers = [own for own in design.numbers if own.column not in calendar]
+    labels = [own for own in design.labels if own.column not in calendar]
+    compared = [*(number.column for number in numbers), *selection.known]
+    keys = RowKeys.of(outcome, compared, [*labels, *design.absorbed])
+    copies = _copies(keys, selection, outcome, profile, table, place)
     if copies is None:
         groups = find_groups(selection, profile, table.level_rules)
         is_plain = outcome.family().is_quadratic and not design.absorbed
@@ -166,8 +184,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         drawn = profile.sample.matrix([target.column])[0]
         notes += family_notes(target.column, profile.numbers[target], drawn)
     notes += feature_notes(
-        design.numbers,
-        design.labels,
+        numbers,
+        labels,
         profile,
         target.column,
         classes=bool(outcome.classes),
@@ -175,8 +193,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     )
     dependence = Dependence()
     if not (selection.splitting or design.absorbed):
-        dependence = Dependence.among(design.numbers, design.labels, profile)
-    roles = list_roles(raw, columns, design, profile, useless)
+        dependence = Dependence.among(numbers, labels, profile)
+    roles = list_roles(raw, replace(columns, formula=formula), design, profile, useless)
     can_bend = any(len(profile.numbers[number.atom].values) > 2 for number in design.numbers)
     return Prepared(
         table,
@@ -192,7 +210,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         dependence,
         columns.promised,
         derived,
-        columns.search,
+        with_parts_unpaired(columns.search, parts),
     )
 
 
@@ -220,7 +238,7 @@ def _deriver(derived: tuple[Derivation, ...], formula: Formula, selection: Selec
 
 
 def _copies(
-    design: Design,
+    keys: RowKeys,
     selection: Selection,
     outcome: Outcome,
     profile: Profile,
@@ -228,8 +246,6 @@ def _copies(
     place: Place,
 ) -> Copies | None:
     """With counts, the user has said that equal rows are separate occurrences."""
-    numbers = [*(number.column for number in design.numbers), *selection.known]
-    keys = RowKeys.of(outcome, numbers, [*design.labels, *design.absorbed])
     if selection.counts is not None or not may_have_copies(profile, keys):
         return None
     place.progress.begin_pass()
@@ -249,8 +265,11 @@ def _profile(table: Table, formula: Formula, selection: Selection, place: Place)
     return functools.reduce(operator.add, place.map(profiler, table.partitions))
 
 
-def _without(formula: Formula, notes: list[Note]) -> Formula:
-    gone = {name for note in notes for name in note.columns}
+def _named(notes: list[Note]) -> set[str]:
+    return {name for note in notes for name in note.columns}
+
+
+def _without(formula: Formula, gone: set[str]) -> Formula:
     kept = (term for term in formula.terms if gone.isdisjoint(atom.column for atom in term))
     return replace(formula, terms=tuple(kept))
 

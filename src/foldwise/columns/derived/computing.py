@@ -58,7 +58,8 @@ def derive(
         return numbers.alias(derivation.name)
     if not derivation.labels:
         return as_text(numbers).alias(derivation.name)
-    return pl.Series(derivation.labels).gather(numbers.cast(pl.UInt32)).alias(derivation.name)
+    positions = (numbers - derivation.first).cast(pl.UInt32)
+    return pl.Series(derivation.labels).gather(positions).alias(derivation.name)
 
 
 def _read(part: Expression, cells: pl.Series, locate: Locate) -> Array:

@@ -15,7 +15,9 @@ from foldwise.reading.table import Kind
 MOST_PARTS, MOST_LEVELS_DEEP, MOST_BREAKS, MOST_DERIVED = 200, 20, 100, 1000
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-DATE_PARTS = ("year", "month", "weekday", "hour")
+DATE_PARTS = ("year", "month", "weekday", "hour", "time_of_day", "day_of_year", "day_of_month")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_PERIODS = {"hour": 24.0, "season": 366.0}
 FUNCTIONS = (*TRANSFORMS, "abs", "exp", "pmin", "pmax", "cut", *DATE_PARTS)
 CHAINS = ("+", "*", "&", "|", "pmin", "pmax")  # these take two operands or more
 # As in R. An operator with a greater number takes its operands first.
@@ -89,15 +91,27 @@ class Derivation(Struct, frozen=True):
     name: str
     expression: Expression
     kind: Literal["number", "label", "boolean"] = "number"
+    part: str = ""  # of the calendar that a date offered to the search, such as hour
 
     @property
     def labels(self) -> list[str]:
-        """What the values 0, 1, … stand for. Where there are none, a label is the number itself."""
+        """What the values stand for, in turn. Where there are none, a label is the number."""
+        if self.part == "weekday":
+            return list(WEEKDAYS)
         return ["False", "True"] if self.kind == "boolean" else self.expression.intervals
+
+    @property
+    def first(self) -> int:
+        """The value that the first of its `labels` stands for."""
+        return int(self.part == "weekday")
+
+    @property
+    def period(self) -> float | None:
+        return _PERIODS.get(self.part)
 
     def value_of(self, label: str) -> float:
         """The expression's value in the rows that have this label. It may raise a ValueError."""
-        return float(self.labels.index(label) if self.labels else label)
+        return float(self.labels.index(label) + self.first if self.labels else label)
 
 
 def numeral(value: float) -> str:

@@ -13,6 +13,7 @@ from foldwise.numerics.ops import GREATEST_EXPONENT, Operator, Ops, V, exp, indi
 
 _DAYS_FROM_YEAR_0 = 719_468  # from 1 March of the year 0 to 1970-01-01
 _DAYS_IN_400_YEARS, _DAYS_IN_4_YEARS, _DAYS_FROM_MARCH_TO_JANUARY = 146_097, 1461, 306
+_ROUNDS_UP = 0.499  # not a half, where the rounding of 12:00:30 would differ between engines
 
 
 def cell_input(part: Expression) -> Input:
@@ -143,6 +144,9 @@ def _date_part(ops: Ops[V], part: str, days: V) -> V:
         fraction = ops.operate(ops.operate(days, "-", day), "+", rounding)
         hour = ops.call("floor", ops.operate(fraction, "*", 24))
         return ops.where(ops.operate(hour, ">", 23), 23.0, hour)
+    if part == "time_of_day":  # in hours, to the nearest minute
+        minutes = ops.call("floor", line(ops, ops.operate(days, "-", day), 1440, _ROUNDS_UP))
+        return ops.operate(minutes, "/", 60)
     if part == "weekday":  # Monday is 1, and 1970 began on a Thursday
         return line(ops, remainder(line(ops, day, 1, 3), 7), 1, 1)
     # A year that starts in March ends with its leap day. Counted in quarters of a day, centuries
@@ -150,8 +154,13 @@ def _date_part(ops: Ops[V], part: str, days: V) -> V:
     quarters = line(ops, day, 4, 4 * _DAYS_FROM_YEAR_0 + 3)
     in_century = line(ops, quotient(remainder(quarters, _DAYS_IN_400_YEARS), 4), 4, 3)
     day_of_year = quotient(remainder(in_century, _DAYS_IN_4_YEARS), 4)
-    if part == "month":  # from March on, every five months have 153 days
-        since_march = quotient(line(ops, day_of_year, 5, 2), 153)
+    if part == "day_of_year":  # from 0, as in a leap year, so that a date always has one number
+        return remainder(line(ops, day_of_year, 1, 60), 366)
+    fifths = line(ops, day_of_year, 5, 2)  # from March on, every five months have 153 days
+    if part == "day_of_month":
+        return line(ops, quotient(remainder(fifths, 153), 5), 1, 1)
+    if part == "month":
+        since_march = quotient(fifths, 153)
         return line(ops, remainder(line(ops, since_march, 1, 2), 12), 1, 1)
     centuries = ops.operate(quotient(quarters, _DAYS_IN_400_YEARS), "*", 100)
     is_next = indicator(ops, ops.operate(day_of_year, ">=", _DAYS_FROM_MARCH_TO_JANUARY))
