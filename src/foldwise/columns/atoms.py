@@ -49,7 +49,7 @@ class Formula:
     offsets: tuple[Atom, ...] = ()  # each is added to the margin as it is
     absorbed: tuple[str, ...] = ()  # the columns after `|`, whose levels are fixed effects
     derived: tuple[Derivation, ...] = ()  # the atoms' columns that are computed from others
-    random: tuple[str, ...] = ()  # the labels in (1 | group), which are among the terms too
+    random: tuple[str, ...] = ()  # the columns in (1 | group), whose levels have random intercepts
 
     @property
     def atoms(self) -> list[Atom]:
@@ -60,6 +60,11 @@ class Formula:
     def features(self) -> list[str]:
         """The columns that the terms use, each once."""
         return list(dict.fromkeys(atom.column for atom in self.atoms))
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        """The labels whose levels have effects, but no terms."""
+        return (*self.absorbed, *self.random)
 
     def sources(self, columns: Iterable[str]) -> list[str]:
         """The table's own columns behind these."""

@@ -99,6 +99,7 @@ def build_design(
         shapes,
         {name: way for name, way in (directions or {}).items() if name in columns},
         absorbed=[_label(Atom(name), kinds, profile) for name in formula.absorbed],
+        random=[_label(Atom(name), kinds, profile) for name in formula.random],
         with_baseline=frozenset(atom.column for atom in atoms if atom.baseline is not None),
     )
     check_directions(design)

@@ -82,6 +82,7 @@ class Design:
     # The curves and pairs that a formula asks for, as positions in `saved_inputs`.
     shapes: tuple[tuple[int, ...], ...] = ()
     absorbed: Sequence[LabelInput] = field(default=(), kw_only=True)  # they have fixed effects
+    random: Sequence[LabelInput] = field(default=(), kw_only=True)  # or else random intercepts
     with_baseline: frozenset[str] = field(default=frozenset(), kw_only=True)  # one that was named
     # By column: +1 if the prediction may only rise with it, and −1 if it may only fall.
     directions: Mapping[str, int] = field(default_factory=dict)
@@ -105,6 +106,16 @@ class Design:
     def learns(self) -> bool:
         """Knots are no linear map of shared columns, so with them each fit has its own design."""
         return any(number.df for number in self.numbers)
+
+    @property
+    def groupings(self) -> tuple[LabelInput, ...]:
+        """The labels whose levels have effects, but no terms. Blocks hold them as `absorbed`."""
+        return (*self.absorbed, *self.random)
+
+    @property
+    def states_additive(self) -> bool:
+        """Whether a formula has terms that learn their own penalties."""
+        return bool(self.shapes or self.random)
 
     def shape(self, product: Product) -> tuple[int, ...]:
         return tuple(len(self.labels[label].levels) for label in product.labels)

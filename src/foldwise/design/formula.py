@@ -20,6 +20,14 @@ _ONLY_COLUMNS = say(
     "After |, list plain columns with +, as in y ~ x | firm + year. They are fixed effects: "
     "foldwise has no instruments."
 )
+_ONE_GROUP = say(
+    "A random intercept takes one plain column, as in (1 | school). For classes within schools, "
+    "give each class a name that no other school uses, and write (1 | school) + (1 | class)."
+)
+_NO_RANDOM_SLOPES = say(
+    "Only random intercepts are fitted, each added as + (1 | group). For an effect of x that "
+    "changes with the group, write s(x, C(group)) in its place."
+)
 
 Terms = list[tuple[Atom, ...]]
 
@@ -34,6 +42,7 @@ class _Parser(QuantityParser):
         super().__init__(text, columns)
         self.reserved, self.intercept = set(reserved), True
         self.offsets: list[Atom] = []
+        self.random: dict[str, Token] = {}
         self.spelled_out: set[Atom] = set()  # unlike those that only `.` brings
 
     def formula(self) -> Formula:
@@ -47,6 +56,7 @@ class _Parser(QuantityParser):
         absorbed = self._absorbed(terms) if self._accept("|") else ()
         if self.next.kind != "end":
             self._fail(say("Join terms with +, -, * or :. Put a name with spaces in `backticks`."))
+        self._check_random(absorbed)
         shapes = tuple(
             tuple(replace(atom.plain, period=atom.period) for atom in term)
             for term in terms
@@ -63,6 +73,7 @@ class _Parser(QuantityParser):
             tuple(dict.fromkeys(self.offsets)),
             absorbed,
             tuple(own for own in self.derived.values() if own.name in used),
+            tuple(self.random),
         )
 
     def _without_spanned(self, terms: Terms) -> Terms:
@@ -138,6 +149,8 @@ class _Parser(QuantityParser):
                 self.intercept = (self._take().text == "1") == (sign == "+")
             elif sign == "+" and not self.depth and self._function() == "offset":
                 self._offset()
+            elif sign == "+" and not self.depth and self._ahead(3) == ["(", "1", "|"]:
+                self._random_intercept()
             elif sign == "+":
                 terms += self._product()
             else:
@@ -164,6 +177,39 @@ class _Parser(QuantityParser):
         self._expect("(")
         self.offsets.append(self._atom())
         self._expect(")")
+
+    def _ahead(self, count: int) -> list[str]:
+        return [token.text for token in self.tokens[self.position : self.position + count]]
+
+    def _random_intercept(self) -> None:
+        self.position += 3
+        first = self.next
+        if self._function():
+            self._fail(_ONE_GROUP)
+        self.random[self._column()] = first
+        if not self._accept(")"):
+            self._fail(_ONE_GROUP)
+
+    def _check_random(self, absorbed: Sequence[str]) -> None:
+        for name, token in self.random.items():
+            if absorbed:
+                self._fail(
+                    say(
+                        "A formula may have random intercepts or fixed effects after |, but not "
+                        "both. Write the fixed ones as terms, as in C({column}).",
+                        column=absorbed[0],
+                    ),
+                    token,
+                )
+            if any(atom.column == name for atom in self.spelled_out):
+                self._fail(
+                    say(
+                        "'{name}' has a random intercept, so it cannot also be in a term. "
+                        "For a trend beside it, copy the column under another name.",
+                        name=name,
+                    ),
+                    token,
+                )
 
     def _product(self) -> Terms:
         terms = self._interaction()
@@ -230,6 +276,8 @@ class _Parser(QuantityParser):
         if self.next.text == "(":
             self._expect("(")
             terms = self._sum()
+            if self.next.text == "|":
+                self._fail(_NO_RANDOM_SLOPES)
             self._expect(")")
             return terms
         if self._accept("."):

@@ -65,7 +65,7 @@ def posterior(fit: Fit, *, grouped: bool) -> Posterior | None:
         parameters = float(len(ridge) - ridge @ np.square(root).sum(axis=1))
     else:
         root = fit.factors[0].root.T * np.sqrt(scale)
-        fixed = [spec.spans[term.key] for term in spec.long if isinstance(term, FixedEffect)]
+        fixed = [spec.spans[term.key] for term in spec.long if type(term) is FixedEffect]
         parameters = (
             fit.freedom.sum() - sum(fit.freedom[span].sum() for span in fixed) + bool(fixed)
         )

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.columns.inputs import Limits
 from foldwise.design.coverage import with_limits
 from foldwise.design.design import Design
+from foldwise.fitting.mixed import group_sds, group_shares
 from foldwise.fitting.posterior import whole_root
 from foldwise.fitting.smooth_tests import degrees_of_freedom, whole_test
 from foldwise.fitting.tables import Shape as Table
@@ -40,6 +41,8 @@ class Saved:
     fixed_effects: Array | None
     tests: dict[str, TermTest]  # of the shapes
     untested: set[int]  # the inputs whose straight terms have no test of their own
+    group_sd: dict[str, float]  # of random intercepts, whose levels are the `fixed_effects`
+    group_shares: Array
 
 
 def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
@@ -89,8 +92,19 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
             left_out[offered.columns] = True
     untested = {i for term in (*fit.spec.smooth, *fit.spec.long) for i in term.inputs}
     design = with_limits(design, limits)
+    sds = dict(zip((label.column for label in design.random), group_sds(fit), strict=True))
     return Saved(
-        design, found, tuple(shapes), shape_root, unknown, left_out, fixed, tests, untested
+        design,
+        found,
+        tuple(shapes),
+        shape_root,
+        unknown,
+        left_out,
+        fixed,
+        tests,
+        untested,
+        sds,
+        group_shares(fit),
     )
 
 

@@ -20,7 +20,7 @@ from foldwise.fitting.fit import Fit
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.interpolation import interpolate, locate
 from foldwise.terms.axis import Axis
-from foldwise.terms.levels import FixedEffect, Levels
+from foldwise.terms.levels import FixedEffect, Levels, RandomIntercept
 from foldwise.terms.readings import Readings, within
 from foldwise.terms.smooth import Smooth, corners
 from foldwise.terms.straight import Straight
@@ -86,7 +86,9 @@ def tabulate(fit: Fit, vectors: Array) -> Tables:
         if isinstance(term, Smooth):
             values = (term.basis @ own).reshape(*term.shape, count)
             tables.shapes.setdefault(term.inputs, Shape(term.axes, 0 * values)).values += values
-        if isinstance(term, FixedEffect) and tables.fixed_effects is not None:
+        if isinstance(term, RandomIntercept) and tables.fixed_effects is not None:
+            tables.fixed_effects[term.span] = own
+        elif isinstance(term, FixedEffect) and tables.fixed_effects is not None:
             weights = fit.information[0].diagonal[span]
             tables.straight[0] += (mean := weights @ own / weights.sum())
             tables.fixed_effects[term.span] = (own - mean) * (weights > 0)[:, None]

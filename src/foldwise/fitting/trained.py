@@ -40,7 +40,7 @@ class Additive:
         b, catalogue = self.fit.b.T * self.fit.spec.margin_unit, self.catalogue
         tables = tabulate(self.fit, b if more is None else np.c_[b, more])
         identify(tables, catalogue, b.shape[1])
-        if not catalogue.design.shapes:  # a formula's straight parts carry on, as it states them
+        if not catalogue.design.states_additive:  # a formula's straight parts carry on
             tables.limits = level_ends(tables, catalogue, b.shape[1])
         return tables
 

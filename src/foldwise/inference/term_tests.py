@@ -60,7 +60,8 @@ def compare_whole_terms(
         )
     if uncertainty.root is None:
         return TermTests(say("With no standard errors, whole terms have no tests."))
-    smaller = _SmallerModels(trained, uncertainty, is_shaped=bool(bent))
+    is_shaped = bool(bent or design.random)
+    smaller = _SmallerModels(trained, uncertainty, is_shaped=is_shaped)
     fold_map = trained.train.fold_map
     inputs = design.saved_inputs(fold_map.means, fold_map.shares)
     wholes = whole_terms(inputs, design.names, list(design.saved_factors(fold_map.means)))
@@ -78,7 +79,7 @@ def compare_whole_terms(
     needs_refits = bool(models) and not trained.train.family.is_quadratic
     kind, distances = "F" if df else "χ²", None
     method = say("Whole terms have type II likelihood-ratio tests.")
-    if not is_classical or firth or bent:
+    if not is_classical or firth or is_shaped:
         method = say(
             "Whole terms have type II Wald tests ({kind}) from the covariance of the standard "
             "errors.",

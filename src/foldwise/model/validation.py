@@ -49,7 +49,11 @@ def _validate_target(model: ModelData) -> None:
     _require(not target.transform or model.task == "linear", "wrong transform")
     suited = family_of(model.task, len(classes), power=target.power).other_links
     is_suited = target.link in [link.name for link in suited] and not target.transform
-    _require(target.link is None or (is_suited and not model.fixed_effects), "wrong link")
+    _require(
+        target.link is None
+        or (is_suited and (bool(model.inference.group_sd) or not model.fixed_effects)),
+        "wrong link",
+    )
     is_searched = model.task == "linear" and target.link and (target.ceiling or 0) > 0
     _require(target.ceiling is None or is_searched, "wrong link")
     is_plain = model.task == "linear" and not target.transform

@@ -39,3 +39,8 @@ class FixedEffect(Term):
     def parameters(self, readings: Readings) -> Array:
         assert readings.block.absorbed is not None
         return np.asarray(readings.block.absorbed[:, self.label] - self.span.start)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomIntercept(FixedEffect):
+    """The same for `(1 | group)`, whose effects have a normal prior of a learned size."""

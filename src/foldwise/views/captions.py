@@ -125,7 +125,15 @@ def describe_errors(model: ModelData) -> str:
         for term in model.terms
     )
     dash = say("A dash marks a term that the rows cannot pin down, as when others add up to it.")
-    return sentences(model.inference.explanation, dash if lacking else "")
+    groups = (
+        say(
+            "The random intercepts of '{name}' have a standard deviation of {sd}.",
+            name=name,
+            sd=number(sd),
+        )
+        for name, sd in model.inference.group_sd.items()
+    )
+    return sentences(*groups, model.inference.explanation, dash if lacking else "")
 
 
 def describe_term_tests(model: ModelData) -> str:

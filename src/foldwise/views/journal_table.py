@@ -74,6 +74,12 @@ class JournalTable:
             yield self._alone(whole.name, heading)
             yield from members
         yield from map(self._shape, shapes.values())
+        for name, sd in self._model.inference.group_sd.items():
+            title = say("Standard deviation between levels of {name}", name=name)
+            yield self._alone(title, Estimate(number(sd, 3)))
+        if self._model.inference.group_sd and self._model.family.is_quadratic:
+            noise = Estimate(number(self._model.inference.residual_sd or 0, 3))
+            yield self._alone(say("Residual standard deviation"), noise)
         yield self._alone(say("Number of rows"), Estimate(f"{self._model.rows:,}"))
 
     def _shape(self, shape: Shape) -> Line:

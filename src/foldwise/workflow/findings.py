@@ -208,7 +208,8 @@ class Findings:
         """Of the model that was chosen."""
         if self.shapes is not None and self.shapes.is_chosen:
             return self.shapes.loss
-        if self.model.shapes and self.validation is not None:  # `cv` was scored without them
+        learns = self.model.shapes or self.model.inference.group_sd  # `cv` was scored without them
+        if learns and self.validation is not None:
             return self.validation.scores["loss"].value
         return next((row.loss for row in self.cv if row.candidate == self.chosen), None)
 

@@ -32,7 +32,10 @@ def list_roles(
         spans = dict(roles[number.column].spans) if number.column in roles else {}
         spans[number.name] = found.low, found.high
         roles[number.column] = Role(number.column, role, missing, spans=spans)
-    for role, labels in [("category", design.labels), ("absorbed", design.absorbed)]:
+    for role, labels in [
+        ("category", [*design.labels, *design.random]),
+        ("absorbed", design.absorbed),
+    ]:
         for label in labels:
             missing = profile.missing[label.column]
             roles[label.column] = Role(label.column, role, missing, len(label.levels))

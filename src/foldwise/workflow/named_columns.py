@@ -90,7 +90,10 @@ def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
 def _check_shapes(formula: Formula, options: Options) -> None:
     """A shape's smoothness is learned as a ridge penalty, by the default solver."""
     if not formula.intercept:
-        raise InputError.saying("s() needs an intercept. Leave out --no-intercept, - 1 and + 0.")
+        raise InputError.saying(
+            "{term} needs an intercept. Leave out --no-intercept, - 1 and + 0.",
+            term="s()" if formula.shapes else "(1 | group)",
+        )
     conflicts = {
         "--shapes none": options.shapes == "none",
         "--firth": options.firth,
@@ -99,6 +102,12 @@ def _check_shapes(formula: Formula, options: Options) -> None:
         "--degree": options.degrees != [1],
     }
     for option, is_given in conflicts.items():
+        if is_given and formula.random:
+            raise InputError.saying(
+                "(1 | group) learns its own penalty, and cannot be fitted with {option}. Leave "
+                "that out.",
+                option=option,
+            )
         if is_given:
             raise InputError.saying(
                 "s() learns its own penalty, and cannot be fitted with {option}. Leave that "
@@ -160,7 +169,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     reserved = dropped | set(filter(None, [weighing, group, fold, exposure, trials]))
     if options.formula is not None:
         written = parse_formula(options.formula, columns, set(columns))
-        reserved |= {*written.sources(atom.column for atom in written.offsets), *written.absorbed}
+        reserved |= {*written.sources(atom.column for atom in written.offsets), *written.groupings}
         formula, named = parse_formula(options.formula, columns, reserved), written.features
     else:
         target = many([str(options.target)])[0]
@@ -173,17 +182,17 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         raise InputError.saying(
             "--se cluster needs --group or --time, to say which rows belong together."
         )
-    if formula.shapes:
+    if formula.shapes or formula.random:
         _check_shapes(formula, options)
     target, features = formula.target.column, formula.features
     selection = Selection(formula.target, weights, group, time, fold, counts=counts)
     selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
     complete = selection.known if options.drops_incomplete_rows else []
-    if group in formula.absorbed and options.missing != "impute":
+    if group in formula.groupings and options.missing != "impute":
         complete.append(str(group))  # before the splits refuse a row that has no group
     selection = replace(selection, complete=tuple(complete))
     behind = formula.sources(features)
-    given = {*behind, *formula.sources(selection.known), *formula.absorbed}
+    given = {*behind, *formula.sources(selection.known), *formula.groupings}
     # Some of a derived target's columns may be features, as in I(after - before) ~ before.
     if target in (weighing, group, time, fold) or given.issuperset(formula.sources([target])):
         raise InputError.saying(
@@ -196,9 +205,9 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     labels = {atom.column for atom in formula.atoms if atom.as_label}
     labels |= {*many(options.categorical), *filter(None, [group, fold])}
     _check_absorbed(formula, time, labels)
-    labels |= set(formula.absorbed)
+    labels |= set(formula.groupings)
     kinds: dict[str, Kind | None] = {}
-    for name in [target, *features, weighing, group, time, fold, *formula.absorbed]:
+    for name in [target, *features, weighing, group, time, fold, *formula.groupings]:
         if name is not None:
             kinds[name] = "number" if name == weighing else "label" if name in labels else None
     for name in selection.known:

@@ -47,6 +47,7 @@ from foldwise.workflow.findings import Role
 from foldwise.workflow.fixed_effects import check_absorbing
 from foldwise.workflow.listed_roles import list_roles
 from foldwise.workflow.named_columns import SearchColumns, resolve_columns
+from foldwise.workflow.random_intercepts import check_random
 
 _FEW = 50  # with no more clusters than this, the usual sandwich is too narrow
 
@@ -71,7 +72,7 @@ class Prepared:
     @property
     def uses_group(self) -> bool:
         """Whether each group has an effect of its own."""
-        labels = (*self.design.labels, *self.design.absorbed)
+        labels = (*self.design.labels, *self.design.groupings)
         return any(label.column == self.selection.group for label in labels)
 
     def used_rows(self) -> UsedRows:
@@ -110,7 +111,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     formula = _without(formula, _named(useless))
     # Rows with no id are not one firm, so they share a fixed effect only if that is asked for.
     needed = [*formula.features] if options.drops_incomplete_rows else []
-    needed += formula.absorbed if options.missing != "impute" else ()
+    needed += formula.groupings if options.missing != "impute" else ()
     if gaps := [name for name in needed if profile.missing[name] and name not in calendar]:
         selection = replace(selection, complete=(*selection.complete, *gaps))
         profile = _profile(table, formula, selection, place)
@@ -153,11 +154,12 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     )
     if formula.absorbed:
         check_absorbing(formula, outcome, design)
+    check_random(design, outcome, profile)
     # A calendar says nothing of the rows that its date does not.
     numbers = [own for own in design.numbers if own.column not in calendar]
     labels = [own for own in design.labels if own.column not in calendar]
     compared = [*(number.column for number in numbers), *selection.known]
-    keys = RowKeys.of(outcome, compared, [*labels, *design.absorbed])
+    keys = RowKeys.of(outcome, compared, [*labels, *design.groupings])
     copies = _copies(keys, selection, outcome, profile, table, place)
     if copies is None:
         groups = find_groups(selection, profile, table.level_rules)
@@ -192,7 +194,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         sizes=list(selection.sizes),
     )
     dependence = Dependence()
-    if not (selection.splitting or design.absorbed):
+    if not (selection.splitting or design.groupings):
         dependence = Dependence.among(numbers, labels, profile)
     roles = list_roles(raw, replace(columns, formula=formula), design, profile, useless)
     can_bend = any(len(profile.numbers[number.atom].values) > 2 for number in design.numbers)
@@ -220,7 +222,7 @@ def _error_kind(
     errors = options.errors
     if errors == "classical" and not options.se and outcome.family().has_deviance:
         errors = "hc3"  # real counts and shares vary more than their family says
-    if copies is not None and copies.sway_errors and options.se is None:
+    if copies is not None and copies.sway_errors and options.se is None and not design.random:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
         errors = "few clusters"
@@ -257,7 +259,7 @@ def _profile(table: Table, formula: Formula, selection: Selection, place: Place)
     is_number = {name: kind in ("number", "date") for name, kind in table.kinds.items()}
     numbers = [atom for atom in [*atoms, formula.target] if is_number[atom.column]]
     labels = [atom.column for atom in atoms if not is_number[atom.column]]
-    labels += [*filter(None, [selection.fold]), *formula.absorbed]
+    labels += [*filter(None, [selection.fold]), *formula.groupings]
     profiler = Profiler(
         selection, numbers, list(dict.fromkeys(labels)), table.rows, table.level_rules
     )

@@ -133,7 +133,9 @@ class RowSets:
                 yield Round.of(self._within(problem, mix[0]), mix, np.array(held), repeat)
                 if self._learns and isinstance(problem.source, Rebuilt):
                     # The report trains on the first fold again, and shapes on every fold.
-                    has_shapes = self.options.most_shapes != "none" or self.prepared.design.shapes
+                    has_shapes = (
+                        self.options.most_shapes != "none" or self.prepared.design.states_additive
+                    )
                     is_only_scored = repeat or (group[0] and not has_shapes)
                     is_one_cell = held[0].sum() == 1  # a gap can cut a period into several
                     cell = self.validated[group[0]] if is_only_scored and is_one_cell else None
@@ -168,7 +170,7 @@ class RowSets:
             purpose = say("Summaries of {count:,} terms", count=layout.width)
             self.place.require(8 * layout.width**2 * cells * 6, purpose)
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
-        size += table.rows * 12 * len(design.absorbed)
+        size += table.rows * 12 * len(design.groupings)
         source: Source | None = None
         if many_passes or not self._learns or not self.place.holds(size):
             source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)

@@ -82,10 +82,10 @@ class Encoder:
         self.only_cell = only_cell
         self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
         self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
-        spans = level_spans([len(label.levels) for label in design.absorbed])
+        spans = level_spans([len(label.levels) for label in design.groupings])
         self.absorbed = {
             label.column: (LevelLookup(label.levels), span.start)
-            for label, span in zip(design.absorbed, spans, strict=True)
+            for label, span in zip(design.groupings, spans, strict=True)
         }
         self.dense = [product for product in design.shared if not product.labels]
         self.runs = [

@@ -72,6 +72,7 @@ def as_dict(found: Findings) -> dict[str, Any]:
             "explanation": inference.explanation,
             "term_test_method": inference.term_test_method,
             **inference.statistics,
+            **({"group_sd": inference.group_sd} if inference.group_sd else {}),
         },
         "solver": {"converged": True, **asdict(found.solver)},
         "notes": [

@@ -24,6 +24,8 @@ from foldwise.workflow.results.unshrunk import without_ridge
 from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.search.outcome import Outcome
 
+_OF_LIKELIHOOD = ("log_likelihood", "aic", "bic")
+
 
 @dataclass(frozen=True)
 class FinalFit:
@@ -110,6 +112,9 @@ def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]
         options.weights is not None,
         options.firth,
     )
+    random = [label.column for label in row_sets.prepared.design.random]
+    if row_sets.prepared.selection.group in random and options.se is None:  # it allows for them
+        request = replace(request, errors="hc3" if problem.family.has_deviance else "classical")
     if not isinstance(problem, Within):
         return request, []
     groups = clusters if options.group else 0
@@ -129,6 +134,16 @@ def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tu
     else:
         why = say("A model with so many terms and classes gives no standard errors.")
         found = Uncertainty("none", why, float(model.fit.freedom.sum()))
+    if (design := model.catalogue.design).random and found.method != "none":
+        why = say(
+            "Standard errors allow for the random intercepts, and take their standard deviations "
+            "as given."
+        )
+        is_plain = found.method == "classical" and not design.shapes
+        # The likelihood at the groups' own effects is not that of the mixed model.
+        kept = {k: v for k, v in found.statistics.items() if k not in _OF_LIKELIHOOD}
+        why_all = sentences("" if is_plain else found.explanation, why)
+        found = replace(found, explanation=why_all, statistics=kept)
     if fitted_as != model.family:
         found = replace(found, residual_sd=loss**0.5, statistics={"parameters": found.parameters})
     return trained, saved_form(model, tables, found)

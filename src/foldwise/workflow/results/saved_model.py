@@ -30,6 +30,7 @@ from foldwise.tuning.search import Trained
 from foldwise.workflow.findings import DescentHistory, HeldOut
 from foldwise.workflow.fixed_effects import with_fixed_effects
 from foldwise.workflow.preparation import Prepared
+from foldwise.workflow.random_intercepts import with_random_intercepts
 from foldwise.workflow.results.final_fit import FinalFit
 from foldwise.workflow.results.interval_calibration import with_intervals
 from foldwise.workflow.results.training_reference import summarise_training
@@ -153,6 +154,8 @@ def assemble(
         model = with_fixed_effects(
             model, design, trained, constant, shaped.fixed_effects if shaped else None
         )
+    if design.random and shaped:
+        model = with_random_intercepts(model, design, shaped)
     model = with_offsets(model, prepared)
     inference = _inference(units, final.uncertainty, saved_terms(trained), shaped)
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
@@ -170,11 +173,12 @@ def assemble(
         baseline=model.baseline if target.classes else (mean,),
         notations={name: was for name, was in prepared.table.notations.items() if name in read},
         shapes=shaped.shapes if shaped else (),
-        learned_penalties=bool(shaped and not design.shapes),
+        learned_penalties=bool(shaped and not design.states_additive),
         inference=msgspec.structs.replace(
             inference,
             term_tests=final.term_tests.tests,
             term_test_method=final.term_tests.explanation,
+            group_sd=shaped.group_sd if shaped else {},
         ),
     )
     reference = summarise_training(model, sample, prepared.selection.weighing)

@@ -122,7 +122,11 @@ class Splits:
         return Outcome(None, validation, models[len(held)], models[-1])
 
     def _split(self, straight: Trained, design: Design, splits: list[Array]) -> Split:
-        selection, train, is_stated = self._prepared.selection, straight.train, bool(design.shapes)
+        selection, train, is_stated = (
+            self._prepared.selection,
+            straight.train,
+            design.states_additive,
+        )
         mix = np.max([train.mix, *splits], axis=0)
         table = Table(straight.problem.whole, mix, [train.mix, *splits], precise=is_stated)
         is_trend = [number.is_date or number.column == selection.time for number in design.numbers]

@@ -1,10 +1,13 @@
-"""The additive model that a formula with s() states."""
+"""The additive model that a formula with s() or (1 | group) states."""
 
 import numpy as np
 
+from foldwise.engine.absorbing.level_sums import level_spans
 from foldwise.fitting.catalogue import Catalogue
 from foldwise.fitting.fit import Effort, Fit
+from foldwise.fitting.mixed import settled
 from foldwise.fitting.spec import Spec
+from foldwise.terms.levels import RandomIntercept
 from foldwise.terms.term import Term
 from foldwise.workflow.search.growing import Grower, Wishes
 from foldwise.workflow.search.outcome import Outcome
@@ -22,11 +25,13 @@ def fit_stated(splits: Splits) -> Outcome:
         split = splits.every[at]
         spec = specs[split.catalogue]
         fit = split.start(spec, warm=not spec.family.is_quadratic).learn(_EFFORT)
-        if not fit.rows.are_independent:
+        if spec.smooth and not fit.rows.are_independent:
             smooth = np.flatnonzero(np.isnan(spec.stated_ridge))
             fit = Residuals(fit).design_effects(fit, smooth, are_fitted=True).learn(_EFFORT)
         while (wider := Grower(split.catalogue, Wishes()).widened(fit)) is not fit:
             fit = wider.learn(_EFFORT)
+        if split.catalogue.design.random and split.held is None:
+            fit = settled(fit)
         return split.finished(fit)
 
     return splits.outcome(splits.each(fitted), splits.training.straight.train.family)
@@ -37,6 +42,8 @@ def _spec(catalogue: Catalogue) -> Spec:
     shapes = catalogue.design.shapes
     for term in catalogue.straight:
         terms += catalogue.around_codes(term) if term.inputs in shapes else [term]
+    spans = level_spans([len(label.levels) for label in catalogue.design.random])
+    terms += [RandomIntercept(f"random {k}", (), k, span) for k, span in enumerate(spans)]
     pairs = [catalogue.pair(shape, _PAIR_COLUMNS) for shape in shapes if shape[1:]]
     curves = [catalogue.curve(shape[0], _CURVE_COLUMNS) for shape in shapes if not shape[1:]]
     return catalogue.spec([*terms, *filter(None, curves + pairs)], catalogue.train.family)
