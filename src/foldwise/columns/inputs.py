@@ -31,6 +31,8 @@ class NumberInput(Struct, frozen=True, tag="number", omit_defaults=True, gc=Fals
     limits: Limits = NO_LIMITS  # a value beyond one counts as that limit, after the transforms
     range: tuple[float, float] | None = None  # of the training values, rounded outwards
     two_values: tuple[float, float] | None = None  # if training had only these, after transforms
+    period: float | None = None  # it has no slope, and its shapes read its remainder by this
+    part: str = ""  # of a date's calendar, such as hour, which says how to write its values
 
     @property
     def atom(self) -> Atom:

@@ -53,6 +53,11 @@ def build_design(
     raised = {atom.plain for atom in numeric if atom.power > 1 or degree > 1}
     keys = list(dict.fromkeys(replace(atom, power=1) for atom in numeric))
     numbers = _numbers(keys, raised, kinds, profile)
+    periods, parts = _periods(formula), {own.name: own.part for own in formula.derived}
+    for position, own in enumerate(numbers):
+        if period := periods.get(own.atom):
+            cycle = {"period": period, "range": (0.0, period), "two_values": None}
+            numbers[position] = replace(own, **cycle, part=parts.get(own.column, ""))
     number_at = {key: position for position, key in enumerate(keys)}
     label_at = {name: position for position, name in enumerate(labels)}
 
@@ -76,7 +81,8 @@ def build_design(
     flagged = set()
     for term in formula.terms:
         for written in itertools.product(*map(factors, term)):
-            want(written)
+            if term[1:] or term[0] != term[0].plain or term[0] not in periods:
+                want(written)
         for atom in (atom for atom in term if atom.column not in labels):
             position = number_at[replace(atom, power=1)]
             is_lone = len(term) == 1 and atom.power == 1 and not atom.df
@@ -88,6 +94,7 @@ def build_design(
                 want((Factor(position, "missing"),))
     terms = _spanned_baselines(wanted, intercept=formula.intercept)
     suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
+    suspects = [atom for atom in suspects if atom not in periods]
     shapes, columns = _shapes(formula, keys, list(labels)), {atom.column for atom in atoms}
     design = Design(
         numbers,
@@ -104,6 +111,17 @@ def build_design(
     )
     check_directions(design)
     return design
+
+
+def _periods(formula: Formula) -> dict[Atom, float]:
+    periods = {Atom(own.name): own.period for own in formula.derived if own.period}
+    for atom in (atom for shape in formula.shapes for atom in shape):
+        if atom.period and periods.setdefault(atom.plain, atom.period) != atom.period:
+            raise InputError.saying(
+                "'{name}' is given two periods. Keep one, or copy the column under another name.",
+                name=atom.name,
+            )
+    return periods
 
 
 def _spanned_baselines(wanted: Mapping[Product, Wanted], *, intercept: bool) -> list[Wanted]:
@@ -132,7 +150,7 @@ def _shapes(
                 "or write s(x, {name}) for a curve of x that changes with it.",
                 name=name,
             )
-        inputs = sorted(position[atom] for atom in shape if atom in position)
+        inputs = sorted(position[atom.plain] for atom in shape if atom.plain in position)
         curves |= {(at,) for at in inputs if at < len(numbers)}
         if len(inputs) == 2:
             pairs.add(tuple(inputs))

@@ -77,6 +77,9 @@ class ShapeLookups(Generic[V]):
         entry = self.model.inputs[axis.input]
         if isinstance(entry, NumberInput):
             ops, value = self.ops, filled(self.ops, entry, x)
+            if period := entry.period:
+                turns = ops.call("floor", ops.operate(value, "/", period))
+                value = ops.operate(value, "-", ops.operate(turns, "*", period))
             place = held(ops, value, (axis.knots[0], axis.knots[-1]))
             for own, knot in zip(axis.apart, _knots(axis)[len(axis.knots) :], strict=True):
                 is_own = ops.is_nothing(x)

@@ -15,6 +15,7 @@ from foldwise.fitting.spec import Spec
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.terms.axis import Axis, Distribution, label_axis, number_axis
+from foldwise.terms.cyclic import cycle_segments, cyclic_axis, cyclic_knots
 from foldwise.terms.levels import FixedEffect, Levels
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.straight import Straight
@@ -89,6 +90,10 @@ class Catalogue:
             else:
                 self._in_products.update(inputs)
             self.straight.append(term)
+        for position, number in enumerate(design.numbers):
+            # A cycle has its first wave in place of a slope.
+            if number.period and not design.shapes and len(self.values(position).values) > 1:
+                self.straight.append(Smooth.of("wave", (self.curve_axis(position),), 2))
         spans = level_spans([len(label.levels) for label in design.absorbed])
         self.straight += [
             FixedEffect(f"fixed {k}", (), k, span, ridge=np.zeros(span.stop - span.start))
@@ -127,7 +132,7 @@ class Catalogue:
     def can_take(self, position: int) -> bool:
         """Whether the input's own terms can hold any function of it."""
         if position < self.numbers:
-            return position in self.slopes
+            return position in self.slopes or bool(self.design.numbers[position].period)
         present = int(np.count_nonzero(self.fold_map.shares[position - self.numbers]))
         return position in self.levels and len(self.levels[position][0]) >= present - 1
 
@@ -137,15 +142,19 @@ class Catalogue:
             # A code with its own effect would break a direction, and limits have hidden it already.
             is_free = not (self.is_directed(number) or entry.is_date or number in self._in_products)
             found = Distribution.of(
-                sample[number],
+                sample[number] % entry.period if entry.period else sample[number],
                 sample.block.w,
                 has_missing=entry.has_missing,
                 may_have_codes=is_free and entry.limits == (None, None) and number in self.slopes,
             )
-            self._values[number] = found.reaching(self.table.ends(number))
+            self._values[number] = found.reaching(None if entry.period else self.table.ends(number))
         return self._values[number]
 
     def curve_axis(self, number: int) -> Axis:
+        if (number, 0) not in self._axes and (period := self.design.numbers[number].period):
+            seen = self.values(number)
+            knots = cyclic_knots(seen, period, cycle_segments(self.observations))
+            self._axes[number, 0] = cyclic_axis(number, seen, knots, for_pair=False)
         if (number, 0) not in self._axes:
             segments = int(np.clip(0.5 * math.sqrt(self.observations), *_SEGMENTS))
             seen = self.values(number)
@@ -160,6 +169,10 @@ class Catalogue:
                 axis = label_axis(position, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.observations)
             elif len(self.values(position).values) < 2:
                 return None
+            elif self.design.numbers[position].period:
+                knots = self.curve_axis(position).knots
+                knots = knots[np.unique(np.linspace(0, len(knots) - 1, segments + 2).astype(int))]
+                axis = cyclic_axis(position, self.values(position), knots, for_pair=True)
             else:
                 knots = self.curve_axis(position).knots
                 inner = np.linspace(1, len(knots) - 2, segments - 1).round().astype(int)

@@ -345,7 +345,9 @@ class Evaluator:
                 if None in axis.apart
                 else filled(NUMPY, entry, values)
             )
-            return interpolation.locate(axis.knots, x, axis.apart)
+            return interpolation.locate(
+                axis.knots, x % entry.period if entry.period else x, axis.apart
+            )
         return level_places(self.model, axis)[values], None
 
     def tables(self, values: Array, groups: Iterable[TermGroup] | None = None) -> Tables:

@@ -39,7 +39,7 @@ def _far_bounds(entry: NumberInput) -> tuple[float, float, float]:
 
     That is outside the training range by more than its width, or for dates, twice its width.
     """
-    low, high = entry.range or (-np.inf, np.inf)
+    low, high = entry.range if entry.range and not entry.period else (-np.inf, np.inf)
     span = high - low
     slack = max(2 * span, _NEAR_DAYS) if entry.is_date else span
     is_amount = low > _CLEAR_OF_ZERO * span and not entry.is_date  # dollars may become thousands

@@ -77,6 +77,7 @@ def _validate_inputs(model: ModelData) -> None:
             _require(entry.column not in labels, f"{entry.column} is both a number and a label")
             knots = list(entry.knots)
             sound = entry.scale > 0 and knots == sorted(set(knots)) and len(knots) != 1
+            sound = sound and (entry.period is None or entry.period > 0)
             _require(sound, f"wrong input {entry.name}")
             for ends in (entry.limits, entry.range or ()):
                 given = [end for end in ends if end is not None]

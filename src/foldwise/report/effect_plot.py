@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from foldwise.columns.inputs import LabelInput, NumberInput, shown
-from foldwise.formatting import number
 from foldwise.keywords import for_python
 from foldwise.messages import say
 from foldwise.model.evaluator import input_kinds
@@ -22,6 +21,7 @@ from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.rendering import render
 from foldwise.system.files import PathLike, write_text
 from foldwise.system.overwriting import refuse_foreign
+from foldwise.views.calendar_words import cycle_ticks, place_on_cycle
 
 _OURS = re.compile(rb'\s*<svg [^>]*class="foldwise-plot"')
 _MOST_LEVELS, _POINTS, _LONGEST_TICK = 20, 101, 30
@@ -89,6 +89,8 @@ def effect_plot(model: ModelData, name: str) -> Plot:
         chart.x, chart.y = chart.y, Axis(along, (0.5 - len(kept), 0.5), ticks=ticks)
     elif entry.is_date:
         chart.x = Axis(along, style="date")
+    elif entry.part in ("hour", "season"):
+        chart.x = Axis(along, entry.range, ticks=cycle_ticks(entry))
     if len(drawn) < len(settings) or (is_label and len(kept) < len(cells)):
         chart.caption = say("Not every level or class is drawn. The effect's table has them all.")
     elif others:
@@ -122,7 +124,7 @@ def _words(model: ModelData, column: str, value: str | float | None) -> str:
     if isinstance(entry, LabelInput):
         return entry.level_name(entry.levels.index(value))
     assert isinstance(value, float)
-    return shown(value, is_date=True) if entry.is_date else number(value, 3)
+    return shown(value, is_date=True) if entry.is_date else place_on_cycle(entry, value)
 
 
 def _scale(model: ModelData) -> str:

@@ -36,11 +36,12 @@ class Axis:
     apart: Apart = ()
     levels: Array = field(default_factory=lambda: np.zeros(0, int))
     place_of_level: Array = field(default_factory=lambda: np.zeros(0, int))
+    period: float | None = None  # if its ends are joined
 
     def place(self, readings: Readings) -> Place:
         key = self.input, self.knots.tobytes()
         if key not in readings.known:
-            x = readings[self.input]
+            x = readings[self.input] % self.period if self.period else readings[self.input]
             if len(self.knots):
                 readings.known[key] = locate(self.knots, x, self.apart, compiled=readings.is_long)
             else:
@@ -67,6 +68,16 @@ class Axis:
         centred = self.knots - mass @ self.knots / mass.sum()
         centred /= np.abs(centred).max()
         return np.pad(centred / np.sqrt(mass @ centred**2), (0, len(self.apart)))
+
+    def finished(self, *, for_pair: bool, period: float | None = None) -> "Axis":
+        """With its modes in order. Only a pair has modes for the values apart."""
+        modes, spectra = self.modes, self.spectra
+        for place, own in enumerate(self.mass[len(self.knots) :], len(self.knots)):
+            if for_pair and (spread := own * (1 - own)):
+                modes = np.c_[modes, ((np.arange(len(modes)) == place) - own) / np.sqrt(spread)]
+                spectra = np.c_[spectra, [4 * spread] * 2]
+        order = np.argsort(-spectra[0], kind="stable")
+        return replace(self, modes=modes[:, order], spectra=spectra[:, order], period=period)
 
     def with_modes(self, modes: Array) -> "Axis":
         """These functions in place of its own, all alike under the prior."""
@@ -151,7 +162,7 @@ def rounded(ascending: Array, gaps: Array) -> Array:
 
 def number_axis(position: int, seen: Distribution, knots: Array, *, for_pair: bool) -> Axis:
     """The smooth prior penalises second differences. The rough one has the root of its variances,
-    as a penalty on first differences would. Only a pair has modes for the values apart."""
+    as a penalty on first differences would."""
     count, (left, share) = len(knots), locate(knots, seen.values)
     below, above = seen.shares * (1 - share), seen.shares * share
     # The means of the functions that are 1 at one knot and 0 at the rest, and of their products.
@@ -166,18 +177,12 @@ def number_axis(position: int, seen: Distribution, knots: Array, *, for_pair: bo
     trend /= np.sqrt(trend @ products @ trend)
     kinks = np.maximum(t[:, None] - t[1:-1], 0) * np.sqrt(steps[1:] + steps[:-1])
     kinks -= mass @ kinks / mass.sum() + np.outer(trend, trend @ products @ kinks)
-    bends, variances = _principal(kinks, products)
+    bends, variances = principal(kinks, products)
     modes = np.pad(np.c_[trend, bends], ((0, len(seen.apart)), (0, 0)))
     rough = np.r_[1, _FIRST_BEND * np.sqrt(variances)]
     spectra = np.array([rough, rough**2])
-    if for_pair:
-        for place, own in enumerate(seen.apart_shares, count):
-            if spread := own * (1 - own):
-                modes = np.c_[modes, ((np.arange(len(modes)) == place) - own) / np.sqrt(spread)]
-                spectra = np.c_[spectra, [4 * spread] * 2]
-    order = np.argsort(-spectra[0], kind="stable")
     whole = np.r_[mass, seen.apart_shares]
-    return Axis(position, modes[:, order], spectra[:, order], whole, knots, seen.apart)
+    return Axis(position, modes, spectra, whole, knots, seen.apart).finished(for_pair=for_pair)
 
 
 def label_axis(position: int, shares: Array, most: int, rarest: float) -> Axis:
@@ -192,12 +197,12 @@ def label_axis(position: int, shares: Array, most: int, rarest: float) -> Axis:
     effects *= (known > 0)[:, None]
     # Equal shares would leave the modes, and so the choice among them, to rounding.
     effects *= 1 + 1e-3 * np.linspace(0, 1, len(levels))
-    modes, variances = _principal(effects, np.diag(mass))
+    modes, variances = principal(effects, np.diag(mass))
     spectra = np.array([variances, variances])
     return Axis(position, modes, spectra, mass, np.zeros(0), (), levels, place_of_level)
 
 
-def _principal(functions: Array, products: Array) -> tuple[Array, Array]:
+def principal(functions: Array, products: Array) -> tuple[Array, Array]:
     variances, vectors = np.linalg.eigh(functions.T @ products @ functions)
     largest = variances.max(initial=1e-300)
     kept = np.flatnonzero(variances > max(_FAINTEST * largest, 1e-14))[::-1]

@@ -46,7 +46,9 @@ class Smooth(Term):
         each = [axis.spectra[:, modes] for axis, modes in zip(self.axes, self.modes, strict=True)]
         found = np.prod(each, axis=0)
         if len(self.axes) == 2 and all(len(axis.knots) > 2 for axis in self.axes):
-            found = np.vstack([found, found[1] * (self.modes == 0)])
+            # What a line is to other numbers, the first wave's two phases are to a cycle.
+            plainest = np.array([[2 if axis.period else 1] for axis in self.axes])
+            found = np.vstack([found, found[1] * (self.modes < plainest)])
         return np.asarray(found)
 
     @cached_property

@@ -200,7 +200,8 @@ def describe_directions(model: ModelData) -> str:
 
 def describe_bent_slopes(model: ModelData) -> str:
     """A warning for the coefficient table of a model with shapes."""
-    bent = [model.inputs[s.axes[0].input].name for s in model.shapes if len(s.axes) == 1]
+    curves = [model.inputs[s.axes[0].input] for s in model.shapes if len(s.axes) == 1]
+    bent = [own.name for own in curves if not getattr(own, "period", None)]  # a cycle has no slope
     remarks = [
         say(
             "The slope of {bent} is only the straight part of its curve.",
@@ -208,7 +209,7 @@ def describe_bent_slopes(model: ModelData) -> str:
         )
     ]
     remarks *= bool(bent)
-    if len(bent) < len(model.shapes):
+    if len(curves) < len(model.shapes):
         remarks.append(say("Pairs add to these terms, and are not in the table."))
     return joined(remarks)
 

@@ -11,6 +11,7 @@ from foldwise.messages import joined, say
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
+from foldwise.views.calendar_words import describe_cycle
 from foldwise.views.curve_words import NO_DIRECTION, describe_curve
 from foldwise.views.pair_cells import PairCells, written
 from foldwise.views.support import critical, is_clear, levels_differ, lone_slope
@@ -96,6 +97,7 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
         margin = int(np.argmax(z.std(axis=0)))
         reach = critical(parts.model) * np.linalg.norm(parts.noise(position, x)[:, margin], axis=1)
         words = describe_curve(x, z[:, margin], reach, partial(written, entry, width=np.ptp(x) / 2))
+        words = describe_cycle(entry, x, z[:, margin], reach) if entry.period else words
         words = words if reach.any() else _UNCHECKED
     if (gap := parts.term((position,), "missing", 0)) and is_clear(parts.model, gap, margin):
         change = gap.coefficient[margin] or 0
@@ -155,7 +157,7 @@ def _pair(parts: Parts, shape: Shape) -> tuple[int, str]:
         return margin, _UNSURE_PAIR
     grid, errors = joint[margin], critical(parts.model) * errors[margin]
     one, other = (parts.model.inputs[axis.input] for axis in (first, second))
-    if first.knots:
+    if first.knots and not any(isinstance(e, NumberInput) and e.period for e in (one, other)):
         across = _trend(len(grid))
         slopes, slack = across @ grid, np.linalg.norm(across[:, None] * errors, axis=0)
         if second.knots:

@@ -10,6 +10,7 @@ from foldwise.formatting import between, column_value
 from foldwise.inference.importance import Inputs, Parts, UsedRows
 from foldwise.messages import say
 from foldwise.numerics.arrays import Array
+from foldwise.views.calendar_words import place_on_cycle
 
 _ACROSS, _DOWN = 5, 8  # five figures fit across a phone
 _FEWEST = 5  # rows in a cell, in all but small tables
@@ -49,6 +50,8 @@ def written(entry: NumberInput, value: float, width: float) -> str:
     """A place on a number's axis, as exact as a stretch of this `width` deserves."""
     if entry.is_date and not entry.transforms:
         return shown(value, is_date=True)
+    if entry.part:
+        return place_on_cycle(entry, value)
     digits = 1 - math.floor(math.log10(min(width, 10 * abs(value)) or 1))
     return column_value(round(float(value), digits), 8)
 
@@ -60,7 +63,10 @@ def _bins(entry: Input, values: Array, most: int) -> tuple[list[str], Array]:
         places = np.full(len(entry.levels) + 1, -1)
         places[common] = np.arange(len(common))
         return [entry.level_name(level) for level in common], places[values]
-    missing = np.isnan(values)
+    missing, values = (
+        np.isnan(values),
+        values % entry.period if entry.period and not entry.part else values,
+    )
     starts = distinct = np.unique(values[~missing])
     if len(distinct) > most:
         levels = np.arange(most) / most

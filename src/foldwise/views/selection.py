@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from foldwise.columns.derived.computing import calendar_sources
 from foldwise.formatting import number
 from foldwise.messages import joined, say
 from foldwise.model.schema import ModelData
@@ -18,7 +19,13 @@ FURTHER_MEANING = say(
 
 def describe_left_out(model: ModelData, most: int) -> Iterator[str]:
     """A sentence for each reason, which names at `most` so many columns."""
-    if told := [own for own in model.left_out if own.reason == "told"]:
+    dated = calendar_sources(model.derived)
+    left_out = [own for own in model.left_out if own.column not in dated]
+    if trends := [own.column for own in model.left_out if own.column in dated]:
+        yield say(
+            "The calendar of {columns} is used without a trend.", columns=listed(trends, most)
+        )
+    if told := [own for own in left_out if own.reason == "told"]:
         names = [
             say("'{column}' (by '{other}')", column=own.column, other=own.told_by) for own in told
         ]
@@ -26,9 +33,9 @@ def describe_left_out(model: ModelData, most: int) -> Iterator[str]:
         if names[most:]:
             shown = say("{names} and {more:,} more", names=shown, more=len(names) - most)
         yield say("Left out, as told by another column: {columns}.", columns=shown)
-    if small := [own.column for own in model.left_out if own.reason == "small"]:
+    if small := [own.column for own in left_out if own.reason == "small"]:
         yield say("Left out, as helping too little: {columns}.", columns=listed(small, most))
-    if useless := [own.column for own in model.left_out if own.reason == "useless"]:
+    if useless := [own.column for own in left_out if own.reason == "useless"]:
         yield say(
             "Left out, as adding nothing clear to the rest: {columns}.",
             columns=listed(useless, most),

@@ -17,7 +17,7 @@ MOST_PARTS, MOST_LEVELS_DEEP, MOST_BREAKS, MOST_DERIVED = 200, 20, 100, 1000
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 DATE_PARTS = ("year", "month", "weekday", "hour", "time_of_day", "day_of_year", "day_of_month")
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_PERIODS = {"hour": 24.0, "season": 366.0}
+_PERIODS = {"hour": 24.0, "season": 366.0, "day": 31.0}
 FUNCTIONS = (*TRANSFORMS, "abs", "exp", "pmin", "pmax", "cut", *DATE_PARTS)
 CHAINS = ("+", "*", "&", "|", "pmin", "pmax")  # these take two operands or more
 # As in R. An operator with a greater number takes its operands first.

@@ -33,6 +33,7 @@ class StackedShapes:
         entries = [e for i in self._numbers if isinstance(e := model.inputs[i], NumberInput)]
         self._means = np.array([entry.mean for entry in entries])[:, None]
         self._limits = np.array([entry.limits for entry in entries], float).reshape(-1, 2, 1)
+        self._periods = [(row, entry.period) for row, entry in enumerate(entries) if entry.period]
         row_of = {axis: row for own in (numbers, labels) for row, axis in enumerate(own)}
 
         alike = defaultdict(list)
@@ -71,6 +72,8 @@ class StackedShapes:
                 np.copyto(x, self._means, where=(is_missing := np.isnan(x)))
                 # Where there is no limit, these hold a NaN, which fmax and fmin pass over.
                 x = np.fmin(np.fmax(x, self._limits[:, 0], out=x), self._limits[:, 1], out=x)
+                for row, period in self._periods:
+                    x[row] %= period
                 left, share = self._knots.locate(x)
                 for row, axis in self._apart:
                     own = np.where(is_missing[row], np.nan, x[row])

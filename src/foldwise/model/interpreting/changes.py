@@ -18,15 +18,22 @@ _STEP = 1e-5  # a central difference is then good to about ten digits
 def sloped_columns(model: ModelData) -> list[str]:
     """The table's numbers that features use; then steps, such as year(day), that have no slope."""
     derived = {own.name: own for own in model.derived}
+    # Neither a cycle nor a calendar has a slope worth averaging.
+    features = [
+        entry
+        for entry in model.features
+        if not (isinstance(entry, NumberInput) and entry.period)
+        if not (entry.column in derived and derived[entry.column].part)
+    ]
     used: set[str] = set()
-    for entry in model.features:
+    for entry in features:
         used.update(
             derived[entry.column].expression.sources if entry.column in derived else [entry.column]
         )
     kinds = source_kinds(model)
     steps = [
         entry.column
-        for entry in model.features
+        for entry in features
         if isinstance(entry, NumberInput) and not entry.transforms and entry.column in derived
         if (own := derived[entry.column].expression).is_truth or own.operation in DATE_PARTS
     ]

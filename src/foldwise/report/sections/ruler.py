@@ -9,6 +9,7 @@ from foldwise.columns.inputs import NumberInput
 from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, figure, span
+from foldwise.views.calendar_words import cycle_ticks
 
 _POINTS, _BINS, _TICKS = 60, 40, 5
 _CROWDED = 0.1  # of the range: if three rows in four lie within it, an even axis hides them
@@ -25,13 +26,15 @@ class Ruler:
         values: Array,
         weights: Array,
     ) -> None:
+        if entry.period and not entry.part:
+            ends, values = (0, entry.period), values % entry.period
         self._entry, (low, high), present = entry, ends, ~np.isnan(values)
         self._values, self._weights = values[present].clip(low, high), weights[present]
         self._is_whole = not (values[present] % 1).any()
         self._is_date = entry.is_date and not entry.transforms
         # Only a curve has detail to lose. A straight effect should look straight.
         self._unit, positive = 0.0, self._values[self._values > 0]
-        if knots and low >= 0 and len(positive) and not self._is_date:
+        if knots and low >= 0 and len(positive) and not (self._is_date or entry.period):
             least = np.quantile(positive, 0.05)
             crowded = np.quantile(self._values, 0.75) - low < _CROWDED * (high - low)
             self._unit = float(least) if crowded and high > 100 * least else 0.0
@@ -47,6 +50,9 @@ class Ruler:
         name, limits = self._entry.name, span(self.place(self.x))
         if self._is_date:
             return Axis(name, limits, "date")
+        if self._entry.part in ("hour", "season"):
+            ticks = [own for own in cycle_ticks(self._entry) if limits[0] <= own[0] <= limits[1]]
+            return Axis(name, limits, ticks=ticks)
         if not self._unit:
             return Axis(name, limits, "whole" if np.ptp(self.x) >= 2 else "number")
         powers = np.arange(np.ceil(np.log10(self._unit)), np.log10(self.x[-1]) + 0.1)

@@ -69,10 +69,11 @@ def tiles(found: Findings) -> list[list[str]]:
 
 def describe_predicted(found: Findings) -> str:
     model, rows = found.model, row_count(found.rows["used"])
+    dates = {own.name: own.expression.sources[0] for own in model.derived if own.part}
     columns = say_counted(
         "{count:,.0f} column",
         "{count:,.0f} columns",
-        len({entry.column for entry in model.features} - {own.column for own in model.left_out}),
+        len({dates.get(entry.column, entry.column) for entry in model.features}),
     )
     fitted = (
         say("It was fitted to {name}.", name=model.target.name) if model.target.transform else ""

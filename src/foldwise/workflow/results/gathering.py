@@ -135,6 +135,7 @@ def conclude(
     scores, columns = selection.scores, len({entry.column for entry in model.features})
     model = replace(model, shape_scores=_shape_scores(model, outcome, validation))
     model = pruned(model, _left_out(model, outcome))
+    unused = {own.name for own in prepared.derived if own.part and own not in model.derived}
     has_looked = outcome.searched or final.additive or len({s.candidate.degree for s in scores}) > 1
     verdict = judge(
         Evidence(
@@ -160,7 +161,7 @@ def conclude(
             place.name,
             fingerprint,
             raw.rows,
-            prepared.roles,
+            tuple(role for role in prepared.roles if role.column not in unused),
             place.in_memory,
         ),
         splits=splits,
