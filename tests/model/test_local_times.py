@@ -1,5 +1,8 @@
 """The parts of a time are taken on the clock that its table was written in."""
 
+import sqlite3
+from contextlib import closing
+
 import msgspec
 import pandas as pd
 import polars as pl
@@ -37,9 +40,15 @@ def test_hours_are_local(zone, form):
     assert list(model.coefficients.values()) == approx([0, 1], abs=1e-9)
     for cells in [later, as_text(later), later.dt.tz_localize(None)]:
         assert model.predict({"at": cells}) == approx(list(later.dt.hour), abs=1e-9)
-    for export in (to_sql, to_onnx):
-        with pytest.raises(foldwise.InputError, match="'at' on its local clock"):
-            export(model)
+    if model.notations["at"].offsets[1:]:
+        for export in (to_sql, to_onnx):
+            with pytest.raises(foldwise.InputError, match="'at' on its local clock"):
+                export(model)
+    else:
+        with closing(sqlite3.connect(":memory:")) as database:
+            pd.DataFrame({"at": as_text(later)}).to_sql("data", database)
+            found = [row[0] for row in database.execute(to_sql(model))]
+        assert found == approx(list(later.dt.hour), abs=1e-9)
 
 
 def test_new_rows_in_utc(tmp_path):

@@ -8,11 +8,13 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from foldwise.columns.derived.computing import calendar_sources
 from foldwise.columns.inputs import Factor, Input, LabelInput
 from foldwise.model.evaluator import covariance_root, effect_name
 from foldwise.model.schema import FixedEffects, LeftOut, ModelData, Offset, Shape, ShapeAxis
 from foldwise.numerics.arrays import to_digits
 from foldwise.numerics.spectrum import qr_factor
+from foldwise.reading.table import Notation
 
 M = TypeVar("M", bound=ModelData)
 P = TypeVar("P", Factor, FixedEffects, Offset, ShapeAxis)
@@ -20,8 +22,22 @@ P = TypeVar("P", Factor, FixedEffects, Offset, ShapeAxis)
 
 def pruned(model: M, left_out: Mapping[int, LeftOut]) -> M:
     """Without the inputs at these positions, which have no shape and whose terms weigh nothing."""
-    if not left_out:
-        return model
+    model = _without(model, left_out) if left_out else model
+    dated = calendar_sources(model.derived)
+    each = model.notations.items()
+    return replace(model, notations={n: was if n in dated else _steady(was) for n, was in each})
+
+
+def _steady(clock: Notation) -> Notation:
+    """A trend alone needs no daylight saving, which exports cannot tell from a list of offsets."""
+    if not (clock.local and clock.is_zoned):
+        return replace(clock, local=False)
+    if not clock.offsets[1:]:
+        return clock
+    return replace(clock, offsets=(), zone=f"Etc/GMT{-round(np.mean(clock.offsets) / 60):+d}")
+
+
+def _without(model: M, left_out: Mapping[int, LeftOut]) -> M:
     inference = model.inference
     kept = [at for at in range(len(model.inputs)) if at not in left_out]
     calendar = {own.name for own in model.derived if own.part}

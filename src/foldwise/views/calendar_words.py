@@ -27,7 +27,7 @@ def place_on_cycle(entry: NumberInput, value: float) -> str:
     if entry.part == "season":
         day = _date(value)
         return say("{day} {month}", day=day.day, month=_MONTHS[day.month - 1])
-    return number(value, 3)
+    return str(round(value) or 31) if entry.part == "day" else number(value, 3)
 
 
 def cycle_ticks(entry: NumberInput) -> list[tuple[float, str]]:

@@ -79,7 +79,7 @@ class Trends:
 
     def overlap(self, position: int) -> Overlap | None:
         model, parts = self._model, self._parts
-        if not isinstance(model.inputs[position], NumberInput):
+        if not isinstance(entry := model.inputs[position], NumberInput) or entry.period:
             return None
         others = (other for other in self._compared if other != position)
         shared = {model.inputs[other].name: self._shared(position, other) for other in others}

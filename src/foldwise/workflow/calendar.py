@@ -19,6 +19,7 @@ _PARTS = {
     "day": ("day_of_month", 31),
 }
 _CYCLES_TO_FORECAST = 1.5  # the test rows and the folds take the last of them
+_DAYS_TO_PAIR = {"hour": 24, "weekday": 168, "season": 1460, "day": 1095}
 _FEWEST_ROWS = 24
 
 
@@ -65,7 +66,7 @@ def unfounded(parts: Sequence[Derivation], profile: Profile, *, forecasts: bool)
         days = _PARTS[own.part][1] if own.part in _PARTS else 0
         if dates.present < _FEWEST_ROWS:
             return False
-        if dates.high - dates.low <= days * (_CYCLES_TO_FORECAST if forecasts else 1):
+        if _span(own, profile) <= days * (_CYCLES_TO_FORECAST if forecasts else 1):
             return False
         if own.name in profile.labels:
             return profile.labels[own.name].spellings > 1
@@ -75,11 +76,22 @@ def unfounded(parts: Sequence[Derivation], profile: Profile, *, forecasts: bool)
     return {own.name for own in parts if not is_founded(own)}
 
 
-def with_parts_unpaired(search: SearchColumns, parts: Sequence[Derivation]) -> SearchColumns:
-    """What --no-pairs says of a date holds for its calendar too."""
+def _span(part: Derivation, profile: Profile) -> float:
+    dates = profile.numbers[Atom(part.expression.sources[0])]
+    return dates.high - dates.low
+
+
+def with_parts_unpaired(
+    search: SearchColumns, parts: Sequence[Derivation], profile: Profile
+) -> SearchColumns:
+    """What --no-pairs says of a date holds for its calendar too. And after only a few cycles, a
+    pair would single out the dates themselves, and say wild things of those that never were."""
 
     def family(name: str) -> list[str]:
         return [name, *(own.name for own in parts if name in own.expression.sources)]
 
     banned = [list(own) for names in search.no_pairs for own in product(*map(family, names))]
+    for own in parts:
+        if own.part in _DAYS_TO_PAIR and _span(own, profile) < _DAYS_TO_PAIR[own.part]:
+            banned.append([own.name] if own.part == "day" else [own.name, *own.expression.sources])
     return replace(search, no_pairs=banned)

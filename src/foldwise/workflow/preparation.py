@@ -212,7 +212,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         dependence,
         columns.promised,
         derived,
-        with_parts_unpaired(columns.search, parts),
+        with_parts_unpaired(columns.search, parts, profile),
     )
 
 

@@ -57,6 +57,9 @@ class ChangedRows:
     def __init__(self, encoder: InputEncoder, frame: pl.DataFrame) -> None:
         self._encoder, self._frame, self._model = encoder, frame, encoder.evaluator.model
         self._derived = {own.name: own.expression for own in self._model.derived}
+        parts = {own.name for own in self._model.derived if own.part}
+        # A date's slope is that of its trend, so these inputs stay as they are.
+        self._calendar = {i for i, entry in enumerate(self._model.inputs) if entry.column in parts}
         self.rows = encoder.encode_sources(frame)
 
     def at_level(self, position: int, level: int) -> tuple[Rows, set[int]]:
@@ -81,7 +84,7 @@ class ChangedRows:
         The distance is NaN in a missing cell. None if a transform is undefined, as √x is below 0.
         A number of two values goes to each of them, and that whole step is a distance of 1.
         """
-        reached, inputs = self._reached(column), self._model.inputs
+        reached, inputs = self._reached(column) - self._calendar, self._model.inputs
         own = {i: e for i in reached if isinstance(e := inputs[i], NumberInput)}
         plain = {i: e for i, e in own.items() if e.column == column and not e.transforms}
         if column in self._derived:
@@ -121,6 +124,11 @@ class ChangedRows:
         """A jump, such as that of x > 50 at 50, is no slope. It shows by not shrinking."""
         inputs, before = self._model.inputs, self.rows.values
         far = self._set(column, cells)
+        if self._calendar:
+            far = Rows(
+                far.count,
+                [before[i] if i in self._calendar else own for i, own in enumerate(far.values)],
+            )
         if not (computed := [i for i in reached if inputs[i].column != column]):
             return far
         near, values = self._set(column, x + (cells - x) / 16), [*far.values]

@@ -29,7 +29,8 @@ def data_elements(found: Findings) -> Iterator[Element]:
         ]
         for role in roles[:_MOST_LISTED]
     ]
-    stored = len(roles) - len(found.model.derived)
+    derived = {own.name for own in found.model.derived}
+    stored = sum(role.column not in derived for role in roles)
     yield Prose(
         say(
             "{name} ({kept}) has {rows} and {columns}. The model used {used}.",
