@@ -15,6 +15,7 @@ from foldwise.fitting.spec import Spec
 from foldwise.model.schema import Candidate
 from foldwise.numerics.arrays import Array
 from foldwise.terms.axis import Axis, Distribution, label_axis, number_axis
+from foldwise.terms.codes import CodeAxis, are_codes, code_axis
 from foldwise.terms.cyclic import cycle_segments, cyclic_axis, cyclic_knots
 from foldwise.terms.levels import FixedEffect, Levels
 from foldwise.terms.smooth import Smooth
@@ -26,6 +27,7 @@ _SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (16, 64), 12, 40
 _LONG_TAIL = 0.25  # of the range: a pair stays level over an outermost hundredth that is longer
 _TWINS, _MOST_COMPARED, _COMPARED_ROWS = 0.99, 1000, 3000  # a correlation, and its bounded search
 _LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
+_MOST_SLOPES, _SLOPE_ROWS = 500, 3.5  # the levels that may have a slope, and the rows it takes
 # The longest label is eliminated from this many levels on; and any other from the second number.
 _LONG, _ALSO_LONG = 120, 400
 
@@ -57,6 +59,7 @@ class Catalogue:
         self.flags: dict[int, int] = {}  # the design's term for each number's missing cells
         self.levels: dict[int, tuple[Array, Array]] = {}  # each label's terms, and their levels
         self._axes: dict[tuple[int, int], Axis] = {}
+        self._codes: dict[int, CodeAxis | None] = {}
         self._values: dict[int, Distribution] = {}
         self._in_products: set[int] = set()
         self.straight: list[Term] = [Straight("intercept", (), np.zeros(1, int), ridge=np.zeros(1))]
@@ -194,6 +197,41 @@ class Catalogue:
         segments = _PAIR_SEGMENTS * (1 + fine)
         axes = tuple(axis for i in inputs if (axis := self.pair_axis(i, segments)))
         return Smooth.of("pair", axes, most) if len(axes) == len(inputs) else None
+
+    def code_axis(self, number: int) -> CodeAxis | None:
+        """If it may be a code. Times come in order, and so does a number with a direction."""
+        if number not in self._codes:
+            seen, rows = self.values(number), min(self.observations, len(self.table.sample))
+            is_time = number in self.trends or self.design.numbers[number].part
+            is_ordered = is_time or self.is_directed(number)
+            may_be = not is_ordered and number in self.slopes and are_codes(seen, rows)
+            self._codes[number] = code_axis(seen, self.curve_axis(number), rows) if may_be else None
+        return self._codes[number]
+
+    def line_axis(self, number: int) -> Axis | None:
+        """One straight piece across a number's range in pairs."""
+        if (number, 1) not in self._axes:
+            if (whole := self.pair_axis(number)) is None:
+                return None
+            ends = whole.knots[[0, -1]]
+            self._axes[number, 1] = number_axis(number, self.values(number), ends, for_pair=False)
+        return self._axes[number, 1]
+
+    def sloped(self, label: int) -> Array:
+        """The levels that may have slopes of their own."""
+        rows = self.fold_map.shares[label - self.numbers] * self.observations
+        count = min(_MOST_SLOPES, int(np.sum(rows >= _SLOPE_ROWS)))
+        return np.argsort(-rows.round(6), kind="stable")[:count]
+
+    def slopes_by_level(self, number: int, label: int) -> Smooth | None:
+        if (label, 1) not in self._axes:
+            shares, rarest = (
+                self.fold_map.shares[label - self.numbers],
+                _SLOPE_ROWS / self.observations,
+            )
+            self._axes[label, 1] = label_axis(label, shares, _MOST_SLOPES, rarest)
+        line, levels = self.line_axis(number), self._axes[label, 1]
+        return Smooth.of("pair", (line, levels)) if line and levels.modes.size else None
 
     def around_codes(self, term: Term) -> list[Term]:
         """A slope is for a number's ordinary values, and each code has an effect of its own."""

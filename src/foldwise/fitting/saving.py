@@ -21,6 +21,7 @@ from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array, to_digits
 from foldwise.numerics.logits import against_first_class
+from foldwise.terms.codes import CodeAxis
 from foldwise.terms.levels import Levels
 from foldwise.terms.straight import Straight
 from foldwise.tuning.search import Trained
@@ -74,7 +75,13 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
         if not any(map(model.catalogue.is_directed, inputs)):
             values = to_digits(values, _DIGITS)
         axes = tuple(
-            ShapeAxis(a.input, tuple(a.knots.tolist()), tuple(a.levels.tolist()), a.apart)
+            ShapeAxis(
+                a.input,
+                tuple(a.knots.tolist()),
+                tuple(a.levels.tolist()),
+                a.apart,
+                tuple(a.knots[a.codes].tolist()) if isinstance(a, CodeAxis) else (),
+            )
             for a in table.axes
         )
         grids = values.T.reshape(values.shape[1], -1, axes[-1].size).tolist()

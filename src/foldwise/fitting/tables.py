@@ -20,6 +20,7 @@ from foldwise.fitting.fit import Fit
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.interpolation import interpolate, locate
 from foldwise.terms.axis import Axis
+from foldwise.terms.codes import CodeAxis
 from foldwise.terms.levels import FixedEffect, Levels, RandomIntercept
 from foldwise.terms.readings import Readings, within
 from foldwise.terms.smooth import Smooth, corners
@@ -84,8 +85,7 @@ def tabulate(fit: Fit, vectors: Array) -> Tables:
         if isinstance(term, Levels):  # unlike the design's, its columns were not centred
             tables.straight[0] += spec.fold_map.mean[term.columns] @ own
         if isinstance(term, Smooth):
-            values = (term.basis @ own).reshape(*term.shape, count)
-            tables.shapes.setdefault(term.inputs, Shape(term.axes, 0 * values)).values += values
+            _add(tables, Shape(term.axes, (term.basis @ own).reshape(*term.shape, count)))
         if isinstance(term, RandomIntercept) and tables.fixed_effects is not None:
             tables.fixed_effects[term.span] = own
         elif isinstance(term, FixedEffect) and tables.fixed_effects is not None:
@@ -93,6 +93,23 @@ def tabulate(fit: Fit, vectors: Array) -> Tables:
             tables.straight[0] += (mean := weights @ own / weights.sum())
             tables.fixed_effects[term.span] = (own - mean) * (weights > 0)[:, None]
     return tables
+
+
+def _add(tables: Tables, new: Shape) -> None:
+    """To the shape of the same inputs. A number's codes have more knots than its curve."""
+    inputs = tuple(axis.input for axis in new.axes)
+    if (old := tables.shapes.get(inputs)) is not None:
+        if isinstance(new.axes[0], CodeAxis):
+            old, new = new, old
+        new = _refined(new, old.axes[0]) if isinstance(old.axes[0], CodeAxis) else new
+        new = Shape(old.axes, old.values + new.values)
+    tables.shapes[inputs] = new
+
+
+def _refined(curve: Shape, fine: Axis) -> Shape:
+    knots = curve.axes[0].knots
+    between = interpolate(curve.values, [locate(knots, fine.knots)])
+    return Shape((fine,), np.concatenate([between, curve.values[len(knots) :]]))
 
 
 def identify(tables: Tables, catalogue: Catalogue, outputs: int) -> None:
@@ -180,10 +197,7 @@ def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> 
             _move_levels(tables, columns, by_level[levels] - baseline, catalogue)
             tables.straight[0] += baseline
             continue
-        fine = catalogue.curve_axis(axis.input)
-        between = interpolate(values, [locate(axis.knots, fine.knots)])
-        values = np.concatenate([between, values[len(axis.knots) :]])
-        tables.shapes.setdefault((axis.input,), Shape((fine,), 0 * values)).values += values
+        _add(tables, _refined(Shape((axis,), values), catalogue.curve_axis(axis.input)))
 
 
 def level_ends(tables: Tables, catalogue: Catalogue, outputs: int) -> dict[int, Limits]:
@@ -203,6 +217,7 @@ def level_ends(tables: Tables, catalogue: Catalogue, outputs: int) -> dict[int, 
             has_code = any((code - x[0]) * way < 0 for code in codes)
             is_dense = abs(x[1] - x[0]) <= max(_SPARSE * np.ptp(x), 1.01 * np.abs(np.diff(x)).min())
             goes_on = is_dense and at_end @ slope > slope @ slope / 2
+            goes_on &= not isinstance(shape.axes[0], CodeAxis)
             ends.append(None if has_code or goes_on else float(x[0]))
         if ends != [None, None]:
             limits[number] = ends[0], ends[1]

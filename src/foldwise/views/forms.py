@@ -12,6 +12,7 @@ from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
 from foldwise.views.calendar_words import describe_cycle
+from foldwise.views.codes import codes_of
 from foldwise.views.curve_words import NO_DIRECTION, describe_curve
 from foldwise.views.pair_cells import PairCells, written
 from foldwise.views.support import critical, is_clear, levels_differ, lone_slope
@@ -41,6 +42,8 @@ def describe_form(parts: Parts, inputs: Inputs, sample: UsedRows | None = None) 
                 margin, words = cells.margin, cells.describe()
     elif isinstance(entry, LabelInput):
         margin, words = _label(parts, inputs[0], entry)
+    elif len(codes := codes_of(parts, inputs[0])):
+        margin, words = _codes(parts, inputs[0], codes)
     else:
         margin, words = _number(parts, inputs[0], entry)
     classes = parts.model.target.classes
@@ -108,6 +111,16 @@ def _number(parts: Parts, position: int, entry: NumberInput) -> tuple[int, str]:
     return margin, words
 
 
+def _codes(parts: Parts, position: int, codes: Array) -> tuple[int, str]:
+    z = parts.contribution((position,), {position: codes})
+    margin = int(np.argmax(z.std(axis=0)))
+    return margin, say(
+        "differs from value to value, as codes do: highest for {high:.0f}, lowest for {low:.0f}",
+        high=codes[z[:, margin].argmax()],
+        low=codes[z[:, margin].argmin()],
+    )
+
+
 def common_levels(entry: LabelInput) -> Array:
     """Those that may be named as the highest or the lowest."""
     return np.flatnonzero(np.array(entry.shares) >= min(_RARE, sorted(entry.shares)[-2:][0]))
@@ -157,6 +170,8 @@ def _pair(parts: Parts, shape: Shape) -> tuple[int, str]:
         return margin, _UNSURE_PAIR
     grid, errors = joint[margin], critical(parts.model) * errors[margin]
     one, other = (parts.model.inputs[axis.input] for axis in (first, second))
+    if any(len(codes_of(parts, axis.input)) for axis in shape.axes):  # no code is higher
+        return margin, _UNSURE_PAIR
     if first.knots and not any(isinstance(e, NumberInput) and e.period for e in (one, other)):
         across = _trend(len(grid))
         slopes, slack = across @ grid, np.linalg.norm(across[:, None] * errors, axis=0)

@@ -17,6 +17,7 @@ from foldwise.report.sections.pairs import pair_elements
 from foldwise.report.sections.readings import read_off
 from foldwise.report.summary.what_matters import describe_reversal
 from foldwise.views.captions import describe_cut
+from foldwise.views.codes import codes_of
 from foldwise.views.forms import common_levels, describe_effect
 from foldwise.views.overlap import Trends, describe_overlap
 from foldwise.views.selection import FURTHER_MEANING, FURTHER_TITLE, describe_left_out, further_rows
@@ -91,7 +92,8 @@ def elements(found: Findings, average: Averages, trends: Trends) -> Iterator[Ele
 
 def _column_elements(average: Averages, trends: Trends, columns: list[int]) -> Iterator[Element]:
     drawn, inputs = columns[:_MOST_DRAWN], average.model.inputs
-    numbers = [position for position in drawn if not isinstance(inputs[position], LabelInput)]
+    codes = {position: own for position in drawn if len(own := codes_of(average.parts, position))}
+    numbers = [p for p in drawn if not isinstance(inputs[p], LabelInput) and p not in codes]
     grids = {position: average.ruler(position).x for position in numbers}
     lines = {position: average.predictions({position: x}) for position, x in grids.items()}
     bands = {position: average.bands(position, x) for position, x in grids.items()}
@@ -126,7 +128,13 @@ def _column_elements(average: Averages, trends: Trends, columns: list[int]) -> I
         yield _curve(average, position, lines[position], bands[position], limits, caption)
     for position in drawn:
         if isinstance(entry := inputs[position], LabelInput):
-            yield _levels(average, trends, position, entry)
+            yield _levels(average, trends, position, entry, np.arange(len(entry.levels)))
+        elif position in codes:
+            x, names = codes[position], tuple(f"{code:.0f}" for code in codes[position])
+            values, weights = average.values(position), average.sample.weights
+            shares = tuple(float(np.average(values == code, weights=weights)) for code in x)
+            as_label = LabelInput(entry.name, entry.column, names, shares)
+            yield _levels(average, trends, position, as_label, x)
 
 
 def _curve(
@@ -167,10 +175,13 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     return sentences(*told)
 
 
-def _levels(average: Averages, trends: Trends, position: int, entry: LabelInput) -> TableCard:
+def _levels(
+    average: Averages, trends: Trends, position: int, entry: LabelInput, x: Array
+) -> TableCard:
+    """`x` has the input's value for each level."""
     target, shares = average.model.target, np.array(entry.shares)
     by_share = np.argsort(-shares, kind="stable")
-    lines = average.predictions({position: np.arange(len(shares))})
+    lines = average.predictions({position: x})
     common = common_levels(entry)
     name, values = max(lines.items(), key=lambda line: np.ptp(line[1][common]))
     ends = [own[pick(values[own])] for own in (by_share, common) for pick in (np.argmax, np.argmin)]

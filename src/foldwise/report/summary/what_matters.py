@@ -10,6 +10,7 @@ from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.readings import read_off
+from foldwise.views.codes import codes_of
 from foldwise.views.forms import describe_effect
 from foldwise.views.overlap import Overlap, Trends, describe_overlap
 from foldwise.views.support import direction, is_doubtful, is_in_product, lone_slope
@@ -100,7 +101,8 @@ def _is_worth_naming(parts: Parts, trends: Trends, inputs: Inputs) -> bool:
 def _directions(parts: Parts, trends: Trends, positions: list[int]) -> Iterator[str]:
     model = parts.model
     numbers = [p for p in positions if not isinstance(model.inputs[p], LabelInput)]
-    overlaps = {p: overlap for p in numbers if (overlap := trends.overlap(p))}
+    codes = [p for p in numbers if len(codes_of(parts, p))]  # they have no trend of their own
+    overlaps = {p: overlap for p in numbers if p not in codes and (overlap := trends.overlap(p))}
     opposed = [parts.name((p,)) for p, overlap in overlaps.items() if overlap.is_reversed]
     held_fixed = {p: direction(parts, (p,)) for p in numbers if p not in overlaps}
     # A column's own trend needs no interval from the model, and no overlap can turn it round.

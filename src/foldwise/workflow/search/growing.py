@@ -17,6 +17,7 @@ from foldwise.fitting.evidence import Dropping
 from foldwise.fitting.fit import Effort, Fit
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.term import Term
+from foldwise.workflow.search.pooled import code_offers, with_slopes
 from foldwise.workflow.search.residuals import Residuals
 from foldwise.workflow.search.screening import Promise, promising_curves, promising_pairs
 
@@ -24,6 +25,7 @@ EFFORT = Effort(updates=6, settled=0.3, pull=0.3)
 MOST_COLUMNS = 1300  # for one output
 _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
 _LEAST_EVIDENCE, _ON_TRIAL = 1.0, 0.3  # until the last round, this share of the bar will do
+_CODE_DOUBT = 3.0  # in log odds: most whole numbers are amounts
 _FINE = 50  # a pair that promises so much evidence gets twice the knots
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
 _FAINT = 0.02  # a parameter with fewer degrees of freedom is not worth its column
@@ -54,8 +56,8 @@ class Grower:
         if self.wishes.most_effects == "all":
             return _LEAST_EVIDENCE
         inputs = len({term.inputs for term in fit.spec.terms if len(term.inputs) == 1})
-        tried = inputs if kind == "curve" else math.comb(min(inputs, _MOST_PAIRED), 2)
-        return math.log(1 + tried) + 0.5
+        tried = math.comb(min(inputs, _MOST_PAIRED), 2) if kind == "pair" else inputs
+        return math.log(1 + tried) + (_CODE_DOUBT if kind == "values" else 0.5)
 
     def _may_bend(self, fit: Fit) -> list[int]:
         """The strongest first."""
@@ -101,15 +103,17 @@ class Grower:
 
     def _curves(self, fit: Fit, residuals: Residuals) -> list[tuple[Smooth, Promise]]:
         catalogue = self.catalogue
-        numbers = (i for i in sorted(self._may_bend(fit)) if i < catalogue.numbers)
+        numbers = [i for i in sorted(self._may_bend(fit)) if i < catalogue.numbers]
         open_ = [i for i in numbers if ("curve", (i,)) not in fit.spec.spans]
         axes = [catalogue.curve_axis(i) for i in open_ if len(catalogue.values(i).values) > 2]
-        found = promising_curves(residuals, axes)[:_CURVES_PER_ROUND]
+        found = promising_curves(residuals, axes)
+        codes = code_offers(catalogue, residuals, numbers, found, self.bar(fit, "values"))
+        found = found[:_CURVES_PER_ROUND]
         least = max(_LEAST_EVIDENCE, _ON_TRIAL * self.bar(fit, "curve"))
         each = (
             (catalogue.curve(p.inputs[0], 8 + 2 * p.gain**0.4), p) for p in found if p.gain > least
         )
-        return [(term, promise) for term, promise in each if term]
+        return [(term, promise) for term, promise in each if term] + codes
 
     def _pairs(self, fit: Fit, residuals: Residuals) -> list[tuple[Smooth, Promise]]:
         banned = self.wishes.no_pairs
@@ -133,7 +137,10 @@ class Grower:
             )
             for p in found[:_PAIRS_PER_ROUND]
         )
-        return [(term, promise) for term, promise in each if term]
+        pairs = [(term, promise) for term, promise in each if term]
+        return with_slopes(
+            self.catalogue, residuals, pairs, strongest, banned, self.bar(fit, "pair")
+        )
 
     def widened(self, fit: Fit) -> Fit:
         """With more columns for the crowded terms."""
@@ -172,7 +179,9 @@ class Grower:
         """Without the shapes whose evidence is below this share of the bar, nor faint columns."""
         assert fit.local is not None
         negligible = _NEGLIGIBLE * fit.local.loss / fit.dispersion
-        bars = {kind: max(strictness * self.bar(fit, kind), negligible) for kind in _SHAPES}
+        bars = {
+            kind: max(strictness * self.bar(fit, kind), negligible) for kind in (*_SHAPES, "values")
+        }
         dropping = Dropping(fit)
         _drop_below(dropping, [term for term in fit.spec.smooth if term.kind in bars], bars)
         terms = []

@@ -26,7 +26,7 @@ class Promise(NamedTuple):
     size: float
 
 
-def _gains(residuals: Residuals, sums: Array, variances: Array) -> tuple[Array, Array]:
+def column_gains(residuals: Residuals, sums: Array, variances: Array) -> tuple[Array, Array]:
     """For each size, each column's; and the sizes. `sums` are g, h and g's variance, by output."""
     g, h, spread = sums / np.reshape([1, 1, residuals.dispersion], (3, *[1] * (sums.ndim - 1)))
     trust = np.minimum(h / (spread + 1e-20), 1) / residuals.dispersion
@@ -58,7 +58,7 @@ def promising_curves(residuals: Residuals, axes: Sequence[Axis]) -> list[Promise
         sums[1:, :, at, :count] *= bent.clip(0.02)
         sums[0, :, at, :count] *= bent > 0.02
         variances[at, :count] = axis.spectra[0, :count]
-    gains, sizes = _gains(residuals, sums, variances)
+    gains, sizes = column_gains(residuals, sums, variances)
     return _ranked([(axis.input,) for axis in axes], gains.sum(axis=2), sizes)
 
 
@@ -83,7 +83,7 @@ def promising_pairs(residuals: Residuals, axes: Sequence[Axis]) -> list[Promise]
             if not is_sure:
                 sums[2, output] += _gram(squares, part.squares[output])
     own = np.concatenate([axis.spectra[0, :k] for axis, k in zip(axes, counts, strict=True)])
-    gains, sizes = _gains(residuals, sums, np.outer(own, own))
+    gains, sizes = column_gains(residuals, sums, np.outer(own, own))
     first, second = np.triu_indices(len(axes), 1)
     gains = np.add.reduceat(np.add.reduceat(gains, starts, 1), starts, 2)[:, first, second]
     near, found = np.abs(near / weight), list[Promise]()
