@@ -52,7 +52,7 @@ def test_rooms_within_schools(pupils):
 
 
 @pytest.mark.parametrize("task", ["logistic", "poisson"])
-def test_other_families(pupils, task):
+def test_other_families(pupils, task, tmp_path):
     rng, z = np.random.default_rng(0), pupils.z - 0.5
     drawn = rng.poisson(np.exp(z)) if task == "poisson" else 1 * (z > rng.logistic(size=700))
     data = pupils.assign(y=drawn)
@@ -60,6 +60,8 @@ def test_other_families(pupils, task):
     found = result.to_dict()
     assert found["coefficients"]["x"] == approx(0.5, abs=3 * found["std_errors"]["x"])
     assert found["inference"]["group_sd"]["room"] == approx((z - 0.5 * data.x).std(), rel=0.3)
+    result.model.save(tmp_path / "model.json")
+    assert foldwise.load(tmp_path / "model.json").inference.group_sd
     if task == "poisson":
         data.to_sql("data", database := sqlite3.connect(":memory:"))
         exported = [row[0] for row in database.execute(to_sql(result.model))]

@@ -91,7 +91,9 @@ def _validate_effects_and_offsets(model: ModelData) -> None:
     for position, own in enumerate(model.fixed_effects, first):
         label = model.inputs[position]
         sound = isinstance(label, LabelInput) and len(label.levels) == len(own.effects)
-        _require(sound and own.input == position and model.task == "linear", "wrong fixed effects")
+        is_random = label.column in model.inference.group_sd and model.margins == 1
+        sound &= own.input == position and (model.task == "linear" or is_random)
+        _require(sound, "wrong fixed effects")
     for position, offset in enumerate(model.offsets, first + len(model.fixed_effects)):
         sound = offset.input == position and isinstance(model.inputs[position], NumberInput)
         _require(sound and model.margins == 1, "wrong offsets")
