@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,6 @@ class _Entry:
     arrays: list[tuple[np.dtype[np.generic], tuple[int, ...]]]
     sparse_shape: tuple[int, int] | None
     per_row: int  # how many of the arrays have an entry for each row
-    words_shape: tuple[int, int] | None
 
 
 class Spilled:
@@ -36,8 +35,7 @@ class Spilled:
                 file.writelines(array.ravel().data for array in arrays)
                 shape = None if block.sparse is None else block.sparse.shape
                 forms = [(array.dtype, array.shape) for array in arrays]
-                words = None if block.words is None else block.words.shape
-                self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row), words))
+                self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row)))
 
     def __call__(self) -> Iterator[Block]:
         with reading_back(self.path), self.path.open("rb") as file:
@@ -50,8 +48,6 @@ class Spilled:
 
 def _arrays(block: Block) -> list[Array]:
     arrays = [block.dense.T, *block.per_row]
-    if block.words is not None:
-        arrays += [block.words.data, block.words.indices, block.words.indptr]
     if block.sparse is not None:
         arrays += [block.sparse.data, block.sparse.indices, block.sparse.indptr]
     return arrays if isinstance(block.columns, slice) else [*arrays, block.columns]
@@ -59,10 +55,6 @@ def _arrays(block: Block) -> list[Array]:
 
 def _block(entry: _Entry, arrays: list[Array]) -> Block:
     dense, rest = arrays[0].T, arrays[1 + entry.per_row :]
-    words = None
-    if entry.words_shape:
-        words, rest = sparse.csr_array(tuple(rest[:3]), entry.words_shape), rest[3:]
     levels = sparse.csr_array(tuple(rest[:3]), entry.sparse_shape) if rest else None
     columns = rest[3] if rest[3:] else slice(1 + dense.shape[1], None)
-    block = Block(entry.cell, dense, levels, columns, *arrays[1 : 1 + entry.per_row])
-    return replace(block, words=words)
+    return Block(entry.cell, dense, levels, columns, *arrays[1 : 1 + entry.per_row])

@@ -15,6 +15,7 @@ from foldwise.workflow.search.screening import Promise, column_gains
 
 Offer = tuple[Smooth, Promise]
 _MOST_OFFERS = 3  # of each kind in a round, as these terms are wide
+_PRICE = 5e-5  # of the loss, for each column: a wide term slows every fit that follows
 _MANY_LEVELS = 20  # the usual screening of pairs sees too few of a label that has more
 
 
@@ -96,4 +97,5 @@ def _sums(
 def _promise(residuals: Residuals, inputs: tuple[int, ...], sums: Array) -> Promise:
     gains, sizes = column_gains(residuals, sums, np.ones(sums.shape[2]))
     best = int(gains.sum(axis=1).argmax())
-    return Promise(inputs, float(gains[best].sum()), float(sizes[best]))
+    gain, rows = float(gains[best].sum()), sum(len(part.kept) for part in residuals.parts)
+    return Promise(inputs, gain * (gain > _PRICE * sums.shape[2] * rows / 2), float(sizes[best]))
