@@ -127,7 +127,7 @@ class Arithmetic(Generic[V]):
         for entry, x in zip(inputs, values, strict=True):
             if isinstance(entry, NumberInput):
                 flaws.append(self._indicator(self.operate(self.call("abs", x), ">", LARGEST)))
-            elif entry.is_boolean:
+            elif isinstance(entry, LabelInput) and entry.is_boolean:
                 flaws.append(self._indicator(self.operate(x, "<", 0)))
         return flaws, values
 

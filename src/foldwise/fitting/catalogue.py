@@ -21,6 +21,7 @@ from foldwise.terms.levels import FixedEffect, Levels
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.straight import Straight
 from foldwise.terms.term import Term
+from foldwise.terms.words import Words
 from foldwise.tuning.search import Trained
 
 _SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (16, 64), 12, 40
@@ -102,6 +103,11 @@ class Catalogue:
             FixedEffect(f"fixed {k}", (), k, span, ridge=np.zeros(span.stop - span.start))
             for k, span in enumerate(spans)
         ]
+        ends = np.cumsum([0, *(len(text.words) for text in design.texts)]).tolist()
+        first = self.numbers + len(design.labels)
+        self.texts = range(first, first + len(design.texts))
+        each = (Words("words", (at,), slice(*ends[k : k + 2])) for k, at in enumerate(self.texts))
+        self.straight += [term for term in each if term.width]
 
     def spec(self, terms: Collection[Term], family: Family) -> Spec:
         """`family` may be another than the table's own, whose targets it takes as they are."""
@@ -166,6 +172,8 @@ class Catalogue:
 
     def pair_axis(self, position: int, segments: int = _PAIR_SEGMENTS) -> Axis | None:
         """A number's knots are some of its curve's, so that the curve can take part of a pair."""
+        if position in self.texts:
+            return None
         if (position, segments) not in self._axes:
             if position >= self.numbers:
                 shares = self.fold_map.shares[position - self.numbers]
@@ -189,7 +197,7 @@ class Catalogue:
         return found if (found := self._axes[position, segments]).modes.size else None
 
     def curve(self, number: int, most: float = np.inf) -> Smooth | None:
-        if len(self.values(number).values) < 3:
+        if number in self.texts or len(self.values(number).values) < 3:
             return None
         return Smooth.of("curve", (self.curve_axis(number),), most)
 

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.engine.rows.blocks import Block
 from foldwise.fitting.fit import Effort, Fit
 from foldwise.fitting.quadratic import Information
+from foldwise.fitting.wide import Wide
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.inverse_root import inverse_root
 from foldwise.terms.levels import RandomIntercept
@@ -21,7 +22,7 @@ class MixedFit(Fit):
 
     @cached_property
     def freedom(self) -> Array:
-        if len(self.spec.long) < 2:
+        if len(self.spec.long) < 2 or self.spec.texts:
             return super().freedom
         [information], [factor], border = self.information, self.factors, self.spec.border
         own = _level_variances(information, factor.weights, self.spec.long[0].width)
@@ -31,7 +32,7 @@ class MixedFit(Fit):
 
 def _level_variances(information: Information, weights: Array, longest: int) -> Array:
     """The diagonal of the inverse of the levels' own block, with the longest label eliminated."""
-    assert not isinstance(information.links, int)
+    assert not isinstance(information.links, int | Wide)
     links = (information.links + information.links.T).tocsr()
     first, between = weights[:longest], links[:longest, longest:]
     across = between.multiply(1 / first[:, None]).tocsr()

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.columns.inputs import LabelInput, NumberInput, shown
+from foldwise.columns.inputs import LabelInput, NumberInput, TextInput, shown
+from foldwise.errors import InputError
 from foldwise.keywords import for_python
 from foldwise.messages import say
 from foldwise.model.evaluator import input_kinds
@@ -50,6 +51,11 @@ def effect_plot(model: ModelData, name: str) -> Plot:
     """Along one column, with a line for each class, and for a few values of a pair's other."""
     name, parts = find_effect(model, name)
     columns = effect_columns(model, parts)
+    if isinstance(model.inputs[min(parts)[0]], TextInput):
+        raise InputError.saying(
+            "'{name}' is a text, which has no picture. Its effect's table lists the words.",
+            name=name,
+        )
     along, *others = sorted(columns, key=lambda c: isinstance(plainest(model, c), LabelInput))
     entry, (cells, shares) = plainest(model, along), own_grid(model, along, _POINTS)
     kept = _commonest(shares, _MOST_LEVELS)

@@ -30,6 +30,7 @@ _ROLES = {
     "number": say("number"),
     "date": say("date"),
     "category": say("category"),
+    "text": say("text"),
     "absorbed": say("absorbed"),
     "source": say("source"),
     "weights": say("weights"),

@@ -101,7 +101,8 @@ class Trends:
 
     def _values(self, position: int) -> Array:
         if position not in self._known:
-            self._known[position] = self._sample.values(self._model, position)
+            values = self._sample.values(self._model, position)
+            self._known[position] = values[:, 0] if values.ndim > 1 else values  # a text's effect
         return self._known[position]
 
     @cached_property

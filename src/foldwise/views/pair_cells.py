@@ -63,6 +63,7 @@ def _bins(entry: Input, values: Array, most: int) -> tuple[list[str], Array]:
         places = np.full(len(entry.levels) + 1, -1)
         places[common] = np.arange(len(common))
         return [entry.level_name(level) for level in common], places[values]
+    assert isinstance(entry, NumberInput)
     missing, values = (
         np.isnan(values),
         values % entry.period if entry.period and not entry.part else values,

@@ -19,6 +19,7 @@ from foldwise.columns.outcome import Outcome, describe_outcome
 from foldwise.columns.profile import Profile, Profiler
 from foldwise.columns.roles import useless_columns
 from foldwise.columns.selection import Selection
+from foldwise.columns.words import with_texts
 from foldwise.declaration import ErrorKind
 from foldwise.design.building import build_design
 from foldwise.design.design import Design
@@ -105,6 +106,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     profile = _profile(table, formula, selection, place)
     require_rows(profile, selection)
 
+    if options.most_shapes != "none" and options.formula is None:
+        formula = with_texts(formula, profile, columns.labels)
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     formula = _without(formula, unfounded(parts, profile, forecasts=selection.time is not None))
     useless = useless_columns(formula, profile, table.rows, columns.named | dates | calendar)
@@ -159,6 +162,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     numbers = [own for own in design.numbers if own.column not in calendar]
     labels = [own for own in design.labels if own.column not in calendar]
     compared = [*(number.column for number in numbers), *selection.known]
+    compared += [text.column for text in design.texts]
     keys = RowKeys.of(outcome, compared, [*labels, *design.groupings])
     copies = _copies(keys, selection, outcome, profile, table, place)
     if copies is None:

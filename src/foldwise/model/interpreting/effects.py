@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from foldwise.columns.inputs import NumberInput
 from foldwise.errors import InputError
+from foldwise.model.applying.texts import Text
 from foldwise.model.coefficients import check_level
 from foldwise.model.evaluator import (
     Evaluator,
@@ -54,6 +55,7 @@ def find_effect(model: ModelData, name: str) -> tuple[str, set[tuple[int, ...]]]
     parts = [group.inputs for group in term_groups(model) if group.inputs]
     parts += [tuple(sorted(axis.input for axis in shape.axes)) for shape in model.shapes]
     effects: dict[str, set[tuple[int, ...]]] = {}
+    parts += [(at,) for at in Evaluator(model).texts]
     for inputs in [*parts, *((own.input,) for own in model.fixed_effects)]:
         effects.setdefault(effect_name(model, inputs), set()).add(inputs)
 
@@ -82,6 +84,8 @@ def effect_table(model: ModelData, name: str, at: Any = None, level: float = 0.9
     """[class], the effect's columns, effect, lower, upper and, on one column's own grid, share."""
     check_level(level)
     name, parts = find_effect(model, name)
+    if text := Evaluator(model).texts.get(min(parts)[0]):
+        return _word_table(model, text, at)
     columns = effect_columns(model, parts)
     grid, shares = _crossed(model, columns)
     cells = grid if at is None else _given(model, columns, at)
@@ -117,6 +121,26 @@ def effect_table(model: ModelData, name: str, at: Any = None, level: float = 0.9
         pl.DataFrame(shown | {"effect": e, "lower": low, "upper": high} | last).fill_nan(None)
         for e, low, high in zip(effect.T, lower.T, upper.T, strict=True)
     ]
+    return _by_class(model, tables)
+
+
+def _word_table(model: ModelData, text: Text, at: Any) -> pl.DataFrame:
+    """What each word adds to a text of usual length, from the highest to the lowest."""
+    if at is not None:
+        raise InputError.saying(
+            "'{column}' is a text, so it takes no --at. Use predict --contributions.",
+            column=text.entry.column,
+        )
+    words, unknown = (
+        {input_name(text.entry.column, OUTPUTS): text.entry.words},
+        text.shares * np.nan,
+    )
+    rest = {"lower": unknown, "upper": unknown, "share": text.shares}
+    each = (pl.DataFrame(words | {"effect": own} | rest) for own in text.word_effects.T)
+    return _by_class(model, [own.fill_nan(None).sort("effect", descending=True) for own in each])
+
+
+def _by_class(model: ModelData, tables: list[pl.DataFrame]) -> pl.DataFrame:
     if model.margins == 1:
         return tables[0]
     each = zip(model.target.classes[1:], tables, strict=True)
@@ -154,7 +178,7 @@ def _given(model: ModelData, columns: Sequence[str], at: Any) -> pl.DataFrame:
 
 
 def _rows(model: ModelData, cells: pl.DataFrame) -> Rows:
-    values = [np.repeat(usual, cells.height) for usual in average_inputs(model)]
+    values = [np.repeat(usual, cells.height, 0) for usual in average_inputs(model)]
     for column in cells:
         for position, entry in inputs_of(model, column.name).items():
             values[position] = as_input(entry, column)
