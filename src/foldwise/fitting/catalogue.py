@@ -25,6 +25,7 @@ from foldwise.terms.words import Words
 from foldwise.tuning.search import Trained
 
 _SEGMENTS, _PAIR_SEGMENTS, _PAIR_LEVELS = (16, 64), 12, 40
+_ROWS_PER_DATE, _DATE_SEGMENTS = 30, 256
 _LONG_TAIL = 0.25  # of the range: a pair stays level over an outermost hundredth that is longer
 _TWINS, _MOST_COMPARED, _COMPARED_ROWS = 0.99, 1000, 3000  # a correlation, and its bounded search
 _LEVEL_ROWS = 9.5  # with fewer, a level's part in a pair would only fit its own noise
@@ -166,6 +167,10 @@ class Catalogue:
             self._axes[number, 0] = cyclic_axis(number, seen, knots, for_pair=False)
         if (number, 0) not in self._axes:
             segments = int(np.clip(0.5 * math.sqrt(self.observations), *_SEGMENTS))
+            if self.design.numbers[number].is_date:  # events make a trend rougher than other curves
+                segments = max(
+                    segments, int(min(self.observations / _ROWS_PER_DATE, _DATE_SEGMENTS))
+                )
             seen = self.values(number)
             self._axes[number, 0] = number_axis(number, seen, seen.knots(segments), for_pair=False)
         return self._axes[number, 0]
