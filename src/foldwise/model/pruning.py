@@ -22,6 +22,13 @@ P = TypeVar("P", Factor, FixedEffects, Offset, ShapeAxis)
 
 def pruned(model: M, left_out: Mapping[int, LeftOut]) -> M:
     """Without the inputs at these positions, which have no shape and whose terms weigh nothing."""
+    # A straight model keeps every column, but has no use for a cycle.
+    calendar = {own.name for own in model.derived if own.period}
+    bent = {axis.input for shape in model.shapes for axis in shape.axes}
+    idle = {
+        at: e.column for at, e in enumerate(model.inputs) if e.column in calendar and at not in bent
+    }
+    left_out = {**left_out, **{at: LeftOut(name, "useless") for at, name in idle.items()}}
     model = _without(model, left_out) if left_out else model
     dated = calendar_sources(model.derived)
     each = model.notations.items()
