@@ -32,7 +32,9 @@ _MOST_JUDGED = 40  # columns; leaving some out only makes chance the likelier ex
 class RowKeys:
     """Gives copies the same key, which is the same on every machine."""
 
-    lookups: dict[str, LevelLookup | None]  # the target, then the features; None for a number
+    lookups: dict[
+        str, LevelLookup | None
+    ]  # the target, then the features; None for a number or text
 
     @classmethod
     def of(
@@ -49,6 +51,8 @@ class RowKeys:
     def codes(self, column: pl.Series) -> Array:
         if (lookup := self.lookups[column.name]) is not None:
             return lookup(column).astype(np.uint64)
+        if not column.dtype.is_numeric():
+            return column.cast(pl.String).hash().to_numpy()
         values = column.cast(pl.Float64).fill_null(np.inf).to_numpy()
         return np.asarray((values + 0.0).view(np.uint64))  # adding 0 turns -0 into 0
 

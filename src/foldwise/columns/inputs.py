@@ -65,7 +65,18 @@ class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
         return "(missing)" if "missing" in self.levels else "missing"
 
 
-Input = NumberInput | LabelInput
+class TextInput(Struct, frozen=True, tag="text", omit_defaults=True):
+    """A column read as words. It adds `weights` times its weighted words, less `means`."""
+
+    name: str
+    column: str
+    words: tuple[str, ...] = ()  # with pairs, and beginnings of words, which end in "-"
+    rarities: tuple[float, ...] = ()  # 1 + log(rows / the rows with the word)
+    weights: tuple[tuple[float, ...], ...] = ()  # for each margin
+    means: tuple[float, ...] = ()  # of that product over the training rows, for each margin
+
+
+Input = NumberInput | LabelInput | TextInput
 
 
 class Factor(Struct, frozen=True, order=True, omit_defaults=True, gc=False):

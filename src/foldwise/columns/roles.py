@@ -39,6 +39,8 @@ def useless_columns(
             constant[name] = say(
                 "'{name}' has the same value in every row, and is left out.", name=name
             )
+        elif atom.as_words:
+            continue
         elif name not in trusted and (reason := _identifies(name, found, profile, table_rows)):
             identifiers[name] = sentences(reason, say("Name it in --features to use it."))
     if len(identifiers) == 1 == len(atoms) - len(constant):

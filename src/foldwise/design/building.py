@@ -1,5 +1,6 @@
 """From a formula and the profile of its columns to a design."""
 
+import dataclasses
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 
@@ -7,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom, Formula
-from foldwise.columns.inputs import Factor, LabelInput
+from foldwise.columns.inputs import Factor, LabelInput, TextInput
 from foldwise.columns.profile import Profile
 from foldwise.columns.tails import may_have_gaps, rounded_range
 from foldwise.design.bases import find_basis
@@ -32,6 +33,9 @@ def build_design(
     directions: Mapping[str, int] | None = None,
 ) -> Design:
     """The formula's terms, the powers of each lone number up to `degree`, and missing columns."""
+    texts = list(dict.fromkeys(atom.column for atom in formula.atoms if atom.as_words))
+    others = tuple(term for term in formula.terms if not any(atom.as_words for atom in term))
+    formula = dataclasses.replace(formula, terms=others)
     atoms = list(dict.fromkeys(atom for term in formula.terms for atom in term))
     labels = {a.column: _label(a, kinds, profile) for a in atoms if a.column in profile.labels}
     numeric = [atom for atom in atoms if atom.column not in labels]
@@ -96,6 +100,9 @@ def build_design(
     suspects = _suspects([*(number.atom for number in numbers), formula.target], profile)
     suspects = [atom for atom in suspects if atom not in periods]
     shapes, columns = _shapes(formula, keys, list(labels)), {atom.column for atom in atoms}
+    stated = {shape[0].column for shape in formula.shapes}
+    first = len(numbers) + len(labels)
+    shapes += tuple((at,) for at, name in enumerate(texts, first) if name in stated)
     design = Design(
         numbers,
         list(labels.values()),
@@ -107,6 +114,7 @@ def build_design(
         {name: way for name, way in (directions or {}).items() if name in columns},
         absorbed=[_label(Atom(name), kinds, profile) for name in formula.absorbed],
         random=[_label(Atom(name), kinds, profile) for name in formula.random],
+        texts=[TextInput(name, name) for name in texts],
         with_baseline=frozenset(atom.column for atom in atoms if atom.baseline is not None),
     )
     check_directions(design)

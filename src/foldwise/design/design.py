@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom
-from foldwise.columns.inputs import Factor, Input, LabelInput
+from foldwise.columns.inputs import Factor, Input, LabelInput, TextInput
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import Number
 from foldwise.design.layout import Layout, LevelRun, Statistic, Template
@@ -83,6 +83,7 @@ class Design:
     shapes: tuple[tuple[int, ...], ...] = ()
     absorbed: Sequence[LabelInput] = field(default=(), kw_only=True)  # they have fixed effects
     random: Sequence[LabelInput] = field(default=(), kw_only=True)  # or else random intercepts
+    texts: Sequence[TextInput] = field(default=(), kw_only=True)  # they have no straight terms
     with_baseline: frozenset[str] = field(default=frozenset(), kw_only=True)  # one that was named
     # By column: +1 if the prediction may only rise with it, and −1 if it may only fall.
     directions: Mapping[str, int] = field(default_factory=dict)
@@ -181,10 +182,11 @@ class Design:
         return find_basis(factor.kind).name(self.numbers[factor.input], factor.index)
 
     def saved_inputs(self, means: Array, shares: Sequence[Array]) -> tuple[Input, ...]:
-        """The numbers and then the labels, with one fit's means and shares of levels."""
+        """The numbers, labels and texts, with one fit's means and shares of levels."""
         numbers = list(map(Number.saved, self.numbers, means.tolist()))
         pairs = zip(self.labels, shares, strict=True)
-        return (*numbers, *(replace(label, shares=tuple(own.tolist())) for label, own in pairs))
+        labels = (replace(label, shares=tuple(own.tolist())) for label, own in pairs)
+        return (*numbers, *labels, *self.texts)
 
     def saved_factors(self, means: Array) -> Iterator[tuple[Factor, ...]]:
         """Those of each term. They point into `saved_inputs`."""

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from foldwise import arguments
-from foldwise.errors import import_extra
+from foldwise.columns.inputs import TextInput
+from foldwise.errors import InputError, import_extra
 from foldwise.export.coefficient_text import LeftOutWarning, to_csv, to_latex, to_markdown
 from foldwise.keywords import for_python
 from foldwise.model.schema import ModelData
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
     import onnx
 
 __all__ = ["LeftOutWarning", "to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
+
+
+def _refuse_texts(model: ModelData, form: str) -> None:
+    for entry in model.inputs:
+        if isinstance(entry, TextInput):
+            raise InputError.saying(
+                "The model reads '{column}' as words, and {form} cannot split text as foldwise "
+                "does. Use `foldwise predict`, or fit again with --drop for that column.",
+                column=entry.column,
+                form=form,
+            )
 
 
 @for_python
@@ -25,6 +37,7 @@ def to_sql(
     contributions: bool = False,
 ) -> str:
     """One SELECT that predicts each row of `table`, with the columns in `keep` in front."""
+    _refuse_texts(model, "SQL")
     import_extra("sqlglot", "sql")
     from foldwise.export.sql_query import write_query
 
@@ -34,6 +47,7 @@ def to_sql(
 @for_python
 def to_onnx(model: ModelData) -> "onnx.ModelProto":
     """A float64 graph with an input for each column and the outputs of `predict_table`."""
+    _refuse_texts(model, "ONNX")
     import_extra("onnx", "onnx")
     from foldwise.export.onnx_graph import build_graph
 

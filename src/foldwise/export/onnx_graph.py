@@ -133,6 +133,7 @@ class _Graph:
             if isinstance(entry, LabelInput)
             else self._number(entry, model)
             for entry in model.inputs
+            if isinstance(entry, NumberInput | LabelInput)
         ]
 
     def _number(self, entry: NumberInput, model: ModelData) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import sqlglot
 from sqlglot import exp
 
-from foldwise.columns.inputs import LabelInput
+from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic
 from foldwise.export.spellings import Spellings
@@ -194,7 +194,7 @@ class _Query:
             if isinstance(entry, LabelInput):
                 labels[position] = LabelReader(Spellings(entry, model.missing_words), self.dialect)
                 values.append(labels[position].text(cell))
-            else:
+            elif isinstance(entry, NumberInput):
                 values.append(read_number(cell, entry, model, self.dialect))
         if values:
             values = self.step("cell", values)

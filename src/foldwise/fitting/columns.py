@@ -64,9 +64,17 @@ class Columns:
         if spec.target is not None:
             block = replace(block, y=spec.target(readings), offset=None)
         offset = np.zeros((len(block), 1)) if block.offset is None and spec.long else block.offset
-        return replace(
-            block, dense=dense, sparse=levels, columns=columns, offset=offset, absorbed=codes
-        )
+        block = replace(block, dense=dense, sparse=levels, columns=columns, offset=offset)
+        return replace(block, absorbed=codes, words=self._words(readings))
+
+    def _words(self, readings: Readings) -> Sparse | None:
+        """With a column for each parameter after the border."""
+        spec = self.spec
+        if not spec.texts:
+            return None
+        before = len(readings), spec.spans[spec.texts[0].key].start - spec.border
+        each = (term.values(readings) for term in spec.texts)
+        return sparse.hstack([sparse.csr_array(before), *each], format="csr")
 
     def _dense(self, readings: Readings) -> Array:
         spec, known, dtype = self.spec, readings.known, self.dense_type
@@ -97,6 +105,9 @@ class Columns:
             levels = np.concatenate([b[self.spec.border :], 0 * b[:1]])
             for codes in block.absorbed.T:
                 z += levels[codes]
+        if block.words is not None:
+            own = b[self.spec.border :]
+            z += (block.words @ own.reshape(len(own), -1)).reshape(z.shape)
         z *= self.spec.margin_unit
         if block.offset is not None:
             z += block.offset[..., None]

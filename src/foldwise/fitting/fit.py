@@ -100,8 +100,8 @@ class Fit:
 
     @cached_property
     def factors(self) -> list[Factor]:
-        longest = self.spec.long[0].width if self.spec.long else 0
-        return [Factor(own, self.ridge, longest) for own in self.information]
+        widths = [term.width for term in (*self.spec.long, *self.spec.texts)]
+        return [Factor(own, self.ridge, widths) for own in self.information]
 
     @cached_property
     def freedom(self) -> Array:

@@ -16,6 +16,7 @@ from foldwise.fitting.trained import Additive
 from foldwise.terms.levels import Levels
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.term import Term
+from foldwise.terms.words import Words
 
 _WEAK = 25.0  # a prior variance, in margin units, that only keeps a separated level finite
 _ROUGHER = 3.0  # times a shape's learned prior variances
@@ -36,6 +37,8 @@ def lifted(model: Additive, straight: Collection[int]) -> Additive:
             variances *= _ROUGHER
             first = slice(FIRST_MODES if term.kind == "curve" else 0)
             variances[first] = np.maximum(variances[first], _UNNOTICED * noise)
+        elif isinstance(term, Words):
+            pass  # with more words than rows, they would leave nothing for the others to explain
         elif spec.family.is_quadratic or not isinstance(term, Levels):
             # Through a link, a free effect for each small level would bias all the others.
             weak = (

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,8 @@ from foldwise.families import Family
 from foldwise.fitting.columns import Columns, as_matrix
 from foldwise.fitting.quadratic import Information, Quadratic
 from foldwise.fitting.spec import Spec
-from foldwise.numerics.arrays import Array
+from foldwise.fitting.wide import Wide
+from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.workspace import scratch
 
 _NUMBERS_PER_PIECE = 1_000_000
@@ -61,6 +62,8 @@ class Measure:
             block.add_transposed(sums, pull.astype(stored.dtype, copy=False))
             for codes in () if block.absorbed is None else block.absorbed.T:
                 of_levels += np.column_stack([np.bincount(codes, x, levels + 1) for x in pull.T])
+            if block.words is not None:
+                of_levels[:-1] += block.words.T @ pull
             for half, of_long, weights in zip(halves, long, w, strict=False):
                 block.add_half_cross(half, weights.astype(stored.dtype, copy=False))
                 of_long.add(block, weights)
@@ -71,16 +74,19 @@ class Measure:
 
 
 class _LevelSums:
-    """The long labels' part of one output's information."""
+    """The long labels' and texts' part of one output's information."""
 
     def __init__(self, columns: Columns, levels: int) -> None:
         self.columns, border = columns, columns.spec.border
         self.edge = np.zeros((levels + 1, border))  # the first column holds the weights
         self.links: list[tuple[Array, Array, Array]] = []
+        self.rows: list[Sparse] = []
         self._each = columns.stored(np.eye(border)) if levels and not columns.dense_type else None
 
     def add(self, block: Block, w: Array) -> None:
-        if block.absorbed is None:
+        if block.words is not None:
+            self._add_wide(block, w)
+        if block.absorbed is None or block.words is not None:
             return
         step = max(1, _NUMBERS_PER_PIECE // self.edge.shape[1])
         for start, piece in zip(itertools.count(0, step), block.pieces(step)):
@@ -88,15 +94,31 @@ class _LevelSums:
             present, codes = np.unique(piece.absorbed, return_inverse=True)
             entries = [(own, w[start : start + step]) for own in codes.T]
             by_level = as_matrix(list(entries), len(present)).T
-            x = (
-                piece.expanded(self.columns.width)
-                if self._each is None
-                else piece.times(self._each)
-            )
-            self.edge[present] += by_level @ x
+            self.edge[present] += by_level @ self._border(piece)
         self.links += [(w, *pair) for pair in itertools.combinations(block.absorbed.T, 2)]
 
+    def _border(self, block: Block) -> Array:
+        return block.expanded(self.columns.width) if self._each is None else block.times(self._each)
+
+    def _add_wide(self, block: Block, w: Array) -> None:
+        rows, root = block.words, np.sqrt(w)[:, None]
+        assert rows is not None
+        if block.absorbed is not None:
+            rows = rows + as_matrix([(at, 1.0) for at in block.absorbed.T], len(self.edge))[:, :-1]
+        rows = rows.copy()
+        rows.data *= np.repeat(root, np.diff(rows.indptr))
+        self.rows.append(rows)
+        step = max(1, _NUMBERS_PER_PIECE // self.edge.shape[1])
+        for start, piece in zip(itertools.count(0, step), replace(block, words=None).pieces(step)):
+            some = slice(start, start + step)
+            self.edge[:-1] += rows[some].T @ (root[some] * self._border(piece))
+
     def beside(self, border: Array) -> Information:
+        if self.columns.spec.texts:
+            levels = np.zeros(len(self.edge) - 1)
+            for rows in self.rows:
+                levels += np.bincount(rows.indices, np.square(rows.data), len(levels))
+            return Information(border, self.edge[:-1], levels, Wide(tuple(self.rows)))
         links = 0
         if len(self.columns.spec.long) > 1:
             w, *places = map(np.concatenate, zip(([], [], []), *self.links, strict=True))

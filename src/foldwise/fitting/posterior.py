@@ -37,22 +37,28 @@ class _WithinLevels:
         across = np.pad(self.across, ((0, 1), (0, 0)))
         for block in blocks:
             for piece in block.pieces(max(16, 1_000_000 // border)):
-                assert piece.absorbed is not None
-                x = piece.times(each) - sum(across[codes] for codes in piece.absorbed.T)
+                # The last code stands for the words, which add as much to every row's leverage.
+                codes = np.full((len(piece), 1), len(self.across))
+                codes = codes if piece.absorbed is None else np.c_[piece.absorbed, codes]
+                x = piece.times(each) - sum(across[own] for own in codes.T)
+                if piece.words is not None:
+                    x -= piece.words @ self.across
                 by = self.clustered_by
                 yield replace(
                     piece,
                     dense=x,
                     sparse=None,
                     offset=columns.margins(piece, self.b, stored)[..., 0],
-                    cluster=piece.cluster if by is None else piece.absorbed[:, by],
+                    cluster=piece.cluster if by is None else codes[:, by],
+                    absorbed=codes,
                 )
 
 
 def posterior(fit: Fit, *, grouped: bool) -> Posterior | None:
     """Of the border's parameters, in the margin's own units. None if they are too many."""
     spec, outputs, rows = fit.spec, len(fit.b), fit.rows
-    if outputs > 1 and (spec.long or outputs * spec.border > NARROW):
+    has_long = spec.border < len(spec.owner)
+    if outputs > 1 and (has_long or outputs * spec.border > NARROW):
         return None
     source, columns = rows.source(spec), rows.columns(spec)
     coefficients = fit.b.T[: spec.border] * spec.margin_unit
@@ -70,7 +76,7 @@ def posterior(fit: Fit, *, grouped: bool) -> Posterior | None:
             fit.freedom.sum() - sum(fit.freedom[span].sum() for span in fixed) + bool(fixed)
         )
     shared = root.reshape(outputs, spec.border, -1).transpose(1, 0, 2)
-    if spec.long:
+    if has_long:
         first = [at for at, term in enumerate(spec.long) if term.key == ("fixed 0", ())]
         by = None if grouped or not first else first[0]
         source = View(source, _WithinLevels(columns, fit.b.T[..., None], fit.factors[0].across, by))
@@ -82,14 +88,15 @@ def posterior(fit: Fit, *, grouped: bool) -> Posterior | None:
     elif columns.dense_type is None:
         coefficients, shared = columns.stored(coefficients), columns.stored(root)[:, None]
     model = OneModel(spec.family.expected, coefficients, shared, rows.mix)
-    by_entries = columns.dense_type is None and not spec.long and bool(spec.smooth)
+    by_entries = columns.dense_type is None and not has_long and bool(spec.smooth)
     found = Posterior(source, model, root, float(parameters), ridge, by_entries)
-    if not spec.long:
+    if not has_long:
         return found
+    words = sum(fit.freedom[spec.spans[term.key]].sum() for term in spec.texts)
     levels = fit.factors[0].whole_root[spec.border :]
     return replace(
         found,
-        level_spread=np.r_[fit.factors[0].inverse * scale, 0],
+        level_spread=np.r_[fit.factors[0].inverse, words / fit.information[0].border[0, 0]] * scale,
         level_prior=(levels.T * fit.ridge[spec.border :]) @ levels,
     )
 
@@ -114,7 +121,7 @@ def whole_root(fit: Fit, root: Array, variance: float) -> tuple[Array, bool]:
     right for the long labels too, whose rows have this `variance`."""
     spec = fit.spec
     root = root.reshape(len(fit.b), spec.border, -1).transpose(1, 0, 2)
-    if not spec.long:
+    if spec.border == len(spec.owner):
         return root, True
     factor, spans = fit.factors[0], [spec.spans[t.key] for t in spec.long if isinstance(t, Levels)]
     whole = np.concatenate([root[:, 0], -factor.across @ root[:, 0]])

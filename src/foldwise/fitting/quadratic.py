@@ -1,11 +1,13 @@
 """The loss near one point, as a pass sums it; and solving with it under a penalty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from foldwise.engine.absorbing.level_sums import solve_levels
+from foldwise.fitting.wide import Wide
 from foldwise.numerics.arrays import Additive, Array, Sparse
 from foldwise.numerics.inverse_root import inverse_root
 
@@ -19,7 +21,8 @@ class Information(Additive):
     border: Array
     edge: Array  # (levels, border)
     levels: Array
-    links: Sparse | int  # above the diagonal; 0 with fewer than two long labels
+    # Above the diagonal; 0 with fewer than two long labels. With a text, it is the whole block.
+    links: Sparse | Wide | int
 
     @property
     def diagonal(self) -> Array:
@@ -28,7 +31,9 @@ class Information(Additive):
     def times(self, b: Array) -> Array:
         own, levels = b[: len(self.border)], b[len(self.border) :]
         below = self.edge @ own + self.levels * levels
-        if not isinstance(self.links, int):
+        if isinstance(self.links, Wide):
+            below = self.edge @ own + self.links.times(levels)
+        elif not isinstance(self.links, int):
             below += self.links @ levels + self.links.T @ levels
         return np.concatenate([self.border @ own + levels @ self.edge, below])
 
@@ -36,11 +41,15 @@ class Information(Additive):
         """For some parameters, in rising order."""
         own = parameters[parameters < len(self.border)]
         levels, links = parameters[len(own) :] - len(self.border), self.links
+        if isinstance(links, Wide):
+            links = links.take(levels) if len(levels) else 0
+        elif not isinstance(links, int):
+            links = links[levels][:, levels]
         return Information(
             self.border.take(own, 0).take(own, 1),
             self.edge.take(levels, 0).take(own, 1),
             self.levels[levels],
-            links if isinstance(links, int) else links[levels][:, levels],
+            links,
         )
 
 
@@ -69,26 +78,44 @@ class Quadratic(Additive):
 class Factor:
     """The inverse of one output's information plus a ridge, with the long labels eliminated."""
 
-    def __init__(self, information: Information, ridge: Array, longest: int) -> None:
-        """The first long label has `longest` levels."""
-        count, self._links, self._longest = len(information.border), information.links, longest
+    def __init__(self, information: Information, ridge: Array, widths: Sequence[int]) -> None:
+        """`widths` are those of the terms after the border."""
+        count, self._links, self._widths = len(information.border), information.links, widths
+        self._ridge, self._diagonal = ridge[count:], information.levels
         self.weights = information.levels + ridge[count:]
         self.inverse = np.divide(1, self.weights, 0 * self.weights, where=self.weights > 0)
         schur = information.border.copy()
         self.across = information.edge  # each column of the border, regressed on the levels
-        if len(self.weights):
+        if isinstance(self._links, Wide):
+            self.across, freedom = self._links.regress(self._ridge, self._diagonal, self.across)
+            self._share_out(freedom)
+            # In this form the solver's error counts only as its square, and never below 0.
+            pushed = self._links.times(self.across) + self._ridge[:, None] * self.across
+            half = (information.edge - pushed / 2).T @ self.across
+            schur -= half + half.T
+        elif len(self.weights):
             self.across = self._solve_levels(information.edge)
             schur -= information.edge.T @ self.across
         np.einsum("jj->j", schur)[...] += ridge[:count]
         self.root = inverse_root(schur)  # RᵀR is the border's block of the inverse
 
+    def _share_out(self, freedom: Array) -> None:
+        """Words that go together have less freedom than their diagonal says. Each term's is scaled
+        to the sum that was measured."""
+        starts, alone = np.cumsum([0, *self._widths[:-1]]), self._diagonal * self.inverse
+        shares = np.add.reduceat(freedom, starts) / (np.add.reduceat(alone, starts) + 1e-300)
+        lost = alone * (1 - np.repeat(shares.clip(0.01, 1), self._widths))
+        self.inverse += np.divide(lost, self._ridge, 0 * lost, where=self._ridge > 0)
+
     def _solve_levels(self, right: Array) -> Array:
+        if isinstance(self._links, Wide):
+            return self._links.solve(self._ridge, self._diagonal, right, None)
         if isinstance(self._links, int):
             return np.asarray(self.inverse[:, None] * right)
         sizes = self.inverse @ np.square(right)
         # Two fixed effects share a constant, along which rounding would grow without bound.
         weights = self.weights * (1 + _DAMPING)
-        return solve_levels(weights, self._links, self._longest, right, _TOLERANCE**2 * sizes)
+        return solve_levels(weights, self._links, self._widths[0], right, _TOLERANCE**2 * sizes)
 
     def solve(self, right: Array) -> Array:
         own, levels = right[: len(self.root)], right[len(self.root) :]

@@ -21,6 +21,7 @@ from foldwise.fitting.quadratic import Quadratic
 from foldwise.fitting.spec import Spec
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.terms.readings import Readings
+from foldwise.terms.words import Words
 
 S = TypeVar("S")
 # A table within both of these is short: it is brought into this process, wherever it lives.
@@ -48,6 +49,10 @@ def _ends(layout: Layout, blocks: Iterable[Block]) -> list[Array]:
         own = np.reshape([(-np.fmin.reduce(x), np.fmax.reduce(x)) for x in each], (-1, 2))
         highest = np.fmax(highest, own.T)
     return [highest]
+
+
+def _word_sums(blocks: Iterable[Block]) -> Array:
+    return np.asarray(sum(block.w @ block.words for block in blocks if block.words is not None))
 
 
 def in_order(blocks: Sequence[Block], width: int) -> Block:
@@ -143,6 +148,13 @@ class Rows:
         if self._directions is None or self._directions[0] is not spec:
             self._directions = spec, Directions(spec)
         return self._directions[1]
+
+    def word_means(self, term: Words) -> Array:
+        return np.asarray(self._word_means[term.span])
+
+    @functools.cached_property
+    def _word_means(self) -> Array:
+        return np.asarray(self.table.cells(self.mix).reduce(_word_sums) / self.weight)
 
     def release(self) -> None:
         """Give up the memory of the columns at hand."""

@@ -4,6 +4,7 @@ import functools
 import math
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from foldwise.columns.inputs import Limits
@@ -98,7 +99,15 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
         if isinstance(offered, Straight | Levels) and offered.inputs not in used:
             left_out[offered.columns] = True
     untested = {i for term in (*fit.spec.smooth, *fit.spec.long) for i in term.inputs}
-    design = with_limits(design, limits)
+    texts = list(design.texts)
+    for words, (weights, mean) in tables.words.items():
+        at = words.inputs[0] - model.catalogue.texts.start
+        own = to_digits(against_first_class(np.r_[weights, mean[None]], 1), _DIGITS)
+        weighed = _rows(own[:-1].T.tolist())
+        texts[at] = msgspec.structs.replace(
+            texts[at], weights=weighed, means=tuple(own[-1].tolist())
+        )
+    design = with_limits(replace(design, texts=texts) if texts else design, limits)
     sds = dict(zip((label.column for label in design.random), group_sds(fit), strict=True))
     return Saved(
         design,

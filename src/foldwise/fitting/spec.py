@@ -15,11 +15,12 @@ from foldwise.terms.readings import Readings
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.straight import Straight
 from foldwise.terms.term import Key, Term
+from foldwise.terms.words import Words
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """Parameters run term by term. The intercept is first, and long labels are last."""
+    """Parameters run term by term. The intercept is first, and long labels and texts last."""
 
     terms: tuple[Term, ...]
     family: Family
@@ -34,7 +35,7 @@ class Spec:
         def place(term: Term) -> tuple[int, int]:
             if isinstance(term, Straight | Smooth):
                 return isinstance(term, Smooth), 0
-            return 2, -term.width
+            return 2 + isinstance(term, Words), -term.width
 
         return replace(self, terms=tuple(sorted(terms, key=place)))
 
@@ -51,6 +52,10 @@ class Spec:
         return [term for term in self.terms if isinstance(term, Levels | FixedEffect)]
 
     @cached_property
+    def texts(self) -> list[Words]:
+        return [term for term in self.terms if isinstance(term, Words)]
+
+    @cached_property
     def spans(self) -> dict[Key, slice]:
         ends = np.cumsum([0, *(term.width for term in self.terms)]).tolist()
         return {term.key: slice(*ends[i : i + 2]) for i, term in enumerate(self.terms)}
@@ -62,8 +67,8 @@ class Spec:
 
     @cached_property
     def border(self) -> int:
-        """How many parameters come before those of the long labels."""
-        return len(self.owner) - sum(term.width for term in self.long)
+        """How many parameters come before those of the long labels and texts."""
+        return len(self.owner) - sum(term.width for term in (*self.long, *self.texts))
 
     @cached_property
     def spectra(self) -> Array:

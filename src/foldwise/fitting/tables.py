@@ -25,6 +25,7 @@ from foldwise.terms.levels import FixedEffect, Levels, RandomIntercept
 from foldwise.terms.readings import Readings, within
 from foldwise.terms.smooth import Smooth, corners
 from foldwise.terms.straight import Straight
+from foldwise.terms.words import Words
 
 _WORTH_A_CURVE = 0.05  # of a pair's spread: a smaller part stays in it, if its number is straight
 _DAMPING = 1e-5  # keeps two columns that nearly agree from taking large parts that cancel
@@ -47,6 +48,7 @@ class Tables:
     shapes: dict[tuple[int, ...], Shape] = field(default_factory=dict)
     fixed_effects: Array | None = None  # for each absorbed level
     limits: dict[int, Limits] = field(default_factory=dict)
+    words: dict[Words, tuple[Array, Array]] = field(default_factory=dict)  # weights, and their mean
 
     def __call__(self, block: Block) -> Block:
         """The block, with all but the straight terms in its offset."""
@@ -58,6 +60,7 @@ class Tables:
         ]
         if self.fixed_effects is not None and block.absorbed is not None:
             parts += [self.fixed_effects[codes] for codes in block.absorbed.T]
+        parts += [term.values(readings) @ b - mean for term, (b, mean) in self.words.items()]
         parts += [] if block.offset is None else [block.offset]
         return block.with_offset(sum(parts[1:], parts[0]) if parts else None)
 
@@ -86,6 +89,9 @@ def tabulate(fit: Fit, vectors: Array) -> Tables:
             tables.straight[0] += spec.fold_map.mean[term.columns] @ own
         if isinstance(term, Smooth):
             _add(tables, Shape(term.axes, (term.basis @ own).reshape(*term.shape, count)))
+        if isinstance(term, Words):
+            tables.words[term] = own, fit.rows.word_means(term) @ own
+            tables.straight[0] += tables.words[term][1]
         if isinstance(term, RandomIntercept) and tables.fixed_effects is not None:
             tables.fixed_effects[term.span] = own
         elif isinstance(term, FixedEffect) and tables.fixed_effects is not None:

@@ -14,7 +14,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from foldwise.columns.atoms import Atom
-from foldwise.columns.inputs import LabelInput, transformed
+from foldwise.columns.inputs import LabelInput, TextInput, transformed
+from foldwise.model.applying.texts import Text
 from foldwise.model.evaluator import (
     Evaluator,
     Rows,
@@ -39,19 +40,25 @@ class UsedRows:
     frame: pl.DataFrame
     weights: Array
     numbers: Mapping[Atom, Array] = field(default_factory=dict)  # those that need no reading
+    _effects: dict[TextInput, Array] = field(default_factory=dict, compare=False)  # of texts
 
     def with_trials(self, model: ModelData) -> "UsedRows":
         """A share weighs as much as its trials, as it did in the fit."""
         if model.target.trials is None:
             return self
         trials = self.frame[model.target.trials].cast(pl.Float64).to_numpy()
-        return UsedRows(self.frame, self.weights * trials, self.numbers)
+        return UsedRows(self.frame, self.weights * trials, self.numbers, self._effects)
 
     def values(self, model: ModelData, position: int) -> Array:
-        """One input: numbers with NaN where missing, or level positions."""
+        """One input: numbers with NaN where missing, level positions, or a text's effect."""
         entry = model.inputs[position]
         if isinstance(entry, LabelInput):
             return LevelLookup(entry.levels)(self.frame[entry.column])
+        if isinstance(entry, TextInput):
+            if entry not in self._effects:
+                text = Text(entry, model.margins)
+                self._effects[entry] = text.effect(text.read(self.frame[entry.column]))
+            return self._effects[entry]
         if entry.atom in self.numbers:
             return self.numbers[entry.atom]
         return transformed(self.frame[entry.column], entry.transforms, str)
@@ -100,6 +107,8 @@ class Parts:
         return z
 
     def contribution(self, inputs: Inputs, values: Mapping[int, Array]) -> Array:
+        if inputs and inputs[0] in self.evaluator.texts:
+            return values[inputs[0]]
         shapes = [self.shapes[inputs]] if inputs in self.shapes else []
         return self.total(self.rows(values), self.groups.get(inputs, []), shapes)
 
@@ -144,10 +153,14 @@ def measure_importance(model: ModelData, sample: UsedRows) -> tuple[Importance, 
             sizes[inputs] = _spread(np.outer([-1, 1], slope)) if slope[1:] else abs(slope[0])
         else:
             others.append(term)
+    sample = sample.with_trials(model)
     if shaped or any(term.factors for term in others):
-        parts, sample = Parts(replace(model, terms=tuple(others))), sample.with_trials(model)
+        parts = Parts(replace(model, terms=tuple(others)))
         for inputs in filter(None, {**parts.groups, **parts.shapes}):
             sizes[inputs] = _size(parts, inputs, sample)
+    for position, entry in enumerate(model.inputs):
+        if isinstance(entry, TextInput):
+            sizes[position,] = _spread(sample.values(model, position), sample.weights)
     known = ((inputs, size) for inputs, size in sizes.items() if 0 < size < np.inf)
     return tuple(Importance(inputs, float(f"{size:.8g}")) for inputs, size in known)
 

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.columns.inputs import Factor, LabelInput, NumberInput, held, refuse_rows
+from foldwise.columns.inputs import Factor, LabelInput, NumberInput, TextInput, held, refuse_rows
 from foldwise.columns.selection import OFFSET_RULE
 from foldwise.design.bases import find_basis
 from foldwise.design.bases.basis import filled
 from foldwise.messages import say
 from foldwise.model.applying.number_terms import NumberTerms
 from foldwise.model.applying.stacked_shapes import StackedShapes
+from foldwise.model.applying.texts import Text
 from foldwise.model.schema import ModelData, Offset, Shape, ShapeAxis
 from foldwise.numerics import interpolation
-from foldwise.numerics.arrays import Array
+from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.ops import NUMPY, Ops, V
 from foldwise.reading.table import Kind, Locate
 
@@ -104,6 +105,8 @@ def input_kinds(model: ModelData) -> dict[str, Kind]:
     for entry in model.inputs:
         if isinstance(entry, LabelInput):
             kinds[entry.column] = "boolean" if entry.is_boolean else "label"
+        elif isinstance(entry, TextInput):
+            kinds[entry.column] = "label"
         else:
             kinds[entry.column] = "date" if entry.is_date else "number"
     return kinds
@@ -147,7 +150,10 @@ def noise_variance(model: ModelData) -> float:
 def average_inputs(model: ModelData) -> list[Array]:
     """Those of one average row. The place after a label's last level is its levels' average."""
     return [
-        np.array([len(e.levels) if isinstance(e, LabelInput) else e.mean]) for e in model.inputs
+        np.zeros((1, model.margins))
+        if isinstance(e, TextInput)
+        else np.array([len(e.levels) if isinstance(e, LabelInput) else e.mean])
+        for e in model.inputs
     ]
 
 
@@ -177,7 +183,7 @@ def _label(model: ModelData, position: int) -> LabelInput:
 
 @dataclass(frozen=True)
 class Rows:
-    """For each input: numbers with NaN where missing, or level positions."""
+    """For each input: numbers with NaN where missing, level positions, or a text's effect."""
 
     count: int
     values: list[Array]
@@ -185,11 +191,17 @@ class Rows:
     sizes: Array | None = None  # for intervals: trials or precision weights; NaN where missing
     # For intervals: what the `noise_inputs` multiply the noise by, if they were read.
     noise_scale: Array | None = None
+    words: Mapping[int, Sparse] = field(default_factory=dict)  # of each text, for reasons
 
     def __getitem__(self, rows: slice) -> "Rows":
         optional = self.of_numbers, self.sizes, self.noise_scale
         more = (None if own is None else own[rows] for own in optional)
-        return Rows(len(range(self.count)[rows]), [own[rows] for own in self.values], *more)
+        of_numbers, sizes, scale = more
+        values, words = (
+            [own[rows] for own in self.values],
+            {i: x[rows] for i, x in self.words.items()},
+        )
+        return Rows(len(range(self.count)[rows]), values, of_numbers, sizes, scale, words)
 
 
 class Evaluator:
@@ -198,6 +210,11 @@ class Evaluator:
     def __init__(self, model: ModelData) -> None:
         self.model = model
         self.groups = term_groups(model)
+        self.texts = {
+            position: Text(entry, model.margins)
+            for position, entry in enumerate(model.inputs)
+            if isinstance(entry, TextInput)
+        }
 
     @cached_property
     def number_terms(self) -> NumberTerms:
@@ -276,6 +293,7 @@ class Evaluator:
             total = rows.of_numbers
         if self.model.shapes:
             total = total + self._shape_values.total(rows.values, rows.count)
+        total = sum(self._texts(rows).values(), total)
         if self.model.fixed_effects:
             total = sum(self._absorbed(rows).values(), total)
         return sum(self.offsets(rows).values(), total) if self.model.offsets else total
@@ -334,7 +352,14 @@ class Evaluator:
         for shape, values in zip(self.model.shapes, each, strict=True):
             name = effect_name(self.model, (axis.input for axis in shape.axes))
             parts[name] = parts.get(name, 0) + values
-        return parts | self.offsets(rows)
+        return parts | self._texts(rows) | self.offsets(rows)
+
+    def _texts(self, rows: Rows) -> dict[str, Array]:
+        model, zeros = self.model, np.zeros((rows.count, 1))
+        return {
+            effect_name(model, [at]): rows.values[at].reshape(-1, model.margins) + zeros
+            for at in self.texts
+        }
 
     def place(self, axis: ShapeAxis, values: Array) -> interpolation.Place:
         """Where an input's values lie on this axis of a `shape_table`."""

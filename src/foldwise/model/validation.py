@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from foldwise.columns.derived.expressions import MOST_DERIVED, find_fault
-from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput
+from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput, TextInput
 from foldwise.design.bases import BASES
 from foldwise.families import family_of
 from foldwise.limits import MAX_TERMS
@@ -73,6 +73,14 @@ def _validate_inputs(model: ModelData) -> None:
             _require(sound, f"wrong shares for {entry.name}")
             sound = all(_has_levels(model, interaction) for interaction in entry.interactions)
             _require(sound, f"wrong interactions for {entry.name}")
+        elif isinstance(entry, TextInput):
+            sizes = {
+                len(set(entry.words)),
+                *map(len, (entry.words, entry.rarities, *entry.weights)),
+            }
+            sound = len(sizes) == 1 and len(entry.weights) == len(entry.means) == model.margins
+            sound = sound and min(entry.rarities, default=1) > 0 and entry in model.features
+            _require(sound, f"wrong words for {entry.name}")
         else:
             _require(entry.column not in labels, f"{entry.column} is both a number and a label")
             knots = list(entry.knots)
@@ -121,7 +129,8 @@ def _validate_summaries(model: ModelData) -> None:
     inputs = (*model.inputs, *model.inference.noise_inputs)
     for noise in model.inference.noise_factors:
         _require(0 <= noise.input < len(inputs), "wrong factors of the noise")
-        entry, sound = inputs[noise.input], noise.edges is not None
+        entry = inputs[noise.input]
+        sound = noise.edges is not None and not isinstance(entry, TextInput)
         if isinstance(entry, LabelInput):
             sound = noise.edges is None and len(noise.factors) == len(entry.levels) + 1
         _require(sound, f"wrong factors of the noise for {entry.name}")
@@ -174,6 +183,8 @@ def _validate_axis(model: ModelData, axis: ShapeAxis, name: str) -> None:
         _require(not axis.levels, f"levels for the number {entry.name} in {name}")
         rising = len(knots) >= 2 and knots == sorted(set(knots))
         _require(rising and math.isfinite(knots[-1] - knots[0]), f"wrong knots in {name}")
+    elif isinstance(entry, TextInput):
+        _require(False, f"the text {entry.name} in {name}")
     else:
         _require(not (knots or axis.apart), f"knots for the label {entry.name} in {name}")
         known = set(axis.levels) & set(range(len(entry.levels)))
@@ -196,6 +207,8 @@ def _fits(model: ModelData, factor: Factor) -> bool:
     if not 0 <= factor.input < len(model.inputs):
         return False
     entry = model.inputs[factor.input]
+    if isinstance(entry, TextInput):
+        return False
     if not isinstance(entry, NumberInput):
         return factor.kind == "level" and 0 <= factor.index < len(entry.levels)
     return factor.kind in BASES and factor.index in BASES[factor.kind].indices(entry)

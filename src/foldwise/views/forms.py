@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from foldwise.columns.inputs import Input, LabelInput, NumberInput, held
+from foldwise.columns.inputs import Input, LabelInput, NumberInput, TextInput, held
 from foldwise.formatting import number
 from foldwise.inference.importance import Inputs, Parts, UsedRows
 from foldwise.messages import joined, say
 from foldwise.model.schema import Shape, ShapeAxis
+from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
 from foldwise.views.calendar_words import describe_cycle
@@ -40,6 +41,8 @@ def describe_form(parts: Parts, inputs: Inputs, sample: UsedRows | None = None) 
             gaps = np.isnan(cells.means)
             if not gaps.all() and (gaps.any() or words is _UNSURE_PAIR):  # a trend needs every cell
                 margin, words = cells.margin, cells.describe()
+    elif isinstance(entry, TextInput):
+        margin, words = _text(parts, inputs[0])
     elif isinstance(entry, LabelInput):
         margin, words = _label(parts, inputs[0], entry)
     elif len(codes := codes_of(parts, inputs[0])):
@@ -119,6 +122,14 @@ def _codes(parts: Parts, position: int, codes: Array) -> tuple[int, str]:
         high=codes[z[:, margin].argmax()],
         low=codes[z[:, margin].argmin()],
     )
+
+
+def _text(parts: Parts, position: int) -> tuple[int, str]:
+    text = parts.evaluator.texts[position]
+    high, low = ([text.entry.words[at] for at in text.strongest(way, 4)] for way in (1, -1))
+    higher = say("higher with {words}", words=listed(high)) if high else ""
+    lower = say("lower with {words}", words=listed(low)) if low else ""
+    return text.margin, joined([higher, lower], "; ")
 
 
 def common_levels(entry: LabelInput) -> Array:

@@ -39,6 +39,8 @@ def list_roles(
         for label in labels:
             missing = profile.missing[label.column]
             roles[label.column] = Role(label.column, role, missing, len(label.levels))
+    for text in design.texts:
+        roles[text.column] = Role(text.column, "text", profile.missing[text.column])
     roles[chosen.target.column] = Role(chosen.target.column, "target", profile.no_target)
     in_model = {*roles, *chosen.known}
     names = [*raw.columns, *filter(in_model.__contains__, derived)]

@@ -87,12 +87,30 @@ def _with_baselines(formula: Formula, baselines: dict[str, str]) -> Formula:
     return replace(formula, terms=tuple(tuple(map(based, term)) for term in formula.terms))
 
 
+def _with_words(formula: Formula, named: list[str], options: Options) -> Formula:
+    """With no search, a text is stated as a curve is, since it too learns its own penalty."""
+    texts = list(dict.fromkeys([*named, *(own.column for own in formula.atoms if own.as_words)]))
+    terms = list(formula.terms)
+    for name in texts:
+        uses = [term for term in terms if name in (atom.column for atom in term)]
+        words = (Atom(name, as_words=True),)
+        if uses not in ([words], [(Atom(name),)]) or name in options.categorical:
+            raise InputError.saying(
+                "To be read as words, '{name}' must be a feature on its own, and in no other term.",
+                name=name,
+            )
+        terms[terms.index(uses[0])] = words
+    stated = [(Atom(name),) for name in texts if options.most_shapes == "none" or formula.shapes]
+    return replace(formula, terms=tuple(terms), shapes=(*formula.shapes, *stated))
+
+
 def _check_shapes(formula: Formula, options: Options) -> None:
     """A shape's smoothness is learned as a ridge penalty, by the default solver."""
+    has_words = any(atom.as_words for atom in formula.atoms)
     if not formula.intercept:
         raise InputError.saying(
             "{term} needs an intercept. Leave out --no-intercept, - 1 and + 0.",
-            term="s()" if formula.shapes else "(1 | group)",
+            term="words()" if has_words else "s()" if formula.shapes else "(1 | group)",
         )
     conflicts = {
         "--shapes none": options.shapes == "none",
@@ -106,6 +124,12 @@ def _check_shapes(formula: Formula, options: Options) -> None:
             raise InputError.saying(
                 "(1 | group) learns its own penalty, and cannot be fitted with {option}. Leave "
                 "that out.",
+                option=option,
+            )
+        if is_given and has_words:
+            raise InputError.saying(
+                "Words learn their own penalty, and cannot be fitted with {option}. Leave that "
+                "out, or leave out the text.",
                 option=option,
             )
         if is_given:
@@ -182,6 +206,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         raise InputError.saying(
             "--se cluster needs --group or --time, to say which rows belong together."
         )
+    formula = _with_words(formula, many(options.text), options)
     if formula.shapes or formula.random:
         _check_shapes(formula, options)
     target, features = formula.target.column, formula.features
@@ -210,6 +235,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     for name in [target, *features, weighing, group, time, fold, *formula.groupings]:
         if name is not None:
             kinds[name] = "number" if name == weighing else "label" if name in labels else None
+    kinds |= {atom.column: "label" for atom in formula.atoms if atom.as_words}
     for name in selection.known:
         if name in labels:
             raise InputError.saying(

@@ -15,6 +15,7 @@ from foldwise.engine.places.source import Place, Source
 from foldwise.engine.problem import Problem, takes_many_passes
 from foldwise.engine.rows.from_table import Assignment, Encoder
 from foldwise.engine.rows.knots import with_knots
+from foldwise.engine.rows.vocabulary import with_vocabulary
 from foldwise.engine.rows.wild_cells import find_wild_cells
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
@@ -51,6 +52,9 @@ class RowSets:
             hold=bool(self.plan.validated) and not options.stated,
         )
         self.notes += self._wild.notes
+        self._design = with_vocabulary(
+            prepared.design, prepared.table, place.map, self._first, self.plan.training
+        )
         [design] = self._designs(self._first, [self.plan.training])
         design, problem = self._open(design, self._first)
         self.cell_rows = problem.moments.rows.astype(int)
@@ -155,7 +159,7 @@ class RowSets:
         """One for each mix. Either all of the mixes have the test rows, or none has."""
         has_test = any(mix[-1] for mix in mixes)
         limits = self._wild.everything if has_test else self._wild.training
-        design = with_limits(self.prepared.design, limits)
+        design = with_limits(self._design, limits)
         if self._learns:
             return with_knots(design, self.prepared.table, self.place.map, assignment, mixes)
         return [design] * len(mixes)
@@ -171,6 +175,11 @@ class RowSets:
             self.place.require(8 * layout.width**2 * cells * 6, purpose)
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
         size += table.rows * 12 * len(design.groupings)
+        # A word's rarity tells the share of the rows that have it.
+        words = int(table.rows * sum(np.exp(1 - np.array(t.rarities)).sum() for t in design.texts))
+        if words:  # each fit holds its rows' words, wherever the table lives
+            self.place.require(words * 12 * 2 * (cells + 1), say("The words of the texts"))
+        size += 12 * words
         source: Source | None = None
         if many_passes or not self._learns or not self.place.holds(size):
             source = self.place.source(encoder, parts, layout.width, size, many_passes=many_passes)

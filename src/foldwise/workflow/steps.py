@@ -55,7 +55,8 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
 def _additive(selection: ModelSelection, training: Trained, final: Trained) -> Outcome:
     """`training` and `final` are the straight models of steps 2 and 4, where its fits start."""
     row_sets, baseline = selection.row_sets, selection.baseline
-    if row_sets.training.design.states_additive:
+    design = row_sets.training.design
+    if design.states_additive or (design.texts and baseline is None):
         row_sets.step(say("1. Cross-validating curves and pairs"))
         return fit_stated(Splits(selection, training, final))
     if row_sets.options.most_shapes == "none" or baseline is None:

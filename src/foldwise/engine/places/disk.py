@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,7 @@ class _Entry:
     arrays: list[tuple[np.dtype[np.generic], tuple[int, ...]]]
     sparse_shape: tuple[int, int] | None
     per_row: int  # how many of the arrays have an entry for each row
+    words_shape: tuple[int, int] | None
 
 
 class Spilled:
@@ -35,7 +36,8 @@ class Spilled:
                 file.writelines(array.ravel().data for array in arrays)
                 shape = None if block.sparse is None else block.sparse.shape
                 forms = [(array.dtype, array.shape) for array in arrays]
-                self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row)))
+                words = None if block.words is None else block.words.shape
+                self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row), words))
 
     def __call__(self) -> Iterator[Block]:
         with reading_back(self.path), self.path.open("rb") as file:
@@ -48,6 +50,8 @@ class Spilled:
 
 def _arrays(block: Block) -> list[Array]:
     arrays = [block.dense.T, *block.per_row]
+    if block.words is not None:
+        arrays += [block.words.data, block.words.indices, block.words.indptr]
     if block.sparse is not None:
         arrays += [block.sparse.data, block.sparse.indices, block.sparse.indptr]
     return arrays if isinstance(block.columns, slice) else [*arrays, block.columns]
@@ -55,6 +59,10 @@ def _arrays(block: Block) -> list[Array]:
 
 def _block(entry: _Entry, arrays: list[Array]) -> Block:
     dense, rest = arrays[0].T, arrays[1 + entry.per_row :]
+    words = None
+    if entry.words_shape:
+        words, rest = sparse.csr_array(tuple(rest[:3]), entry.words_shape), rest[3:]
     levels = sparse.csr_array(tuple(rest[:3]), entry.sparse_shape) if rest else None
     columns = rest[3] if rest[3:] else slice(1 + dense.shape[1], None)
-    return Block(entry.cell, dense, levels, columns, *arrays[1 : 1 + entry.per_row])
+    block = Block(entry.cell, dense, levels, columns, *arrays[1 : 1 + entry.per_row])
+    return replace(block, words=words)

@@ -32,6 +32,7 @@ class Block:
     offset: Array | None = None  # (rows, outputs): a known part of the margins
     absorbed: Array | None = None  # (rows, columns): levels with fixed effects; it needs an offset
     earlier_offset: Array | None = None  # as it was before a view added to it
+    words: Sparse | None = None  # (rows, the words of every text), as CSR
 
     @property
     def per_row(self) -> tuple[Array, ...]:
@@ -195,7 +196,9 @@ class Block:
     def take(self, rows: Array | slice) -> "Block":
         levels = None if self.sparse is None else self.sparse[rows]
         per_row = (values[rows] for values in self.per_row)
-        return Block(self.cell, self.dense[rows], levels, self.columns, *per_row)
+        words = None if self.words is None else self.words[rows]
+        taken = Block(self.cell, self.dense[rows], levels, self.columns, *per_row)
+        return taken if words is None else replace(taken, words=words)
 
     def pieces(self, rows: int) -> Iterator["Block"]:
         if len(self) <= rows:
@@ -247,7 +250,10 @@ def join(blocks: Sequence[Block], width: int) -> Block:
         levels = sparse.vstack([block.all_levels(width) for block in blocks], format="csr")
     arrays = zip(*((block.dense, *block.per_row) for block in blocks), strict=True)
     dense, *per_row = map(np.concatenate, arrays)
-    return make_block(blocks[0].cell, dense, levels, *per_row)
+    whole = make_block(blocks[0].cell, dense, levels, *per_row)
+    if whole_words := [block.words for block in blocks if block.words is not None]:
+        return replace(whole, words=sparse.vstack(whole_words, format="csr"))
+    return whole
 
 
 def block_rows(dense: int, has_levels: bool) -> int:

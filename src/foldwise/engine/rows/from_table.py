@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from foldwise.columns.inputs import NO_LIMITS, Factor, transformed
 from foldwise.columns.numeric.runs import bands, load_runs
 from foldwise.columns.outcome import Outcome
 from foldwise.columns.selection import Selection
+from foldwise.columns.words import weighted_words
 from foldwise.design.bases import find_basis
 from foldwise.design.design import Design, Product
 from foldwise.engine.absorbing.level_sums import level_spans
@@ -79,7 +80,7 @@ class Encoder:
         clusters: Clusters | None,
         only_cell: int | None = None,
     ) -> None:
-        self.only_cell = only_cell
+        self.only_cell, self.texts = only_cell, design.texts
         self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
         self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
         spans = level_spans([len(label.levels) for label in design.groupings])
@@ -108,6 +109,7 @@ class Encoder:
         others = {at: self.numbers[at] for at in self.others}
         features = [*(number.column for number in others.values()), *self.lookups, *self.absorbed]
         features += [atom.column for atom in self.plain if atom.transforms]
+        features += [text.column for text in self.texts]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
         if self.only_cell is not None:
@@ -121,6 +123,8 @@ class Encoder:
         }
         plain = load_runs(partition, self.plain, frame, used)
         codes = [lookup(frame[name]) for name, lookup in self.lookups.items()]
+        texts = [weighted_words(frame[t.column], t.words, t.rarities) for t in self.texts]
+        words = sparse.hstack(texts, format="csr") if texts else None
         most = block_rows(len(self.dense), bool(self.runs))
         # Rounding up could halve the blocks, which would then be copied again to be joined.
         stretches = round(len(w) / max(6 * most, _CELLS_AT_ONCE // len(self.dense)))
@@ -148,7 +152,8 @@ class Encoder:
                 own_w = w[rows] if selection.weighing or selection.trials else _ONES[: len(rows)]
                 cluster = row if clusters is None else clusters[rows]
                 more = (own.take(rows, axis=0) for own in known)
-                yield make_block(cell, dense[span], levels, y[rows], own_w, row, cluster, *more)
+                block = make_block(cell, dense[span], levels, y[rows], own_w, row, cluster, *more)
+                yield block if words is None else replace(block, words=words[rows])
 
     def _known(self, frame: pl.DataFrame, offset: Array | None) -> list[Array]:
         """The rows' offsets and absorbed levels, as far as the model has them."""

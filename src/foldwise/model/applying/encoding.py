@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.columns.derived.computing import derive
-from foldwise.columns.inputs import LabelInput, NumberInput, transformed
+from foldwise.columns.inputs import LabelInput, NumberInput, TextInput, transformed
 from foldwise.messages import row_count, say, say_counted
 from foldwise.model.evaluator import Evaluator, Rows
 from foldwise.model.extrapolation import Extrapolation, Surprises
@@ -33,7 +33,7 @@ class InputEncoder:
         self.lookups = {
             i: LevelLookup(e.levels) for i, e in self.others.items() if isinstance(e, LabelInput)
         }
-        self._transformed = [position for position in self.others if position not in self.lookups]
+        self._transformed = [i for i, e in self.others.items() if isinstance(e, NumberInput)]
         self._offsets = {offset.input for offset in evaluator.model.offsets}
         self._extrapolation = Extrapolation(self._inputs)
 
@@ -57,12 +57,15 @@ class InputEncoder:
     def read_others(
         self, frame: pl.DataFrame, locate: Locate, surprises: Surprises
     ) -> dict[int, Array]:
-        """Transformed numbers, and the positions of levels, from typed columns."""
+        """Transformed numbers, the positions of levels and weighted words, from typed columns."""
         values = {}
         for position, entry in self.others.items():
             column = frame[entry.column]
             if isinstance(entry, NumberInput):
                 values[position] = transformed(column, entry.transforms, locate)
+                continue
+            if isinstance(entry, TextInput):
+                values[position] = self.evaluator.texts[position].read(column)
                 continue
             values[position] = self.lookups[position](column)
             surprises.add("missing", position, column.null_count())
@@ -83,7 +86,8 @@ class InputEncoder:
         of_numbers, doubtful = self._number_terms.apply(runs, count)
         values = [column for run in runs for column in run.T]
         for position, own in others.items():
-            values.insert(position, own)
+            text = self.evaluator.texts.get(position)
+            values.insert(position, text.effect(own) if text else own)
         for position in (*doubtful, *self._transformed):
             x = np.asarray(values[position], float)
             if not np.isfinite(x).all():
@@ -93,7 +97,9 @@ class InputEncoder:
                     surprises.add("missing", position, int(np.count_nonzero(np.isnan(x))))
             self._extrapolation.count_far(position, x, surprises)
         self._extrapolation.count_unpaired(values, surprises)
-        return Rows(count, values, of_numbers)
+        return Rows(
+            count, values, of_numbers, words={at: others[at] for at in self.evaluator.texts}
+        )
 
     def notices(self, surprises: Surprises) -> list[Note]:
         if not surprises:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from foldwise.columns.inputs import Input, LabelInput, transformed
+from foldwise.columns.inputs import Input, LabelInput, NumberInput, transformed
 from foldwise.numerics.arrays import Array
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Locate
@@ -38,6 +38,7 @@ class NoiseFactors(Struct, frozen=True, omit_defaults=True):
     def of(self, entry: Input, column: pl.Series, locate: Locate) -> Array:
         if isinstance(entry, LabelInput):
             return self.at(LevelLookup(entry.levels)(column))
+        assert isinstance(entry, NumberInput)
         return self.at(transformed(column, entry.transforms, locate))
 
 

@@ -59,7 +59,9 @@ class PlainRows:
             if isinstance(entry, LabelInput)
         }
         has_codes = any(notation.missing_codes for notation in model.notations.values())
-        self._is_usable = bool(self._columns and not model.derived and not has_codes) and all(
+        self._is_usable = bool(
+            self._columns and not (model.derived or has_codes or encoder.evaluator.texts)
+        ) and all(
             name and tidy_name(name) == name and not lost_scale(name, model.notations.get(name))
             for name in self._columns
         )

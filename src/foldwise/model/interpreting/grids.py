@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.columns.inputs import Input, LabelInput, NumberInput, transformed
+from foldwise.columns.inputs import LabelInput, NumberInput, TextInput, transformed
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.errors import InputError
 from foldwise.model.evaluator import input_kinds, source_kinds
@@ -18,11 +18,13 @@ from foldwise.reading.cells.converting import Conversion, convert
 from foldwise.reading.levels import LevelLookup
 
 
-def inputs_of(model: ModelData, column: str) -> dict[int, Input]:
-    return {at: entry for at, entry in enumerate(model.inputs) if entry.column == column}
+def inputs_of(model: ModelData, column: str) -> dict[int, NumberInput | LabelInput]:
+    """A text has no grid."""
+    each = enumerate(model.inputs)
+    return {at: e for at, e in each if e.column == column and not isinstance(e, TextInput)}
 
 
-def plainest(model: ModelData, column: str) -> Input:
+def plainest(model: ModelData, column: str) -> NumberInput | LabelInput:
     """The input that describes a column: its labels, or else its least transformed number."""
     own = inputs_of(model, column).values()
     return min(own, key=lambda e: len(e.transforms) if isinstance(e, NumberInput) else -1)
@@ -96,7 +98,7 @@ def given_cells(model: ModelData, column: str, values: Any) -> pl.Series:
     return pl.Series(column, entry.levels, pl.String).gather(places)
 
 
-def as_input(entry: Input, cells: pl.Series) -> Array:
+def as_input(entry: NumberInput | LabelInput, cells: pl.Series) -> Array:
     if isinstance(entry, LabelInput):
         return LevelLookup(entry.levels)(cells)
     return transformed(cells, entry.transforms, lambda _: "--at")

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from foldwise.columns.inputs import LabelInput, row_weights, shown
+from foldwise.columns.inputs import LabelInput, NumberInput, TextInput, row_weights, shown
 from foldwise.errors import InputError
 from foldwise.messages import say, worded
 from foldwise.model.applying.encoding import InputEncoder
@@ -98,6 +98,7 @@ class DriftMeter:
             if isinstance(entry, LabelInput):
                 found.append(np.bincount(x, w, len(entry.levels) + 1))
             else:
+                x = x[:, 0] if isinstance(entry, TextInput) else x  # a text is told by its effect
                 found.append(_in_bins(x, self.reference.numbers[name], w))
         sums = (rows.count, rows.count) if w is None else (w.sum(), w @ w)
         return BinWeights(np.concatenate(found, dtype=float), *sums)
@@ -139,7 +140,8 @@ class DriftMeter:
                 yield title, *_level_bins(entry, new, rows, trained), trained
             else:
                 bins = self.reference.numbers[name]
-                labels = _bin_names(bins, is_date=entry.is_date and name == entry.column)
+                is_date = isinstance(entry, NumberInput) and entry.is_date
+                labels = _bin_names(bins, is_date=is_date and name == entry.column)
                 yield title, labels, np.array(bins.shares), take(len(bins.shares)), sampled
 
 

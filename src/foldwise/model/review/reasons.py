@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.errors import InputError
-from foldwise.model.evaluator import Evaluator, Rows, average_inputs, offset_name
+from foldwise.model.evaluator import Evaluator, Rows, average_inputs, effect_name, offset_name
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 
@@ -55,7 +55,8 @@ class Reasons:
 
     def columns(self, rows: Rows, predicted: Array) -> dict[str, pl.Series]:
         """`reason[1]`, `reason_size[1]` and so on. They are empty where a row has no more."""
-        sizes, every = self._sizes(rows, predicted), np.arange(rows.count)
+        contrast = self._contrast(predicted)
+        sizes, every = self._sizes(rows, contrast), np.arange(rows.count)
         strengths = sizes * self._sign if self._sign else abs(sizes)
         names, columns = pl.Series([*self._averages, None], dtype=pl.String), {}
         for rank in range(1, self._count + 1):
@@ -63,17 +64,32 @@ class Reasons:
             is_reason = strengths[every, best] > 0
             strengths[every, best] = 0
             size = np.where(is_reason, sizes[every, best], np.nan)
-            columns[f"reason[{rank}]"] = names.gather(np.where(is_reason, best, len(names) - 1))
+            reasons = names.gather(np.where(is_reason, best, len(names) - 1))
+            columns[f"reason[{rank}]"] = self._with_words(reasons, rows, contrast * size[:, None])
             columns[f"reason_size[{rank}]"] = pl.Series(size, nan_to_null=True)
         return columns
 
-    def _sizes(self, rows: Rows, predicted: Array) -> Array:
+    def _with_words(self, reasons: pl.Series, rows: Rows, ways: Array) -> pl.Series:
+        """A text is followed by its words that push the same way, as in `review: stale, broken`."""
+        for position, words in rows.words.items():
+            name, text = (
+                effect_name(self._evaluator.model, [position]),
+                self._evaluator.texts[position],
+            )
+            if own := (reasons == name).arg_true().to_list():
+                each = (", ".join(text.behind(words, row, ways[row])) for row in own)
+                reasons.scatter(own, [f"{name}: {named}" if named else name for named in each])
+        return reasons
+
+    def _contrast(self, predicted: Array) -> Array:
+        if (margins := self._evaluator.model.margins) == 1:
+            return np.ones((1, 1))
+        explained = predicted if self._class is None else np.array([self._class])
+        return np.where(explained[:, None] == np.arange(1, margins + 1), 1, -1 / margins)
+
+    def _sizes(self, rows: Rows, contrast: Array) -> Array:
         """(rows, effects), and a last column of zeros, so that there is always one."""
-        parts, margins = self._evaluator.contributions(rows), self._evaluator.model.margins
-        contrast = np.ones((1, 1))
-        if margins > 1:
-            explained = predicted if self._class is None else np.array([self._class])
-            contrast = np.where(explained[:, None] == np.arange(1, margins + 1), 1, -1 / margins)
+        parts = self._evaluator.contributions(rows)
         sizes = np.zeros((rows.count, len(self._averages) + 1))
         for position, (name, average) in enumerate(self._averages.items()):
             moved = parts[name] - average

@@ -15,6 +15,7 @@ from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, b
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.pairs import pair_elements
 from foldwise.report.sections.readings import read_off
+from foldwise.report.sections.words import word_card
 from foldwise.report.summary.what_matters import describe_reversal
 from foldwise.views.captions import describe_cut
 from foldwise.views.codes import codes_of
@@ -81,8 +82,10 @@ def elements(found: Findings, average: Averages, trends: Trends) -> Iterator[Ele
             describe_cut(len(top), len(ranked), "largest"),
         ),
     )
-    if columns := [effect.inputs[0] for effect in ranked if len(effect.inputs) == 1]:
+    alone = [effect.inputs[0] for effect in ranked if len(effect.inputs) == 1]
+    if columns := [position for position in alone if position not in parts.evaluator.texts]:
         yield from _column_elements(average, trends, columns)
+    yield from (word_card(average, at) for at in alone if at in parts.evaluator.texts)
     yield from pair_elements(average)
     if left_out := sentences(*describe_left_out(found.model, _MOST_LEFT_OUT)):
         yield Prose(left_out, say("Columns that were left out"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.columns.inputs import LabelInput
+from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.report.sections.averages import Averages
@@ -19,6 +19,7 @@ def read_off(average: Averages, position: int) -> str:
         x = common_levels(entry)
         places = [f"'{entry.level_name(level)}'" for level in x]
     else:
+        assert isinstance(entry, NumberInput)
         x = _inner(average, position)
         places = [written(entry, value, np.ptp(x) / 2) for value in x]
     if len(x) < 2:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from foldwise.columns.inputs import LabelInput
+from foldwise.columns.inputs import NumberInput
 from foldwise.inference.importance import Inputs, Parts, ranked
 from foldwise.messages import say, say_counted, sentences
 from foldwise.model.schema import ModelData
@@ -52,7 +52,7 @@ def describe_what_matters(found: Findings, average: Averages, trends: Trends) ->
 def _reading(average: Averages, trends: Trends, inputs: Inputs) -> str:
     """For an effect that no one slope tells."""
     parts = average.parts
-    if inputs[1:]:
+    if inputs[1:] or inputs[0] in parts.evaluator.texts:
         return describe_effect(parts, inputs, average.found.sample)
     is_straight = lone_slope(parts, inputs) and not is_in_product(parts, inputs[0])
     if parts.model.margins == 1 and (is_straight or trends.overlap(inputs[0])):
@@ -100,7 +100,7 @@ def _is_worth_naming(parts: Parts, trends: Trends, inputs: Inputs) -> bool:
 
 def _directions(parts: Parts, trends: Trends, positions: list[int]) -> Iterator[str]:
     model = parts.model
-    numbers = [p for p in positions if not isinstance(model.inputs[p], LabelInput)]
+    numbers = [p for p in positions if isinstance(model.inputs[p], NumberInput)]
     codes = [p for p in numbers if len(codes_of(parts, p))]  # they have no trend of their own
     overlaps = {p: overlap for p in numbers if p not in codes and (overlap := trends.overlap(p))}
     opposed = [parts.name((p,)) for p, overlap in overlaps.items() if overlap.is_reversed]

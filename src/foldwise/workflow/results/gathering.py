@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from foldwise.columns.inputs import TextInput
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.retransformation import with_correction
 from foldwise.messages import say
@@ -202,7 +203,10 @@ def _shape_scores(model: Model, outcome: Outcome, validation: HeldOut | None) ->
 def _left_out(model: Model, outcome: Outcome) -> dict[int, LeftOut]:
     """By the input's position."""
     if (found := outcome.searched) is None or outcome.final is None:
-        return {}
+        unread = (
+            at for at, e in enumerate(model.inputs) if isinstance(e, TextInput) and not e.means
+        )
+        return {at: LeftOut(model.inputs[at].column, "useless") for at in unread}
     used, left_out = {i for term in outcome.final.fit.spec.terms for i in term.inputs}, {}
     for position, entry in enumerate(model.features):
         if position in used:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from foldwise.columns.inputs import LabelInput
+from foldwise.columns.inputs import LabelInput, TextInput
 from foldwise.engine.places.source import Place
 from foldwise.inference.calibration import (
     FEWEST_ROWS,
@@ -130,7 +130,9 @@ def _tried_inputs(model: Model) -> list[int]:
     """In a wide model, those that move the prediction most."""
     by_size = sorted(model.importance, key=lambda effect: -effect.size)
     inputs = [*(at for effect in by_size for at in effect.inputs), *range(len(model.inputs))]
-    return list(dict.fromkeys(inputs))[:_MOST_TRIED]
+    # A text's effect was fitted to these very rows, so it would pass for a guide to their errors.
+    usable = (at for at in dict.fromkeys(inputs) if not isinstance(model.inputs[at], TextInput))
+    return list(usable)[:_MOST_TRIED]
 
 
 def _column(model: Model, rows: UsedRows, position: int) -> Column:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from foldwise.columns.inputs import NumberInput
+from foldwise.columns.inputs import NumberInput, TextInput
 from foldwise.inference.importance import UsedRows
 from foldwise.model.evaluator import Evaluator, Rows, effect_name
 from foldwise.model.review.drift import predicted_values
@@ -29,6 +29,11 @@ def summarise_training(model: ModelData, sample: UsedRows, weighted_by: str | No
         for entry, x in zip(model.features, rows.values, strict=False)
         if isinstance(entry, NumberInput)
     }
+    texts = {
+        entry.name: next(bin_numbers([x[:, 0]], w, 10))
+        for entry, x in zip(model.features, rows.values, strict=False)
+        if isinstance(entry, TextInput)
+    }
     bins = bin_numbers(list(numbers.values()), w, 10 if len(numbers) <= _MOST_WITH_TENTHS else 5)
     evaluator = Evaluator(model)
     predicted = predicted_values(model, _margins(evaluator, rows))
@@ -37,7 +42,8 @@ def summarise_training(model: ModelData, sample: UsedRows, weighted_by: str | No
         {
             entry.name: _flag_bins(entry, x, sampled.shares[-1]) or sampled
             for (entry, x), sampled in zip(numbers.items(), bins, strict=True)
-        },
+        }
+        | texts,
         tuple(bin_numbers(predicted, w, 10)),
         weighted_by,
         _averages(evaluator, rows, w),
