@@ -26,6 +26,7 @@ from foldwise.workflow.search.sizes import (
     told_by,
 )
 from foldwise.workflow.search.splits import Split, Splits
+from foldwise.workflow.search.unasked import without_idle
 
 # The straight model stays if it is better by so many standard errors, and by this share.
 _CLEARLY, _ABOUT_AS_WELL = 2.0, 0.02
@@ -37,6 +38,10 @@ class OpenSearch:
         """`baseline` is the folds' loss with no column."""
         self.splits, self.options, self.baseline = splits, row_sets.options, baseline
         self.wishes, self.family = _wishes(row_sets), splits.training.straight.train.family
+        design = row_sets.training.design
+        parts = {own.name for own in row_sets.prepared.derived if own.part}
+        inputs = enumerate([*design.numbers, *design.labels])
+        self.calendar = [position for position, entry in inputs if entry.column in parts]
         self.looks, training = True, splits.training
         if not training.catalogue.table.is_short:
             # Where every row has shown that nothing bends, the folds need not look again.
@@ -125,7 +130,7 @@ class OpenSearch:
     def _path(self, split: Split, fit: Fit) -> tuple[Path, Array]:
         """And for a fold, its held-out loss at each size."""
         grower, adjusters = self._grower(split), self.adjusters.get(split.catalogue, {})
-        fit = adjusted(grower.with_pairs(fit), adjusters).released()
+        fit = adjusted(without_idle(grower.with_pairs(fit), self.calendar), adjusters).released()
         kept = {*((i,) for i in self.wishes.focus), *(inputs for _, inputs in adjusters)}
         twins: dict[Effect, float] = {(i,): grower.bar(fit, "curve") for i in split.catalogue.twins}
         path = path_of(fit, kept, twins)

@@ -1,0 +1,25 @@
+"""Columns that the user never gave, such as a date's weekday, need evidence to be candidates."""
+
+from collections.abc import Collection
+
+from foldwise.fitting.evidence import Dropping
+from foldwise.fitting.fit import Fit
+from foldwise.workflow.search.sizes import effects_of
+
+_BAR = 2.0  # in log evidence. Each date brings several, so chance would often let one in
+
+
+def without_idle(fit: Fit, unasked: Collection[int]) -> Fit:
+    """Without those of these inputs that are in no pair, and say too little alone."""
+    if not unasked:
+        return fit
+    effects, dropping = effects_of(fit), Dropping(fit)
+    paired = {position for effect in effects if effect[1:] for position in effect}
+    alone = [effects[at,] for at in unasked if (at,) in effects and at not in paired]
+    # Of two that tell one story, the second gains once the first has gone.
+    for terms in sorted(alone, key=dropping.gain)[: len(effects) - 1]:
+        if dropping.gain(terms) < _BAR:
+            dropping.drop(terms)
+    if len(dropping.terms) == len(fit.spec.terms):
+        return fit
+    return fit.with_terms(dropping.terms).at_optimum()
