@@ -106,3 +106,11 @@ def test_korean_classes_from_a_text_alone(tmp_path):
     assert list(result.model.predict({"comment": ["어제 상품은 그냥 불량이네요"]})) == ["low"]
     result.report(tmp_path / "report.html")
     assert "불량" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_text_beside_a_long_label():
+    data, shop = comments(600)[0], np.arange(600) % 130
+    effect = np.random.default_rng(3).normal(size=130)[shop]
+    data = data.with_columns(shop=pl.Series([f"s{k}" for k in shop]), y=data["y"] + effect)
+    model = foldwise.fit(data, "y", no_report=True).model
+    assert np.std(model.predict(data) - data["y"].to_numpy()) < 0.4

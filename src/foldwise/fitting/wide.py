@@ -11,7 +11,7 @@ from scipy import sparse
 
 from foldwise.numerics.arrays import Array, Sparse, scramble
 
-_TOLERANCE, _MOST_STEPS = 1e-4, 500
+_TOLERANCE, _MOST_STEPS = 1e-3, 500
 _PROBES = 3  # their error in a text's degrees of freedom d is below √(2d / 3)
 
 

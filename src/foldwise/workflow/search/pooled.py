@@ -71,7 +71,7 @@ def _slope_promises(
     catalogue: Catalogue, residuals: Residuals, inputs: Sequence[int]
 ) -> Iterator[Promise]:
     numbers = [i for i in inputs if i in catalogue.slopes and not catalogue.is_directed(i)]
-    for label in (i for i in inputs if i >= catalogue.numbers):
+    for label in (i for i in inputs if catalogue.numbers <= i < catalogue.texts.start):
         if (levels := len(catalogue.fold_map.shares[label - catalogue.numbers])) <= _MANY_LEVELS:
             continue
         cells = [part.readings[label] for part in residuals.parts]

@@ -13,6 +13,7 @@ from foldwise.workflow.search.growing import Grower, Wishes
 from foldwise.workflow.search.outcome import Outcome
 from foldwise.workflow.search.residuals import Residuals
 from foldwise.workflow.search.splits import Splits
+from foldwise.workflow.search.word_penalty import with_word_penalty
 
 _EFFORT = Effort(updates=60, settled=1e-3)
 _CURVE_COLUMNS, _PAIR_COLUMNS = 12, 40  # to begin with; a crowded term gets more
@@ -34,7 +35,8 @@ def fit_stated(splits: Splits) -> Outcome:
             fit = settled(fit)
         return split.finished(fit)
 
-    return splits.outcome(splits.each(fitted), splits.training.straight.train.family)
+    family = splits.training.straight.train.family
+    return splits.outcome(with_word_penalty(splits, splits.each(fitted), family), family)
 
 
 def _spec(catalogue: Catalogue) -> Spec:
