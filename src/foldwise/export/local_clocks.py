@@ -51,7 +51,7 @@ def _changes(zone: str) -> tuple[list[float], list[float]]:
 
     def offset_at(moments: Array) -> Array:
         there = pl.Series(moments).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)
-        return there.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() - moments
+        return np.asarray(there.dt.replace_time_zone(None).dt.epoch("ms").to_numpy() - moments)
 
     daily = offset_at(_DAYS * _DAY)
     last = np.flatnonzero(np.diff(daily))

@@ -41,8 +41,9 @@ class Axis:
     def place(self, readings: Readings) -> Place:
         key = self.input, self.knots.tobytes(), len(self.levels)
         if key not in readings.known:
-            x = readings[self.input] % self.period if self.period else readings[self.input]
+            x = readings[self.input]
             if len(self.knots):
+                x = x % self.period if self.period else x
                 readings.known[key] = locate(self.knots, x, self.apart, compiled=readings.is_long)
             else:
                 readings.known[key] = self.place_of_level[x], None

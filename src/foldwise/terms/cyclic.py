@@ -20,7 +20,7 @@ def cyclic_knots(seen: Distribution, period: float, segments: int) -> Array:
     else:
         inner = np.linspace(0, period, segments + 1)[1:-1]
         inner = rounded(inner, np.full(len(inner), period / segments))
-    return np.r_[0, inner, period]
+    return np.concatenate([[0], inner, [period]])
 
 
 def cyclic_axis(position: int, seen: Distribution, knots: Array, *, for_pair: bool) -> Axis:
