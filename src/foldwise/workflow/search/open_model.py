@@ -27,6 +27,7 @@ from foldwise.workflow.search.sizes import (
 )
 from foldwise.workflow.search.splits import Split, Splits
 from foldwise.workflow.search.unasked import without_idle
+from foldwise.workflow.search.word_penalty import with_word_penalty
 
 # The straight model stays if it is better by so many standard errors, and by this share.
 _CLEARLY, _ABOUT_AS_WELL = 2.0, 0.02
@@ -57,6 +58,7 @@ class OpenSearch:
     def run(self) -> Outcome:
         splits, most = self.splits, self.wishes.most_effects
         fits = self._with_link(splits.each(self._with_curves))
+        fits = with_word_penalty(splits, fits, self.family)
         paths, by_size = zip(
             *splits.each(lambda at: self._path(splits.every[at], fits[at])), strict=True
         )
