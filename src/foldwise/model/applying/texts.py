@@ -1,5 +1,6 @@
 """What a text adds to the margins, and the words that it owes that to."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +34,7 @@ class Text:
     @cached_property
     def shares(self) -> Array:
         """Of the training rows that have each word."""
-        return np.exp(1 - np.array(self.entry.rarities))
+        return np.asarray(np.exp(1 - np.array(self.entry.rarities)))
 
     @cached_property
     def word_effects(self) -> Array:
@@ -47,9 +48,9 @@ class Text:
         return int(np.argmax(self.shares @ np.square(self.word_effects)))
 
     def strongest(self, way: int, count: int) -> list[int]:
-        """The words that most raise (+1) or lower (−1) that margin. Shrinkage has held the rare
-        ones back already."""
-        sizes = way * self.weights[:, self.margin]
+        """The words that most raise (+1) or lower (−1) that margin, over all the rows."""
+        spreads = np.sqrt(np.abs(self.shares * (1 - self.shares)))
+        sizes = way * self.word_effects[:, self.margin] * spreads
         return self._distinct(np.arange(len(sizes)), sizes, count, 20 * count)
 
     def behind(self, words: Sparse, row: int, contrast: Array) -> list[str]:
@@ -59,8 +60,18 @@ class Text:
         sizes = words.data[span] * (self.weights[places] @ contrast)
         return [self.entry.words[at] for at in self._distinct(places, sizes, _NAMED, _WEIGHED)]
 
+    @cached_property
+    def _is_readable(self) -> Array:
+        """Two syllables from the middle of Korean words mean nothing to a reader."""
+        longer = [word for word in self.entry.words if re.fullmatch("[가-힣]{3,}", word)]
+        inner = {word[at : at + 2] for word in longer for at in range(1, len(word) - 1)}
+        inner -= {word[:2] for word in longer}
+        inner -= {part for word in self.entry.words if " " in word for part in word.split()}
+        return np.array([word not in inner for word in self.entry.words], bool)
+
     def _distinct(self, places: Array, sizes: Array, count: int, weighed: int) -> list[int]:
         """Of a word, its pieces and its pairs, only one is named; a whole word, if there is one."""
+        sizes = sizes * self._is_readable[places]
         order = np.argsort(-sizes, kind="stable")[:weighed]
         named: list[int] = []
         for at in places[order[sizes[order] > 0]].tolist():
