@@ -26,6 +26,7 @@ from foldwise.terms.words import Words
 S = TypeVar("S")
 # A table within both of these is short: it is brought into this process, wherever it lives.
 SHORT_ROWS, _SHORT_NUMBERS = 30_000, 15_000_000
+_MOST_CELLS = 1500
 
 
 def uniform(block: Block) -> Array:
@@ -88,7 +89,7 @@ class Table:
         rows = mix @ problem.moments.rows
         share = min(1.0, SHORT_ROWS / rows, _SHORT_NUMBERS / (rows * self.layout.dense))
         self.is_short = share == 1
-        self.dense_type = (np.float64 if precise else np.float32) if self.is_short else None
+        self.dense_type = np.float64 if precise else np.float32
         drawn = self.source.reduce(functools.partial(_sampled, share))
         # What is learned from x alone, such as knots, needs no more than a sample.
         self.sample = Readings(in_order(drawn, self.layout.width), self.layout)
@@ -99,6 +100,12 @@ class Table:
             own = [block for block in drawn if self._part_of_cell[block.cell] == part]
             self.parts[int(part)] = Readings(in_order(own, self.layout.width), self.layout)
         self._shared: dict[Spec, Keyed[Quadratic]] = {}
+
+    def columns(self, spec: Spec) -> Columns:
+        """Entries lose to matrix products once their two-way tables outgrow the cache."""
+        if not self.is_short and (entries := Columns(spec, None)).width <= _MOST_CELLS:
+            return entries
+        return Columns(spec, self.dense_type)
 
     def cells(self, mix: Array) -> Source:
         return View(self.problem.source, functools.partial(_in_cells, mix))
@@ -114,7 +121,7 @@ class Table:
     def at_zero(self, spec: Spec) -> Keyed[Quadratic]:
         """By part. Squared error needs no more, so one pass serves every fit of these terms."""
         if spec not in self._shared:
-            columns = Columns(spec, self.dense_type)
+            columns = self.columns(spec)
             kernel = Measure(columns, np.zeros((len(spec.owner), 1, 1)), with_information=True)
             if self.is_short:
                 found = Keyed({at: kernel([columns.of(own)]) for at, own in self.parts.items()})
@@ -140,7 +147,7 @@ class Rows:
     def columns(self, spec: Spec) -> Columns:
         if self._columns is None or self._columns.spec is not spec:
             self.release()
-            self._columns = Columns(spec, self.table.dense_type)
+            self._columns = self.table.columns(spec)
             self._blocks = [self._columns.of(readings) for readings in self.parts]
         return self._columns
 

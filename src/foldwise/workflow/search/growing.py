@@ -23,6 +23,7 @@ from foldwise.workflow.search.screening import Promise, promising_curves, promis
 
 EFFORT = Effort(updates=6, settled=0.3, pull=0.3)
 MOST_COLUMNS = 1300  # for one output
+_MOST_WORK, _LEAST_SHAPED = 1e10, 300
 _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
 _LEAST_EVIDENCE, _ON_TRIAL = 1.0, 0.3  # until the last round, this share of the bar will do
 _CODE_DOUBT = 3.0  # in log odds: most whole numbers are amounts
@@ -148,7 +149,7 @@ class Grower:
         return fit if sum(t.width for t in terms) == len(fit.spec.owner) else fit.with_terms(terms)
 
     def _widened(self, fit: Fit) -> list[Term]:
-        room, terms = MOST_COLUMNS / math.sqrt(len(fit.b)) - fit.spec.border, []
+        room, terms = _most_columns(fit) - fit.spec.border, []
         for term in fit.spec.terms:
             if isinstance(term, Smooth) and term.kind in _SHAPES and fit.local is not None:
                 used = fit.freedom[fit.spec.spans[term.key]].sum() / max(len(fit.b) - 1, 1)
@@ -161,7 +162,7 @@ class Grower:
     def _joined(self, fit: Fit, residuals: Residuals, new: Sequence[tuple[Smooth, Promise]]) -> Fit:
         """Widened, and with the new terms that there is room for."""
         terms = self._widened(fit)
-        room = MOST_COLUMNS / math.sqrt(len(fit.b)) - sum(t.width for t in terms)
+        room = _most_columns(fit) - sum(t.width for t in terms)
         room += len(fit.spec.owner) - fit.spec.border
         least = _NEGLIGIBLE * fit.local.loss / fit.dispersion / 2 if fit.local else 0
         for term, promise in new:
@@ -193,6 +194,13 @@ class Grower:
         if sum(term.width for term in terms) == len(fit.spec.owner):
             return fit
         return fit.with_terms(terms).at_optimum()
+
+
+def _most_columns(fit: Fit) -> float:
+    """A pass costs rows × columns², so on a long table the shapes get fewer."""
+    straight = sum(term.width for term in fit.spec.straight)
+    shaped = max(_LEAST_SHAPED, math.sqrt(_MOST_WORK / fit.rows.count))
+    return min(MOST_COLUMNS / math.sqrt(len(fit.b)), straight + shaped)
 
 
 def _drop_below(dropping: Dropping, terms: Collection[Term], bars: dict[str, float]) -> None:
