@@ -41,8 +41,8 @@ class OpenSearch:
         self.wishes, self.family = _wishes(row_sets), splits.training.straight.train.family
         design = row_sets.training.design
         parts = {own.name for own in row_sets.prepared.derived if own.part}
-        inputs = enumerate([*design.numbers, *design.labels])
-        self.calendar = [position for position, entry in inputs if entry.column in parts]
+        columns = [own.column for own in design.numbers] + [own.column for own in design.labels]
+        self.calendar = [position for position, name in enumerate(columns) if name in parts]
         self.looks, training = True, splits.training
         if not training.catalogue.table.is_short:
             # Where every row has shown that nothing bends, the folds need not look again.
