@@ -14,6 +14,7 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.families import Family
 from foldwise.fitting.catalogue import Catalogue
 from foldwise.fitting.fit import Fit
+from foldwise.fitting.later import Later
 from foldwise.fitting.tables import ByCell, Tables, identify, level_ends, tabulate
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Solution, Status
@@ -27,6 +28,7 @@ class Additive:
     catalogue: Catalogue
     straight: Trained  # the straight model of the same rows
     family: Family  # that scores it
+    later: Later | None = None
 
     @cached_property
     def train(self) -> TrainingSet:
@@ -42,6 +44,7 @@ class Additive:
         identify(tables, catalogue, b.shape[1])
         if not catalogue.design.states_additive:  # a formula's straight parts carry on
             tables.limits = level_ends(tables, catalogue, b.shape[1])
+        tables.limits |= self.later.limits if self.later else {}
         return tables
 
     def training_loss(self) -> float:
@@ -79,6 +82,8 @@ def as_validation(models: list[Additive], held: list[Array]) -> Validation:
     by_problem: dict[Problem, dict[int, tuple[TrainingSet, Tables]]] = {}
     for model, cells in zip(models, held, strict=True):
         own = model.train, tabulate(model.fit, model.fit.b.T * model.fit.spec.margin_unit)
+        if model.later:
+            own = own[0], model.later.onward(model.fit, model.catalogue).before(own[1])
         by_cell = by_problem.setdefault(model.straight.problem.whole, {})
         by_cell |= dict.fromkeys(np.flatnonzero(cells).tolist(), own)
     rounds = []

@@ -17,6 +17,7 @@ from foldwise.errors import InputError
 from foldwise.messages import row_count, say, sentences
 from foldwise.model.applying.derived_columns import deriver_for, known_labels
 from foldwise.model.applying.encoding import InputEncoder
+from foldwise.model.applying.holiday_dates import count_unlisted, listed_years, unlisted_note
 from foldwise.model.applying.restored_rows import restore_data_rows
 from foldwise.model.applying.spread import Spread
 from foldwise.model.evaluator import Evaluator, Rows, input_kinds, source_kinds
@@ -132,6 +133,7 @@ class Predictor:
         self._found |= {name: name for name in deriver.derived}
         self._numbers = [self._found[name] for name in self._encoder.numbers]
         self._others = [*(entry.column for entry in self._encoder.others.values()), *more]
+        self._years = {name: own for name, own in listed_years(model).items() if name in kinds}
         known = known_labels(model)
         levels = {self._found[name]: known[name] for name in known.keys() & kinds}
         wanted = {self._found[name]: kind for name, kind in kinds.items()}
@@ -152,6 +154,9 @@ class Predictor:
             partition.load_numbers([found[name]])
 
         rows = encoder.encode(partition.rows, runs, others, surprises, refuse_infinite)
+        for name, years in self._years.items():
+            dates = partition.load([found[name]]).to_series().to_numpy()
+            surprises.add("unlisted", name, count_unlisted(dates, years))
         if self.model.offsets:
             target = frame.get_column(self.model.target.column, default=None)
             used = np.full(rows.count, True) if target is None else target.is_not_null().to_numpy()
@@ -210,6 +215,8 @@ class Predictor:
 
     def notices(self) -> list[Note]:
         notices = [*self.table.notes, *self._doubts, *self._encoder.notices(self._surprises)]
+        for name, count, _ in self._surprises.of("unlisted"):
+            notices.append(unlisted_note(name, count, self._years[name]))
         for _, count, _ in self._surprises.of("no size"):
             if precision := self.model.inference.precision:
                 message = say(

@@ -25,6 +25,7 @@ from foldwise.design.building import build_design
 from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
+from foldwise.engine.rows.from_table import Assignment
 from foldwise.errors import InputError
 from foldwise.inference.importance import UsedRows
 from foldwise.messages import joined, say, sentences
@@ -46,6 +47,7 @@ from foldwise.workflow.calendar import (
 )
 from foldwise.workflow.findings import Role
 from foldwise.workflow.fixed_effects import check_absorbing
+from foldwise.workflow.holidays import Holidays, find_holidays
 from foldwise.workflow.listed_roles import list_roles
 from foldwise.workflow.named_columns import SearchColumns, resolve_columns
 from foldwise.workflow.random_intercepts import check_random
@@ -69,6 +71,7 @@ class Prepared:
     promised: dict[str, int]  # the directions, by the columns that the user named
     derived: tuple[Derivation, ...]  # the table's columns that the formula computes
     search_columns: SearchColumns
+    holidays: tuple[Holidays, ...] = ()
 
     @property
     def uses_group(self) -> bool:
@@ -88,7 +91,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     columns = resolve_columns(options, raw.columns)
     formula, selection = columns.formula, columns.selection
     dated = may_have_calendar(columns, options)
-    local = calendar_sources(formula.derived).union(dated)
+    local = calendar_sources(formula.derived).union(formula.features if options.holidays else dated)
     table = raw.typed(columns.stored_kinds, place.map, local=local)
     parts = calendar_parts(dated, table, raw.columns)
     derived = (*bind(formula.derived, table, columns.kinds), *parts)
@@ -147,14 +150,18 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     outcome = outcome.with_link(options.link)
     _check_task(options, outcome, selection)
     _check_link(outcome, formula, selection)
-    design = build_design(
-        formula,
-        table.kinds,
-        profile,
-        max(options.degrees),
-        columns.penalty_factors,
-        columns.directions,
-    )
+
+    def designed() -> Design:
+        return build_design(
+            formula,
+            table.kinds,
+            profile,
+            max(options.degrees),
+            columns.penalty_factors,
+            columns.directions,
+        )
+
+    design = designed()
     if formula.absorbed:
         check_absorbing(formula, outcome, design)
     check_random(design, outcome, profile)
@@ -177,11 +184,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         links = Links(copies, selection, table, place.map, MemoryPlan(place.spare()).spare_bytes)
         plan = plan_around_copies(links, outcome, profile, request)
         selection = replace(selection, compared=tuple(copies.keys.lookups))
-        # A row beside its own copy would look like a column that determines the target.
-        sample = profile.sample.without_copies(
-            copies.keys(profile.sample.frame(copies.keys.lookups))
-        )
-        profile = replace(profile, sample=sample)
+        profile = _sampled_once(profile, copies)
     notes += [*useless, *more, *plan.notes]
     is_plain_number = (
         columns.task is None and outcome.family().is_quadratic and not target.transforms
@@ -200,6 +203,14 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     dependence = Dependence()
     if not (selection.splitting or design.groupings):
         dependence = Dependence.among(numbers, labels, profile)
+    days = [name for name in formula.features if name in dates]
+    assignment = Assignment(selection, outcome, plan.splitter(0))
+    holidays = find_holidays(days, dated, options.holidays, table, assignment, plan.training, place)
+    if special := tuple(own.derivation for own in holidays):  # they waited for the test rows
+        formula, parts = with_parts(formula, special), (*parts, *special)
+        derived, table = (*derived, *special), _deriver(special, formula, selection).extend(table)
+        profile = _profile(table, formula, selection, place)
+        design, profile = designed(), _sampled_once(profile, copies) if copies else profile
     roles = list_roles(raw, replace(columns, formula=formula), design, profile, useless)
     can_bend = any(len(profile.numbers[number.atom].values) > 2 for number in design.numbers)
     return Prepared(
@@ -217,7 +228,14 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         columns.promised,
         derived,
         with_parts_unpaired(columns.search, parts, profile),
+        holidays,
     )
+
+
+def _sampled_once(profile: Profile, copies: Copies) -> Profile:
+    """A row beside its own copy would look like a column that determines the target."""
+    keys = copies.keys(profile.sample.frame(copies.keys.lookups))
+    return replace(profile, sample=profile.sample.without_copies(keys))
 
 
 def _error_kind(

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from foldwise.columns.derived.days import ORDINARY, Day
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.messages import Message, say
 from foldwise.reading.table import Kind
@@ -25,7 +26,7 @@ PRECEDENCE = {"|": 1, "&": 2, "!": 3, **dict.fromkeys(COMPARISONS, 4), "+": 5, "
 PRECEDENCE |= {"*": 6, "/": 6, "negate": 7, "^": 8}
 _OPERAND_COUNTS = {
     **dict.fromkeys(["column", "is", "number", "text"], range(1)),
-    **dict.fromkeys([*FUNCTIONS, "!", "negate"], range(1, 2)),
+    **dict.fromkeys([*FUNCTIONS, "!", "negate", "holiday"], range(1, 2)),
     **dict.fromkeys([*COMPARISONS, "-", "/", "^"], range(2, 3)),
     **dict.fromkeys(CHAINS, range(2, MOST_PARTS)),
 }
@@ -46,6 +47,7 @@ class Expression(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     keeps_case: bool = False  # whether the text must match in its own case
     breaks: tuple[float | None, ...] = ()  # of `cut`, rising; None at an end is infinite
+    days: tuple[Day, ...] = ()  # of `holiday`, which gives a date's position among them, or 0
 
     def parts(self) -> Iterator["Expression"]:
         """Itself and all that it is made of, in the order in which they are written."""
@@ -98,6 +100,8 @@ class Derivation(Struct, frozen=True):
         """What the values stand for, in turn. Where there are none, a label is the number."""
         if self.part == "weekday":
             return list(WEEKDAYS)
+        if days := self.expression.days:
+            return [ORDINARY, *(day.name for day in days)]
         return ["False", "True"] if self.kind == "boolean" else self.expression.intervals
 
     @property
@@ -128,7 +132,7 @@ def written(expression: Expression, least_precedence: int = 0) -> str:
         return f"({name} == {_quoted(expression.text)})"
     if operation == "text":
         return _quoted(expression.text)
-    if operation in FUNCTIONS:
+    if operation in (*FUNCTIONS, "holiday"):
         breaks = [f"c({', '.join(map(numeral, expression.edges))})"] * (operation == "cut")
         return f"{operation}({', '.join([*map(written, operands), *breaks])})"
     if operation == "number":
@@ -184,7 +188,9 @@ def _own_fault(part: Expression) -> Message | None:
         return say("A number must be finite, except among the breaks of cut.")
     if "text" in operands and (operation not in COMPARISONS or "column" not in operands):
         return say('A text can only be compared with a column, as in I(site == "west").')
-    if operation in DATE_PARTS and operands != ["column"]:
+    if (operation == "holiday") != bool(part.days) or not all(d.is_sound for d in part.days):
+        return say("{operation} has wrong days.", operation=operation)
+    if operation in (*DATE_PARTS, "holiday") and operands != ["column"]:
         return say("{operation} takes a column of dates.", operation=operation)
     is_rising = all(low < high for low, high in pairwise(part.edges))
     if not (is_rising and 3 <= len(part.breaks) <= MOST_BREAKS) and (

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import cast
 
+from foldwise.columns.derived.days import which_day
 from foldwise.columns.derived.expressions import COMPARISONS, DATE_PARTS, Expression
 from foldwise.columns.inputs import Input, LabelInput, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
@@ -68,6 +69,9 @@ def _unguarded(ops: Ops[V], part: Expression, operands: Sequence[V]) -> tuple[V,
         return _power(ops, *operands)
     if operation == "exp":
         return exp(ops, x), ops.operate(x, ">", GREATEST_EXPONENT)
+    if operation == "holiday":
+        calendar = (_date_part(ops, own, x) for own in ("month", "day_of_month", "weekday"))
+        return which_day(ops, part.days, x, *calendar), None
     if operation == "cut":
         return _interval(ops, x, part.edges)
     return _always_defined(ops, operation, operands), None

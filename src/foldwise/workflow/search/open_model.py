@@ -59,6 +59,7 @@ class OpenSearch:
         splits, most = self.splits, self.wishes.most_effects
         fits = self._with_link(splits.each(self._with_curves))
         fits = with_word_penalty(splits, fits, self.family)
+        splits.choose_horizon(fits, self.family)
         paths, by_size = zip(
             *splits.each(lambda at: self._path(splits.every[at], fits[at])), strict=True
         )
@@ -69,6 +70,7 @@ class OpenSearch:
             size = choose_size(steady, self.baseline, splits.training.catalogue.observations, most)
         fits = splits.each(lambda at: splits.every[at].finished(paths[at].cut(size)))
 
+        splits.choose_horizon(fits, self.family)
         outcome = splits.outcome(fits, self.family)
         losses = splits.held_out_losses(fits, self.family)
         straight = np.array([fold.straight_loss() for fold in splits.folds])
@@ -138,7 +140,7 @@ class OpenSearch:
         path = path_of(fit, kept, twins)
         if split.held is None:
             return path, np.zeros(0)
-        return path, split.held_rows.losses(fit.spec, path.models, self.family)
+        return path, self.splits.losses(split, fit, path.models, self.family)
 
     def _straight_stays(self, found: Searched, excess: Array) -> bool:
         """Many faint effects, as of a spectrum, can suit one penalty for all columns better."""

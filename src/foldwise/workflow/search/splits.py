@@ -1,7 +1,7 @@
 """The rows of each additive fit in the four steps, and where that fit starts."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from foldwise.engine.problem import Problem
 from foldwise.families import Family
 from foldwise.fitting.catalogue import Catalogue
 from foldwise.fitting.fit import Effort, Fit
+from foldwise.fitting.later import Later
 from foldwise.fitting.rows import Rows, Table
 from foldwise.fitting.spec import Spec
 from foldwise.fitting.trained import Additive, as_validation
@@ -23,11 +24,13 @@ from foldwise.terms.straight import Straight
 from foldwise.tuning.search import Search, Trained
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.choosing.model_selection import ModelSelection
+from foldwise.workflow.search.by_date import later_than, unproven_columns, without_columns
 from foldwise.workflow.search.outcome import Outcome
 
 S = TypeVar("S")
 _MOST_MODELS = 10  # with more folds, neighbouring ones are held out together
 _LAST = Effort(updates=0, settled=1e-7)
+_HORIZONS = 0, 0.25, 0.5, np.inf  # in lengths of a fold
 _FIT_BYTES = 400e6  # what one fit of a short table may take
 
 
@@ -37,10 +40,12 @@ class Split:
     catalogue: Catalogue
     is_counted: bool  # whether weights are numbers of identical rows
     held: Array | None = None  # marks the cells that a fold is scored on
+    unproven: Collection[int] = ()  # the terms of holidays that its own rows do not show
 
     def start(self, spec: Spec, *, warm: bool = True) -> Fit:
         """At the straight model, or else at 0."""
         train, rows = self.straight.train, Rows(self.catalogue.table, self.straight.train.mix)
+        spec = without_columns(spec, self.unproven)
         observations = rows.weight if self.is_counted else rows.count
         inputs = len({term.inputs for term in spec.terms})
         fit = Fit.start(spec, rows, observations, 0.5 / spec.family.usual_curvature / inputs)
@@ -89,7 +94,8 @@ class Splits:
             catalogue = self.training.catalogue
             if fold.problem.whole is not training.problem.whole:  # as a spline's knots are its own
                 catalogue = self._split(fold, row_sets.training.design, [held]).catalogue
-            self.folds.append(Split(fold, catalogue, self.training.is_counted, held))
+            unproven = unproven_columns(catalogue, fold.train.mix, self._prepared.holidays)
+            self.folds.append(Split(fold, catalogue, self.training.is_counted, held, unproven))
 
         self.retraining = [self.training]  # steps 2 and 4
         if final is not training:
@@ -97,6 +103,7 @@ class Splits:
         self.every = [*self.folds, *self.retraining]
         self.catalogues = list(dict.fromkeys(split.catalogue for split in self.every))
         self.weights = [fold.held_rows.weight for fold in self.folds]
+        self.horizon = np.inf  # how far the trend carries on after a fit's last time
 
     def each(self, work: Callable[[int], S], some: slice = slice(None)) -> list[S]:
         """For these positions in `every`. Passes over a long table have threads of their own."""
@@ -109,14 +116,36 @@ class Splits:
 
     def held_out_losses(self, fits: Sequence[Fit], family: Family) -> Array:
         pairs = zip(self.folds, fits, strict=False)
-        return np.array(
-            [fold.held_rows.losses(fit.spec, [fit.b], family)[0] for fold, fit in pairs]
-        )
+        return np.array([self.losses(fold, fit, [fit.b], family)[0] for fold, fit in pairs])
+
+    def losses(self, fold: Split, fit: Fit, models: Sequence[Array], family: Family) -> Array:
+        """Of each of these parameters, on the rows that the fold holds out."""
+        if later := self._later(fold):
+            return later.onward(fit, fold.catalogue).losses(fold.held_rows, fit, models, family)
+        return fold.held_rows.losses(fit.spec, models, family)
+
+    def choose_horizon(self, fits: Sequence[Fit], family: Family) -> None:
+        """Under --time, the one with which the folds forecast best."""
+        ends = [own.last for s in (*self.folds, self.training) if (own := self._later(s))]
+        if len(ends) > 1 and (length := float(np.ptp(ends)) / (len(ends) - 1)):
+            losses = {}
+            for share in _HORIZONS:
+                self.horizon = share * length
+                losses[self.horizon] = self.held_out_losses(fits, family) @ self.weights
+            self.horizon = min(losses, key=lambda horizon: losses[horizon])
+
+    def _later(self, split: Split) -> Later | None:
+        time = self._prepared.selection.time
+        found = later_than(split.catalogue, split.straight.train.mix, time)
+        return found and replace(found, horizon=self.horizon)
 
     def outcome(self, fits: Sequence[Fit], family: Family) -> Outcome:
         """`family` is the one that scores them."""
         each = zip(self.every, fits, strict=True)
-        models = [Additive(fit, split.catalogue, split.straight, family) for split, fit in each]
+        models = [
+            Additive(fit, split.catalogue, split.straight, family, self._later(split))
+            for split, fit in each
+        ]
         held = [fold.held for fold in self.folds if fold.held is not None]
         validation = as_validation(models[: len(held)], held) if held else None
         return Outcome(None, validation, models[len(held)], models[-1])
