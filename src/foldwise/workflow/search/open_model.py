@@ -87,7 +87,11 @@ class OpenSearch:
         return replace(outcome, searched=found)
 
     def _grower(self, split: Split) -> Grower:
-        return Grower(split.catalogue, self.wishes, self.looks)
+        # A pair would bring back the holidays that a fold's own rows do not show.
+        levels = split.catalogue.levels.items()
+        alone = [(at,) for at, (columns, _) in levels if {*columns} & {*split.unproven}]
+        wishes = replace(self.wishes, no_pairs=[*self.wishes.no_pairs, *alone])
+        return Grower(split.catalogue, wishes, self.looks)
 
     def _start(self, split: Split) -> Fit:
         """Every straight term; or on a wide table, those that the straight model found
