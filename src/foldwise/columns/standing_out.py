@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special, stats
+import polars as pl
+from scipy import special
 
 from foldwise.columns.derived.days import Day
 from foldwise.columns.derived.expressions import WEEKDAYS
@@ -112,7 +113,7 @@ def _scores(dates: Array, y: Array, month: Array, weekday: Array) -> Array:
 
     if not (usual := spread(known)) or len(np.unique(y)) < _FEW_VALUES:  # only ranks can be trusted
         return np.asarray(
-            special.ndtri(stats.rankdata(gaps, nan_policy="omit") / (known.sum() + 1))
+            special.ndtri(pl.Series(gaps, nan_to_null=True).rank().to_numpy() / (known.sum() + 1))
         )
     scale = np.full(len(y), usual)
     for part in (month, weekday):  # a noisy season or weekday has no more holidays than another

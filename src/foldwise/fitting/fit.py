@@ -45,6 +45,7 @@ class Fit:
     dispersion: float = 1.0
     local: Quadratic | None = None  # at `b`
     steps: int = 0
+    is_free: bool = False  # of its directions, for the time being
 
     @classmethod
     def start(cls, spec: Spec, rows: Rows, observations: float, size: float) -> "Fit":
@@ -116,8 +117,8 @@ class Fit:
         return np.asarray(np.maximum(by_row + shared / self.dispersion, 1))
 
     @property
-    def _directions(self) -> Directions:
-        return self.rows.directions(self.spec)
+    def _directions(self) -> Directions | None:
+        return None if self.is_free else self.rows.directions(self.spec)
 
     @property
     def breach(self) -> float:
@@ -238,8 +239,10 @@ class Fit:
         assert local is not None
         kinds = np.unique([term.kind for term in self.spec.terms], return_inverse=True)[1]
         before = np.zeros_like(self.sizes)
+        is_costly = any(term.inputs[1:] for term in self.spec.smooth)  # to hold to its directions
         for done in range(most):
-            step = fit._step(fit.b, local, [])
+            free = -fit.solve(local.gradient + fit.ridge * fit.b) if is_costly else None
+            step = fit._step(fit.b, local, []) if free is None else free
             variances = fit._parts.sum(axis=0)
             squares = np.square(fit.b + step).sum(axis=0) / fit.doubt / variances
             shares = fit._parts / variances * np.isnan(self.spec.stated_ridge)

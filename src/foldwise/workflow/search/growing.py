@@ -7,7 +7,7 @@ the penalties are learned again, and whatever has not earned its place goes.
 import heapq
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -77,6 +77,7 @@ class Grower:
     def with_pairs(self, fit: Fit) -> Fit:
         if not self.looks:
             return fit
+        fit = replace(fit, is_free=True)  # holding pairs to directions is slow, so it comes last
         for _ in range(_ROUNDS if self.wishes.pairs else 1):
             fit = self.pruned(fit, _ON_TRIAL)
             residuals = Residuals(fit)
@@ -84,7 +85,7 @@ class Grower:
             if (grown := self._joined(fit, residuals, new)) is fit:
                 break
             fit = grown.learn(EFFORT)
-        return self.pruned(fit, 1).learn(EFFORT)
+        return replace(self.pruned(fit, 1), is_free=False).learn(EFFORT)
 
     def shows_any_shape(self, fit: Fit) -> bool:
         residuals = Residuals(fit)
