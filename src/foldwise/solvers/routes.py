@@ -54,8 +54,10 @@ def validation_tolerance(train: TrainingSet) -> float:
     """Keeps a validation loss within about 1e-7 of its exact value, relatively.
 
     The error is at most the decrement times the validation gradient, which grows as rows get few.
+    With a Hessian, the step that Newton's method adds at the end removes nearly all of it.
     """
-    return 4e-7 if train.rows >= 100 * train.outputs * len(train.sizes) else 2e-8
+    loose = 100 if has_hessians(train) and not train.family.is_quadratic else 1
+    return loose * (4e-7 if train.rows >= 100 * train.outputs * len(train.sizes) else 2e-8)
 
 
 def solve(

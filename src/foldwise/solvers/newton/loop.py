@@ -207,8 +207,11 @@ class _Newton:
             status = np.where(optimal, Status.CONVERGED, Status.OUT_OF_ITERATIONS)
             status[separated] = Status.SEPARATED
             count = np.full(done.sum(), iteration)
+            # The step that was not taken costs no pass, and removes most of a fold's error.
+            ahead = optimal[done, None] * (self.tolerance >= _CERTIFIED_BELOW)
+            ahead &= now.stack.penalty.is_smooth[done, None] | (not now.curvature.diagonal)
             self.solution[now.position[done]] = Solution(
-                now.b[done], status[done], violation[done], count
+                np.where(ahead, now.b[done] + step[done], now.b[done]), status[done], violation[done], count
             )
             if not now.curvature.diagonal:
                 self.retired.append((now.position[done], now.curvature[done]))
