@@ -211,7 +211,10 @@ class _Newton:
             ahead = optimal[done, None] * (self.tolerance >= _CERTIFIED_BELOW)
             ahead &= now.stack.penalty.is_smooth[done, None] | (not now.curvature.diagonal)
             self.solution[now.position[done]] = Solution(
-                np.where(ahead, now.b[done] + step[done], now.b[done]), status[done], violation[done], count
+                np.where(ahead, now.b[done] + step[done], now.b[done]),
+                status[done],
+                violation[done],
+                count,
             )
             if not now.curvature.diagonal:
                 self.retired.append((now.position[done], now.curvature[done]))

@@ -60,6 +60,11 @@ class Grower:
         tried = math.comb(min(inputs, _MOST_PAIRED), 2) if kind == "pair" else inputs
         return math.log(1 + tried) + (_CODE_DOUBT if kind == "values" else 0.5)
 
+    def _worth_a_trial(self, fit: Fit, kind: str) -> float:
+        """On a long table a trial costs passes, and a faint promise would buy next to nothing."""
+        share = _ON_TRIAL if fit.rows.table.is_short else 1
+        return max(_LEAST_EVIDENCE, share * self.bar(fit, kind))
+
     def _may_bend(self, fit: Fit) -> list[int]:
         """The strongest first."""
         twins = () if self.wishes.most_effects == "all" else self.catalogue.twins
@@ -111,7 +116,7 @@ class Grower:
         found = promising_curves(residuals, axes)
         codes = code_offers(catalogue, residuals, numbers, found, self.bar(fit, "values"))
         found = found[:_CURVES_PER_ROUND]
-        least = max(_LEAST_EVIDENCE, _ON_TRIAL * self.bar(fit, "curve"))
+        least = self._worth_a_trial(fit, "curve")
         each = (
             (catalogue.curve(p.inputs[0], 8 + 2 * p.gain**0.4), p) for p in found if p.gain > least
         )
@@ -123,7 +128,7 @@ class Grower:
         strongest = sorted(allowed[:_MOST_PAIRED])
         if len(axes := list(filter(None, map(self.catalogue.pair_axis, strongest)))) < 2:
             return []
-        least = max(_LEAST_EVIDENCE, _ON_TRIAL * self.bar(fit, "pair"))
+        least = self._worth_a_trial(fit, "pair")
         found = [
             promise
             for promise in promising_pairs(residuals, axes)
@@ -166,6 +171,7 @@ class Grower:
         room = _most_columns(fit) - sum(t.width for t in terms)
         room += len(fit.spec.owner) - fit.spec.border
         least = _NEGLIGIBLE * fit.local.loss / fit.dispersion / 2 if fit.local else 0
+        least *= min(sum(len(part.kept) for part in residuals.parts) / fit.rows.count, 1)
         for term, promise in new:
             if term.width <= room and promise.gain > least:
                 terms.append(term)

@@ -54,7 +54,10 @@ def promising_curves(residuals: Residuals, axes: Sequence[Axis]) -> list[Promise
             squares = np.square(x)
             own = part.slopes @ x.T, part.curvatures @ squares.T, part.squares @ squares.T
             sums[:, :, at, :count] += own
-        bent = 1 - np.square((axis.mass * axis.line) @ axis.modes[:, :count])
+        straight = (axis.mass * axis.line) @ axis.modes[:, :count]
+        # On a sample, or under a penalty, the residuals still have a slope, which is no curve.
+        sums[0, :, at, :count] -= np.outer(sums[0, :, at, :count] @ straight, straight)
+        bent = 1 - np.square(straight)
         sums[1:, :, at, :count] *= bent.clip(0.02)
         sums[0, :, at, :count] *= bent > 0.02
         variances[at, :count] = axis.spectra[0, :count]
