@@ -197,8 +197,8 @@ class Fit:
         spec, known = self.spec, self.local
         if spec.family.is_quadratic and known is not None:
             return self
-        if spec.family.is_quadratic and not self.b.any():
-            return replace(self, local=self.rows.shared_measure(spec))._with_dispersion(0)
+        if spec.family.is_quadratic and (shared := self.rows.shared_measure(spec, self.b)):
+            return replace(self, local=shared)._with_dispersion(0)
         local = self.rows.measure(spec, self.b, with_information=known is None)
         if known is not None:
             return self._at(self.b, replace(local, information=known.information))

@@ -38,7 +38,7 @@ class Information(Additive):
         return np.concatenate([self.border @ own + levels @ self.edge, below])
 
     def take(self, parameters: Array) -> "Information":
-        """For some parameters, in rising order."""
+        """For some parameters, with those of the border first."""
         own = parameters[parameters < len(self.border)]
         levels, links = parameters[len(own) :] - len(self.border), self.links
         if isinstance(links, Wide):

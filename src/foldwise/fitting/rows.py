@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -21,12 +21,15 @@ from foldwise.fitting.quadratic import Quadratic
 from foldwise.fitting.spec import Spec
 from foldwise.numerics.arrays import Array, scramble
 from foldwise.terms.readings import Readings
+from foldwise.terms.smooth import Smooth
+from foldwise.terms.straight import Straight
+from foldwise.terms.term import Term
 from foldwise.terms.words import Words
 
 S = TypeVar("S")
 # A table within both of these is short: it is brought into this process, wherever it lives.
 SHORT_ROWS, _SHORT_NUMBERS = 30_000, 15_000_000
-_MOST_CELLS = 1500
+_MOST_CELLS, _MOST_SHARED = 1500, 4
 
 
 def uniform(block: Block) -> Array:
@@ -100,6 +103,7 @@ class Table:
             own = [block for block in drawn if self._part_of_cell[block.cell] == part]
             self.parts[int(part)] = Readings(in_order(own, self.layout.width), self.layout)
         self._shared: dict[Spec, Keyed[Quadratic]] = {}
+        self._widest: list[Spec] = []
 
     def columns(self, spec: Spec) -> Columns:
         """Entries lose to matrix products once their two-way tables outgrow the cache."""
@@ -129,6 +133,34 @@ class Table:
                 found = self.source.reduce(_ByPart(columns, kernel, self._part_of_cell))
             self._shared[spec] = found
         return self._shared[spec]
+
+    def covering(self, spec: Spec) -> Spec | None:
+        """Widest terms that hold these. Folds of a long table mostly find the same terms, and
+        entries cost no more for being wide, so one pass can serve them all."""
+        if self.is_short or spec.long or spec.texts or spec.target:
+            return None
+        wanted = set(map(_identity, spec.terms))
+        for known in self._widest:
+            if wanted <= set(map(_identity, known.terms)):
+                return known
+        whole = spec.with_terms(map(_widest, spec.terms))
+        if self.columns(whole).dense_type:
+            return None
+        self._widest.append(whole)
+        if len(self._widest) > _MOST_SHARED:
+            self._shared.pop(self._widest.pop(0), None)
+        return whole
+
+
+def _widest(term: Term) -> Term:
+    is_shape = term.kind in ("curve", "pair")
+    return term.resized(np.inf) if isinstance(term, Smooth) and is_shape else term
+
+
+def _identity(term: Term) -> Hashable:
+    if isinstance(term, Smooth):
+        return term.key, term.axes, term.kind in ("curve", "pair") or term.modes.tobytes()
+    return term.key, isinstance(term, Straight) and term.columns.tobytes()
 
 
 class Rows:
@@ -183,10 +215,16 @@ class Rows:
             Measure(self.columns(spec), b.T[..., None], with_information)
         )
 
-    def shared_measure(self, spec: Spec) -> Quadratic:
-        """At zero, for squared error."""
-        parts = (own for part, own in self.table.at_zero(spec).items() if self.mix[part])
-        return functools.reduce(operator.add, parts)
+    def shared_measure(self, spec: Spec, b: Array) -> Quadratic | None:
+        """For squared error, from a pass that other fits can use too, if there is one."""
+        if (whole := self.table.covering(spec)) is None and b.any():
+            return None
+        parts = (own for part, own in self.table.at_zero(whole or spec).items() if self.mix[part])
+        found: Quadratic = functools.reduce(operator.add, parts)
+        if whole is None:
+            return found
+        each = [whole.spans[term.key].start + np.arange(term.width) for term in spec.terms]
+        return found.take(np.concatenate(each)).moved(b)
 
     def losses(self, spec: Spec, models: Sequence[Array], family: Family) -> Array:
         """The mean loss of each of these parameters."""

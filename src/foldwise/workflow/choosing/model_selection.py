@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.engine.problem import Problem
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import ConvergenceError, InputError
+from foldwise.fitting.rows import SHORT_ROWS
 from foldwise.inference.units import Units, starting_values
 from foldwise.limits import MAX_FOLDS
 from foldwise.messages import joined, row_count, say, say_counted, sentences
@@ -259,6 +260,9 @@ def _search(row_sets: RowSets, alphas: list[float] | None) -> Search:
         )
     if row_sets.validated:
         candidates = make_candidates(problem, train, alphas, l1_ratios, degrees)
+        is_start = options.most_shapes != "none" and not (options.stated or problem.needs_no_rows)
+        if is_start and train.rows > SHORT_ROWS:  # the search learns its own penalties
+            candidates = candidates[::-4][::-1]
     elif len(alphas or [0]) * len(l1_ratios) * len(degrees) > 1:
         raise InputError.saying(
             "Choosing among candidates needs cross-validation, and there are no folds. Give "

@@ -65,13 +65,17 @@ class Residuals:
                 self._add(readings, *_slopes(columns, fit.b, own), np.ones(len(own)))
         else:
             some = table.sample.block.take(np.flatnonzero(rows.mix[table.sample_cells]))
-            slopes = _slopes(columns, fit.b, columns.of(Readings(some, spec.layout)))[0]
-            usual = float(np.square(slopes * some.w[:, None]).sum(axis=1).mean()) + 1e-300
-            draw = _Draw(columns, fit.b, SHORT_ROWS / rows.count, usual)
-            drawn = in_order(table.cells(rows.mix).reduce(draw), spec.layout.width)
-            readings = Readings(drawn, spec.layout, is_long=True)
+            readings = Readings(some, spec.layout, is_long=True)
             slopes, curvatures = _slopes(columns, fit.b, columns.of(readings))
-            self._add(readings, slopes, curvatures, draw.chances(slopes, drawn.w))
+            kept = np.full(len(some), len(some) / rows.count)
+            if not spec.family.is_quadratic:  # an even sample would hold too few rare events
+                usual = float(np.square(slopes * some.w[:, None]).sum(axis=1).mean()) + 1e-300
+                draw = _Draw(columns, fit.b, SHORT_ROWS / rows.count, usual)
+                drawn = in_order(table.cells(rows.mix).reduce(draw), spec.layout.width)
+                readings = Readings(drawn, spec.layout, is_long=True)
+                slopes, curvatures = _slopes(columns, fit.b, columns.of(readings))
+                kept = draw.chances(slopes, drawn.w)
+            self._add(readings, slopes, curvatures, kept)
         self.dispersion = 1.0
         if not spec.family.is_stratified:
             each = (np.sum(p.slopes**2 / np.maximum(p.curvatures, 1e-30)) for p in self.parts)
