@@ -65,7 +65,7 @@ def with_shapes(model, axes_of_each):
     shapes = tuple(map(shape, axes_of_each))
     root = rng.normal(0, 0.02, ((len(model.terms) + 2 * len(shapes)) * model.margins, 6))
     inference = replace(model.inference, covariance_root=rows(root))
-    return replace(model, shapes=shapes, inference=inference)
+    return replace(model, shapes=shapes, inference=inference, unshrunk=None)
 
 
 def number_axis(position, count, low=-2.0, high=2.0, apart=()):

@@ -20,7 +20,7 @@ def two_labels(rng):
 def test_the_solution_is_that_of_the_whole_matrix():
     rng = np.random.default_rng(0)
     (whole, information), ridge, right = two_labels(rng), rng.random(37), rng.normal(size=37)
-    inverse, factor = np.linalg.inv(whole + np.diag(ridge)), Factor(information, ridge, 30)
+    inverse, factor = np.linalg.inv(whole + np.diag(ridge)), Factor(information, ridge, [30, 4])
     assert factor.solve(right) == approx(inverse @ right, abs=1e-6)
     assert factor.root.T @ factor.root == approx(inverse[:3, :3])
 
@@ -28,5 +28,5 @@ def test_the_solution_is_that_of_the_whole_matrix():
 @pytest.mark.parametrize("seed", range(5))
 def test_rounding_does_not_run_off_along_the_constant_that_fixed_effects_share(seed):
     rng = np.random.default_rng(seed)
-    factor = Factor(two_labels(rng)[1], np.zeros(37), 30)
+    factor = Factor(two_labels(rng)[1], np.zeros(37), [30, 4])
     assert np.abs(factor.solve(1e-14 * rng.normal(size=37))).max() < 1e-4

@@ -62,6 +62,7 @@ def test_no_field_of_a_format_2_file_is_lost(path, tmp_path):
     # The recorded intervals check the covariance that these became.
     for own, name in itertools.product((old, new), ["covariance_root", "overlap", "effect_scales"]):
         own["inference"].pop(name, None)
+    assert not any(own.pop("part") for own in new.get("derived", []))
     assert new == old | {"format_version": 3, "left_out": [], "unshrunk": None}
     frozen = pl.read_csv(SAVED / "2" / "drift.csv").filter(model=path.stem)
     found = model.drift(SAVED / "2" / "rows.csv")

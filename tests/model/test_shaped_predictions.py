@@ -20,6 +20,8 @@ TASKS = ["linear", "binary", "multinomial"]
 def by_scipy(model, shape, rows, field="values"):
     """(rows, grids). A label, or a value that stands apart, is read as a number on a knot."""
     grids, points, seen = [], [], np.ones(len(rows))
+    in_leap_year = pl.date(2020, pl.col("day").dt.month(), pl.col("day").dt.day())
+    rows = rows.with_columns((in_leap_year.dt.ordinal_day() - 1).alias("day.season"))
     for axis in shape.axes:
         entry = model.inputs[axis.input]
         cells = rows[entry.column]

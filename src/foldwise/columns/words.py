@@ -6,7 +6,6 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from foldwise.columns.atoms import Atom, Formula
 from foldwise.columns.profile import Profile
@@ -56,6 +55,8 @@ def tokens(texts: pl.Series) -> pl.DataFrame:
 
 def weighted_words(texts: pl.Series, words: Sequence[str], rarities: Sequence[float]) -> Sparse:
     """(rows, words): (1 + log count) · rarity. A row with any of the words has the length 1."""
+    from scipy import sparse  # a model with no text predicts without it
+
     place = pl.col("word").cast(pl.Enum(words), strict=False).to_physical()
     found = tokens(texts).with_columns(place).drop_nulls()
     at = tuple(found[name].cast(pl.Int32).to_numpy() for name in ("row", "word"))

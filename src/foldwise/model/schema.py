@@ -167,7 +167,7 @@ class Caution(Struct, frozen=True):
     message: str
 
 
-class ShapeScores(Struct, frozen=True):
+class ShapeScores(Struct, frozen=True, omit_defaults=True):
     """The best cross-validated loss with shapes and without, on the same folds."""
 
     loss: float

@@ -31,6 +31,7 @@ _FINE = 50  # a pair that promises so much evidence gets twice the knots
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
 _FAINT = 0.02  # a parameter with fewer degrees of freedom is not worth its column
 _CROWDED = 0.25  # a term that uses more than this share of its columns gets more
+_CROWDED_IF_STATED = 0.4  # a formula's terms widen until none is crowded, and not once a round
 _SHAPES = ("curve", "pair")
 
 
@@ -151,15 +152,15 @@ class Grower:
 
     def widened(self, fit: Fit) -> Fit:
         """With more columns for the crowded terms."""
-        terms = self._widened(fit)
+        terms = self._widened(fit, _CROWDED_IF_STATED)
         return fit if sum(t.width for t in terms) == len(fit.spec.owner) else fit.with_terms(terms)
 
-    def _widened(self, fit: Fit) -> list[Term]:
+    def _widened(self, fit: Fit, crowded: float = _CROWDED) -> list[Term]:
         room, terms = _most_columns(fit) - fit.spec.border, []
         for term in fit.spec.terms:
             if isinstance(term, Smooth) and term.kind in _SHAPES and fit.local is not None:
                 used = fit.freedom[fit.spec.spans[term.key]].sum() / max(len(fit.b) - 1, 1)
-                if used > _CROWDED * term.width and term.width < room:
+                if used > crowded * term.width and term.width < room:
                     wider = term.resized(2 * term.width)
                     room, term = room - wider.width + term.width, wider
             terms.append(term)
