@@ -94,6 +94,7 @@ def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> tuple[A
     rises = np.diff(losses, prepend=losses[:, :1])
     usual = np.maximum(np.sort(rises, axis=0)[-2:][0], _SPIKE * losses.min(axis=1, keepdims=True))
     spikes = np.maximum.accumulate(np.maximum(rises - usual, 0), axis=1)
+    spikes = np.minimum(spikes, losses - np.minimum.accumulate(losses, axis=1))  # it may pass
     pooled, steady = np.average([losses, losses - spikes], axis=1, weights=weights)
     return pooled, steady
 
