@@ -1,5 +1,6 @@
 """The terms that a design offers on one table. They see the rows' x, and never a y."""
 
+import copy
 import math
 from collections.abc import Collection
 from dataclasses import replace
@@ -117,6 +118,24 @@ class Catalogue:
             units = 1.0, abs(float(train.target_means[0]) + train.family.shift)
         return Spec((), family, self.table.layout, self.fold_map, *units).with_terms(terms)
 
+    def hiding(self, columns: Collection[int]) -> "Catalogue":
+        """One whose pairs treat the levels of these terms as unseen."""
+        if not columns:
+            return self
+        hidden = copy.copy(self)
+        hidden._axes = dict(self._axes)
+        for position, (own, levels) in self.levels.items():
+            if (is_hidden := np.isin(own, [*columns])).any():
+                shares = self.fold_map.shares[position - self.numbers].copy()
+                shares[levels[is_hidden]] = 0
+                for segments in (_PAIR_SEGMENTS, 2 * _PAIR_SEGMENTS):
+                    hidden._axes[position, segments] = self._label_axis(position, shares)
+                hidden._axes[position, 1] = hidden._axes[position, _PAIR_SEGMENTS]
+        return hidden
+
+    def _label_axis(self, position: int, shares: Array) -> Axis:
+        return label_axis(position, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.observations)
+
     def is_directed(self, position: int) -> bool:
         return position < self.numbers and bool(self.table.layout.directions[position])
 
@@ -181,8 +200,7 @@ class Catalogue:
             return None
         if (position, segments) not in self._axes:
             if position >= self.numbers:
-                shares = self.fold_map.shares[position - self.numbers]
-                axis = label_axis(position, shares, _PAIR_LEVELS, _LEVEL_ROWS / self.observations)
+                axis = self._label_axis(position, self.fold_map.shares[position - self.numbers])
             elif len(self.values(position).values) < 2:
                 return None
             elif self.design.numbers[position].period:

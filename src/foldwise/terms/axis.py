@@ -39,7 +39,7 @@ class Axis:
     period: float | None = None  # if its ends are joined
 
     def place(self, readings: Readings) -> Place:
-        key = self.input, self.knots.tobytes(), len(self.levels)
+        key = self.input, self.knots.tobytes(), self.place_of_level.tobytes()
         if key not in readings.known:
             x = readings[self.input]
             if len(self.knots):

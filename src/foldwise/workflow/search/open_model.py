@@ -26,7 +26,7 @@ from foldwise.workflow.search.sizes import (
     told_by,
 )
 from foldwise.workflow.search.splits import Split, Splits
-from foldwise.workflow.search.unasked import without_idle
+from foldwise.workflow.search.unasked import beyond_doubt, without_idle
 from foldwise.workflow.search.word_penalty import with_word_penalty
 
 # The straight model stays if it is better by so many standard errors, and by this share.
@@ -87,11 +87,7 @@ class OpenSearch:
         return replace(outcome, searched=found)
 
     def _grower(self, split: Split) -> Grower:
-        # A pair would bring back the holidays that a fold's own rows do not show.
-        levels = split.catalogue.levels.items()
-        alone = [(at,) for at, (columns, _) in levels if {*columns} & {*split.unproven}]
-        wishes = replace(self.wishes, no_pairs=[*self.wishes.no_pairs, *alone])
-        return Grower(split.catalogue, wishes, self.looks)
+        return Grower(split.catalogue.hiding(split.unproven), self.wishes, self.looks)
 
     def _start(self, split: Split) -> Fit:
         """Every straight term; or on a wide table, those that the straight model found
@@ -140,6 +136,8 @@ class OpenSearch:
         grower, adjusters = self._grower(split), self.adjusters.get(split.catalogue, {})
         fit = adjusted(without_idle(grower.with_pairs(fit), self.calendar), adjusters).released()
         kept = {*((i,) for i in self.wishes.focus), *(inputs for _, inputs in adjusters)}
+        if self.options.time and not self.wishes.most_effects:
+            kept |= beyond_doubt(fit, self.calendar)
         twins: dict[Effect, float] = {(i,): grower.bar(fit, "curve") for i in split.catalogue.twins}
         path = path_of(fit, kept, twins)
         if split.held is None:

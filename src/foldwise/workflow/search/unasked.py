@@ -7,6 +7,7 @@ from foldwise.fitting.fit import Fit
 from foldwise.workflow.search.sizes import effects_of
 
 _BAR = 2.0  # in log evidence. Each date brings several, so chance would often let one in
+_SURE, _SURE_PER_ROW = 20.0, 0.01  # the second is about 2% of the loss
 
 
 def without_idle(fit: Fit, unasked: Collection[int]) -> Fit:
@@ -23,3 +24,11 @@ def without_idle(fit: Fit, unasked: Collection[int]) -> Fit:
     if len(dropping.terms) == len(fit.spec.terms):
         return fit
     return fit.with_terms(dropping.terms).at_optimum()
+
+
+def beyond_doubt(fit: Fit, unasked: Collection[int]) -> set[tuple[int, ...]]:
+    """Those that say much. A forecast's loss is mostly its error of level, which would hide
+    them."""
+    effects, dropping = effects_of(fit), Dropping(fit)
+    bar = max(_SURE, _SURE_PER_ROW * fit.observations)
+    return {(at,) for at in unasked if (at,) in effects and dropping.gain(effects[at,]) > bar}
