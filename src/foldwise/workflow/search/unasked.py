@@ -31,4 +31,5 @@ def beyond_doubt(fit: Fit, unasked: Collection[int]) -> set[tuple[int, ...]]:
     them."""
     effects, dropping = effects_of(fit), Dropping(fit)
     bar = max(_SURE, _SURE_PER_ROW * fit.observations)
-    return {(at,) for at in unasked if (at,) in effects and dropping.gain(effects[at,]) > bar}
+    theirs = (effect for effect in effects if not set(unasked).isdisjoint(effect))
+    return {effect for effect in theirs if dropping.gain(effects[effect]) > bar}
