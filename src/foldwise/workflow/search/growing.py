@@ -27,6 +27,7 @@ _MOST_WORK, _LEAST_SHAPED = 1e10, 300
 _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
 _LEAST_EVIDENCE, _ON_TRIAL = 1.0, 0.3  # until the last round, this share of the bar will do
 _CODE_DOUBT = 3.0  # in log odds: most whole numbers are amounts
+_PASSES = 4.0  # on a long table, the further evidence that repays a trial
 _FINE = 50  # a pair that promises so much evidence gets twice the knots
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
 _FAINT = 0.02  # a parameter with fewer degrees of freedom is not worth its column
@@ -63,8 +64,8 @@ class Grower:
 
     def _worth_a_trial(self, fit: Fit, kind: str) -> float:
         """On a long table a trial costs passes, and a faint promise would buy next to nothing."""
-        share = _ON_TRIAL if fit.rows.table.is_short else 1
-        return max(_LEAST_EVIDENCE, share * self.bar(fit, kind))
+        bar = self.bar(fit, kind)
+        return max(_LEAST_EVIDENCE, _ON_TRIAL * bar) if fit.rows.table.is_short else bar + _PASSES
 
     def _may_bend(self, fit: Fit) -> list[int]:
         """The strongest first."""
