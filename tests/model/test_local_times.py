@@ -35,6 +35,8 @@ def as_text(at):
     "form", [pd.Series, as_text, lambda at: at.dt.strftime("%d %b %Y %H:%M %z")]
 )
 def test_hours_are_local(zone, form):
+    if zone.startswith("dateutil") and pd.__version__ < "3":
+        pytest.skip("pandas 2 cannot make times in the zones of the newest dateutil")
     at, later = times(zone), times(zone, "2031-10-20")
     model = fit(form(at), at.dt.hour)
     assert list(model.coefficients.values()) == approx([0, 1], abs=1e-9)

@@ -33,6 +33,7 @@ def test_every_table_gives_the_same_matrix(form, columns, tmp_path):
     np.testing.assert_array_equal(np.vstack(found), frame[list(columns)].to_numpy(float))
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 copies a slice of a frame's columns")
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("order", "CF")
 def test_neighbouring_pandas_floats_are_not_copied(dtype, order):
