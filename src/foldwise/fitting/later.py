@@ -11,7 +11,6 @@ from foldwise.engine.places.source import View
 from foldwise.engine.rows.blocks import Block
 from foldwise.families import Family
 from foldwise.fitting.catalogue import Catalogue
-from foldwise.fitting.columns import Columns
 from foldwise.fitting.fit import Fit
 from foldwise.fitting.passes import Losses
 from foldwise.fitting.rows import Rows
@@ -63,7 +62,7 @@ class Onward:
         return map(self.of, blocks)
 
     def losses(self, held: Rows, fit: Fit, models: Sequence[Array], family: Family) -> Array:
-        columns = Columns(fit.spec, held.table.dense_type)
+        columns = held.table.columns(fit.spec)
         kernel = Losses(columns, np.ascontiguousarray(np.transpose(models)), family)
         if held.table.is_short:
             moved = (Readings(self.of(part.block), self.layout) for part in held.parts)
