@@ -113,3 +113,12 @@ def test_onnx_has_the_floor_and_only_the_kept_columns():
     [given] = session.get_inputs()
     found = session.run(None, {given.name: np.array([-1.0, 1.0, np.inf])})[0].ravel()
     assert found == approx([0, 0.65, np.nan], abs=0.06, nan_ok=True)
+
+
+@pytest.mark.parametrize(("options", "warns"), [({}, False), ({"shapes": "none"}, True)])
+def test_the_report_warns_of_negative_predictions_only_with_no_floor(options, warns, tmp_path):
+    rng = np.random.default_rng(4)
+    x = rng.uniform(0, 1, 600)
+    table = pl.DataFrame({"x": x, "y": (1 + 3 * x) * rng.gamma(1, size=600)})
+    foldwise.fit(table, "y", link="identity", **options).report(tmp_path / "report.html")
+    assert ("is never below zero" in (tmp_path / "report.html").read_text("utf-8")) == warns

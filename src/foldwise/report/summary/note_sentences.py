@@ -148,7 +148,7 @@ def _wide(found: Findings, _: Columns) -> Iterator[str]:
 
 
 def _family(found: Findings, columns: Columns) -> Iterator[str]:
-    if found.model.family.is_quadratic:
+    if found.model.family.is_quadratic and not found.model.target.never_negative:
         yield (
             say(
                 "{columns} is never below zero, but this model's predictions can be. A model made "
