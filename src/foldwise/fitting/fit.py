@@ -22,8 +22,7 @@ from foldwise.terms.term import Key, Term
 
 _FLAT = 1e-4  # the precision of a parameter that has no penalty
 _LEAST_DISPERSION, _LEAST_SIZE = 1e-9, 1e-14
-_STALE = 0.15  # once the margins have typically moved this far, the weights of rows are renewed
-_MOST_STEPS, _MOST_HALVINGS = 200, 30
+_MOST_STEPS, _MOST_HALVINGS, _FEW_COLUMNS = 200, 30, 150
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Effort:
     updates: int  # of the sizes, at most
     settled: float  # in log likelihood: a step that promises less is the last
     pull: float = 0.0  # a size moves towards its kind's, as if by this many more parameters
+    stale: float = 0.15  # once the margins have typically moved this far, rows are weighed anew
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Fit:
     local: Quadratic | None = None  # at `b`
     steps: int = 0
     is_free: bool = False  # of its directions, for the time being
+    is_rough: bool = False  # whether single precision will do for its factors
 
     @classmethod
     def start(cls, spec: Spec, rows: Rows, observations: float, size: float) -> "Fit":
@@ -102,7 +103,8 @@ class Fit:
     @cached_property
     def factors(self) -> list[Factor]:
         widths = [term.width for term in (*self.spec.long, *self.spec.texts)]
-        return [Factor(own, self.ridge, widths) for own in self.information]
+        dtype = np.float32 if self.is_rough and self.spec.border > _FEW_COLUMNS else float
+        return [Factor(own, self.ridge, widths, dtype) for own in self.information]
 
     @cached_property
     def freedom(self) -> Array:
@@ -155,7 +157,7 @@ class Fit:
             assert not isinstance(local.information, int)
             moved += fit._typical(step, ahead.gradient - local.gradient)
             for _ in range(_MOST_HALVINGS):
-                found = fit.rows.measure(fit.spec, b + step, with_information=moved > _STALE)
+                found = fit.rows.measure(fit.spec, b + step, with_information=moved > effort.stale)
                 if fit.cost(b + step, found) <= fit.cost(b, local) or not is_allowed:
                     break
                 if promised < 1e-5 * abs(local.loss) / fit.dispersion and _ > 1:
@@ -163,7 +165,7 @@ class Fit:
                 step /= 2
             else:
                 return fit
-            if moved > _STALE:
+            if moved > effort.stale:
                 fit, history, moved = replace(fit, b=b + step, local=found), [], 0.0
             else:
                 history.append((step, found.gradient - local.gradient))

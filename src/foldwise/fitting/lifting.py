@@ -59,4 +59,5 @@ def lifted(model: Additive, straight: Collection[int]) -> Additive:
             )
     if (spec.border + FIRST_MODES * len(bends)) * len(fit.b) <= NARROW / 2:
         terms += bends
-    return replace(model, fit=fit.with_terms(terms).learn(Effort(updates=0, settled=1e-3)))
+    fit = replace(fit.with_terms(terms), local=None)  # its covariance needs exact information
+    return replace(model, fit=fit.learn(Effort(updates=0, settled=1e-3, stale=0)))

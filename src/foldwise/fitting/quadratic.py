@@ -78,8 +78,10 @@ class Quadratic(Additive):
 class Factor:
     """The inverse of one output's information plus a ridge, with the long labels eliminated."""
 
-    def __init__(self, information: Information, ridge: Array, widths: Sequence[int]) -> None:
-        """`widths` are those of the terms after the border."""
+    def __init__(
+        self, information: Information, ridge: Array, widths: Sequence[int], dtype: type = float
+    ) -> None:
+        """`widths` are those of the terms after the border. `dtype` is that of `root`."""
         count, self._links, self._widths = len(information.border), information.links, widths
         self._ridge, self._diagonal = ridge[count:], information.levels
         self.weights = information.levels + ridge[count:]
@@ -97,7 +99,9 @@ class Factor:
             self.across = self._solve_levels(information.edge)
             schur -= information.edge.T @ self.across
         np.einsum("jj->j", schur)[...] += ridge[:count]
-        self.root = inverse_root(schur)  # RᵀR is the border's block of the inverse
+        self.root = inverse_root(
+            schur.astype(dtype, copy=False)
+        )  # RᵀR is the border's block of the inverse
 
     def _share_out(self, freedom: Array) -> None:
         """Words that go together have less freedom than their diagonal says. Each term's is scaled
@@ -119,7 +123,7 @@ class Factor:
 
     def solve(self, right: Array) -> Array:
         own, levels = right[: len(self.root)], right[len(self.root) :]
-        border = self.root.T @ (self.root @ (own - levels @ self.across))
+        border = self.root.T @ (self.root @ (own - levels @ self.across).astype(self.root.dtype))
         return np.concatenate(
             [border, self._solve_levels(levels[:, None])[:, 0] - self.across @ border]
         )
@@ -127,7 +131,7 @@ class Factor:
     @cached_property
     def whole_root(self) -> Array:
         """(parameters, border): a root of the inverse, less what each level has by itself."""
-        return np.concatenate([self.root.T, -self.across @ self.root.T])
+        return np.concatenate([self.root.T, -self.across.astype(self.root.dtype) @ self.root.T])
 
     @property
     def variances(self) -> Array:

@@ -29,7 +29,8 @@ from foldwise.terms.words import Words
 S = TypeVar("S")
 # A table within both of these is short: it is brought into this process, wherever it lives.
 SHORT_ROWS, _SHORT_NUMBERS = 30_000, 15_000_000
-_MOST_CELLS, _MOST_SHARED = 1500, 4
+_MOST_CELLS, _FEW_ENTRIES, _MOST_SHARED = 1500, 24, 4
+_CANCELLED = 1e-6  # a loss that is a smaller share of its sums has too few digits left
 
 
 def uniform(block: Block) -> Array:
@@ -41,18 +42,27 @@ def _in_cells(mix: Array, blocks: Iterable[Block]) -> Iterable[Block]:
     return (block for block in blocks if mix[block.cell])
 
 
-def _sampled(share: float, blocks: Iterable[Block]) -> list[Block]:
-    return [b if share == 1 else b.take(np.flatnonzero(uniform(b) < share)) for b in blocks]
+@dataclass(frozen=True)
+class _Survey:
+    """A share of the rows; and for each number, the greatest of −x and of x on all rows."""
 
+    drawn: list[Block]
+    highest: Array
 
-def _ends(layout: Layout, blocks: Iterable[Block]) -> list[Array]:
-    """The greatest of −x and of x, for each number."""
-    highest = np.full((2, len(layout.shift)), np.nan)
-    for readings in (Readings(block, layout) for block in blocks):
-        each = (readings[number] for number in range(len(layout.shift)))
-        own = np.reshape([(-np.fmin.reduce(x), np.fmax.reduce(x)) for x in each], (-1, 2))
-        highest = np.fmax(highest, own.T)
-    return [highest]
+    @classmethod
+    def of(cls, layout: Layout, share: float, blocks: Iterable[Block]) -> "_Survey":
+        if share == 1:
+            return cls(list(blocks), np.zeros(0))
+        drawn, highest = [], np.full((2, len(layout.shift)), np.nan)
+        for block in blocks:
+            drawn.append(block.take(np.flatnonzero(uniform(block) < share)))
+            each = map(Readings(block, layout).__getitem__, range(len(layout.shift)))
+            own = np.reshape([(-np.fmin.reduce(x), np.fmax.reduce(x)) for x in each], (-1, 2))
+            highest = np.fmax(highest, own.T)
+        return cls(drawn, highest)
+
+    def __add__(self, other: "_Survey") -> "_Survey":
+        return _Survey(self.drawn + other.drawn, np.fmax(self.highest, other.highest))
 
 
 def _word_sums(blocks: Iterable[Block]) -> Array:
@@ -93,21 +103,23 @@ class Table:
         share = min(1.0, SHORT_ROWS / rows, _SHORT_NUMBERS / (rows * self.layout.dense))
         self.is_short = share == 1
         self.dense_type = np.float64 if precise else np.float32
-        drawn = self.source.reduce(functools.partial(_sampled, share))
+        survey = self.source.reduce(functools.partial(_Survey.of, self.layout, share))
+        drawn, self._highest = survey.drawn, survey.highest
         # What is learned from x alone, such as knots, needs no more than a sample.
         self.sample = Readings(in_order(drawn, self.layout.width), self.layout)
-        cells = np.repeat([block.cell for block in drawn], list(map(len, drawn)))
-        self.sample_cells = cells[np.argsort(np.concatenate([block.row for block in drawn]))]
-        self.parts: dict[int, Readings] = {}
-        for part in np.unique(self._part_of_cell[[b.cell for b in drawn]]) if self.is_short else ():
+        self.parts: dict[int, Readings] = {}  # of the sample
+        for part in np.unique(self._part_of_cell[[b.cell for b in drawn]]):
             own = [block for block in drawn if self._part_of_cell[block.cell] == part]
             self.parts[int(part)] = Readings(in_order(own, self.layout.width), self.layout)
         self._shared: dict[Spec, Keyed[Quadratic]] = {}
         self._widest: list[Spec] = []
 
     def columns(self, spec: Spec) -> Columns:
-        """Entries lose to matrix products once their two-way tables outgrow the cache."""
-        if not self.is_short and (entries := Columns(spec, None)).width <= _MOST_CELLS:
+        """Entries lose to matrix products once their two-way tables outgrow the cache, or where
+        they are many and stand for few parameters."""
+        count = sum(2 ** len(term.axes) for term in spec.smooth)
+        are_few = count <= max(_FEW_ENTRIES, spec.border / 4)
+        if not self.is_short and are_few and (entries := Columns(spec, None)).width <= _MOST_CELLS:
             return entries
         return Columns(spec, self.dense_type)
 
@@ -117,10 +129,6 @@ class Table:
     def ends(self, number: int) -> tuple[float, float] | None:
         """Its least and greatest value, where the sample may lack them."""
         return None if self.is_short else (-self._highest[0, number], self._highest[1, number])
-
-    @functools.cached_property
-    def _highest(self) -> Array:
-        return np.asarray(np.fmax.reduce(self.source.reduce(functools.partial(_ends, self.layout))))
 
     def at_zero(self, spec: Spec) -> Keyed[Quadratic]:
         """By part. Squared error needs no more, so one pass serves every fit of these terms."""
@@ -134,7 +142,7 @@ class Table:
             self._shared[spec] = found
         return self._shared[spec]
 
-    def covering(self, spec: Spec) -> Spec | None:
+    def covering(self, spec: Spec, *, may_be_new: bool = True) -> Spec | None:
         """Widest terms that hold these. Folds of a long table mostly find the same terms, and
         entries cost no more for being wide, so one pass can serve them all."""
         if self.is_short or spec.long or spec.texts or spec.target:
@@ -144,7 +152,7 @@ class Table:
             if wanted <= set(map(_identity, known.terms)):
                 return known
         whole = spec.with_terms(map(_widest, spec.terms))
-        if self.columns(whole).dense_type:
+        if not may_be_new or self.columns(spec).dense_type or self.columns(whole).dense_type:
             return None
         self._widest.append(whole)
         if len(self._widest) > _MOST_SHARED:
@@ -180,7 +188,6 @@ class Rows:
         if self._columns is None or self._columns.spec is not spec:
             self.release()
             self._columns = self.table.columns(spec)
-            self._blocks = [self._columns.of(readings) for readings in self.parts]
         return self._columns
 
     def directions(self, spec: Spec) -> Directions:
@@ -200,8 +207,9 @@ class Rows:
         self._columns, self._blocks = None, []
 
     def blocks(self, spec: Spec) -> list[Block]:
-        """Of a short table, one for each of `parts`."""
-        self.columns(spec)
+        """One for each of `parts`."""
+        columns = self.columns(spec)
+        self._blocks = self._blocks or [columns.of(readings) for readings in self.parts]
         return self._blocks
 
     def source(self, spec: Spec) -> Source:
@@ -228,6 +236,12 @@ class Rows:
 
     def losses(self, spec: Spec, models: Sequence[Array], family: Family) -> Array:
         """The mean loss of each of these parameters."""
+        if family == spec.family and family.is_quadratic and self.weight:
+            is_known = self.table.covering(spec, may_be_new=False)
+            if is_known and (start := self.shared_measure(spec, 0 * models[0])):
+                losses = np.array([start.moved(b).loss for b in models])
+                if losses.min() > _CANCELLED * start.loss:
+                    return np.asarray(losses * spec.loss_unit * family.score_factor / self.weight)
         kernel = Losses(self.columns(spec), np.ascontiguousarray(np.transpose(models)), family)
         totals = self.source(spec).reduce(kernel)
         return np.asarray(totals[1:] / max(totals[0], 1e-300))

@@ -10,6 +10,7 @@ are merely shifted, as an outlier shifts its level's.
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 from foldwise.model.applying.noise_scale import NoiseFactors, places
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import weighted_quantiles
+from foldwise.system.threads import parallel_map
 
 _FALSE_ALARMS = 0.01  # the share of fits to even noise in which any column may enter
 _FURTHER_CUTS = 0.5  # likewise for one more cut of a number that has entered, which costs little
@@ -36,7 +38,7 @@ class Column:
     count: int  # of its places, with that of missing numbers or unseen levels
     edges: tuple[float, ...] | None = None  # where a number may be cut
 
-    @property
+    @cached_property
     def places(self) -> Array:
         return places(self.values, self.edges)
 
@@ -110,7 +112,7 @@ def noise_factors(
     factors, rest = _backfit(chosen, sizes, w)
     while left and len(chosen) <= _MOST_COLUMNS:
         ranks, signed = _Evidence(_normal_scores(rest, w), w, clusters), np.copysign(rest, errors)
-        p_values, limit = [ranks.of(column) for column in left], _FALSE_ALARMS / len(columns)
+        p_values, limit = list(parallel_map(ranks.of, left)), _FALSE_ALARMS / len(columns)
         for at in np.flatnonzero(np.less(p_values, limit)):
             second = _Evidence(_capped(_deviations(signed, left[at]), w), w, clusters)
             p_values[at] = max(p_values[at], second.of(left[at]))

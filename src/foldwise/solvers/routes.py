@@ -19,6 +19,7 @@ from foldwise.solvers.least_squares import least_squares
 from foldwise.solvers.newton import newton
 from foldwise.solvers.newton.refresh import HessianBudget
 from foldwise.solvers.newton.signed import release_in_turn
+from foldwise.solvers.newton.small import plain_newton
 from foldwise.solvers.solution import Settings, Solution, Status
 from foldwise.solvers.stochastic import stochastic_descent
 from foldwise.solvers.working_set import working_sets
@@ -51,12 +52,15 @@ def starting_tolerance(train: TrainingSet) -> float:
 
 
 def validation_tolerance(train: TrainingSet) -> float:
-    """Keeps a validation loss within about 1e-7 of its exact value, relatively.
+    """Keeps a validation loss within about 1e-7 of its exact value, or 1e-5 for a wide design.
 
     The error is at most the decrement times the validation gradient, which grows as rows get few.
     With a Hessian, the step that Newton's method adds at the end removes nearly all of it.
+    Without one, the errors of many parameters mostly cancel in the loss.
     """
-    loose = 100 if has_hessians(train) and not train.family.is_quadratic else 1
+    if not (has_hessians(train) or train.family.is_quadratic):
+        return float(5e-7 * np.sqrt(train.outputs * len(train.sizes)))
+    loose = 1 if train.family.is_quadratic else 100
     return loose * (4e-7 if train.rows >= 100 * train.outputs * len(train.sizes) else 2e-8)
 
 
@@ -76,6 +80,9 @@ def solve(
     if problem.needs_no_rows:
         return least_squares(trains, stack, start, problem)
     cost = problem.cost(trains)
+    is_plain = not (settings.firth or settings.max_iter or problem.family.is_quadratic)
+    if is_plain and tolerance == TIGHT and (found := plain_newton(cost, stack, start, tolerance)):
+        return found
     if settings.firth:
         cost = FirthCost(**vars(cost))
         if problem.layout.signs.any():

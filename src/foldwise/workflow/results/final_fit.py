@@ -58,9 +58,12 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
             refit, uncertainty = without_ridge(trained, uncertainty, request)
             unshrunk = (refit, ()) if refit else None
     else:
-        free = lifted(additive, outcome.searched.wishes.straight) if outcome.searched else additive
+        if outcome.searched:
+            free = lifted(additive, outcome.searched.wishes.straight)
+        else:
+            free = replace(additive, fit=additive.fit.renewed())
         trained, saved = _with_uncertainty(free, request, grouped=bool(options.group))
-        if free is not additive:
+        if outcome.searched:
             unshrunk, tables = (trained, saved.shapes), additive.tables()
             trained = additive.trained(tables, additive.training_loss())
             saved = as_shrunk(saved, additive, tables, trained)
@@ -124,7 +127,6 @@ def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]
 
 
 def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tuple[Trained, Saved]:
-    model = replace(model, fit=model.fit.renewed())
     tables, loss = model.tables(), model.training_loss()
     trained, fitted_as = model.trained(tables, loss), model.fit.spec.family
     if fitted_as != model.family and request.errors == "classical":

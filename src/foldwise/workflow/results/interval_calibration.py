@@ -27,12 +27,13 @@ from foldwise.model.schema import ErrorQuantiles
 from foldwise.numerics.arrays import Array
 from foldwise.reading.names import unnamed
 from foldwise.reading.table import Partition
+from foldwise.system.threads import parallel_map
 from foldwise.workflow.findings import HeldOut
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.results.training_reference import bin_numbers
 
 _MOST_TRIED = 40  # inputs; each is read once more from the table
-_MOST_BINS, _ROWS_PER_BIN = 50, 40
+_MOST_BINS, _ROWS_PER_BIN, _ROWS_FOR_EDGES = 50, 40, 8000
 
 
 def with_intervals(model: Model, prepared: Prepared, folds: HeldOut | None, place: Place) -> Model:
@@ -72,7 +73,7 @@ def _with_noise(model: Model, prepared: Prepared, folds: HeldOut | None, place: 
 
     centres = held_out_quantile(_quantiles(model, folds, z, errors, w), z, 0.5)
     errors = (errors - centres) / scale
-    columns = [_column(model, rows, at) for at in tried]
+    columns = list(parallel_map(partial(_column, model, rows), tried))
     factors = noise_factors(z, errors, w, columns, clusters)
     errors /= math.prod(found.at(rows.values(model, found.input)) for found in factors)
     quantiles = _quantiles(model, folds, z, centres + errors, w)
@@ -140,7 +141,8 @@ def _column(model: Model, rows: UsedRows, position: int) -> Column:
     if isinstance(entry, LabelInput):
         return Column(position, x, len(entry.levels) + 1)
     count = min(_MOST_BINS, len(x) // _ROWS_PER_BIN)
-    [bins] = bin_numbers([x], np.full(len(x), 1 / len(x)), count)
+    some = x[:: 1 + len(x) // _ROWS_FOR_EDGES]
+    [bins] = bin_numbers([some], np.full(len(some), 1 / len(some)), count)
     return Column(position, x, len(bins.shares), bins.edges)
 
 

@@ -20,7 +20,7 @@ def later_than(catalogue: Catalogue, mix: Array, time: str | None) -> Later | No
     if number is None or design.states_additive:
         return None
     ends = table.ends(number) if np.array_equal(mix, table.mix) else None
-    times = table.sample[number][mix[table.sample_cells] > 0]
+    times = np.concatenate([[], *(own[number] for at, own in table.parts.items() if mix[at])])
     return Later(number, float(ends[1] if ends else times.max()), 0.0) if len(times) else None
 
 

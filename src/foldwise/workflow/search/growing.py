@@ -84,20 +84,24 @@ class Grower:
     def with_pairs(self, fit: Fit) -> Fit:
         if not self.looks:
             return fit
-        fit = replace(fit, is_free=True)  # holding pairs to directions is slow, so it comes last
+        # Holding pairs to directions is slow, so it comes last. So does double precision.
+        fit = replace(fit, is_free=True, is_rough=True)
+        before = None
         for _ in range(_ROUNDS if self.wishes.pairs else 1):
             fit = self.pruned(fit, _ON_TRIAL)
+            if before == (before := set(fit.spec.spans)):  # the same offers would fail again
+                break
             residuals = Residuals(fit)
             new = self._curves(fit, residuals) + self._pairs(fit, residuals)
             if (grown := self._joined(fit, residuals, new)) is fit:
                 break
             fit = grown.learn(EFFORT)
-        return replace(self.pruned(fit, 1), is_free=False).learn(EFFORT)
+        return replace(self.pruned(fit, 1), is_free=False, is_rough=False).learn(EFFORT)
 
     def shows_any_shape(self, fit: Fit) -> bool:
         residuals = Residuals(fit)
         found = self._curves(fit, residuals) + self._pairs(fit, residuals)
-        return any(own.gain > self.bar(fit, term.kind) for term, own in found)
+        return any(own.gain > self._worth_a_trial(fit, term.kind) for term, own in found)
 
     def _strongest(self, fit: Fit) -> list[int]:
         sizes = np.bincount(fit.spec.owner, np.square(fit.b).sum(axis=0))

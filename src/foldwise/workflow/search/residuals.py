@@ -43,7 +43,7 @@ class _Draw:
     usual_square: float
 
     def chances(self, slopes: Array, w: Array) -> Array:
-        squares = np.square(slopes).sum(axis=1) * w * w / self.usual_square
+        squares = np.square(slopes).sum(axis=1) * w * w / (self.usual_square + 1e-300)
         return np.asarray(np.minimum(self.share * (_EVEN + (1 - _EVEN) * squares), 1))
 
     def __call__(self, blocks: Iterable[Block]) -> list[Block]:
@@ -60,22 +60,16 @@ class Residuals:
         rows, spec, table = fit.rows, fit.spec, fit.rows.table
         self.fit, self.parts, columns = fit, list[Part](), rows.columns(spec)
         self.is_counted = fit.observations != rows.count and not spec.family.is_quadratic
-        if table.is_short:
-            for readings, own in zip(rows.parts, rows.blocks(spec), strict=True):
-                self._add(readings, *_slopes(columns, fit.b, own), np.ones(len(own)))
-        else:
-            some = table.sample.block.take(np.flatnonzero(rows.mix[table.sample_cells]))
-            readings = Readings(some, spec.layout, is_long=True)
+        share = sum(map(len, rows.parts)) / rows.count
+        for readings, own in zip(rows.parts, rows.blocks(spec), strict=True):
+            self._add(readings, *_slopes(columns, fit.b, own), np.full(len(own), share))
+        if not (table.is_short or spec.family.is_quadratic):  # it would hold too few rare events
+            squares = sum(float(np.square(part.slopes * share).sum()) for part in self.parts)
+            draw = _Draw(columns, fit.b, SHORT_ROWS / rows.count, squares / share / rows.count)
+            drawn = in_order(table.cells(rows.mix).reduce(draw), spec.layout.width)
+            readings, self.parts = Readings(drawn, spec.layout, is_long=True), []
             slopes, curvatures = _slopes(columns, fit.b, columns.of(readings))
-            kept = np.full(len(some), len(some) / rows.count)
-            if not spec.family.is_quadratic:  # an even sample would hold too few rare events
-                usual = float(np.square(slopes * some.w[:, None]).sum(axis=1).mean()) + 1e-300
-                draw = _Draw(columns, fit.b, SHORT_ROWS / rows.count, usual)
-                drawn = in_order(table.cells(rows.mix).reduce(draw), spec.layout.width)
-                readings = Readings(drawn, spec.layout, is_long=True)
-                slopes, curvatures = _slopes(columns, fit.b, columns.of(readings))
-                kept = draw.chances(slopes, drawn.w)
-            self._add(readings, slopes, curvatures, kept)
+            self._add(readings, slopes, curvatures, draw.chances(slopes, drawn.w))
         self.dispersion = 1.0
         if not spec.family.is_stratified:
             each = (np.sum(p.slopes**2 / np.maximum(p.curvatures, 1e-30)) for p in self.parts)
@@ -95,9 +89,10 @@ class Residuals:
         Noise that is larger in some rows, uneven weights and clusters would all pass for structure.
         """
         parameters = parameters[(parameters > 0) & (parameters < fit.spec.border)]
-        blocks = fit.rows.blocks(fit.spec)
-        if not fit.rows.table.is_short:
-            blocks = [Columns(fit.spec, np.float32).of(self.parts[0].readings)]
+        if fit.rows.table.is_short:
+            blocks = fit.rows.blocks(fit.spec)
+        else:
+            blocks = [Columns(fit.spec, np.float32).of(part.readings) for part in self.parts]
         information, by_row, shared = np.zeros((3, len(parameters)))
         for part, block in zip(self.parts, blocks, strict=True):
             x = block.dense.T[parameters - 1]
