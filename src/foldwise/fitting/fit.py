@@ -22,7 +22,10 @@ from foldwise.terms.term import Key, Term
 
 _FLAT = 1e-4  # the precision of a parameter that has no penalty
 _LEAST_DISPERSION, _LEAST_SIZE = 1e-9, 1e-14
-_MOST_STEPS, _MOST_HALVINGS, _FEW_COLUMNS = 200, 30, 150
+# Where classes are separated, sizes and parameters would drive each other up without end. With
+# many classes the steps are rougher, and that sets in sooner.
+_MOST_SIZE = 1e4
+_MOST_STEPS, _MOST_HALVINGS, _FEW_COLUMNS, _CLASSES_PER_STEP = 200, 30, 150, 4
 
 
 @dataclass(frozen=True)
@@ -156,16 +159,22 @@ class Fit:
                 return fit._at(b + step, ahead)
             assert not isinstance(local.information, int)
             moved += fit._typical(step, ahead.gradient - local.gradient)
-            for _ in range(_MOST_HALVINGS):
-                found = fit.rows.measure(fit.spec, b + step, with_information=moved > effort.stale)
+            # Each class has its own information, so with many a few more steps cost less.
+            is_stale = moved > effort.stale and len(history) >= len(b) // _CLASSES_PER_STEP
+            for halved in range(_MOST_HALVINGS):
+                found = fit.rows.measure(
+                    fit.spec, b + step, with_information=is_stale and not halved
+                )
                 if fit.cost(b + step, found) <= fit.cost(b, local) or not is_allowed:
                     break
-                if promised < 1e-5 * abs(local.loss) / fit.dispersion and _ > 1:
+                if promised < 1e-5 * abs(local.loss) / fit.dispersion and halved > 1:
                     return fit  # rounding hides what is left
                 step /= 2
             else:
                 return fit
-            if moved > effort.stale:
+            if is_stale:
+                if halved:
+                    found = fit.rows.measure(fit.spec, b + step, with_information=True)
                 fit, history, moved = replace(fit, b=b + step, local=found), [], 0.0
             else:
                 history.append((step, found.gradient - local.gradient))
@@ -242,6 +251,7 @@ class Fit:
         kinds = np.unique([term.kind for term in self.spec.terms], return_inverse=True)[1]
         before = np.zeros_like(self.sizes)
         is_costly = any(term.inputs[1:] for term in self.spec.smooth)  # to hold to its directions
+        largest = _MOST_SIZE / (len(self.b) ** 2) if self.spec.family.is_stratified else np.inf
         for done in range(most):
             free = -fit.solve(local.gradient + fit.ridge * fit.b) if is_costly else None
             step = fit._step(fit.b, local, []) if free is None else free
@@ -267,5 +277,5 @@ class Fit:
             if gain < effort.settled * 10 and abs(settled.dispersion / fit.dispersion - 1) < 0.01:
                 return fit, done
             before = change
-            fit = replace(settled, sizes=np.maximum(np.exp(logs + change), _LEAST_SIZE))
+            fit = replace(settled, sizes=np.clip(np.exp(logs + change), _LEAST_SIZE, largest))
         return fit, most

@@ -31,6 +31,7 @@ class Hessian:
 
     matrix: Array
     shared: bool = True  # by enough models to be worth a decomposition for every penalty
+    each_output: "Hessian | None" = None  # beside a diagonal, where only the outputs are too many
     _spectra: dict[bytes, Spectrum] = field(default_factory=dict)
     _roots: dict[bytes, tuple[float, Array]] = field(default_factory=dict)
 
@@ -40,7 +41,9 @@ class Hessian:
         if has_hessians(train):
             assert train.gram is not None
             return cls(np.kron(mixing, train.gram))
-        return cls(np.kron(mixing.diagonal(), train.sizes))
+        has_gram = train.outputs > 1 and isinstance(train.gram, np.ndarray)
+        each_output = cls(np.asarray(train.gram)) if has_gram else None
+        return cls(np.kron(mixing.diagonal(), train.sizes), each_output=each_output)
 
     def spectrum(self, free: Array, factor: Array) -> Spectrum:
         key = free.tobytes() + factor.tobytes()
@@ -168,12 +171,29 @@ class Curvature:
         inverse *= gain[:, None]
         inverse += stack.penalty.ridge
         np.divide(stack.free, np.maximum(inverse, 1e-300, out=inverse), out=inverse)
-        if pairs:  # a diagonal misjudges correlated columns, so match it to the newest step
+        by_output = self.hessians[0].each_output and stack.penalty.is_smooth.all()
+
+        def solve(x: Array) -> Array:
+            return self._by_output(x, gain, stack) if by_output else x * inverse
+
+        solved = solve(right)
+        if pairs:  # either way misjudges the size, so match it to the newest step
             step, change = pairs[-1]
-            measured, assumed = np.vecdot(step, change), np.vecdot(change, change * inverse)
-            inverse *= np.where(measured > 0, measured / assumed, 1)[:, None]
-        inverse *= right
-        return inverse
+            measured, assumed = np.vecdot(step, change), np.vecdot(change, solve(change))
+            solved *= np.where(measured > 0, measured / assumed, 1)[:, None]
+        return solved
+
+    def _by_output(self, right: Array, gain: Array, stack: Stack) -> Array:
+        """As if the classes were unrelated, but with the terms' correlations."""
+        solved, penalty = np.zeros_like(right), stack.penalty
+        for models in runs(first_alike(np.array(list(map(id, self.hessians))), penalty.profile)):
+            hessian = self.hessians[models[0]].each_output
+            terms, outputs = len(hessian.matrix), right.shape[1] // len(hessian.matrix)
+            spectrum = hessian.spectrum(np.ones(terms, bool), penalty.factors(models[0])[:terms])
+            each = (own[models].repeat(outputs) for own in (gain, penalty.strength))
+            found = spectrum.solve(right[models].reshape(-1, terms), *each)
+            solved[models] = found.reshape(len(models), -1)
+        return np.asarray(solved * stack.free)
 
     def _solve(self, right: Array, gain: Array, stack: Stack) -> Array:
         def afresh(models: Array) -> None:
