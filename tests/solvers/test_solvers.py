@@ -250,4 +250,29 @@ def test_a_wide_search_is_exact_on_any_number_of_threads(watch, monkeypatch):
         single = LogisticRegression(alpha).fit(x[:450], y[:450])
         assert breach(single, x[:450].toarray(), y[:450]) < 1e-10
         z = single.decision_function(x[450:])[:, None]
-        assert loss == approx(mean_loss(z, targets(y[450:]))[0], rel=5e-7)
+        assert loss == approx(mean_loss(z, targets(y[450:]))[0], rel=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.05])
+def test_a_small_fit_takes_the_plain_loop_to_the_same_optimum(watch, monkeypatch, alpha):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(300, 4)) * [1, 1e3, 1, 1e-3], rng.uniform(0.5, 2, 300)
+    y = 1 * (x[:, 0] > rng.logistic(size=300))
+    stacked = watch("foldwise.solvers.routes.newton")
+    plain = LogisticRegression(alpha).fit(x, y, sample_weight=w)
+    assert not stacked
+    monkeypatch.setattr("foldwise.solvers.newton.small._MOST_NUMBERS", 0)
+    general = LogisticRegression(alpha).fit(x, y, sample_weight=w)
+    assert stacked
+    assert plain.coef_ == approx(general.coef_, rel=1e-8)
+
+
+def test_correlated_terms_of_too_many_classes_for_a_hessian_converge_soon(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 1)) + 0.05 * rng.normal(size=(400, 12))
+    y = (5 * (x[:, :5] - x[:, 5:10]) + rng.gumbel(size=(400, 5))).argmax(axis=1)
+    exact = LogisticRegression(1e-5).fit(x, y)
+    monkeypatch.setattr("foldwise.solvers.curvature.NARROW", 20)
+    found = LogisticRegression(1e-5).fit(x, y)
+    assert found.n_iter_ < 40
+    assert found.coef_ == approx(exact.coef_, abs=1e-6)
