@@ -32,6 +32,7 @@ _MOST_STEPS, _MOST_HALVINGS, _FEW_COLUMNS, _CLASSES_PER_STEP = 200, 30, 150, 4
 class Effort:
     updates: int  # of the sizes, at most
     settled: float  # in log likelihood: a step that promises less is the last
+    negligible: float = 0.0  # so is a step that promises less than this share of the loss
     pull: float = 0.0  # a size moves towards its kind's, as if by this many more parameters
     stale: float = 0.15  # once the margins have typically moved this far, rows are weighed anew
 
@@ -155,7 +156,8 @@ class Fit:
             ahead = local.moved(step)
             is_allowed = not (fit._directions and len(fit._directions.breached(b[0])[0]))
             promised = abs(fit.cost(b, local) - fit.cost(b + step, ahead)) / fit.dispersion
-            if is_quadratic or (promised < effort.settled and is_allowed):
+            least = max(effort.settled, effort.negligible * local.loss / fit.dispersion)
+            if is_quadratic or (promised < least and is_allowed):
                 return fit._at(b + step, ahead)
             assert not isinstance(local.information, int)
             moved += fit._typical(step, ahead.gradient - local.gradient)

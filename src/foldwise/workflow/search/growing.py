@@ -21,7 +21,7 @@ from foldwise.workflow.search.pooled import code_offers, with_slopes
 from foldwise.workflow.search.residuals import Residuals
 from foldwise.workflow.search.screening import Promise, promising_curves, promising_pairs
 
-EFFORT = Effort(updates=6, settled=0.3, pull=0.3)
+EFFORT = Effort(updates=6, settled=0.3, negligible=3e-4, pull=0.3)
 MOST_COLUMNS = 1300  # for one output
 _MOST_WORK, _LEAST_SHAPED = 1e10, 300
 _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
