@@ -68,18 +68,17 @@ class KnotStack:
 
 def interpolate(table: Array, places: Sequence[Place]) -> Array:
     """(rows, ...) from a table with a leading axis for each place, and any axes after those."""
-    trailing = table.shape[len(places) :]
-    cells = table.reshape(-1, *trailing)
+    return _along(table.reshape(-1, *table.shape[len(places) :]), table.shape, places, 0)
 
-    def along(axis: int, cell: Array | int) -> Array:
-        if axis == len(places):
-            return np.asarray(cells.take(cell, axis=0))
-        left, share = places[axis]
-        cell = cell * table.shape[axis] + left.astype(np.intp, copy=False)
-        low = along(axis + 1, cell)
-        if share is None:
-            return low
-        rise = along(axis + 1, cell + 1) - low
-        return np.asarray(low + share.reshape(*share.shape, *[1] * len(trailing)) * rise)
 
-    return along(0, 0)
+def _along(cells: Array, sizes: Sequence[int], places: Sequence[Place], cell: Array | int) -> Array:
+    # A nested function that calls itself would keep the rows in memory until garbage is collected.
+    if not places:
+        return np.asarray(cells.take(cell, axis=0))
+    left, share = places[0]
+    cell = cell * sizes[0] + left.astype(np.intp, copy=False)
+    low = _along(cells, sizes[1:], places[1:], cell)
+    if share is None:
+        return low
+    rise = _along(cells, sizes[1:], places[1:], cell + 1) - low
+    return np.asarray(low + share.reshape(*share.shape, *[1] * (cells.ndim - 1)) * rise)
