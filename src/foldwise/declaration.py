@@ -19,7 +19,7 @@ from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
 
 Names = str | Sequence[str]
 Grid = float | Sequence[float]
-Task = Literal["linear", "logistic", "poisson", "gamma", "tweedie"]
+Task = Literal["linear", "logistic", "poisson", "gamma", "tweedie", "negbin", "ordinal", "quantile"]
 LinkName = Literal["identity", "log", "logit", "probit", "cloglog"]
 Missing = Literal["impute", "drop"]
 Errors = Literal["classical", "hc3", "cluster"]
@@ -99,7 +99,10 @@ class FitFields(Declared):
     baseline: Mapping[str, str] = _columns(
         _LEVELS, "A=level", "The level that the others are compared with.", {})
     task: Task | None = _model(
-        choice(Task), "TASK", "linear, logistic (text or two values), poisson, gamma or tweedie.")
+        choice(Task), "TASK", "linear, logistic (text or two values), ordinal, poisson, negbin, "
+        "gamma, tweedie or quantile.")
+    quantile: float | None = _model(
+        number(0.001, 0.999), "Q", "Which one --task quantile predicts; 0.5 by default.")
     power: float | None = _model(number(1, 2), "P", "A tweedie model's power; 1.5 by default.")
     link: LinkName | None = _model(
         choice(LinkName), "LINK", "identity, log, logit, probit or cloglog; the task's by default.")
@@ -143,6 +146,7 @@ class FitFields(Declared):
         choice(Missing), "HOW", "impute, or drop those rows as a formula with no penalty does.")
     se: Errors | None = _stats(
         choice(Errors), "KIND", "Standard errors: classical, hc3 or cluster.")
+    cluster: Names = _stats(NAMES, "A,B", "Cluster the standard errors, one or two ways.", ())
     firth: bool = _stats(SWITCH, "", "Firth's fit, for separated classes.", False)
     threshold: float | Literal["cv"] = _stats(
         number(0, 1, word="cv"), "P", "0.5 by default; cv chooses it in the folds.", 0.5)
