@@ -81,7 +81,7 @@ class Options(FitFields):
     @property
     def errors(self) -> ErrorKind:
         """As far as the options tell. The family, and copies of rows, can change the default."""
-        if self.se is None and self.group is not None:
+        if self.cluster or (self.se is None and self.group is not None):
             return "cluster"
         if (self.weights, self.trials) != (None, None) and self.se in (None, "hc3"):
             return "weighted"
@@ -132,6 +132,10 @@ class Options(FitFields):
                 "--group and --time name the same column. Equal times stay together, so --time is "
                 "enough."
             ): self.time is not None and self.time == self.group,
+            say(
+                "--cluster and --se {se} ask for different standard errors. Leave out one of them.",
+                se=self.se,
+            ): bool(self.cluster) and self.se not in (None, "cluster"),
             say("--gap needs --time, to say when each row happened."): (
                 bool(self.gap) and self.time is None
             ),

@@ -35,6 +35,7 @@ class Selection:
     offsets: tuple[Atom, ...] = ()
     exposure: str | None = None  # its logarithm is one more offset
     trials: str | None = None
+    cluster: tuple[str, ...] = ()
 
     @property
     def weighing(self) -> str | None:

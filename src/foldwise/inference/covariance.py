@@ -1,6 +1,7 @@
 """The uncertainty of the saved model's parameters, on the standardised scale."""
 
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from foldwise.engine.level_gram import Elimination, LevelGram
 from foldwise.engine.leverage import OneModel, shared_root
 from foldwise.engine.memory import NARROW
 from foldwise.engine.places.source import Source
+from foldwise.engine.rows.ways import Numbering
 from foldwise.families import Family
 from foldwise.inference.dispersion import RowSums, pearson_sums
 from foldwise.inference.fit_statistics import (
@@ -25,6 +27,7 @@ from foldwise.inference.sandwich import (
     Hc3Kernel,
     cluster_spread,
     jackknife_spread,
+    multiway_spread,
     row_spread,
     square_root,
 )
@@ -107,6 +110,7 @@ class Uncertainty:
     statistics: dict[str, float] = field(default_factory=dict)
     variance: float = 1.0  # the dispersion that the errors take
     likelihood_constant: float = 0.0
+    clusters: dict[str, int] = field(default_factory=dict)  # by column of --cluster
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,12 @@ class Request:
     weighted: bool = False  # whether rows have weights, of mean 1
     firth: bool = False
     absorbed: AbsorbedCounts | None = None
+    ways: dict[str, int] = field(default_factory=dict)  # `clusters`, by column of --cluster
+
+    @property
+    def numberings(self) -> list[Numbering]:
+        stated = [Numbering(count, way) for way, count in enumerate(self.ways.values())]
+        return stated or [Numbering(self.clusters)]
 
 
 @dataclass(frozen=True)
@@ -133,6 +143,7 @@ class Posterior:
     by_entries: bool  # whether the rows are a long table's few nonzeros
     level_spread: Array | None = None  # the inverse information of each eliminated level
     level_prior: Array | float = 0.0  # their ridge, in whitened coordinates
+    nested: float = 0.0  # of `parameters`, the random intercepts that lie within a cluster
 
 
 def infer(
@@ -311,6 +322,8 @@ def _sampling_error(
     if is_small and is_measured and not (least and chi_square_tail(squares, left) > _MISFIT):
         df = left
     root, blind, counted = inverse_root * np.sqrt(variance), None, errors == "hc3"
+    named: dict[str, int] = {}
+    rows = observations(trained) - (absorbed.singletons if absorbed else 0)
 
     if eliminated and len(eliminated.others) and errors in ("hc3", "weighted") and not least:
         root, blind = hc3_roots(trained, eliminated, variance, counted=counted, tempered=tempered)
@@ -327,17 +340,10 @@ def _sampling_error(
             )
             spread = row_spread(source, kernel, is_sparse=is_sparse, compiled=known.by_entries)
             middle, blind = spread.middle, inverse_root @ square_root(spread.blind)
-        elif absorbed:
-            rows = train.weight - absorbed.singletons
-            if errors == "hc1":
-                middle = source.reduce(Hc0Kernel(**vars(model))) * rows / left
-            else:
-                count, df = absorbed.clusters, max(absorbed.clusters - 1.0, 1.0)
-                middle = cluster_spread(source, model, clusters, spare, numbered=True)[0]
-                middle *= count / df * (rows - 1) / (left + absorbed.nested)
-                explanation = _clustered(count)
+        elif errors == "hc1":
+            middle = source.reduce(Hc0Kernel(model)) * rows / left
         elif errors == "copies":  # HC1, where a row and its copies are one row
-            middle, count = cluster_spread(source, model, clusters, spare, numbered=False)
+            middle, count = cluster_spread(source, model, attrgetter("cluster"), clusters, spare)
             df = count - parameters
             explanation = say(
                 "Standard errors are clustered on {count:,} different rows, so copies add no "
@@ -355,23 +361,54 @@ def _sampling_error(
                 count=count,
             )
         else:
-            middle, count = cluster_spread(source, model, clusters, spare, numbered=True)
-            df, explanation = max(count - 1.0, 1.0), _clustered(count)
-            middle *= count / df * ((train.weight - 1) / left if dispersed else 1)
+            middle, counts, is_repaired = multiway_spread(
+                source, model, request.numberings, round(train.rows), spare
+            )
+            counts = list(absorbed.clusters) if absorbed else counts
+            df, named = max(min(counts) - 1.0, 1.0), dict(zip(request.ways, counts, strict=False))
+            middle *= min(counts) / df
+            if dispersed or absorbed:
+                middle *= (rows - 1) / (left + known.nested + (absorbed.nested if absorbed else 0))
+            explanation = _clustered(list(named), counts, is_repaired=is_repaired)
         prior = variance * ((inverse_root.T * known.ridge) @ inverse_root + known.level_prior)
         root = inverse_root @ square_root(middle + prior, least=least)
     sd = float(np.sqrt(variance)) if dispersed else None
     found = METHODS[errors], explanation, parameters, inverse_root, root, root, blind, df, sd
-    return Uncertainty(*found, variance=variance)
+    return Uncertainty(*found, variance=variance, clusters=named)
 
 
-def _clustered(count: int) -> str:
+def _clustered(columns: list[str], counts: list[int], *, is_repaired: bool) -> str:
     method = say(
         "Standard errors are clustered: they allow for dependence within {count:,} clusters.",
-        count=count,
+        count=counts[0],
     )
     doubt = say("With so few, intervals are too narrow and p-values too small.")
-    return sentences(method, doubt if count < _ENOUGH_CLUSTERS else "")
+    if columns[1:]:
+        method = say(
+            "Standard errors are clustered two ways, by '{first}' ({first_count:,} clusters) and "
+            "by '{second}' ({second_count:,} clusters).",
+            first=columns[0],
+            first_count=counts[0],
+            second=columns[1],
+            second_count=counts[1],
+        )
+        doubt = say(
+            "With so few of '{column}', intervals are too narrow and p-values too small.",
+            column=columns[counts.index(min(counts))],
+        )
+    elif columns:
+        method = say(
+            "Standard errors are clustered by '{column}' ({count:,} clusters).",
+            column=columns[0],
+            count=counts[0],
+        )
+    repair = say(
+        "Some combinations of the terms came out with a negative variance, which was raised to 0. "
+        "Compare the errors with those of each way alone."
+    )
+    return sentences(
+        method, doubt if min(counts) < _ENOUGH_CLUSTERS else "", repair if is_repaired else ""
+    )
 
 
 def _is_mostly_levels(trained: Trained, model: OneModel) -> bool:

@@ -1,18 +1,23 @@
 """The middle of a robust covariance: how much the rows' gradients really vary."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from foldwise.engine.leverage import LONE_ROW, OneModel, RowEffects
 from foldwise.engine.places.source import Source
 from foldwise.engine.rows.blocks import Block
+from foldwise.engine.rows.ways import Numbering
 from foldwise.engine.training_set import runs
-from foldwise.numerics.arrays import Additive, Array
+from foldwise.numerics.arrays import Additive, Array, scramble
 
 _MOST_NUMBERED = 1_000_000  # sums that each thread may hold, for every cluster at once
 _COPIES = 14  # of the clusters' sums, while threads make them and they are merged
+_ROUNDING = 1e-9  # of the variances that cancel in two-way clustering
+
+ClusterOf = Callable[[Block], Array]
 
 
 def square_root(matrix: Array, size: float = 0.0, least: float = 0.0) -> Array:
@@ -33,14 +38,21 @@ class RowSpread(Additive):
     blind: Array  # the directions that a single row fixes, so that no residual measures them
 
 
+def _gradients(model: OneModel, blocks: Iterable[Block]) -> Iterator[tuple[Block, Array]]:
+    """Each row's, weighted and whitened."""
+    for rows in model.effects(blocks):
+        yield rows.block, rows.scores(rows.residual) * rows.block.w[:, None]
+
+
 @dataclass(frozen=True)
-class Hc0Kernel(OneModel):
+class Hc0Kernel:
     """Σ g gᵀ over the rows' whitened gradients, with no allowance for leverage."""
 
+    model: OneModel
+
     def __call__(self, blocks: Iterable[Block]) -> Array:
-        middle = np.zeros((self.root.shape[2],) * 2)
-        for rows in self.effects(blocks):
-            scores = rows.scores(rows.residual) * rows.block.w[:, None]
+        middle = np.zeros((self.model.root.shape[2],) * 2)
+        for _, scores in _gradients(self.model, blocks):
             middle += scores.T @ scores
         return middle
 
@@ -142,74 +154,107 @@ class _ClusterSums:
 
 @dataclass(frozen=True)
 class _ClusterKernel:
-    model: OneModel
+    """The sums of one batch of clusters: of their gradients, or with no model, of their rows."""
+
+    model: OneModel | None
+    cluster_of: ClusterOf
     batch: int
     batches: int
-    modulus: int | None
+
+    def _in_batch(self, block: Block) -> Block:
+        batch = scramble(self.cluster_of(block)) % np.uint64(self.batches)
+        return block.take(np.flatnonzero(batch == self.batch))
 
     def __call__(self, blocks: Iterable[Block]) -> _ClusterSums:
-        if (modulus := self.modulus) is not None:
-            blocks = (replace(block, cluster=block.cluster % modulus) for block in blocks)
-        if self.batches > 1:
-            blocks = (
-                b.take(np.flatnonzero(b.cluster % self.batches == self.batch)) for b in blocks
-            )
+        blocks = filter(len, map(self._in_batch, blocks) if self.batches > 1 else blocks)
+        ones = ((block, np.ones((len(block), 1))) for block in blocks)
         total = _ClusterSums()
-        for rows in self.model.effects(filter(len, blocks)):
-            scores = rows.scores(rows.residual) * rows.block.w[:, None]
-            total += _ClusterSums(((rows.block.cluster, scores),)).compact()
+        for block, values in _gradients(self.model, blocks) if self.model else ones:
+            total += _ClusterSums(((self.cluster_of(block), values),)).compact()
         return total
 
 
+def _in_batches(
+    source: Source, model: OneModel | None, cluster_of: ClusterOf, most: int, spare_bytes: float
+) -> Iterator[Array]:
+    """It takes a pass for each batch of clusters that fits the spare memory."""
+    width = model.root.shape[2] if model else 1
+    batches = 1 + int(_COPIES * 8 * width * most / spare_bytes)
+    for batch in range(batches):
+        if (found := source.reduce(_ClusterKernel(model, cluster_of, batch, batches))).pieces:
+            yield found.compact().pieces[0][1]
+
+
 @dataclass(frozen=True)
-class _NumberedKernel(OneModel):
+class _NumberedKernel:
     """For each cluster, its rows and then its gradient: (1 + rank, clusters). It needs no sort."""
 
-    count: int
+    model: OneModel
+    way: Numbering
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
-        sums = np.zeros((1 + self.root.shape[2], self.count))
-        for rows in self.effects(blocks):
-            scores = rows.scores(rows.residual).T * rows.block.w
-            cluster = (rows.block.cluster % self.count).astype(np.intp)
-            for total, own in zip(sums, [1.0, *scores], strict=True):
+        sums = np.zeros((1 + self.model.root.shape[2], self.way.count))
+        for block, scores in _gradients(self.model, blocks):
+            cluster = self.way(block)
+            for total, own in zip(sums, [1.0, *scores.T], strict=True):
                 np.add.at(total, cluster, own)
         return sums
 
 
 def cluster_spread(
-    source: Source, model: OneModel, most: int, spare_bytes: float, *, numbered: bool
+    source: Source, model: OneModel, cluster_of: ClusterOf, most: int, spare_bytes: float
 ) -> tuple[Array, int]:
-    """Σ g gᵀ over the gradients of at `most` so many clusters, whitened; and their number.
-
-    `numbered` clusters are `Block.cluster` modulo `most`; the quotient is a finer cut for scores.
-    It takes a pass for each batch of clusters that fits the spare memory.
-    """
+    """Σ g gᵀ over the gradients of at `most` so many clusters, whitened; and their number."""
     rank = model.root.shape[2]
-    if numbered and rank * most <= min(_MOST_NUMBERED, spare_bytes / 8 / _COPIES):
-        sums = source.reduce(_NumberedKernel(**vars(model), count=most))
+    are_few = rank * most <= min(_MOST_NUMBERED, spare_bytes / 8 / _COPIES)
+    if are_few and isinstance(cluster_of, Numbering):
+        sums = source.reduce(_NumberedKernel(model, cluster_of))
         return sums[1:] @ sums[1:].T, int(np.count_nonzero(sums[0]))
     middle, count = np.zeros((rank, rank)), 0
-    batches = 1 + int(_COPIES * 8 * rank * most / spare_bytes)
-    for batch in range(batches):
-        found = source.reduce(_ClusterKernel(model, batch, batches, most if numbered else None))
-        if found.pieces:
-            [(clusters, sums)] = found.compact().pieces
-            middle += sums.T @ sums
-            count += len(clusters)
+    for sums in _in_batches(source, model, cluster_of, most, spare_bytes):
+        middle += sums.T @ sums
+        count += len(sums)
     return middle, count
 
 
+def _pair_of(first: Numbering, second: Numbering, block: Block) -> Array:
+    return first(block) * second.count + second(block)
+
+
+def multiway_spread(
+    source: Source, model: OneModel, ways: Sequence[Numbering], rows: int, spare_bytes: float
+) -> tuple[Array, list[int], bool]:
+    """`cluster_spread` of one or two ways; their clusters; and whether it had to be repaired.
+
+    Two ways are the sum of each, less that of their pairs (Cameron, Gelbach and Miller 2011). Its
+    negative eigenvalues become 0. They are whitened, so the terms' units have no say in that.
+    """
+    each = [cluster_spread(source, model, way, way.count, spare_bytes) for way in ways]
+    counts = [count for _, count in each]
+    if len(ways) == 1:
+        return each[0][0], counts, False
+    pairs = partial(_pair_of, *ways), min(rows, counts[0] * counts[1]), spare_bytes
+    # Most panels have one row for each pair, and then no gradient has to be kept.
+    if pairs[1] == rows and all(own.max() == 1 for own in _in_batches(source, None, *pairs)):
+        twice = source.reduce(Hc0Kernel(model))
+    else:
+        twice = cluster_spread(source, model, *pairs)[0]
+    middle, size = each[0][0] + each[1][0] - twice, float(np.linalg.norm(twice))
+    root = square_root(middle, size)
+    return root @ root.T, counts, bool(np.linalg.eigvalsh(middle)[0] < -_ROUNDING * size)
+
+
 @dataclass(frozen=True)
-class _ClusterInformation(OneModel):
+class _ClusterInformation:
     """For each cluster, its gradient and then its share of the information: (1 + rank, rank)."""
 
+    model: OneModel
     count: int
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
-        rank = self.root.shape[2]
+        rank = self.model.root.shape[2]
         sums = np.zeros((self.count, 1 + rank, rank))
-        for rows in self.effects(blocks):
+        for rows in self.model.effects(blocks):
             w, cluster = rows.block.w[:, None], rows.block.cluster % self.count
             scores = rows.scores(rows.residual) * w
             weighted = (rows.curvature * w[..., None]) @ rows.whitened
@@ -222,7 +267,7 @@ class _ClusterInformation(OneModel):
 
 def jackknife_spread(source: Source, model: OneModel, count: int) -> tuple[Array, int]:
     """As `cluster_spread`, from the Newton step that leaving out each cluster would take (CR3)."""
-    sums = source.reduce(_ClusterInformation(**vars(model), count=count))
+    sums = source.reduce(_ClusterInformation(model, count))
     sums = sums[sums.any(axis=(1, 2))]
     values, vectors = np.linalg.eigh(np.eye(sums.shape[2]) - sums[:, 1:])
     # A direction that only this cluster fixes has no step without it.

@@ -160,6 +160,7 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     unseen_variances: dict[str, float] = {}
     # By column, for each (1 | group). Its levels' effects are among the model's `fixed_effects`.
     group_sd: dict[str, float] = {}
+    clusters: dict[str, int] = {}  # how many each column of --cluster has
 
 
 class Caution(Struct, frozen=True):

@@ -17,6 +17,10 @@ from foldwise.splits.plan import Plan, Request, find_groups, make_plan
 
 _TOGETHER = say("Copies stay on one side of every split, and count once in intervals and errors.")
 _FEW = say("Copies stay on one side of every split. They are too few to matter to standard errors.")
+_IF_CLUSTERED = say(
+    "Copies stay on one side of every split. In standard errors they count once only if they are "
+    "in the same cluster."
+)
 _REMEDY = say("If they are a mistake, remove them: they still weigh on the coefficients.")
 
 
@@ -24,7 +28,7 @@ def plan_around_copies(links: Links, outcome: Outcome, profile: Profile, request
     """Groups that share a row are joined. Splits by time or by a column stand as they are."""
     copies, selection = links.copies, links.selection
     groups = find_groups(selection, profile, links.table.level_rules)
-    done = _TOGETHER if copies.sway_errors else _FEW
+    done = (_IF_CLUSTERED if selection.cluster else _TOGETHER) if copies.sway_errors else _FEW
     merged = groups and _joined(groups, links)
     if groups is not None and merged is None and selection.time is not None:
         done = say(

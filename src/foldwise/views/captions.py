@@ -36,6 +36,7 @@ _ROLES = {
     "weights": say("weights"),
     "counts": say("counts"),
     "group": say("group"),
+    "cluster": say("cluster"),
     "time": say("time"),
     "folds": say("folds"),
     "offset": say("offset"),

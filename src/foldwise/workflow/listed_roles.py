@@ -15,6 +15,7 @@ def list_roles(
     derived = [own.name for own in columns.formula.derived]
     special: dict[str | None, str] = {
         **dict.fromkeys(columns.formula.sources(derived), "source"),
+        **dict.fromkeys(chosen.cluster, "cluster"),
         chosen.weights: "weights",
         chosen.counts: "counts",
         chosen.group: "group",

@@ -191,6 +191,14 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     dropped = set(many(options.drop))
     exposure, trials = one(options.exposure), one(options.trials)
     reserved = dropped | set(filter(None, [weighing, group, fold, exposure, trials]))
+    cluster = tuple(dict.fromkeys(many(options.cluster)))
+    if options.cluster and len(cluster) not in (1, 2):
+        raise InputError.saying(
+            "--cluster takes one or two columns, and got {count}. A column whose clusters lie "
+            "within another's, as firms do in industries, can be left out.",
+            count=len(cluster),
+        )
+    reserved |= set(cluster) - {time}
     if options.formula is not None:
         written = parse_formula(options.formula, columns, set(columns))
         reserved |= {*written.sources(atom.column for atom in written.offsets), *written.groupings}
@@ -202,24 +210,27 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
         chosen = others if options.features is None else [n for n in named if n not in dropped]
         formula = Formula(Atom(target), tuple((Atom(name),) for name in dict.fromkeys(chosen)))
     formula = replace(formula, intercept=formula.intercept and not options.no_intercept)
-    if options.se == "cluster" and not (group or time or formula.absorbed):
+    if options.se == "cluster" and not (cluster or group or time or formula.absorbed):
         raise InputError.saying(
-            "--se cluster needs --group or --time, to say which rows belong together."
+            "--se cluster needs --cluster, --group or --time, to say which rows belong together."
         )
     formula = _with_words(formula, many(options.text), options)
     if formula.shapes or formula.random:
         _check_shapes(formula, options)
     target, features = formula.target.column, formula.features
-    selection = Selection(formula.target, weights, group, time, fold, counts=counts)
+    selection = Selection(
+        formula.target, weights, group, time, fold, counts=counts, cluster=cluster
+    )
     selection = replace(selection, offsets=formula.offsets, exposure=exposure, trials=trials)
-    complete = selection.known if options.drops_incomplete_rows else []
+    complete = [*selection.known, *cluster] if options.drops_incomplete_rows else []
     if group in formula.groupings and options.missing != "impute":
         complete.append(str(group))  # before the splits refuse a row that has no group
     selection = replace(selection, complete=tuple(complete))
     behind = formula.sources(features)
     given = {*behind, *formula.sources(selection.known), *formula.groupings}
     # Some of a derived target's columns may be features, as in I(after - before) ~ before.
-    if target in (weighing, group, time, fold) or given.issuperset(formula.sources([target])):
+    roles = weighing, group, time, fold, *cluster
+    if target in roles or given.issuperset(formula.sources([target])):
         raise InputError.saying(
             "'{target}' is the target, so it cannot also be a feature or have another role.",
             target=target,
@@ -245,6 +256,8 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
     task = options.task or ("logistic" if target in labels or trials else None)
     is_number = task not in (None, "logistic") or trials or formula.target.transforms
     kinds[target] = "number" if is_number else None
+    read = formula.sources(kinds)  # a year that is also a trend stays a number
+    kinds |= {name: "label" for name in cluster if name not in read}
     given_factors, levels = options.penalty_factors, options.baseline
     factors = dict(zip(with_derived(list(given_factors)), given_factors.values(), strict=True))
     factors |= dict.fromkeys(with_derived(options.unpenalised), 0.0)

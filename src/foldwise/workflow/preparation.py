@@ -26,6 +26,7 @@ from foldwise.design.design import Design
 from foldwise.engine.memory import MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.engine.rows.from_table import Assignment
+from foldwise.engine.rows.ways import Way, find_ways
 from foldwise.errors import InputError
 from foldwise.inference.importance import UsedRows
 from foldwise.messages import joined, say, sentences
@@ -72,6 +73,7 @@ class Prepared:
     derived: tuple[Derivation, ...]  # the table's columns that the formula computes
     search_columns: SearchColumns
     holidays: tuple[Holidays, ...] = ()
+    ways: tuple[Way, ...] = ()
 
     @property
     def uses_group(self) -> bool:
@@ -203,6 +205,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     dependence = Dependence()
     if not (selection.splitting or design.groupings):
         dependence = Dependence.among(numbers, labels, profile)
+    if selection.cluster and options.folds == options.test_size == 0:  # only errors were at stake
+        dependence = replace(dependence, subjects=())
     days = [name for name in formula.features if name in dates]
     assignment = Assignment(selection, outcome, plan.splitter(0))
     holidays = find_holidays(days, dated, options.holidays, table, assignment, plan.training, place)
@@ -229,6 +233,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         derived,
         with_parts_unpaired(columns.search, parts, profile),
         holidays,
+        tuple(find_ways(selection, table, place)),
     )
 
 
@@ -242,6 +247,8 @@ def _error_kind(
     options: Options, outcome: Outcome, design: Design, plan: Plan, copies: Copies | None
 ) -> ErrorKind:
     errors = options.errors
+    if options.cluster:
+        return errors
     if errors == "classical" and not options.se and outcome.family().has_deviance:
         errors = "hc3"  # real counts and shares vary more than their family says
     if copies is not None and copies.sway_errors and options.se is None and not design.random:

@@ -166,7 +166,10 @@ class RowSets:
 
     def _open(self, design: Design, assignment: Assignment) -> tuple[Design, Problem]:
         table, outcome = self.prepared.table, self.prepared.outcome
-        encoder, layout = Encoder(design, assignment, self.plan.clusters), design.layout
+        encoder, layout = (
+            Encoder(design, assignment, self.plan.clusters, ways=self.prepared.ways),
+            design.layout,
+        )
         parts = [part for part in table.partitions if part.rows]
         cells, family = len(self.plan.parts), outcome.family(intercept=layout.intercept)
         many_passes = takes_many_passes(layout, family, cells, self.options.solver)
@@ -174,7 +177,7 @@ class RowSets:
             purpose = say("Summaries of {count:,} terms", count=layout.width)
             self.place.require(8 * layout.width**2 * cells * 6, purpose)
         size = table.rows * (8 * layout.dense + 12 * len(layout.shared_runs) + 32)
-        size += table.rows * 12 * len(design.groupings)
+        size += table.rows * (12 * len(design.groupings) + 4 * len(self.prepared.ways))
         # A word's rarity tells the share of the rows that have it.
         words = int(table.rows * sum(np.exp(1 - np.array(t.rarities)).sum() for t in design.texts))
         if words:  # each fit holds its rows' words, wherever the table lives

@@ -22,6 +22,7 @@ class _Entry:
     sparse_shape: tuple[int, int] | None
     per_row: int  # how many of the arrays have an entry for each row
     words_shape: tuple[int, int] | None
+    has_ways: bool
 
 
 class Spilled:
@@ -37,7 +38,8 @@ class Spilled:
                 shape = None if block.sparse is None else block.sparse.shape
                 forms = [(array.dtype, array.shape) for array in arrays]
                 words = None if block.words is None else block.words.shape
-                self.entries.append(_Entry(block.cell, forms, shape, len(block.per_row), words))
+                facts = len(block.per_row), words, block.ways is not None
+                self.entries.append(_Entry(block.cell, forms, shape, *facts))
 
     def __call__(self) -> Iterator[Block]:
         with reading_back(self.path), self.path.open("rb") as file:
@@ -50,6 +52,8 @@ class Spilled:
 
 def _arrays(block: Block) -> list[Array]:
     arrays = [block.dense.T, *block.per_row]
+    if block.ways is not None:
+        arrays.append(block.ways)
     if block.words is not None:
         arrays += [block.words.data, block.words.indices, block.words.indptr]
     if block.sparse is not None:
@@ -59,10 +63,10 @@ def _arrays(block: Block) -> list[Array]:
 
 def _block(entry: _Entry, arrays: list[Array]) -> Block:
     dense, rest = arrays[0].T, arrays[1 + entry.per_row :]
-    words = None
+    words, ways = None, rest.pop(0) if entry.has_ways else None
     if entry.words_shape:
         words, rest = sparse.csr_array(tuple(rest[:3]), entry.words_shape), rest[3:]
     levels = sparse.csr_array(tuple(rest[:3]), entry.sparse_shape) if rest else None
     columns = rest[3] if rest[3:] else slice(1 + dense.shape[1], None)
     block = Block(entry.cell, dense, levels, columns, *arrays[1 : 1 + entry.per_row])
-    return replace(block, words=words)
+    return replace(block, words=words, ways=ways)

@@ -33,6 +33,7 @@ class Block:
     absorbed: Array | None = None  # (rows, columns): levels with fixed effects; it needs an offset
     earlier_offset: Array | None = None  # as it was before a view added to it
     words: Sparse | None = None  # (rows, the words of every text), as CSR
+    ways: Array | None = None  # (rows, the columns of --cluster): each row's cluster in them
 
     @property
     def per_row(self) -> tuple[Array, ...]:
@@ -197,8 +198,9 @@ class Block:
         levels = None if self.sparse is None else self.sparse[rows]
         per_row = (values[rows] for values in self.per_row)
         words = None if self.words is None else self.words[rows]
+        ways = None if self.ways is None else self.ways[rows]
         taken = Block(self.cell, self.dense[rows], levels, self.columns, *per_row)
-        return taken if words is None else replace(taken, words=words)
+        return taken if words is None and ways is None else replace(taken, words=words, ways=ways)
 
     def pieces(self, rows: int) -> Iterator["Block"]:
         if len(self) <= rows:
@@ -251,6 +253,8 @@ def join(blocks: Sequence[Block], width: int) -> Block:
     arrays = zip(*((block.dense, *block.per_row) for block in blocks), strict=True)
     dense, *per_row = map(np.concatenate, arrays)
     whole = make_block(blocks[0].cell, dense, levels, *per_row)
+    if whole_ways := [block.ways for block in blocks if block.ways is not None]:
+        whole = replace(whole, ways=np.concatenate(whole_ways))
     if whole_words := [block.words for block in blocks if block.words is not None]:
         return replace(whole, words=sparse.vstack(whole_words, format="csr"))
     return whole

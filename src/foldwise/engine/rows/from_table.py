@@ -1,7 +1,7 @@
 """From a partition of a table to blocks of the shared design."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from foldwise.design.bases import find_basis
 from foldwise.design.design import Design, Product
 from foldwise.engine.absorbing.level_sums import level_spans
 from foldwise.engine.rows.blocks import Block, block_rows, cut_by_cell, make_block
+from foldwise.engine.rows.ways import Way
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.reading.levels import LevelLookup
 from foldwise.reading.table import Partition
@@ -79,8 +80,9 @@ class Encoder:
         assignment: Assignment,
         clusters: Clusters | None,
         only_cell: int | None = None,
+        ways: Sequence[Way] = (),
     ) -> None:
-        self.only_cell, self.texts = only_cell, design.texts
+        self.only_cell, self.texts, self.ways = only_cell, design.texts, ways
         self.numbers, self.assignment, self.clusters = design.numbers, assignment, clusters
         self.lookups = {label.column: LevelLookup(label.levels) for label in design.labels}
         spans = level_spans([len(label.levels) for label in design.groupings])
@@ -109,12 +111,13 @@ class Encoder:
         others = {at: self.numbers[at] for at in self.others}
         features = [*(number.column for number in others.values()), *self.lookups, *self.absorbed]
         features += [atom.column for atom in self.plain if atom.transforms]
-        features += [text.column for text in self.texts]
+        features += [text.column for text in self.texts] + [way.column for way in self.ways]
         frame = partition.load(list(dict.fromkeys([*self.assignment.selection.columns, *features])))
         y, w, cells = self.assignment.assign(frame, partition)
         if self.only_cell is not None:
             cells = np.where(cells == self.only_cell, cells, -1)
         clusters = None if self.clusters is None else self.clusters.clusters(frame, partition.start)
+        ways = np.column_stack([way.positions(frame) for way in self.ways]) if self.ways else None
         used, selection = w > 0, self.assignment.selection
         known = self._known(frame, selection.offset(frame, partition.locate, used))
         values = {
@@ -153,6 +156,8 @@ class Encoder:
                 cluster = row if clusters is None else clusters[rows]
                 more = (own.take(rows, axis=0) for own in known)
                 block = make_block(cell, dense[span], levels, y[rows], own_w, row, cluster, *more)
+                if ways is not None:
+                    block = replace(block, ways=ways.take(rows, axis=0))
                 yield block if words is None else replace(block, words=words[rows])
 
     def _known(self, frame: pl.DataFrame, offset: Array | None) -> list[Array]:

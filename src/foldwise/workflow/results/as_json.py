@@ -73,6 +73,7 @@ def as_dict(found: Findings) -> dict[str, Any]:
             "term_test_method": inference.term_test_method,
             **inference.statistics,
             **({"group_sd": inference.group_sd} if inference.group_sd else {}),
+            **({"clusters": inference.clusters} if inference.clusters else {}),
         },
         "solver": {"converged": True, **asdict(found.solver)},
         "notes": [

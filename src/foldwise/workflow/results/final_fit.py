@@ -6,6 +6,7 @@ from foldwise.design.design import Design
 from foldwise.engine.absorbing.counting import count_absorbed
 from foldwise.engine.absorbing.within import Within
 from foldwise.fitting.lifting import lifted
+from foldwise.fitting.marginal import with_marginal_residuals
 from foldwise.fitting.posterior import posterior
 from foldwise.fitting.saving import Saved, as_shrunk, saved_form
 from foldwise.fitting.trained import Additive
@@ -69,7 +70,8 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
             saved = as_shrunk(saved, additive, tables, trained)
         design, uncertainty, loss = saved.design, saved.uncertainty, trained.training_loss()
         coefficients = final_coefficients(trained, exact=False)[1]
-    if design.absorbed and request.errors == "cluster" and uncertainty.method != "none":
+    is_implied = design.absorbed and request.errors == "cluster" and not request.ways
+    if is_implied and uncertainty.method != "none":
         by = say(
             "The clusters are the groups of '{group}'.", group=row_sets.prepared.selection.group
         )
@@ -111,17 +113,19 @@ def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]
     request = Request(
         row_sets.prepared.errors,
         clusters,
-        options.se is None,
+        options.se is None and not options.cluster,
         options.weights is not None,
         options.firth,
+        ways={way.column: len(way.keys) for way in row_sets.prepared.ways},
     )
     random = [label.column for label in row_sets.prepared.design.random]
-    if row_sets.prepared.selection.group in random and options.se is None:  # it allows for them
+    if row_sets.prepared.selection.group in random and request.by_default:  # it allows for them
         request = replace(request, errors="hc3" if problem.family.has_deviance else "classical")
     if not isinstance(problem, Within):
         return request, []
     groups = clusters if options.group else 0
-    counts = count_absorbed(problem, groups, counted=options.counts is not None)
+    ways = request.numberings if groups or request.ways else []
+    counts = count_absorbed(problem, ways, counted=options.counts is not None)
     request = replace(request, clusters=groups or len(problem.effects), absorbed=counts)
     return request, absorbed_notes(row_sets.everything.design, straight, counts)
 
@@ -132,6 +136,8 @@ def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tu
     if fitted_as != model.family and request.errors == "classical":
         request = replace(request, errors="hc3")  # Poisson's variance was only a way to fit it
     if known := posterior(model.fit, grouped=grouped):
+        if model.catalogue.design.random and request.errors in ("cluster", "few clusters"):
+            known = with_marginal_residuals(known, model.fit, request.numberings)
         found = infer(trained, loss, request, known)
     else:
         why = say("A model with so many terms and classes gives no standard errors.")

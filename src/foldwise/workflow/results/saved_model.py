@@ -178,6 +178,7 @@ def assemble(
             inference,
             term_tests=final.term_tests.tests,
             term_test_method=final.term_tests.explanation,
+            clusters=final.uncertainty.clusters,
             group_sd=shaped.group_sd if shaped else {},
         ),
     )
@@ -231,12 +232,13 @@ def _standard_errors(
     if uncertainty.identified_root is None or uncertainty.inverse_root is None:
         return np.full(shape, np.nan)
     errors = lengths(uncertainty.identified_root)
-    if uncertainty.blind is None and uncertainty.method != "cluster":
+    is_clustered = uncertainty.method == "cluster" or uncertainty.clusters
+    if uncertainty.blind is None and not is_clustered:
         return errors
     usual = lengths(uncertainty.inverse_root)
     if uncertainty.blind is not None:
         errors[lengths(uncertainty.blind) > 1e-6 * usual] = np.nan
-    if uncertainty.method == "cluster":  # a term that is fixed within one cluster
+    if is_clustered:  # a term that is fixed within one cluster
         errors[errors < 1e-6 * usual * (uncertainty.residual_sd or 1)] = np.nan
     return errors
 
