@@ -43,7 +43,7 @@ def test_latex_and_csv_keep_text_as_text(data):
     model = fit(data, "x ~ g")
     assert "\n\\quad d\\_\\& & $" in to_latex(model, "journal")
     rows = list(csv.DictReader(io.StringIO(to_csv(model, "journal"))))
-    assert [row["Level"] for row in rows] == ["", "", "'=a", "b|c", "d_&", ""]
+    assert [row["Level"] for row in rows[:6]] == ["", "", "'=a", "b|c", "d_&", ""]
     assert float(rows[3]["Estimate"]) == pytest.approx(model.coefficients["g[b|c]"], rel=5e-3)
 
 

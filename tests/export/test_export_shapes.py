@@ -87,7 +87,7 @@ def test_kept_columns_pass_through(database):
 def test_the_coefficient_table_says_what_it_leaves_out():
     model, note = shaped("linear"), "also has 3 curves and 5 pairs, which this table leaves out."
     assert MarkdownIt().enable("table").render(to_markdown(model)).endswith(f"{note}</p>\n")
-    assert to_latex(model).endswith(f"{note}}} \\\\\n\\end{{tabular}}\n")
+    assert to_latex(model).endswith(f"{note}\\par\n\\endgroup\n")
     assert "also has 1 curve, which" in to_markdown(replace(model, shapes=model.shapes[:1]))
     plain = replace(model, shapes=())
     assert "leaves out" not in to_markdown(plain) + to_latex(plain)

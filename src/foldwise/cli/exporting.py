@@ -18,15 +18,20 @@ from foldwise.system.overwriting import FilesRead
 Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
 _FORMATS = "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients."
 _STYLES = "full (the default), or journal: estimate, interval and p, with levels in groups."
+_MODELS = "A model.json, or the folder that holds it. Several go side by side in a journal table."
+_NAMES = "Headings for the models, in place of (1), (2) and so on."
+_ERRORS = "Coefficients over their standard errors, in place of ratios and intervals."
 _TABLE = "The table that holds the rows; data by default."
 _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
 
 
 def export(
-    model: common.ModelFile,
+    models: Annotated[list[Path], typer.Argument(metavar="MODEL", help=_MODELS)],
     format: Annotated[Format, typer.Option(metavar="NAME", case_sensitive=False, help=_FORMATS)],
     out: Annotated[Path | None, option("FILE", "Standard output by default, except ONNX.")] = None,
     style: Annotated[Literal["full", "journal"] | None, option("NAME", _STYLES)] = None,
+    names: Annotated[str | None, option("A,B", _NAMES, "Journal table")] = None,
+    std_errors: Annotated[bool, option("", _ERRORS, "Journal table", "--std-errors")] = False,
     dialect: Annotated[str | None, option("NAME", _DIALECTS, "SQL")] = None,
     table: Annotated[str | None, option("NAME", _TABLE, "SQL")] = None,
     keep: Annotated[str | None, option("A,B", "Columns to carry into the output.", "SQL")] = None,
@@ -38,6 +43,7 @@ def export(
     foldwise export houses.foldwise --format sql --dialect postgres --table homes --keep id
     foldwise export houses.foldwise --format onnx --out houses.onnx
     foldwise export houses.foldwise --format latex --style journal
+    foldwise export pooled within --format latex --std-errors --names Pooled,Within
     ```
     """
     given = {
@@ -52,20 +58,32 @@ def export(
             "{option} applies only to --format sql. Leave it out.",
             option=f"--{next(iter(for_sql))}",
         )
-    if style and format in ("sql", "onnx"):
-        raise InputError.saying("--style applies only to csv, markdown and latex. Leave it out.")
+    for flag, value in {"--style": style, "--names": names, "--std-errors": std_errors}.items():
+        if value and format in ("sql", "onnx"):
+            raise InputError.saying(
+                "{option} applies only to csv, markdown and latex. Leave it out.", option=flag
+            )
+    if models[1:] and format in ("sql", "onnx"):
+        raise InputError.saying("SQL and ONNX hold one model. Export each by itself.")
+    headings = [name.strip() for name in names.split(",")] if names else []
+    if names is not None and not len(models) == len(headings) == len(set(headings) - {""}):
+        raise InputError.saying(
+            "--names needs a different name for each model, {count} in all.", count=len(models)
+        )
     if out is not None:
-        FilesRead.of(files=[common.model_file(model)]).protect(out)
+        FilesRead.of(files=map(common.model_file, models)).protect(out)
     elif format == "onnx":
         raise InputError.saying("ONNX is not text. Name a file with --out, as in --out model.onnx.")
 
     import foldwise.export
     from foldwise.model.model import load
 
-    how = {"style": style} if style else for_sql
+    loaded = list(map(load, models))
+    shown = dict(zip(headings, loaded, strict=False)) or (loaded if loaded[1:] else loaded[0])
+    how = for_sql if format in ("sql", "onnx") else {"style": style, "std_errors": std_errors}
     with warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("always", foldwise.export.LeftOutWarning)
-        written = getattr(foldwise.export, f"to_{format}")(load(model), **how)
+        written = getattr(foldwise.export, f"to_{format}")(shown, **how)
     common.print_notices(
         Note("left_out", cast(Warning, own.message).args[0]) for own in caught or ()
     )
