@@ -49,7 +49,7 @@ def test_the_screen_and_the_report_say_what_was_left_out_and_why():
 
 
 def test_the_journal_table_has_no_slope_for_a_curve():
-    lines = JournalTable(searched().model).lines
+    lines = JournalTable({"": searched().model}).terms
     [curve] = (line.estimates[0] for line in lines if line.term in ("x", "inches", "idle"))
     assert curve.word.startswith("curve") and not curve.value
 
