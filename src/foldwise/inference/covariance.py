@@ -361,8 +361,9 @@ def _sampling_error(
                 count=count,
             )
         else:
+            shown = inverse_root[1:] if absorbed else inverse_root  # the constant is a fixed effect
             middle, counts, is_repaired = multiway_spread(
-                source, model, request.numberings, round(train.rows), spare
+                source, model, request.numberings, shown, round(train.rows), spare
             )
             counts = list(absorbed.clusters) if absorbed else counts
             df, named = max(min(counts) - 1.0, 1.0), dict(zip(request.ways, counts, strict=False))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import orth
 
 from foldwise.engine.leverage import LONE_ROW, OneModel, RowEffects
 from foldwise.engine.places.source import Source
@@ -222,12 +223,18 @@ def _pair_of(first: Numbering, second: Numbering, block: Block) -> Array:
 
 
 def multiway_spread(
-    source: Source, model: OneModel, ways: Sequence[Numbering], rows: int, spare_bytes: float
+    source: Source,
+    model: OneModel,
+    ways: Sequence[Numbering],
+    shown: Array,
+    rows: int,
+    spare_bytes: float,
 ) -> tuple[Array, list[int], bool]:
     """`cluster_spread` of one or two ways; their clusters; and whether it had to be repaired.
 
     Two ways are the sum of each, less that of their pairs (Cameron, Gelbach and Miller 2011). Its
     negative eigenvalues become 0. They are whitened, so the terms' units have no say in that.
+    Nor has a parameter that is not among those `shown`, which are rows of the whitening root.
     """
     each = [cluster_spread(source, model, way, way.count, spare_bytes) for way in ways]
     counts = [count for _, count in each]
@@ -240,8 +247,11 @@ def multiway_spread(
     else:
         twice = cluster_spread(source, model, *pairs)[0]
     middle, size = each[0][0] + each[1][0] - twice, float(np.linalg.norm(twice))
-    root = square_root(middle, size)
-    return root @ root.T, counts, bool(np.linalg.eigvalsh(middle)[0] < -_ROUNDING * size)
+    basis = orth(shown.T)
+    seen, rest = basis @ basis.T, np.eye(len(middle)) - basis @ basis.T
+    seen, rest = seen @ middle @ seen, rest @ middle @ rest
+    root = square_root(seen + rest, size)
+    return root @ root.T, counts, bool(np.linalg.eigvalsh(seen)[0] < -_ROUNDING * size)
 
 
 @dataclass(frozen=True)
