@@ -238,12 +238,12 @@ def fit(
     if out is not None and not callable(out):  # reading alone can take long
         _check_folder(out, FilesRead.of(data), **files)
     with ExitStack() as stack:
-        progress, cluster = progress or Progress(), None
+        progress, workers = progress or Progress(), None
         if scheduler is not None or client is not None:
-            cluster = Cluster(stack.enter_context(Scheduler(scheduler, client)), progress)
+            workers = Cluster(stack.enter_context(Scheduler(scheduler, client)), progress)
         room = functools.partial(room_for_blocks, limit, count)
-        place: Place = cluster or stack.enter_context(closing(Local(progress, room)))
-        raw = stack.enter_context(open_table(data, of_reading, cluster))
+        place: Place = workers or stack.enter_context(closing(Local(progress, room)))
+        raw = stack.enter_context(open_table(data, of_reading, workers))
         inputs, folder = FilesRead.of(data, raw.files), out(raw.name) if callable(out) else out
         if folder is not None:
             _check_folder(folder, inputs, **files)

@@ -219,7 +219,7 @@ def cluster_spread(
 
 
 def _pair_of(first: Numbering, second: Numbering, block: Block) -> Array:
-    return first(block) * second.count + second(block)
+    return np.asarray(first(block) * second.count + second(block))
 
 
 def multiway_spread(
@@ -240,7 +240,7 @@ def multiway_spread(
     counts = [count for _, count in each]
     if len(ways) == 1:
         return each[0][0], counts, False
-    pairs = partial(_pair_of, *ways), min(rows, counts[0] * counts[1]), spare_bytes
+    pairs = partial(_pair_of, ways[0], ways[1]), min(rows, counts[0] * counts[1]), spare_bytes
     # Most panels have one row for each pair, and then no gradient has to be kept.
     if pairs[1] == rows and all(own.max() == 1 for own in _in_batches(source, None, *pairs)):
         twice = source.reduce(Hc0Kernel(model))
