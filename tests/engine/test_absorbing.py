@@ -186,7 +186,6 @@ def test_the_verdict_does_not_blame_a_model_for_strangers(panel, formula):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"formula": "kind ~ x | firm"}, "only in a linear model"),
         ({"formula": "y ~ x - 1 | firm"}, "include the intercept"),
         ({"formula": "y ~ 1 | firm"}, "Name a term"),
         ({"formula": "y ~ x:year | year"}, "write C"),

@@ -83,6 +83,7 @@ class Design:
     shapes: tuple[tuple[int, ...], ...] = ()
     absorbed: Sequence[LabelInput] = field(default=(), kw_only=True)  # they have fixed effects
     random: Sequence[LabelInput] = field(default=(), kw_only=True)  # or else random intercepts
+    fits_absorbed: bool = field(default=False, kw_only=True)  # with the terms, as under a link
     texts: Sequence[TextInput] = field(default=(), kw_only=True)  # they have no straight terms
     with_baseline: frozenset[str] = field(default=frozenset(), kw_only=True)  # one that was named
     # By column: +1 if the prediction may only rise with it, and −1 if it may only fall.
@@ -115,8 +116,8 @@ class Design:
 
     @property
     def states_additive(self) -> bool:
-        """Whether a formula has terms that learn their own penalties."""
-        return bool(self.shapes or self.random)
+        """Whether a formula has terms that only the additive fit can solve."""
+        return bool(self.shapes or self.random or self.fits_absorbed)
 
     def shape(self, product: Product) -> tuple[int, ...]:
         return tuple(len(self.labels[label].levels) for label in product.labels)

@@ -1,7 +1,7 @@
 """The model that uses no column: a constant margin, and any offset that the user gave."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,8 +55,16 @@ def _fitted_margin(problem: Problem, train: TrainingSet) -> float:
     return problem.null_margins[key]
 
 
+def _for_new_rows(problem: Problem, train: TrainingSet) -> tuple[Problem, TrainingSet]:
+    """No held-out row is left out, so their baseline learns from every training row too."""
+    if (every := problem.every_row) is problem.whole:
+        return problem, train
+    return every, replace(every.training_set(train.mix), family=train.family)
+
+
 def baseline_means(problem: Problem, train: TrainingSet) -> Array:
     """The mean, or each class's share, that it predicts where the offset is 0."""
+    problem, train = _for_new_rows(problem, train)
     family = train.family
     if _needs_passes(problem):
         return family.mean(np.array([_fitted_margin(problem, train)]))
@@ -67,6 +75,8 @@ def baseline_means(problem: Problem, train: TrainingSet) -> Array:
 
 def baseline_loss(problem: Problem, train: TrainingSet, mix: Array) -> float:
     """The loss, on these cells, of the baseline that `train` gives."""
+    if mix is not train.mix:
+        problem, train = _for_new_rows(problem, train)
     moments, family = problem.baseline_moments, train.family
     weight, sums = mix @ moments.sums[:, 0], mix @ moments.targets[:, 0]
     if _needs_passes(problem):

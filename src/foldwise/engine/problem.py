@@ -35,6 +35,8 @@ def takes_many_passes(layout: Layout, family: Family, cells: int, solver: str) -
 class Problem:
     """A source of blocks, with each cell's moments. Making one reads the rows once for those."""
 
+    is_solvable = True  # by the straight solvers; if not, it only serves an additive fit
+
     def __init__(
         self, source: Source, layout: Layout, family: Family, cells: int, memory: MemoryPlan
     ) -> None:
@@ -60,6 +62,11 @@ class Problem:
     @property
     def whole(self) -> "Problem":
         """The same rows, before any fixed effects were taken out of them."""
+        return self
+
+    @property
+    def every_row(self) -> "Problem":
+        """`whole`, with the training rows that fixed effects left out."""
         return self
 
     def training_set(self, mix: Array) -> TrainingSet:

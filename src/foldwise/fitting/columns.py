@@ -58,7 +58,9 @@ class Columns:
         codes = None
         if spec.long:  # a row with no parameter gets one more, which stays 0
             each = [(term.parameters(readings), spec.spans[term.key].start) for term in spec.long]
-            codes = np.column_stack([np.where(at < 0, len(spec.owner), at + s) for at, s in each])
+            codes = np.array(
+                [np.where(at < 0, len(spec.owner), at + s) for at, s in each], np.intp
+            ).T
             codes -= spec.border
         columns, block = slice(1 + dense.shape[1], None), readings.block
         if spec.target is not None:
@@ -104,7 +106,7 @@ class Columns:
         if block.absorbed is not None:
             levels = np.concatenate([b[self.spec.border :], 0 * b[:1]])
             for codes in block.absorbed.T:
-                z += levels[codes]
+                z += levels.take(codes, axis=0)
         if block.words is not None:
             own = b[self.spec.border :]
             z += (block.words @ own.reshape(len(own), -1)).reshape(z.shape)

@@ -16,7 +16,7 @@ from foldwise.fitting.wide import Wide
 from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.workspace import scratch
 
-_NUMBERS_PER_PIECE = 1_000_000
+_NUMBERS_PER_PIECE, _FEW_COLUMNS = 1_000_000, 16
 _HUGE = 1e12  # a trial step far off must not overflow single precision before it is rejected
 
 
@@ -61,7 +61,8 @@ class Measure:
             pearson += float(pull[:, 0] @ (slope / np.maximum(curvature, 1e-300))[:, 0])
             block.add_transposed(sums, pull.astype(stored.dtype, copy=False))
             for codes in () if block.absorbed is None else block.absorbed.T:
-                of_levels += np.column_stack([np.bincount(codes, x, levels + 1) for x in pull.T])
+                for total, x in zip(of_levels.T, pull.T, strict=True):
+                    np.add.at(total, codes, x)
             if block.words is not None:
                 of_levels[:-1] += block.words.T @ pull
             for half, of_long, weights in zip(halves, long, w, strict=False):
@@ -78,7 +79,9 @@ class _LevelSums:
 
     def __init__(self, columns: Columns, levels: int) -> None:
         self.columns, border = columns, columns.spec.border
-        self.edge = np.zeros((levels + 1, border))  # the first column holds the weights
+        self._is_narrow = border <= _FEW_COLUMNS  # so adding column by column beats a product
+        self.edge = np.zeros((levels + 1, border), order="F" if self._is_narrow else "C")
+        # the first column holds the weights
         self.links: list[tuple[Array, Array, Array]] = []
         self.rows: list[Sparse] = []
         self._each = columns.stored(np.eye(border)) if levels and not columns.dense_type else None
@@ -91,6 +94,12 @@ class _LevelSums:
         step = max(1, _NUMBERS_PER_PIECE // self.edge.shape[1])
         for start, piece in zip(itertools.count(0, step), block.pieces(step)):
             assert piece.absorbed is not None
+            if self._is_narrow:
+                weighted = self._border(piece).T * w[start : start + step]
+                for total, x in zip(self.edge.T, np.ascontiguousarray(weighted), strict=True):
+                    for codes in piece.absorbed.T:
+                        np.add.at(total, codes, x)
+                continue
             present, codes = np.unique(piece.absorbed, return_inverse=True)
             entries = [(own, w[start : start + step]) for own in codes.T]
             by_level = as_matrix(list(entries), len(present)).T
@@ -123,7 +132,8 @@ class _LevelSums:
         if len(self.columns.spec.long) > 1:
             w, *places = map(np.concatenate, zip(([], [], []), *self.links, strict=True))
             at = tuple(own.astype(np.intp) for own in places)
-            links = sparse.csr_array((w, at), (len(self.edge),) * 2)[:-1, :-1]
+            links = sparse.csr_array((w, at), (len(self.edge),) * 2)
+            links.resize((len(self.edge) - 1,) * 2)
         return Information(border, self.edge[:-1], self.edge[:-1, 0].copy(), links)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.engine.absorbing.level_sums import solve_levels
+from foldwise.engine.absorbing.level_sums import LevelSystem
 from foldwise.fitting.wide import Wide
 from foldwise.numerics.arrays import Additive, Array, Sparse
 from foldwise.numerics.inverse_root import inverse_root
@@ -116,10 +116,12 @@ class Factor:
             return self._links.solve(self._ridge, self._diagonal, right, None)
         if isinstance(self._links, int):
             return np.asarray(self.inverse[:, None] * right)
-        sizes = self.inverse @ np.square(right)
+        return self._system.solve(right, _TOLERANCE**2 * self.inverse @ np.square(right))
+
+    @cached_property
+    def _system(self) -> LevelSystem:
         # Two fixed effects share a constant, along which rounding would grow without bound.
-        weights = self.weights * (1 + _DAMPING)
-        return solve_levels(weights, self._links, self._widths[0], right, _TOLERANCE**2 * sizes)
+        return LevelSystem(self.weights * (1 + _DAMPING), self._links, self._widths[0])
 
     def solve(self, right: Array) -> Array:
         own, levels = right[: len(self.root)], right[len(self.root) :]

@@ -14,6 +14,7 @@ from foldwise.engine.training_set import TrainingSet
 from foldwise.families import Family
 from foldwise.fitting.catalogue import Catalogue
 from foldwise.fitting.fit import Fit
+from foldwise.fitting.fixed import every_effect
 from foldwise.fitting.later import Later
 from foldwise.fitting.tables import ByCell, Tables, identify, level_ends, tabulate
 from foldwise.numerics.arrays import Array
@@ -37,10 +38,21 @@ class Additive:
         fold_map = replace(self.catalogue.fold_map, shares=own.fold_map.shares)
         return replace(own, family=self.family, fold_map=fold_map)
 
+    def tabulated(self, vectors: Array) -> Tables:
+        """The first of the `vectors` are the fit's own."""
+        tables = tabulate(self.fit, vectors)
+        if self.catalogue.design.fits_absorbed and tables.fixed_effects is not None:
+            tables.fixed_effects[:, 0], tables.straight[0, 0] = self._every_effect
+        return tables
+
+    @cached_property
+    def _every_effect(self) -> tuple[Array, float]:
+        return every_effect(self.fit, self.straight.problem, self.train)
+
     def tables(self, more: Array | None = None) -> Tables:
         """Identified, and with their limits. `more` (parameters, any) follows the outputs."""
         b, catalogue = self.fit.b.T * self.fit.spec.margin_unit, self.catalogue
-        tables = tabulate(self.fit, b if more is None else np.c_[b, more])
+        tables = self.tabulated(b if more is None else np.c_[b, more])
         identify(tables, catalogue, b.shape[1])
         if not catalogue.design.states_additive:  # a formula's straight parts carry on
             tables.limits = level_ends(tables, catalogue, b.shape[1])
@@ -61,8 +73,9 @@ class Additive:
         """`loss` is its `training_loss`."""
         problem, catalogue = self.straight.problem, self.catalogue
         view = _carrying(problem, dict.fromkeys(range(problem.cells), tables), self.family)
-        status = Status.CONVERGED if self.fit.breach < 1e-3 else Status.OUT_OF_ITERATIONS
-        ending = np.array([status]), np.array([self.fit.breach]), np.array([self.fit.steps])
+        breach = self.fit.breach
+        status = Status.CONVERGED if breach < 1e-3 else Status.OUT_OF_ITERATIONS
+        ending = np.array([status]), np.array([breach]), np.array([self.fit.steps])
         solution = replace(
             Solution(tables.straight.T.reshape(1, -1), *ending),
             loss=loss / self.family.score_factor,
@@ -81,7 +94,7 @@ def as_validation(models: list[Additive], held: list[Array]) -> Validation:
     """With one candidate, which is yet to be scored, and one entry for each held-out cell."""
     by_problem: dict[Problem, dict[int, tuple[TrainingSet, Tables]]] = {}
     for model, cells in zip(models, held, strict=True):
-        own = model.train, tabulate(model.fit, model.fit.b.T * model.fit.spec.margin_unit)
+        own = model.train, model.tabulated(model.fit.b.T * model.fit.spec.margin_unit)
         if model.later:
             own = own[0], model.later.onward(model.fit, model.catalogue).before(own[1])
         by_cell = by_problem.setdefault(model.straight.problem.whole, {})

@@ -141,6 +141,7 @@ class Posterior:
     parameters: float  # their effective number
     ridge: Array  # for each, beside the summed loss
     by_entries: bool  # whether the rows are a long table's few nonzeros
+    has_priors: bool = field(default=True, kw_only=True)  # whose sizes were learned
     level_spread: Array | None = None  # the inverse information of each eliminated level
     level_prior: Array | float = 0.0  # their ridge, in whitened coordinates
     nested: float = 0.0  # of `parameters`, the random intercepts that lie within a cluster
@@ -162,7 +163,7 @@ def infer(
         trained = trained.with_family(family.expected)
     if smooth:
         found = _sampling_error(trained, smooth, sums, request)
-        if found.root is not None:
+        if found.root is not None and smooth.has_priors:
             found = _as_smooth(found, trained)
     else:
         found = _covariance(trained, sums, request)
@@ -179,7 +180,7 @@ def infer(
             statistics["deviance"] = loss * trained.train.weight
             if (left := observations(trained) - found.parameters) > 1e-6:
                 statistics["dispersion"] = sums.squares / left
-        if absorbed:
+        if absorbed and family.is_quadratic:
             statistics["within_r2"] = 1 - np.divide(loss, within_loss(trained))
         if not (trained.candidate.alpha or request.firth or smooth or found.root is None):
             robust = None if found.method == "classical" else found.root

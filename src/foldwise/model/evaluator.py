@@ -22,6 +22,8 @@ from foldwise.numerics.arrays import Array, Sparse
 from foldwise.numerics.ops import NUMPY, Ops, V
 from foldwise.reading.table import Kind, Locate
 
+_OF_HALF_AN_EVENT = 2.0  # the variance of the logarithm of a rate
+
 
 @dataclass
 class TermGroup:
@@ -311,17 +313,29 @@ class Evaluator:
 
     @cached_property
     def _fixed_effect_variances(self) -> dict[int, Array]:
-        model, noise, tables = self.model, noise_variance(self.model), {}
+        """Each level's rows, and then the variance of the effects."""
+        model, tables = self.model, {}
         for own in model.fixed_effects:
             shares = np.array(_label(model, own.input).shares)
             rows = np.maximum(shares * model.rows, 1)
-            tables[own.input] = np.r_[noise / rows, shares @ np.square(own.effects)]
+            tables[own.input] = np.r_[rows, shares @ np.square(own.effects)]
         return tables
 
-    def fixed_effect_variance(self, rows: Rows) -> Array:
+    def fixed_effect_variance(self, rows: Rows, z: Array) -> Array:
         """(rows): a level's effect is a mean of its rows. An unseen one varies as the others do."""
-        each = (table[rows.values[i]] for i, table in self._fixed_effect_variances.items())
-        return sum(each, np.zeros(rows.count))
+        model, total = self.model, np.zeros(rows.count)
+        noise: Array | float = noise_variance(model)
+        is_linked = bool(model.absorbed) and not model.family.is_quadratic
+        if is_linked:  # a row with a small mean tells little
+            told = model.family.expected.curvature(z[..., None], np.ones(len(z))).ravel()
+            noise = (noise or 1) / np.maximum(told, 1e-100)
+        for position, table in self._fixed_effect_variances.items():
+            at = rows.values[position]
+            is_seen = at < len(table) - 1
+            seen = noise / np.where(is_seen, table[at], 1)
+            seen = np.minimum(seen, _OF_HALF_AN_EVENT) if is_linked else seen
+            total += np.where(is_seen, seen, table[-1])
+        return total
 
     def offsets(self, rows: Rows) -> dict[str, Array]:
         """Each one's (rows, 1), by its name. An exposure of 0 gives minus infinity."""

@@ -334,10 +334,9 @@ class Outputs:
         model = self.model
         noise = self.evaluator.noise(rows) if self._has_root else np.zeros((*z.shape, 0))
         extra = row_noise(model, rows)
+        of_levels = self.evaluator.fixed_effect_variance(rows, z) if model.fixed_effects else 0.0
         if not model.target.classes:
-            variance = np.square(noise[:, 0]).sum(axis=1)
-            if model.fixed_effects:
-                variance += self.evaluator.fixed_effect_variance(rows)
+            variance = np.square(noise[:, 0]).sum(axis=1) + of_levels
             if model.family.has_deviance and (spread := model.inference.spread):
                 log_size = self._log_size(rows, spread)
                 ends = spread_bounds(model, spread, z[:, 0], variance, extra, log_size, level)
@@ -345,7 +344,9 @@ class Outputs:
                 ends = number_bounds(model, z[:, 0], variance, extra, level)
             lower, upper = (back_transform(model.target, end, mean=False) for end in ends)
             return {"lower": lower, "upper": upper}
-        unseen = np.sqrt(extra.unseen)[:, None, None] * np.eye(model.margins)
+        unseen = np.sqrt(extra.unseen + of_levels * bool(model.absorbed))[:, None, None] * np.eye(
+            model.margins
+        )
         noise = np.concatenate([noise, unseen], axis=2)
         bounds: dict[str, Array] = {}
         for position, suffix in _reported_classes(model):

@@ -49,11 +49,7 @@ def _validate_target(model: ModelData) -> None:
     _require(not target.transform or model.task == "linear", "wrong transform")
     suited = family_of(model.task, len(classes), power=target.power).other_links
     is_suited = target.link in [link.name for link in suited] and not target.transform
-    _require(
-        target.link is None
-        or (is_suited and (bool(model.inference.group_sd) or not model.fixed_effects)),
-        "wrong link",
-    )
+    _require(target.link is None or is_suited, "wrong link")
     is_searched = model.task == "linear" and target.link and (target.ceiling or 0) > 0
     _require(target.ceiling is None or is_searched, "wrong link")
     is_plain = model.task == "linear" and not target.transform
@@ -99,8 +95,7 @@ def _validate_effects_and_offsets(model: ModelData) -> None:
     for position, own in enumerate(model.fixed_effects, first):
         label = model.inputs[position]
         sound = isinstance(label, LabelInput) and len(label.levels) == len(own.effects)
-        is_random = label.column in model.inference.group_sd and model.margins == 1
-        sound &= own.input == position and (model.task == "linear" or is_random)
+        sound &= own.input == position and model.margins == 1
         _require(sound, "wrong fixed effects")
     for position, offset in enumerate(model.offsets, first + len(model.fixed_effects)):
         sound = offset.input == position and isinstance(model.inputs[position], NumberInput)

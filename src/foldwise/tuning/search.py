@@ -226,6 +226,10 @@ class Search:
         tolerance: float,
         known: _Known | None = None,
     ) -> Solution:
+        if not problem.is_solvable:
+            solution = Solution.pending(stack.null_models(trains))
+            solution.status[:] = Status.CONVERGED
+            return solution
         hopeless = self._separated(problem, trains, stack)
         if known and tolerance != routes.TIGHT:  # a fold has fewer rows, so it is separated too
             hopeless |= known.solution.status == Status.SEPARATED

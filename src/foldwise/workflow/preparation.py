@@ -154,7 +154,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     _check_link(outcome, formula, selection)
 
     def designed() -> Design:
-        return build_design(
+        built = build_design(
             formula,
             table.kinds,
             profile,
@@ -162,10 +162,12 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
             columns.penalty_factors,
             columns.directions,
         )
+        is_joint = formula.absorbed and not outcome.family().is_quadratic
+        return replace(built, fits_absorbed=True) if is_joint else built
 
     design = designed()
     if formula.absorbed:
-        check_absorbing(formula, outcome, design)
+        check_absorbing(formula, outcome, design, options)
     check_random(design, outcome, profile)
     # A calendar says nothing of the rows that its date does not.
     numbers = [own for own in design.numbers if own.column not in calendar]
@@ -191,7 +193,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     is_plain_number = (
         columns.task is None and outcome.family().is_quadratic and not target.transforms
     )
-    if is_plain_number and not design.absorbed:  # no other family takes fixed effects
+    if is_plain_number and not design.absorbed:  # a panel's linear model is seldom an oversight
         drawn = profile.sample.matrix([target.column])[0]
         notes += family_notes(target.column, profile.numbers[target], drawn)
     notes += feature_notes(
@@ -327,9 +329,9 @@ def _check_link(outcome: Outcome, formula: Formula, selection: Selection) -> Non
             target=outcome.atom.name,
         ): outcome.atom.transforms,
         say(
-            "Fixed effects cannot be absorbed under a link. Write them as terms, with C(), or "
+            "Fixed effects cannot be absorbed under this link. Write them as terms, with C(), or "
             "leave out --link."
-        ): formula.absorbed,
+        ): formula.absorbed and outcome.link not in ("probit", "cloglog"),
         say(
             "--exposure is for counts and amounts. For a chance, write offset() in a --formula."
         ): selection.exposure and not outcome.family().has_log_link,

@@ -90,7 +90,8 @@ class RowSets:
         width = problem.layout.width
         purpose = say("Fixed effects of {count:,} columns", count=width)
         self.place.require(8 * sum(sizes) * width * 12, purpose)
-        return Within(problem, sizes, mix, grouped=self.prepared.selection.group is not None)
+        grouped, counted = self.prepared.selection.group is not None, bool(self.options.counts)
+        return Within(problem, sizes, mix, grouped=grouped, counted=counted)
 
     @cached_property
     def validated(self) -> list[int]:

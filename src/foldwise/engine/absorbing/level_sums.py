@@ -33,7 +33,7 @@ def level_spans(sizes: Sequence[int]) -> list[slice]:
 class LevelSums:
     """Weighted sums over the rows of each level."""
 
-    sums: Array  # (shared columns and then the target, levels); the first line is the weights
+    sums: Array  # (shared columns and then any target, levels); the first line is the weights
     pieces: tuple[Sparse, ...]  # that add up to `pairs`
 
     def __add__(self, other: "LevelSums") -> "LevelSums":
@@ -58,7 +58,9 @@ class LevelSums:
         `sizes` has each column's sum of squares, which the error is measured against.
         """
         weights, longest = self.sums[0], min(span.stop for span in spans)
-        effects = solve_levels(weights, self.pairs, longest, self.sums[1:].T, _TOLERANCE**2 * sizes)
+        effects = LevelSystem(weights, self.pairs, longest).solve(
+            self.sums[1:].T, _TOLERANCE**2 * sizes
+        )
         for span in spans:
             effects[span] -= weights[span] @ effects[span] / weights[span].sum()
         return np.asarray(effects * (weights > 0)[:, None])
@@ -85,19 +87,19 @@ class LevelSums:
 
 @dataclass(frozen=True)
 class LevelKernel:
-    family: Family
+    family: Family | None  # whose target is summed too
     width: int
     levels: int
     mix: Array
 
     def __call__(self, blocks: Iterable[Block]) -> LevelSums:
-        sums = np.zeros((self.width + 1, self.levels))
+        sums = np.zeros((self.width + bool(self.family), self.levels))
         entries = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
         for block in (block for block in blocks if self.mix[block.cell]):
             assert block.absorbed is not None
             w, codes = block.w * self.mix[block.cell], np.ascontiguousarray(block.absorbed.T)
-            target = self.family.targets(block.y, block.offset)
-            for total, column in zip(sums, [*block.expanded(self.width).T, *target.T], strict=True):
+            target = self.family.targets(block.y, block.offset).T if self.family else ()
+            for total, column in zip(sums, [*block.expanded(self.width).T, *target], strict=True):
                 weighted = column * w
                 for own in codes:
                     np.add.at(total, own, weighted)
@@ -107,23 +109,33 @@ class LevelKernel:
         return LevelSums(sums, (sparse.coo_array((w, places), (self.levels, self.levels)),))
 
 
-def solve_levels(weights: Array, pairs: Sparse, longest: int, right: Array, errors: Array) -> Array:
-    """For a matrix with these `weights` on its diagonal and `pairs` above it, whose first `longest`
-    levels are those of one label. `errors` are the squared residuals that each column may keep."""
-    inverse = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)[:, None]
-    first, rest = slice(longest), slice(longest, None)
-    across, among = pairs[first][:, rest], pairs[rest][:, rest]
-    among = among + among.T + sparse.diags_array(weights[rest])
-    back = across.T
+class LevelSystem:
+    """A matrix with these `weights` on its diagonal and `pairs` above it, whose first `longest`
+    levels are those of one label."""
 
-    def schur(x: Array) -> Array:
-        return np.asarray(among @ x - back @ (inverse[first] * (across @ x)))
+    def __init__(self, weights: Array, pairs: Sparse, longest: int) -> None:
+        inverse = np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)[:, None]
+        self._first, self._rest = inverse[:longest], inverse[longest:]
+        # A label's levels share no row, so the first label's rows hold only the others' columns.
+        end, shape = pairs.indptr[longest], (longest, len(self._rest))
+        parts = pairs.data[:end], pairs.indices[:end] - longest, pairs.indptr[: longest + 1]
+        self._across = sparse.csr_array(parts, shape)
+        self._back, self._weights = self._across.T, weights[longest:, None]
+        self._among = None
+        if end < pairs.nnz:
+            among = pairs[longest:, longest:]
+            self._among = among + among.T
 
-    solved = np.empty_like(right, order="C")
-    reduced = right[rest] - back @ (inverse[first] * right[first])
-    solved[rest] = _conjugate_gradients(schur, reduced, inverse[rest], errors)
-    solved[first] = inverse[first] * (right[first] - across @ solved[rest])
-    return solved
+    def _schur(self, x: Array) -> Array:
+        pushed = self._weights * x - self._back @ (self._first * (self._across @ x))
+        return np.asarray(pushed if self._among is None else pushed + self._among @ x)
+
+    def solve(self, right: Array, errors: Array) -> Array:
+        """`errors` are the squared residuals that each column may keep."""
+        first, rest = np.split(right, [len(self._first)])
+        reduced = rest - self._back @ (self._first * first)
+        rest = _conjugate_gradients(self._schur, reduced, self._rest, errors)
+        return np.concatenate([self._first * (first - self._across @ rest), rest])
 
 
 def _conjugate_gradients(
@@ -135,6 +147,8 @@ def _conjugate_gradients(
     for _ in range(_MOST_STEPS):
         scaled = inverse_diagonal * residual
         error = np.einsum("ij,ij->j", residual, scaled)
+        if not (error > errors[moving]).any():
+            return solved
         direction = scaled + direction * (error / previous)
         pushed = times(direction)
         bend = np.einsum("ij,ij->j", direction, pushed)

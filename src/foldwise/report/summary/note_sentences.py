@@ -287,6 +287,20 @@ SENTENCES: dict[str, Callable[[Findings, Columns], Iterator[str]]] = {
             columns=columns,
         )
     ),
+    "alike_levels": _saying(
+        lambda columns: say(
+            "For some values of {columns} the outcome is always the same. Those rows say nothing "
+            "of any effect, so the effects describe the others.",
+            columns=columns,
+        )
+    ),
+    "short_panel": _saying(
+        lambda columns: say(
+            "Each value of {columns} has few rows, which makes the effects look larger than they "
+            "are. Trust their direction more than their size.",
+            columns=columns,
+        )
+    ),
     "aliased": _aliased,
     "missing": _missing,
 }

@@ -273,6 +273,11 @@ def _search(row_sets: RowSets, alphas: list[float] | None) -> Search:
     else:
         candidates = unvalidated_candidates(problem, train, l1_ratios[0], degrees[0])
 
+    if not problem.is_solvable and (candidates[1:] or candidates[0].alpha):
+        raise InputError.saying(
+            "Beside fixed effects, only a linear model can have a penalty. Give --alpha 0 and "
+            "fewer terms than rows, or add the fixed effects as terms, with C()."
+        )
     models = len(candidates) * max(1, len(row_sets.validated))
     row_sets.place.require(
         16 * models * train.outputs * problem.layout.terms,
@@ -341,6 +346,7 @@ def _cheap_repeats(row_sets: RowSets, candidates: int) -> int:
     deals_differ = plan.kind not in ("time", "column") and units >= 3 * folds
     cheap = (
         options.solver == "auto"
+        and row_sets.training.problem.is_solvable
         and not row_sets.prepared.design.learns
         and train.outputs * len(train.sizes) <= _CHEAP_PARAMETERS
         and folds * max(candidates, 30) <= _CHEAP_FITS

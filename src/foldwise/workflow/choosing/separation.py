@@ -38,7 +38,9 @@ def separated(outcome: Outcome) -> str:
 
 def separation_by_level(rows: RowSet, outcome: Outcome) -> Separation | None:
     """Needs no fit: a level, or a missing cell, at which some class never occurs."""
-    terms, lacking = np.nonzero(pure_terms(rows.problem, rows.train))
+    whole = rows.problem.whole
+    train = rows.train if whole is rows.problem else whole.training_set(rows.train.mix)
+    terms, lacking = np.nonzero(pure_terms(whole, train))
     if not len(terms):
         return None
     columns = tuple(dict.fromkeys(c for term in terms for c in rows.design.term_columns[term]))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from foldwise.design.design import Design
 from foldwise.engine.absorbing.counting import count_absorbed
 from foldwise.engine.absorbing.within import Within
@@ -18,7 +20,7 @@ from foldwise.model.schema import Candidate, Shape
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.search import Trained
-from foldwise.workflow.fixed_effects import absorbed_notes
+from foldwise.workflow.fixed_effects import absorbed_notes, separation_notes
 from foldwise.workflow.results.aliasing import Aliasing, find_aliasing
 from foldwise.workflow.results.bounds import Bounds, find_bounds
 from foldwise.workflow.results.unshrunk import without_ridge
@@ -64,6 +66,7 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
         else:
             free = replace(additive, fit=additive.fit.renewed())
         trained, saved = _with_uncertainty(free, request, grouped=bool(options.group))
+        notes += separation_notes(free) if design.fits_absorbed else []
         if outcome.searched:
             unshrunk, tables = (trained, saved.shapes), additive.tables()
             trained = additive.trained(tables, additive.training_loss())
@@ -138,6 +141,7 @@ def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tu
     if known := posterior(model.fit, grouped=grouped):
         if model.catalogue.design.random and request.errors in ("cluster", "few clusters"):
             known = with_marginal_residuals(known, model.fit, request.numberings)
+        known = replace(known, has_priors=bool(np.isnan(model.fit.spec.stated_ridge).any()))
         found = infer(trained, loss, request, known)
     else:
         why = say("A model with so many terms and classes gives no standard errors.")

@@ -2,15 +2,17 @@
 
 from typing import Literal
 
+import numpy as np
 from msgspec.structs import replace
 
 from foldwise.columns.inputs import TextInput
+from foldwise.engine.mean_losses import mean_losses
 from foldwise.inference.covariance import Uncertainty
 from foldwise.inference.retransformation import with_correction
 from foldwise.messages import say
 from foldwise.model.model import Model
 from foldwise.model.pruning import pruned
-from foldwise.model.schema import LeftOut, ShapeScores, Target
+from foldwise.model.schema import Candidate, LeftOut, ShapeScores, Target
 from foldwise.notes import Note
 from foldwise.options import Options
 from foldwise.reading import RawTable
@@ -18,6 +20,7 @@ from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Validation
 from foldwise.workflow.choosing.model_selection import ModelSelection
 from foldwise.workflow.findings import (
+    CandidateScore,
     Convergence,
     DataSummary,
     Findings,
@@ -124,7 +127,7 @@ def conclude(
         diagnostics = diagnose(
             final.design.names,
             selection.shortlist.search,
-            selection.shortlist.validation,
+            selection.shortlist.validation if straight.problem.is_solvable else None,
             straight if final.additive else final.trained,
             final.loss,
             Uncertainty("none", "", 0) if final.additive else final.uncertainty,  # so no influence
@@ -134,6 +137,8 @@ def conclude(
     corrected = corrected or with_correction(final.trained, target)
     model = assemble(final, prepared, *corrected, validation, test, notes, sample, place)
     scores, columns = selection.scores, len({entry.column for entry in model.features})
+    if not straight.problem.is_solvable and outcome.validation:
+        scores = (_only_score(final.chosen, outcome.validation),)
     model = replace(model, shape_scores=_shape_scores(model, outcome, validation))
     model = pruned(model, _left_out(model, outcome))
     unused = {own.name for own in prepared.derived if own.part and own not in model.derived}
@@ -180,6 +185,17 @@ def conclude(
         notes=notes,
         diagnostics=diagnostics,
         sample=sample,
+    )
+
+
+def _only_score(candidate: Candidate, folds: Validation) -> CandidateScore:
+    """Of an additive model that no straight one stands for."""
+    losses = np.concatenate(
+        [mean_losses(own.problem, own.trains, b, own.held)[:, 0] for own, b in folds.models]
+    )
+    weights = np.concatenate([own.held @ own.problem.moments.sums[:, 0] for own, _ in folds.models])
+    return CandidateScore(
+        candidate, float(losses @ weights / weights.sum()), tuple(losses.tolist())
     )
 
 

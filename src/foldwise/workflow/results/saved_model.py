@@ -39,12 +39,14 @@ _MOST_COVARIANCE = 1000
 # Notes that bear on the model's use, and quote no row of the table.
 _CAUTIONS = {
     "aliased",
+    "alike_levels",
     "bound",
     "few_rows",
     "leak",
     "rare_class",
     "repeated_subject",
     "separation",
+    "short_panel",
     "singletons",
     "wide",
 }

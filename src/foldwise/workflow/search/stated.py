@@ -1,10 +1,13 @@
 """The additive model that a formula with s() or (1 | group) states."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise.engine.absorbing.level_sums import level_spans
 from foldwise.fitting.catalogue import Catalogue
 from foldwise.fitting.fit import Effort, Fit
+from foldwise.fitting.fixed import at_level_means
 from foldwise.fitting.mixed import settled
 from foldwise.fitting.spec import Spec
 from foldwise.terms.levels import RandomIntercept
@@ -25,7 +28,13 @@ def fit_stated(splits: Splits) -> Outcome:
     def fitted(at: int) -> Fit:
         split = splits.every[at]
         spec = specs[split.catalogue]
-        fit = split.start(spec, warm=not spec.family.is_quadratic).learn(_EFFORT)
+        fit = split.start(spec, warm=not spec.family.is_quadratic)
+        if split.catalogue.design.fits_absorbed:
+            fit = at_level_means(fit)
+        if np.isnan(spec.stated_ridge).any():
+            fit = fit.learn(_EFFORT)
+        elif split.held is not None:  # there is no size to learn
+            fit = fit.learn(replace(_EFFORT, updates=0))
         if spec.smooth and not fit.rows.are_independent:
             smooth = np.flatnonzero(np.isnan(spec.stated_ridge))
             fit = Residuals(fit).design_effects(fit, smooth, are_fitted=True).learn(_EFFORT)
