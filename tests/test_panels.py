@@ -181,6 +181,30 @@ def test_test_targets_reach_no_training_and_every_held_out_row_is_scored():
     assert balance == approx(training_mean / data.y[first.test.rows].mean())
 
 
+def test_forecasts_skip_a_first_period_whose_rows_are_all_singletons():
+    result = fit(panel(), formula="y ~ x | firm", task="poisson", time="year")
+    assert "never vary within a level" in notes(result, "rare_class")[0].message
+    assert result.validation.scores["d2"].value > 0
+
+
+@pytest.mark.parametrize("link", [None, "probit", "cloglog"])
+def test_a_level_of_one_class_is_never_predicted_with_certainty(link):
+    data = panel().assign(y=lambda d: 1 * (d.y > 0))
+    chances = fit_once(data, formula="y ~ x | firm", link=link).model.predict_proba(data)[:, 1]
+    means = data.assign(chance=chances).groupby("firm")[["y", "chance"]].mean()
+    assert means.chance[means.y == 0].between(0.01, 0.1).tolist() == [True] * 7
+    assert means.chance[means.y == 1].between(0.9, 0.99).mean() == 1
+
+
+def test_an_average_effect_on_counts_is_the_coefficient_times_their_mean():
+    data = panel()
+    data = data[data.groupby("firm").y.transform("sum") > 0]
+    model = fit_once(data, **COUNTS).model
+    effect = model.marginal_effects(data).row(0, named=True)
+    assert effect["effect"] == approx(model.coefficients["x"] * data.y.mean(), rel=1e-4)
+    assert effect["std_error"] == approx(model.std_errors["x"] * data.y.mean(), rel=1e-4)
+
+
 def test_a_curve_beside_fixed_effects():
     data = panel(firms=100, years=10)
     size = np.random.default_rng(1).normal(size=100)[data.firm]
@@ -196,6 +220,8 @@ def test_a_column_that_separates_the_zeros_is_named():
     data = panel().assign(other=lambda d: (d.y == 0) * (d.index % 4 == 0) * (1.0 + d.year))
     assert noted(fit_once(data, **COUNTS), "separation") == {"other"}
     assert not notes(fit_once(panel(), **COUNTS), "separation")
+    labelled = data.assign(other=np.where(data.other > 0, "yes", "no"))
+    assert len(notes(fit_once(labelled, **COUNTS), "separation")) == 1
 
 
 def test_a_term_that_the_levels_explain_has_no_coefficient():

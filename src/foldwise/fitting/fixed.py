@@ -16,7 +16,8 @@ from foldwise.terms.levels import FixedEffect
 
 
 def at_level_means(start: Fit) -> Fit:
-    spec, rows, b = start.spec, start.rows, np.zeros_like(start.b)
+    spec, rows, b = start.spec, start.rows, start.b.copy()
+    b[0, 0] = 0  # the effects hold the constant
     terms = sorted((t for t in spec.long if isinstance(t, FixedEffect)), key=lambda t: t.label)
     effects = first_effects(rows.table.cells(rows.mix), spec.family, [t.span for t in terms])
     for term in terms:

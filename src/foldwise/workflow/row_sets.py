@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
 from foldwise.design.coverage import with_absent_pairings, with_limits
 from foldwise.design.design import Design
+from foldwise.engine.absorbing.left_out import NoRowsLeftError
 from foldwise.engine.absorbing.within import Within
 from foldwise.engine.memory import MemoryPlan, is_narrow
 from foldwise.engine.places.rebuilt import Rebuilt
@@ -99,6 +101,8 @@ class RowSets:
         cells, problem = list(self.plan.validated), self.training.problem
         if self.plan.kind == "time":
             early = [cell for cell in cells if self._lacking(self.plan.fold(cell)[0], problem)]
+            if self.prepared.design.fits_absorbed:
+                early += takewhile(self._has_only_idle_levels, [c for c in cells if c not in early])
             if early:
                 message = say(
                     "The earliest rows never vary, so {early} of the {folds} folds are only "
@@ -106,7 +110,14 @@ class RowSets:
                     early=len(early),
                     folds=len(cells),
                 )
-                if self.prepared.outcome.classes:
+                if self.prepared.design.fits_absorbed:
+                    message = say(
+                        "The earliest rows never vary within a level, so {early} of the {folds} "
+                        "folds are only trained on.",
+                        early=len(early),
+                        folds=len(cells),
+                    )
+                elif self.prepared.outcome.classes:
                     message = say(
                         "The earliest rows lack a class, so {early} of the {folds} folds are only "
                         "trained on.",
@@ -116,6 +127,14 @@ class RowSets:
                 self.notes.append(Note("rare_class", message, (self.prepared.outcome.atom.column,)))
             cells = [cell for cell in cells if cell not in early]
         return cells
+
+    def _has_only_idle_levels(self, cell: int) -> bool:
+        """In the first period, each firm has a single row."""
+        try:
+            self._within(self._shared, self.plan.fold(cell)[0])
+        except NoRowsLeftError:
+            return True
+        return False
 
     def rounds(self, repeats: int | None = None) -> Iterator[Round]:
         """The folds, in groups that share one source of rows. `repeats` overrides the options'."""

@@ -17,6 +17,10 @@ from foldwise.families import Family
 from foldwise.numerics.arrays import Array
 
 
+class NoRowsLeftError(InputError):
+    """Every level is left out."""
+
+
 @dataclass(frozen=True)
 class _Without:
     """Held-out cells keep all their rows."""
@@ -90,13 +94,16 @@ def without_idle_levels(
         sums = source.reduce(kernel)
         lost[kind] += before - sums[0, spans[0]].sum()
     if not sums[0].any():
-        raise InputError.saying(
+        raise NoRowsLeftError.saying(
             "No training rows are left once the levels with one row, or whose targets are all "
             "alike, are left out. Absorb fewer columns, or give --folds 0 --test-size 0."
         )
     left_out = LeftOut(alike, single, round(lost[0]), round(lost[1]))
     if source is problem.source:
         return problem, left_out
-    if not problem.family.counts_rows:  # weights keep their mean of 1
-        source = View(problem.source, _Without(alike | single, mix, sums[0].sum() / sums[1].sum()))
+    scale = 1 if problem.family.counts_rows else sums[0].sum() / sums[1].sum()  # to a mean of 1
+    source = View(problem.source, _Without(alike | single, mix, scale))
+    # A copy is quicker to read, but one for each fold would take too much memory.
+    if not problem.moments.rows[mix == 0].any():
+        source = problem.source.derive(source.transform, problem.layout.width, 1)
     return Problem(source, problem.layout, problem.family, problem.cells, problem.memory), left_out

@@ -18,7 +18,8 @@ from foldwise.families import Family
 from foldwise.numerics.arrays import Array, Sparse
 
 _TOLERANCE, _MOST_STEPS = 1e-13, 100_000
-_MERGED_ABOVE = 1_000_000
+_MERGED_ABOVE, _AT_ONCE = 1_000_000, 200_000
+_WORK_PER_PAIR = 600  # multiplications in a dense product that cost as much as the iterations
 
 
 def level_spans(sizes: Sequence[int]) -> list[slice]:
@@ -125,6 +126,18 @@ class LevelSystem:
         if end < pairs.nnz:
             among = pairs[longest:, longest:]
             self._among = among + among.T
+        # A few periods beside many firms: the complement is small, and quicker to write out.
+        is_small = 0 < (longest + 10) * len(self._rest) ** 2 < _WORK_PER_PAIR * end
+        self._times = self._written_out().__matmul__ if is_small else self._schur
+
+    def _written_out(self) -> Array:
+        schur, step = np.diagflat(self._weights), max(1, _AT_ONCE // len(self._rest))
+        for start in range(0, len(self._first), step):
+            some = slice(start, start + step)
+            table = self._across[some].toarray()
+            table *= np.sqrt(self._first[some])
+            schur -= table.T @ table
+        return np.asarray(schur if self._among is None else schur + self._among)
 
     def _schur(self, x: Array) -> Array:
         pushed = self._weights * x - self._back @ (self._first * (self._across @ x))
@@ -134,7 +147,7 @@ class LevelSystem:
         """`errors` are the squared residuals that each column may keep."""
         first, rest = np.split(right, [len(self._first)])
         reduced = rest - self._back @ (self._first * first)
-        rest = _conjugate_gradients(self._schur, reduced, self._rest, errors)
+        rest = _conjugate_gradients(self._times, reduced, self._rest, errors)
         return np.concatenate([self._first * (first - self._across @ rest), rest])
 
 

@@ -35,13 +35,19 @@ class _LevelMeans:
         return sums
 
 
+def _shift(family: Family, seen: Array, expected: Array) -> Array:
+    if family.distribution.mean_range[1] <= 1:  # a chance may have been rounded to 0 or 1
+        seen, expected = np.clip([seen, expected], *family.distribution.mean_range)
+    return np.asarray(family.link(seen) - family.link(expected))
+
+
 def first_effects(source: Source, family: Family, spans: Sequence[slice]) -> Array:
     """With no terms: where a fit starts."""
     effects = np.zeros(max(span.stop for span in spans))
     for column in range(len(spans)):
         weights, *sums = source.reduce(_LevelMeans(family, None, effects, column))
         seen, expected = (own[weights > 0] / weights[weights > 0] for own in sums)
-        effects[weights > 0] += family.link(seen) - family.link(expected)
+        effects[weights > 0] += _shift(family, seen, expected)
     return effects
 
 
@@ -58,7 +64,7 @@ def completed_effects(
     An unseen level's effect is 0, so each column's are measured from the one effect that, given to
     every row, predicts their mean target.
     """
-    effects, constant, link = effects.copy(), 0.0, family.link
+    effects, constant = effects.copy(), 0.0
     for column, span in enumerate(spans):
         others = effects.copy()
         others[span] = constant
@@ -67,12 +73,12 @@ def completed_effects(
         weights, seen, expected = sums[:, is_left_out]
         expected = expected / weights
         # Targets that are all alike get half a usual row beside them, but at most half an event.
-        is_alike = (seen == 0) | ((seen >= weights) & (family.mean_range[1] <= 1))
+        is_alike = (seen == 0) | ((seen >= weights) & (family.distribution.mean_range[1] <= 1))
         extra = 0.5 * is_alike / (1 if family.estimates_dispersion else np.maximum(expected, 1))
         if family.can_separate:
             seen, weights = seen + extra * expected, weights + extra
-        own[is_left_out] = link(seen / weights) - link(expected)
-        usual = float(np.subtract(*link(sums[1:].sum(axis=1) / sums[0].sum())))
+        own[is_left_out] = _shift(family, seen / weights, expected)
+        usual = float(_shift(family, *sums[1:].sum(axis=1) / sums[0].sum()))
         own[sums[0] > 0] -= usual
         constant += usual
     return effects, constant

@@ -70,10 +70,17 @@ def sum_rows(
     def measured(frame: pl.DataFrame, w: Array) -> dict[K, Sum]:
         changes = ChangedRows(encoder, frame)
         gradients = Gradients(encoder.evaluator, changes.rows)
+        centre: Array | float = 0.0
+        if model.absorbed and not model.family.is_quadratic:
+            # Fixed effects move against a coefficient, so as to keep the mean prediction.
+            z = encoder.evaluator.margins(changes.rows)[..., None]
+            told = w * model.family.expected.curvature(z, np.ones(len(w))).ravel()
+            centre = gradients.of(changes.rows, set(), told[:, None] / told.sum())
 
         def predicted(rows: Rows, changed: set[int], v: Array) -> tuple[Array, Array]:
             means, slopes = means_and_slopes(model, encoder.evaluator.margins(rows))
-            return means, gradients.of(rows, changed, v[:, None] * slopes.reshape(len(v), -1))
+            pulls = v[:, None] * slopes.reshape(len(v), -1)
+            return means, gradients.of(rows, changed, pulls) - centre * pulls.sum()
 
         return dict(measure(changes, predicted, w))
 

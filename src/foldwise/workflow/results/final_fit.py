@@ -20,6 +20,7 @@ from foldwise.model.schema import Candidate, Shape
 from foldwise.notes import Note
 from foldwise.numerics.arrays import Array
 from foldwise.tuning.search import Trained
+from foldwise.workflow.choosing.separation import separation_by_level
 from foldwise.workflow.fixed_effects import absorbed_notes, separation_notes
 from foldwise.workflow.results.aliasing import Aliasing, find_aliasing
 from foldwise.workflow.results.bounds import Bounds, find_bounds
@@ -66,7 +67,9 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
         else:
             free = replace(additive, fit=additive.fit.renewed())
         trained, saved = _with_uncertainty(free, request, grouped=bool(options.group))
-        notes += separation_notes(free) if design.fits_absorbed else []
+        rows = row_sets.everything
+        if design.fits_absorbed and not separation_by_level(rows, row_sets.prepared.outcome):
+            notes += separation_notes(free)
         if outcome.searched:
             unshrunk, tables = (trained, saved.shapes), additive.tables()
             trained = additive.trained(tables, additive.training_loss())
