@@ -40,7 +40,7 @@ class _WithinLevels:
                 # The last code stands for the words, which add as much to every row's leverage.
                 codes = np.full((len(piece), 1), len(self.across))
                 codes = codes if piece.absorbed is None else np.c_[piece.absorbed, codes]
-                x = piece.times(each) - sum(across[own] for own in codes.T)
+                x = piece.times(each) - sum(across.take(own, axis=0) for own in codes.T)
                 if piece.words is not None:
                     x -= piece.words @ self.across
                 by = self.clustered_by

@@ -22,7 +22,7 @@ class Additive:
 
 def x_log_x(x: Array) -> Array:
     """With its limit of 0 at 0."""
-    return np.asarray(x * np.log(np.where(x > 0, x, 1)))
+    return np.asarray(x * np.log(x * (x > 0) + (x <= 0)))  # np.where is three times as slow
 
 
 def scramble(values: Array, seed: int = 0) -> Array:

@@ -183,5 +183,7 @@ class ClusterSource:
     def derive(self, transform: Transform, width: int, share: float) -> Source:
         build = functools.partial(_build, functools.partial(on_shard, transform), width)
         return ClusterSource(
-            self.cluster.scheduler.submit(build, self.shards), self.cluster, counted=False
+            self.cluster.scheduler.submit(build, self.shards),
+            self.cluster,
+            counted=self.counted and share == 1,
         )

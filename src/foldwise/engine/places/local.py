@@ -119,4 +119,6 @@ class LocalSource:
     def derive(self, transform: Transform, width: int, share: float) -> Source:
         shards = [functools.partial(on_shard, transform, shard) for shard in self.shards]
         size = self.size * share
-        return LocalSource(self.place.keep(shards, width, size), self.place, size, counted=False)
+        return LocalSource(
+            self.place.keep(shards, width, size), self.place, size, self.counted and share == 1
+        )
