@@ -82,6 +82,9 @@ class Result(Findings):
         kept = self.row_margins
         target = msgspec.structs.replace(self.model.target, correction=kept.correction)
         model = msgspec.structs.replace(self.model, target=target)
+        if target.cutpoints:  # the margins that were kept are log odds against the first class
+            target = msgspec.structs.replace(target, cutpoints=())
+            model = msgspec.structs.replace(model, task="logistic", target=target)
         pieces = kept.in_order() if self.validation or self.test else [np.empty(0, kept.kind)]
         return self.splits.labelled(
             (own["row"], own["part"], prediction_columns(model, own["margins"])) for own in pieces
@@ -164,6 +167,7 @@ def fit(
     baseline: Mapping[str, str | float] | None = None,
     task: Task | None = None,
     quantile: float | None = None,
+    order: Iterable[str] | None = None,
     power: float | None = None,
     link: LinkName | None = None,
     positive: str | float | None = None,

@@ -103,6 +103,7 @@ class FitFields(Declared):
         "gamma, tweedie or quantile.")
     quantile: float | None = _model(
         number(0.001, 0.999), "Q", "Which one --task quantile predicts; 0.5 by default.")
+    order: Names | None = _model(NAMES, "A,B,C", "The classes of --task ordinal, the lowest first.")
     power: float | None = _model(number(1, 2), "P", "A tweedie model's power; 1.5 by default.")
     link: LinkName | None = _model(
         choice(LinkName), "LINK", "identity, log, logit, probit or cloglog; the task's by default.")

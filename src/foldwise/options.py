@@ -146,6 +146,18 @@ class Options(FitFields):
             say("--firth is for the logit link. Leave out --link or --firth."): (
                 self.firth and self.link not in (None, "logit")
             ),
+            say("--quantile is for --task quantile."): (
+                self.quantile is not None and self.task != "quantile"
+            ),
+            say("--order is for --task ordinal."): bool(self.order) and self.task != "ordinal",
+            say(
+                "--task {task} takes a ridge penalty or none, and its own solver. Leave out "
+                "--l1-ratio and --solver.",
+                task=self.task,
+            ): (
+                self.task in ("negbin", "ordinal", "quantile")
+                and (any(self.l1_ratios) or not is_auto)
+            ),
             say("--power is for --task tweedie."): (
                 self.power is not None and self.task != "tweedie"
             ),
@@ -154,7 +166,7 @@ class Options(FitFields):
                 "for amounts. In other models, write offset() in a --formula."
             ): (
                 self.exposure is not None
-                and not family_of(self.task or "linear", link=self.link).has_log_link
+                and not family_of(self.task or "linear", 2, link=self.link).has_log_link
             ),
             say(
                 "--trials makes a logistic model. Leave out --task, or use --exposure for a rate."

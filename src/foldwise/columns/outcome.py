@@ -1,18 +1,19 @@
 """The target: a number or a class, and which classes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from foldwise.columns.atoms import Atom
+from foldwise.columns.class_order import in_order, ordered_notes
 from foldwise.columns.inputs import reference_first, transformed
 from foldwise.columns.numeric.summary import NumberProfile
 from foldwise.columns.profile import Profile
 from foldwise.declaration import LinkName, Task
 from foldwise.errors import InputError
-from foldwise.families import Family, family_of
+from foldwise.families import Family, Quantile, family_of
 from foldwise.limits import MAX_CLASSES
 from foldwise.messages import say, sentences
 from foldwise.notes import Note, listed
@@ -36,10 +37,18 @@ class Outcome:
     power: float | None = None  # of a Tweedie model
     link: LinkName | None = None  # unless it is the distribution's own
     ends: tuple[float, float] = (0.0, 1.0)  # the least and the greatest number
+    quantile: float | None = None
+    spread: float = 1.0  # of a number
 
     def family(self, *, intercept: bool = True) -> Family:
         shift = self.shift * intercept
-        return family_of(self.task, len(self.classes), shift, self.power, self.link)
+        classes, power = len(self.classes), self.power
+        found = family_of(self.task, classes, shift, power, self.link, quantile=self.quantile)
+        if isinstance(found, Quantile):  # before any fit, its loss is rounded over the whole range
+            return replace(
+                found, sparsity=4 * self.spread, width=self.spread, bandwidth=self.spread
+            )
+        return found
 
     def with_link(self, link: LinkName | None) -> "Outcome":
         linked = replace(self, link=link)
@@ -93,6 +102,8 @@ def describe_outcome(
     positive: object,
     *,
     power: float | None = None,
+    quantile: float | None = None,
+    order: Sequence[str] = (),
     trials: str | None = None,
     as_label: bool = False,
 ) -> tuple[Outcome, list[Note]]:
@@ -108,8 +119,11 @@ def describe_outcome(
             counts[value] = counts.get(value, 0) + np.array(rows_and_weight)
     two_values = profile.classes is not None and len(counts) == 2 and not atom.transforms
     two_values &= max(profile.used, profile.weight) > 2  # two points make a line
-    task = task or ("logistic" if kind != "number" or two_values else "linear")
-    if atom.transforms and task != "linear":
+    is_open, task = (
+        task is None,
+        task or ("logistic" if kind != "number" or two_values else "linear"),
+    )
+    if atom.transforms and task not in ("linear", "quantile"):
         raise InputError.saying(
             "A {task} model has a link of its own, so its target cannot be {atom}. Write "
             "{name} alone.",
@@ -119,9 +133,12 @@ def describe_outcome(
         )
     if trials is not None:
         return _successes(atom, profile, counts, positive), []
-    may_be_share = kind == "number" and not two_values and not as_label
-    if task != "logistic" or (may_be_share and _is_share(profile.numbers[atom])):
-        return replace(_number(atom, kind, profile, positive), task=task, power=power), []
+    may_be_share = kind == "number" and task == "logistic" and not (two_values or as_label)
+    if task not in ("logistic", "ordinal") or (may_be_share and _is_share(profile.numbers[atom])):
+        number = _number(atom, kind, profile, positive)
+        values = [float(v) for v in counts] if is_open and not atom.transforms else []
+        number = replace(number, task=task, power=power, quantile=quantile)
+        return number, ordered_notes(name, (), values, table)
 
     rows = [(_as_label(value), int(size[0])) for value, size in counts.items()]
     spellings = pl.DataFrame(rows, {"spelling": pl.String, "rows": pl.Int64}, orient="row")
@@ -153,7 +170,12 @@ def describe_outcome(
         other = say("If the target is a quantity, use --task linear.") if kind == "number" else ""
         raise InputError(sentences(fault, other, _PERCENTAGES if may_be_share else ""))
     notes = [merged_labels_note(name, merged)] if merged else []
-    return Outcome(atom, kind, classes, _positive(name, classes, positive), task="logistic"), notes
+    if task == "ordinal":
+        classes = in_order(name, classes, table, order)
+    elif is_open:
+        notes += ordered_notes(name, classes, (), table)
+    task = task if classes[2:] else "logistic"  # two ordered classes make the same model
+    return Outcome(atom, kind, classes, _positive(name, classes, positive), task=task), notes
 
 
 def _is_share(found: NumberProfile) -> bool:
@@ -237,4 +259,5 @@ def _number(atom: Atom, kind: Kind, profile: Profile, positive: object) -> Outco
             high=found.high,
         )
     shift, _ = choose_origin(np.array(found.centre), np.array(found.spread))
-    return Outcome(atom, kind, shift=float(shift), ends=(found.low, found.high))
+    ends, spread = (found.low, found.high), found.spread or (found.high - found.low) / 100
+    return Outcome(atom, kind, shift=float(shift), ends=ends, spread=spread)

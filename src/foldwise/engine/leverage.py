@@ -1,7 +1,7 @@
 """Kernels that need each row's leverage: robust standard errors, influence and Firth's method."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class RowEffects:
     residual: Array  # ∂loss/∂z, (rows, outputs)
     curvature: Array  # (rows, outputs, outputs)
     whitened: Array  # x L, (rows, outputs, rank), where L Lᵀ is the inverse information
+    own: Array | None = None  # (rows, rank): the whitened gradient in the family's own parameters
 
     @property
     def spread(self) -> Array:
@@ -42,7 +43,11 @@ class RowEffects:
 
     def scores(self, residual: Array) -> Array:
         """Each row's gradient in whitened coordinates, (rows, rank)."""
-        return np.asarray(np.einsum("ik,ikr->ir", residual, self.whitened))
+        scores = np.einsum("ik,ikr->ir", residual, self.whitened)
+        if self.own is not None:  # it grows by as much as the residual has been made to
+            times = np.divide(residual, self.residual, np.ones(residual.shape), where=residual != 0)
+            scores += times * self.own
+        return np.asarray(scores)
 
     def deleted(self) -> tuple[Array, Array]:
         """The residual if one copy of the row were left out; and which rows alone fix a term."""
@@ -61,6 +66,7 @@ class OneModel:
     coefficients: Array  # (shared columns, outputs)
     root: Array  # (shared columns, outputs, rank)
     mix: Array
+    own_root: Array | None = field(default=None, kw_only=True)  # (own parameters, rank)
 
     def effects(self, blocks: Iterable[Block]) -> Iterator[RowEffects]:
         root = self.root.reshape(len(self.root), -1)
@@ -72,7 +78,11 @@ class OneModel:
                     curvature = self.family.curvature(residual, piece.y)[..., 0]
                     self.family.differentiate(residual, piece.y, piece.w)
                     whitened = piece.times(root).reshape(len(piece), *self.root.shape[1:])
-                    yield RowEffects(piece, margins, residual[..., 0], curvature, whitened)
+                    own = self.own_root
+                    if own is not None:
+                        found = self.family.own_derivatives(margins[:, 0], piece.y, piece.w)
+                        own = found.slopes @ own
+                    yield RowEffects(piece, margins, residual[..., 0], curvature, whitened, own)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ from foldwise.numerics.arrays import Array
 
 def mean_losses(problem: Problem, trains: Sequence[TrainingSet], b: Array, mixes: Array) -> Array:
     """The loss of b[t, m] on the rows that mixes[t] counts, shaped (training sets, models)."""
+    if len({train.family for train in trains}) > 1:  # each has learned its own values
+        each = ((problem.with_family(own.family), slice(t, t + 1)) for t, own in enumerate(trains))
+        return np.concatenate([_batch(own, trains[at], b[at], mixes[at]) for own, at in each])
     batches = problem.memory.batches(len(b), b[0].size)
     return np.concatenate([_batch(problem, trains[some], b[some], mixes[some]) for some in batches])
 
@@ -21,7 +24,7 @@ def _batch(problem: Problem, trains: Sequence[TrainingSet], b: Array, mixes: Arr
     if problem.needs_no_rows:
         return np.array([_squared_error(problem, *one) for one in zip(shared, mixes, strict=True)])
     place = np.repeat(np.arange(len(trains)), b.shape[1])
-    stacked = problem.family, np.concatenate(shared, axis=2), mixes, place
+    stacked = problem.family.exact, np.concatenate(shared, axis=2), mixes, place
     totals = problem.source.reduce(GradientKernel(*stacked, with_gradient=False))
     losses = problem.family.score_factor * totals.loss / np.maximum(totals.weight, 1e-300)
     return np.asarray(losses.reshape(len(trains), -1))

@@ -196,7 +196,7 @@ class Arithmetic(Generic[V]):
         for own in self.model.fixed_effects:
             of_level = self.backend.look_up(np.r_[own.effects, 0], [values[own.input]])
             sums[0].append((effect_name(self.model, [own.input]), of_level))
-        sums[0] += [("Intercept", self.model.constant)] * bool(self.model.fixed_effects)
+        sums[0] += [("Intercept", self.model.constant)] * self.model.has_constant
         return sums
 
     def _offsets(self, values: list[V], at_zero: float) -> list[tuple[str, V | float]]:

@@ -1,7 +1,7 @@
 """What counts, amounts and shares have in common."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class ByDeviance(Family):
         "balance": say("Predicted / seen"),
     }
     score_factor, has_deviance = 2.0, True
+    # Real counts and shares vary more than their family says.
+    default_errors: ClassVar[Literal["classical", "hc3"]] = "hc3"
 
     def losses(self, z: Array, y: Array) -> Array:
         return np.asarray(np.maximum(2 * self.half_deviance(z[:, 0], y), 0))

@@ -8,7 +8,7 @@ Rows are summarised by their `targets`, and `means` is the weighted mean of thos
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V
 
 MODELS_TO_VECTORISE = 8  # compiled loops run across models, so with fewer NumPy is as fast
+
+
+class OwnDerivatives(NamedTuple):
+    """Of the loss, in the parameters that a family has of its own."""
+
+    slopes: Array  # (rows, own)
+    crossed: Array | None  # likewise, in the margin too
+    information: Array  # (own, own), summed with the rows' weights
 
 
 class Family(ABC):
@@ -39,6 +47,10 @@ class Family(ABC):
     most_curvature: ClassVar[float] = 1.0
     rough_reach: ClassVar[float] = 100.0  # larger coefficients need double precision
     null_allows_for_offset: ClassVar[bool] = True  # if not, the baseline is fitted by passes
+    null_has_sums: ClassVar[bool] = True  # if not, the baseline's loss takes a pass
+    # Whether it has values of its own, such as θ, that each fit learns with its coefficients.
+    is_learned: ClassVar[bool] = False
+    default_errors: ClassVar[Literal["classical", "hc3"]] = "classical"
 
     link: Link
     power: float = 0.0  # of the mean, that the variance of a count or an amount goes with
@@ -127,6 +139,10 @@ class Family(ABC):
         """The 0/1 targets that every level must have, or else a fit has no finite optimum."""
         return slice(None) if self.is_stratified else None
 
+    def separated(self, absent: Array) -> Array:
+        """Of the `sides` (levels, sides) that some levels lack, those that leave no finite fit."""
+        return absent
+
     @property
     def multiplies(self) -> bool:
         """Whether an effect multiplies the mean of a number, or the odds of a share."""
@@ -141,6 +157,32 @@ class Family(ABC):
     def expected(self) -> Self:
         """The same, with the curvature that the model expects in place of what y gives."""
         return self
+
+    @property
+    def exact(self) -> Self:
+        """The same, without any smoothing that only a solver needs."""
+        return self
+
+    @property
+    def dispersion(self) -> float | None:
+        """The variance of the loss's slope over its curvature, unless the rows must tell it."""
+        return 1.0 if self.is_stratified else None
+
+    @property
+    def own(self) -> Array:
+        """The parameters that it has beside the margin's. Any value is allowed."""
+        return np.zeros(0)
+
+    def with_own(self, own: Array) -> Self:
+        return self
+
+    def own_derivatives(self, z: Array, y: Array, w: Array) -> OwnDerivatives:
+        """At one margin for each row."""
+        raise NotImplementedError
+
+    def floor(self, y: Array) -> Array:
+        """Each row's reported loss if it were predicted perfectly."""
+        return np.zeros(len(y))
 
     def allows(self, y: Array) -> Array:
         """Which targets keep to `target_rule`."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from foldwise.families.family import Family
-from foldwise.families.links import IDENTITY, LOG
+from foldwise.families.links import IDENTITY, LOG, Link
 from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 
@@ -17,7 +17,8 @@ class Gaussian(Family):
 
     shift: float = 0.0
 
-    task, link, other_links = "linear", IDENTITY, (LOG,)
+    task, link = "linear", IDENTITY
+    other_links: ClassVar[tuple[Link, ...]] = (LOG,)
     loss_name = say("mean squared error")
     score_names: ClassVar = {"rmse": say("RMSE"), "mae": say("MAE"), "r2": "R²"}
     score_factor = 2.0

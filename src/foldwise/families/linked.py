@@ -22,7 +22,7 @@ from foldwise.numerics.ops import Ops, V
 _OF_THE_DISTRIBUTION = (
     *("task", "loss_name", "score_names", "score_factor", "has_deviance", "target_rule", "power"),
     *("is_stratified", "estimates_dispersion", "usual_curvature", "counts_rows", "allows"),
-    *("likelihood_constant", "poor_start", "hold_fixed", "unit"),
+    *("likelihood_constant", "poor_start", "hold_fixed", "unit", "default_errors"),
 )
 
 

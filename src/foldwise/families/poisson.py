@@ -1,11 +1,11 @@
 """A count, with a log link and a variance equal to the mean: the Tweedie family at a power of 1."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from foldwise.families.links import IDENTITY
+from foldwise.families.links import IDENTITY, Link
 from foldwise.families.tweedie import Tweedie, exponential
 from foldwise.messages import say
 from foldwise.numerics.arrays import Array, x_log_x
@@ -19,7 +19,8 @@ class Poisson(Tweedie):
 
     task = "poisson"
     target_rule = say("The target of a poisson model must be 0 or more.")
-    other_links, mean_range = (IDENTITY,), (1e-6, np.inf)
+    other_links: ClassVar[tuple[Link, ...]] = (IDENTITY,)
+    mean_range = 1e-6, np.inf
     estimates_dispersion = False
 
     @property

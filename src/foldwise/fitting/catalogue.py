@@ -56,7 +56,7 @@ class Catalogue:
             straight.candidate if is_stated else Candidate(1.0, 0.0, 1),
         )
         self.table, self.design, self.train, self.trends = table, design, train, trends
-        self.observations = observations
+        self.observations, self.is_stated = observations, is_stated
         self.fold_map, self.numbers, layout = train.fold_map, len(design.numbers), table.layout
         self.slopes: dict[int, Straight] = {}  # by number
         self.flags: dict[int, int] = {}  # the design's term for each number's missing cells
@@ -65,9 +65,12 @@ class Catalogue:
         self._codes: dict[int, CodeAxis | None] = {}
         self._values: dict[int, Distribution] = {}
         self._in_products: set[int] = set()
-        self.straight: list[Term] = [Straight("intercept", (), np.zeros(1, int), ridge=np.zeros(1))]
-        if design.absorbed:  # the fixed effects hold the constant, so any penalty keeps it at 0
-            self.straight = [Straight("intercept", (), np.zeros(1, int), ridge=np.ones(1))]
+        # Fixed effects hold the constant, so any penalty keeps the intercept at 0.
+        own = len(train.family.own)
+        loose = np.r_[float(bool(design.absorbed)), np.zeros(own)]
+        self.straight: list[Term] = [
+            Straight("intercept", (), np.zeros(1, int), own=own, ridge=loose)
+        ]
         lone = [design.size(p) for p in design.starts if len(p.labels) == 1 and not p.parts]
         for product, start in list(design.starts.items())[1:]:
             size = design.size(product)

@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
+from foldwise.families import Family, Quantile
 from foldwise.fitting.directions import Directions
 from foldwise.fitting.quadratic import Factor, Information, Quadratic
 from foldwise.fitting.rows import Rows
@@ -26,6 +27,7 @@ _LEAST_DISPERSION, _LEAST_SIZE = 1e-9, 1e-14
 # many classes the steps are rougher, and that sets in sooner.
 _MOST_SIZE = 1e4
 _MOST_STEPS, _MOST_HALVINGS, _FEW_COLUMNS, _CLASSES_PER_STEP = 200, 30, 150, 4
+_MOST_ROUNDINGS, _ALIKE = 8, 0.25  # the second is the logarithm of a ratio
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class Fit:
         return replace(
             self, spec=spec, b=b, sizes=np.transpose(columns), design_effects=effects, local=local
         )
+
+    @property
+    def family(self) -> Family:
+        """With its own parameters as this fit has them."""
+        return self.spec.family.with_own(self.b[0, self.spec.own])
 
     def with_prior(self, term: Term, variances: Array) -> Term:
         """The term with these prior variances, as a penalty that is no longer learned."""
@@ -142,7 +149,23 @@ class Fit:
 
     def learn(self, effort: Effort) -> "Fit":
         """Alternate between the sizes and Newton steps, and end with the parameters at an
-        optimum."""
+        optimum. A quantile's loss is rounded to suit the errors, and so anew once they change."""
+        fit = self._descended(effort)
+        for _ in range(_MOST_ROUNDINGS):
+            if not isinstance(old := fit.spec.family, Quantile):
+                break
+            new = old.tuned(
+                *fit.rows.errors(fit.spec, fit.b),
+                float(fit.freedom.sum()),
+                fit.observations,
+                stated=fit.rows.table.dense_type is np.float64,
+            )
+            if abs(np.log([new.width / old.width, new.sparsity / old.sparsity])).max() < _ALIKE:
+                break
+            fit = replace(fit, spec=replace(fit.spec, family=new), local=None)._descended(effort)
+        return fit
+
+    def _descended(self, effort: Effort) -> "Fit":
         fit, is_quadratic = self._measured(), self.spec.family.is_quadratic
         updates, history, moved = effort.updates, list[tuple[Array, Array]](), 0.0
         for taken in range(_MOST_STEPS):
@@ -220,8 +243,8 @@ class Fit:
     def _with_dispersion(self, parameters: float, local: Quadratic | None = None) -> "Fit":
         local = local or self.local
         assert local is not None
-        if self.spec.family.is_stratified:
-            return self
+        if known := self.spec.family.dispersion:
+            return replace(self, dispersion=known / self.spec.loss_unit)
         found = local.pearson / max(self.observations - parameters, 0.05 * self.observations)
         return replace(self, dispersion=max(found, _LEAST_DISPERSION))
 

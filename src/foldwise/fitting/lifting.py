@@ -60,4 +60,5 @@ def lifted(model: Additive, straight: Collection[int]) -> Additive:
     if (spec.border + FIRST_MODES * len(bends)) * len(fit.b) <= NARROW / 2:
         terms += bends
     fit = replace(fit.with_terms(terms), local=None)  # its covariance needs exact information
-    return replace(model, fit=fit.learn(Effort(updates=0, settled=1e-3, stale=0)))
+    fit = fit.learn(Effort(updates=0, settled=1e-3, stale=0))
+    return replace(model, fit=fit, family=fit.family if spec.family.is_learned else model.family)

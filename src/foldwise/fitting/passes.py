@@ -20,12 +20,12 @@ _NUMBERS_PER_PIECE, _FEW_COLUMNS = 1_000_000, 16
 _HUGE = 1e12  # a trial step far off must not overflow single precision before it is rejected
 
 
-def derivatives(spec: Spec, z: Array, block: Block) -> tuple[float, Array, Array]:
+def derivatives(spec: Spec, b: Array, z: Array, block: Block) -> tuple[float, Array, Array]:
     """The summed loss, and each row's slope and expected curvature (rows, outputs), unweighted.
 
-    The margins `z` (rows, outputs, 1) are overwritten.
+    `z` (rows, outputs, 1) are the margins of the parameters `b`, and are overwritten.
     """
-    family, unit = spec.family.expected, spec.margin_unit
+    family, unit = spec.family.with_own(b[spec.own, 0, 0]).expected, spec.margin_unit
     if family.outputs == 1:
         curvature = family.curvature(z, block.y)[:, 0, :, 0]
     else:  # as if each class moved alone. Their sum is fixed, which makes up for the rest
@@ -49,16 +49,21 @@ class Measure:
         columns, spec = self.columns, self.columns.spec
         outputs, levels = spec.family.outputs, len(self.b) - spec.border
         stored = columns.stored(self.b[: spec.border, :, 0])
-        sums, of_levels = np.zeros((columns.width, outputs)), np.zeros((levels + 1, outputs))
+        own = _OwnSums(spec, self.b, self.with_information)
+        width = outputs + own.crossed
+        sums, of_levels = np.zeros((columns.width, width)), np.zeros((levels + 1, width))
         loss = pearson = 0.0
         halves = scratch("halves", (outputs * self.with_information, *[columns.width] * 2), float)
         halves[...] = 0
         long = [_LevelSums(columns, levels) for _ in halves]
         for block in blocks:
-            own, slope, curvature = derivatives(spec, columns.margins(block, self.b, stored), block)
+            z = columns.margins(block, self.b, stored)
+            crossed = own.add(z, block)
+            summed, slope, curvature = derivatives(spec, self.b, z, block)
             pull, w = slope * block.w[:, None], curvature.T * block.w
-            loss += own
+            loss += summed
             pearson += float(pull[:, 0] @ (slope / np.maximum(curvature, 1e-300))[:, 0])
+            pull = np.c_[pull, crossed] if own.crossed else pull
             block.add_transposed(sums, pull.astype(stored.dtype, copy=False))
             for codes in () if block.absorbed is None else block.absorbed.T:
                 for total, x in zip(of_levels.T, pull.T, strict=True):
@@ -71,7 +76,39 @@ class Measure:
         gradient = np.concatenate([columns.by_parameter(sums), of_levels[:-1]]).T
         borders = (columns.by_parameter(columns.by_parameter(half).T) for half in halves)
         each = [own.beside(half + half.T) for own, half in zip(long, borders, strict=True)]
-        return Quadratic(loss, pearson, gradient, np.array(each) if each else 0)
+        own.write(gradient, each)
+        return Quadratic(loss, pearson, gradient[:outputs], np.array(each) if each else 0)
+
+
+class _OwnSums:
+    """The derivatives in a family's own parameters, which have no columns."""
+
+    def __init__(self, spec: Spec, b: Array, with_information: bool) -> None:
+        self._spec, self._family = spec, spec.family.with_own(b[spec.own, 0, 0])
+        count = len(b[spec.own])
+        self._gradient, self._information = np.zeros(count), np.zeros((count, count))
+        # How many of them are crossed with the columns, as further outputs are.
+        self.crossed = count * with_information * self._family.is_stratified
+
+    def add(self, z: Array, block: Block) -> Array:
+        """Returns the rows' weighted cross derivatives."""
+        if not len(self._gradient):
+            return self._gradient
+        w = block.w / self._spec.loss_unit
+        found = self._family.own_derivatives(z[:, 0, 0], block.y, w)
+        self._gradient += w @ found.slopes
+        self._information += found.information
+        return self._gradient if found.crossed is None else found.crossed * w[:, None]
+
+    def write(self, sums: Array, information: list[Information]) -> None:
+        """`sums` has the gradient, and then a row for each that is crossed."""
+        own, border = self._spec.own, self._spec.border
+        sums[0, own] = self._gradient
+        for whole in information[:1]:
+            if self.crossed:
+                whole.border[own], whole.edge[:, own] = sums[1:, :border], sums[1:, border:].T
+                whole.border[:, own] = sums[1:, :border].T
+            whole.border[own, own] = self._information
 
 
 class _LevelSums:
@@ -148,11 +185,13 @@ class Losses:
     def __call__(self, blocks: Iterable[Block]) -> Array:
         border, totals = self.columns.spec.border, np.zeros(1 + self.b.shape[2])
         stored = self.columns.stored(self.b[:border].reshape(border, -1))
+        own = self.b[self.columns.spec.own, 0].T
+        families = list(map(self.family.with_own, own)) if own.size else [self.family.exact]
         for block in blocks:
             for piece in block.pieces(max(16, _NUMBERS_PER_PIECE // stored.shape[1])):
                 z = self.columns.margins(piece, self.b, stored)
                 totals[0] += piece.w.sum()
-                totals[1:] += (
-                    self.family.score_factor * self.family.differentiate(z, piece.y, piece.w)[0]
-                )
+                each = zip(families, np.split(z, len(families), axis=2), strict=True)
+                losses = [family.differentiate(z, piece.y, piece.w)[0] for family, z in each]
+                totals[1:] += self.family.score_factor * np.concatenate(losses)
         return totals

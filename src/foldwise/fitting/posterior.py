@@ -87,8 +87,9 @@ def posterior(fit: Fit, *, grouped: bool) -> Posterior | None:
         )
     elif columns.dense_type is None:
         coefficients, shared = columns.stored(coefficients), columns.stored(root)[:, None]
-    model = OneModel(spec.family.expected, coefficients, shared, rows.mix)
-    by_entries = columns.dense_type is None and not has_long and bool(spec.smooth)
+    own = root[spec.own] if spec.family.is_stratified and root[spec.own].size else None
+    model = OneModel(fit.family.expected, coefficients, shared, rows.mix, own_root=own)
+    by_entries = columns.dense_type is None and not has_long and bool(spec.smooth) and own is None
     found = Posterior(source, model, root, float(parameters), ridge, by_entries)
     if not has_long:
         return found

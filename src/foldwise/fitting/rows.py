@@ -219,9 +219,20 @@ class Rows:
         return View(self.table.cells(self.mix), self.columns(spec))
 
     def measure(self, spec: Spec, b: Array, *, with_information: bool) -> Quadratic:
-        return self.source(spec).reduce(
-            Measure(self.columns(spec), b.T[..., None], with_information)
-        )
+        kernel = Measure(self.columns(spec), b.T[..., None], with_information)
+        found = self.source(spec).reduce(kernel)
+        if not isinstance(found.information, int):
+            # The loss need not be convex in a family's own parameters. Each steps by 1 at most.
+            own = np.einsum("jj->j", found.information[0].border)[spec.own]
+            own[:] = np.maximum(abs(own), abs(found.gradient[0, spec.own]))
+        return found
+
+    def errors(self, spec: Spec, b: Array) -> tuple[Array, Array]:
+        """y less the margin, and the weight, for the rows of the sample."""
+        columns, blocks = self.columns(spec), self.blocks(spec)
+        stored = columns.stored(b.T[: spec.border])
+        each = (own.y - columns.margins(own, b.T[..., None], stored).ravel() for own in blocks)
+        return np.concatenate([*each]) - spec.family.shift, np.concatenate([x.w for x in blocks])
 
     def shared_measure(self, spec: Spec, b: Array) -> Quadratic | None:
         """For squared error, from a pass that other fits can use too, if there is one."""

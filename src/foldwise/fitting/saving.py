@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.columns.inputs import Limits
 from foldwise.design.coverage import with_limits
 from foldwise.design.design import Design
+from foldwise.families import Ordinal
 from foldwise.fitting.mixed import group_sds, group_shares
 from foldwise.fitting.posterior import whole_root
 from foldwise.fitting.smooth_tests import degrees_of_freedom, whole_test
@@ -45,6 +46,8 @@ class Saved:
     untested: set[int]  # the inputs whose straight terms have no test of their own
     group_sd: dict[str, float]  # of random intercepts, whose levels are the `fixed_effects`
     group_shares: Array
+    cutpoint_root: Array | None  # its rows for the cutpoints
+    is_stated: bool
 
 
 def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
@@ -52,8 +55,11 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
     fit, design, outputs = model.fit, model.catalogue.design, len(model.fit.b)
     names = [number.name for number in design.numbers] + [label.name for label in design.labels]
     unknown, roots, tests = np.zeros(design.layout.terms, bool), None, {}
+    cutpoint_root = None
     if found.root is not None:
         root, is_whole = whole_root(fit, found.root, found.variance)
+        if isinstance(fit.family, Ordinal):
+            cutpoint_root = fit.family.jacobian @ root[fit.spec.own, 0]
         roots = model.tables(root.reshape(len(root), -1))
         is_whole &= fit.spec.family.is_quadratic or found.method != "posterior"  # or still shrunk
         for term in () if is_whole else fit.spec.long:
@@ -121,6 +127,8 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
         untested,
         sds,
         group_shares(fit),
+        cutpoint_root,
+        model.catalogue.is_stated,
     )
 
 
@@ -133,16 +141,20 @@ def as_shrunk(free: Saved, model: Additive, tables: Tables, trained: Trained) ->
         free.uncertainty.statistics,
     )
     with np.errstate(all="ignore"):
-        if model.family == model.fit.spec.family:
+        if model.family == model.fit.family:
             found = fit_statistics(
-                trained, loss, parameters, free.uncertainty.likelihood_constant, has_constant=True
+                trained, loss, parameters, free.uncertainty.sums, has_constant=True
             )
             statistics = statistics | {k: float(v) for k, v in found.items() if np.isfinite(v)}
     statistics = statistics | {"parameters": parameters}
-    if "deviance" in statistics:
-        statistics["deviance"] = loss * trained.train.weight
     uncertainty = replace(free.uncertainty, statistics=statistics)
-    return replace(own, uncertainty=uncertainty, shape_root=free.shape_root, unknown=free.unknown)
+    return replace(
+        own,
+        uncertainty=uncertainty,
+        unknown=free.unknown,
+        shape_root=free.shape_root,
+        cutpoint_root=free.cutpoint_root,
+    )
 
 
 def _rows(rows: list[list[float]]) -> tuple[tuple[float, ...], ...]:

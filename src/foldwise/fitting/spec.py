@@ -40,6 +40,11 @@ class Spec:
         return replace(self, terms=tuple(sorted(terms, key=place)))
 
     @cached_property
+    def own(self) -> slice:
+        """Where the family's own parameters are."""
+        return slice(1, self.terms[0].width)
+
+    @cached_property
     def straight(self) -> list[Straight]:
         return [term for term in self.terms if isinstance(term, Straight)]
 

@@ -84,7 +84,7 @@ def tabulate(fit: Fit, vectors: Array) -> Tables:
     for term in spec.terms:
         own = vectors[span := spec.spans[term.key]]
         if isinstance(term, Straight | Levels):
-            tables.straight[term.columns] += own
+            tables.straight[term.columns] += own[: len(term.columns)]
         if isinstance(term, Levels):  # unlike the design's, its columns were not centred
             tables.straight[0] += spec.fold_map.mean[term.columns] @ own
         if isinstance(term, Smooth):

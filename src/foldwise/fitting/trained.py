@@ -54,7 +54,7 @@ class Additive:
         b, catalogue = self.fit.b.T * self.fit.spec.margin_unit, self.catalogue
         tables = self.tabulated(b if more is None else np.c_[b, more])
         identify(tables, catalogue, b.shape[1])
-        if not catalogue.design.states_additive:  # a formula's straight parts carry on
+        if not catalogue.is_stated:  # a formula's straight parts carry on
             tables.limits = level_ends(tables, catalogue, b.shape[1])
         tables.limits |= self.later.limits if self.later else {}
         return tables
@@ -62,7 +62,7 @@ class Additive:
     def training_loss(self) -> float:
         fit, spec = self.fit, self.fit.spec
         if (
-            spec.family != self.family
+            fit.family != self.family.exact
             or fit.local is None
             or fit.local.loss < 1e-4 * fit.rows.weight
         ):
@@ -102,7 +102,7 @@ def as_validation(models: list[Additive], held: list[Array]) -> Validation:
     rounds = []
     for problem, by_cell in by_problem.items():
         trains, tables = zip(*by_cell.values(), strict=True)
-        view = _carrying(problem, dict(zip(by_cell, tables, strict=True)), models[0].family)
+        view = _carrying(problem, dict(zip(by_cell, tables, strict=True)), trains[0].family)
         b = np.array([own.straight.T.ravel() for own in tables])[:, None]
         rounds.append((Round(view, trains, np.eye(problem.cells)[list(by_cell)]), b))
     unknown = np.zeros((sum(map(len, by_problem.values())), 1))

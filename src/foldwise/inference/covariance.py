@@ -109,7 +109,7 @@ class Uncertainty:
     residual_sd: float | None = None
     statistics: dict[str, float] = field(default_factory=dict)
     variance: float = 1.0  # the dispersion that the errors take
-    likelihood_constant: float = 0.0
+    sums: RowSums = field(default_factory=lambda: RowSums(0.0))
     clusters: dict[str, int] = field(default_factory=dict)  # by column of --cluster
 
 
@@ -173,13 +173,11 @@ def infer(
             trained,
             loss,
             found.parameters,
-            sums.likelihood_constant,
+            sums,
             has_constant=constant is not None,
         )
-        if family.has_deviance:
-            statistics["deviance"] = loss * trained.train.weight
-            if (left := observations(trained) - found.parameters) > 1e-6:
-                statistics["dispersion"] = sums.squares / left
+        if family.has_deviance and (left := observations(trained) - found.parameters) > 1e-6:
+            statistics["dispersion"] = sums.squares / left
         if absorbed and family.is_quadratic:
             statistics["within_r2"] = 1 - np.divide(loss, within_loss(trained))
         if not (trained.candidate.alpha or request.firth or smooth or found.root is None):
@@ -189,7 +187,7 @@ def infer(
                 trained, loss, constant, robust, *noise, is_within=bool(absorbed)
             )
     statistics = {k: float(v) for k, v in statistics.items() if np.isfinite(v)}
-    return replace(found, statistics=statistics, likelihood_constant=sums.likelihood_constant)
+    return replace(found, statistics=statistics, sums=sums)
 
 
 def row_kernel_arguments(
@@ -319,7 +317,8 @@ def _sampling_error(
     is_measured = dispersed or (family.has_deviance and errors != "classical")
     if is_measured and left < 1e-6:
         return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
-    variance, df = max(squares / left, least) if is_measured else 1.0, left if dispersed else None
+    variance = max(squares / left, least) if is_measured else family.dispersion or 1.0
+    df = left if dispersed else None
     if is_small and is_measured and not (least and chi_square_tail(squares, left) > _MISFIT):
         df = left
     root, blind, counted = inverse_root * np.sqrt(variance), None, errors == "hc3"
@@ -354,7 +353,11 @@ def _sampling_error(
             if df < 1e-6:
                 return Uncertainty("none", _EXPLANATIONS["exact"], parameters, inverse_root)
             middle *= count / df
-        elif errors == "few clusters" and inverse_root.shape[1] <= _MOST_JACKKNIFED:
+        elif (
+            errors == "few clusters"
+            and inverse_root.shape[1] <= _MOST_JACKKNIFED
+            and model.own_root is None  # a cluster's share of their information is not known
+        ):
             middle, count = jackknife_spread(source, model, clusters)
             df = max(count - 1.0, 1.0)
             explanation = say(

@@ -16,6 +16,7 @@ class RowSums:
     squares: float  # Σ w (y − μ)² / V(μ)
     likelihood_constant: float = 0.0
     are_counts: bool = False  # whole events or successes, whose dispersion is 1 if they fit
+    floor: float = 0.0  # the summed loss of perfect predictions
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class _PearsonKernel:
     mix: Array
 
     def __call__(self, blocks: Iterable[Block]) -> Array:
-        sums = np.zeros(3)
+        sums = np.zeros(4)
         for block in blocks:
             if times := self.mix[block.cell]:
                 z = block.margins(self.coefficients, 1)
@@ -33,11 +34,13 @@ class _PearsonKernel:
                 events = block.w * block.y
                 fractions = np.count_nonzero(abs(events - events.round()) > 1e-6)
                 squares = block.w @ self.family.pearson(z, block.y)
-                sums += times * np.array([squares, constant, fractions])
+                floor = block.w @ self.family.floor(block.y)
+                sums += times * np.array([squares, constant, fractions, floor])
         return sums
 
 
 def pearson_sums(source: Source, family: Family, coefficients: Array, mix: Array) -> RowSums:
     """Over the training rows."""
-    squares, constant, fractions = source.reduce(_PearsonKernel(family, coefficients, mix)).tolist()
-    return RowSums(squares, constant, not fractions and not family.estimates_dispersion)
+    kernel = _PearsonKernel(family, coefficients, mix)
+    squares, constant, fractions, floor = source.reduce(kernel).tolist()
+    return RowSums(squares, constant, not fractions and not family.estimates_dispersion, floor)

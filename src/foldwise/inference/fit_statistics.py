@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.engine.baseline import baseline_loss
 from foldwise.engine.mean_losses import mean_losses
+from foldwise.inference.dispersion import RowSums
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.distributions import chi_square_tail, f_tail
 from foldwise.tuning.search import Trained
@@ -38,7 +39,8 @@ def _null_loss(trained: Trained, *, has_constant: bool) -> float:
     problem, train = trained.problem, trained.train
     if has_constant:
         return baseline_loss(problem, train, train.mix)
-    if problem.moments.has_offset and not train.family.null_allows_for_offset:
+    is_offset = problem.moments.has_offset and not train.family.null_allows_for_offset
+    if is_offset or not train.family.null_has_sums:
         zeros = np.zeros((1, 1, len(trained.b)))
         return float(mean_losses(problem, [train], zeros, train.mix[None])[0, 0])
     return train.family.at_constant(0.0, train.cross, train.target_square)[0]
@@ -50,12 +52,15 @@ def within_loss(trained: Trained) -> float:
 
 
 def fit_statistics(
-    trained: Trained, loss: float, parameters: float, constant: float, *, has_constant: bool
+    trained: Trained, loss: float, parameters: float, sums: RowSums, *, has_constant: bool
 ) -> dict[str, float]:
     problem, rows = trained.problem, trained.train.weight
-    explained = float(1 - np.divide(loss, _null_loss(trained, has_constant=has_constant)))
-    log_likelihood = problem.family.log_likelihood(loss, rows, constant)
+    null, floor = _null_loss(trained, has_constant=has_constant), sums.floor / rows
+    explained = float(1 - np.divide(loss - floor, null - floor))
+    log_likelihood = problem.family.log_likelihood(loss, rows, sums.likelihood_constant)
     statistics = {"pseudo_r2": explained}
+    if problem.family.has_deviance:
+        statistics["deviance"] = (loss - floor) * rows
     if problem.family.is_quadratic:
         adjusted = 1 - (1 - explained) * np.divide(rows - has_constant, rows - parameters)
         statistics = {"r2": explained, "adjusted_r2": adjusted if rows > parameters else np.nan}

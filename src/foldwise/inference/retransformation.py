@@ -67,6 +67,8 @@ def with_correction(trained: Trained, target: Target) -> tuple[Target, float]:
     problem, train = trained.problem, trained.train
     if target.transform is None:
         return target, float(baseline_means(problem, train)[0])
+    if train.family.task == "quantile":  # a quantile goes through a transform as it is
+        return target, float(back_transform(target, baseline_means(problem, train))[0])
     coefficients = margin_coefficients(problem, train, trained.b)
     same = coefficients, train.mix, target, int(-(-train.rows // _SAMPLE_ROWS))
     limits = _limits(*np.concatenate(problem.source.reduce(_Residuals(*same).sample)).T)

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import ndtri
 
-from foldwise.families import Family
+from foldwise.families import Family, NegativeBinomial, Poisson
 from foldwise.model.applying.spread import Spread, VariancePart, mean_and_slope
 from foldwise.numerics.arrays import Array
 
@@ -55,6 +55,9 @@ def learn_spread(
         # A value with a chance of its own, such as a count, takes a place within that chance.
         place = below + np.random.default_rng(0).random(len(y)) * (through - below)
         return spread, ndtri(place.clip(1e-300, 1 - 1e-15))
+    if isinstance(family, NegativeBinomial):
+        parts = VariancePart(1 / family.theta, 2.0, 0.0), VariancePart(1.0, 1.0, 0.0)
+        return replace(bare, parts=parts[: 2 - bare.is_whole]), np.zeros(0)
     if dispersion is None:
         return None, np.zeros(0)
     factor = max(dispersion - bare.is_whole, 0.0)
@@ -67,7 +70,7 @@ def _without_parts(family: Family, targets: Array, trials: Array | None) -> Spre
     if trials is not None:
         return Spread(is_whole=True, usual_trials=max(float(np.median(trials).round()), 1.0))
     if family.has_log_link:
-        return Spread(is_whole=family.task == "poisson" and not (targets % 1).any())
+        return Spread(is_whole=isinstance(family, Poisson) and not (targets % 1).any())
     from_ends = np.minimum(targets, 1 - targets)
     return Spread(
         edge=0.0 if from_ends.all() else float(from_ends[from_ends > 0].min(initial=1)) / 2

@@ -9,7 +9,15 @@ from foldwise.metrics import ordering as lines
 from foldwise.metrics.calibration_line import calibration_scores
 from foldwise.metrics.ordering import Ordering, lorenz_gini
 from foldwise.metrics.ranking import Curve
-from foldwise.metrics.tally import BASELINE_LOSS, LOSS, SQUARED_WEIGHT, WEIGHT, DevianceTally, Tally
+from foldwise.metrics.tally import (
+    BASELINE_LOSS,
+    LOSS,
+    SQUARED_WEIGHT,
+    WEIGHT,
+    DevianceTally,
+    QuantileTally,
+    Tally,
+)
 from foldwise.numerics.arrays import Array
 
 _FEWEST_BUCKETS = 3
@@ -50,8 +58,9 @@ def summarise(
                 log_odds, bucket, yes, no = tally.rankings[0].entries.T
                 scores |= calibration_scores("logit", 0, log_odds, yes, yes + no, bucket, left_out)
         else:
-            scores_of = _deviance_scores if isinstance(tally, DevianceTally) else _number_scores
-            (scores, baselines), trials = scores_of(means), {}
+            kinds = {DevianceTally: _deviance_scores, QuantileTally: _quantile_scores}
+            scores, baselines = kinds.get(type(tally), _number_scores)(means)
+            trials = {"below": sums[0, WEIGHT] / (1 if counted else means[SQUARED_WEIGHT, 0])}
             if tally.ordering:
                 scores |= _ordering_scores(tally.ordering, left_out, for_ranks)
         baselines |= {"ks": 0.0, "gini": 0.0}
@@ -93,9 +102,16 @@ def _number_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
 
 def _deviance_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
     """The share of the baseline's deviance explained; the total predicted over that seen."""
-    loss, base_loss, predicted, base_predicted, seen = means[LOSS:]
-    scores = {"loss": loss, "d2": 1 - loss / base_loss, "balance": predicted / seen}
+    loss, base_loss, predicted, base_predicted, seen, floor = means[LOSS:]
+    explained = (base_loss - loss) / (base_loss - floor)
+    scores = {"loss": loss, "d2": explained, "balance": predicted / seen}
     return scores, {"loss": base_loss[0], "d2": 0.0, "balance": base_predicted[0] / seen[0]}
+
+
+def _quantile_scores(means: Array) -> tuple[dict[str, Array], dict[str, float]]:
+    loss, base_loss, below, base_below = means[LOSS:]
+    scores = {"loss": loss, "d2": 1 - loss / base_loss, "below": below}
+    return scores, {"loss": base_loss[0], "d2": 0.0, "below": base_below[0]}
 
 
 def _ordering_scores(ordering: Ordering, left_out: Array, for_ranks: Array) -> dict[str, Array]:
@@ -128,7 +144,7 @@ def _rank_scores(tally: Tally, left_out: Array) -> Array:
 def _class_scores(
     means: Array, confusion: Array, ranked: Array
 ) -> tuple[dict[str, Array], dict[str, float]]:
-    loss, base_loss, brier, base_brier, base_accuracy = means[LOSS:]
+    loss, base_loss, brier, base_brier, base_accuracy, *ordered = means[LOSS:]
     total = confusion.sum(axis=(1, 2))
     scores = {"loss": loss, "auc": ranked[0], "accuracy": confusion.trace(0, 1, 2) / total}
     baselines = {"loss": base_loss[0], "auc": 0.5, "accuracy": base_accuracy[0]}
@@ -136,6 +152,8 @@ def _class_scores(
         scores["precision"] = confusion[:, 1, 1] / confusion[:, :, 1].sum(axis=1)
         scores["recall"] = confusion[:, 1, 1] / confusion[:, 1].sum(axis=1)
         scores["pr_auc"], baselines["pr_auc"] = ranked[1], confusion[0, 1].sum() / total[0]
+    for name, own, baseline in zip(("rps", "distance"), ordered[::2], ordered[1::2], strict=False):
+        scores[name], baselines[name] = own, baseline[0]
     scores |= {"brier": brier, "ks": ranked[2], "gini": 2 * ranked[0] - 1}
     return scores, baselines | {"brier": base_brier[0]}
 

@@ -71,6 +71,10 @@ class DevianceTally(Tally):
     """Of counts, amounts or shares."""
 
 
+class QuantileTally(Tally):
+    """Of the pinball loss."""
+
+
 def bucket_of(clusters: Array) -> Array:
     """Rows that may depend on each other are left out together."""
     return (scramble(clusters) % BUCKETS).astype(np.intp)
@@ -105,8 +109,28 @@ def tally_deviance(
     """`baseline` has the baseline's margins, shaped as `z` is."""
     losses = [family.losses(own, y) for own in (z, baseline)]
     with np.errstate(over="ignore"):  # a score that overflows is left out
-        sums = _by_bucket(bucket, w, *losses, *family.mean(np.c_[z, baseline]).T, y)
+        sums = _by_bucket(
+            bucket, w, *losses, *family.mean(np.c_[z, baseline]).T, y, family.floor(y)
+        )
     return DevianceTally(len(y), sums, np.zeros((BUCKETS, 0, 0)), np.zeros((0, 0)), Rankings())
+
+
+def tally_quantile(
+    level: float, predicted: Array, baseline: Array, y: Array, w: Array, bucket: Array
+) -> Tally:
+    errors = y - predicted, y - baseline
+    losses = (own * (level - (own < 0)) for own in errors)
+    sums = _by_bucket(bucket, w, *losses, *(own < 0 for own in errors))
+    return QuantileTally(len(y), sums, np.zeros((BUCKETS, 0, 0)), np.zeros((0, 0)), Rankings())
+
+
+def with_order(tally: Tally, z: Array, y: Array, w: Array, bucket: Array, shares: Array) -> Tally:
+    """For ordered classes: the ranked probability score, and how many classes off a choice is."""
+    each = np.exp(log_softmax(with_first_class(z))), shares
+    is_reached = y[:, None] <= np.arange(z.shape[1])
+    ranked = (np.square(own.cumsum(axis=-1)[..., :-1] - is_reached).mean(axis=1) for own in each)
+    more = _by_bucket(bucket, w, *ranked, *(abs(own.argmax(axis=-1) - y) for own in each))
+    return replace(tally, sums=np.c_[tally.sums, more[:, LOSS:]])
 
 
 def tally_classes(

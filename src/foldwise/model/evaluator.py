@@ -254,6 +254,11 @@ class Evaluator:
     def _unshrunk(self) -> "Evaluator":
         return Evaluator(self.model.without_shrinkage())
 
+    @property
+    def cutpoint_root(self) -> Array:
+        """(cutpoints, rank)"""
+        return self.root[0, self.root.shape[1] - len(self.model.target.cutpoints) :]
+
     def shape_root(self, shape: Shape) -> Array:
         """(margins, directions of its basis, rank)"""
         before = self.model.shapes[: self.model.shapes.index(shape)]
@@ -296,7 +301,7 @@ class Evaluator:
         if self.model.shapes:
             total = total + self._shape_values.total(rows.values, rows.count)
         total = sum(self._texts(rows).values(), total)
-        if self.model.fixed_effects:
+        if self.model.has_constant:
             total = sum(self._absorbed(rows).values(), total)
         return sum(self.offsets(rows).values(), total) if self.model.offsets else total
 
@@ -358,7 +363,7 @@ class Evaluator:
 
     def contributions(self, rows: Rows) -> dict[str, Array]:
         """Each effect's (rows, margins), by its `effect_name`. They add up to `margins`."""
-        parts = self._absorbed(rows) if self.model.fixed_effects else {}
+        parts = self._absorbed(rows) if self.model.has_constant else {}
         for group, table in self._weights:
             name = group.effect(self.model)
             parts[name] = parts.get(name, 0) + self.share(rows, group, table)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from foldwise.columns.inputs import LabelInput
+from foldwise.families import Ordinal
 from foldwise.model.applying.spread import LARGEST_LOG, Spread
 from foldwise.model.evaluator import Rows, noise_variance
 from foldwise.model.schema import ErrorQuantiles, ModelData
@@ -109,6 +110,20 @@ def spread_bounds(
             end = np.maximum(end, np.finfo(float).tiny)
         bounds.append(np.where(is_empty, 0.0, end))
     return bounds
+
+
+def ordinal_bounds(
+    model: ModelData, z: Array, noise: Array, cutpoint_root: Array, level: float
+) -> tuple[Array, Array]:
+    """For every class, by the delta method on its log odds. `noise` is (rows, 1, rank)."""
+    family = model.family
+    assert isinstance(family, Ordinal)
+    chances, slopes = family.mean(z).clip(1e-300, 1 - 1e-16), family.cutpoint_slopes(z)
+    gaps = np.pad(cutpoint_root, ((0, 0), (0, noise.shape[2] - cutpoint_root.shape[1]))) - noise
+    sd = np.linalg.norm(slopes @ gaps, axis=2) / (chances * (1 - chances))
+    log_odds = np.log(chances) - np.log1p(-chances)
+    reach = critical_value(level, model.inference.degrees_of_freedom) * sd
+    return sigmoid(log_odds - reach), sigmoid(log_odds + reach)
 
 
 def chance_bounds(model: ModelData, z: Array, noise: Array, level: float, of: int) -> list[Array]:

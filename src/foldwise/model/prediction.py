@@ -1,6 +1,6 @@
 """Predictions, their intervals and each column's contribution."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -78,7 +78,7 @@ def output_names(model: ModelData) -> list[str]:
 def contribution_names(model: ModelData, effect: str) -> list[str]:
     """One for each margin."""
     classes = model.target.classes
-    suffixes = [f"[{label}]" for label in classes[1:]] if len(classes) > 2 else [""]
+    suffixes = [f"[{label}]" for label in classes[1:]] if model.margins > 1 else [""]
     return [f"contribution[{effect}]{suffix}" for suffix in suffixes]
 
 
@@ -329,7 +329,13 @@ class Outputs:
 
     def _bounds(self, rows: Rows, z: Array, level: float) -> dict[str, Array]:
         # SciPy is slow to import.
-        from foldwise.model.intervals import chance_bounds, number_bounds, row_noise, spread_bounds
+        from foldwise.model.intervals import (
+            chance_bounds,
+            number_bounds,
+            ordinal_bounds,
+            row_noise,
+            spread_bounds,
+        )
 
         model = self.model
         noise = self.evaluator.noise(rows) if self._has_root else np.zeros((*z.shape, 0))
@@ -349,8 +355,13 @@ class Outputs:
         )
         noise = np.concatenate([noise, unseen], axis=2)
         bounds: dict[str, Array] = {}
-        for position, suffix in _reported_classes(model):
-            lower, upper = chance_bounds(model, z, noise, level, position)
+        each: Iterable[Sequence[Array]]
+        if model.target.cutpoints:
+            below, above = ordinal_bounds(model, z, noise, self.evaluator.cutpoint_root, level)
+            each = zip(below.T, above.T, strict=True)
+        else:
+            each = (chance_bounds(model, z, noise, level, at) for at, _ in _reported_classes(model))
+        for (_, suffix), (lower, upper) in zip(_reported_classes(model), each, strict=True):
             bounds |= {f"lower{suffix}": lower, f"upper{suffix}": upper}
         return bounds
 

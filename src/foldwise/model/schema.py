@@ -10,7 +10,7 @@ from foldwise.columns.derived.expressions import Derivation
 from foldwise.columns.inputs import Factor, Input, reference_first
 from foldwise.columns.transforms import TransformName
 from foldwise.declaration import LinkName, Task
-from foldwise.families import Family, LogLinear, family_of
+from foldwise.families import Family, LogLinear, NegativeBinomial, Ordinal, family_of
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.noise_scale import NoiseFactors, Precision
 from foldwise.model.applying.spread import Spread
@@ -39,6 +39,10 @@ class Target(Struct, frozen=True, omit_defaults=True):
     link: LinkName | None = None  # unless it is the distribution's own
     ceiling: float | None = None  # the most that is predicted, if the search chose a log link
     never_negative: bool = False  # so predictions and their intervals stop at 0
+    quantile: float | None = None
+    cutpoints: tuple[
+        float, ...
+    ] = ()  # of ordered classes: P(y ≤ k) = logistic(cutpoint k − margin)
 
     @property
     def name(self) -> str:
@@ -145,7 +149,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     residual_sd: float | None = None
     statistics: dict[str, float] = {}
     # Rows of an R, each without its last zeros. Margin by margin, the terms' weights and then the
-    # multiples of the shapes' bases have the covariance R Rᵀ.
+    # multiples of the shapes' bases, and last any cutpoints less the constant, have the covariance
+    # R Rᵀ.
     covariance_root: tuple[tuple[float, ...], ...] = ()
     error_quantiles: ErrorQuantiles | None = None
     spread: Spread | None = None  # with one, `error_quantiles` are of normal scores under it
@@ -160,6 +165,8 @@ class Inference(Struct, frozen=True, omit_defaults=True):
     unseen_variances: dict[str, float] = {}
     # By column, for each (1 | group). Its levels' effects are among the model's `fixed_effects`.
     group_sd: dict[str, float] = {}
+    theta: float | None = None  # of a negative binomial model
+    cutpoint_errors: tuple[float, ...] = ()
     clusters: dict[str, int] = {}  # how many each column of --cluster has
 
 
@@ -194,6 +201,7 @@ class Unshrunk(Struct, frozen=True, omit_defaults=True):
     weights: tuple[tuple[float, ...], ...]
     coefficients: tuple[tuple[float | None, ...], ...]
     shapes: tuple[Shape, ...] = ()
+    cutpoints: tuple[float, ...] = ()
 
 
 class ModelData(Struct, frozen=True, kw_only=True):
@@ -213,7 +221,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
     inputs: tuple[Input, ...]
     terms: tuple[Term, ...]
     fixed_effects: tuple[FixedEffects, ...] = ()  # their inputs follow those of the terms
-    constant: float = 0.0  # beside fixed effects, where no term is the intercept
+    constant: float = 0.0  # beside fixed effects or cutpoints, where no term is the intercept
     offsets: tuple[Offset, ...] = ()  # their inputs come last
     shapes: tuple[Shape, ...] = ()
     shape_scores: ShapeScores | None = None  # None where there was no search
@@ -230,7 +238,12 @@ class ModelData(Struct, frozen=True, kw_only=True):
     def family(self) -> Family:
         if (target := self.target).ceiling:
             return LogLinear(ceiling=target.ceiling)
-        return family_of(self.task, len(target.classes), power=target.power, link=target.link)
+        if target.cutpoints:
+            return Ordinal(len(target.classes), target.cutpoints)
+        if self.inference.theta:
+            return NegativeBinomial(theta=self.inference.theta)
+        classes, quantile = len(target.classes), target.quantile
+        return family_of(self.task, classes, 0.0, target.power, target.link, quantile=quantile)
 
     def without_shrinkage(self) -> Self:
         """The model whose effects are to be read and tested. It predicts a little less well."""
@@ -242,6 +255,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
             replace(term, weight=w, coefficient=c, at_bound=term.at_bound and not any(w))
             for term, w, c in each
         )
+        target = replace(target, cutpoints=free.cutpoints)
         return replace(self, target=target, terms=terms, shapes=free.shapes, unshrunk=None)
 
     def with_left_out(self) -> Self:
@@ -251,7 +265,7 @@ class ModelData(Struct, frozen=True, kw_only=True):
         terms = (*self.terms, *(Term(name, (), zeros, zeros, unknown, zeros) for name in names))
         if free := self.unshrunk:
             more = (zeros,) * len(names)
-            free = Unshrunk(free.weights + more, free.coefficients + more, free.shapes)
+            free = replace(free, weights=free.weights + more, coefficients=free.coefficients + more)
         return replace(self, terms=terms, unshrunk=free, left_out=())
 
     @property
@@ -279,4 +293,8 @@ class ModelData(Struct, frozen=True, kw_only=True):
 
     @property
     def margins(self) -> int:
-        return max(1, len(self.target.classes) - 1)
+        return 1 if self.task == "ordinal" else max(1, len(self.target.classes) - 1)
+
+    @property
+    def has_constant(self) -> bool:
+        return bool(self.fixed_effects) or self.task == "ordinal"

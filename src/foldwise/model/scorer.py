@@ -6,7 +6,15 @@ import numpy as np
 
 from foldwise.families import Family
 from foldwise.metrics.ordering import Ordering
-from foldwise.metrics.tally import Tally, bucket_of, tally_classes, tally_deviance, tally_numbers
+from foldwise.metrics.tally import (
+    Tally,
+    bucket_of,
+    tally_classes,
+    tally_deviance,
+    tally_numbers,
+    tally_quantile,
+    with_order,
+)
 from foldwise.model.prediction import back_transform
 from foldwise.model.schema import Target
 from foldwise.numerics.arrays import Array
@@ -40,9 +48,13 @@ class Scorer:
         if has_offset and not family.has_deviance:
             baseline = family.mean(family.margins_at(baseline) + offset)
         if target.classes:
-            tally = tally_classes(
-                family.natural(z), y, w, bucket, baseline, target.threshold, self.step, ranked
-            )
+            z = family.natural(z)
+            tally = tally_classes(z, y, w, bucket, baseline, target.threshold, self.step, ranked)
+            if family.task == "ordinal":
+                tally = with_order(tally, z, y, w, bucket, baseline)
+        elif target.quantile:
+            predictions = self._predicted(z), baseline[..., 0]
+            tally = tally_quantile(target.quantile, *predictions, y, w, bucket)
         else:
             if family.has_deviance:
                 null = family.margins_at(baseline) + (

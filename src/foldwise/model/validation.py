@@ -41,12 +41,23 @@ def validate(model: ModelData) -> None:
 def _validate_target(model: ModelData) -> None:
     target, classes = model.target, model.target.classes
     are_distinct = len(set(classes)) == len(classes) >= 2
-    _require(not classes or (are_distinct and model.task == "logistic"), "wrong classes")
+    _require(
+        not classes or (are_distinct and model.task in ("logistic", "ordinal")), "wrong classes"
+    )
+    for cutpoints in [target.cutpoints, *([model.unshrunk.cutpoints] if model.unshrunk else [])]:
+        count = max(len(classes) - 1, 2) if model.task == "ordinal" else 0
+        sound = len(cutpoints) == count and list(cutpoints) == sorted(set(cutpoints))
+        _require(sound and len(classes) > count - (not count), "wrong cutpoints")
+    errors, theta = model.inference.cutpoint_errors, model.inference.theta
+    _require(len(errors) in (0, len(target.cutpoints)), "wrong cutpoints")
+    _require((theta or 0) > 0 if model.task == "negbin" else theta is None, "wrong theta")
+    level = target.quantile
+    _require(0 < (level or 0) < 1 if model.task == "quantile" else level is None, "wrong quantile")
     _require(classes or target.kind == "number" or model.task == "linear", "wrong classes")
     _require(target.kind != "number" or _all_read(float, classes), "wrong classes")
     _require((target.power is None) != (model.task == "tweedie"), "wrong power")
     _require(target.power is None or 1 < target.power < 2, "wrong power")
-    _require(not target.transform or model.task == "linear", "wrong transform")
+    _require(not target.transform or model.task in ("linear", "quantile"), "wrong transform")
     suited = family_of(model.task, len(classes), power=target.power).other_links
     is_suited = target.link in [link.name for link in suited] and not target.transform
     _require(target.link is None or is_suited, "wrong link")
@@ -120,6 +131,7 @@ def _validate_terms(model: ModelData) -> None:
 def _validate_summaries(model: ModelData) -> None:
     root = model.inference.covariance_root
     count = (len(model.terms) + sum(len(shape.basis) for shape in model.shapes)) * model.margins
+    count += len(model.target.cutpoints)
     _require(not root or (len(root) == count >= max(map(len, root)) > 0), "wrong covariance")
     inputs = (*model.inputs, *model.inference.noise_inputs)
     for noise in model.inference.noise_factors:
@@ -135,7 +147,8 @@ def _validate_summaries(model: ModelData) -> None:
         sound = all(0 <= position < len(model.inputs) for position in effect.inputs)
         _require(effect.inputs and sound and effect.size >= 0, "wrong importance")
     if reference := model.reference:
-        sound = len(reference.predictions) == (model.margins + (model.margins > 1))
+        classes = model.target.classes
+        sound = len(reference.predictions) == (len(classes) if classes[2:] else 1)
         sound = sound and all(len(means) == model.margins for means in reference.averages.values())
         _require(sound and reference.sampled > 0 and reference.rows >= 0, "wrong reference")
 

@@ -141,6 +141,8 @@ def _scale(model: ModelData) -> str:
         return say("Effect on '{name}', on the {link} scale", name=target.name, link=target.link)
     if model.family.has_log_link:
         return say("Effect on the logarithm of the mean of '{name}'", name=target.name)
-    if model.task == "linear":
+    if target.cutpoints:
+        return say("Effect on the log odds of a higher class of '{name}'", name=target.name)
+    if model.task in ("linear", "quantile"):
         return say("Effect on '{name}'", name=target.name)
     return say("Effect on the log odds of '{name}'", name=target.positive or target.name)

@@ -17,6 +17,11 @@ from foldwise.sklearn.estimators import (  # noqa: E402
     TweedieRegressor,
     TweedieRegressorCV,
 )
+from foldwise.sklearn.learned import (  # noqa: E402
+    NegativeBinomialRegressor,
+    OrdinalClassifier,
+    QuantileRegressor,
+)
 
 __all__ = [
     "AdditiveClassifier",
@@ -27,8 +32,11 @@ __all__ = [
     "LinearRegressionCV",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "NegativeBinomialRegressor",
+    "OrdinalClassifier",
     "PoissonRegressor",
     "PoissonRegressorCV",
+    "QuantileRegressor",
     "TweedieRegressor",
     "TweedieRegressorCV",
 ]

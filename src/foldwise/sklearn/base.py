@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.metrics import r2_score
+from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.arguments import number, numbers, several
 from foldwise.errors import InputError
-from foldwise.families import family_of
+from foldwise.families import Family, Quantile, family_of
 from foldwise.keywords import for_python
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.logits import log_softmax, with_first_class
@@ -139,7 +139,7 @@ class ExposedRegressor(Regressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.task != "linear"
+        tags.target_tags.positive_only = self.task not in ("linear", "quantile")
         return tags
 
     def predict(self, X: Any, exposure: Any = None) -> Array:
@@ -150,7 +150,10 @@ class ExposedRegressor(Regressor):
         return np.asarray(self._mean(margins) * per_row("exposure", exposure, len(margins)))
 
     def _mean(self, margins: Array) -> Array:
-        return family_of(self.task, power=self._power()).mean(margins)
+        return self._family().mean(margins)
+
+    def _family(self) -> Family:
+        return family_of(self.task, power=self._power(), link=self.link)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
         """D², the share of the deviance that is explained. For least squares that is R²."""
@@ -159,11 +162,14 @@ class ExposedRegressor(Regressor):
         margins = self._predict_margins(X)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
         check_consistent_length(margins, y)
-        return self._response(y, sample_weight, exposure).deviance_explained(margins)
+        if isinstance(family := self._family(), Quantile):
+            given = {"sample_weight": sample_weight, "alpha": family.quantile}
+            return float(d2_pinball_score(y, margins[:, 0], **given))
+        return self._response(y, sample_weight, exposure).deviance_explained(margins, family)
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    task = "logistic"
+    task: Any = "logistic"
 
     def decision_function(self, X: Any) -> Array:
         """The log odds against the first class."""

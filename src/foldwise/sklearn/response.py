@@ -72,13 +72,13 @@ class Response:
             found = say("y is {value:g} at row {row}, counting from 0.", value=self.y[row], row=row)
             raise InputError(sentences(found, rule))
 
-    def deviance_explained(self, margins: Array) -> float:
+    def deviance_explained(self, margins: Array, family: Family) -> float:
         """D², against the best constant rate for these rows. `margins` leave out the exposure."""
-        family, offset = self.family(), self.offset
+        offset, floor = self.offset, self.w @ family.floor(self.y)
         known = np.zeros((len(self.y), 1)) if offset is None else offset[:, None]
         constant = family.null_margins(self.w @ family.targets(self.y, known) / self.w.sum())
         own, null = (self.w @ family.losses(z + known, self.y) for z in (margins, constant))
-        return float(1 - own / null) if null > 0 else np.nan
+        return float((null - own) / (null - floor)) if null > floor else np.nan
 
     def problem(self, shards: list[Shard], layout: Layout, cells: Cells, solver: str) -> Problem:
         family = self.family(intercept=layout.intercept)

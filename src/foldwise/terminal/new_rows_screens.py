@@ -51,10 +51,10 @@ def drift_screen(drift: pl.DataFrame, data_name: str) -> RenderableType:
 def marginal_effects_screen(model: ModelData, table: pl.DataFrame) -> Iterator[RenderableType]:
     words = TargetWords(model)
     subject = f"'{model.target.column}'"
-    if model.task == "logistic":
+    if model.task in ("logistic", "ordinal", "quantile"):
         subject = (
             words.predicted
-            if model.margins == 1
+            if not model.target.classes[2:]
             else say("the chance of each '{column}'", column=model.target.column)
         )
     rows = [

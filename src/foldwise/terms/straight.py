@@ -19,10 +19,13 @@ class Straight(Term):
 
     columns: Array  # positions among the design's terms
     step: float = 0.0  # if it is a number's own slope: what one unit adds to its column
+    # The family's own parameters follow the intercept, so that one solver learns them all. They
+    # have no column: a pass fills in their derivatives.
+    own: int = 0
 
     @property
     def width(self) -> int:
-        return len(self.columns)
+        return len(self.columns) + self.own
 
     def rises(self, number: int, knots: Array) -> tuple[Array, Array] | None:
         if not self.step or self.inputs != (number,):
@@ -43,8 +46,9 @@ class StraightColumns:
             if is_used[run.span].any():
                 is_used[run.span], self._runs[position] = True, self.width - self.dense_width
                 self.width += run.span.stop - run.start
-        parts = whole.data, (is_used.cumsum() - 1)[whole.indices], whole.indptr
-        self.basis = sparse.csc_array(parts, (self.width, whole.shape[1]))
+        starts = np.insert(whole.indptr, [1] * terms[0].own, whole.indptr[1])
+        parts = whole.data, (is_used.cumsum() - 1)[whole.indices], starts
+        self.basis = sparse.csc_array(parts, (self.width, len(starts) - 1))
 
     def dense(self, readings: Readings) -> Array:
         """(rows, columns after the constant)"""

@@ -118,4 +118,4 @@ def pure_terms(problem: Problem, train: TrainingSet) -> Array:
     absent = together < max(0.5 * train.lightest / train.weight, 1e-15)
     indicator = train.fold_map.present & ~problem.layout.is_numeric
     indicator[0] = False
-    return np.asarray(absent & indicator[:, None] & (cross[0] > 0))
+    return np.asarray(train.family.separated(absent) & indicator[:, None] & (cross[0] > 0))

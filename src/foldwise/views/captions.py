@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Literal
 
 from foldwise.formatting import number, p_value, percent
@@ -54,6 +55,7 @@ def describe_statistics(model: ModelData) -> str:
     names = _STATISTICS | (
         {"pseudo_r2": say("deviance explained")} if model.family.has_deviance else {}
     )
+    names |= {"pseudo_r2": say("loss explained")} if model.target.quantile else {}
     parts = (sentences(name, number(known[key])) for key, name in names.items() if key in known)
     test = f"(p {p_value(known['test_p_value'])})" if "test_p_value" in known else ""
     statistics = sentences(joined(parts, ", "), test)
@@ -90,16 +92,12 @@ def describe_overdispersion(model: ModelData) -> str:
             "dispersion).",
             times=times,
         )
-    if inference.method == "classical" and inference.residual_sd is None:
-        return sentences(
-            words, say("Classical standard errors are then too small: leave out --se classical.")
-        )
-    return sentences(
-        words,
-        say("The standard errors allow for that.")
-        if inference.method in ("hc3", "cluster")
-        else "",
+    errors = (
+        say("The standard errors allow for that.") if inference.method in ("hc3", "cluster") else ""
     )
+    if inference.method == "classical" and inference.residual_sd is None:
+        errors = say("Classical standard errors are then too small: leave out --se classical.")
+    return sentences(words, errors, "" if model.target.trials else say("--task negbin models it."))
 
 
 def describe_spread(model: ModelData) -> str:
@@ -120,6 +118,20 @@ def describe_spread(model: ModelData) -> str:
     )
 
 
+def describe_own_parameters(model: ModelData) -> str:
+    """θ or the cutpoints, which no table of coefficients lists."""
+    if theta := model.inference.theta:
+        return say("θ is {theta}: a count's variance is its mean + mean² / θ.", theta=number(theta))
+    each = zip(pairwise(model.target.classes), model.target.cutpoints, strict=False)
+    if not (cutpoints := [f"{a} | {b} {number(cutpoint)}" for (a, b), cutpoint in each]):
+        return ""
+    return say(
+        "Cutpoints: {cutpoints}. The log odds of a class or a lower one are its cutpoint less the "
+        "sum of the terms.",
+        cutpoints=joined(cutpoints, ", "),
+    )
+
+
 def describe_errors(model: ModelData) -> str:
     """How the standard errors were found, and why a coefficient may lack one."""
     lacking = model.inference.method != "none" and any(
@@ -135,7 +147,12 @@ def describe_errors(model: ModelData) -> str:
         )
         for name, sd in model.inference.group_sd.items()
     )
-    return sentences(*groups, model.inference.explanation, dash if lacking else "")
+    return sentences(
+        describe_own_parameters(model),
+        *groups,
+        model.inference.explanation,
+        dash if lacking else "",
+    )
 
 
 def describe_term_tests(model: ModelData) -> str:

@@ -50,7 +50,7 @@ def describe_form(parts: Parts, inputs: Inputs, sample: UsedRows | None = None) 
     else:
         margin, words = _number(parts, inputs[0], entry)
     classes = parts.model.target.classes
-    if classes[2:]:
+    if parts.model.margins > 1:
         label, first = classes[margin + 1], classes[0]
         return say("for '{label}' against '{first}': {form}", label=label, first=first, form=words)
     return words

@@ -1,6 +1,7 @@
 """What an exported table says of a model as a whole: above its terms, below them, and in notes."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from foldwise.formatting import number
 from foldwise.messages import joined, say
@@ -15,6 +16,8 @@ _FAMILIES = {
     "logistic": say("Logistic"),
     "poisson": say("Poisson"),
     "gamma": say("Gamma"),
+    "negbin": say("Negative binomial"),
+    "ordinal": say("Ordered logit"),
 }
 _ERRORS = {
     "classical": say("classical"),
@@ -51,6 +54,8 @@ def identity(model: ModelData) -> Facts:
         family = say("Multinomial")
     elif model.task == "tweedie":
         family = say("Tweedie, power {power}", power=number(target.power))
+    elif target.quantile:
+        family = say("Quantile {level}", level=number(target.quantile))
     if link := "log" if target.ceiling else target.link:
         family = say("Binomial") if model.task == "logistic" else family
         family = say("{family}, {link} link", family=family, link=link)
@@ -60,13 +65,20 @@ def identity(model: ModelData) -> Facts:
 def parameters(model: ModelData) -> Facts:
     """Those that are not coefficients."""
     inference = model.inference
-    found = {
+    found: dict[str, float] = {
         say("Standard deviation between levels of {name}", name=name): sd
         for name, sd in inference.group_sd.items()
     }
     if inference.group_sd and model.family.is_quadratic:
         found[say("Residual standard deviation")] = inference.residual_sd or 0
-    return {name: Estimate(number(value, 3)) for name, value in found.items()}
+    found |= {"θ": inference.theta} if inference.theta else {}
+    facts = {name: Estimate(number(value, 3)) for name, value in found.items()}
+    errors = [number(error, 3) for error in inference.cutpoint_errors]
+    each = zip(pairwise(model.target.classes), model.target.cutpoints, strict=False)
+    for at, ((low, high), value) in enumerate(each):
+        name = say("Cutpoint {low} | {high}", low=low, high=high)
+        facts[name] = Estimate(number(value, 3), error=errors[at] if errors else "")
+    return facts
 
 
 def summary(model: ModelData) -> Facts:
@@ -86,7 +98,8 @@ def summary(model: ModelData) -> Facts:
         "R²": figure("r2"),
         say("Adjusted R²"): figure("adjusted_r2"),
         say("Within R²"): figure("within_r2"),
-        say("McFadden's R²"): figure("pseudo_r2", applies=not model.family.has_deviance),
+        say("McFadden's R²"): figure("pseudo_r2", applies=bool(model.target.classes)),
+        say("Loss explained"): figure("pseudo_r2", applies=bool(model.target.quantile)),
         say("Deviance explained"): figure("pseudo_r2", applies=model.family.has_deviance),
         say("Log-likelihood"): figure("log_likelihood", 4),
         "AIC": figure("aic", 4),

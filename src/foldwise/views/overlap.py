@@ -107,11 +107,11 @@ class Trends:
 
     @cached_property
     def _outcome(self) -> tuple[Array, Array]:
-        """The target as a class's 0 or 1, a share, a rate or a number; and each row's weight."""
+        """The target as a class's place, a share, a rate or a number; and each row's weight."""
         model, frame, target = self._model, self._sample.frame, self._model.target
         weights = self._sample.weights
         if target.classes:
-            return 1.0 * (LevelLookup(target.modelled)(frame[target.column]) == 1), weights
+            return 1.0 * LevelLookup(target.modelled)(frame[target.column]), weights
         y = frame[target.column].cast(pl.Float64).to_numpy()
         size = frame[target.trials].cast(pl.Float64).to_numpy() if target.trials else 1.0
         with np.errstate(all="ignore"):

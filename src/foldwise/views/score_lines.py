@@ -13,11 +13,8 @@ _HEADLINES = {
     "rmse": say("Error (RMSE)"),
     "mae": say("Average miss (MAE)"),
     "r2": say("Explained (R²)"),
-    "loss": say("Log loss"),
     "auc": say("Ranking (AUC)"),
     "accuracy": say("Right answers"),
-    "d2": say("Deviance explained"),
-    "balance": say("Predicted / seen"),
 }
 _FOR_REVIEW = {
     "ks": "KS",
@@ -59,7 +56,23 @@ def _meaning(model: ModelData, key: str, name: str) -> str:
         return say(
             "{name} is how far the predictions are from what was seen; 0 is perfect.", name=name
         )
+    if model.target.quantile and key in ("loss", "d2"):
+        if key == "d2":
+            return say("{name} is the share of the baseline's loss that is gone.", name=name)
+        return say(
+            "{name} is the average miss, where one that is too low counts {low} and one that is "
+            "too high {high}.",
+            name=name,
+            low=number(model.target.quantile),
+            high=number(1 - model.target.quantile),
+        )
     return {
+        "below": say("{name} is the share of rows below their prediction.", name=name),
+        "distance": say("{name} is how many classes the chosen one is off, on average.", name=name),
+        "rps": say(
+            "{name} is how wrong the probabilities are, a far class counting more; 0 is perfect.",
+            name=name,
+        ),
         "rmse": say("{name} is an average error in which large ones count more.", name=name),
         "mae": say("{name} is the average size of an error.", name=name),
         "r2": say("{name} is the share of the variation explained; 1 is perfect.", name=name),
@@ -101,14 +114,14 @@ def _names(model: ModelData, scores: Scores) -> dict[str, str]:
 
 def headline(model: ModelData, key: str, score: Score) -> list[str]:
     """A plain name, the value, the interval in words (or nothing) and the baseline."""
-    show = percent if key in ("accuracy", "d2") else partial(number, digits=3)
+    show = percent if key in ("accuracy", "d2", "below") else partial(number, digits=3)
     interval: str = say("95% interval {ends}", ends=between(score.lower, score.upper, show))
     # These scores have no floor, so the digits of a very low end would mislead.
     if key in ("r2", "d2") and (score.lower or 0) < -1:
         interval = say("95% interval from far below 0 to {upper}", upper=show(score.upper))
     if None in (score.lower, score.upper):
         interval = ""
-    name = say("Mean deviance") if key == "loss" and model.family.has_deviance else _HEADLINES[key]
+    name = _HEADLINES.get(key) or model.family.score_names[key]
     return [name, show(score.value), interval, show(_baseline(key, score, rounded=True))]
 
 

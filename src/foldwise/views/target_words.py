@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.formatting import number, ratio
-from foldwise.messages import say, say_counted, sentences
+from foldwise.messages import joined, say, say_counted, sentences
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
@@ -40,7 +40,11 @@ class TargetWords:
         self.is_share = family.counts_rows
         self.outcome = target.column  # what a picture of an effect has on its vertical axis
         self.offsets = [model.inputs[o.input].name for o in model.offsets if not o.is_exposure]
-        if target.classes:
+        if target.cutpoints:
+            self._ordinal(model)
+        elif target.quantile:
+            self._quantile(model, target.quantile)
+        elif target.classes:
             self._classes(model)
         elif self.is_share:
             self._share(model)
@@ -97,6 +101,40 @@ class TargetWords:
             "the others stay fixed.",
             name=target.name,
         )
+
+    def _quantile(self, model: ModelData, level: float) -> None:
+        self._linear(model)
+        told = {"level": number(level), "name": model.target.name, "column": model.target.column}
+        self.title = say("Regression of the {level} quantile of {name}", **told)
+        self.predicted = say("the {level} quantile of '{column}'", **told)
+        self.headline_scores = "d2", "below", "loss"
+        self.baseline = say("the training rows' {level} quantile", **told)
+        self.coefficient = say(
+            "A coefficient is the change in the {level} quantile of '{name}' when its term rises "
+            "by one and the others stay fixed.",
+            **told,
+        )
+
+    def _ordinal(self, model: ModelData) -> None:
+        column, classes = model.target.column, model.target.classes
+        ranking = joined([f"'{label}'" for label in classes], " < ")
+        self.title = say(
+            "Ordinal regression of {column}: {ranking}", column=column, ranking=ranking
+        )
+        self.predicted = say(
+            "the class of '{column}', from '{lowest}' to '{highest}',",
+            column=column,
+            lowest=classes[0],
+            highest=classes[-1],
+        )
+        self.scale, self.unit = say("Log odds"), say("log odds of a higher class")
+        self.headline_scores = "distance", "rps", "loss"
+        self.baseline = say("the training rows' class shares")
+        change = say(
+            "When a term rises by one and the others stay fixed, the odds of being above any given "
+            "class are multiplied by its odds ratio: 2 doubles them, and 1 changes nothing."
+        )
+        self.coefficient = sentences(change, _LOGARITHM)
 
     def _classes(self, model: ModelData) -> None:
         target, column = model.target, model.target.column
@@ -187,6 +225,7 @@ class TargetWords:
         self.title = {
             "linear": say("Linear regression of {outcome}, with a log link", outcome=self.outcome),
             "poisson": say("Poisson regression of {outcome}", outcome=self.outcome),
+            "negbin": say("Negative binomial regression of {outcome}", outcome=self.outcome),
             "gamma": say("Gamma regression of {outcome}", outcome=self.outcome),
             "tweedie": say(
                 "Tweedie (power {power}) regression of {outcome}",

@@ -52,8 +52,9 @@ def steadier_score(found: Findings) -> str:
     if not (found.test and found.validation and tested < _FEW_TEST_ROWS and tested < validated):
         return ""
     model, scores = found.model, found.validation.user_scores
-    key = "auc" if model.target.classes else TargetWords(model).headline_scores[0]
-    name = say("share of deviance explained") if key == "d2" else TargetWords(model).scores[key]
+    key = "auc" if "auc" in model.family.score_names else TargetWords(model).headline_scores[0]
+    name = TargetWords(model).scores[key]
+    name = say("share of deviance explained") if key == "d2" and model.family.has_deviance else name
     if key not in scores or _width(scores[key]) > _width(found.test.user_scores.get(key)):
         return ""
     _, value, interval, _ = headline(model, key, scores[key])

@@ -15,7 +15,7 @@ from foldwise.engine.places.source import Progress, Source, reported
 from foldwise.engine.problem import Problem
 from foldwise.engine.rows.blocks import Block
 from foldwise.engine.training_set import TrainingSet
-from foldwise.families import Gaussian
+from foldwise.families import Gaussian, Quantile
 from foldwise.metrics.lift import lift_table
 from foldwise.metrics.scores import summarise
 from foldwise.metrics.tally import WEIGHT, Tally, rounding_step
@@ -115,11 +115,11 @@ class _Predictor:
             known = np.zeros(len(z)) if offset is None else offset
             columns = block.row, block.y, block.w, known, z
             sample.append(np.column_stack([column[kept] for column in columns]))
-        every = (
-            ()
-            if self.entry_type is None
-            else (entries(self.entry_type, block.row, self.position, z),)
-        )
+        every: tuple[Array, ...] = ()
+        if self.entry_type is not None:  # each fold has its own cutpoints, so log odds are kept
+            family = self.fitted.family
+            told = family.natural(z) if family.task == "ordinal" else z
+            every = (entries(self.entry_type, block.row, self.position, told),)
         seen = _Seen(
             tuple(tallies), tuple(sample), self.summing(block, self.position, margins), every
         )
@@ -202,7 +202,8 @@ def _see(
 ) -> _SeenByPart:
     """One pass over each source of rows, however many models are scored on it."""
     as_fitted = msgspec.structs.replace(scoring.target, transform=None, correction=0.0)
-    original = Scorer(Gaussian(), scoring.target, np.array([scoring.mean]))
+    family = Quantile(0.0, level) if (level := scoring.target.quantile) else Gaussian()
+    original = Scorer(family, scoring.target, np.array([scoring.mean]))
     by_problem: dict[Problem, dict[int, _Predictor]] = defaultdict(dict)
     for part, models in parts.items():
         step, stride = _step(models), math.ceil(_rows(models) / SAMPLE_ROWS)
@@ -220,7 +221,7 @@ def _see(
                 0 if model.repeat else stride,
                 rank_strides,
                 model.problem.moments.has_offset,
-                Summing(model.problem.family, scoring.target, scoring.clustered, not model.repeat),
+                Summing(train.family, scoring.target, scoring.clustered, not model.repeat),
                 cells[0] if scoring.part_of_cell is None else int(scoring.part_of_cell[cells[0]]),
                 None if model.repeat or scoring.kept is None else scoring.kept.kind,
             )

@@ -254,7 +254,7 @@ def resolve_columns(options: Options, columns: Sequence[str]) -> Columns:
             )
         kinds[name] = "number"
     task = options.task or ("logistic" if target in labels or trials else None)
-    is_number = task not in (None, "logistic") or trials or formula.target.transforms
+    is_number = task not in (None, "logistic", "ordinal") or trials or formula.target.transforms
     kinds[target] = "number" if is_number else None
     read = formula.sources(kinds)  # a year that is also a trend stays a number
     kinds |= {name: "label" for name in cluster if name not in read}

@@ -23,7 +23,7 @@ from foldwise.columns.words import with_texts
 from foldwise.declaration import ErrorKind
 from foldwise.design.building import build_design
 from foldwise.design.design import Design
-from foldwise.engine.memory import MemoryPlan
+from foldwise.engine.memory import NARROW, MemoryPlan
 from foldwise.engine.places.source import Place
 from foldwise.engine.rows.from_table import Assignment
 from foldwise.engine.rows.ways import Way, find_ways
@@ -139,6 +139,8 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
         columns.task,
         options.positive,
         power=options.power,
+        quantile=options.quantile,
+        order=options.order or (),
         trials=selection.trials,
         as_label=target.column in columns.labels,
     )
@@ -169,6 +171,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     if formula.absorbed:
         check_absorbing(formula, outcome, design, options)
     check_random(design, outcome, profile)
+    _check_learned(design, outcome)
     # A calendar says nothing of the rows that its date does not.
     numbers = [own for own in design.numbers if own.column not in calendar]
     labels = [own for own in design.labels if own.column not in calendar]
@@ -251,8 +254,8 @@ def _error_kind(
     errors = options.errors
     if options.cluster:
         return errors
-    if errors == "classical" and not options.se and outcome.family().has_deviance:
-        errors = "hc3"  # real counts and shares vary more than their family says
+    if errors == "classical" and not options.se:
+        errors = outcome.family().default_errors
     if copies is not None and copies.sway_errors and options.se is None and not design.random:
         errors = "copies" if plan.clusters is copies else "cluster"
     if errors == "cluster" and not options.se and plan.clusters and plan.clusters.count <= _FEW:
@@ -345,9 +348,9 @@ def _check_task(options: Options, outcome: Outcome, selection: Selection) -> Non
     name = outcome.atom.column
     if selection.offsets and len(outcome.classes) > 2:
         raise InputError.saying(
-            "offset() needs one margin, and '{name}' has more than two classes.", name=name
+            "offset() is for a number or two classes, and '{name}' has more.", name=name
         )
-    if (options.increasing or options.decreasing) and len(outcome.classes) > 2:
+    if (options.increasing or options.decreasing) and outcome.family().outputs > 1:
         raise InputError.saying(
             "--increasing and --decreasing need one prediction, and '{name}' has a probability for "
             "each of {count} classes. Merge them into two, or give a --task that models a number.",
@@ -361,4 +364,23 @@ def _check_task(options: Options, outcome: Outcome, selection: Selection) -> Non
     if options.threshold != 0.5 and len(outcome.classes) != 2:
         raise InputError.saying(
             "--threshold needs a target with two classes, which '{name}' is not.", name=name
+        )
+
+
+def _check_learned(design: Design, outcome: Outcome) -> None:
+    """A family with values of its own is fitted with a square matrix of the terms."""
+    if outcome.family().is_learned and design.layout.dense > NARROW:
+        raise InputError.saying(
+            "A {task} model may have {most:,} numeric terms. Choose some with --features.",
+            task=outcome.task,
+            most=NARROW,
+        )
+    if outcome.task == "ordinal" and not (design.layout.intercept and design.layout.terms > 1):
+        raise InputError.saying(
+            "An ordinal model needs a term, and has cutpoints in place of an intercept. Name a "
+            "column, and leave out - 1, + 0 and --no-intercept."
+        )
+    if outcome.task == "quantile" and design.absorbed:
+        raise InputError.saying(
+            "A quantile model cannot absorb fixed effects. Add them as terms, with C()."
         )

@@ -21,6 +21,7 @@ from foldwise.engine.rows.vocabulary import with_vocabulary
 from foldwise.engine.rows.wild_cells import find_wild_cells
 from foldwise.engine.training_set import TrainingSet
 from foldwise.errors import InputError
+from foldwise.families import Family
 from foldwise.messages import say
 from foldwise.notes import Note, series
 from foldwise.numerics.arrays import Array
@@ -45,6 +46,7 @@ class RowSets:
         self.notes: list[Note] = []
         self._learns = prepared.design.learns
         self._first = self._assignment(0)
+        self._family = prepared.outcome.family(intercept=prepared.design.layout.intercept)
         self._wild = find_wild_cells(
             prepared.design,
             prepared.table,
@@ -63,6 +65,12 @@ class RowSets:
         self._shared = problem
         self.training = self._row_set(design, problem, self.plan.training)
         self._require_classes(self.plan.training, problem, say("the training rows"))
+
+    def use(self, family: Family) -> None:
+        """From now on. It differs from the first only in values that the moments do not hold."""
+        if family != self._family:
+            self._family, self._shared = family, self._shared.with_family(family)
+            self.training = self._row_set(self.training.design, self._shared, self.plan.training)
 
     def step(self, name: str) -> None:
         self.place.progress.step(name, self.prepared.table.rows)
@@ -185,13 +193,13 @@ class RowSets:
         return [design] * len(mixes)
 
     def _open(self, design: Design, assignment: Assignment) -> tuple[Design, Problem]:
-        table, outcome = self.prepared.table, self.prepared.outcome
+        table, family = self.prepared.table, self._family
         encoder, layout = (
             Encoder(design, assignment, self.plan.clusters, ways=self.prepared.ways),
             design.layout,
         )
         parts = [part for part in table.partitions if part.rows]
-        cells, family = len(self.plan.parts), outcome.family(intercept=layout.intercept)
+        cells = len(self.plan.parts)
         many_passes = takes_many_passes(layout, family, cells, self.options.solver)
         if is_narrow(layout.width, cells):  # each cell's, a few times over, and each fold's
             purpose = say("Summaries of {count:,} terms", count=layout.width)

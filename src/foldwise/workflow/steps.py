@@ -9,6 +9,7 @@ from foldwise.options import Options
 from foldwise.reading import RawTable
 from foldwise.tuning.search import Trained
 from foldwise.workflow.choosing.model_selection import ModelSelection, choose
+from foldwise.workflow.choosing.pilot import piloted
 from foldwise.workflow.findings import Findings
 from foldwise.workflow.held_out import best_threshold
 from foldwise.workflow.preparation import prepare
@@ -26,6 +27,7 @@ def four_steps(raw: RawTable, options: Options, place: Place) -> Findings:
     row_sets = RowSets(prepare(raw, options, place), options, place)
 
     row_sets.step(say("1. Cross-validating"))
+    row_sets.use(piloted(row_sets))
     selection = choose(row_sets, options)
     straight, final = selection.retrain()
     outcome = _additive(selection, straight, final)
@@ -56,10 +58,12 @@ def _additive(selection: ModelSelection, training: Trained, final: Trained) -> O
     """`training` and `final` are the straight models of steps 2 and 4, where its fits start."""
     row_sets, baseline = selection.row_sets, selection.baseline
     design = row_sets.training.design
-    if design.states_additive or (design.texts and baseline is None):
+    is_open = row_sets.options.most_shapes != "none" and baseline is not None
+    stated = design.states_additive or (training.train.family.is_learned and not is_open)
+    if stated or (design.texts and baseline is None):
         row_sets.step(say("1. Cross-validating curves and pairs"))
-        return fit_stated(Splits(selection, training, final))
-    if row_sets.options.most_shapes == "none" or baseline is None:
+        return fit_stated(Splits(selection, training, final, stated=stated))
+    if baseline is None or not is_open:
         return Outcome()
     row_sets.step(say("1. Choosing the effects"))
-    return OpenSearch(Splits(selection, training, final), row_sets, baseline).run()
+    return OpenSearch(Splits(selection, training, final, stated=False), row_sets, baseline).run()

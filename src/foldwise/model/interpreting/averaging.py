@@ -10,6 +10,7 @@ import polars as pl
 
 from foldwise.columns.inputs import row_weights
 from foldwise.errors import InputError
+from foldwise.families import Ordinal
 from foldwise.messages import say
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.evaluator import Evaluator, Rows, source_kinds
@@ -64,7 +65,9 @@ def sum_rows(
             [by] = find_columns([by], [*kinds, *more])
         more.setdefault(by, "label")
     predictor = Predictor(model, raw, more | kinds, encoder, leaving_out=True)
-    width = len(model.inputs) + len(encoder.evaluator.groups) + (model.margins + 1) ** 2
+    width = (
+        len(model.inputs) + len(encoder.evaluator.groups) + max(len(model.target.classes), 2) ** 2
+    )
     step = max(_FEWEST_ROWS, _CELLS_AT_ONCE // width)
 
     def measured(frame: pl.DataFrame, w: Array) -> dict[K, Sum]:
@@ -78,9 +81,13 @@ def sum_rows(
             centre = gradients.of(changes.rows, set(), told[:, None] / told.sum())
 
         def predicted(rows: Rows, changed: set[int], v: Array) -> tuple[Array, Array]:
-            means, slopes = means_and_slopes(model, encoder.evaluator.margins(rows))
+            z = encoder.evaluator.margins(rows)
+            means, slopes = means_and_slopes(model, z)
             pulls = v[:, None] * slopes.reshape(len(v), -1)
-            return means, gradients.of(rows, changed, pulls) - centre * pulls.sum()
+            gradient = gradients.of(rows, changed, pulls) - centre * pulls.sum()
+            if isinstance(family := model.family, Ordinal):
+                gradient = np.r_[gradient, np.tensordot(v, family.cutpoint_slopes(z), 1).T]
+            return means, gradient
 
         return dict(measure(changes, predicted, w))
 
@@ -163,7 +170,7 @@ def averages(
     has_error: Array | bool,
 ) -> pl.DataFrame:
     """[class], the `names`, the mean under its `title`, std_error, lower and upper."""
-    classes = model.target.classes if model.margins > 1 else ()
+    classes = model.target.classes if model.target.classes[2:] else ()
     count, value, error = len(classes) or 1, np.zeros(0), np.zeros(0)
     if sums:
         weight = np.array([own.weight or np.nan for own in sums])

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from foldwise.columns.inputs import LabelInput
+from foldwise.families import Ordinal
 from foldwise.model.evaluator import Evaluator, Rows, TermGroup
 from foldwise.model.prediction import back_transform, outcomes, probabilities
 from foldwise.model.schema import ModelData, Shape
@@ -23,6 +24,8 @@ def means_and_slopes(model: ModelData, z: Array) -> tuple[Array, Array]:
     if model.margins > 1:
         p = probabilities(z)
         return p, (p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :]))[:, :, 1:]
+    if isinstance(family := model.family, Ordinal):
+        return family.mean(z), -family.cutpoint_slopes(z).sum(axis=2, keepdims=True)
     mean, slope = outcomes(model, z)[-1][:, None], model.family.mean_slope(z)
     if model.target.transform:
         step = _STEP * np.maximum(abs(z), 1)

@@ -36,7 +36,8 @@ class Reasons:
         self._class, self._sign = None, 0
         if toward is not None and str(toward) in classes:
             self._class = classes.index(str(toward))
-            self._sign = -1 if len(classes) == 2 and not self._class else 1
+            is_ranked = model.margins == 1  # so a class in the lower half lies downwards
+            self._sign = -1 if is_ranked and self._class < (len(classes) - 1) / 2 else 1
         elif toward is not None:
             if toward not in _SIGNS:
                 choices = listed([*_SIGNS, *classes], last="or")

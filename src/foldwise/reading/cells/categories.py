@@ -30,8 +30,11 @@ def enum_of(*levels: pl.Series) -> pl.Enum:
     return pl.Enum(pl.concat(map(as_text, levels)).drop_nulls().unique(maintain_order=True))
 
 
-def category_kind(dtype: pl.DataType) -> Kind | None:
-    return "number" if dtype.is_numeric() else "boolean" if dtype == pl.Boolean else None
+def category_kind(dtype: pl.DataType, *, ordered: bool) -> Kind | None:
+    """What the categories were. Labels are told only where their order is not meant."""
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return "number" if dtype.is_numeric() else "boolean"
+    return None if ordered else "label"
 
 
 def merge_enums(enums: Sequence[pl.Enum]) -> pl.Enum:

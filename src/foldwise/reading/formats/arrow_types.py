@@ -70,13 +70,14 @@ def plain(cells: pl.Series) -> pl.Series:
     return decode(cells).alias(cells.name) if decode else cells
 
 
-def pandas_categoricals(metadata: str | bytes | None) -> set[str]:
-    """The columns that were categorical, by the description that pandas stores with a table."""
+def pandas_categoricals(metadata: str | bytes | None) -> dict[str, bool]:
+    """Whether each column that was categorical was ordered, as pandas describes a table."""
     try:
         columns = json.loads(metadata or "")["columns"]
-        return {c["field_name"] for c in columns if c["pandas_type"] == "categorical"}
+        own = (c for c in columns if c["pandas_type"] == "categorical")
+        return {c["field_name"]: bool((c.get("metadata") or {}).get("ordered")) for c in own}
     except (ValueError, LookupError, TypeError):
-        return set()
+        return {}
 
 
 def dictionary_of(array: Any) -> pl.Series:

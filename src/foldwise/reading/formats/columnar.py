@@ -334,7 +334,7 @@ def _with_categories(file: ColumnarFile, headers: Sequence[str]) -> tuple[Column
         distinct = file.scan().select(pl.nth(file.positions[name])).unique()
         values = file.decode(name, distinct.collect(engine="streaming").to_series().sort())
         schema[name] = enum_of(*dictionaries.get(name, []), values)
-        if kind := category_kind(dtype):
+        if kind := category_kind(dtype, ordered=declared[headers[file.positions[name]]]):
             kinds[name] = kind
     return replace(file, schema=schema, category_kinds=kinds), notes
 

@@ -169,7 +169,7 @@ def _column(name: str, cells: Any, *, declared: bool = False) -> _Column:
             levels = pl.Series([str(level) for level in categorical.categories])
         codes = pl.Series(categorical.codes).cast(pl.Int64).replace(-1, None)
         labels = as_text(levels).cast(enum_of(levels)).gather(codes)
-        return _Column(name, labels, category_kind(levels.dtype))
+        return _Column(name, labels, category_kind(levels.dtype, ordered=categorical.ordered))
     values = _series(cells)
     ordered = getattr(getattr(cells, "type", None), "ordered", False)
     if not (declared or ordered) or values.dtype.is_nested() or values.dtype == pl.Binary:
@@ -178,7 +178,7 @@ def _column(name: str, cells: Any, *, declared: bool = False) -> _Column:
 
     chunks = ChunkedArray.from_arrow(cells)
     dtype = enum_of(*map(dictionary_of, chunks.chunks), plain(pl.Series(cells).unique().sort()))
-    return _Column(name, as_text(values).cast(dtype), category_kind(values.dtype))
+    return _Column(name, as_text(values).cast(dtype), category_kind(values.dtype, ordered=ordered))
 
 
 def _pandas_name(name: object) -> str:

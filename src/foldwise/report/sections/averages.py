@@ -122,7 +122,9 @@ class Averages:
 
     def _ends(self, z: Array, reach: Array) -> list[Array]:
         if self.model.margins == 1:
-            return [self._mean(z + side * np.linalg.norm(reach)) for side in (-1, 1)]
+            # The chance of a middle class may peak between the two ends.
+            each = [self._mean(z + side * np.linalg.norm(reach)) for side in (-1, 0, 1)]
+            return [np.min(each, axis=0), np.max(each, axis=0)]
         # The delta method, on the log odds of each class's mean chance.
         chances = probabilities(z)
         mean = (self._shares @ chances).clip(1e-12, 1 - 1e-12)

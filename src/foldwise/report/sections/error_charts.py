@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from foldwise.formatting import percent
 from foldwise.messages import say, sentences
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array, scramble
@@ -33,12 +34,18 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
     )
     style = "blue faint" + " small" * (len(actual) > 500)
 
-    caption = sentences(
-        say("Each dot is a row. Perfect predictions would lie on the line."), sampled
-    )
-    chart = agreement_chart(target.name, span(predicted, actual), caption)
+    caption = say("Each dot is a row. Perfect predictions would lie on the line.")
+    if level := target.quantile:
+        caption = say(
+            "Each dot is a row. All along the line, {share} of the dots should lie below it.",
+            share=percent(level),
+        )
+    chart = agreement_chart(target.name, span(predicted, actual), sentences(caption, sampled))
     chart.dots(predicted, actual, style)
     yield chart
+    if level:
+        yield _shares_below(level, held, target.name)
+        return
 
     chart = Chart(
         say("Residuals"),
@@ -86,6 +93,25 @@ def error_charts(model: ModelData, held: HeldOut, rows: int) -> Iterator[Chart]:
         chart.line(span(expected), span(expected), "grey dashed")
         chart.dots(expected, seen, style)
         yield chart
+
+
+def _shares_below(level: float, held: HeldOut, name: str) -> Chart:
+    predicted, w = held.margins[:, 0], held.weights
+    bins = np.clip(len(w) * min(level, 1 - level) // 10, 1, _TREND_BINS)
+    groups = np.array_split(np.argsort(predicted), int(bins))
+    x, shares = (
+        [np.average(values[group], weights=w[group]) for group in groups]
+        for values in (predicted, held.actual < predicted)
+    )
+    chart = Chart(
+        say("Rows below their prediction"),
+        Axis(say("predicted {name}", name=name), span(predicted)),
+        Axis(say("share below"), (0, 1), "percent"),
+        say("Each dot is a group of rows with like predictions. They should lie near the line."),
+    )
+    chart.level(level)
+    chart.dots(np.array(x), np.array(shares), "blue")
+    return chart
 
 
 def agreement_chart(name: str, limits: tuple[float, float], caption: str) -> Chart:

@@ -84,6 +84,8 @@ def elements(found: Findings) -> Iterator[Element]:
         yield _influence(model, found.diagnostics)
     elif found.diagnostics is not None and model.learned_penalties:
         yield Prose(say("Influential rows are not sought in a model with learned shapes."))
+    elif found.diagnostics is not None and model.family.is_learned:
+        yield Prose(say("Influential rows are not sought in this kind of model."))
     elif found.diagnostics is not None:
         yield Prose(say("Influential rows are not sought in a model that is very large, or empty."))
 

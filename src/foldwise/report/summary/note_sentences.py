@@ -247,6 +247,13 @@ SENTENCES: dict[str, Callable[[Findings, Columns], Iterator[str]]] = {
     "wide": _wide,
     "separation": _separation,
     "family": _family,
+    "proportional_odds": _saying(
+        lambda names: say(
+            "The effect of {names} differs between the lower and the higher classes, and the one "
+            "shown is an average.",
+            names=names,
+        )
+    ),
     "few_rows": _saying(
         lambda _: say(
             "The table is too small for the usual checks, so treat the result as a first look."
@@ -311,6 +318,7 @@ FOR_THE_RECORD = {
     *("category_order", "codes", "encoding", "header", "merged", "merged_labels", "missing_code"),
     *("filled_down", "missing_text", "renamed", "sheet", "skipped", "unit"),
     *("candidate", "constant", "gap", "identifier", "link", "singletons"),
+    *("ordered", "theta"),
 }
 # Only predicting, comparing and exporting give these, so no report has them.
 AFTER_FITTING = {"choosing", "left_out", "notation", "scale", "two_values", "unseen"}

@@ -47,13 +47,19 @@ def tiles(found: Findings) -> list[list[str]]:
     model, scores, catch = found.model, held.user_scores, catch_of(found)
     keys, counts = list(TargetWords(model).headline_scores), []
     if catch and catch.is_rare:  # never naming a rare class is nearly always a right answer
-        keys = ["auc"] if catch.rows and "auc" in scores else ["loss"]
+        keys = (
+            keys[:1]
+            if model.target.cutpoints
+            else ["auc"]
+            if catch.rows and "auc" in scores
+            else ["loss"]
+        )
         caught, how = (
             say("{found:,} of {rows:,}", found=catch.found, rows=catch.rows),
             describe_threshold(model.target, catch.label),
         )
         counts = [[say("'{label}' found", label=catch.label), caught, how, ""]] * bool(catch.rows)
-        if model.margins == 1:
+        if model.target.positive is not None:
             among = say_counted(
                 "among {count:,.0f} other row", "among {count:,.0f} other rows", catch.others
             )
@@ -105,7 +111,7 @@ def describe_quality(found: Findings) -> str:
             ),
             steadier_score(found),
         )
-    elif model.family.has_deviance:
+    elif model.family.has_deviance or model.target.quantile:
         texts = _deviance_quality(found, held.user_scores, rows)
     else:
         texts = _number_quality(found, held, rows)
@@ -194,7 +200,7 @@ def _class_quality(found: Findings, scores: Scores, rows: str) -> Iterator[str]:
                 baseline=baseline,
             )
     yield _CHANCES_ARE[_standing(found, scores["gain"])]
-    if is_rare or model.margins == 1:
+    if is_rare or model.target.positive is not None:
         yield describe_catch(found)
 
 
@@ -208,7 +214,11 @@ def _deviance_quality(found: Findings, scores: Scores, rows: str) -> Iterator[st
     )
     if "d2" in scores and scores["d2"].value > 0:
         _, share, interval, _ = headline(model, "d2", scores["d2"])
-        if interval:
+        if model.target.quantile:
+            yield say(
+                "It removed {share} of the baseline's error.", share=with_interval(share, interval)
+            )
+        elif interval:
             yield say(
                 "It removed {share} of the baseline's error, or deviance ({interval}).",
                 share=share,
@@ -217,6 +227,12 @@ def _deviance_quality(found: Findings, scores: Scores, rows: str) -> Iterator[st
         else:
             yield say("It removed {share} of the baseline's error, or deviance.", share=share)
     yield _MODEL_IS[_standing(found, scores["gain"])]
+    if level := model.target.quantile:
+        yield say(
+            "{share} of the rows were below their prediction, and {level} should be.",
+            share=percent(scores["below"].value),
+            level=percent(level),
+        )
     if "balance" in scores:
         yield say(
             "Its predictions add up to {share:.0%} of the total seen.",

@@ -148,6 +148,8 @@ def _overlaps(parts: Parts, overlaps: dict[int, Overlap]) -> str:
 
 def _outcome(model: ModelData) -> str:
     target = model.target
+    if target.cutpoints:
+        return say("class of '{column}'", column=target.column)
     if target.classes:
         return say("chance of '{label}'", label=target.positive)
     if target.trials:

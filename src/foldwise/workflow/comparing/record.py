@@ -16,7 +16,12 @@ from foldwise.workflow.findings import Findings
 
 FILE_NAME = "losses.json"
 _VERSION = 1
-_DEVIANCES = {"logistic": "binomial", "poisson": "Poisson", "tweedie": "Tweedie"}
+_DEVIANCES = {
+    "logistic": "binomial",
+    "poisson": "Poisson",
+    "negbin": "Poisson",
+    "tweedie": "Tweedie",
+}
 _ROLES = {name: name for name in ("group", "time", "weights", "counts", "trials")}
 _ROLES["fold_column"] = "folds"
 
@@ -51,6 +56,7 @@ def record_of(found: Findings) -> LossRecord:
     if family.has_deviance:
         name = _DEVIANCES.get(family.task, family.task)
         loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
+    loss += f" at {target.quantile}" * bool(target.quantile)
     count = len({entry.column for entry in model.features})
     columns = say_counted("{count:,.0f} column", "{count:,.0f} columns", count)
     article = "an" if target.link == "identity" else "a"  # the file is saved in English

@@ -24,6 +24,7 @@ from foldwise.workflow.choosing.separation import separation_by_level
 from foldwise.workflow.fixed_effects import absorbed_notes, separation_notes
 from foldwise.workflow.results.aliasing import Aliasing, find_aliasing
 from foldwise.workflow.results.bounds import Bounds, find_bounds
+from foldwise.workflow.results.proportional_odds import disproportion_notes
 from foldwise.workflow.results.unshrunk import without_ridge
 from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.search.outcome import Outcome
@@ -62,15 +63,20 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
             refit, uncertainty = without_ridge(trained, uncertainty, request)
             unshrunk = (refit, ()) if refit else None
     else:
-        if outcome.searched:
-            free = lifted(additive, outcome.searched.wishes.straight)
+        is_shrunk = outcome.searched or (additive.family.is_learned and straight.candidate.alpha)
+        if is_shrunk:
+            stay = (
+                outcome.searched.wishes.straight if outcome.searched else range(len(design.numbers))
+            )
+            free = lifted(additive, stay)
         else:
             free = replace(additive, fit=additive.fit.renewed())
         trained, saved = _with_uncertainty(free, request, grouped=bool(options.group))
         rows = row_sets.everything
         if design.fits_absorbed and not separation_by_level(rows, row_sets.prepared.outcome):
             notes += separation_notes(free)
-        if outcome.searched:
+        notes += disproportion_notes(additive)
+        if is_shrunk:
             unshrunk, tables = (trained, saved.shapes), additive.tables()
             trained = additive.trained(tables, additive.training_loss())
             saved = as_shrunk(saved, additive, tables, trained)
@@ -126,7 +132,7 @@ def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]
     )
     random = [label.column for label in row_sets.prepared.design.random]
     if row_sets.prepared.selection.group in random and request.by_default:  # it allows for them
-        request = replace(request, errors="hc3" if problem.family.has_deviance else "classical")
+        request = replace(request, errors=problem.family.default_errors)
     if not isinstance(problem, Within):
         return request, []
     groups = clusters if options.group else 0
@@ -138,7 +144,7 @@ def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]
 
 def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tuple[Trained, Saved]:
     tables, loss = model.tables(), model.training_loss()
-    trained, fitted_as = model.trained(tables, loss), model.fit.spec.family
+    trained, fitted_as = model.trained(tables, loss), model.fit.family
     if fitted_as != model.family and request.errors == "classical":
         request = replace(request, errors="hc3")  # Poisson's variance was only a way to fit it
     if known := posterior(model.fit, grouped=grouped):

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.columns.advice.attributes import repeated_attributes
 from foldwise.engine.memory import NARROW
+from foldwise.families import NegativeBinomial
 from foldwise.messages import say, sentences
 from foldwise.model.schema import Target
 from foldwise.notes import Note, listed
@@ -16,6 +17,7 @@ from foldwise.workflow.choosing.model_selection import ModelSelection
 from foldwise.workflow.findings import HeldOut
 
 _FEW_FOUND = 0.1  # of the rows of a class
+_NO_MORE = 1e-3  # of the variance, over the mean
 _RARE = 0.8  # of an even share of the rows
 
 
@@ -45,6 +47,17 @@ def fit_notes(selection: ModelSelection, final: Trained) -> list[Note]:
         return notes
     numbers = list(dict.fromkeys(number.column for number in prepared.design.numbers))
     return notes + repeated_attributes(numbers, prepared.sample, prepared.outcome)
+
+
+def poisson_notes(final: Trained) -> list[Note]:
+    family = final.train.family
+    if not isinstance(family, NegativeBinomial):
+        return []
+    message = say(
+        "The counts vary no more than a Poisson model assumes, so θ has no finite estimate and its "
+        "size says nothing. This is the model of --task poisson."
+    )
+    return [Note("theta", message)] * bool(final.train.target_means[0] < _NO_MORE * family.theta)
 
 
 def unfound_classes(

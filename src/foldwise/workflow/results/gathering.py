@@ -29,7 +29,7 @@ from foldwise.workflow.findings import (
 from foldwise.workflow.held_out import Scoring, score_held_out
 from foldwise.workflow.preparation import Prepared
 from foldwise.workflow.results.final_fit import final_fit
-from foldwise.workflow.results.fit_notes import fit_notes, unfound_classes
+from foldwise.workflow.results.fit_notes import fit_notes, poisson_notes, unfound_classes
 from foldwise.workflow.results.report_measures import diagnose
 from foldwise.workflow.results.saved_model import assemble, descent_history
 from foldwise.workflow.results.split_summary import summarise_splits, time_notes
@@ -64,6 +64,7 @@ def describe_target(prepared: Prepared, threshold: float) -> Target:
         power=family.power if family.task == "tweedie" else None,
         trials=prepared.selection.trials,
         link=outcome.link,
+        quantile=getattr(family, "quantile", None),
     )
 
 
@@ -117,6 +118,7 @@ def conclude(
         *row_sets.notes,
         *final.notes,
         *fit_notes(selection, final.trained),
+        *poisson_notes(final.trained),
         *[_LOG_LINK] * bool(target.ceiling),
         *unfound_classes(target, final.trained, validation, test),
     )

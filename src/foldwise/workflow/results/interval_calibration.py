@@ -38,7 +38,7 @@ _MOST_BINS, _ROWS_PER_BIN, _ROWS_FOR_EDGES = 50, 40, 8000
 
 def with_intervals(model: Model, prepared: Prepared, folds: HeldOut | None, place: Place) -> Model:
     """The model must have its importance."""
-    if not model.target.classes:
+    if not (model.target.classes or model.target.quantile):  # theirs are of the estimate alone
         model = _with_noise(model, prepared, folds, place)
     return _with(model, unseen_variances=_unseen_variances(model, prepared))
 

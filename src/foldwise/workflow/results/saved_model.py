@@ -15,6 +15,7 @@ from foldwise.design.design import Design
 from foldwise.engine.absorbing.within import Within
 from foldwise.engine.baseline import baseline_means
 from foldwise.engine.places.source import Place
+from foldwise.families import Ordinal
 from foldwise.fitting.saving import Saved
 from foldwise.inference.contrasts import against_baselines
 from foldwise.inference.covariance import Uncertainty
@@ -43,6 +44,7 @@ _CAUTIONS = {
     "bound",
     "few_rows",
     "leak",
+    "proportional_odds",
     "rare_class",
     "repeated_subject",
     "separation",
@@ -57,7 +59,8 @@ def saved_terms(trained: Trained) -> Array:
     problem, candidate = trained.problem, trained.candidate
     unpenalised = problem.layout.penalty_factor * candidate.alpha == 0
     included = problem.identifier.included(trained.train, candidate.degree, unpenalised)
-    included[0] &= not isinstance(problem, Within)  # fixed effects leave the intercept no meaning
+    # Fixed effects and cutpoints leave the intercept no meaning.
+    included[0] &= not (isinstance(problem, Within) or problem.family.task == "ordinal")
     return np.flatnonzero(included)
 
 
@@ -99,6 +102,12 @@ def bare_model(
     terms = map(
         Term, names, products, weight, coefficient, error, standardised, vifs, spreads, held
     )
+    family, constant = train.family, 0.0
+    if isinstance(family, Ordinal):  # with the intercept in them, the margin is just Σ b·x
+        intercept = float(columns[1][0, 0])
+        cutpoints = tuple(cutpoint - intercept for cutpoint in family.cutpoints)
+        target = msgspec.structs.replace(target, cutpoints=cutpoints)
+        constant = float(columns[0][0, 0]) - intercept
     return Model(
         made_by=f"foldwise {metadata.version('foldwise')}",
         task=cast("Task", train.family.task),
@@ -110,7 +119,8 @@ def bare_model(
         baseline=tuple(baseline_means(trained.problem, train).tolist()),
         inputs=design.saved_inputs(train.fold_map.means, train.fold_map.shares),
         terms=tuple(terms),
-        inference=Inference("none", ""),
+        constant=constant,
+        inference=Inference("none", "", theta=getattr(family, "theta", None)),
         **_by_way(design.directions),
     )
 
@@ -146,9 +156,12 @@ def assemble(
             baselines = ~np.isin(np.arange(len(errors)), saved_terms(free))
             fitted = free.free | np.tile(baselines, trained.train.outputs)
             free = replace(free, candidate=trained.candidate, free=fitted)
-        terms = bare_model(design, free, final_coefficients(free, exact=False)[1], target).terms
+        bare = bare_model(design, free, final_coefficients(free, exact=False)[1], target)
         found = Unshrunk(
-            tuple(t.weight for t in terms), tuple(t.coefficient for t in terms), shapes
+            tuple(term.weight for term in bare.terms),
+            tuple(term.coefficient for term in bare.terms),
+            shapes,
+            tuple(cutpoint + model.constant - bare.constant for cutpoint in bare.target.cutpoints),
         )
         model = msgspec.structs.replace(model, unshrunk=found)
     if design.absorbed:
@@ -159,7 +172,7 @@ def assemble(
     if design.random and shaped:
         model = with_random_intercepts(model, design, shaped)
     model = with_offsets(model, prepared)
-    inference = _inference(units, final.uncertainty, saved_terms(trained), shaped)
+    inference = _inference(design, units, final.uncertainty, saved_terms(trained), shaped)
     read = {target.column, target.trials, *(entry.column for entry in model.inputs)}
     derived = tuple(own for own in prepared.derived if own.name in read)
     sources = {name for own in derived for name in own.expression.sources}
@@ -175,9 +188,10 @@ def assemble(
         baseline=model.baseline if target.classes else (mean,),
         notations={name: was for name, was in prepared.table.notations.items() if name in read},
         shapes=shaped.shapes if shaped else (),
-        learned_penalties=bool(shaped and not design.states_additive),
+        learned_penalties=bool(shaped and not shaped.is_stated),
         inference=msgspec.structs.replace(
             inference,
+            theta=model.inference.theta,
             term_tests=final.term_tests.tests,
             term_test_method=final.term_tests.explanation,
             clusters=final.uncertainty.clusters,
@@ -246,9 +260,10 @@ def _standard_errors(
 
 
 def _inference(
-    units: Units, uncertainty: Uncertainty, saved: Array, shaped: Saved | None
+    design: Design, units: Units, uncertainty: Uncertainty, saved: Array, shaped: Saved | None
 ) -> Inference:
     rows: tuple[tuple[float, ...], ...] = ()
+    errors: tuple[float, ...] = ()
     if uncertainty.root is not None:
         margins = units.standardised(uncertainty.root[:, :1]).shape[1]
         is_known = (
@@ -257,20 +272,24 @@ def _inference(
             else ~(shaped.unknown | shaped.left_out)[saved]
         )
         if is_known.sum() * margins <= _MOST_COVARIANCE * (2 if shaped else 1):
-            root = units.weights(uncertainty.root, shifted=False)[saved[is_known]]
-            if shaped and shaped.shape_root is not None:
-                root = np.concatenate([root, shaped.shape_root])
-                is_known = np.pad(is_known, (0, len(shaped.shape_root)), constant_values=True)
+            weights = units.weights(uncertainty.root, shifted=False)
+            more = [shaped.shape_root] if shaped and shaped.shape_root is not None else []
+            if shaped and shaped.cutpoint_root is not None:
+                more.append(shaped.cutpoint_root[:, None] - weights[0])
+                shown = units.coefficients(uncertainty.root, shifted=False)
+                spread = shaped.cutpoint_root - against_baselines(design, shown)[0]
+                errors = tuple(np.linalg.norm(spread, axis=1).tolist())
+            root = np.concatenate([weights[saved[is_known]], *more])
+            is_known = np.pad(is_known, (0, sum(map(len, more))), constant_values=True)
             root = root.transpose(1, 0, 2).reshape(-1, root.shape[2])
             lower = qr_factor(root.T).T
             if shaped:  # its covariance is an approximation, and large
                 lower = np.array([to_digits(row, 6) for row in lower])
             each = (tuple(row[: i + 1].tolist()) for i, row in enumerate(lower))
             rows = tuple(next(each) if own else () for own in np.tile(is_known, margins).tolist())
-    spread = uncertainty.degrees_of_freedom, uncertainty.residual_sd
-    return Inference(
-        uncertainty.method, uncertainty.explanation, *spread, uncertainty.statistics, rows
-    )
+    noise = uncertainty.degrees_of_freedom, uncertainty.residual_sd
+    told = uncertainty.method, uncertainty.explanation, *noise, uncertainty.statistics
+    return Inference(*told, rows, cutpoint_errors=errors)
 
 
 def descent_history(design: Design, trained: Trained) -> DescentHistory | None:

@@ -247,7 +247,7 @@ def _judge(evidence: Evidence, choices: Choices, *, looked: bool) -> Verdict:
                 "better than the baseline."
             )
         advice = choices.against_underfitting(looked=looked)
-        if gain.is_clear and choices.options.task in ("poisson", "tweedie"):
+        if gain.is_clear and choices.options.task in ("poisson", "negbin", "tweedie"):
             advice = sentences(
                 advice,
                 say(

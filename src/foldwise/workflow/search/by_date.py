@@ -17,7 +17,7 @@ def later_than(catalogue: Catalogue, mix: Array, time: str | None) -> Later | No
     """After these cells, at their last level. A formula's terms carry on as it states them."""
     design, table = catalogue.design, catalogue.table
     number = next((at for at in catalogue.slopes if design.numbers[at].column == time), None)
-    if number is None or design.states_additive:
+    if number is None or catalogue.is_stated:
         return None
     ends = table.ends(number) if np.array_equal(mix, table.mix) else None
     times = np.concatenate([[], *(own[number] for at, own in table.parts.items() if mix[at])])

@@ -147,7 +147,7 @@ class OpenSearch:
     def _straight_stays(self, found: Searched, excess: Array) -> bool:
         """Many faint effects, as of a spectrum, can suit one penalty for all columns better."""
         most = self.wishes.most_effects
-        if self.wishes.focus or isinstance(most, int):
+        if self.wishes.focus or isinstance(most, int) or self.family.is_learned:
             return False
         chance = _CLEARLY * excess.std(ddof=1) / np.sqrt(len(excess)) if len(excess) > 1 else 0
         chance = min(chance, found.straight_loss)  # twice the loss is too much, however unsure

@@ -30,7 +30,7 @@ class Part:
 
 def _slopes(columns: Columns, b: Array, own: Block) -> tuple[Array, Array]:
     z = columns.margins(own, b.T[..., None], columns.stored(b.T[: columns.spec.border]))
-    return derivatives(columns.spec, z, own)[1:]
+    return derivatives(columns.spec, b.T[..., None], z, own)[1:]
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class Residuals:
             readings, self.parts = Readings(drawn, spec.layout, is_long=True), []
             slopes, curvatures = _slopes(columns, fit.b, columns.of(readings))
             self._add(readings, slopes, curvatures, draw.chances(slopes, drawn.w))
-        self.dispersion = 1.0
-        if not spec.family.is_stratified:
+        self.dispersion = (spec.family.dispersion or 0) / spec.loss_unit
+        if not self.dispersion:
             each = (np.sum(p.slopes**2 / np.maximum(p.curvatures, 1e-30)) for p in self.parts)
             self.dispersion = max(float(sum(each)) / fit.observations, 1e-9)
         w = table.sample.block.w

@@ -53,9 +53,10 @@ class Split:
         b = b - b.mean(axis=0) if len(b) > 1 else b
         for term in spec.terms:
             if isinstance(term, Straight | Levels):
-                fit.b[:, spec.spans[term.key]] = b[:, term.columns]
+                fit.b[:, spec.spans[term.key]][:, : len(term.columns)] = b[:, term.columns]
             if isinstance(term, Levels):  # unlike the design's, its columns are not centred
                 fit.b[:, 0] -= b[:, term.columns] @ train.fold_map.mean[term.columns]
+        fit.b[:, spec.own] = spec.family.own
         return fit
 
     def finished(self, fit: Fit) -> Fit:
@@ -78,7 +79,10 @@ class Split:
 class Splits:
     """`folds` are those of the first repeat. With no test rows, step 2 is step 4."""
 
-    def __init__(self, selection: ModelSelection, training: Trained, final: Trained) -> None:
+    def __init__(
+        self, selection: ModelSelection, training: Trained, final: Trained, *, stated: bool
+    ) -> None:
+        self._is_stated = stated
         row_sets, self._prepared = selection.row_sets, selection.row_sets.prepared
         validation, index = selection.shortlist.validation, selection.shortlist.ranking[0]
         folds = [] if validation is None else _folds(training, validation, index)
@@ -143,7 +147,13 @@ class Splits:
         """`family` is the one that scores them."""
         each = zip(self.every, fits, strict=True)
         models = [
-            Additive(fit, split.catalogue, split.straight, family, self._later(split))
+            Additive(
+                fit,
+                split.catalogue,
+                split.straight,
+                fit.family if family.is_learned else family,
+                self._later(split),
+            )
             for split, fit in each
         ]
         held = [fold.held for fold in self.folds if fold.held is not None]
@@ -151,11 +161,7 @@ class Splits:
         return Outcome(None, validation, models[len(held)], models[-1])
 
     def _split(self, straight: Trained, design: Design, splits: list[Array]) -> Split:
-        selection, train, is_stated = (
-            self._prepared.selection,
-            straight.train,
-            design.states_additive,
-        )
+        selection, train, is_stated = self._prepared.selection, straight.train, self._is_stated
         mix = np.max([train.mix, *splits], axis=0)
         table = Table(straight.problem.whole, mix, [train.mix, *splits], precise=is_stated)
         is_trend = [number.is_date or number.column == selection.time for number in design.numbers]
