@@ -101,6 +101,22 @@ def test_as_fixest(firms, name):
         assert flat(model.std_errors) == approx(expected, rel=1e-4)
 
 
+def test_negative_binomial_as_fenegbin(firms):
+    """Its errors take the observed information, and these the expected one, as glm.nb's do."""
+    data, options = (
+        firms.assign(y=firms.invest.round()),
+        {"formula": f"y {RIGHT}", "task": "negbin"},
+    )
+    model = fit_once(data, **options).model
+    assert flat(model.coefficients) == approx([0.4084216, 0.0700592], rel=1e-4)
+    assert model.family.theta == approx(47.35994, rel=1e-4)
+    assert flat(model.std_errors) == approx([0.1863812, 0.0418598], rel=0.04)
+    classical = fit_once(data, se="classical", **options).model
+    assert flat(classical.std_errors) == approx(
+        [0.0758358, 0.0301869], rel=1e-4
+    )  # glm.nb on dummies
+
+
 @pytest.mark.parametrize(
     ("left", "options"),
     [
