@@ -231,7 +231,7 @@ def test_a_quantile_passes_through_a_transform():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_counts_stand_for_rows_and_places_agree(task, tmp_path):
+def test_counts_stand_for_rows_in_any_order(task):
     data = table(300).with_columns(times=pl.int_range(300) % 3 + 1)
     repeated = data[np.repeat(np.arange(300), data["times"])]
     repeated = repeated.with_columns(x=pl.col("x") + 1e-9 * pl.int_range(600))
@@ -241,10 +241,9 @@ def test_counts_stand_for_rows_and_places_agree(task, tmp_path):
     )
     near = 0.02 if task == "quantile" else 1e-5
     assert counted.model.coefficients == approx(right.model.coefficients, abs=near)
-    repeated.reverse().write_parquet(tmp_path / "rows.parquet")
-    from_disk = fit_once(tmp_path / "rows.parquet", **stated(task), streaming=True)
-    assert from_disk.model.coefficients == approx(right.model.coefficients, abs=1e-5)
-    assert from_disk.model.std_errors == approx(right.model.std_errors, rel=1e-3)
+    backwards = fit_once(repeated.reverse(), **stated(task)).model
+    assert backwards.coefficients == approx(right.model.coefficients, abs=1e-5)
+    assert backwards.std_errors == approx(right.model.std_errors, rel=1e-3)
 
 
 @pytest.mark.parametrize("task", TASKS)

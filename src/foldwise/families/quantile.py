@@ -88,7 +88,9 @@ class Quantile(Gaussian):
         step = (5.76 * _NORMAL.pdf(score) ** 2 / (2 * score**2 + 1) / len(errors)) ** (1 / 3)
         levels = np.clip([level - step, level + step], 0, 1)
         low, high = np.quantile(errors, levels, weights=w, method="inverted_cdf")
-        usual = np.average(np.sqrt(abs(errors - low)), weights=w) ** 2  # which wild rows hardly move
+        usual = (
+            np.average(np.sqrt(abs(errors - low)), weights=w) ** 2
+        )  # which wild rows hardly move
         sparsity = max((high - low) / np.ptp(levels), _LEAST_SPARSITY * usual, 1e-3 * self.sparsity)
         scale = float(sparsity) * _NORMAL.pdf(score)
         bandwidth = _BANDWIDTH * min((parameters + math.log(rows + 1)) / rows, 1) ** 0.4

@@ -60,7 +60,8 @@ def compare_whole_terms(
         )
     if uncertainty.root is None:
         return TermTests(say("With no standard errors, whole terms have no tests."))
-    is_shaped = bool(bent or design.random)
+    # A smaller model would have to learn its curves, or its family's own values, anew.
+    is_shaped = bool(bent or design.random or trained.train.family.is_learned)
     smaller = _SmallerModels(trained, uncertainty, is_shaped=is_shaped)
     fold_map = trained.train.fold_map
     inputs = design.saved_inputs(fold_map.means, fold_map.shares)

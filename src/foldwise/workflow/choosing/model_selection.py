@@ -347,6 +347,7 @@ def _cheap_repeats(row_sets: RowSets, candidates: int) -> int:
     cheap = (
         options.solver == "auto"
         and row_sets.training.problem.is_solvable
+        and not train.family.is_learned
         and not row_sets.prepared.design.learns
         and train.outputs * len(train.sizes) <= _CHEAP_PARAMETERS
         and folds * max(candidates, 30) <= _CHEAP_FITS

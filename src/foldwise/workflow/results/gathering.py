@@ -139,7 +139,8 @@ def conclude(
     corrected = corrected or with_correction(final.trained, target)
     model = assemble(final, prepared, *corrected, validation, test, notes, sample, place)
     scores, columns = selection.scores, len({entry.column for entry in model.features})
-    if not straight.problem.is_solvable and outcome.validation:
+    is_learned = straight.train.family.is_learned and not (scores[1:] or outcome.searched)
+    if outcome.validation and (is_learned or not straight.problem.is_solvable):
         scores = (_only_score(final.chosen, outcome.validation),)
     model = replace(model, shape_scores=_shape_scores(model, outcome, validation))
     model = pruned(model, _left_out(model, outcome))
