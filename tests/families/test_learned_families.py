@@ -204,7 +204,23 @@ def test_quantiles_match_rq(level, right, errors):
     options = {"formula": "foodexp ~ income", "task": "quantile", "quantile": level}
     model = fit_once(engel.load_pandas().data, **options).model
     assert (abs(np.subtract(values(model.coefficients), right)) < 0.1 * np.array(errors)).all()
-    assert values(model.std_errors) == approx(errors, rel=0.5)
+
+
+def test_a_quantiles_errors_are_those_of_theory():
+    x, noise = np.random.default_rng(4).normal(size=(2, 20_000))
+    right = 0.3 / stats.norm.pdf(stats.norm.ppf(0.9)) / np.sqrt(20_000)
+    for se in (None, "classical"):
+        options = {"formula": "y ~ x", "task": "quantile", "quantile": 0.9, "se": se}
+        errors = fit_once({"x": x, "y": x + noise}, **options).model.std_errors
+        assert values(errors) == approx([right, right], rel=0.12)
+
+
+def test_a_long_table_of_uneven_noise_gets_its_curve(monkeypatch):
+    monkeypatch.setattr("foldwise.fitting.rows.SHORT_ROWS", 2000)
+    x, noise = np.random.default_rng(5).normal(size=(2, 4000))
+    data = {"x": x, "y": np.exp(x) * (10 + noise)}
+    model = fit(data, task="quantile", quantile=0.1).model
+    assert model.predict({"x": [-1, 0, 1]}) == approx(8.72 * np.exp([-1, 0, 1]), rel=0.1)
 
 
 @pytest.mark.parametrize("noise", ["tiny", "heavy", "tied"])

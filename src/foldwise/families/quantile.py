@@ -13,27 +13,33 @@ import numpy as np
 from foldwise.families.gaussian import Gaussian
 from foldwise.messages import say
 from foldwise.numerics.arrays import Array
+from foldwise.numerics.logits import sigmoid
 
 _NORMAL = NormalDist()
 # In local standard deviations of the errors. The first keeps a stated model within a small fraction
 # of a standard error of the exact one.
-_STATED_WIDTH, _BANDWIDTH = 0.005, 0.8
+_STATED_WIDTH, _BANDWIDTH = 0.005, 0.5
 _LEAST_SPARSITY = 0.05  # of the usual error, for targets with ties
-_FAR_PULL = 1e-3  # a little curvature where no row is near keeps steps finite
+_NEAR, _FAINT, _WILD = 0.9, 1e-3, 0.04
 
 
 @dataclass(frozen=True)
 class Quantile(Gaussian):
     """For the error r = y − z and the quantile τ, loss = τ r + width · log(1 + exp(−r / width)).
 
-    So few rows lie within `width` that the curvature is taken over the wider `bandwidth`, which
-    makes the standard errors Powell's. With a width of 0 the loss is exact, and only scores.
+    With a width of 0 the loss is exact, and only scores. So few rows lie within `width` that the
+    `expected` curvature is a wider kernel's. Its `near` part is logistic, for Powell's standard
+    errors. Its `far` part falls only as 1 / |r|, so that steps stay short where no row is near.
     """
 
     quantile: float = 0.5
     sparsity: float = 1.0  # one over the errors' density at the quantile
     width: float = 0.0
     bandwidth: float = 1.0
+    near: float = 1.0
+    far: float = 0.01
+    unevenness: float = 1.0  # how much noisier the average row is than `sparsity` says
+    is_expected: bool = False
 
     task, other_links, score_factor = "quantile", (), 1.0
     loss_name = say("pinball loss")
@@ -46,12 +52,16 @@ class Quantile(Gaussian):
     is_learned, rough_reach, default_errors = True, 0.0, "hc3"
 
     @property
+    def expected(self) -> Self:
+        return replace(self, is_expected=True)
+
+    @property
     def exact(self) -> Self:
         return replace(self, width=0.0)
 
     @property
     def dispersion(self) -> float:
-        return self.quantile * (1 - self.quantile) * self.sparsity
+        return self.quantile * (1 - self.quantile) * self.sparsity * self.unevenness
 
     def losses(self, z: Array, y: Array) -> Array:
         errors = (self.targets(y) - z)[:, 0]
@@ -71,18 +81,22 @@ class Quantile(Gaussian):
         return np.asarray(self._density(self.targets(y) - z[:, 0]), z.dtype)[:, None, None]
 
     def _density(self, errors: Array) -> Array:
-        small = _decay(errors, self.bandwidth)
-        far = _FAR_PULL * self.quantile * (1 - self.quantile) / (abs(errors) + self.bandwidth)
-        return np.asarray(small / np.square(1 + small) / self.bandwidth + far)
+        near, far, scale = 1.0, _FAINT * self.quantile * (1 - self.quantile), self.width or 1.0
+        if self.is_expected:
+            near, far, scale = self.near, self.far, self.bandwidth
+        small = _decay(errors, scale)
+        return np.asarray(near / scale * small / np.square(1 + small) + far / (abs(errors) + scale))
 
     def tuned(
         self, errors: Array, w: Array, parameters: float, rows: float, *, stated: bool
     ) -> Self:
-        """For a fit with a sample of these errors. It bends to about one row for each parameter, so
-        the nearest rows say nothing of the density."""
-        fitted = int(min(parameters * len(errors) / rows, len(errors) / 2))
-        kept = np.argpartition(abs(errors), fitted)[fitted:]
-        errors, w, level = errors[kept], w[kept], self.quantile
+        """For a fit with a sample of these errors. A `stated` one has no smoothness to learn."""
+        level = self.quantile
+        errors = errors - np.quantile(errors, level, weights=w, method="inverted_cdf")
+        sizes = abs(errors)
+        # Each row has pulled the fit towards itself. Without it, its error would be about this.
+        pulls = level - sigmoid(-errors / self.width)
+        errors = errors + pulls * self.sparsity * min(parameters / rows, 0.5)
         score = _NORMAL.inv_cdf(level)
         # Hall and Sheather's step between two quantiles.
         step = (5.76 * _NORMAL.pdf(score) ** 2 / (2 * score**2 + 1) / len(errors)) ** (1 / 3)
@@ -95,8 +109,21 @@ class Quantile(Gaussian):
         scale = float(sparsity) * _NORMAL.pdf(score)
         bandwidth = _BANDWIDTH * min((parameters + math.log(rows + 1)) / rows, 1) ** 0.4
         width = min(bandwidth, _STATED_WIDTH) if stated else bandwidth
+        width, bandwidth, near = width * scale, bandwidth * scale, _NEAR * stated
+        far = (1 - near) / sparsity / np.average(1 / (sizes + bandwidth), weights=w)
+        losses = errors * (level - (errors < 0))
+        loss = np.average(
+            losses.clip(0, np.quantile(losses, 1 - _WILD * level * (1 - level))), weights=w
+        )
+        unevenness = 1 if stated else max(1, loss / (scale * _NORMAL.pdf(score)))
         return replace(
-            self, sparsity=float(sparsity), width=width * scale, bandwidth=bandwidth * scale
+            self,
+            sparsity=float(sparsity),
+            width=width,
+            bandwidth=bandwidth,
+            near=near,
+            far=float(far),
+            unevenness=float(unevenness),
         )
 
     def null_gradient(self, cross: Array) -> Array:

@@ -158,7 +158,7 @@ class Fit:
                 *fit.rows.errors(fit.spec, fit.b),
                 float(fit.freedom.sum()),
                 fit.observations,
-                stated=fit.rows.table.dense_type is np.float64,
+                stated=fit.rows.table.dense_type is np.float64 and not fit.spec.smooth,
             )
             if abs(np.log([new.width / old.width, new.sparsity / old.sparsity])).max() < _ALIKE:
                 break

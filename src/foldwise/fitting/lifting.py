@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.engine.memory import NARROW
+from foldwise.families import Quantile
 from foldwise.fitting.fit import Effort
 from foldwise.fitting.trained import Additive
 from foldwise.terms.levels import Levels
@@ -60,5 +61,6 @@ def lifted(model: Additive, straight: Collection[int]) -> Additive:
     if (spec.border + FIRST_MODES * len(bends)) * len(fit.b) <= NARROW / 2:
         terms += bends
     fit = replace(fit.with_terms(terms), local=None)  # its covariance needs exact information
-    fit = fit.learn(Effort(updates=0, settled=1e-3, stale=0))
+    is_rough = isinstance(spec.family, Quantile)  # its information is an estimate in any case
+    fit = fit.learn(Effort(updates=0, settled=1e-3, stale=np.inf if is_rough else 0))
     return replace(model, fit=fit, family=fit.family if spec.family.is_learned else model.family)

@@ -34,7 +34,11 @@ def piloted(row_sets: RowSets) -> Family:
     kernel = partial(_margins, train.on_shared_columns(problem.layout, b), mix)
     z, offset, y, w = np.concatenate(problem.source.reduce(kernel), axis=1)
     if isinstance(family, Quantile):
-        return family.tuned(y - z - family.shift, w, min(terms, rows / 2), rows, stated=False)
+        # Its wide first loss says nothing of how hard the rows pull, so it is tuned twice.
+        errors = y - z - family.shift
+        return family.tuned(errors, w, 0, rows, stated=False).tuned(
+            errors, w, terms, rows, stated=False
+        )
     return _calibrated(family, np.c_[np.ones(len(z)), z - offset], offset, y, w)
 
 
