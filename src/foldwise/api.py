@@ -178,6 +178,7 @@ def fit(
     no_intercept: bool | None = None,
     unpenalised: Iterable[str] | None = None,
     penalty_factors: Mapping[str, float] | None = None,
+    max_bands: int | None = None,
     max_effects: int | Literal["all"] | None = None,
     straight: Iterable[str] | None = None,
     no_pairs: Iterable[str] | None = None,

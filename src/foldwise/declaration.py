@@ -26,7 +26,7 @@ Errors = Literal["classical", "hc3", "cluster"]
 # Also the forms that HC3 takes under weights or fixed effects, and clustering on copies of rows.
 ErrorKind = Errors | Literal["weighted", "copies", "few clusters", "hc1"]
 Rule = Literal["best", "1se"]
-MostShapes = Literal["none", "curves", "pairs"]
+MostShapes = Literal["none", "curves", "pairs", "bands"]
 SolverName = Literal["auto", "gd", "sgd"]
 
 
@@ -109,7 +109,9 @@ class FitFields(Declared):
         choice(LinkName), "LINK", "identity, log, logit, probit or cloglog; the task's by default.")
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
     shapes: MostShapes | None = _model(
-        choice(MostShapes), "MOST", "What the search may add: none, curves or pairs (the default).")
+        choice(MostShapes), "MOST", "none, curves, pairs (the default), or bands for lookup tables.")
+    max_bands: int | None = _model(
+        number(2, 50, int), "N", "The most bands of a column under --shapes bands; 8 by default.")
     max_effects: int | Literal["all"] | None = _model(
         number(1, of=int, word="all"), "N", "The most effects, or all; chosen by default.")
     straight: Names = _model(NAMES, "A,B", "Columns that may neither bend nor pair.", ())
