@@ -11,6 +11,7 @@ import onnx
 import onnxruntime
 import polars as pl
 import polars.selectors as cs
+from polars.testing import assert_frame_equal
 
 import foldwise
 from foldwise.export import to_onnx, to_sql
@@ -69,10 +70,10 @@ class Database:
         names, rows = [column[0] for column in cursor.description], cursor.fetchall()
         return {name: [row[i] for row in rows] for i, name in enumerate(names)}
 
-    def predict(self, model, frame):
+    def predict(self, model, frame, **options):
         self.load(frame)
         try:
-            return self.query(to_sql(model, self.name))
+            return self.query(to_sql(model, self.name, **options))
         finally:
             self.execute("DROP TABLE data")
 
@@ -139,6 +140,14 @@ class Onnx:
             entry.name: [None if cell == "" or cell != cell else cell for cell in cells.tolist()]
             for entry, cells in outputs
         }
+
+
+def assert_same_table(database, model, frame, **options):
+    """With options that add columns, whose cells may be empty."""
+    expected = model.predict_table(frame, **options)
+    found = database.predict(model, frame, **options)
+    assert list(found) == expected.columns
+    assert_frame_equal(pl.DataFrame(found, expected.schema), expected, rel_tol=1e-9, abs_tol=1e-10)
 
 
 def assert_agrees(engine, model, frame):

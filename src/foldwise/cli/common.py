@@ -28,6 +28,8 @@ _JSON = "Print the result as JSON, alone on standard output."
 AsJson = Annotated[bool, typer.Option("--json", help=_JSON)]
 Weights = Annotated[str | None, option("COLUMN", "How much each row matters.")]
 Counts = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
+REASONS = "Add this many of the effects that move each row furthest from the average one."
+TOWARD = "Only the reasons that move it this way: higher, lower or a class."
 SHARES = "Add each column's share of the prediction."
 
 

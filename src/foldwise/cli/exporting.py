@@ -36,6 +36,8 @@ def export(
     table: Annotated[str | None, option("NAME", _TABLE, "SQL")] = None,
     keep: Annotated[str | None, option("A,B", "Columns to carry into the output.", "SQL")] = None,
     contributions: Annotated[bool, option("", common.SHARES, "SQL", "--contributions")] = False,
+    reasons: Annotated[int | None, option("N", common.REASONS, "SQL")] = None,
+    toward: Annotated[str | None, option("WAY", common.TOWARD, "SQL")] = None,
 ) -> None:
     """Write a model as a SQL query or an ONNX graph, or write its coefficient table.
 
@@ -51,6 +53,8 @@ def export(
         "table": table,
         "keep": keep,
         "contributions": contributions or None,
+        "reasons": reasons,
+        "toward": toward,
     }
     for_sql = {name: value for name, value in given.items() if value is not None}
     if for_sql and format != "sql":

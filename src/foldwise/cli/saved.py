@@ -13,9 +13,6 @@ from foldwise.system.overwriting import FilesRead
 if TYPE_CHECKING:
     import polars as pl
 
-_REASONS = "Add this many of the effects that move each row furthest from the average one."
-_TOWARD = "Only the reasons that move it this way: higher, lower or a class."
-
 
 @common.takes_options
 def predict(
@@ -25,8 +22,8 @@ def predict(
     interval: Annotated[float | None, option("0.95", "Add lower and upper bounds.")] = None,
     keep: Annotated[str, option("A,B", "Columns to carry into the output.")] = "",
     contributions: Annotated[bool, option("", common.SHARES, None, "--contributions")] = False,
-    reasons: Annotated[int | None, option("N", _REASONS)] = None,
-    toward: Annotated[str | None, option("WAY", _TOWARD)] = None,
+    reasons: Annotated[int | None, option("N", common.REASONS)] = None,
+    toward: Annotated[str | None, option("WAY", common.TOWARD)] = None,
     **reading: Any,
 ) -> None:
     """Write CSV with a prediction for each row, in order. Columns are matched by name.

@@ -35,13 +35,16 @@ def to_sql(
     keep: Sequence[str] = (),
     *,
     contributions: bool = False,
+    reasons: int | None = None,
+    toward: str | None = None,
 ) -> str:
     """One SELECT that predicts each row of `table`, with the columns in `keep` in front."""
     _refuse_texts(model, "SQL")
     import_extra("sqlglot", "sql")
     from foldwise.export.sql_query import write_query
 
-    return write_query(model, dialect, table, arguments.names("keep", keep), contributions)
+    keep = arguments.names("keep", keep)
+    return write_query(model, dialect, table, keep, contributions, reasons, toward)
 
 
 @for_python

@@ -1,7 +1,7 @@
 """From a row's cells to its prediction, in operations that SQL and ONNX both have."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Generic, Protocol
 
@@ -24,13 +24,15 @@ from foldwise.model.evaluator import (
     term_groups,
     weight_matrix,
 )
-from foldwise.model.prediction import contribution_names
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import LARGEST, Ops, V, indicator
 from foldwise.reading.cells.converting import numeric_codes
 from foldwise.reading.cells.value_labels import bare_codes
 from foldwise.reading.table import Notation
+
+# The logarithm of an exposure of 0. Not every engine has an infinity, and this predicts 0 as well.
+NO_EXPOSURE = -LARGEST / 2
 
 
 class Backend(Ops[V], Protocol[V]):
@@ -48,28 +50,45 @@ class Arithmetic(Generic[V]):
         self.operate, self.call, self.where = backend.operate, backend.call, backend.where
         self._indicator = partial(indicator, backend)
 
-    def outputs(self, carry: Callable[[str, V], None] | None = None) -> list[V]:
-        """In the order of `output_names`. Any `carry` gets each contribution, with its name."""
-        flaws, *values = self._inputs()
+    def outputs(self) -> list[V]:
+        """In the order of `output_names`."""
+        flaws, sums = self._sums(*self.inputs())
+        return self.outcomes(self.margins(flaws, [[term for _, term in own] for own in sums]))
+
+    def _sums(self, flaws: V, values: list[V]) -> tuple[V, list[list[tuple[str, V | float]]]]:
         shapes = ShapeLookups(self.backend, self.model, values, carried=[flaws, *values])
         flaws, *values = shapes.carried
-        sound = self.operate(flaws, "<", 1)
-        margins: list[V | float] = [0.0] if self.model.target.classes else []
-        sums = self._summands(values, shapes)
-        # Not every engine has an infinity to add. So low a margin predicts 0 as well.
-        offsets = self._offsets(values, at_zero=-LARGEST / 2)
-        margins += [self.backend.total([term for _, term in terms + offsets]) for terms in sums]
-        if carry:
-            offsets = self._offsets(values, at_zero=-math.inf)
-            for name, part in self._contributions([terms + offsets for terms in sums]).items():
-                carry(name, self.where(sound, self.backend.total(part), self.backend.nothing()))
-        guarded = [self.where(sound, margin, self.backend.nothing()) for margin in margins]
-        z = self.backend.step("margin", guarded)
+        return flaws, [terms + self.offsets(values) for terms in self._summands(values, shapes)]
+
+    def effects(self, flaws: V, values: list[V]) -> tuple[V, dict[str, list[V]]]:
+        """The flaws, and what each effect adds to each margin, in the order of `predict`."""
+        flaws, sums = self._sums(flaws, values)
+        parts: dict[str, list[list[V | float]]] = {n: [[] for _ in sums] for n in self.names}
+        for margin, terms in enumerate(sums):
+            for effect, term in terms:
+                parts[effect][margin].append(term)
+        return flaws, {name: list(map(self.backend.total, own)) for name, own in parts.items()}
+
+    @property
+    def names(self) -> list[str]:
+        no_rows = Rows(0, [np.zeros(0, np.intp)] * len(self.model.inputs))
+        return list(Evaluator(self.model).contributions(no_rows))
+
+    def if_sound(self, flaws: V, value: V) -> V:
+        return self.where(self.operate(flaws, "<", 1), value, self.backend.nothing())
+
+    def margins(self, flaws: V, summands: Iterable[Sequence[V | float]]) -> list[V]:
+        """With one of 0 in front for the first of any classes."""
+        sums = [self.backend.total([0.0])] if self.model.target.classes else []
+        sums += map(self.backend.total, summands)
+        return self.backend.step("margin", [self.if_sound(flaws, margin) for margin in sums])
+
+    def outcomes(self, z: list[V]) -> list[V]:
         prediction, *chances = self.model.outcomes(self.backend, z)
         return [self._back_transform(prediction), *chances]
 
-    def _inputs(self) -> list[V]:
-        """The number of flawed cells, and then each input after its transforms."""
+    def inputs(self) -> tuple[V, list[V]]:
+        """The number of flawed cells, and each input after its transforms."""
         inputs, (flaws, values) = self.model.inputs, self._columns()
         chains = [entry.transforms if isinstance(entry, NumberInput) else () for entry in inputs]
         for depth in range(max([1, *map(len, chains)])):
@@ -85,7 +104,7 @@ class Arithmetic(Generic[V]):
             flaws.append(self._indicator(self.backend.is_nothing(x)))
             if offset.is_exposure:
                 flaws.append(self._indicator(self.operate(x, "<", 0)))
-        return [self.backend.total(flaws) if flaws[1:] else flaws[0], *values]
+        return self.backend.total(flaws) if flaws[1:] else flaws[0], values
 
     def _columns(self) -> tuple[list[V], list[V]]:
         """The flaws so far, and each input before its transforms, whether read or derived."""
@@ -162,17 +181,6 @@ class Arithmetic(Generic[V]):
         nearest = self.call("least", *distances) if distances[1:] else distances[0]
         return self.where(self.operate(nearest, ">", 0), x, self.backend.nothing())
 
-    def _contributions(self, sums: list[list[tuple[str, V | float]]]) -> dict[str, list[V | float]]:
-        """The summands of each column of `predict --contributions`."""
-        no_rows = Rows(0, [np.zeros(0, np.intp)] * len(self.model.inputs))
-        effects = Evaluator(self.model).contributions(no_rows)
-        names = {effect: contribution_names(self.model, effect) for effect in effects}
-        parts: dict[str, list[V | float]] = {name: [] for own in names.values() for name in own}
-        for margin, terms in enumerate(sums):
-            for effect, term in terms:
-                parts[names[effect][margin]].append(term)
-        return parts
-
     def _summands(
         self, values: list[V], shapes: ShapeLookups[V]
     ) -> list[list[tuple[str, V | float]]]:
@@ -199,13 +207,13 @@ class Arithmetic(Generic[V]):
         sums[0] += [("Intercept", self.model.constant)] * self.model.has_constant
         return sums
 
-    def _offsets(self, values: list[V], at_zero: float) -> list[tuple[str, V | float]]:
-        """As `_summands`. An exposure of 0 gives `at_zero`, as its logarithm is an error in SQL."""
+    def offsets(self, values: list[V]) -> list[tuple[str, V | float]]:
+        """As `_summands`. The logarithm of 0 would be an error in SQL."""
         parts: list[tuple[str, V | float]] = []
         for offset in self.model.offsets:
             x = values[offset.input]
             if offset.is_exposure:
-                x = self.where(self.operate(x, ">", 0), self.call("ln", x), at_zero)
+                x = self.where(self.operate(x, ">", 0), self.call("ln", x), NO_EXPOSURE)
             parts.append((offset_name(self.model, offset), x))
         return parts
 

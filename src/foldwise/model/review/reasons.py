@@ -10,6 +10,7 @@ from foldwise.numerics.arrays import Array
 
 _SIGNS = {"higher": 1, "lower": -1}
 _MOST_REASONS = 1000
+ROUNDING = 1e-12  # of an average: so small a move from it is no reason
 
 
 class Reasons:
@@ -32,23 +33,23 @@ class Reasons:
                 count=count,
             )
         model = evaluator.model
-        self._evaluator, self._count, classes = evaluator, count, model.target.modelled
-        self._class, self._sign = None, 0
+        self._evaluator, self.count, classes = evaluator, count, model.target.modelled
+        self.explained, self.sign = None, 0
         if toward is not None and str(toward) in classes:
-            self._class = classes.index(str(toward))
+            self.explained = classes.index(str(toward))
             is_ranked = model.margins == 1  # so a class in the lower half lies downwards
-            self._sign = -1 if is_ranked and self._class < (len(classes) - 1) / 2 else 1
+            self.sign = -1 if is_ranked and self.explained < (len(classes) - 1) / 2 else 1
         elif toward is not None:
             if toward not in _SIGNS:
                 choices = listed([*_SIGNS, *classes], last="or")
                 raise InputError.saying(
                     "--toward must be {choices}; got '{toward}'.", choices=choices, toward=toward
                 )
-            self._sign = _SIGNS[toward]
+            self.sign = _SIGNS[toward]
         average_row = Rows(1, average_inputs(model))
         no_reasons = {"Intercept", *(offset_name(model, o) for o in model.offsets if o.is_exposure)}
         known = model.reference.averages if model.reference else {}
-        self._averages = {
+        self.averages = {
             name: np.array(known.get(name, part[0]))
             for name, part in evaluator.contributions(average_row).items()
             if name not in no_reasons
@@ -58,9 +59,9 @@ class Reasons:
         """`reason[1]`, `reason_size[1]` and so on. They are empty where a row has no more."""
         contrast = self._contrast(predicted)
         sizes, every = self._sizes(rows, contrast), np.arange(rows.count)
-        strengths = sizes * self._sign if self._sign else abs(sizes)
-        names, columns = pl.Series([*self._averages, None], dtype=pl.String), {}
-        for rank in range(1, self._count + 1):
+        strengths = sizes * self.sign if self.sign else abs(sizes)
+        names, columns = pl.Series([*self.averages, None], dtype=pl.String), {}
+        for rank in range(1, self.count + 1):
             best = strengths.argmax(axis=1)
             is_reason = strengths[every, best] > 0
             strengths[every, best] = 0
@@ -85,15 +86,15 @@ class Reasons:
     def _contrast(self, predicted: Array) -> Array:
         if (margins := self._evaluator.model.margins) == 1:
             return np.ones((1, 1))
-        explained = predicted if self._class is None else np.array([self._class])
+        explained = predicted if self.explained is None else np.array([self.explained])
         return np.where(explained[:, None] == np.arange(1, margins + 1), 1, -1 / margins)
 
     def _sizes(self, rows: Rows, contrast: Array) -> Array:
         """(rows, effects), and a last column of zeros, so that there is always one."""
         parts = self._evaluator.contributions(rows)
-        sizes = np.zeros((rows.count, len(self._averages) + 1))
-        for position, (name, average) in enumerate(self._averages.items()):
+        sizes = np.zeros((rows.count, len(self.averages) + 1))
+        for position, (name, average) in enumerate(self.averages.items()):
             moved = parts[name] - average
-            moved[abs(moved) <= 1e-12 * abs(average)] = 0  # rounding is no reason
+            moved[abs(moved) <= ROUNDING * abs(average)] = 0
             sizes[:, position] = (moved * contrast).sum(axis=1)
         return sizes
