@@ -109,7 +109,7 @@ class FitFields(Declared):
         choice(LinkName), "LINK", "identity, log, logit, probit or cloglog; the task's by default.")
     positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
     shapes: MostShapes | None = _model(
-        choice(MostShapes), "MOST", "none, curves, pairs (the default), or bands for lookup tables.")
+        choice(MostShapes), "MOST", "none, curves, pairs (the default), or bands for tables.")
     max_bands: int | None = _model(
         number(2, 50, int), "N", "The most bands of a column under --shapes bands; 8 by default.")
     max_effects: int | Literal["all"] | None = _model(

@@ -28,6 +28,7 @@ STATING = (
 # Giving any of these asks for a penalty, or says how strong it is.
 _ABOUT_PENALTY = ("alpha", "l1_ratio", "unpenalised", "penalty_factors", "firth")
 _STEERING = ("max_effects", "straight", "no_pairs", "focus")  # these need a search
+_USUAL_BANDS = 8
 
 
 class Options(FitFields):
@@ -53,7 +54,14 @@ class Options(FitFields):
     @property
     def most_shapes(self) -> MostShapes:
         """The most that the search may add to straight terms, if there are folds to judge by."""
+        if self.shapes == "bands":
+            return "pairs"
         return self.shapes or ("none" if self.stated else "pairs")
+
+    @property
+    def most_bands(self) -> int:
+        """0 unless the model is to be banded."""
+        return (self.max_bands or _USUAL_BANDS) * (self.shapes == "bands")
 
     @property
     def alphas(self) -> list[float] | None:
@@ -149,6 +157,13 @@ class Options(FitFields):
             say("--quantile is for --task quantile."): (
                 self.quantile is not None and self.task != "quantile"
             ),
+            say("--max-bands is for --shapes bands."): bool(self.max_bands) and not self.most_bands,
+            say("Words make no lookup table. Leave out --text, or --shapes bands."): (
+                bool(self.text) and bool(self.most_bands)
+            ),
+            say("A banded model has no calendar. Leave out --holidays, or --shapes bands."): (
+                bool(self.holidays) and bool(self.most_bands)
+            ),
             say("--order is for --task ordinal."): bool(self.order) and self.task != "ordinal",
             say(
                 "--task {task} takes a ridge penalty or none, and its own solver. Leave out "
@@ -182,7 +197,7 @@ class Options(FitFields):
         for message, made in mistakes.items():
             if made:
                 raise InputError(message)
-        if self.shapes in ("curves", "pairs"):
+        if self.shapes not in (None, "none"):
             self._check_open()
         stating = [flag(name) for name in STATING if name in self.said]
         stating += ["--shapes none"] * (self.shapes == "none") + ["--folds 0"] * (self.folds == 0)

@@ -45,7 +45,8 @@ class Directions:
                     span = spec.spans[term.key]
                     pieces.append((span, layout.directions[number] * found[0], found[1]))
                     self._signs[span] = 0
-            self._numbers.append(pieces)
+            moves = np.any([along.any(axis=1) for _, along, _ in pieces], axis=0)  # a band is level
+            self._numbers.append([(span, along[moves], across) for span, along, across in pieces])
 
     def __bool__(self) -> bool:
         return bool(self._numbers or self._signs.any())

@@ -11,6 +11,7 @@ from foldwise.columns.inputs import Limits
 from foldwise.design.coverage import with_limits
 from foldwise.design.design import Design
 from foldwise.families import Ordinal
+from foldwise.fitting.band_totals import band_totals
 from foldwise.fitting.mixed import group_sds, group_shares
 from foldwise.fitting.posterior import whole_root
 from foldwise.fitting.smooth_tests import degrees_of_freedom, whole_test
@@ -23,6 +24,8 @@ from foldwise.model.interpreting.whole_terms import TermTest
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.numerics.arrays import Array, to_digits
 from foldwise.numerics.logits import against_first_class
+from foldwise.terms.axis import Axis
+from foldwise.terms.bands import BandAxis
 from foldwise.terms.codes import CodeAxis
 from foldwise.terms.levels import Levels
 from foldwise.terms.straight import Straight
@@ -68,9 +71,11 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
         flat = straight.transpose(1, 0, 2).reshape(-1, root.shape[2])
         found = replace(found, inverse_root=flat, root=flat, identified_root=flat, blind=None)
     shapes, coordinates = [], []
+    totals = band_totals(model, tables) if model.is_banded and found.root is None else {}
     for inputs in sorted(tables.shapes, key=lambda inputs: (len(inputs), inputs)):
         table, basis = tables.shapes[inputs], np.zeros((0, 0))
-        values = _by_cell(table, table.values[..., None])[..., 0]
+        alike = [a.first_places for a in table.axes if isinstance(a, BandAxis)]  # to the last bit
+        values = _by_cell(table, table.values[np.ix_(*alike)][..., None])[..., 0]
         if roots is not None:
             own = roots.shapes[inputs].values[..., outputs:]
             own = _by_cell(table, own.reshape(*own.shape[:-1], outputs, -1))
@@ -81,19 +86,11 @@ def saved_form(model: Additive, tables: Tables, found: Uncertainty) -> Saved:
         # Rounding would make a level stretch of a monotone model uneven.
         if not any(map(model.catalogue.is_directed, inputs)):
             values = to_digits(values, _DIGITS)
-        axes = tuple(
-            ShapeAxis(
-                a.input,
-                tuple(a.knots.tolist()),
-                tuple(a.levels.tolist()),
-                a.apart,
-                tuple(a.knots[a.codes].tolist()) if isinstance(a, CodeAxis) else (),
-            )
-            for a in table.axes
-        )
+        axes = tuple(map(_saved_axis, table.axes))
         grids = values.T.reshape(values.shape[1], -1, axes[-1].size).tolist()
         name = f"s({', '.join(names[i] for i in inputs)})"
-        shapes.append(Shape(name, axes, tuple(map(_rows, grids)), _rows(basis.round(6).tolist())))
+        directions = _rows(basis.round(6).tolist())
+        shapes.append(Shape(name, axes, tuple(map(_rows, grids)), directions, totals.get(inputs)))
     limits = {
         design.numbers[i].atom: _tighter(design.numbers[i].limits, ends)
         for i, ends in tables.limits.items()
@@ -155,6 +152,17 @@ def as_shrunk(free: Saved, model: Additive, tables: Tables, trained: Trained) ->
         shape_root=free.shape_root,
         cutpoint_root=free.cutpoint_root,
     )
+
+
+def _saved_axis(axis: Axis) -> ShapeAxis:
+    knots, levels = axis.knots, tuple(axis.levels.tolist())
+    if isinstance(axis, BandAxis):
+        bands = tuple(axis.bands[: len(levels) or None].tolist())
+        return ShapeAxis(
+            axis.input, tuple(axis.exact_knots.tolist()), levels, axis.apart, (), bands
+        )
+    codes = tuple(knots[axis.codes].tolist()) if isinstance(axis, CodeAxis) else ()
+    return ShapeAxis(axis.input, tuple(knots.tolist()), levels, axis.apart, codes)
 
 
 def _rows(rows: list[list[float]]) -> tuple[tuple[float, ...], ...]:

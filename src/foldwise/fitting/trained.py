@@ -19,6 +19,7 @@ from foldwise.fitting.later import Later
 from foldwise.fitting.tables import ByCell, Tables, identify, level_ends, tabulate
 from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Solution, Status
+from foldwise.terms.bands import BandAxis
 from foldwise.tuning.search import Trained
 from foldwise.tuning.validation import Round, Validation
 
@@ -38,6 +39,10 @@ class Additive:
         fold_map = replace(self.catalogue.fold_map, shares=own.fold_map.shares)
         return replace(own, family=self.family, fold_map=fold_map)
 
+    @property
+    def is_banded(self) -> bool:
+        return any(isinstance(term.axes[0], BandAxis) for term in self.fit.spec.smooth)
+
     def tabulated(self, vectors: Array) -> Tables:
         """The first of the `vectors` are the fit's own."""
         tables = tabulate(self.fit, vectors)
@@ -53,6 +58,8 @@ class Additive:
         """Identified, and with their limits. `more` (parameters, any) follows the outputs."""
         b, catalogue = self.fit.b.T * self.fit.spec.margin_unit, self.catalogue
         tables = self.tabulated(b if more is None else np.c_[b, more])
+        if self.is_banded:  # its tables average 0 already, and are level beyond their ends
+            return tables
         identify(tables, catalogue, b.shape[1])
         if not catalogue.is_stated:  # a formula's straight parts carry on
             tables.limits = level_ends(tables, catalogue, b.shape[1])

@@ -91,6 +91,8 @@ class ShapeAxis(Struct, frozen=True, omit_defaults=True):
     levels: tuple[int, ...] = ()  # those with a value of their own; the rest share one more
     apart: Apart = ()  # a number's codes, and None for a missing cell: each has a place of its own
     codes: tuple[float, ...] = ()  # the knots that are whole numbers with effects of their own
+    # If it is banded: the band of each knot and then each value apart, or of each of `levels`.
+    bands: tuple[int, ...] = ()
 
     @property
     def size(self) -> int:
@@ -99,6 +101,14 @@ class ShapeAxis(Struct, frozen=True, omit_defaults=True):
 
 
 Grid = tuple[tuple[float, ...], ...]  # a pair has a row for each place on its first axis
+
+
+class BandTotals(Struct, frozen=True):
+    """Over the rows of step 4, for each band, or for a pair each cell of bands, row by row."""
+
+    shares: tuple[float, ...]  # of the weight, times any exposure
+    observed: tuple[float, ...]  # means, or rates; for ordered classes, of their places from 0
+    predicted: tuple[float, ...]
 
 
 class Shape(Struct, frozen=True, omit_defaults=True):
@@ -112,6 +122,7 @@ class Shape(Struct, frozen=True, omit_defaults=True):
     values: tuple[Grid, ...]  # for each margin; a curve's grid has one row
     # The ways in which its values may err, each with an entry for every cell of a grid.
     basis: tuple[tuple[float, ...], ...] = ()
+    totals: BandTotals | None = None
 
 
 class Importance(Struct, frozen=True):
@@ -183,6 +194,7 @@ class ShapeScores(Struct, frozen=True, omit_defaults=True):
     is_chosen: bool
     sizes: tuple[float, ...] = ()  # the loss of the best model of 1, 2, ... effects
     further: tuple[tuple[str, ...], ...] = ()  # the columns of each effect that would join next
+    smooth_loss: float | None = None  # of a banded model, before it was banded; so are `sizes`
 
 
 class LeftOut(Struct, frozen=True, omit_defaults=True):
@@ -294,6 +306,11 @@ class ModelData(Struct, frozen=True, kw_only=True):
     @property
     def margins(self) -> int:
         return 1 if self.task == "ordinal" else max(1, len(self.target.classes) - 1)
+
+    @property
+    def is_banded(self) -> bool:
+        """If so, it is an intercept, any offsets, and shapes whose axes all have `bands`."""
+        return self.shape_scores is not None and self.shape_scores.smooth_loss is not None
 
     @property
     def has_constant(self) -> bool:

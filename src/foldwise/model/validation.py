@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 
 import msgspec
+from msgspec.structs import astuple
 
 from foldwise.columns.derived.expressions import MOST_DERIVED, find_fault
 from foldwise.columns.inputs import Factor, Interaction, LabelInput, NumberInput, TextInput
@@ -34,6 +35,9 @@ def validate(model: ModelData) -> None:
         _validate_terms(own)
         for shape in own.shapes:
             _validate_shape(own, shape)
+            _validate_bands(own, shape)
+    is_plain = model.margins == 1 and not any(t.factors and any(t.weight) for t in model.terms)
+    _require(is_plain or not model.is_banded, "a banded model has terms")
     _validate_summaries(model.without_shrinkage())
     _validate_derived(model)
 
@@ -169,6 +173,21 @@ def _validate_derived(model: ModelData) -> None:
             levels = (level for level in entry.levels if level is not None)
             sound = _all_read(derived[entry.column].value_of, levels)
             _require(sound, f"wrong levels for {entry.name}")
+
+
+def _validate_bands(model: ModelData, shape: Shape) -> None:
+    counts = []
+    for axis in shape.axes:
+        counts.append(max(axis.bands, default=-1) + 1)
+        sound = set(axis.bands) == set(range(counts[-1]))
+        sound &= len(axis.bands) == (len(axis.levels) or axis.size) * model.is_banded
+        if model.is_banded and axis.knots:
+            ranges = counts[-1] - len(axis.apart)
+            steps = [min((at + 1) // 2, ranges - 1) for at in range(len(axis.knots))]
+            sound &= list(axis.bands) == [*steps, *range(ranges, counts[-1])]
+        _require(sound, f"wrong bands in {shape.name}")
+    sizes = set(map(len, astuple(shape.totals))) if shape.totals else set()
+    _require(sizes <= {math.prod(counts)}, f"wrong totals in {shape.name}")
 
 
 def _validate_shape(model: ModelData, shape: Shape) -> None:

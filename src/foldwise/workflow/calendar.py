@@ -25,7 +25,7 @@ _FEWEST_ROWS = 24
 
 def may_have_calendar(columns: Columns, options: Options) -> list[str]:
     """The features that get one if they are dates. It would undo a straight or monotone shape."""
-    if options.most_shapes == "none" or options.folds == 0:
+    if options.most_shapes == "none" or options.folds == 0 or options.most_bands:
         return []
     plain = {*columns.search.straight, *columns.search.focus, *columns.promised}
     return [name for name in columns.formula.features if name not in plain]

@@ -111,7 +111,7 @@ def prepare(raw: RawTable, options: Options, place: Place) -> Prepared:
     profile = _profile(table, formula, selection, place)
     require_rows(profile, selection)
 
-    if options.most_shapes != "none" and options.formula is None:
+    if options.most_shapes != "none" and options.formula is None and not options.most_bands:
         formula = with_texts(formula, profile, columns.labels)
     dates = {name for name, kind in table.kinds.items() if kind == "date"}
     formula = _without(formula, unfounded(parts, profile, forecasts=selection.time is not None))
@@ -356,6 +356,12 @@ def _check_task(options: Options, outcome: Outcome, selection: Selection) -> Non
             "each of {count} classes. Merge them into two, or give a --task that models a number.",
             name=name,
             count=len(outcome.classes),
+        )
+    if options.most_bands and outcome.family().outputs > 1:
+        raise InputError.saying(
+            "A band has one value, and '{name}' has more than two classes. Merge them into two, or "
+            "give --task ordinal.",
+            name=name,
         )
     if options.firth and outcome.task != "logistic":
         raise InputError.saying(

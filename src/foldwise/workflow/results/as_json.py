@@ -104,6 +104,7 @@ def _shapes_dict(found: Findings) -> dict[str, Any]:
         "pairs": [pair for pair in columns if len(pair) == 2],
         "chosen": found.shapes is not None and found.shapes.is_chosen,
         "loss": found.shapes and found.shapes.loss,
+        "smooth_loss": found.shapes and found.shapes.smooth_loss,
         "straight_loss": found.shapes and found.shapes.straight_loss,
     }
 

@@ -216,7 +216,7 @@ def _shape_scores(model: Model, outcome: Outcome, validation: HeldOut | None) ->
             max(loss + found.loss - found.straight_loss, 0.0), loss, False, found.sizes
         )
     further = tuple(tuple(model.inputs[i].column for i in effect) for effect in found.further)
-    return ShapeScores(loss, found.straight_loss, True, found.sizes, further)
+    return ShapeScores(loss, found.straight_loss, True, found.sizes, further, found.smooth_loss)
 
 
 def _left_out(model: Model, outcome: Outcome) -> dict[int, LeftOut]:

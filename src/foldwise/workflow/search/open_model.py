@@ -14,6 +14,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.terms.straight import Straight
 from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.search import log_link
+from foldwise.workflow.search.bands import banded
 from foldwise.workflow.search.focus import adjusted, find_adjusters
 from foldwise.workflow.search.growing import EFFORT, MOST_COLUMNS, Grower, Wishes
 from foldwise.workflow.search.outcome import Outcome, Searched
@@ -71,14 +72,18 @@ class OpenSearch:
         fits = splits.each(lambda at: splits.every[at].finished(paths[at].cut(size)))
 
         splits.choose_horizon(fits, self.family)
+        losses, smooth_loss = splits.held_out_losses(fits, self.family), None
+        if self.options.most_bands:
+            smooth_loss, splits.horizon = float(np.average(losses, weights=splits.weights)), None
+            fits = splits.each(lambda at: self._banded(splits.every[at], fits[at]))
+            losses = splits.held_out_losses(fits, self.family)
         outcome = splits.outcome(fits, self.family)
-        losses = splits.held_out_losses(fits, self.family)
         straight = np.array([fold.straight_loss() for fold in splits.folds])
         loss, straight_loss = np.average(
             [losses, straight], axis=1, weights=splits.weights
         ).tolist()
-        found = Searched(self.wishes, loss, straight_loss, tuple(sizes.tolist()))
-        if self._straight_stays(found, losses - straight):
+        found = Searched(self.wishes, loss, straight_loss, tuple(sizes.tolist()), smooth_loss)
+        if smooth_loss is None and self._straight_stays(found, losses - straight):
             return Outcome(found)
         last: Path = paths[-1]
         further = last.order[max(size, last.fewest) :]
@@ -144,6 +149,9 @@ class OpenSearch:
             return path, np.zeros(0)
         return path, self.splits.losses(split, fit, path.models, self.family)
 
+    def _banded(self, split: Split, fit: Fit) -> Fit:
+        return split.finished(banded(fit, split.catalogue, self.options.most_bands))
+
     def _straight_stays(self, found: Searched, excess: Array) -> bool:
         """Many faint effects, as of a spectrum, can suit one penalty for all columns better."""
         most = self.wishes.most_effects
@@ -164,6 +172,8 @@ def _wishes(row_sets: RowSets) -> Wishes:
 
     named, pairs = row_sets.prepared.search_columns, options.most_shapes == "pairs"
     banned = [found for names in named.no_pairs if len(found := positions(names)) == len(names)]
+    if options.most_bands:  # a two-way table could turn a direction around
+        banned += [(position,) for position in positions(design.directions)]
     return Wishes(
         options.max_effects, pairs, positions(named.straight), banned, positions(named.focus)
     )

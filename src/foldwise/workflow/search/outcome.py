@@ -17,6 +17,7 @@ class Searched:
     loss: float
     straight_loss: float
     sizes: tuple[float, ...]  # the loss with 1, 2, ... effects
+    smooth_loss: float | None = None  # before banding, which `sizes` are too
     further: tuple[Effect, ...] = ()  # those that step 4 would add next, in order
     told_by: Mapping[int, int] = field(default_factory=dict)  # of the columns that are left out
     helpful: Collection[int] = ()  # those of them that would help, but too little

@@ -107,7 +107,8 @@ class Splits:
         self.every = [*self.folds, *self.retraining]
         self.catalogues = list(dict.fromkeys(split.catalogue for split in self.every))
         self.weights = [fold.held_rows.weight for fold in self.folds]
-        self.horizon = np.inf  # how far the trend carries on after a fit's last time
+        # How far the trend carries on after a fit's last time. None where it is banded.
+        self.horizon: float | None = np.inf
 
     def each(self, work: Callable[[int], S], some: slice = slice(None)) -> list[S]:
         """For these positions in `every`. Passes over a long table have threads of their own."""
@@ -135,13 +136,13 @@ class Splits:
             losses = {}
             for share in _HORIZONS:
                 self.horizon = share * length
-                losses[self.horizon] = self.held_out_losses(fits, family) @ self.weights
+                losses[share * length] = self.held_out_losses(fits, family) @ self.weights
             self.horizon = min(losses, key=lambda horizon: losses[horizon])
 
     def _later(self, split: Split) -> Later | None:
         time = self._prepared.selection.time
         found = later_than(split.catalogue, split.straight.train.mix, time)
-        return found and replace(found, horizon=self.horizon)
+        return None if not found or self.horizon is None else replace(found, horizon=self.horizon)
 
     def outcome(self, fits: Sequence[Fit], family: Family) -> Outcome:
         """`family` is the one that scores them."""
