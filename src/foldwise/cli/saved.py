@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from foldwise.cli import common
 from foldwise.cli.common import option
+from foldwise.errors import InputError
 from foldwise.formatting import printable
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
@@ -64,6 +65,8 @@ def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
 def score(
     model: common.ModelFile,
     data: common.Data,
+    by: Annotated[str | None, option("COLUMN", "Score each of its groups or periods.")] = None,
+    out: Annotated[Path | None, option("FILE", "Also write the groups as CSV.")] = None,
     weights: common.Weights = None,
     counts: common.Counts = None,
     as_json: common.AsJson = False,
@@ -73,6 +76,7 @@ def score(
 
     ```
     foldwise score houses.foldwise sales_2027.csv
+    foldwise score houses.foldwise sales_2027.csv --by district --out districts.csv
     ```
     """
     import msgspec
@@ -81,14 +85,25 @@ def score(
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
     from foldwise.model.prediction import open_new_rows
+    from foldwise.system.safe_csv import save_csv
     from foldwise.terminal import new_rows_screens, output
 
     fitted = load(model)
+    if out is not None:
+        if by is None:
+            raise InputError.saying("--out writes the scores of groups. Give --by too.")
+        FilesRead.of(data, [common.model_file(model)]).protect(out)
+    with_drift = fitted.reference is not None and (as_json or by is None)
     with open_new_rows(data, reading) as raw:
-        found = score_table(fitted, raw, weights, counts, with_drift=fitted.reference is not None)
+        found = score_table(fitted, raw, weights, counts, with_drift=with_drift, by=by)
+    if out is not None and (groups := found.groups) is not None:
+        FilesRead.of(files=raw.files).protect(out)
+        write_file(out, lambda scratch: save_csv([groups], scratch))
     if as_json:
         drifted = None if found.drift is None else found.drift.to_dicts()
         scores, lift = scores_dict(found.scores), msgspec.to_builtins(found.lift)
+        if found.groups is not None:
+            scores["groups"] = found.groups.to_dicts()
         common.print_json({"rows": found.rows, **scores, "lift": lift, "drift": drifted})
     else:
         output.show(new_rows_screens.score_screen(fitted, found, raw.name))

@@ -177,6 +177,14 @@ def _trials(tally: Tally, *, counted: bool) -> dict[str, float]:
     }
 
 
+def wilson(share: float, trials: float, critical: float) -> tuple[float, float]:
+    """An interval for a share, which stays wide at 0 and 1."""
+    pull = critical**2 / trials
+    reach = np.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
+    low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+    return max(0.0, float(low)), min(1.0, float(high))
+
+
 def _interval(
     name: str, value: float, replicates: Array, deflation: float, trials: float | None
 ) -> tuple[float | None, ...]:
@@ -189,15 +197,11 @@ def _interval(
 
     critical = critical_value(0.95, count - 1)
     if trials is not None:
-        # Wilson's interval, which stays wide at 0 and 1, for the number of trials that would
-        # give this variance.
+        # For the number of trials that would give this variance.
         if variance > 1e-20 and 0 < value < 1:
             implied = value * (1 - value) / variance
             trials = implied if name in _OF_ORDER else min(trials, implied)
-        pull = critical**2 / trials
-        reach = np.sqrt(pull * max(value * (1 - value), 0) + pull**2 / 4)
-        low, high = (value + pull / 2 + np.array([-reach, reach])) / (1 + pull)
-        return max(0.0, float(low)), min(1.0, float(high))
+        return wilson(value, trials, critical)
     reaches = critical * np.sqrt(variance) * np.array([-1, 1])
     if name in _SIGNED:
         bounds = value + reaches

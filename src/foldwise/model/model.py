@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import msgspec
 import numpy as np
@@ -92,17 +92,44 @@ class Model(ModelData, frozen=True, dict=True):
         _warn(raw.skipped_rows, predictor.notices())
         return frame
 
+    @overload
+    def score(
+        self,
+        data: Any,
+        *,
+        by: None = None,
+        weights: str | None = None,
+        counts: str | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> dict[str, Score]: ...
+
+    @overload
+    def score(
+        self,
+        data: Any,
+        *,
+        by: str,
+        weights: str | None = None,
+        counts: str | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> pl.DataFrame: ...
+
     @for_python
     def score(
         self,
         data: Any,
         *,
+        by: str | None = None,
         weights: str | None = None,
         counts: str | None = None,
         **reading: Unpack[ReadKeywords],
-    ) -> dict[str, Score]:
-        """Scores on rows whose target is known. `weights` and `counts` are as in `fit`."""
-        return self._scored(data, weights, counts, reading).scores
+    ) -> dict[str, Score] | pl.DataFrame:
+        """Scores on rows whose target is known. `weights` and `counts` are as in `fit`.
+
+        `by` gives a frame, with a line for each of that column's levels, periods or ranges.
+        """
+        found = self._scored(data, weights, counts, reading, by)
+        return found.scores if found.groups is None else found.groups
 
     @for_python
     def lift(
@@ -118,10 +145,15 @@ class Model(ModelData, frozen=True, dict=True):
         return pl.DataFrame(msgspec.to_builtins(list(found.lift)))
 
     def _scored(
-        self, data: Any, weights: str | None, counts: str | None, reading: ReadKeywords
+        self,
+        data: Any,
+        weights: str | None,
+        counts: str | None,
+        reading: ReadKeywords,
+        by: str | None = None,
     ) -> NewScores:
         with open_new_rows(data, reading) as raw:
-            found = score_table(self, raw, weights, counts, self._encoder)
+            found = score_table(self, raw, weights, counts, self._encoder, by=by)
         _warn(raw.skipped_rows, found.notices)
         return found
 

@@ -100,7 +100,7 @@ class Predictor:
     `encoder` is the model's own, where it has one ready. `with_sizes` also reads the model's
     column of trials or precision weights and its `noise_inputs`, if the table has them, which
     intervals use. With `leaving_out`, a row with no exposure or offset gets a margin of NaN, for
-    the caller to leave out.
+    the caller to leave out. The `table` has the columns in `also` too; None decides a kind.
     """
 
     def __init__(
@@ -112,6 +112,7 @@ class Predictor:
         *,
         with_sizes: bool = False,
         leaving_out: bool = False,
+        also: Mapping[str, Kind | None] = {},
     ) -> None:
         self.model, self.raw, self._leaving_out = model, raw, leaving_out
         self._sizes = model.size_column if with_sizes else None
@@ -140,7 +141,10 @@ class Predictor:
         self._doubts = restore_data_rows(raw, wanted, levels, scoring=model.target.column in more)
         raw.declare_missing(model.missing_words)
         notations = {self._found[n]: was for n, was in model.notations.items() if n in kinds}
-        self.table = deriver.extend(raw.typed(wanted, remembered=Remembered(levels, notations)))
+        unknown = {name: kind for name, kind in also.items() if name not in wanted}
+        remembered = Remembered(levels, notations)
+        table = raw.typed({**wanted, **unknown}, remembered=remembered, local=unknown)
+        self.table = deriver.extend(table)
 
     def _load(self, partition: Partition, surprises: Surprises) -> tuple[pl.DataFrame, Rows]:
         """A frame that has the `more` columns, and the model's inputs."""

@@ -13,6 +13,7 @@ from foldwise.model.schema import ModelData
 from foldwise.terminal.model_screen import scores_grid
 from foldwise.terminal.output import grid, paragraph, text
 from foldwise.views.captions import describe_baseline, describe_marginal_effects
+from foldwise.views.group_tables import group_score_cells, observed_cells
 from foldwise.views.review_tables import Table, drift_cells, lift_cells
 from foldwise.views.target_words import TargetWords
 
@@ -31,6 +32,16 @@ def score_screen(model: ModelData, found: NewScores, data_name: str) -> Iterator
     )
     yield scores_grid(model, found.scores)
     yield paragraph(describe_baseline(model), "dim")
+    if found.groups is not None:
+        observed, scores = (
+            observed_cells(model, found.groups),
+            group_score_cells(model, found.groups),
+        )
+        yield text("")
+        yield _titled(say("Observed against predicted"), observed, numeric=True)
+        yield text("")
+        yield _titled(say("Scores of each group"), scores, numeric=True)
+        return
     if found.lift:
         yield text("")
         yield _titled(say("Lift by tenth"), lift_cells(model, found.lift), numeric=True)
