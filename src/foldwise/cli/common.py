@@ -29,6 +29,7 @@ AsJson = Annotated[bool, typer.Option("--json", help=_JSON)]
 Weights = Annotated[str | None, option("COLUMN", "How much each row matters.")]
 Counts = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
 REASONS = "Add this many of the effects that move each row furthest from the average one."
+POINTS = "Whole points from a banded model: 600 at odds of 50 to 1, and 20 more to double them."
 TOWARD = "Only the reasons that move it this way: higher, lower or a class."
 SHARES = "Add each column's share of the prediction."
 

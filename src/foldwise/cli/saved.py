@@ -25,6 +25,7 @@ def predict(
     contributions: Annotated[bool, option("", common.SHARES, None, "--contributions")] = False,
     reasons: Annotated[int | None, option("N", common.REASONS)] = None,
     toward: Annotated[str | None, option("WAY", common.TOWARD)] = None,
+    points: Annotated[str | None, option("600:50:20", common.POINTS)] = None,
     **reading: Any,
 ) -> None:
     """Write CSV with a prediction for each row, in order. Columns are matched by name.
@@ -44,7 +45,7 @@ def predict(
         FilesRead.of(data, [common.model_file(model)]).protect(out)
     with open_new_rows(data, reading) as raw:
         predictor = Predictor(fitted, raw, with_sizes=interval is not None)
-        frames = predictor.frames(interval, keep, contributions, reasons, toward)
+        frames = predictor.frames(interval, keep, contributions, reasons, toward, points)
         if out is None:
             shown = map(_for_terminal, frames) if sys.stdout.isatty() else frames
             write_csv(shown, sys.stdout.buffer)

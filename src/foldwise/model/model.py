@@ -74,21 +74,27 @@ class Model(ModelData, frozen=True, dict=True):
         contributions: bool = False,
         reasons: int | None = None,
         toward: str | None = None,
+        points: str | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> pl.DataFrame:
         """A row for each row: the prediction, with any bounds, kept columns and contributions.
 
         `reasons` adds that many of the effects that move each row furthest from the average one.
         `toward` keeps those that move it "higher", "lower" or towards a class.
+        `points`, such as "600:50:20", adds a banded model's score in whole points.
         """
         keep = arguments.names("keep", keep) or ()
         with_sizes = interval is not None and bool(self.size_column or self.inference.noise_inputs)
         if not keep and not with_sizes and (rows := self._read_plainly(data, reading)):
-            outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward)
+            outputs = Outputs(
+                self._encoder.evaluator, interval, contributions, reasons, toward, points
+            )
             return outputs.frame(rows)
         with open_new_rows(data, reading) as raw:
             predictor = Predictor(self, raw, encoder=self._encoder, with_sizes=with_sizes)
-            frame = pl.concat(predictor.frames(interval, keep, contributions, reasons, toward))
+            frame = pl.concat(
+                predictor.frames(interval, keep, contributions, reasons, toward, points)
+            )
         _warn(raw.skipped_rows, predictor.notices())
         return frame
 
@@ -311,7 +317,14 @@ def load(path: PathLike) -> Model:
 
 
 def _only_reading(options: ReadKeywords) -> ReadKeywords:
-    for name in options.keys() & {"interval", "keep", "contributions", "reasons", "toward"}:
+    for name in options.keys() & {
+        "interval",
+        "keep",
+        "contributions",
+        "reasons",
+        "toward",
+        "points",
+    }:
         raise InputError.saying(
             "{name}= adds columns, which an array cannot name. Use predict_table.", name=name
         )

@@ -22,6 +22,7 @@ from foldwise.model.applying.restored_rows import restore_data_rows
 from foldwise.model.applying.spread import Spread
 from foldwise.model.evaluator import Evaluator, Rows, input_kinds, source_kinds
 from foldwise.model.extrapolation import Surprises
+from foldwise.model.points import scorecard
 from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData, Target
 from foldwise.notes import Note
@@ -255,8 +256,9 @@ class Predictor:
         contributions: bool = False,
         reasons: int | None = None,
         toward: str | None = None,
+        points: str | None = None,
     ) -> Iterator[pl.DataFrame]:
-        outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward)
+        outputs = Outputs(self._encoder.evaluator, interval, contributions, reasons, toward, points)
         keep = list(dict.fromkeys(find_columns(arguments.names("keep", keep), self.raw.columns)))
         frames = self.map(lambda _, __, rows: outputs.frame(rows))
         written = self.raw.verbatim(keep)
@@ -270,6 +272,10 @@ class Predictor:
                 yield frame
 
 
+def _whole(points: Array) -> Array:
+    return np.asarray(np.rint(points[:, 0]), np.int64)
+
+
 class Outputs:
     """The columns that are given for each row: the prediction, and what else was asked for."""
 
@@ -280,10 +286,12 @@ class Outputs:
         contributions: bool,
         reasons: int | None = None,
         toward: str | None = None,
+        points: str | None = None,
     ) -> None:
         wants_reasons = reasons is not None or toward is not None
         self._reasons = Reasons(evaluator, reasons, toward) if wants_reasons else None
         self.model, self.evaluator = evaluator.model, evaluator
+        self._card = None if points is None else Evaluator(scorecard(self.model, points).model)
         self._interval, self._with_contributions = interval, contributions
         self._has_root = interval is not None and self._check_interval(interval)
 
@@ -323,12 +331,16 @@ class Outputs:
         shown, *chances = outcomes(self.model, z)
         first = pl.Series(self.model.target.modelled).gather(shown) if chances else shown
         columns = dict(zip(output_names(self.model), [first, *chances], strict=True))
+        points = self._card.contributions(rows) if self._card else {}
+        if points:
+            columns["points"] = np.sum([_whole(part) for part in points.values()], axis=0)
         if self._interval is not None:
             columns |= self._bounds(rows, z, self._interval)
         if self._reasons:
             columns |= self._reasons.columns(rows, shown)
         if self._with_contributions:
             columns |= self._contributions(rows)
+            columns |= {f"points[{effect}]": _whole(part) for effect, part in points.items()}
         return pl.DataFrame(columns)
 
     def _bounds(self, rows: Rows, z: Array, level: float) -> dict[str, Array]:
