@@ -110,7 +110,7 @@ class Ordinal(Categorical):
         slopes = by_lower * (below / (1 + below) + push[at])
         slopes -= by_upper * (above / (1 + above) + push[at])
         bends = below / np.square(1 + below), above / np.square(1 + above)
-        sums = [np.bincount(at, w * own, self.classes) for own in bends]
+        sums: list[Array] = [np.bincount(at, w * own, self.classes) for own in bends]
         sums.append(np.bincount(at, w, self.classes) * push * (1 + push))
         moves = zip([lower, upper, upper - lower], sums, strict=True)
         information = np.sum([x.T * own @ x for x, own in moves], axis=0)

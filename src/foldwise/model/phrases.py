@@ -38,11 +38,11 @@ def shape_counts(model: ModelData) -> str:
 
 def _counts(model: ModelData) -> tuple[str, str]:
     curves, pairs = map([len(shape.axes) for shape in model.shapes].count, (1, 2))
-    return say_counted(
-        "{count:,.0f} curve", "{count:,.0f} curves", curves
-    ) if curves else "", say_counted(
-        "{count:,.0f} pair", "{count:,.0f} pairs", pairs
-    ) if pairs else ""
+    alone = say_counted("{count:,.0f} curve", "{count:,.0f} curves", curves)
+    if model.is_banded:
+        alone = say_counted("{count:,.0f} table of bands", "{count:,.0f} tables of bands", curves)
+    together = say_counted("{count:,.0f} pair", "{count:,.0f} pairs", pairs)
+    return alone if curves else "", together if pairs else ""
 
 
 def _both(others: str, last: str) -> str:

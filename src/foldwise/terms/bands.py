@@ -40,7 +40,7 @@ class BandAxis(Axis):
         """For values as they were read. A fit's have been scaled, so its `knots` leave room."""
         if not len(self.breaks):
             return self.knots
-        return np.c_[np.nextafter(self.breaks, -np.inf), self.breaks].ravel()
+        return np.column_stack([np.nextafter(self.breaks, -np.inf), self.breaks]).ravel()
 
 
 def number_bands(

@@ -181,6 +181,16 @@ def describe_shape_scores(model: ModelData) -> str:
     if (scores := model.shape_scores) is None:
         return ""
     words = TargetWords(model)
+    if scores.smooth_loss is not None:
+        smooth, banded = words.shown_loss([scores.smooth_loss, scores.loss]).tolist()
+        return say(
+            "Validation {loss}: {smooth} for the smooth model, {banded} in bands. Banding changed "
+            "it by {change:+.1%}.",
+            loss=words.loss,
+            smooth=number(smooth),
+            banded=number(banded),
+            change=banded / smooth - 1 if smooth else 0,
+        )
     straight, shaped = map(number, words.shown_loss([scores.straight_loss, scores.loss]).tolist())
     both = say(
         "Validation {loss}: {straight} straight, {shaped} with shapes.",

@@ -12,6 +12,7 @@ from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import NUMPY
+from foldwise.views.band_words import describe_bands
 from foldwise.views.calendar_words import describe_cycle
 from foldwise.views.codes import codes_of
 from foldwise.views.curve_words import NO_DIRECTION, describe_curve
@@ -32,6 +33,8 @@ def describe_form(parts: Parts, inputs: Inputs, sample: UsedRows | None = None) 
     Only a `sample` shows where a pair's rows lie, so without one no place is named.
     """
     entry = parts.model.inputs[inputs[0]]
+    if parts.model.is_banded and inputs in parts.shapes:
+        return describe_bands(parts.model, parts.shapes[inputs])
     if len(inputs) > 1:
         if inputs not in parts.shapes:
             return say("an interaction, as the formula gives it")

@@ -61,7 +61,7 @@ def _missing_note(missing: dict[str, int], profile: Profile) -> Note:
     cells = joined([*shown, "…"] if len(missing) > 6 else shown, ", ")
     parts = [say("Missing cells: {cells}.", cells=cells)]
     if missing.keys() - profile.labels.keys():
-        parts.append(say("A missing number gets the training mean and a 0/1 column."))
+        parts.append(say("A missing number has an effect of its own."))
     if missing.keys() & profile.labels.keys():
         parts.append(say("A missing label is a level of its own."))
     return Note("missing", joined(parts), tuple(missing))

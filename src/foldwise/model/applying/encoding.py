@@ -113,7 +113,10 @@ class InputEncoder:
             message = say(
                 "'{column}': {cells}, given the training mean.", column=column, cells=cells
             )
-            if position in self.lookups:
+            axes = (axis for shape in self.evaluator.model.shapes for axis in shape.axes)
+            if position in self.lookups or any(
+                a.input == position and None in a.apart for a in axes
+            ):
                 message = say(
                     "'{column}': {cells}, treated as in training.", column=column, cells=cells
                 )

@@ -22,7 +22,7 @@ from foldwise.model.interpreting.changes import ChangedRows, sloped_columns, two
 from foldwise.model.interpreting.grids import as_shown
 from foldwise.model.prediction import input_name
 from foldwise.model.schema import ModelData
-from foldwise.notes import Note
+from foldwise.notes import Note, listed
 from foldwise.numerics.arrays import Array
 from foldwise.reading import RawTable
 
@@ -41,7 +41,15 @@ def marginal_effects(
     check_level(level)
     model = model.without_shrinkage()
     kinds, numbers = source_kinds(model), sloped_columns(model)
+    stepped = [name for name in numbers if model.is_banded and not two_values(model, name)]
+    numbers = [name for name in numbers if name not in stepped]
     groups, notices = sum_rows(model, raw, partial(_effects, model, numbers), weights, counts, by)
+    if stepped:
+        message = say(
+            "A banded number has no slope, so for {names} see `foldwise means`.",
+            names=listed(stepped, 12),
+        )
+        notices.append(Note("bands", message, tuple(stepped)))
     for name in numbers:
         if (pair := two_values(model, name)) and not np.isclose(pair[1] - pair[0], 1):
             low, high = (shown(value, is_date=kinds.get(name) == "date") for value in pair)

@@ -321,7 +321,7 @@ FOR_THE_RECORD = {
     *("ordered", "theta"),
 }
 # Only predicting, comparing and exporting give these, so no report has them.
-AFTER_FITTING = {"choosing", "left_out", "notation", "scale", "two_values", "unseen"}
+AFTER_FITTING = {"bands", "choosing", "left_out", "notation", "scale", "two_values", "unseen"}
 
 
 def note_sentences(found: Findings, *codes: str) -> Iterator[str]:

@@ -31,7 +31,7 @@ _DIGIT = 0.2  # one more digit in a break must gain this share of a band's error
 def banded(fit: Fit, catalogue: Catalogue, most: int) -> Fit:
     cutter, tables = _Cutter(fit, catalogue), tabulate(fit, fit.b.T)
     identify(tables, catalogue, 1)
-    terms, effects = [], []
+    terms, effects = list[tuple[BandAxis, ...]](), list[Array]()
     for position in sorted({i for term in fit.spec.terms for i in term.inputs}):
         effect = cutter.straight_part(position, tables.straight[:, 0])
         if curve := tables.shapes.get((position,)):
@@ -68,6 +68,11 @@ class _Cutter:
         self._readings, rows = [part.readings for part in parts], fit.observations
         self._curvature = np.concatenate([part.curvatures[0] for part in parts], dtype=float)
         shares = np.concatenate([part.readings.block.w / part.kept for part in parts])
+        family, offsets = fit.spec.family, [own.block.offset for own in self._readings]
+        if family.has_log_link and offsets[0] is not None:
+            shares *= np.exp(np.concatenate(offsets, dtype=float)[:, 0])
+        if family.has_deviance and not family.estimates_dispersion:  # a row may sum many cases
+            rows = max(rows, self._curvature.sum() / fit.dispersion)
         self._shares = shares / shares.sum()
         self._fewest = min(_FEW_ROWS / rows, 0.25)
         self._least = max(self._fewest, min(_SHARE, max(_MANY_ROWS / rows, _LEAST_SHARE)))
