@@ -1,7 +1,7 @@
 """From a row's cells to its prediction, in operations that SQL and ONNX both have."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Generic, Protocol
 
@@ -207,7 +207,7 @@ class Arithmetic(Generic[V]):
         sums[0] += [("Intercept", self.model.constant)] * self.model.has_constant
         return sums
 
-    def offsets(self, values: list[V]) -> list[tuple[str, V | float]]:
+    def offsets(self, values: Sequence[V] | Mapping[int, V]) -> list[tuple[str, V | float]]:
         """As `_summands`. The logarithm of 0 would be an error in SQL."""
         parts: list[tuple[str, V | float]] = []
         for offset in self.model.offsets:

@@ -30,6 +30,11 @@ def _knots(axis: ShapeAxis) -> list[float]:
     return [*axis.knots, *(last + width * (1 + place) for place in range(len(axis.apart)))]
 
 
+def _is_sloped(axis: ShapeAxis) -> bool:
+    """A break's two knots are too close for a share of the way between them."""
+    return bool(axis.knots) and not axis.bands
+
+
 class ShapeLookups(Generic[V]):
     """Finds each row's place on every axis, once for all shapes and margins.
 
@@ -40,7 +45,7 @@ class ShapeLookups(Generic[V]):
         self, ops: Ops[V], model: ModelData, inputs: Sequence[V], carried: Sequence[V]
     ) -> None:
         self.ops, self.model, self.carried = ops, model, list(carried)
-        # In the end a label has [position], and a number [even knot, odd knot, share].
+        # In the end a label or a band has [position], and a number [even knot, odd knot, share].
         self._places = {
             axis: [self._on_axis(axis, inputs[axis.input])]
             for shape in model.shapes
@@ -57,7 +62,7 @@ class ShapeLookups(Generic[V]):
         if depth == len(axes):
             return ops.look_up(table, positions)
         place = self._places[axes[depth]]
-        if not axes[depth].knots:
+        if not _is_sloped(axes[depth]):
             return self.value(table, axes, [*positions, *place])
         even, odd, share = place
         parts = []
@@ -68,7 +73,7 @@ class ShapeLookups(Generic[V]):
 
     def _step(self, name: str, advance: Callable[..., list[V]]) -> None:
         """`advance` takes a number's axis and its place so far. A label's place is carried."""
-        places = {a: advance(a, *place) if a.knots else place for a, place in self._places.items()}
+        places = {a: advance(a, *at) if _is_sloped(a) else at for a, at in self._places.items()}
         computed = iter(self.ops.step(name, list(chain(self.carried, *places.values()))))
         self.carried = list(islice(computed, len(self.carried)))
         self._places = {axis: list(islice(computed, len(place))) for axis, place in places.items()}
@@ -80,8 +85,10 @@ class ShapeLookups(Generic[V]):
             if period := entry.period:
                 turns = ops.call("floor", ops.operate(value, "/", period))
                 value = ops.operate(value, "-", ops.operate(turns, "*", period))
-            place = held(ops, value, (axis.knots[0], axis.knots[-1]))
-            for own, knot in zip(axis.apart, _knots(axis)[len(axis.knots) :], strict=True):
+            place, places = held(ops, value, (axis.knots[0], axis.knots[-1])), _knots(axis)
+            if axis.bands:
+                place, places = self._passed(value, axis.knots[1:]), list(range(axis.size))
+            for own, knot in zip(axis.apart, places[len(axis.knots) :], strict=True):
                 is_own = ops.is_nothing(x)
                 if own is not None:
                     gap = ops.call("abs", ops.operate(value, "-", own))

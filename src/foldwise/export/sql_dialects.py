@@ -23,6 +23,7 @@ class Dialect:
     number: str = "CAST(x AS DOUBLE)"  # of a numeral
     minus_infinity: str = "CAST('-inf' AS DOUBLE)"
     compose: str = ""
+    exact_text: str = ""  # the query's own text, so that it equals no other spelling
     is_number: str = ""  # a quick test that spares a number the comparison with words
     is_text: str = "TRUE"  # of a cell that `is_number` has not taken
     # translate: by a list of letters, whatever the locale. ascii: LOWER knows only A to Z.
@@ -139,6 +140,7 @@ _ALL = [
         microseconds=f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {_MYSQL_TEXT})",
         trim=f"REGEXP_REPLACE(x, '^[{SPACES}]+|[{SPACES}]+$', '')",
         without_zero_decimals=f"REGEXP_REPLACE(x, '{_CODE}', '$1')",
+        exact_text=_MYSQL_TEXT,
         minus_infinity="NULL",  # it has none
         lower_case="unicode",
         has_booleans=False,

@@ -4,16 +4,18 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, count
+from itertools import chain, count, islice
 
 from sqlglot import exp
 
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import NO_EXPOSURE, Arithmetic
+from foldwise.export.sql_bands import BandCases
 from foldwise.export.sql_dialects import Dialect, find_dialect
 from foldwise.export.sql_reasons import reason_columns
 from foldwise.export.sql_steps import SOURCE, Query
 from foldwise.export.sql_syntax import Node, name
+from foldwise.model.bands import base_value, lookups
 from foldwise.model.evaluator import Evaluator, offset_name
 from foldwise.model.prediction import contribution_names, input_name, output_names
 from foldwise.model.review.reasons import Reasons
@@ -43,7 +45,7 @@ def write_query(
     names = _allowed_names([*(input_name(column, outputs) for column in keep), *outputs], dialect)
     select = query.finish(list(outputs.values()), [name(text) for text in names])
     sql = _within_limit(select, dialect)
-    if model.shapes and dialect.advice_for_shapes:
+    if model.shapes and not model.is_banded and dialect.advice_for_shapes:
         sql += f"/* {dialect.advice_for_shapes} */\n"
     return _without_variables(sql, select) if dialect.expands_variables else sql
 
@@ -53,26 +55,52 @@ def _outputs(
 ) -> dict[str, Node]:
     """The columns of `predict`, in its order."""
     arithmetic = Arithmetic(model, query)
-    if not (contributions or reasons):
+    if not (contributions or reasons or model.is_banded):
         return dict(zip(output_names(model), arithmetic.outputs(), strict=True))
-    flaws, effects = arithmetic.effects(*arithmetic.inputs())
-    # The arithmetic of a flawed cell could overflow.
-    effects = {name: [arithmetic.if_sound(flaws, x) for x in own] for name, own in effects.items()}
-    flaws, *flat = query.step("effect", [flaws, *chain(*effects.values())])
-    effects = {name: flat[i * model.margins :][: model.margins] for i, name in enumerate(effects)}
+    flaws, effects = (_band_effects if model.is_banded else _effects)(arithmetic, query)
+    summands = list(zip(*effects.values(), strict=True))
+    zeros = [query.total([])] * model.margins
+    effects = {
+        effect: [arithmetic.if_sound(flaws, part) for part in effects.get(effect, zeros)]
+        for effect in arithmetic.names
+    }
     if contributions:
         query.held["part"] = _contributions(model, query, effects)
     if reasons:
         query.held["share"] = {
             f"{i} {name}": part for name in reasons.averages for i, part in enumerate(effects[name])
         }
-    z = arithmetic.margins(flaws, zip(*effects.values(), strict=True))
+    z = arithmetic.margins(flaws, summands)
     if reasons:
         query.held["z"] = dict(zip(map(str, count()), z, strict=False))
         query.held["why"] = reason_columns(query, model, reasons, query.release("share"), z)
         z = query.release("z")
     outputs = dict(zip(output_names(model), arithmetic.outcomes(z), strict=True))
     return outputs | query.held.get("why", {}) | query.held.get("part", {})
+
+
+def _effects(arithmetic: Arithmetic[Node], query: Query) -> tuple[Node, dict[str, list[Node]]]:
+    """The flaws, and a column for what each effect adds to each margin."""
+    flaws, effects = arithmetic.effects(*arithmetic.inputs())
+    # The arithmetic of a flawed cell could overflow.
+    parts = [arithmetic.if_sound(flaws, part) for part in chain(*effects.values())]
+    columns = iter(query.step("effect", [flaws, *parts]))
+    return next(columns), {name: list(islice(columns, len(own))) for name, own in effects.items()}
+
+
+def _band_effects(arithmetic: Arithmetic[Node], query: Query) -> tuple[Node, dict[str, list[Node]]]:
+    """As `_effects`, with each column named after its effect."""
+    model, (flaws, inputs) = arithmetic.model, arithmetic.inputs()
+    query.held["flaws"] = {"": flaws}
+    bands = BandCases(query, model, inputs)
+    parts = {own.name: bands.case(own, own.values) for own in lookups(model)}
+    parts |= {name: query.total([x]) for name, x in arithmetic.offsets(bands.inputs)}
+    columns = query.step("effect", list(parts.values()), [f"{name} effect" for name in parts])
+    parts = {
+        "Intercept": query.total([base_value(model)]),
+        **dict(zip(parts, columns, strict=True)),
+    }
+    return query.release("flaws")[0], {name: [part] for name, part in parts.items()}
 
 
 def _contributions(

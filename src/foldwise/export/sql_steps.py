@@ -1,5 +1,6 @@
 """The operations of `Ops` in SQL, with a subquery for each step."""
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 
@@ -28,6 +29,7 @@ _OPERATORS: dict[Operator, type[Node]] = {
 }
 # Longer sums are bracketed in groups, since parsers limit the depth of an expression.
 _LONGEST_SUM = 16
+_LONGEST_TITLE = 54  # bytes; PostgreSQL cuts a name at 63
 _MOST_ARGUMENTS = 100  # SQLite allows 127
 SOURCE = "source"  # the alias of the user's table
 
@@ -35,6 +37,18 @@ SOURCE = "source"  # the alias of the user's table
 def _column(table: str, column: str) -> Node:
     """Qualified, so that no alias hides it and SQLite does not take an absent one for text."""
     return exp.Column(this=name(column), table=name(table))
+
+
+def _readable(titles: Sequence[str], others: Sequence[str]) -> list[exp.Identifier]:
+    """Names that every database allows and tells apart."""
+    taken, names = set(others), []
+    for position, title in enumerate(titles):
+        text = re.sub(r"[^\w:]+", "_", title).encode()[:_LONGEST_TITLE].decode(errors="ignore")
+        while text.casefold() in taken or not text:
+            text += f"_{position}"
+        taken.add(text.casefold())
+        names.append(name(text))
+    return names
 
 
 def _bracketed(value: Node) -> Node:
@@ -79,17 +93,19 @@ class Query:
         aliased = [exp.Alias(this=v, alias=alias) for v, alias in zip(values, names, strict=True)]
         return exp.Select(expressions=aliased).from_(self.source, copy=False)
 
-    def step(self, name: str, values: Sequence[Node]) -> list[Node]:
+    def step(self, name: str, values: Sequence[Node], titles: Sequence[str] = ()) -> list[Node]:
+        """Any `titles` name the values for a reader."""
         held = [(group, key) for group, own in self.held.items() for key in own]
-        aliases = [f"{group}_held_{i}" for i, (group, _) in enumerate(held)]
-        aliases += [f"{name}_{i}" for i in range(len(values))]
+        texts = [f"{group}_held_{i}" for i, (group, _) in enumerate(held)]
+        texts += [f"{name}_{i}" for i in range(len(values) - len(titles))]
+        aliases = [exp.Identifier(this=text) for text in texts] + _readable(titles, texts)
         values = [*(self.held[group][key] for group, key in held), *values]
-        select = self.select(values, [exp.Identifier(this=a) for a in aliases])
+        select = self.select(values, aliases)
         fence = sqlglot.parse_one(f"SELECT 1 {self.dialect.fence}", read=self.dialect.name)
         for clause in ("limit", "offset"):
             select.set(clause, fence.args.get(clause))
         self.source = self._as_source(select, f"{name}_step")
-        columns: list[Node] = [exp.Column(this=exp.Identifier(this=alias)) for alias in aliases]
+        columns: list[Node] = [exp.Column(this=alias) for alias in aliases]
         for (group, key), column in zip(held, columns, strict=False):
             self.held[group][key] = column
         return columns[len(held) :]
