@@ -11,10 +11,11 @@ from sqlglot import exp
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import NO_EXPOSURE, Arithmetic
 from foldwise.export.sql_bands import BandCases
+from foldwise.model.points import Scorecard, scorecard
 from foldwise.export.sql_dialects import Dialect, find_dialect
 from foldwise.export.sql_reasons import reason_columns
 from foldwise.export.sql_steps import SOURCE, Query
-from foldwise.export.sql_syntax import Node, name
+from foldwise.export.sql_syntax import Node, integer, name
 from foldwise.model.bands import base_value, lookups
 from foldwise.model.evaluator import Evaluator, offset_name
 from foldwise.model.prediction import contribution_names, input_name, output_names
@@ -34,6 +35,7 @@ def write_query(
     contributions: bool = False,
     reasons: int | None = None,
     toward: str | None = None,
+    points: str | None = None,
 ) -> str:
     dialect = find_dialect(dialect_name)
     if isinstance(keep, str):
@@ -41,7 +43,8 @@ def write_query(
     keep = list(dict.fromkeys(keep))
     query = Query(dialect, _table(table), keep)
     ranking = None if reasons is toward is None else Reasons(Evaluator(model), reasons, toward)
-    outputs = _outputs(model, query, contributions, ranking)
+    card = None if points is None else scorecard(model, points)
+    outputs = _outputs(model, query, contributions, ranking, card)
     names = _allowed_names([*(input_name(column, outputs) for column in keep), *outputs], dialect)
     select = query.finish(list(outputs.values()), [name(text) for text in names])
     sql = _within_limit(select, dialect)
@@ -51,21 +54,29 @@ def write_query(
 
 
 def _outputs(
-    model: ModelData, query: Query, contributions: bool, reasons: Reasons | None
+    model: ModelData, query: Query, contributions: bool, reasons: Reasons | None, card: Scorecard | None
 ) -> dict[str, Node]:
     """The columns of `predict`, in its order."""
     arithmetic = Arithmetic(model, query)
     if not (contributions or reasons or model.is_banded):
         return dict(zip(output_names(model), arithmetic.outputs(), strict=True))
-    flaws, effects = (_band_effects if model.is_banded else _effects)(arithmetic, query)
+    if model.is_banded:
+        flaws, effects, points = _band_effects(arithmetic, query, card)
+    else:
+        (flaws, effects), points = _effects(arithmetic, query), {}
     summands = list(zip(*effects.values(), strict=True))
     zeros = [query.total([])] * model.margins
     effects = {
         effect: [arithmetic.if_sound(flaws, part) for part in effects.get(effect, zeros)]
         for effect in arithmetic.names
     }
+    if card:
+        query.held["points"] = {"points": arithmetic.if_sound(flaws, query.total([*points.values()]))}
     if contributions:
-        query.held["part"] = _contributions(model, query, effects)
+        query.held["part"] = _contributions(model, query, effects) | {
+            f"points[{effect}]": arithmetic.if_sound(flaws, points.get(effect, integer(0)))
+            for effect in (effects if card else ())
+        }
     if reasons:
         query.held["share"] = {
             f"{i} {name}": part for name in reasons.averages for i, part in enumerate(effects[name])
@@ -76,7 +87,9 @@ def _outputs(
         query.held["why"] = reason_columns(query, model, reasons, query.release("share"), z)
         z = query.release("z")
     outputs = dict(zip(output_names(model), arithmetic.outcomes(z), strict=True))
-    return outputs | query.held.get("why", {}) | query.held.get("part", {})
+    for group in ("points", "why", "part"):
+        outputs |= query.held.get(group, {})
+    return outputs
 
 
 def _effects(arithmetic: Arithmetic[Node], query: Query) -> tuple[Node, dict[str, list[Node]]]:
@@ -88,19 +101,24 @@ def _effects(arithmetic: Arithmetic[Node], query: Query) -> tuple[Node, dict[str
     return next(columns), {name: list(islice(columns, len(own))) for name, own in effects.items()}
 
 
-def _band_effects(arithmetic: Arithmetic[Node], query: Query) -> tuple[Node, dict[str, list[Node]]]:
-    """As `_effects`, with each column named after its effect."""
+def _band_effects(
+    arithmetic: Arithmetic[Node], query: Query, card: Scorecard | None
+) -> tuple[Node, dict[str, list[Node]], dict[str, Node]]:
+    """As `_effects`, with columns named after the effects; and then each one's points."""
     model, (flaws, inputs) = arithmetic.model, arithmetic.inputs()
     query.held["flaws"] = {"": flaws}
-    bands = BandCases(query, model, inputs)
-    parts = {own.name: bands.case(own, own.values) for own in lookups(model)}
+    bands, tables = BandCases(query, model, inputs), lookups(model)
+    parts = {own.name: bands.case(own, own.values) for own in tables}
     parts |= {name: query.total([x]) for name, x in arithmetic.offsets(bands.inputs)}
-    columns = query.step("effect", list(parts.values()), [f"{name} effect" for name in parts])
-    parts = {
-        "Intercept": query.total([base_value(model)]),
-        **dict(zip(parts, columns, strict=True)),
-    }
-    return query.release("flaws")[0], {name: [part] for name, part in parts.items()}
+    scored = zip(tables, card.tables, strict=True) if card else ()
+    points = {own.name: bands.case(own, whole) for own, whole in scored}
+    titles = [f"{name} effect" for name in parts] + [f"{name} points" for name in points]
+    columns = iter(query.step("effect", [*parts.values(), *points.values()], titles))
+    effects = {"Intercept": [query.total([base_value(model)])]}
+    effects |= {name: [next(columns)] for name in parts}
+    if card:
+        points = {"Intercept": integer(card.base), **dict(zip(points, columns, strict=True))}
+    return query.release("flaws")[0], effects, points
 
 
 def _contributions(
