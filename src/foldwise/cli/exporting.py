@@ -38,6 +38,7 @@ def export(
     contributions: Annotated[bool, option("", common.SHARES, "SQL", "--contributions")] = False,
     reasons: Annotated[int | None, option("N", common.REASONS, "SQL")] = None,
     toward: Annotated[str | None, option("WAY", common.TOWARD, "SQL")] = None,
+    points: Annotated[str | None, option("600:50:20", common.POINTS)] = None,
 ) -> None:
     """Write a model as a SQL query or an ONNX graph, or write its coefficient table.
 
@@ -55,6 +56,7 @@ def export(
         "contributions": contributions or None,
         "reasons": reasons,
         "toward": toward,
+        "points": points,
     }
     for_sql = {name: value for name, value in given.items() if value is not None}
     if for_sql and format != "sql":

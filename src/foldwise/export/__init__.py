@@ -37,6 +37,7 @@ def to_sql(
     contributions: bool = False,
     reasons: int | None = None,
     toward: str | None = None,
+    points: str | None = None,
 ) -> str:
     """One SELECT that predicts each row of `table`, with the columns in `keep` in front."""
     _refuse_texts(model, "SQL")
@@ -44,7 +45,7 @@ def to_sql(
     from foldwise.export.sql_query import write_query
 
     keep = arguments.names("keep", keep)
-    return write_query(model, dialect, table, keep, contributions, reasons, toward)
+    return write_query(model, dialect, table, keep, contributions, reasons, toward, points)
 
 
 @for_python

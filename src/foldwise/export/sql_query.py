@@ -11,13 +11,13 @@ from sqlglot import exp
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import NO_EXPOSURE, Arithmetic
 from foldwise.export.sql_bands import BandCases
-from foldwise.model.points import Scorecard, scorecard
 from foldwise.export.sql_dialects import Dialect, find_dialect
 from foldwise.export.sql_reasons import reason_columns
 from foldwise.export.sql_steps import SOURCE, Query
 from foldwise.export.sql_syntax import Node, integer, name
 from foldwise.model.bands import base_value, lookups
 from foldwise.model.evaluator import Evaluator, offset_name
+from foldwise.model.points import Scorecard, scorecard
 from foldwise.model.prediction import contribution_names, input_name, output_names
 from foldwise.model.review.reasons import Reasons
 from foldwise.model.schema import ModelData
@@ -54,7 +54,11 @@ def write_query(
 
 
 def _outputs(
-    model: ModelData, query: Query, contributions: bool, reasons: Reasons | None, card: Scorecard | None
+    model: ModelData,
+    query: Query,
+    contributions: bool,
+    reasons: Reasons | None,
+    card: Scorecard | None,
 ) -> dict[str, Node]:
     """The columns of `predict`, in its order."""
     arithmetic = Arithmetic(model, query)
@@ -71,7 +75,9 @@ def _outputs(
         for effect in arithmetic.names
     }
     if card:
-        query.held["points"] = {"points": arithmetic.if_sound(flaws, query.total([*points.values()]))}
+        query.held["points"] = {
+            "points": arithmetic.if_sound(flaws, query.total([*points.values()]))
+        }
     if contributions:
         query.held["part"] = _contributions(model, query, effects) | {
             f"points[{effect}]": arithmetic.if_sound(flaws, points.get(effect, integer(0)))
