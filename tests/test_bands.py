@@ -76,6 +76,7 @@ def test_steps_groups_codes_and_missing_cells_are_found(tariff):
     found = tables(tariff.model)
     assert max(found["age"].values()) - min(found["age"].values()) == approx(1, abs=0.1)
     assert any(name.endswith("below 25") for name in found["age"])
+    assert tariff.cv_loss < 1.01 * tariff.shapes.smooth_loss
     assert [*found["power"]][-2:] == ["9999", "missing"] and len(found["power"]) <= 6
     assert found["power"]["missing"] - found["power"]["9999"] == approx(1.1, abs=0.1)
     high = {

@@ -16,19 +16,26 @@ def best_runs(
     before cell i + 1 costs `prices[i]`. The error is what more cuts could still remove.
     """
     total, weight, size = (np.r_[0 * x[:1], x.cumsum(axis=0)] for x in (sums, weights, sizes))
-    explained = np.square(total - total[:, None]).sum(axis=2)  # (start, end)
-    explained /= np.maximum(weight - weight[:, None], 1e-300)
-    explained[size - size[:, None] < max(min(least, size[-1]) * (1 - 1e-9), 1e-300)] = -np.inf
-    best, before, gains = explained[0], [], [explained[0, -1]]
+    table = np.square(total - total[:, None]).sum(axis=2)  # (start, end)
+    table /= np.maximum(weight - weight[:, None], 1e-300)
+    table[size - size[:, None] < max(min(least, size[-1]) * (1 - 1e-9), 1e-300)] = -np.inf
+    best, before, gains = table[0], [], [table[0, -1]]
     for _ in range(most - 1):
-        options = (best - np.r_[np.inf, prices, np.inf])[:, None] + explained
+        options = (best - np.r_[np.inf, prices, np.inf])[:, None] + table
         before.append(options.argmax(axis=0))
         gains.append((best := options.max(axis=0))[-1])
     cuts = [len(sizes)]
     for starts in reversed(before[: int(np.argmax(gains))]):
         cuts.insert(0, int(starts[cuts[0]]))
-    whole = (np.square(sums).sum(axis=1) / np.maximum(weights, 1e-300)).sum()
-    return np.array(cuts[:-1], int), float(whole - explained[[0, *cuts[:-1]], cuts].sum())
+    found = np.array(cuts[:-1], int)
+    whole = explained(sums, weights, np.arange(1, len(sums)))
+    return found, whole - explained(sums, weights, found)
+
+
+def explained(sums: Array, weights: Array, cuts: Array) -> float:
+    """The weighted sum of the runs' squared means."""
+    sums, weights = (np.add.reduceat(own, np.r_[0, cuts]) for own in (sums, weights))
+    return float((np.square(sums).sum(axis=1) / np.maximum(weights, 1e-300)).sum())
 
 
 def roundest(above: Array, up_to: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from foldwise.fitting.fit import Effort, Fit
 from foldwise.fitting.tables import Shape, identify, tabulate
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.interpolation import interpolate, locate
-from foldwise.numerics.segments import best_runs, roundest, roundest_days
+from foldwise.numerics.segments import best_runs, explained, roundest, roundest_days
 from foldwise.terms.axis import Axis
 from foldwise.terms.bands import BandAxis, label_bands, number_bands
 from foldwise.terms.smooth import Smooth
@@ -25,6 +25,7 @@ _CELLS, _PAIR_BANDS, _PAIR_RANK = 120, 4, 2
 # A band has 2% of the rows; in a long table 0.5% or 250 rows, and in a short one 25.
 _SHARE, _LEAST_SHARE, _MANY_ROWS, _FEW_ROWS = 0.02, 0.005, 250, 25
 _NEGLIGIBLE = 4e-5  # of the loss: a break that gains less is not made
+_CLEAR = 10.0  # in χ², for a break that is chosen on the rows and not on their curve
 _DIGIT = 0.2  # one more digit in a break must gain this share of a band's error
 
 
@@ -36,12 +37,14 @@ def banded(fit: Fit, catalogue: Catalogue, most: int) -> Fit:
         effect = cutter.straight_part(position, tables.straight[:, 0])
         if curve := tables.shapes.get((position,)):
             effect += cutter.at_rows(curve.values, curve.axes)[:, 0]
-        terms.append((cutter.cut(position, effect[:, None], most),))
+        terms.append((cutter.cut(position, effect[:, None], most, is_alone=True),))
         effects.append(effect)
     for pair in (shape for shape in tables.shapes.values() if shape.axes[1:]):
         sides = zip(pair.axes, _sides(pair), strict=True)
         each = ((axis.input, cutter.at_rows(side, (axis,))) for axis, side in sides)
-        terms.append(tuple(cutter.cut(*own, min(most, _PAIR_BANDS)) for own in each))
+        terms.append(
+            tuple(cutter.cut(*own, min(most, _PAIR_BANDS), is_alone=False) for own in each)
+        )
         effects.append(cutter.at_rows(pair.values, pair.axes)[:, 0])
     kept = [at for at, axes in enumerate(terms) if all(axis.modes.size for axis in axes)]
     bands = [Smooth.of("cells" if terms[at][1:] else "bands", terms[at]) for at in kept]
@@ -67,6 +70,8 @@ class _Cutter:
         parts, self._catalogue = Residuals(fit).parts, catalogue
         self._readings, rows = [part.readings for part in parts], fit.observations
         self._curvature = np.concatenate([part.curvatures[0] for part in parts], dtype=float)
+        self._slopes = np.concatenate([part.slopes[0] for part in parts], dtype=float)
+        self._dispersion = fit.dispersion
         shares = np.concatenate([part.readings.block.w / part.kept for part in parts])
         family, offsets = fit.spec.family, [own.block.offset for own in self._readings]
         if family.has_log_link and offsets[0] is not None:
@@ -118,20 +123,22 @@ class _Cutter:
         sums, weights, shares = self._by_cell(bands, count, effect)
         return shares, sums / np.maximum(weights, 1e-300)[:, None]
 
-    def _runs(self, cells: tuple[Array, Array, Array], most: int, digits: Array) -> Array:
+    def _runs(
+        self, cells: tuple[Array, Array, Array], most: int, digits: Array, price: float
+    ) -> Array:
         """A column that nearly always has one value may keep its few other rows apart."""
         shares = cells[2]
         least = min(self._least, max(self._fewest / 2, (shares.sum() - shares.max()) / 2))
-        cuts, error = best_runs(*cells, least, most, np.full(len(digits), self._price))
-        if np.ptp(np.r_[digits, digits[:1]]) and len(cuts):
-            prices = self._price + digits * _DIGIT * (error / (len(cuts) + 1) + self._price)
-            cuts = best_runs(*cells, least, len(cuts) + 1, prices - prices.min() + self._price)[0]
+        cuts, error = best_runs(*cells, least, most, np.full(len(digits), price))
+        if len(cuts) and np.ptp(digits):
+            prices = price + (digits - digits.min()) * _DIGIT * (error / (len(cuts) + 1) + price)
+            cuts = best_runs(*cells, least, len(cuts) + 1, prices)[0]
         return cuts
 
-    def cut(self, position: int, effect: Array, most: int) -> BandAxis:
+    def cut(self, position: int, effect: Array, most: int, *, is_alone: bool) -> BandAxis:
         """`effect` (rows, any) has the functions of this input that its bands should follow."""
         if position < self._catalogue.numbers:
-            return self._cut_number(position, effect, most)
+            return self._cut_number(position, effect, most, is_alone=is_alone)
         label = self._catalogue.design.labels[position - self._catalogue.numbers]
         x, count = self._values(position), len(label.levels)
         sums, weights, shares = self._by_cell(x, count, effect)
@@ -146,7 +153,9 @@ class _Cutter:
         starts, band_of_level = np.flatnonzero(np.diff(cells, prepend=-1)), np.full(count, -1)
         pooled = [np.add.reduceat(own[order], starts) for own in (sums, weights, shares)]
         cuts = (
-            self._runs((pooled[0], pooled[1], pooled[2]), most, np.zeros(len(starts) - 1))
+            self._runs(
+                (pooled[0], pooled[1], pooled[2]), most, np.zeros(len(starts) - 1), self._price
+            )
             if starts[1:].size
             else starts[:0]
         )
@@ -155,7 +164,7 @@ class _Cutter:
         likely = self._likely(band_of_level[x], band_of_level.max() + 1, effect)
         return label_bands(position, band_of_level, *likely)
 
-    def _cut_number(self, position: int, effect: Array, most: int) -> BandAxis:
+    def _cut_number(self, position: int, effect: Array, most: int, *, is_alone: bool) -> BandAxis:
         x, apart = self._values(position), self._catalogue.values(position).apart
         is_missing, places = np.isnan(x), locate([0, 1], x, apart)[0]  # 0, unless it stands apart
         apart = tuple(value for at, value in enumerate(apart, 1) if (places == at).any())
@@ -180,13 +189,19 @@ class _Cutter:
             edges[:-1] + 3 * room, edges[1:] + room / 2
         )
         cells = np.where(places, len(breaks) + places, np.searchsorted(breaks - room, x, "right"))
-        sums, weights, shares = self._by_cell(cells, len(breaks) + 1 + len(apart), effect)
-        ordinary = slice(len(breaks) + 1)
-        if len(breaks):
+        if count := len(breaks):
+            sums, weights, shares = (
+                own[: count + 1] for own in self._by_cell(cells, count + 1, effect)
+            )
             digits = np.log10(steps.max() / steps)
-            breaks = breaks[
-                self._runs((sums[ordinary], weights[ordinary], shares[ordinary]), most, digits) - 1
-            ]
+            cuts = self._runs((sums, weights, shares), most, digits, self._price)
+            if is_alone:  # a curve blurs a true step, which the rows themselves may show clearly
+                seen = sums - np.bincount(cells, self._slopes, count + 1)[: count + 1, None]
+                clear = _CLEAR * self._dispersion
+                sharp = self._runs((seen, weights, shares), most, digits, max(clear, self._price))
+                gains = [explained(seen, weights, own) for own in (cuts, sharp)]
+                cuts = sharp if gains[1] > gains[0] + clear * len(sharp) / 2 else cuts
+            breaks = breaks[cuts - 1]
         bands = np.where(places, len(breaks) + places, np.searchsorted(breaks - room, x, "right"))
         likely = self._likely(bands, len(breaks) + 1 + len(apart), effect)
         return number_bands(position, breaks, room, apart, *likely)
