@@ -42,7 +42,8 @@ def write_query(
         keep = [column.strip() for column in keep.split(",") if column.strip()]
     keep = list(dict.fromkeys(keep))
     query = Query(dialect, _table(table), keep)
-    ranking = None if reasons is toward is None else Reasons(Evaluator(model), reasons, toward)
+    wants_reasons = reasons is not None or toward is not None
+    ranking = Reasons(Evaluator(model), reasons, toward) if wants_reasons else None
     card = None if points is None else scorecard(model, points)
     outputs = _outputs(model, query, contributions, ranking, card)
     names = _allowed_names([*(input_name(column, outputs) for column in keep), *outputs], dialect)
