@@ -36,7 +36,7 @@ def test_fit_takes_every_option_by_name():
 def test_a_model_takes_the_options_of_reading_by_name(model, method):
     parameters = inspect.signature(getattr(model, method)).parameters
     own = {"data", "interval", "keep", "contributions", "reasons", "toward", "weights", "counts"}
-    own |= {"by"} if method == "score" else set()
+    own |= {"by"} if method == "score" else {"points"}
     assert parameters.keys() - own == declared(ReadFields).keys()
 
 
