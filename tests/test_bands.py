@@ -92,7 +92,7 @@ def test_each_row_gets_its_band_and_the_totals_are_its_rows(tariff, tmp_path):
     rows = data.hstack(model.predict_table(data, contributions=True))
     for own in lookups(model):
         totals, part = own.shape.totals, pl.col(f"contribution[{own.name}]")
-        assert min(totals.shares) > 0.015
+        assert min(totals.shares) > 0.01
         for value, *told in zip(
             own.values.ravel(), totals.shares, totals.observed, totals.predicted, strict=True
         ):

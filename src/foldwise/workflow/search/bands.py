@@ -22,8 +22,8 @@ from foldwise.workflow.search.residuals import Residuals
 
 _EFFORT = Effort(updates=6, settled=0.1, negligible=1e-5, pull=0.3)
 _CELLS, _PAIR_BANDS, _PAIR_RANK = 120, 4, 2
-# A band has 2% of the rows; in a long table 0.5% or 250 rows, and in a short one 25.
-_SHARE, _LEAST_SHARE, _MANY_ROWS, _FEW_ROWS = 0.02, 0.005, 250, 25
+# A band has 2% of the rows; in a long table 1% and 250 rows, and in a short one 25.
+_SHARE, _LEAST_SHARE, _MANY_ROWS, _FEW_ROWS = 0.02, 0.01, 250, 25
 _NEGLIGIBLE = 4e-5  # of the loss: a break that gains less is not made
 _CLEAR = 10.0  # in χ², for a break that is chosen on the rows and not on their curve
 _DIGIT = 0.2  # one more digit in a break must gain this share of a band's error
