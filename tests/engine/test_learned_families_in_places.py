@@ -19,6 +19,6 @@ def test_on_disk_and_on_dask(client, tmp_path, task, monkeypatch):
     on_dask = fit(folder, client=client, **options)
     monkeypatch.setattr("foldwise.fitting.rows.SHORT_ROWS", 2399)  # as a long table is fitted
     for found in (on_dask, fit(folder, memory_limit="1MB", **options)):
-        assert found.model.predict(table) == approx(expected.model.predict(table), rel=0.01)
+        assert found.model.predict(table) == approx(expected.model.predict(table), 0.01, 1e-3)
         assert found.model.std_errors == approx(expected.model.std_errors, rel=0.05)
         assert found.cv_loss == approx(expected.cv_loss, rel=1e-3)

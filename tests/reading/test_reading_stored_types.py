@@ -40,7 +40,8 @@ def declared(data, column="c"):
     with open_table(data) as raw:
         contents, cells = raw._contents, pl.concat(raw.verbatim([column]))[column]
     assert cells.dtype == contents.schema[column]
-    return cells.dtype.categories.to_list(), cells.to_list(), contents.category_kinds.get(column)
+    kind = contents.category_kinds.get(column)
+    return cells.dtype.categories.to_list(), cells.to_list(), None if kind == "label" else kind
 
 
 def test_zones_uuids_and_unannotated_text(store):

@@ -170,7 +170,7 @@ def test_mistakes():
     x, y = straight()
     with pytest.raises(foldwise.InputError, match="'x1' of X is infinite at row 600,"):
         AdditiveRegressor().fit(np.r_[x, [[0, np.inf, 0]]], np.r_[y, 0])
-    with pytest.raises(TypeError, match="need dense input"):
+    with pytest.raises(TypeError, match="needs dense input"):
         AdditiveRegressor().fit(sparse.csr_array(x), y)
     for name, value in {"shapes": "all", "cv": 1, "random_state": -1}.items():
         with pytest.raises(foldwise.InputError, match=f"^{name}="):

@@ -133,7 +133,8 @@ class TabularClassifier(Classifier, Tabular):
 
     def _predict_margins(self, X: Any) -> Array:
         """Log odds against the first of `classes_`, under any link."""
-        odds = self.model_.family.natural(super()._predict_margins(X))
+        margins = super()._predict_margins(X)  # which first checks that it is fitted
+        odds = self.model_.family.natural(margins)
         if self.task != "ordinal":
             return odds
         odds = with_first_class(odds)[:, np.argsort(self._ranked)]

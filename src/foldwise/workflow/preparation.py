@@ -348,7 +348,7 @@ def _check_task(options: Options, outcome: Outcome, selection: Selection) -> Non
     name = outcome.atom.column
     if selection.offsets and len(outcome.classes) > 2:
         raise InputError.saying(
-            "offset() is for a number or two classes, and '{name}' has more.", name=name
+            "offset() cannot be added: '{name}' has more than two classes.", name=name
         )
     if (options.increasing or options.decreasing) and outcome.family().outputs > 1:
         raise InputError.saying(

@@ -16,7 +16,7 @@ from foldwise.model.schema import FixedEffects
 def check_random(design: Design, outcome: Outcome, profile: Profile) -> None:
     if design.random and len(outcome.classes) > 2:
         raise InputError.saying(
-            "(1 | {name}) is for a number or two classes, and '{target}' has more. Merge them "
+            "(1 | {name}) cannot be fitted: '{target}' has more than two classes. Merge them "
             "into two, or give a --task that models a number.",
             name=design.random[0].column,
             target=outcome.atom.column,

@@ -73,8 +73,11 @@ class _Cutter:
         self._slopes = np.concatenate([part.slopes[0] for part in parts], dtype=float)
         self._dispersion = fit.dispersion
         shares = np.concatenate([part.readings.block.w / part.kept for part in parts])
-        family, offsets = fit.spec.family, [own.block.offset for own in self._readings]
-        if family.has_log_link and offsets[0] is not None:
+        family, offsets = (
+            fit.spec.family,
+            [x for own in self._readings if (x := own.block.offset) is not None],
+        )
+        if family.has_log_link and offsets:
             shares *= np.exp(np.concatenate(offsets, dtype=float)[:, 0])
         if family.has_deviance and not family.estimates_dispersion:  # a row may sum many cases
             rows = max(rows, self._curvature.sum() / fit.dispersion)
