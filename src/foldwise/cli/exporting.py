@@ -1,5 +1,6 @@
 """The subcommand that writes a saved model in another format."""
 
+import io
 import sys
 import warnings
 from pathlib import Path
@@ -15,8 +16,12 @@ from foldwise.notes import Note
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
 
-Format = Literal["sql", "onnx", "csv", "markdown", "latex"]
-_FORMATS = "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients."
+Format = Literal["sql", "onnx", "csv", "markdown", "latex", "table", "xlsx"]
+_FORMATS = (
+    "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients; table or xlsx "
+    "for a banded model."
+)
+_OF_COEFFICIENTS = ("csv", "markdown", "latex")
 _STYLES = "full (the default), or journal: estimate, interval and p, with levels in groups."
 _MODELS = "A model.json, or the folder that holds it. Several go side by side in a journal table."
 _NAMES = "Headings for the models, in place of (1), (2) and so on."
@@ -28,7 +33,7 @@ _DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake 
 def export(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL", help=_MODELS)],
     format: Annotated[Format, typer.Option(metavar="NAME", case_sensitive=False, help=_FORMATS)],
-    out: Annotated[Path | None, option("FILE", "Standard output by default, except ONNX.")] = None,
+    out: Annotated[Path | None, option("FILE", "By default, text goes to standard output.")] = None,
     style: Annotated[Literal["full", "journal"] | None, option("NAME", _STYLES)] = None,
     names: Annotated[str | None, option("A,B", _NAMES, "Journal table")] = None,
     std_errors: Annotated[bool, option("", _ERRORS, "Journal table", "--std-errors")] = False,
@@ -40,11 +45,12 @@ def export(
     toward: Annotated[str | None, option("WAY", common.TOWARD, "SQL")] = None,
     points: Annotated[str | None, option("600:50:20", common.POINTS)] = None,
 ) -> None:
-    """Write a model as a SQL query or an ONNX graph, or write its coefficient table.
+    """Write a model as a SQL query, an ONNX graph or a workbook, or write its table.
 
     ```
     foldwise export houses.foldwise --format sql --dialect postgres --table homes --keep id
     foldwise export houses.foldwise --format onnx --out houses.onnx
+    foldwise export loans.foldwise --format xlsx --points 600:50:20 --out card.xlsx
     foldwise export houses.foldwise --format latex --style journal
     foldwise export pooled within --format latex --std-errors --names Pooled,Within
     ```
@@ -56,7 +62,6 @@ def export(
         "contributions": contributions or None,
         "reasons": reasons,
         "toward": toward,
-        "points": points,
     }
     for_sql = {name: value for name, value in given.items() if value is not None}
     if for_sql and format != "sql":
@@ -64,13 +69,17 @@ def export(
             "{option} applies only to --format sql. Leave it out.",
             option=f"--{next(iter(for_sql))}",
         )
+    if points is not None and format not in ("sql", "table", "xlsx"):
+        raise InputError.saying("--points applies only to sql, table and xlsx. Leave it out.")
     for flag, value in {"--style": style, "--names": names, "--std-errors": std_errors}.items():
-        if value and format in ("sql", "onnx"):
+        if value and format not in _OF_COEFFICIENTS:
             raise InputError.saying(
                 "{option} applies only to csv, markdown and latex. Leave it out.", option=flag
             )
     if models[1:] and format in ("sql", "onnx"):
         raise InputError.saying("SQL and ONNX hold one model. Export each by itself.")
+    if models[1:] and format in ("table", "xlsx"):
+        raise InputError.saying("Lookup tables hold one model. Export each by itself.")
     headings = [name.strip() for name in names.split(",")] if names else []
     if names is not None and not len(models) == len(headings) == len(set(headings) - {""}):
         raise InputError.saying(
@@ -80,11 +89,20 @@ def export(
         FilesRead.of(files=map(common.model_file, models)).protect(out)
     elif format == "onnx":
         raise InputError.saying("ONNX is not text. Name a file with --out, as in --out model.onnx.")
+    elif format == "xlsx":
+        raise InputError.saying("A workbook is not text. Name a file, as in --out model.xlsx.")
 
     import foldwise.export
     from foldwise.model.model import load
+    from foldwise.system.safe_csv import write_csv
 
     loaded = list(map(load, models))
+    if format == "xlsx" and out is not None:
+        return foldwise.export.to_xlsx(loaded[0], out, points)
+    if format == "table":
+        write_csv([foldwise.export.to_table(loaded[0], points)], text := io.BytesIO())
+        return _write(text.getvalue(), out)
+    for_sql |= {} if points is None else {"points": points}
     shown = dict(zip(headings, loaded, strict=False)) or (loaded if loaded[1:] else loaded[0])
     how = for_sql if format in ("sql", "onnx") else {"style": style, "std_errors": std_errors}
     with warnings.catch_warnings(record=True, action="ignore") as caught:
@@ -93,8 +111,10 @@ def export(
     common.print_notices(
         Note("left_out", cast(Warning, own.message).args[0]) for own in caught or ()
     )
-    content = written.SerializeToString() if format == "onnx" else written.encode()
+    _write(written.SerializeToString() if format == "onnx" else written.encode(), out)
 
+
+def _write(content: bytes, out: Path | None) -> None:
     if out is not None:
         write_file(out, lambda scratch: scratch.write_bytes(content))
     elif sys.stdout.isatty():

@@ -1,7 +1,9 @@
-"""A model as SQL or ONNX, and its coefficients as a table. docs/export.md is the manual."""
+"""A model as SQL, ONNX or a workbook, and its tables. docs/export.md is the manual."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+import polars as pl
 
 from foldwise import arguments
 from foldwise.columns.inputs import TextInput
@@ -9,11 +11,21 @@ from foldwise.errors import InputError, import_extra
 from foldwise.export.coefficient_text import LeftOutWarning, to_csv, to_latex, to_markdown
 from foldwise.keywords import for_python
 from foldwise.model.schema import ModelData
+from foldwise.system.files import PathLike, write_file
 
 if TYPE_CHECKING:
     import onnx
 
-__all__ = ["LeftOutWarning", "to_csv", "to_latex", "to_markdown", "to_onnx", "to_sql"]
+__all__ = [
+    "LeftOutWarning",
+    "to_csv",
+    "to_latex",
+    "to_markdown",
+    "to_onnx",
+    "to_sql",
+    "to_table",
+    "to_xlsx",
+]
 
 
 def _refuse_texts(model: ModelData, form: str) -> None:
@@ -56,3 +68,20 @@ def to_onnx(model: ModelData) -> "onnx.ModelProto":
     from foldwise.export.onnx_graph import build_graph
 
     return build_graph(model)
+
+
+@for_python
+def to_table(model: ModelData, points: str | None = None) -> pl.DataFrame:
+    """A banded model's base and every band. `points`, such as "600:50:20", adds whole points."""
+    from foldwise.model.band_table import band_table
+
+    return band_table(model, points)
+
+
+@for_python
+def to_xlsx(model: ModelData, path: PathLike, points: str | None = None) -> None:
+    """Write a banded model's tables, with a sheet that predicts from them by live formulas."""
+    from foldwise.export.workbook import workbook
+
+    content = workbook(model, points)
+    write_file(path, lambda scratch: scratch.write_bytes(content))

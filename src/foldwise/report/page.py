@@ -5,11 +5,19 @@ import html
 from foldwise.messages import say
 from foldwise.report.drawing.elements import Section
 from foldwise.report.drawing.rendering import render
-from foldwise.report.sections import coefficient_bars, effects, flexibility, provenance, quality
+from foldwise.report.sections import (
+    band_tables,
+    coefficient_bars,
+    effects,
+    flexibility,
+    provenance,
+    quality,
+)
 from foldwise.report.sections.averages import Averages
 from foldwise.report.summary.cautions import cautions
 from foldwise.report.summary.performance import describe_predicted, describe_quality, tiles
 from foldwise.report.summary.what_matters import describe_what_matters
+from foldwise.views.band_tables import TITLE
 from foldwise.views.overlap import Trends
 from foldwise.views.step_summaries import describe_dealing, step_summaries
 from foldwise.workflow.findings import Findings
@@ -17,7 +25,7 @@ from foldwise.workflow.findings import Findings
 
 def report_html(findings: Findings, *, framed: bool = False) -> str:
     """The whole page. One that is `framed` has no menu."""
-    average = Averages(findings)
+    model, average = findings.model, Averages(findings)
     trends = Trends(average.parts, findings.sample)
     return render(
         "report/report.html",
@@ -35,9 +43,9 @@ def report_html(findings: Findings, *, framed: bool = False) -> str:
         sections=[
             Section("quality", say("How well it predicts"), quality.elements(findings)),
             Section("effects", say("What matters"), effects.elements(findings, average, trends)),
-            Section(
-                "coefficients", say("The coefficients"), coefficient_bars.elements(findings.model)
-            ),
+            Section("tables", TITLE, band_tables.elements(model))
+            if model.is_banded
+            else Section("coefficients", say("The coefficients"), coefficient_bars.elements(model)),
             Section("tuning", say("Too simple, or too flexible?"), flexibility.elements(findings)),
             Section("data", say("What was read"), provenance.data_elements(findings)),
             Section("repeat", say("How to repeat it"), provenance.repeat_elements(findings)),

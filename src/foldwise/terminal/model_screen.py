@@ -13,6 +13,7 @@ from foldwise.model.phrases import describe_model
 from foldwise.model.schema import Caution, ModelData
 from foldwise.notes import Note, listed
 from foldwise.terminal.output import grid, heading, paragraph, text
+from foldwise.views import band_tables
 from foldwise.views.captions import (
     describe_bent_slopes,
     describe_cut,
@@ -80,7 +81,7 @@ def model_screen(model: ModelData) -> Iterator[RenderableType]:
         yield heading(say("Test scores, of the same model fitted without the test rows"))
         yield scores_grid(model, model.test_scores)
     yield from model_grids(model, None)
-    yield from _term_tests_grid(model)
+    yield from _band_grids(model) if model.is_banded else _term_tests_grid(model)
     yield from notes_grid(model.cautions)
 
 
@@ -181,6 +182,14 @@ def _coefficients_grid(model: ModelData, most: int | None) -> Iterator[Renderabl
     yield paragraph(sentences(*remarks, describe_errors(model)), "dim")
     if not model.chosen.alpha or most is None:
         yield paragraph(describe_statistics(model), "dim")
+
+
+def _band_grids(model: ModelData) -> Iterator[RenderableType]:
+    yield heading(band_tables.TITLE)
+    yield paragraph(sentences(band_tables.describe_rule(model), band_tables.IN_FULL), "dim")
+    for name, header, rows in band_tables.written_tables(model):
+        yield heading(name)
+        yield grid(rows, header, numeric=True)
 
 
 def _term_tests_grid(model: ModelData) -> Iterator[RenderableType]:
