@@ -134,7 +134,7 @@ def test_the_command_the_screen_and_the_report(run, fitted, card, tmp_path):
     assert run("export", "m.json", "--format", "xlsx", "--out", "m.xlsx").returncode == 0
     cells = [c for row in openpyxl.load_workbook(tmp_path / "m.xlsx")["Bands"] for c in row]
     assert set(HOMES) <= {c.value for c in cells} and "f" not in {c.data_type for c in cells}
-    for shown in (run("show", "m.json").stdout, report_html(fitted[1]._findings)):
+    for shown in (run("show", "m.json").stdout, report_html(fitted[1])):
         assert "The lookup tables" in shown and "any other level" in shown
 
 

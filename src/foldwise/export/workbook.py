@@ -205,7 +205,7 @@ def _write_tables(sheet: _Sheet, model: ModelData, table: pl.DataFrame) -> None:
     if "points" in table:
         remark = sentences(remark, say("Points and factors do not follow each other."))
     sheet.introduce(_TABLES, sentences(describe_rule(model), remark), table.columns, 8)
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         "share": {"num_format": "0.0%"},
         "points": {},
         "effect": {},
@@ -224,8 +224,8 @@ def _write_tables(sheet: _Sheet, model: ModelData, table: pl.DataFrame) -> None:
             is_shown = not isinstance(value, float) or math.isfinite(value)
             value = printable(value) if name == "band" else value
             sheet.write(row, column, value if is_shown else None, **style)
-    for column, cells in enumerate(table):
-        sheet.page.set_column(column, column, _width([cells.name, *cells], 60))
+    for column, series in enumerate(table):
+        sheet.page.set_column(column, column, _width([series.name, *series], 60))
 
 
 def _write_lists(sheet: _Sheet, lists: Lists) -> None:

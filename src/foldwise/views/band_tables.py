@@ -50,7 +50,11 @@ def describe_rule(model: ModelData) -> str:
 def written_tables(model: ModelData) -> Iterator[tuple[str, list[str], list[list[str]]]]:
     """Each effect's name, header and rows."""
     table, multiplies = band_table(model), bool(model.family.ratio_column)
-    header = [say("band"), say("factor") if multiplies else say("value"), say("95% interval")]
+    header: list[str] = [
+        say("band"),
+        say("factor") if multiplies else say("value"),
+        say("95% interval"),
+    ]
     header += [say("share"), say("observed"), say("predicted")]
 
     def written(row: dict[str, Any]) -> list[str]:
