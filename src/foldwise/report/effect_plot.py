@@ -101,9 +101,11 @@ def effect_plot(model: ModelData, name: str) -> Plot:
         chart.caption = say("Not every level or class is drawn. The effect's table has them all.")
     elif others:
         chart.caption = say("This is what the pair adds. Some combinations may have no rows.")
-    style = resources.files("foldwise.report").joinpath("templates/charts.css").read_text("utf-8")
+    folder = resources.files("foldwise.report") / "templates"
+    theme, style = ((folder / name).read_text("utf-8") for name in ("theme.css", "charts.css"))
+    colours = " ".join(re.findall(r"--[\w-]+: #\w+;", theme.partition("@media")[0]))
     rules = re.findall(r"(?m)(?:^|(?<=\} ))\.(?:plot (?:path|\.)|\w+ \{ --colour)[^}]*\}", style)
-    return Plot(render("report/plot.svg", chart=chart, rules=rules))
+    return Plot(render("report/plot.svg", chart=chart, colours=colours, rules=rules))
 
 
 def _commonest(shares: Array, count: int) -> Array:
