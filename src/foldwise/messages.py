@@ -4,14 +4,43 @@ A `Message` is its English text, so it can be logged, compared and searched like
 keeps its template, which is its key in a gettext catalogue, for the edge to word it anew.
 """
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import ContextVar
-from gettext import NullTranslations
+from functools import cache
+from gettext import GNUTranslations, NullTranslations
+from pathlib import Path
 from typing import Any, Self
 
-# The reader's language. With no catalogue set, that is English.
-CATALOGUE = ContextVar("catalogue", default=NullTranslations())  # noqa: B039
+from foldwise.particles import with_particles
+
+LANGUAGES = ("en", "ko")
+VARIABLE = "FOLDWISE_LANGUAGE"
+# The catalogue of the call in progress. Where none is set, the environment chooses.
+CATALOGUE: ContextVar[NullTranslations | None] = ContextVar("catalogue", default=None)
+
+
+@cache
+def catalogue_of(code: str) -> NullTranslations:
+    if code not in LANGUAGES[1:]:
+        return NullTranslations()
+    with (
+        Path(__file__)
+        .with_name("locale")
+        .joinpath(code, "LC_MESSAGES/foldwise.mo")
+        .open("rb") as file
+    ):
+        return GNUTranslations(file)
+
+
+def catalogue() -> NullTranslations:
+    return CATALOGUE.get() or catalogue_of(os.environ.get(VARIABLE, ""))
+
+
+def language() -> str:
+    """The code of the reader's language, such as ko."""
+    return catalogue().info().get("language", "en")
 
 
 class Message(str):
@@ -34,7 +63,7 @@ class Message(str):
         values = {name: translated(value, catalogue) for name, value in self.values.items()}
         if not self.templates:  # it was `joined`
             return str(values.pop("separator", "")).join(map(str, values.values()))
-        return self._template(catalogue).format(**values)
+        return with_particles(self._template(catalogue), values).format(**values)
 
 
 class SavedMessage(Message):
@@ -79,4 +108,4 @@ def translated(value: Any, catalogue: NullTranslations) -> Any:
 
 def worded(text: str) -> str:
     """In the reader's language. Only the edges call it: the terminal, pages and exported tables."""
-    return str(translated(text, CATALOGUE.get()))
+    return str(translated(text, catalogue()))

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, cast
 
 import typer
 
+from foldwise.arguments import flag
 from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.errors import InputError
@@ -67,14 +68,14 @@ def export(
     if for_sql and format != "sql":
         raise InputError.saying(
             "{option} applies only to --format sql. Leave it out.",
-            option=f"--{next(iter(for_sql))}",
+            option=flag(next(iter(for_sql))),
         )
     if points is not None and format not in ("sql", "table", "xlsx"):
         raise InputError.saying("--points applies only to sql, table and xlsx. Leave it out.")
-    for flag, value in {"--style": style, "--names": names, "--std-errors": std_errors}.items():
+    for name, value in {"--style": style, "--names": names, "--std-errors": std_errors}.items():
         if value and format not in _OF_COEFFICIENTS:
             raise InputError.saying(
-                "{option} applies only to csv, markdown and latex. Leave it out.", option=flag
+                "{option} applies only to csv, markdown and latex. Leave it out.", option=name
             )
     if models[1:] and format in ("sql", "onnx"):
         raise InputError.saying("SQL and ONNX hold one model. Export each by itself.")

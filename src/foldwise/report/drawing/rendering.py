@@ -7,7 +7,8 @@ from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
 from foldwise.formatting import number, printable
-from foldwise.messages import CATALOGUE, translated, worded
+from foldwise.messages import catalogue, language, translated, worded
+from foldwise.particles import with_particles
 from foldwise.report.drawing.lettering import (
     LONG_IN_CELL,
     LONG_IN_PROSE,
@@ -22,17 +23,18 @@ _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{0,24}")
 def render(template: str, **values: object) -> str:
     """`template` is a package and a file in its templates folder, such as lab/lab.html."""
     packages = {"report", template.partition("/")[0]}
-    catalogue = CATALOGUE.get()
+    words = catalogue()
     environment = Environment(
         loader=PrefixLoader({name: PackageLoader(f"foldwise.{name}") for name in packages}),
         extensions=["jinja2.ext.i18n"],
-        finalize=lambda value: translated(value, catalogue),
+        finalize=lambda value: translated(value, words),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.install_gettext_translations(catalogue, newstyle=True)  # type: ignore[attr-defined]
+    environment.newstyle_gettext = True  # type: ignore[attr-defined]
+    environment.globals |= {"gettext": _gettext, "ngettext": _ngettext, "language": language()}
     environment.filters |= {
         "number": number,
         "worded": worded,
@@ -43,6 +45,19 @@ def render(template: str, **values: object) -> str:
     page = environment.get_template(template).render(version=metadata.version("foldwise"), **values)
     # A file's name may hold bytes that are no text at all.
     return printable(page).encode(errors="replace").decode()
+
+
+def _gettext(template: str, /, **values: object) -> Markup:
+    return _filled(catalogue().gettext(template), values)
+
+
+def _ngettext(one: str, many: str, count: int, /, **values: object) -> Markup:
+    return _filled(catalogue().ngettext(one, many, count), {"num": count} | values)
+
+
+def _filled(template: str, values: dict[str, object]) -> Markup:
+    values = {name: translated(value, catalogue()) for name, value in values.items()}
+    return Markup(with_particles(template, values)) % values
 
 
 def _breakable(text: str, long: float = LONG_IN_PROSE) -> Markup:
