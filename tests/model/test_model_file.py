@@ -30,15 +30,19 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
     assert sizes[1] < 1.05 * sizes[0]
 
 
-@pytest.mark.parametrize(
-    "path", sorted(SAVED.glob("*/*.json")), ids=lambda p: f"{p.parent.name}/{p.stem}"
-)
+def folder_and_name(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.json")), ids=folder_and_name)
 def test_files_of_every_released_format_still_predict(path):
     """The files are never regenerated: they stand for the ones that users hold."""
     model, expected = foldwise.load(path), pl.read_csv(path.with_suffix(".csv"), infer_schema=False)
     interval = 0.9 if any(name.startswith("lower") for name in expected.columns) else None
     reasons = 1 if "reason[1]" in expected.columns else None
-    found = model.predict_table(path.parent / "rows.csv", interval=interval, reasons=reasons)
+    points = "600:50:20" if "points" in expected.columns else None
+    rows = path.parent / "rows.csv"
+    found = model.predict_table(rows, interval=interval, reasons=reasons, points=points)
     assert found.columns == expected.columns
     for name in found.columns:
         if found[name].dtype == pl.String:
@@ -64,8 +68,18 @@ def test_no_field_of_a_format_2_file_is_lost(path, tmp_path):
         own["inference"].pop(name, None)
     assert not any(own.pop("part") for own in new.get("derived", []))
     assert new == old | {"format_version": 3, "left_out": [], "unshrunk": None}
-    frozen = pl.read_csv(SAVED / "2" / "drift.csv").filter(model=path.stem)
-    found = model.drift(SAVED / "2" / "rows.csv")
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("3/*.json")), ids=lambda path: path.stem)
+def test_no_field_of_a_format_3_file_is_lost(path, tmp_path):
+    foldwise.load(path).save(tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_bytes()) == json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("[23]/*.json")), ids=folder_and_name)
+def test_saved_files_still_measure_drift(path):
+    frozen = pl.read_csv(path.parent / "drift.csv").filter(model=path.stem)
+    found = foldwise.load(path).drift(path.parent / "rows.csv")
     assert dict(found["column", "psi"].rows()) == approx(dict(frozen["column", "psi"].rows()))
 
 
