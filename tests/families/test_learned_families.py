@@ -175,6 +175,25 @@ def test_the_order_is_given_declared_or_plain_and_never_guessed(tmp_path):
     assert "ordered" not in codes(fit_once(data, formula="grade ~ z"))
 
 
+@pytest.mark.parametrize(
+    ("name", "rows", "labels", "is_noted"),
+    [
+        ("marriage", [2, 7, 9, 19, 12], None, True),
+        ("만족도", [20, 10, 15], None, True),
+        ("bedrooms", [2, 30, 14, 4, 1], None, False),
+        ("region", [21, 8, 25, 9, 14], None, False),
+        ("block", [10, 10, 11, 10], None, False),
+        ("answer", [9, 9, 9], ["Disagree", "Neither", "Agree"], True),
+        ("brand", [9, 9, 9], ["Yoplait", "Dannon", "Hiland"], False),
+    ],
+)
+def test_only_what_looks_like_a_rating_is_told_of_the_ordinal_task(name, rows, labels, is_noted):
+    values = np.repeat(labels or range(1, len(rows) + 1), rows)
+    target = pl.Series(values.tolist(), dtype=pl.Enum(labels) if labels else None)
+    data = pl.DataFrame({name: target, "x": np.random.default_rng(0).normal(size=len(target))})
+    assert ("ordered" in codes(fit_once(data, name))) == is_noted
+
+
 def test_only_odds_that_are_not_proportional_get_a_note():
     rng = np.random.default_rng(2)
     x, z = rng.normal(size=(2, 3000))

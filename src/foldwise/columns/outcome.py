@@ -136,9 +136,10 @@ def describe_outcome(
     may_be_share = kind == "number" and task == "logistic" and not (two_values or as_label)
     if task not in ("logistic", "ordinal") or (may_be_share and _is_share(profile.numbers[atom])):
         number = _number(atom, kind, profile, positive)
-        values = [float(v) for v in counts] if is_open and not atom.transforms else []
+        is_plain = is_open and not atom.transforms
+        spread = {float(value): size[1] for value, size in counts.items()} if is_plain else {}
         number = replace(number, task=task, power=power, quantile=quantile)
-        return number, ordered_notes(name, (), values, table)
+        return number, ordered_notes(name, (), spread, table)
 
     rows = [(_as_label(value), int(size[0])) for value, size in counts.items()]
     spellings = pl.DataFrame(rows, {"spelling": pl.String, "rows": pl.Int64}, orient="row")
@@ -173,7 +174,7 @@ def describe_outcome(
     if task == "ordinal":
         classes = in_order(name, classes, table, order)
     elif is_open:
-        notes += ordered_notes(name, classes, (), table)
+        notes += ordered_notes(name, classes, {}, table)
     task = task if classes[2:] else "logistic"  # two ordered classes make the same model
     return Outcome(atom, kind, classes, _positive(name, classes, positive), task=task), notes
 
