@@ -202,8 +202,11 @@ def _fewer_steps(amount: Message, folds: int, test_size: float, request: Request
     elif lost_test:
         message = say("With only {amount}, no test rows are set aside.", amount=amount)
     elif has_fewer and folds:
-        message = say(
-            "With only {amount}, cross-validation has {folds} folds.", amount=amount, folds=folds
+        message = say_counted(
+            "With only {amount}, cross-validation has {count} fold.",
+            "With only {amount}, cross-validation has {count} folds.",
+            folds,
+            amount=amount,
         )
     elif has_fewer:
         message = say("With only {amount}, there is no cross-validation.", amount=amount)
