@@ -27,7 +27,7 @@ def model():
 
 def test_fit_takes_every_option_by_name():
     parameters = inspect.signature(foldwise.fit).parameters
-    assert parameters.keys() == {*OPTIONS, "data", "client", "progress"}
+    assert parameters.keys() == {*OPTIONS, "data", "client", "progress", "language"}
     assert all(parameters[name].default is None for name in OPTIONS)
     assert all(entry.annotation is not entry.empty for entry in parameters.values())
 

@@ -1,29 +1,28 @@
-"""Under a pseudo-language, any English that is left on a screen or a page escaped translation."""
+"""The catalogues are whole, and under a pseudo-language no English is left on a screen or page."""
 
 import json
 import re
-import subprocess
-import sys
-from gettext import NullTranslations
-from pathlib import Path
+from gettext import GNUTranslations, NullTranslations
 
+import catalogues
 import numpy as np
 import polars as pl
 import pytest
-from babel.messages.pofile import read_po
+from catalogues import forms
 from pages_support import words
 
 import foldwise
 from foldwise.export import to_csv, to_markdown
 from foldwise.lab import lab_html
 from foldwise.messages import CATALOGUE
+from foldwise.particles import with_particles
 from foldwise.report import report_html
 from foldwise.terminal.fit_screen import fit_screen
 from foldwise.terminal.model_screen import model_screen
 from foldwise.terminal.output import as_text
 
-ROOT = Path(__file__).parents[1]
-NAMES = {"foldwise", "table", "Intercept", "AIC", "AUC", "BIC", "exp", "log"}
+NAMES = {"foldwise", "table", "AIC", "AUC", "BIC", "exp", "log"}
+_KEPT = re.compile(r"\{\w[^{}]*\}|\{\{|\}\}|%\(\w+\)\w|%%|</?\w+[^>]*>|(?<![\w-])--[a-z][a-z0-9-]*")
 _CODE_OR_LETTER = re.compile(r"\{[^}]*\}|%\(\w+\)s|<[^>]*>|([A-Za-z])")
 
 
@@ -50,13 +49,49 @@ def pseudo():
 
 
 @pytest.fixture(scope="module")
-def extracted(tmp_path_factory):
-    template = tmp_path_factory.mktemp("babel") / "foldwise.pot"
-    command = ["babel.messages.frontend", "-q", "extract", "-F", "pyproject.toml", "-o", template]
-    subprocess.run([sys.executable, "-m", *command, "src"], cwd=ROOT, check=True)
-    with template.open("rb") as file:
-        entries = list(read_po(file))
-    return {text for e in entries for text in (e.id if e.pluralizable else [e.id])}
+def template():
+    return catalogues.extract()
+
+
+@pytest.fixture(scope="module")
+def extracted(template):
+    return {text for entry in template for text in forms(entry.id)}
+
+
+@pytest.fixture(scope="module", params=catalogues.FILES, ids=lambda path: path.parts[-3])
+def translations(request):
+    return request.param, {e.id: forms(e.string) for e in catalogues.read(request.param) if e.id}
+
+
+@pytest.mark.xdist_group("translation")
+def test_every_message_has_a_translation(template, translations):
+    done = {english for english, texts in translations[1].items() if all(texts)}
+    assert done == {entry.id for entry in template if entry.id}, "Run tests/catalogues.py."
+
+
+@pytest.mark.xdist_group("translation")
+def test_a_translation_keeps_the_placeholders_tags_and_options(translations):
+    for english, texts in translations[1].items():
+        for text in filter(None, texts):
+            assert set(_KEPT.findall(text)) == set(_KEPT.findall(forms(english)[-1])), text
+            values = dict.fromkeys(re.findall(r"[{(](\w+)", text), 1)
+            assert not re.search(
+                r"은\(는|이\(가|을\(를|과\(와|로\(로|라\(라|나\(나", with_particles(text, values)
+            )
+
+
+@pytest.mark.xdist_group("translation")
+def test_the_compiled_catalogue_is_fresh(translations):
+    path, written = translations
+    with path.with_suffix(".mo").open("rb") as file:
+        compiled = GNUTranslations(file)
+    for english, texts in written.items():
+        found = (
+            compiled.gettext(english)
+            if isinstance(english, str)
+            else compiled.ngettext(*english, 1)
+        )
+        assert found == (texts[0] or forms(english)[0]), "Run tests/catalogues.py."
 
 
 def check(shown, pseudo, extracted, *untranslated):

@@ -29,6 +29,7 @@ from foldwise.engine.places.scheduler import Scheduler
 from foldwise.engine.places.source import Place, Progress
 from foldwise.errors import InputError
 from foldwise.keywords import ReadKeywords, for_python
+from foldwise.language import speaking
 from foldwise.model.storage import to_json
 from foldwise.options import Options
 from foldwise.reading import ReadOptions, open_table
@@ -61,21 +62,25 @@ class Result(Findings):
     """What `fit` found. `model` is step 4's; `test` scores step 2's."""
 
     _inputs: FilesRead = field(default_factory=FilesRead, kw_only=True)
+    _language: str | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         from foldwise.terminal.fit_screen import fit_screen
         from foldwise.terminal.output import as_text
 
-        return as_text(fit_screen(self))
+        with speaking(self._language):
+            return as_text(fit_screen(self))
 
     def _repr_html_(self) -> str:
         from foldwise.report import notebook_html
 
-        return notebook_html(self)
+        with speaking(self._language):
+            return notebook_html(self)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return as_dict(self)
+        with speaking(self._language):
+            return as_dict(self)
 
     def held_out_frames(self) -> Iterator[pl.DataFrame]:
         """`held_out_predictions` in pieces, for a table that is too long to hold."""
@@ -100,7 +105,7 @@ class Result(Findings):
         return pl.concat(self.held_out_frames()).cast({"part": pl.String})
 
     @for_python
-    def report(self, path: PathLike = "report.html") -> None:
+    def report(self, path: PathLike = "report.html", *, language: str | None = None) -> None:
         """Write the report: one file that opens offline. It replaces only an earlier report."""
         refuse_broken_fork()
         self._inputs.protect(path)
@@ -108,7 +113,14 @@ class Result(Findings):
         write_file(path, self._write_report)
 
     @for_python
-    def save(self, folder: PathLike, *, report: bool = True, held_out: bool = False) -> None:
+    def save(
+        self,
+        folder: PathLike,
+        *,
+        report: bool = True,
+        held_out: bool = False,
+        language: str | None = None,
+    ) -> None:
         """Write model.json, splits.csv, losses.json and report.html. A failure replaces none.
 
         `held_out` adds held_out.csv, with the `held_out_predictions`.
@@ -216,6 +228,7 @@ def fit(
     scheduler: str | None = None,
     client: Any = None,
     progress: Progress | None = None,
+    language: str | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Result:
     """Cross-validate, retrain, score once on the test rows, and retrain on every row.
@@ -223,6 +236,7 @@ def fit(
     `data` is a file, folder or glob, or a pandas, Polars, Arrow or Dask table. The keywords are
     the options of `foldwise fit` with underscores, and None is each one's default. Nothing is
     written unless `out` names a folder, or is a function from the data's name to one.
+    `language`, "en" or "ko", is that of errors, and of the result when it is shown or reported.
 
     Raises InputError for data or options that must be mended, and ConvergenceError for a fit
     that has no optimum or did not reach it.
@@ -256,7 +270,7 @@ def fit(
         findings = four_steps(raw, chosen, place)
     model = msgspec.structs.replace(findings.model, missing_words=of_reading.na)
     found = {**vars(findings), "model": model, "options": chosen.said | of_reading.said}
-    result = Result(**found, _inputs=inputs)
+    result = Result(**found, _inputs=inputs, _language=language)
     if folder is not None:
-        result.save(folder, **files)
+        result.save(folder, language=language, **files)
     return result

@@ -16,6 +16,7 @@ from foldwise import arguments
 from foldwise.arguments import LABEL, NAMES, SEPARATOR, SWITCH, TEXT, Kind, choice, grid, number
 from foldwise.errors import InputError
 from foldwise.limits import MAX_DEGREE, MAX_FOLDS, MAX_REPEATS
+from foldwise.messages import say
 
 Names = str | Sequence[str]
 Grid = float | Sequence[float]
@@ -43,10 +44,10 @@ def _declare(*facts: Any, **more: Any) -> Any:
     return field(default=None, metadata={"option": Option(*facts, **more)})
 
 
-_columns, _model = partial(_declare, "Columns"), partial(_declare, "Model")
-_steps, _stats = partial(_declare, "Validation"), partial(_declare, "Statistics")
-_solver, _read = partial(_declare, "Solver"), partial(_declare, "Reading")
-_resources, _output = partial(_declare, "Resources"), partial(_declare, "Output")
+_columns, _model = partial(_declare, say("Columns")), partial(_declare, say("Model"))
+_steps, _stats = partial(_declare, say("Validation")), partial(_declare, say("Statistics"))
+_solver, _read = partial(_declare, say("Solver")), partial(_declare, say("Reading"))
+_resources, _output = partial(_declare, say("Resources")), partial(_declare, say("Output"))
 _INCIDENTAL = ("Resources", "Output")  # these options do not change the result
 
 
@@ -91,94 +92,111 @@ def declared(*groups: Any) -> dict[str, Option]:
 # fmt: off
 @dataclass(frozen=True)
 class FitFields(Declared):
-    target: str | None = _columns(TEXT, "COLUMN", "The column to predict.")
-    formula: str | None = _columns(TEXT, "FORMULA", "In place of --target and --features.")
-    features: Names | None = _columns(NAMES, "A,B", "Columns to use; all others by default.")
-    drop: Names = _columns(NAMES, "A,B", "Columns to leave out.", ())
-    categorical: Names = _columns(NAMES, "A,B", "Treat these numbers as labels.", ())
+    target: str | None = _columns(TEXT, "COLUMN", say("The column to predict."))
+    formula: str | None = _columns(TEXT, "FORMULA", say("In place of --target and --features."))
+    features: Names | None = _columns(NAMES, "A,B", say("Columns to use; all others by default."))
+    drop: Names = _columns(NAMES, "A,B", say("Columns to leave out."), ())
+    categorical: Names = _columns(NAMES, "A,B", say("Treat these numbers as labels."), ())
     baseline: Mapping[str, str] = _columns(
-        _LEVELS, "A=level", "The level that the others are compared with.", {})
+        _LEVELS, "A=level", say("The level that the others are compared with."), {})
     task: Task | None = _model(
-        choice(Task), "TASK", "linear, logistic (text or two values), ordinal, poisson, negbin, "
-        "gamma, tweedie or quantile.")
+        choice(Task), "TASK",
+        say("linear, logistic (text or two values), ordinal, poisson, negbin, "
+        "gamma, tweedie or quantile."))
     quantile: float | None = _model(
-        number(0.001, 0.999), "Q", "Which one --task quantile predicts; 0.5 by default.")
-    order: Names | None = _model(NAMES, "A,B,C", "The classes of --task ordinal, the lowest first.")
-    power: float | None = _model(number(1, 2), "P", "A tweedie model's power; 1.5 by default.")
+        number(0.001, 0.999), "Q", say("Which one --task quantile predicts; 0.5 by default."))
+    order: Names | None = _model(
+        NAMES, "A,B,C", say("The classes of --task ordinal, the lowest first."))
+    power: float | None = _model(number(1, 2), "P", say("A tweedie model's power; 1.5 by default."))
     link: LinkName | None = _model(
-        choice(LinkName), "LINK", "identity, log, logit, probit or cloglog; the task's by default.")
-    positive: object = _model(LABEL, "LABEL", "The class modelled as 1; the last by default.")
+        choice(LinkName), "LINK",
+        say("identity, log, logit, probit or cloglog; the task's by default."))
+    positive: object = _model(LABEL, "LABEL", say("The class modelled as 1; the last by default."))
     shapes: MostShapes | None = _model(
-        choice(MostShapes), "MOST", "none, curves, pairs (the default), or bands for tables.")
+        choice(MostShapes), "MOST", say("none, curves, pairs (the default), or bands for tables."))
     max_bands: int | None = _model(
-        number(2, 50, int), "N", "The most bands of a column under --shapes bands; 8 by default.")
+        number(2, 50, int), "N",
+        say("The most bands of a column under --shapes bands; 8 by default."))
     max_effects: int | Literal["all"] | None = _model(
-        number(1, of=int, word="all"), "N", "The most effects, or all; chosen by default.")
-    straight: Names = _model(NAMES, "A,B", "Columns that may neither bend nor pair.", ())
-    no_pairs: Names = _model(NAMES, "A,B:C", "Columns, or single pairs, that may not pair.", ())
-    focus: Names = _model(NAMES, "A,B", "Columns whose effect is the question.", ())
-    holidays: str | None = _model(TEXT, "KR", "A country's public holidays, for dates.")
-    text: Names = _model(NAMES, "A,B", "Columns to read as words; detected by default.", ())
-    alpha: Grid | None = _model(grid(), "0,0.1", "Penalties to try; a path, or 0 for a formula.")
-    l1_ratio: Grid | None = _model(grid(0, 1), "0,0.5,1", "0 is ridge (the default), 1 is lasso.")
-    degree: Grid | None = _model(grid(1, MAX_DEGREE, int), "1,2,3", "Polynomial degrees to try.")
-    no_intercept: bool = _model(SWITCH, "", "Fit through the origin.", False)
-    unpenalised: Names = _model(NAMES, "A,B", "Columns exempt from the penalty.", ())
+        number(1, of=int, word="all"), "N", say("The most effects, or all; chosen by default."))
+    straight: Names = _model(NAMES, "A,B", say("Columns that may neither bend nor pair."), ())
+    no_pairs: Names = _model(
+        NAMES, "A,B:C", say("Columns, or single pairs, that may not pair."), ())
+    focus: Names = _model(NAMES, "A,B", say("Columns whose effect is the question."), ())
+    holidays: str | None = _model(TEXT, "KR", say("A country's public holidays, for dates."))
+    text: Names = _model(NAMES, "A,B", say("Columns to read as words; detected by default."), ())
+    alpha: Grid | None = _model(
+        grid(), "0,0.1", say("Penalties to try; a path, or 0 for a formula."))
+    l1_ratio: Grid | None = _model(
+        grid(0, 1), "0,0.5,1", say("0 is ridge (the default), 1 is lasso."))
+    degree: Grid | None = _model(
+        grid(1, MAX_DEGREE, int), "1,2,3", say("Polynomial degrees to try."))
+    no_intercept: bool = _model(SWITCH, "", say("Fit through the origin."), False)
+    unpenalised: Names = _model(NAMES, "A,B", say("Columns exempt from the penalty."), ())
     penalty_factors: Mapping[str, float] = _model(
-        arguments.BY_NAME, "A=2,B=0.5", "Multiply a column's penalty.", {})
-    increasing: Names = _model(NAMES, "A,B", "The prediction may only rise with these.", ())
-    decreasing: Names = _model(NAMES, "A,B", "The prediction may only fall with these.", ())
+        arguments.BY_NAME, "A=2,B=0.5", say("Multiply a column's penalty."), {})
+    increasing: Names = _model(NAMES, "A,B", say("The prediction may only rise with these."), ())
+    decreasing: Names = _model(NAMES, "A,B", say("The prediction may only fall with these."), ())
     folds: int | Literal["loo"] | None = _steps(
-        number(0, MAX_FOLDS, int, "loo"), "K", "5 by default; 0 skips; loo leaves one out.")
+        number(0, MAX_FOLDS, int, "loo"), "K", say("5 by default; 0 skips; loo leaves one out."))
     repeats: int = _steps(
-        number(1, MAX_REPEATS, int), "N", "Deal the folds this many times.", 1, kept=True)
-    test_size: float | None = _steps(number(0, 1), "SHARE", "0.2 by default; 0 skips the test.")
+        number(1, MAX_REPEATS, int), "N", say("Deal the folds this many times."), 1, kept=True)
+    test_size: float | None = _steps(
+        number(0, 1), "SHARE", say("0.2 by default; 0 skips the test."))
     select: Rule = _steps(
-        choice(Rule), "RULE", "best (the default), or 1se for a simpler model.", "best")
-    fold_column: str | None = _steps(TEXT, "COLUMN", "Each row's fold, or the word test.")
-    group: str | None = _steps(TEXT, "COLUMN", "Keep each group on one side of every split.")
-    time: str | None = _steps(TEXT, "COLUMN", "Validate only on later rows.")
+        choice(Rule), "RULE", say("best (the default), or 1se for a simpler model."), "best")
+    fold_column: str | None = _steps(TEXT, "COLUMN", say("Each row's fold, or the word test."))
+    group: str | None = _steps(TEXT, "COLUMN", say("Keep each group on one side of every split."))
+    time: str | None = _steps(TEXT, "COLUMN", say("Validate only on later rows."))
     gap: float | str = _steps(
-        arguments.SPAN, "SPAN", "With --time: time left out before held-out rows, as 7d.", 0)
-    weights: str | None = _columns(TEXT, "COLUMN", "How much each row matters; only ratios count.")
-    counts: str | None = _columns(TEXT, "COLUMN", "How many times each row occurred.")
-    exposure: str | None = _columns(TEXT, "COLUMN", "The mean is proportional to it, as to time.")
-    trials: str | None = _columns(TEXT, "COLUMN", "The target is successes out of this many.")
-    seed: int = _steps(number(0, 2**63, int), "N", "For the splits; 0 by default.", 0)
+        arguments.SPAN, "SPAN", say("With --time: time left out before held-out rows, as 7d."), 0)
+    weights: str | None = _columns(
+        TEXT, "COLUMN", say("How much each row matters; only ratios count."))
+    counts: str | None = _columns(TEXT, "COLUMN", say("How many times each row occurred."))
+    exposure: str | None = _columns(
+        TEXT, "COLUMN", say("The mean is proportional to it, as to time."))
+    trials: str | None = _columns(TEXT, "COLUMN", say("The target is successes out of this many."))
+    seed: int = _steps(number(0, 2**63, int), "N", say("For the splits; 0 by default."), 0)
     missing: Missing | None = _columns(
-        choice(Missing), "HOW", "impute, or drop those rows as a formula with no penalty does.")
+        choice(Missing), "HOW",
+        say("impute, or drop those rows as a formula with no penalty does."))
     se: Errors | None = _stats(
-        choice(Errors), "KIND", "Standard errors: classical, hc3 or cluster.")
-    cluster: Names = _stats(NAMES, "A,B", "Cluster the standard errors, one or two ways.", ())
-    firth: bool = _stats(SWITCH, "", "Firth's fit, for separated classes.", False)
+        choice(Errors), "KIND", say("Standard errors: classical, hc3 or cluster."))
+    cluster: Names = _stats(NAMES, "A,B", say("Cluster the standard errors, one or two ways."), ())
+    firth: bool = _stats(SWITCH, "", say("Firth's fit, for separated classes."), False)
     threshold: float | Literal["cv"] = _stats(
-        number(0, 1, word="cv"), "P", "0.5 by default; cv chooses it in the folds.", 0.5)
+        number(0, 1, word="cv"), "P", say("0.5 by default; cv chooses it in the folds."), 0.5)
     solver: SolverName = _solver(
-        choice(SolverName), "NAME", "auto (exact or Newton), gd or sgd.", "auto", kept=True)
-    learning_rate: float | None = _solver(number(), "R", "A fixed step for gd or sgd.")
-    max_iter: int | None = _solver(number(1, of=int), "N", "The most iterations, or epochs.")
+        choice(SolverName), "NAME", say("auto (exact or Newton), gd or sgd."), "auto", kept=True)
+    learning_rate: float | None = _solver(number(), "R", say("A fixed step for gd or sgd."))
+    max_iter: int | None = _solver(number(1, of=int), "N", say("The most iterations, or epochs."))
     start: Mapping[str, Any] | None = _solver(
-        arguments.BY_NAME, "Intercept=0,x=1", "Starting values for gd or sgd.")
-    n_jobs: int | None = _resources(arguments.WHOLE, "N", "The most threads; every CPU by default.")
-    scheduler: str | None = _resources(Kind(), "ADDRESS", "Run on this Dask cluster.")
-    out: Any = _output(Kind(parse=Path), "DIR", "The folder to write; NAME.foldwise by default.")
-    no_report: bool = _output(SWITCH, "", "Skip report.html.", False)
-    held_out: bool = _output(SWITCH, "", "Write each held-out row's prediction too.", False)
+        arguments.BY_NAME, "Intercept=0,x=1", say("Starting values for gd or sgd."))
+    n_jobs: int | None = _resources(
+        arguments.WHOLE, "N", say("The most threads; every CPU by default."))
+    scheduler: str | None = _resources(Kind(), "ADDRESS", say("Run on this Dask cluster."))
+    out: Any = _output(
+        Kind(parse=Path), "DIR", say("The folder to write; NAME.foldwise by default."))
+    no_report: bool = _output(SWITCH, "", say("Skip report.html."), False)
+    held_out: bool = _output(SWITCH, "", say("Write each held-out row's prediction too."), False)
 
 
 @dataclass(frozen=True)
 class ReadFields(Declared):
-    sheet: str | None = _read(TEXT, "NAME", "The Excel sheet.")
-    encoding: str | None = _read(TEXT, "NAME", "Such as cp949; detected by default.")
-    separator: str | None = _read(SEPARATOR, "CHAR", "Between fields; detected by default.")
-    decimal: str | None = _read(TEXT, "MARK", "The decimal mark: . or ,")
+    sheet: str | None = _read(TEXT, "NAME", say("The Excel sheet."))
+    encoding: str | None = _read(TEXT, "NAME", say("Such as cp949; detected by default."))
+    separator: str | None = _read(SEPARATOR, "CHAR", say("Between fields; detected by default."))
+    decimal: str | None = _read(TEXT, "MARK", say("The decimal mark: . or ,"))
     date_order: str | None = _read(
-        arguments.DATE_ORDER, "ORDER", "dmy, mdy or ymd, for dates like 01/02/2024.")
+        arguments.DATE_ORDER, "ORDER", say("dmy, mdy or ymd, for dates like 01/02/2024."))
     na: tuple[str, ...] = _read(
-        arguments.SPELLINGS, "TEXT", "Another spelling of missing; may be repeated.", ())
-    header_row: int | None = _read(arguments.WHOLE, "N", "The line that holds the column names.")
-    keep_case: bool = _read(SWITCH, "", "Labels that differ in case are different levels.", False)
-    memory_limit: int | None = _resources(Kind(), "SIZE", "Stream from disk to stay within this.")
+        arguments.SPELLINGS, "TEXT", say("Another spelling of missing; may be repeated."), ())
+    header_row: int | None = _read(
+        arguments.WHOLE, "N", say("The line that holds the column names."))
+    keep_case: bool = _read(
+        SWITCH, "", say("Labels that differ in case are different levels."), False)
+    memory_limit: int | None = _resources(
+        Kind(), "SIZE", say("Stream from disk to stay within this."))
 # fmt: on
 
 OPTIONS = declared(FitFields, ReadFields)

@@ -46,6 +46,28 @@ class MissingExtraError(InputError, ImportError):
     """An optional dependency is not installed."""
 
 
+_SYSTEM_REASONS = (
+    say("No such file or directory"),
+    say("Permission denied"),
+    say("Operation not permitted"),
+    say("Is a directory"),
+    say("Not a directory"),
+    say("File exists"),
+    say("File name too long"),
+    say("File too large"),
+    say("No space left on device"),
+    say("Disk quota exceeded"),
+    say("Read-only file system"),
+    say("Input/output error"),
+)
+
+
+def reason_of(error: OSError) -> str:
+    """In the system's own words, which can be translated if they are common ones."""
+    reason = error.strerror or str(error)
+    return next((own for own in _SYSTEM_REASONS if own == reason), reason)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)

@@ -5,12 +5,13 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from typing import ParamSpec, TypedDict, TypeVar, get_args
+from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
 from foldwise.arguments import SWITCH, flag
 from foldwise.declaration import OPTIONS
 from foldwise.errors import FoldwiseError
-from foldwise.messages import say, sentences
+from foldwise.language import speaking
+from foldwise.messages import say, sentences, worded
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -49,13 +50,15 @@ def with_keywords(message: str) -> str:
             value = re.sub(rf"\b({_WORD})\b", r'"\1"', f"[{value}]" if "," in value else value)
         return f"{name}={value}" + "," * message.startswith(" --", match.end())
 
-    return re.sub(rf"(?s){_QUOTED}|{_FLAG}(?: ({_VALUE}))?", spell, message)
+    # ASCII, as a Korean particle follows a flag or a quote with no space.
+    return re.sub(rf"(?as){_QUOTED}|{_FLAG}(?: ({_VALUE}))?", spell, message)
 
 
 def for_python(function: Callable[P, R]) -> Callable[P, R]:
     """Make a public function's errors name keywords, and suggest one for a misspelt keyword.
 
     `**options: Unpack[SomeTypedDict]` shows in `help` as the keywords that editors see in it.
+    A `language` keyword holds for the whole call. In a method, it is `self._language` by default.
     """
     signature = inspect.signature(function)
     known = dict(signature.parameters)
@@ -63,12 +66,11 @@ def for_python(function: Callable[P, R]) -> Callable[P, R]:
         for name, kind in get_args(known.pop(last.name).annotation)[0].__annotations__.items():
             known[name] = inspect.Parameter(name, last.KEYWORD_ONLY, default=None, annotation=kind)
 
-    @functools.wraps(function)
     def call(*args: P.args, **keywords: P.kwargs) -> R:
         try:
             return function(*args, **keywords)
         except FoldwiseError as error:
-            error.args = (with_keywords(error.message),)
+            error.args = (with_keywords(worded(error.message)),)
             raise
         except TypeError:
             for name in sorted(keywords.keys() - known):
@@ -77,8 +79,16 @@ def for_python(function: Callable[P, R]) -> Callable[P, R]:
                 fault = say(
                     "{function}() has no option '{name}'.", function=function.__name__, name=name
                 )
-                raise TypeError(sentences(fault, hint)) from None
+                raise TypeError(worded(sentences(fault, hint))) from None
             raise
 
-    vars(call)["__signature__"] = signature.replace(parameters=list(known.values()))
-    return call
+    def call_speaking(*args: P.args, **keywords: P.kwargs) -> R:
+        code: Any = keywords.get("language")
+        if code is None and "self" in known:
+            code = vars(args[0])["_language"]
+        with speaking(code, "language="):
+            return call(*args, **keywords)
+
+    public = functools.wraps(function)(call_speaking if "language" in known else call)
+    vars(public)["__signature__"] = signature.replace(parameters=list(known.values()))
+    return public

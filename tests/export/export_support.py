@@ -1,5 +1,6 @@
 """Running an export on a frame, and comparing the result with `predict_table`."""
 
+import re
 import sys
 import warnings
 from datetime import date
@@ -161,3 +162,8 @@ def assert_agrees(engine, model, frame):
         else:
             assert all(isinstance(cell, float) for cell in found[column.name])
             np.testing.assert_allclose(found[column.name], column, rtol=1e-10, atol=1e-10)
+
+
+def unpadded(markdown):
+    """Without the spaces that line up its columns."""
+    return re.sub(r"(?<=[^|\s]) +(?= \|)|(?<=\| ) +(?= \||[^|\s])", "", markdown)

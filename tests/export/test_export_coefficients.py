@@ -6,7 +6,7 @@ import re
 from functools import cache
 
 import numpy as np
-from export_support import fit
+from export_support import fit, unpadded
 from markdown_it import MarkdownIt
 
 from foldwise.export import to_csv, to_latex, to_markdown
@@ -49,13 +49,13 @@ def test_latex_holds_no_command_from_the_data():
 
 def test_a_line_break_in_a_label_does_not_end_a_row():
     broken = fit({"g": ["a\nb", "c"] * 10, "y": np.arange(20.0)}, target="y")
-    assert "\n| g\\[a b\\] | " in to_markdown(broken)
+    assert "\n| g\\[a b\\] | " in unpadded(to_markdown(broken))
     assert "\ng{[}a b{]} & " in to_latex(broken)
 
 
 def test_several_classes_and_no_empty_column():
     table = {"x": np.arange(30.0), "y": ["a", "b", "c"] * 10}
-    header, _, *rows = to_markdown(fit(table, target="y", l1_ratio=1)).splitlines()
+    header, _, *rows = unpadded(to_markdown(fit(table, target="y", l1_ratio=1))).splitlines()
     assert header.startswith("| class | term | coefficient |")
     assert "p_value" not in header
     assert [row.split(" | ")[0] for row in rows] == ["| b", "| b", "| c", "| c"]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from export_support import unpadded
 from scipy import stats
 
 import foldwise
@@ -28,7 +29,7 @@ def fit(data, formula, alpha=0, **options):
 def test_ratios_references_and_the_whole_column(data):
     full, less = (smf.logit(f, data).fit(disp=0) for f in ["ill ~ x + g", "ill ~ x"])
     ratio, (lower, upper) = np.exp(full.params["x"]), np.exp(full.conf_int().loc["x"])
-    lines = to_markdown(fit(data, "ill ~ x + g"), "journal").splitlines()
+    lines = unpadded(to_markdown(fit(data, "ill ~ x + g"), "journal")).splitlines()
     assert lines[0] == "| Term | Odds ratio (95% interval) | p |"
     assert lines[2:5] == [
         f"| x | {ratio:.3g} ({lower:.3g} to {upper:.3g}) | &lt;0.001 |",
@@ -48,7 +49,7 @@ def test_latex_and_csv_keep_text_as_text(data):
 
 
 def test_several_classes_under_ridge_have_no_p(data):
-    lines = to_markdown(fit(data, "kind ~ g", alpha=0.1), "journal").splitlines()
+    lines = unpadded(to_markdown(fit(data, "kind ~ g", alpha=0.1), "journal")).splitlines()
     assert lines[0].split(" | ")[1:] == [
         "Odds ratio, l against k (95% interval)",
         "Odds ratio, m against k (95% interval) |",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from export_support import unpadded
 
 import foldwise
 from foldwise.export import to_csv, to_latex, to_markdown
@@ -45,7 +46,9 @@ def models(data):
 
 def table(markdown):
     """Each row's cells by its name, followed by those of the line under it."""
-    lines = [re.split(r" \| ", e[2:-2]) for e in markdown.splitlines() if e.startswith("| ")]
+    lines = [
+        re.split(r" \| ", e[2:-2]) for e in unpadded(markdown).splitlines() if e.startswith("| ")
+    ]
     pairs = zip(lines, [*lines[1:], []], strict=True)
     return {row[0]: row[1:] + below[1:] for row, below in pairs}
 

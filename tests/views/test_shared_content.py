@@ -25,7 +25,7 @@ def test_every_front_shows_the_coefficient_and_interval_of_statsmodels():
         assert f"{np.exp(low):.{3 if shown == repr(result) else 4}g} to " in shown
         assert f"{np.exp(value):.4g}" in shown
     assert f"{low:.3g} to {high:.3g}" in words(report_html(result))
-    assert f"| x0 | {value:.4g} |" in export.to_markdown(result.model)
+    assert f"| x0 | {value:.4g} |" in " ".join(export.to_markdown(result.model).split())
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,20 @@ from typing import Annotated
 import typer
 
 import foldwise
-from foldwise.cli import comparing, exporting, fitting, lab, process, reading_effects, saved
-from foldwise.errors import FoldwiseError
-from foldwise.messages import say
+from foldwise.cli import (
+    common,
+    comparing,
+    exporting,
+    fitting,
+    lab,
+    process,
+    reading_effects,
+    saved,
+    translation,
+)
+from foldwise.errors import FoldwiseError, reason_of
+from foldwise.language import speaking
+from foldwise.messages import language, say
 
 _STREAM_FAILURES = {errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF}
 
@@ -33,8 +44,8 @@ for command in (
     reading_effects.test,
     exporting.export,
 ):
-    app.command(no_args_is_help=True)(command)
-app.command()(lab.lab)
+    app.command(no_args_is_help=True)(translation.takes_language(command))
+app.command()(translation.takes_language(lab.lab))
 
 
 def _version(wanted: bool) -> None:
@@ -43,13 +54,18 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-_VERSION = typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+_VERSION = typer.Option(
+    "--version", callback=_version, is_eager=True, help=say("Print the version.")
+)
 
 
 @app.callback()
+@translation.takes_language
+@common.summary(
+    say("From a table to a validated regression of numbers, classes, counts, amounts or shares.")
+)
 def _root(version: Annotated[bool, _VERSION] = False) -> None:
-    """From a table to a validated regression of numbers, classes, counts, amounts or shares.
-
+    """
     ```
     foldwise fit houses.csv --target price
     foldwise predict houses.foldwise new_houses.csv
@@ -63,7 +79,17 @@ def main() -> None:
     process.prepare_streams()
     process.end_tidily_on_signals()
     try:
+        with speaking(translation.asked_language(sys.argv[1:])):
+            _run()
+    except FoldwiseError as error:  # there is no such language
+        process.fail(error.message, error.exit_status)
+
+
+def _run() -> None:
+    try:
         try:
+            if language() != "en":
+                sys.exit(translation.run_translated(app))
             app(windows_expand_args=False)  # a glob is one table, not several arguments
         finally:
             sys.stdout.flush()
@@ -78,4 +104,4 @@ def main() -> None:
         process.discard(sys.stdout)
         if error.errno == errno.EPIPE:  # the reader has seen enough, as `head` does
             sys.exit(1)
-        process.fail(say("Cannot write to standard output: {reason}.", reason=error.strerror), 2)
+        process.fail(say("Cannot write to standard output: {reason}.", reason=reason_of(error)), 2)

@@ -1,5 +1,6 @@
 """Options and small jobs that several subcommands share."""
 
+import codecs
 import inspect
 import json
 import sys
@@ -12,29 +13,43 @@ import typer
 from foldwise.arguments import flag
 from foldwise.declaration import OPTIONS, ReadFields, declared
 from foldwise.formatting import printable
-from foldwise.messages import say, worded
+from foldwise.messages import language, say, worded
 from foldwise.notes import Note
+
+Command = Callable[..., None]
 
 
 def option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar or None, rich_help_panel=panel)
 
 
-_FILES = "A CSV, Excel, Parquet, Arrow or JSON Lines file; a Parquet folder or glob; or -."
+_FILES = say("A CSV, Excel, Parquet, Arrow or JSON Lines file; a Parquet folder or glob; or -.")
 Data = Annotated[str, typer.Argument(metavar="DATA", help=_FILES)]
-_MODEL = "A model.json, or the folder that holds it."
+_MODEL = say("A model.json, or the folder that holds it.")
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help=_MODEL)]
-_JSON = "Print the result as JSON, alone on standard output."
+_JSON = say("Print the result as JSON, alone on standard output.")
 AsJson = Annotated[bool, typer.Option("--json", help=_JSON)]
-Weights = Annotated[str | None, option("COLUMN", "How much each row matters.")]
-Counts = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
-REASONS = "Add this many of the effects that move each row furthest from the average one."
-POINTS = "Whole points from a banded model: 600 at odds of 50 to 1, and 20 more to double them."
-TOWARD = "Only the reasons that move it this way: higher, lower or a class."
-SHARES = "Add each column's share of the prediction."
+Weights = Annotated[str | None, option("COLUMN", say("How much each row matters."))]
+Counts = Annotated[str | None, option("COLUMN", say("How many times each row occurred."))]
+REASONS = say("Add this many of the effects that move each row furthest from the average one.")
+POINTS = say(
+    "Whole points from a banded model: 600 at odds of 50 to 1, and 20 more to double them."
+)
+TOWARD = say("Only the reasons that move it this way: higher, lower or a class.")
+SHARES = say("Add each column's share of the prediction.")
 
 
-def takes_options(command: Callable[..., None]) -> Callable[..., None]:
+def summary(*paragraphs: str) -> Callable[[Command], Command]:
+    """Put messages before a command's docstring, which holds its examples, to make its help."""
+
+    def describe(command: Command) -> Command:
+        command.__doc__ = "\n\n".join([*paragraphs, inspect.getdoc(command) or ""])
+        return command
+
+    return describe
+
+
+def takes_options(command: Command) -> Command:
     """Show Typer the flags of reading in place of `**reading`, or all in place of `**options`."""
     signature = inspect.signature(command)
     *shown, rest = signature.parameters.values()
@@ -59,6 +74,11 @@ def tell(message: str, stream: TextIO | None = None) -> None:
 def print_notices(notices: Iterable[Note]) -> None:
     for notice in notices:
         tell(say("Note: {note}", note=notice.message), sys.stderr)
+
+
+def for_excel(table: bytes) -> bytes:
+    """A CSV file for a Korean reader, whose Excel takes one with no byte order mark for CP949."""
+    return table if language() == "en" or table.isascii() else codecs.BOM_UTF8 + table
 
 
 def model_file(model: Path) -> Path:

@@ -6,15 +6,20 @@ from typing import Annotated
 import typer
 
 from foldwise.cli import common
+from foldwise.messages import say
 
 
+@common.summary(
+    say("Compare two fits on the rows that both held out: A's loss less B's, with an interval.")
+)
 def compare(
-    a: Annotated[Path, typer.Argument(metavar="A", help="A folder that foldwise fit wrote.")],
-    b: Annotated[Path, typer.Argument(metavar="B", help="Another, of the same table and splits.")],
+    a: Annotated[Path, typer.Argument(metavar="A", help=say("A folder that foldwise fit wrote."))],
+    b: Annotated[
+        Path, typer.Argument(metavar="B", help=say("Another, of the same table and splits."))
+    ],
     as_json: common.AsJson = False,
 ) -> None:
-    """Compare two fits on the rows that both held out: A's loss less B's, with an interval.
-
+    """
     ```
     foldwise fit houses.csv --formula "price ~ area" --out small
     foldwise fit houses.csv --target price --out full

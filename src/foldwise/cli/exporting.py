@@ -13,41 +13,50 @@ from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.errors import InputError
 from foldwise.formatting import printable
+from foldwise.messages import say
 from foldwise.notes import Note
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
 
 Format = Literal["sql", "onnx", "csv", "markdown", "latex", "table", "xlsx"]
-_FORMATS = (
+_FORMATS = say(
     "sql or onnx to predict elsewhere; csv, markdown or latex for the coefficients; table or xlsx "
     "for a banded model."
 )
 _OF_COEFFICIENTS = ("csv", "markdown", "latex")
-_STYLES = "full (the default), or journal: estimate, interval and p, with levels in groups."
-_MODELS = "A model.json, or the folder that holds it. Several go side by side in a journal table."
-_NAMES = "Headings for the models, in place of (1), (2) and so on."
-_ERRORS = "Coefficients over their standard errors, in place of ratios and intervals."
-_TABLE = "The table that holds the rows; data by default."
-_DIALECTS = "sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark."
+_STYLES = say("full (the default), or journal: estimate, interval and p, with levels in groups.")
+_MODELS = say(
+    "A model.json, or the folder that holds it. Several go side by side in a journal table."
+)
+_NAMES = say("Headings for the models, in place of (1), (2) and so on.")
+_ERRORS = say("Coefficients over their standard errors, in place of ratios and intervals.")
+_TABLE = say("The table that holds the rows; data by default.")
+_DIALECTS = say("sqlite (the default), duckdb, postgres, mysql, bigquery, snowflake or spark.")
 
 
+@common.summary(
+    say("Write a model as a SQL query, an ONNX graph or a workbook, or write its table.")
+)
 def export(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL", help=_MODELS)],
     format: Annotated[Format, typer.Option(metavar="NAME", case_sensitive=False, help=_FORMATS)],
-    out: Annotated[Path | None, option("FILE", "By default, text goes to standard output.")] = None,
+    out: Annotated[
+        Path | None, option("FILE", say("By default, text goes to standard output."))
+    ] = None,
     style: Annotated[Literal["full", "journal"] | None, option("NAME", _STYLES)] = None,
-    names: Annotated[str | None, option("A,B", _NAMES, "Journal table")] = None,
-    std_errors: Annotated[bool, option("", _ERRORS, "Journal table", "--std-errors")] = False,
+    names: Annotated[str | None, option("A,B", _NAMES, say("Journal table"))] = None,
+    std_errors: Annotated[bool, option("", _ERRORS, say("Journal table"), "--std-errors")] = False,
     dialect: Annotated[str | None, option("NAME", _DIALECTS, "SQL")] = None,
     table: Annotated[str | None, option("NAME", _TABLE, "SQL")] = None,
-    keep: Annotated[str | None, option("A,B", "Columns to carry into the output.", "SQL")] = None,
+    keep: Annotated[
+        str | None, option("A,B", say("Columns to carry into the output."), "SQL")
+    ] = None,
     contributions: Annotated[bool, option("", common.SHARES, "SQL", "--contributions")] = False,
     reasons: Annotated[int | None, option("N", common.REASONS, "SQL")] = None,
     toward: Annotated[str | None, option("WAY", common.TOWARD, "SQL")] = None,
     points: Annotated[str | None, option("600:50:20", common.POINTS)] = None,
 ) -> None:
-    """Write a model as a SQL query, an ONNX graph or a workbook, or write its table.
-
+    """
     ```
     foldwise export houses.foldwise --format sql --dialect postgres --table homes --keep id
     foldwise export houses.foldwise --format onnx --out houses.onnx
@@ -102,7 +111,7 @@ def export(
         return foldwise.export.to_xlsx(loaded[0], out, points)
     if format == "table":
         write_csv([foldwise.export.to_table(loaded[0], points)], text := io.BytesIO())
-        return _write(text.getvalue(), out)
+        return _write(text.getvalue(), out, is_csv=True)
     for_sql |= {} if points is None else {"points": points}
     shown = dict(zip(headings, loaded, strict=False)) or (loaded if loaded[1:] else loaded[0])
     how = for_sql if format in ("sql", "onnx") else {"style": style, "std_errors": std_errors}
@@ -112,11 +121,16 @@ def export(
     common.print_notices(
         Note("left_out", cast(Warning, own.message).args[0]) for own in caught or ()
     )
-    _write(written.SerializeToString() if format == "onnx" else written.encode(), out)
+    _write(
+        written.SerializeToString() if format == "onnx" else written.encode(),
+        out,
+        is_csv=format == "csv",
+    )
 
 
-def _write(content: bytes, out: Path | None) -> None:
+def _write(content: bytes, out: Path | None, *, is_csv: bool) -> None:
     if out is not None:
+        content = common.for_excel(content) if is_csv else content
         write_file(out, lambda scratch: scratch.write_bytes(content))
     elif sys.stdout.isatty():
         print(printable(content.decode()), end="")

@@ -14,10 +14,12 @@ from foldwise.errors import ConvergenceError, InputError
 from foldwise.messages import say
 
 
+@common.summary(
+    say("Cross-validate, retrain, score once on the test rows, and retrain on every row.")
+)
 @common.takes_options
 def fit(data: common.Data, as_json: common.AsJson = False, **options: Any) -> None:
-    """Cross-validate, retrain, score once on the test rows, and retrain on every row.
-
+    """
     ```
     foldwise fit houses.csv --target price
     foldwise fit loans.xlsx --target late --l1-ratio 1 --group customer

@@ -10,20 +10,24 @@ from foldwise.cli.common import option
 from foldwise.messages import say
 from foldwise.system.overwriting import PAGE, FilesRead, refuse_foreign
 
-_DATA = "Your own table; built-in examples by default."
+_DATA = say("Your own table; built-in examples by default.")
 _PAGE = Path("lab.html")
 
 
+@common.summary(say("Write an interactive page that shows how a regression learns."))
 @common.takes_options
 def lab(
     data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=_DATA)] = None,
-    target: Annotated[str | None, option("COLUMN", "A number, or two classes, to predict.")] = None,
-    features: Annotated[str | None, option("A,B", "Numeric columns to predict it from.")] = None,
-    out: Annotated[Path, option("FILE", "The page to write.")] = _PAGE,
+    target: Annotated[
+        str | None, option("COLUMN", say("A number, or two classes, to predict."))
+    ] = None,
+    features: Annotated[
+        str | None, option("A,B", say("Numeric columns to predict it from."))
+    ] = None,
+    out: Annotated[Path, option("FILE", say("The page to write."))] = _PAGE,
     **reading: Any,
 ) -> None:
-    """Write an interactive page that shows how a regression learns.
-
+    """
     ```
     foldwise lab
     foldwise lab houses.csv --target price --features area

@@ -11,12 +11,13 @@ import typer
 
 from foldwise.cli import common
 from foldwise.cli.common import option
+from foldwise.messages import say
 
 if TYPE_CHECKING:
     import polars as pl
 
-_Name = Annotated[str, typer.Argument(metavar="NAME", help="A column, or a pair such as a:b.")]
-_AT = "Values, with commas between. For a pair, give it twice: once for each column."
+_Name = Annotated[str, typer.Argument(metavar="NAME", help=say("A column, or a pair such as a:b."))]
+_AT = say("Values, with commas between. For a pair, give it twice: once for each column.")
 
 
 def _print_json(key: str, table: "pl.DataFrame") -> None:
@@ -28,14 +29,16 @@ def _values(text: str) -> list[str]:
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
+@common.summary(
+    say("Print one effect along its column, on the scale of the link, with its 95% band.")
+)
 def effect(
     model: common.ModelFile,
     name: _Name,
     at: Annotated[list[str] | None, option("A,B", _AT)] = None,
     as_json: common.AsJson = False,
 ) -> None:
-    """Print one effect along its column, on the scale of the link, with its 95% band.
-
+    """
     ```
     foldwise effect houses.foldwise area --at 50,100,150
     ```
@@ -54,13 +57,13 @@ def effect(
         output.show(effect_screens.effect_screen(table))
 
 
+@common.summary(say("Draw one effect as an SVG picture."))
 def plot(
     model: common.ModelFile,
     name: _Name,
-    out: Annotated[Path | None, option("FILE", "Standard output by default.")] = None,
+    out: Annotated[Path | None, option("FILE", say("Standard output by default."))] = None,
 ) -> None:
-    """Draw one effect as an SVG picture.
-
+    """
     ```
     foldwise plot houses.foldwise area --out area.svg
     ```
@@ -75,18 +78,20 @@ def plot(
         write_plot(picture, out)
 
 
+@common.summary(
+    say("Print each column's average marginal effect over the rows, in the target's units.")
+)
 @common.takes_options
 def effects(
     model: common.ModelFile,
     data: common.Data,
-    by: Annotated[str | None, option("COLUMN", "Average within each of its groups.")] = None,
+    by: Annotated[str | None, option("COLUMN", say("Average within each of its groups."))] = None,
     weights: common.Weights = None,
     counts: common.Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
-    """Print each column's average marginal effect over the rows, in the target's units.
-
+    """
     ```
     foldwise effects houses.foldwise houses.csv
     ```
@@ -108,19 +113,21 @@ def effects(
     common.print_notices(notices)
 
 
+@common.summary(say("Print the mean prediction with every row set to each value of one column."))
 @common.takes_options
 def means(
     model: common.ModelFile,
     data: common.Data,
-    column: Annotated[str, typer.Argument(metavar="COLUMN", help="The column to set.")],
-    at: Annotated[str | None, option("A,B", "Its values; by default, levels or tenths.")] = None,
+    column: Annotated[str, typer.Argument(metavar="COLUMN", help=say("The column to set."))],
+    at: Annotated[
+        str | None, option("A,B", say("Its values; by default, levels or tenths."))
+    ] = None,
     weights: common.Weights = None,
     counts: common.Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
-    """Print the mean prediction with every row set to each value of one column.
-
+    """
     ```
     foldwise means trial.foldwise trial.csv arm
     ```
@@ -140,13 +147,15 @@ def means(
     common.print_notices(notices)
 
 
+@common.summary(say("Test linear statements about the coefficients, all at once."))
 def test(
     model: common.ModelFile,
-    statements: Annotated[list[str], typer.Argument(metavar="STATEMENT...", help="As in a = b.")],
+    statements: Annotated[
+        list[str], typer.Argument(metavar="STATEMENT...", help=say("As in a = b."))
+    ],
     as_json: common.AsJson = False,
 ) -> None:
-    """Test linear statements about the coefficients, all at once.
-
+    """
     ```
     foldwise test trial.foldwise "arm[b] = arm[c]" "age = 0"
     ```

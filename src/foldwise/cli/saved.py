@@ -1,5 +1,6 @@
 """The subcommands that use a saved model."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +9,7 @@ from foldwise.cli import common
 from foldwise.cli.common import option
 from foldwise.errors import InputError
 from foldwise.formatting import printable
+from foldwise.messages import say
 from foldwise.system.files import write_file
 from foldwise.system.overwriting import FilesRead
 
@@ -15,23 +17,24 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@common.summary(
+    say("Write CSV with a prediction for each row, in order. Columns are matched by name."),
+    say("A model with an exposure predicts each row's total. One with trials predicts a share."),
+)
 @common.takes_options
 def predict(
     model: common.ModelFile,
     data: common.Data,
-    out: Annotated[Path | None, option("FILE", "Standard output by default.")] = None,
-    interval: Annotated[float | None, option("0.95", "Add lower and upper bounds.")] = None,
-    keep: Annotated[str, option("A,B", "Columns to carry into the output.")] = "",
+    out: Annotated[Path | None, option("FILE", say("Standard output by default."))] = None,
+    interval: Annotated[float | None, option("0.95", say("Add lower and upper bounds."))] = None,
+    keep: Annotated[str, option("A,B", say("Columns to carry into the output."))] = "",
     contributions: Annotated[bool, option("", common.SHARES, None, "--contributions")] = False,
     reasons: Annotated[int | None, option("N", common.REASONS)] = None,
     toward: Annotated[str | None, option("WAY", common.TOWARD)] = None,
     points: Annotated[str | None, option("600:50:20", common.POINTS)] = None,
     **reading: Any,
 ) -> None:
-    """Write CSV with a prediction for each row, in order. Columns are matched by name.
-
-    A model with an exposure predicts each row's total. One with trials predicts a share.
-
+    """
     ```
     foldwise predict houses.foldwise new.csv --keep id --interval 0.95 --out prices.csv
     ```
@@ -62,19 +65,21 @@ def _for_terminal(frame: "pl.DataFrame") -> "pl.DataFrame":
     return frame.with_columns(cells).rename(printable)
 
 
+@common.summary(
+    say("Score a saved model on new rows whose target is known, with its lift and their drift.")
+)
 @common.takes_options
 def score(
     model: common.ModelFile,
     data: common.Data,
-    by: Annotated[str | None, option("COLUMN", "Score each of its groups or periods.")] = None,
-    out: Annotated[Path | None, option("FILE", "Also write the groups as CSV.")] = None,
+    by: Annotated[str | None, option("COLUMN", say("Score each of its groups or periods."))] = None,
+    out: Annotated[Path | None, option("FILE", say("Also write the groups as CSV."))] = None,
     weights: common.Weights = None,
     counts: common.Counts = None,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
-    """Score a saved model on new rows whose target is known, with its lift and their drift.
-
+    """
     ```
     foldwise score houses.foldwise sales_2027.csv
     foldwise score houses.foldwise sales_2027.csv --by district --out districts.csv
@@ -86,7 +91,7 @@ def score(
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
     from foldwise.model.prediction import open_new_rows
-    from foldwise.system.safe_csv import save_csv
+    from foldwise.system.safe_csv import write_csv
     from foldwise.terminal import new_rows_screens, output
 
     fitted = load(model)
@@ -99,7 +104,8 @@ def score(
         found = score_table(fitted, raw, weights, counts, with_drift=with_drift, by=by)
     if out is not None and (groups := found.groups) is not None:
         FilesRead.of(files=raw.files).protect(out)
-        write_file(out, lambda scratch: save_csv([groups], scratch))
+        write_csv([groups], text := io.BytesIO())
+        write_file(out, lambda scratch: scratch.write_bytes(common.for_excel(text.getvalue())))
     if as_json:
         drifted = None if found.drift is None else found.drift.to_dicts()
         scores, lift = scores_dict(found.scores), msgspec.to_builtins(found.lift)
@@ -111,6 +117,9 @@ def score(
     common.print_notices(found.notices)
 
 
+@common.summary(
+    say("Measure how far new rows are from a model's training rows. They need no target.")
+)
 @common.takes_options
 def drift(
     model: common.ModelFile,
@@ -120,8 +129,7 @@ def drift(
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
-    """Measure how far new rows are from a model's training rows. They need no target.
-
+    """
     ```
     foldwise drift houses.foldwise new_houses.csv
     ```
@@ -141,9 +149,11 @@ def drift(
     common.print_notices(notices)
 
 
+@common.summary(
+    say("Print a saved model: the columns that it needs, its test scores and every coefficient.")
+)
 def show(model: common.ModelFile) -> None:
-    """Print a saved model: the columns that it needs, its test scores and every coefficient.
-
+    """
     ```
     foldwise show houses.foldwise
     ```

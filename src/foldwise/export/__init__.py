@@ -71,7 +71,9 @@ def to_onnx(model: ModelData) -> "onnx.ModelProto":
 
 
 @for_python
-def to_table(model: ModelData, points: str | None = None) -> pl.DataFrame:
+def to_table(
+    model: ModelData, points: str | None = None, *, language: str | None = None
+) -> pl.DataFrame:
     """A banded model's base and every band. `points`, such as "600:50:20", adds whole points."""
     from foldwise.model.band_table import band_table
 
@@ -79,7 +81,9 @@ def to_table(model: ModelData, points: str | None = None) -> pl.DataFrame:
 
 
 @for_python
-def to_xlsx(model: ModelData, path: PathLike, points: str | None = None) -> None:
+def to_xlsx(
+    model: ModelData, path: PathLike, points: str | None = None, *, language: str | None = None
+) -> None:
     """Write a banded model's tables, with a sheet that predicts from them by live formulas."""
     from foldwise.export.workbook import workbook
 

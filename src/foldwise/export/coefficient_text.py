@@ -3,17 +3,19 @@
 import io
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Literal
 
 import polars as pl
+from rich.cells import cell_len
 
 from foldwise.errors import InputError
 from foldwise.export import latex
 from foldwise.export.journal_text import Cells, Notation, journal_cells, journal_frame
 from foldwise.formatting import printable
+from foldwise.keywords import for_python
 from foldwise.messages import say, worded
 from foldwise.model.coefficients import coefficient_table
 from foldwise.model.phrases import shape_counts
@@ -23,6 +25,7 @@ from foldwise.system.safe_csv import write_csv
 from foldwise.views.coefficient_columns import AT_BOUND, exported_figures
 from foldwise.views.journal_facts import reading_notes
 from foldwise.views.journal_table import JournalTable
+from foldwise.views.table_words import column_title, term_name
 
 Style = Literal["full", "journal"] | None  # by default, full wherever it can be
 Models = ModelData | Iterable[ModelData] | Mapping[str, ModelData]
@@ -30,14 +33,17 @@ Models = ModelData | Iterable[ModelData] | Mapping[str, ModelData]
 # An underscore inside a word means nothing in Markdown, and a colon only before //.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~^$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_RULES = {"l": "---", "c": ":---:", "r": "---:"}
+_RULES = {"l": "--", "c": "::", "r": "-:"}  # the ends of the line under a heading
 
 
 class LeftOutWarning(UserWarning):
     """A table of coefficients is not the whole model, and its format has no room to say so."""
 
 
-def to_csv(model: Models, style: Style = None, *, std_errors: bool = False) -> str:
+@for_python
+def to_csv(
+    model: Models, style: Style = None, *, std_errors: bool = False, language: str | None = None
+) -> str:
     """Every column with floats in full, or the journal's table. Safe to open in a spreadsheet."""
     out, shown = io.BytesIO(), _shown(model, style, std_errors)
     if isinstance(shown, JournalTable):
@@ -45,21 +51,27 @@ def to_csv(model: Models, style: Style = None, *, std_errors: bool = False) -> s
     else:
         write_csv([_table(shown.with_left_out())], out)
         if shown.shapes:
-            warnings.warn(_shapes_note(shown), LeftOutWarning, stacklevel=2)
+            warnings.warn(worded(_shapes_note(shown)), LeftOutWarning, stacklevel=4)
     return out.getvalue().decode()
 
 
-def to_markdown(model: Models, style: Style = None, *, std_errors: bool = False) -> str:
+@for_python
+def to_markdown(
+    model: Models, style: Style = None, *, std_errors: bool = False, language: str | None = None
+) -> str:
     """A pipe table, rounded for reading. A list of models, or a dict by name, goes side by side."""
     write = Notation(_markdown_text, _markdown_text, "&emsp;")
     cells = _cells(_shown(model, style, std_errors), write)
     header, *body = chain(*cells.sections)
-    rows = [header, [_RULES[side] for side in cells.alignment], *body]
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    columns = map(_lined_up, zip(header, *body, strict=True), cells.alignment)
+    table = "".join(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
     return table + "".join(f"\n{note}\n" for note in cells.notes)
 
 
-def to_latex(model: Models, style: Style = None, *, std_errors: bool = False) -> str:
+@for_python
+def to_latex(
+    model: Models, style: Style = None, *, std_errors: bool = False, language: str | None = None
+) -> str:
     """As `to_markdown`, in a `tabular` that is as wide as the line and needs no package."""
     write = Notation(latex.text, latex.figure, latex.INDENT)
     return latex.tabular(_cells(_shown(model, style, std_errors), write))
@@ -121,7 +133,7 @@ def _full_cells(model: ModelData, write: Notation) -> Cells:
 
     def written(column: pl.Series) -> list[str]:
         if column.dtype == pl.String:
-            return [write.text(value) for value in column]
+            return [write.text(term_name(own) if column.name == "term" else own) for own in column]
         return [figure and write.figure(figure) for figure in exported_figures(column)]
 
     marks = pl.col(pl.Boolean).replace_strict(
@@ -133,10 +145,20 @@ def _full_cells(model: ModelData, write: Notation) -> Cells:
     if absorbed := listed(model.absorbed):
         notes.append(say("The fixed effects of {absorbed} are not shown.", absorbed=absorbed))
     return Cells(
-        [[[write.text(column.name) for column in columns]], body],
+        [[[write.text(column_title(column.name)) for column in columns]], body],
         "".join("l" if column.dtype == pl.String else "r" for column in columns),
         [write.text(note) for note in [*notes, *reading_notes(model)] if note],
     )
+
+
+def _lined_up(cells: Sequence[str], side: str) -> list[str]:
+    """A column with its rule, of one width in a terminal, where Hangul takes two cells."""
+    width = max(5, *map(cell_len, cells))
+    gaps = (" " * (width - cell_len(cell)) for cell in cells)
+    heading, *body = (
+        gap + cell if side == "r" else cell + gap for cell, gap in zip(cells, gaps, strict=True)
+    )
+    return [heading, ("-" * (width - 2)).join(_RULES[side]), *body]
 
 
 def _markdown_text(text: str) -> str:

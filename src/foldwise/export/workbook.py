@@ -24,6 +24,7 @@ from foldwise.model.evaluator import offset_name
 from foldwise.model.prediction import output_names
 from foldwise.model.schema import ModelData
 from foldwise.views.band_tables import describe_rule
+from foldwise.views.table_words import column_title, term_name
 from foldwise.views.target_words import TargetWords
 
 _CALCULATOR, _TABLES, _LISTS = say("Calculator"), say("Tables"), say("Bands")
@@ -204,7 +205,9 @@ def _write_tables(sheet: _Sheet, model: ModelData, table: pl.DataFrame) -> None:
     remark = say("Edit a yellow cell, and the calculator follows. Keep the rows in their order.")
     if "points" in table:
         remark = sentences(remark, say("Points and factors do not follow each other."))
-    sheet.introduce(_TABLES, sentences(describe_rule(model), remark), table.columns, 8)
+    sheet.introduce(
+        _TABLES, sentences(describe_rule(model), remark), list(map(column_title, table.columns)), 8
+    )
     styles: dict[str, dict[str, Any]] = {
         "share": {"num_format": "0.0%"},
         "points": {},
@@ -214,6 +217,7 @@ def _write_tables(sheet: _Sheet, model: ModelData, table: pl.DataFrame) -> None:
     starts = table["effect"].is_first_distinct()
     for at, cells in enumerate(table.iter_rows(named=True)):
         row = _HEADER + 1 + at
+        cells["effect"] = term_name(cells["effect"])
         if "factor" in cells:
             factor = f"{xl_col_to_name(table.columns.index('factor'))}{ROW}"
             cells["value"] = Formula(f"LN({factor})", cells["value"])

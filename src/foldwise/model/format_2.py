@@ -14,6 +14,8 @@ from typing import Any
 
 import msgspec
 
+from foldwise.messages import say
+
 
 class _Shape(msgspec.Struct):
     errors: list[list[list[float]]] = []
@@ -37,7 +39,7 @@ def upgrade(fields: dict[str, Any]) -> dict[str, Any]:
     old = msgspec.convert(fields, _Model)
     root, count = old.inference.covariance_root, len(old.terms)
     if old.inference.overlap <= 0 or list(map(len, root)) != list(range(1, len(root) + 1)):
-        raise msgspec.ValidationError("wrong covariance")
+        raise msgspec.ValidationError(say("wrong covariance"))
     scale, rank, rows = math.sqrt(old.inference.overlap), len(root), []
     for margin, start in enumerate(range(0, len(root), count or 1)):
         rows += [[scale * value for value in row] for row in root[start : start + count]]

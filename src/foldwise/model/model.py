@@ -13,6 +13,7 @@ import polars as pl
 from foldwise import arguments
 from foldwise.errors import InputError
 from foldwise.keywords import ReadKeywords, for_python, with_keywords
+from foldwise.messages import worded
 from foldwise.metrics.scores import Score
 from foldwise.model.applying.encoding import InputEncoder
 from foldwise.model.applying.plain_rows import PlainRows
@@ -337,4 +338,4 @@ def _warn(skipped: Iterable[Note], notices: Iterable[Note]) -> None:
     while frame and frame.f_globals.get("__name__") in (__name__, for_python.__module__):
         frame, level = frame.f_back, level + 1
     for notice in [*skipped, *(n for n in notices if n.code in _WARNED)]:
-        warnings.warn(with_keywords(notice.message), DataWarning, stacklevel=level)
+        warnings.warn(with_keywords(worded(notice.message)), DataWarning, stacklevel=level)

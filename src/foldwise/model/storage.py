@@ -1,52 +1,25 @@
 """Reading and writing model files."""
 
 import json
-import math
-from numbers import Integral, Real
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from foldwise.errors import InputError
-from foldwise.messages import Message, SavedMessage, say
+from foldwise.errors import InputError, reason_of
+from foldwise.messages import Message, say
 from foldwise.model import format_1, format_2
 from foldwise.model.schema import FORMAT, FORMAT_VERSION, Caution, ModelData
 from foldwise.model.validation import validate
+from foldwise.model.wordings import messages_in, wordings_of
 from foldwise.system.files import PathLike
 
 M = TypeVar("M", bound=ModelData)
 
 
-class _Wording(msgspec.Struct):
-    """How one of the file's English texts was made, so that it can be translated."""
-
-    text: str
-    templates: tuple[str, ...]
-    values: dict[str, "_Wording | str | int | float"]
-
-    def message(self) -> Message:
-        values = {k: v.message() if isinstance(v, _Wording) else v for k, v in self.values.items()}
-        return SavedMessage.of(self.text, self.templates, values)
-
-
-class _Wordings(msgspec.Struct):
-    wordings: tuple[_Wording, ...] = ()
-
-
-def _saved(value: object) -> _Wording | str | int | float:
-    if isinstance(value, Message):
-        return _Wording(
-            str(value), value.templates, {k: _saved(v) for k, v in value.values.items()}
-        )
-    if isinstance(value, Real) and math.isfinite(value):
-        return int(value) if isinstance(value, Integral) else float(value)
-    return str(value)
-
-
-def _with_messages(model: M, wordings: tuple[_Wording, ...]) -> M:
-    messages, inference = {wording.text: wording.message() for wording in wordings}, model.inference
+def _with_messages(model: M, messages: dict[str, Message]) -> M:
+    inference = model.inference
     errors, tests = (
         messages.get(t, t) for t in (inference.explanation, inference.term_test_method)
     )
@@ -78,8 +51,8 @@ def to_json(model: ModelData) -> str:
     texts = [model.inference.explanation, model.inference.term_test_method]
     texts += [caution.message for caution in model.cautions]
     fields = msgspec.to_builtins(model, enc_hook=str)
-    if wordings := tuple(_saved(text) for text in texts if isinstance(text, Message)):
-        fields["wordings"] = msgspec.to_builtins(wordings)
+    if wordings := wordings_of(texts):
+        fields["wordings"] = wordings
     return lay_out(fields, "") + "\n"
 
 
@@ -90,7 +63,7 @@ def read_model(path: PathLike, kind: type[M]) -> M:
     try:
         content = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
     except OSError as error:
-        message = say("Cannot read the model {file}: {reason}.", file=file, reason=error.strerror)
+        message = say("Cannot read the model {file}: {reason}.", file=file, reason=reason_of(error))
         raise InputError(message) from error
     foreign = say(
         "{file} is not a foldwise model. Name the model.json that `foldwise fit` wrote.", file=file
@@ -116,10 +89,10 @@ def read_model(path: PathLike, kind: type[M]) -> M:
         else:
             model = msgspec.json.decode(content, type=kind)
         validate(model)
-        return _with_messages(model, msgspec.json.decode(content, type=_Wordings).wordings)
+        return _with_messages(model, messages_in(content))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError.saying(
             "The model {file} is damaged or cut short ({reason}). Copy it or fit it again.",
             file=file,
-            reason=str(error),
+            reason=error.args[0] if isinstance(error, msgspec.DecodeError) else str(error),
         ) from error

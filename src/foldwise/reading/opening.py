@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, reason_of
 from foldwise.messages import joined, say
 from foldwise.reading.contents import Contents
 from foldwise.reading.delimited.csv_reader import read_delimited
@@ -61,7 +61,7 @@ def open_table(
                 name, contents, stamps = _read_path(os.fsdecode(data), options, local, workers)
             except OSError as error:
                 raise InputError.saying(
-                    "Cannot read {path}: {reason}.", path=data, reason=error.strerror or str(error)
+                    "Cannot read {path}: {reason}.", path=data, reason=reason_of(error)
                 ) from error
             fingerprint = partial(hash_files, stamps)
             files = [stamp.path for stamp in stamps] + (_behind_stdin() if data == "-" else [])

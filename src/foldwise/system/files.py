@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, reason_of
 from foldwise.messages import say, sentences
 
 PathLike = str | os.PathLike[str]
@@ -25,7 +25,7 @@ def _writing(path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError.saying(
-            "Cannot write {path}: {reason}.", path=path, reason=error.strerror or str(error)
+            "Cannot write {path}: {reason}.", path=path, reason=reason_of(error)
         ) from error
 
 

@@ -10,6 +10,7 @@ from foldwise.errors import ConvergenceError
 from foldwise.formatting import number, percent
 from foldwise.messages import say, say_counted
 from foldwise.terminal.output import grid, heading, paragraph, text
+from foldwise.views.table_words import term_name
 from foldwise.workflow.findings import DescentHistory
 
 _COSTS_SHOWN, _MOST_TERMS, _BAR = 11, 36, 30
@@ -94,7 +95,7 @@ def _weights(history: DescentHistory, classes: tuple[str, ...]) -> Iterator[Rend
     last = np.atleast_2d(history.coefficients[-1])
     header = classes[1:] if len(last) > 1 else [say("weight")]
     rows = [
-        [term, *(_finite(weight, 6) for weight in weights)]
+        [term_name(term), *(_finite(weight, 6) for weight in weights)]
         for term, weights in zip(history.terms[:_MOST_TERMS], last.T, strict=False)
     ]
     yield grid(rows, [say("term"), *header], numeric=True)

@@ -103,12 +103,14 @@ def model_grids(
         yield heading(FURTHER_TITLE)
         yield grid(further[1:], further[0], numeric=True)
         yield paragraph(FURTHER_MEANING, "dim")
-    if model.learned_penalties:
+    if not model.learned_penalties:
+        yield from _coefficients_grid(model, most)
+    elif not model.is_banded:
         yield paragraph(
             say("For the straight model and its coefficients, fit with --shapes none."), "dim"
         )
-    else:
-        yield from _coefficients_grid(model, most)
+    elif most is not None:
+        yield paragraph(say("`foldwise show` lists every band."), "dim")
     remarks = describe_inflation(model), describe_directions(model), describe_overdispersion(model)
     yield from map(paragraph, filter(None, remarks))
 

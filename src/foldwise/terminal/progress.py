@@ -9,7 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from foldwise.engine.places.source import Progress
-from foldwise.messages import say, worded
+from foldwise.messages import catalogue, say
 
 _QUIET_SECONDS = 0.7
 
@@ -27,6 +27,7 @@ class _Bar(Progress):
             redirect_stdout=False,
         )
         self._task, self._name, self._rows = self.bar.add_task("", total=1, rows=""), "", 1
+        self._catalogue = catalogue()  # the threads that advance the bar do not inherit it
         self._shown_from = time.monotonic() + _QUIET_SECONDS
 
     def step(self, name: str, rows: int) -> None:
@@ -37,10 +38,9 @@ class _Bar(Progress):
         label = say("{step}, pass {number}", step=self._name, number=max(1, self.passes))
         # Rich stops a task's clock when it completes, so the bar never quite does.
         done = min(share * self._rows, self._rows - 0.01)
-        rows = worded(say("{done:,.0f} of {total:,} rows", done=done, total=self._rows))
-        self.bar.update(
-            self._task, description=worded(label), completed=done, total=self._rows, rows=rows
-        )
+        count = say("{done:,.0f} of {total:,} rows", done=done, total=self._rows)
+        words, rows = (own.translated(self._catalogue) for own in (label, count))
+        self.bar.update(self._task, description=words, completed=done, total=self._rows, rows=rows)
         if time.monotonic() > self._shown_from:
             self.bar.start()
 

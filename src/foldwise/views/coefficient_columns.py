@@ -6,8 +6,9 @@ from functools import partial
 import polars as pl
 
 from foldwise.formatting import between, number, p_value, ratio
-from foldwise.messages import say
+from foldwise.messages import joined, say
 from foldwise.model.schema import ModelData
+from foldwise.views.table_words import term_name
 from foldwise.views.target_words import TargetWords
 
 AT_BOUND = say("at its bound")
@@ -29,12 +30,12 @@ def written_columns(model: ModelData, table: pl.DataFrame, *, report: bool) -> d
         add(
             say("term"),
             say("Term (class)"),
-            ("{} ({})" if report else "{1} {0}").format,
+            partial(_of_class, report=report),
             "term",
             "class",
         )
     else:
-        add(say("term"), say("Term"), str, "term")
+        add(say("term"), say("Term"), term_name, "term")
     values = add(
         say("coefficient"), say("Coefficient"), _or_left_out if report else number, "coefficient"
     )
@@ -85,6 +86,10 @@ def exported_figures(column: pl.Series) -> list[str]:
     """An exported table keeps each column apart, and leaves what is not known empty."""
     rounded = p_value if column.name == "p_value" else ratio if "_ratio" in column.name else number
     return ["" if value is None else rounded(value) for value in column]
+
+
+def _of_class(term: str, label: str, *, report: bool) -> str:
+    return joined([term_name(term), f"({label})"] if report else [label, term_name(term)])
 
 
 def _or_left_out(value: float | None) -> str:

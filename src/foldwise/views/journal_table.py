@@ -22,6 +22,7 @@ from foldwise.views.journal_facts import (
     reading_notes,
     summary,
 )
+from foldwise.views.table_words import term_name
 from foldwise.views.target_words import TargetWords
 
 T = TypeVar("T")
@@ -85,7 +86,7 @@ class _Fitted:
     def _groups(self) -> Iterator[tuple[Hashable, _Group]]:
         terms, inputs = self._model.terms, self._model.inputs
         if terms and not terms[0].factors:
-            name, hidden = terms[0].name, self.repeated(Estimate(word=say("not shown")))
+            name, hidden = term_name(terms[0].name), self.repeated(Estimate(word=say("not shown")))
             line = Line(name, name, hidden if self.ratio else self._estimates(0))
             yield (), _Group(name, members={name: line})
         shapes = {frozenset(inputs[a.input].name for a in s.axes): s for s in self.saved.shapes}

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, reason_of
 from foldwise.messages import say, sentences
 from foldwise.notes import Note, series
 from foldwise.system.files import Scratch
@@ -55,7 +55,7 @@ class Stamp:
                 "Cannot read {path} any more: {reason}. It must stay in place, and every "
                 "worker of a cluster must see it at that path.",
                 path=self.path,
-                reason=error.strerror,
+                reason=reason_of(error),
             ) from error
         if not unchanged:
             raise InputError.saying(

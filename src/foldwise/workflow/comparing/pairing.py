@@ -6,8 +6,7 @@ What the two models get wrong alike cancels row by row, so the interval is far n
 of the two losses would suggest. It is the interval of `gain`, with `a` in the baseline's place.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -50,11 +49,6 @@ class Paired:
     validation: Difference | None
     test: Difference | None
     notes: tuple[Note, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        notes = [{"code": note.code, "message": note.message} for note in self.notes]
-        return asdict(self) | {"notes": notes}
 
 
 def pair(a: LossRecord, b: LossRecord) -> Paired:

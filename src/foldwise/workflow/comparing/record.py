@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from foldwise.errors import InputError
-from foldwise.messages import say_counted
+from foldwise.errors import InputError, reason_of
+from foldwise.messages import joined, say, say_counted
 from foldwise.metrics.tally import BUCKETS
 from foldwise.model.phrases import describe_model
+from foldwise.model.schema import ModelData
+from foldwise.model.wordings import messages_in, wordings_of
 from foldwise.system.files import PathLike
 from foldwise.system.overwriting import LOSSES, is_ours
 from foldwise.workflow.comparing.sums import PartSums
@@ -17,10 +19,21 @@ from foldwise.workflow.findings import Findings
 FILE_NAME = "losses.json"
 _VERSION = 1
 _DEVIANCES = {
-    "logistic": "binomial",
-    "poisson": "Poisson",
-    "negbin": "Poisson",
-    "tweedie": "Tweedie",
+    "logistic": say("mean binomial deviance"),
+    "poisson": say("mean Poisson deviance"),
+    "negbin": say("mean Poisson deviance"),
+    "gamma": say("mean gamma deviance"),
+    "tweedie": say("mean Tweedie deviance"),
+}
+_TASKS = {
+    "linear": say("linear"),
+    "logistic": say("logistic"),
+    "poisson": say("poisson"),
+    "gamma": say("gamma"),
+    "tweedie": say("tweedie"),
+    "negbin": say("negbin"),
+    "ordinal": say("ordinal"),
+    "quantile": say("quantile"),
 }
 _ROLES = {name: name for name in ("group", "time", "weights", "counts", "trials")}
 _ROLES["fold_column"] = "folds"
@@ -52,18 +65,16 @@ class LossRecord(Struct, frozen=True, kw_only=True):
 
 def record_of(found: Findings) -> LossRecord:
     model, target = found.model, found.model.target
-    family, loss = model.family, model.family.loss_name
-    if family.has_deviance:
-        name = _DEVIANCES.get(family.task, family.task)
-        loss = f"mean {name} deviance" + f" of power {target.power}" * bool(target.power)
-    loss += f" at {target.quantile}" * bool(target.quantile)
     count = len({entry.column for entry in model.features})
     columns = say_counted("{count:,.0f} column", "{count:,.0f} columns", count)
-    article = "an" if target.link == "identity" else "a"  # the file is saved in English
-    kind = model.task + f" with {article} {target.link} link" * bool(target.link)
+    kind: str = _TASKS[model.task]
+    if target.link == "identity":
+        kind = say("{task} with an identity link", task=kind)
+    elif target.link:
+        kind = say("{task} with a {link} link", task=kind, link=target.link)
     return LossRecord(
-        model=f"{kind}, {found.options.get('formula') or columns}, {describe_model(model)}",
-        loss=loss + f" of {target.name}" * bool(target.transform),
+        model=joined([kind, found.options.get("formula") or columns, describe_model(model)], ", "),
+        loss=_loss_name(model),
         target=target.column,
         classes=tuple(sorted(target.classes)) if target.kind == "label" else (),
         columns={
@@ -81,8 +92,19 @@ def record_of(found: Findings) -> LossRecord:
     )
 
 
+def _loss_name(model: ModelData) -> str:
+    family, target = model.family, model.target
+    loss = _DEVIANCES[family.task] if family.has_deviance else family.loss_name
+    if target.power:
+        loss = say("{loss} of power {power}", loss=loss, power=target.power)
+    if target.quantile:
+        loss = say("{loss} at {quantile}", loss=loss, quantile=target.quantile)
+    return say("{loss} of {target}", loss=loss, target=target.name) if target.transform else loss
+
+
 def write_record(record: LossRecord, path: Path) -> None:
-    path.write_bytes(msgspec.json.encode(record) + b"\n")
+    fields = structs.asdict(record) | {"wordings": wordings_of([record.model, record.loss])}
+    path.write_bytes(msgspec.json.encode(fields, enc_hook=str) + b"\n")
 
 
 def read_record(place: PathLike) -> LossRecord:
@@ -102,10 +124,11 @@ def read_record(place: PathLike) -> LossRecord:
                 given=given,
                 file_name=FILE_NAME,
             )
-        record = msgspec.json.decode(path.read_bytes(), type=LossRecord)
+        record = msgspec.json.decode(content := path.read_bytes(), type=LossRecord)
+        messages = messages_in(content)
     except OSError as error:
         raise InputError.saying(
-            "Cannot read {given}: {reason}.", given=given, reason=error.strerror or error
+            "Cannot read {given}: {reason}.", given=given, reason=reason_of(error)
         ) from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError.saying(
@@ -115,7 +138,8 @@ def read_record(place: PathLike) -> LossRecord:
         raise InputError.saying(
             "{path} is damaged, or from another version. Fit the model again.", path=path
         )
-    return record
+    model, loss = (messages.get(text, text) for text in (record.model, record.loss))
+    return structs.replace(record, model=model, loss=loss)
 
 
 def _is_whole(part: PartSums) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from foldwise.inference.importance import ranked
+from foldwise.messages import worded
 from foldwise.metrics.scores import scores_dict
 from foldwise.model.evaluator import effect_name
 from foldwise.workflow.findings import Findings, HeldOut
@@ -58,7 +59,7 @@ def as_dict(found: Findings) -> dict[str, Any]:
             for own in model.left_out
         ],
         "training_loss": found.training_loss,
-        "verdict": asdict(found.verdict),
+        "verdict": asdict(found.verdict) | {"message": worded(found.verdict.message)},
         "validation": found.validation and _held_out_dict(found, found.validation),
         "test": found.test and _held_out_dict(found, found.test),
         "coefficients": model.coefficients,
@@ -81,7 +82,7 @@ def as_dict(found: Findings) -> dict[str, Any]:
         },
         "solver": {"converged": True, **asdict(found.solver)},
         "notes": [
-            {"code": note.code, "columns": list(note.columns), "message": note.message}
+            {"code": note.code, "columns": list(note.columns), "message": worded(note.message)}
             for note in found.notes
         ],
     }

@@ -122,8 +122,7 @@ def conclude(
         *[_LOG_LINK] * bool(target.ceiling),
         *unfound_classes(target, final.trained, validation, test),
     )
-    solver = _convergence(final.trained, options, place.progress.passes)
-    diagnostics = None
+    passes, diagnostics = place.progress.passes, None
     if not options.no_report:
         row_sets.step(say("Measuring for the report"))
         diagnostics = diagnose(
@@ -183,7 +182,7 @@ def conclude(
         test=test,
         row_margins=row_margins,
         verdict=verdict,
-        solver=solver,
+        solver=_convergence(final.trained, options, model, passes),
         history=descent_history(final.design, final.trained),
         notes=notes,
         diagnostics=diagnostics,
@@ -240,7 +239,7 @@ def _left_out(model: Model, outcome: Outcome) -> dict[int, LeftOut]:
     return left_out
 
 
-def _convergence(final: Trained, options: Options, passes: int) -> Convergence:
+def _convergence(final: Trained, options: Options, model: Model, passes: int) -> Convergence:
     method = (
         say("Newton's method with Firth's penalty") if options.firth else say("Newton's method")
     )
@@ -248,6 +247,7 @@ def _convergence(final: Trained, options: Options, passes: int) -> Convergence:
         is_whole = options.solver == "gd"
         method = say("gradient descent") if is_whole else say("mini-batch gradient descent")
     elif final.problem.narrow and final.problem.family.is_quadratic:
-        method = say("exact least squares")
+        is_penalised = model.learned_penalties or model.shapes or model.chosen.alpha
+        method = say("penalised least squares") if is_penalised else say("exact least squares")
     solution = final.solution
     return Convergence(method, float(solution.violation[0]), int(solution.iterations[0]), passes)
