@@ -15,6 +15,7 @@ from samples import fit, fit_once
 from scipy import stats
 from scipy.optimize import linprog
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import mean_pinball_loss
 from statsmodels.datasets import anes96, engel, randhie
 from statsmodels.miscmodels.ordinal_model import OrderedModel
@@ -368,3 +369,13 @@ def test_the_estimators_are_the_same_models():
     upper = AdditiveRegressor(task="quantile", quantile=0.8).fit(x, data["size"])
     assert np.mean(data["size"].to_numpy() < upper.predict(x)) == approx(0.8, abs=0.03)
     assert upper.score(x, data["size"]) > 0.4
+
+
+def test_separated_ranks_are_told_and_have_no_standard_errors():
+    x, y = np.arange(30.0)[:, None], np.arange(30) // 10
+    with pytest.warns(ConvergenceWarning, match="separated"):
+        ranks = OrdinalClassifier().fit(x, y)
+    assert ranks.predict(x).tolist() == y.tolist()
+    assert ranks.model_.std_errors == {"x0": None}
+    with pytest.warns(ConvergenceWarning, match="separate"):
+        assert OrdinalClassifier().fit(x, y > 0).predict(x).tolist() == (y > 0).tolist()

@@ -96,3 +96,25 @@ def test_the_validation_gain():
         gain = fit(table, features="x", fold_column="part", alpha=0).validation.scores["gain"]
         hits.append(gain.lower <= np.mean(truths) <= gain.upper)
     assert_covers(hits)
+
+
+@pytest.mark.parametrize(
+    ("formula", "task"),
+    [("y ~ x + s(g)", None), ("y ~ x + (1 | g)", None), ("I(abs(y)) ~ x + (1 | g)", "negbin")],
+)
+def test_a_ridge_penalty_leaves_the_interval_alone_and_gives_no_p_value(formula, task):
+    data = draw("classical", np.random.default_rng(0))
+    free, shrunk = (
+        fit_once(data, None, formula=formula, task=task, alpha=alpha)
+        .model.coefficient_table()
+        .filter(term="x")
+        for alpha in (0, 1)
+    )
+    assert shrunk["lower", "upper"].row(0) == pytest.approx(free["lower", "upper"].row(0), abs=0.01)
+    assert shrunk["p_value"].item() is None
+
+
+def test_the_effects_that_a_search_chose_have_no_p_values():
+    found = fit(draw("classical", np.random.default_rng(0)), "y").to_dict()
+    assert found["std_errors"]["x"] > 0
+    assert set(found["p_values"].values()) == {None}

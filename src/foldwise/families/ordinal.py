@@ -58,6 +58,11 @@ class Ordinal(Categorical):
         reached += self.cutpoints[self._anchor] - reached[self._anchor]
         return replace(self, cutpoints=tuple(reached.tolist()))
 
+    @property
+    def is_stretched(self) -> bool:
+        """Whether a gap has grown to its limit, as it does where the classes are separated."""
+        return bool(self.own.max() > _LOG_GAPS[1] - 0.01)
+
     @cached_property
     def _anchor(self) -> int:
         return int(np.argmin(np.abs(self.cutpoints)))

@@ -14,7 +14,7 @@ from foldwise.engine.memory import NARROW
 from foldwise.families import Quantile
 from foldwise.fitting.fit import Effort
 from foldwise.fitting.trained import Additive
-from foldwise.terms.levels import Levels
+from foldwise.terms.levels import FixedEffect, Levels
 from foldwise.terms.smooth import Smooth
 from foldwise.terms.term import Term
 from foldwise.terms.words import Words
@@ -33,6 +33,9 @@ def lifted(model: Additive, straight: Collection[int]) -> Additive:
     noise = fit.dispersion / np.mean([own.border[0, 0] for own in fit.information])
     terms, bends = [spec.terms[0]], list[Term]()
     for term in spec.terms[1:]:
+        if isinstance(term, FixedEffect):  # a random intercept's prior is part of the model
+            terms.append(term)
+            continue
         variances = fit.dispersion / fit.ridge[spec.spans[term.key]]
         if term.kind in ("curve", "pair"):
             variances *= _ROUGHER

@@ -141,7 +141,7 @@ class Posterior:
     parameters: float  # their effective number
     ridge: Array  # for each, beside the summed loss
     by_entries: bool  # whether the rows are a long table's few nonzeros
-    has_priors: bool = field(default=True, kw_only=True)  # whose sizes were learned
+    has_shapes: bool = field(default=True, kw_only=True)  # whose smoothness was learned
     level_spread: Array | None = None  # the inverse information of each eliminated level
     level_prior: Array | float = 0.0  # their ridge, in whitened coordinates
     nested: float = 0.0  # of `parameters`, the random intercepts that lie within a cluster
@@ -163,7 +163,7 @@ def infer(
         trained = trained.with_family(family.expected)
     if smooth:
         found = _sampling_error(trained, smooth, sums, request)
-        if found.root is not None and smooth.has_priors:
+        if found.root is not None and (smooth.has_shapes or trained.candidate.alpha):
             found = _as_smooth(found, trained)
     else:
         found = _covariance(trained, sums, request)

@@ -1,12 +1,15 @@
 """Straight models of the families that learn values of their own."""
 
+import warnings
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from foldwise import api
 from foldwise.arguments import numbers
+from foldwise.keywords import with_keywords
 from foldwise.numerics.arrays import Array
 from foldwise.sklearn.base import parameters
 from foldwise.sklearn.response import Response
@@ -27,10 +30,14 @@ class _Straight(Tabular):
     def _options(
         self, columns: list[str], X: Any, y: Array, groups: Any
     ) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"alpha": numbers("alpha", [self.alpha])[0], "folds": 0}, {}
+        # Given no alpha, a fit has no penalty, or a mild one where the rows are separated.
+        return {"alpha": numbers("alpha", [self.alpha])[0] or None, "folds": 0}, {}
 
     def _store(self, result: api.Result, response: Response) -> None:
         super()._store(result, response)
+        for note in self.notes_:
+            if note.code == "separation" and not self.alpha:
+                warnings.warn(with_keywords(note.message), ConvergenceWarning, stacklevel=2)
         found = dict(result.model.coefficients)
         self.intercept_ = found.pop("Intercept", 0.0)
         self.terms_, self.coef_ = list(found), np.array([value or 0.0 for value in found.values()])
@@ -65,6 +72,11 @@ class OrdinalClassifier(TabularClassifier, _Straight):
     task = "ordinal"
     _: KW_ONLY
     order: Any = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         cutpoints = self._fit(X, y, sample_weight, None).model_.target.cutpoints

@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.design.design import Design
 from foldwise.engine.absorbing.counting import count_absorbed
 from foldwise.engine.absorbing.within import Within
+from foldwise.families.ordinal import Ordinal
 from foldwise.fitting.lifting import lifted
 from foldwise.fitting.marginal import with_marginal_residuals
 from foldwise.fitting.posterior import posterior
@@ -30,6 +31,10 @@ from foldwise.workflow.row_sets import RowSets
 from foldwise.workflow.search.outcome import Outcome
 
 _OF_LIKELIHOOD = ("log_likelihood", "aic", "bic")
+_SEPARATED_RANKS = say(
+    "The classes are separated, so no finite fit exists, and the coefficients' size says little. "
+    "Give a penalty with --alpha."
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
             refit, uncertainty = without_ridge(trained, uncertainty, request)
             unshrunk = (refit, ()) if refit else None
     else:
-        is_shrunk = outcome.searched or (additive.family.is_learned and straight.candidate.alpha)
+        is_shrunk = outcome.searched or straight.candidate.alpha
         if is_shrunk:
             stay = (
                 outcome.searched.wishes.straight if outcome.searched else range(len(design.numbers))
@@ -76,6 +81,13 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
         if design.fits_absorbed and not separation_by_level(rows, row_sets.prepared.outcome):
             notes += separation_notes(free)
         notes += disproportion_notes(additive)
+        if not is_shrunk and _has_separated_ranks(additive):
+            notes.append(Note("separation", _SEPARATED_RANKS))
+            had = saved.uncertainty
+            unknown = Uncertainty(
+                "none", _SEPARATED_RANKS, had.parameters, statistics=had.statistics
+            )
+            saved = saved_form(free, free.tables(), unknown)
         if is_shrunk:
             unshrunk, tables = (trained, saved.shapes), additive.tables()
             trained = additive.trained(tables, additive.training_loss())
@@ -120,6 +132,14 @@ def final_fit(row_sets: RowSets, straight: Trained, outcome: Outcome) -> FinalFi
     )
 
 
+def _has_separated_ranks(model: Additive) -> bool:
+    """The straight fits hold the cutpoints still, so they cannot see this separation."""
+    if not isinstance(family := model.fit.family, Ordinal):
+        return False
+    # A total loss below log 2 leaves every row over half its own class's chance.
+    return family.is_stretched or model.training_loss() * model.train.weight < np.log(2)
+
+
 def _request(row_sets: RowSets, straight: Trained) -> tuple[Request, list[Note]]:
     options, problem, clusters = row_sets.options, straight.problem, row_sets.plan.cluster_count
     request = Request(
@@ -150,7 +170,7 @@ def _with_uncertainty(model: Additive, request: Request, *, grouped: bool) -> tu
     if known := posterior(model.fit, grouped=grouped):
         if model.catalogue.design.random and request.errors in ("cluster", "few clusters"):
             known = with_marginal_residuals(known, model.fit, request.numberings)
-        known = replace(known, has_priors=bool(np.isnan(model.fit.spec.stated_ridge).any()))
+        known = replace(known, has_shapes=bool(model.fit.spec.smooth))
         found = infer(trained, loss, request, known)
     else:
         why = say("A model with so many terms and classes gives no standard errors.")
