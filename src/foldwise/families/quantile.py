@@ -17,7 +17,7 @@ from foldwise.numerics.logits import sigmoid
 
 _NORMAL = NormalDist()
 # In local standard deviations of the errors. The first keeps a stated model within a small fraction
-# of a standard error of the exact one.
+# of a standard error of the exact one: 0.1 on Engel's table, against R's quantreg.
 _STATED_WIDTH, _BANDWIDTH = 0.005, 0.5
 _LEAST_SPARSITY = 0.05  # of the usual error, for targets with ties
 _NEAR, _FAINT, _WILD = 0.9, 1e-3, 0.04

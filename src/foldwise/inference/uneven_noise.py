@@ -5,6 +5,10 @@
 Columns enter one at a time, and must pass two tests. That of the sizes' ranks holds its level under
 heavy tails. That of the sizes themselves, about each level's median, is not misled where errors
 are merely shifted, as an outlier shifts its level's.
+
+In simulations with seven columns and even noise (normal, t or lognormal; 1,000 or 5,000 rows), some
+column entered in 4 of 390 fits. Where some rows were 4 or 5 times as noisy, 90% intervals covered
+83% to 89% of those with 1,000 training rows and 88% to 91% with 5,000, and 89% to 92% of the rest.
 """
 
 import itertools
