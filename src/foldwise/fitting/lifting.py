@@ -43,8 +43,9 @@ def lifted(model: Additive, straight: Collection[int]) -> Additive:
             variances[first] = np.maximum(variances[first], _UNNOTICED * noise)
         elif isinstance(term, Words):
             pass  # with more words than rows, they would leave nothing for the others to explain
-        elif spec.family.is_quadratic or not isinstance(term, Levels):
+        elif spec.family.is_quadratic or catalogue.is_stated or not isinstance(term, Levels):
             # Through a link, a free effect for each small level would bias all the others.
+            # A stated model frees them all the same, as it does the levels of a short label.
             weak = (
                 _WEAK
                 if fit.rows.table.dense_type is not np.float32
