@@ -160,6 +160,17 @@ def test_dates_stored_as_text(database):
     assert_agrees(database, model_of_time(), pl.DataFrame({"when": cells}))
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Etc/GMT-9"])
+def test_a_time_with_no_offset_is_on_the_clock_of_the_model(database, zone):
+    when = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 1, 5), "1h", eager=True)
+    table = pl.DataFrame({"when": when.dt.replace_time_zone(zone), "y": when.dt.hour()})
+    model = fit(table, formula="y ~ hour(when)")
+    local = ["2024-07-14 12:00", "2024-01-14T23:30:00", "2024-03-14", None]
+    assert model.predict({"when": local[:3]}).round().tolist() == [12, 23, 0]
+    for cells in local, [datetime(2024, 7, 14, 12)], ["2024-07-14 12:00", "2024-07-14T12:00:00Z"]:
+        assert_agrees(database, model, pl.DataFrame({"when": cells}))
+
+
 def test_more_terms_than_an_expression_may_be_deep(engine):
     rng = np.random.default_rng(0)
     rows = pl.DataFrame(rng.normal(size=(20, 260)))

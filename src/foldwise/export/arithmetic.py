@@ -12,7 +12,6 @@ from foldwise.columns.derived.operations import cell_input
 from foldwise.columns.inputs import Input, LabelInput, NumberInput
 from foldwise.columns.transforms import TRANSFORMS
 from foldwise.export.derived_values import as_input, cells_of, compute_expressions
-from foldwise.export.local_clocks import on_local_clock
 from foldwise.export.shape_lookups import ShapeLookups
 from foldwise.model.evaluator import (
     Evaluator,
@@ -126,22 +125,12 @@ class Arithmetic(Generic[V]):
             for entry in inputs
         ]
 
-    def _clock(self, entry: Input) -> Notation | None:
-        """Of times that the model does not take in UTC."""
-        clock = self.model.notations.get(entry.column)
-        return clock if clock and clock.local and clock.is_zoned else None
-
     def _read(self, inputs: list[Input]) -> tuple[list[V], list[V]]:
         """Whether each cell is flawed, and its number or the position of its level."""
         widened = list(map(self._with_codes, inputs))
         values = self.backend.read(replace(self.model, inputs=tuple(widened)))
         if widened != inputs or any(map(self._missing_codes, inputs)):
             values = self.backend.step("known", list(map(self._decoded, inputs, values)))
-        if clocks := {at: own for at, entry in enumerate(inputs) if (own := self._clock(entry))}:
-            values = self.backend.step("utc", values)
-            for at, clock in clocks.items():
-                values[at] = on_local_clock(self.backend, values[at], inputs[at].column, clock)
-            values = self.backend.step("local", values)
         flaws = []
         for entry, x in zip(inputs, values, strict=True):
             if isinstance(entry, NumberInput):

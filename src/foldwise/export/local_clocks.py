@@ -5,17 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from foldwise.columns.inputs import Input, NumberInput
 from foldwise.errors import InputError
+from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
 from foldwise.numerics.ops import Ops, V, line
-from foldwise.reading.table import Notation
 
 _DAY = 86_400_000  # in milliseconds
 _DAYS = np.arange(-25_567, 47_482)  # from 1900 to 2099
 _NO_DATE = 1e9  # an unreadable cell is a huge number, which must stay as it is
 
 
-def on_local_clock(ops: Ops[V], days: V, name: str, clock: Notation) -> V:
+def has_local_clock(model: ModelData, entry: Input) -> bool:
+    """Whether these are times that the model does not take in UTC."""
+    clock = model.notations.get(entry.column)
+    return bool(isinstance(entry, NumberInput) and clock and clock.local and clock.is_zoned)
+
+
+def on_local_clock(ops: Ops[V], days: V, model: ModelData, name: str) -> V:
+    clock = model.notations[name]
     if clock.zone:
         changes, offsets = _changes(clock.zone)
     elif len(clock.offsets) == 1:

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.errors import InputError
 from foldwise.export.arithmetic import Arithmetic
+from foldwise.export.local_clocks import has_local_clock, on_local_clock
 from foldwise.export.onnx_labels import exact_patterns, key_patterns, missing_pattern
 from foldwise.export.spellings import NUMERAL, Spellings
 from foldwise.model.evaluator import source_kinds
@@ -140,7 +141,8 @@ class _Graph:
         """A column of labels comes as text, though an expression may need its numbers."""
         cells = self.inputs[entry.column]
         if entry.column not in self._labels:
-            return cells
+            is_moved = has_local_clock(model, entry)
+            return on_local_clock(self, cells, model, entry.column) if is_moved else cells
         if entry.is_date:
             raise InputError.saying(
                 "The model uses '{column}' both as labels and as dates, and ONNX cannot read a "

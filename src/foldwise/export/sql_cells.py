@@ -26,6 +26,7 @@ from foldwise.reading.table import Notation
 _UNREADABLE = 1.5 * LARGEST
 # After training with a decimal comma, the point in the text 250.000 may set off thousands.
 _GROUPED = "x LIKE '%.___' AND NOT x LIKE '0.%' AND NOT x LIKE '-0.%'"
+_HAS_OFFSET = " OR ".join(f"SUBSTR(x, 11) LIKE '%{sign}%'" for sign in ("+", "-", "Z", "UTC"))
 # The words that databases load into a BOOLEAN column, which then forgets them.
 _YES_AND_NO = [("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("on", "off"), ("1", "0")]
 
@@ -51,6 +52,14 @@ def read_number(cell: Node, entry: NumberInput, model: ModelData, dialect: Diale
             branches.append((grouped, unreadable))
     branches.append((fill(readable, cell, dialect), call("COALESCE", value, unreadable)))
     return case(branches, unreadable)
+
+
+def has_offset(cell: Node, dialect: Dialect) -> Node:
+    """Whether a time says how it stands to UTC."""
+    written = fill(_HAS_OFFSET, call("UPPER", fill(dialect.text, cell, dialect)), dialect)
+    if not dialect.is_instant:
+        return written
+    return exp.Or(this=written, expression=fill(dialect.is_instant, cell, dialect))
 
 
 class LabelReader:

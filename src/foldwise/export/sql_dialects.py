@@ -25,6 +25,7 @@ class Dialect:
     compose: str = ""
     exact_text: str = ""  # the query's own text, so that it equals no other spelling
     is_number: str = ""  # a quick test that spares a number the comparison with words
+    is_instant: str = ""  # whether the cell's type has a zone that its text leaves out
     is_text: str = "TRUE"  # of a cell that `is_number` has not taken
     # translate: by a list of letters, whatever the locale. ascii: LOWER knows only A to Z.
     lower_case: Literal["translate", "ascii", "unicode"] = "translate"
@@ -178,6 +179,7 @@ _ALL = [
         is_numeral=f"CAST(x AS STRING) RLIKE '{NUMERAL}'",
         is_number="TYPEOF(x) = 'boolean'",
         is_text="TYPEOF(x) RLIKE 'string|char'",
+        is_instant="TYPEOF(x) = 'timestamp'",
         is_moment=f"CAST(x AS STRING) RLIKE '{_MOMENT}'",
         microseconds="UNIX_MICROS(CAST(x AS TIMESTAMP))",
         trim="TRIM(spaces FROM x)",

@@ -10,13 +10,14 @@ from sqlglot import exp
 
 from foldwise.columns.inputs import LabelInput, NumberInput
 from foldwise.errors import InputError
+from foldwise.export.local_clocks import has_local_clock, on_local_clock
 from foldwise.export.spellings import Spellings
-from foldwise.export.sql_cells import LabelReader, read_number
+from foldwise.export.sql_cells import LabelReader, has_offset, read_number
 from foldwise.export.sql_dialects import Dialect
 from foldwise.export.sql_syntax import Node, call, case, divide, double, integer, name, string
 from foldwise.model.schema import ModelData
 from foldwise.numerics.arrays import Array
-from foldwise.numerics.ops import Function, Operator
+from foldwise.numerics.ops import Function, Operator, indicator
 
 _OPERATORS: dict[Operator, type[Node]] = {
     "+": exp.Add,
@@ -127,12 +128,27 @@ class Query:
                 values.append(labels[position].text(cell))
             elif isinstance(entry, NumberInput):
                 values.append(read_number(cell, entry, model, self.dialect))
+        if local := [at for at, own in enumerate(model.inputs) if has_local_clock(model, own)]:
+            values = self._on_local_clocks(model, values, local)
         if values:
             values = self.step("cell", values)
         if labels:
             keys = [labels[i].key(v) if i in labels else v for i, v in enumerate(values)]
             values = self.step("key", keys)
         return [labels[i].position(v) if i in labels else v for i, v in enumerate(values)]
+
+    def _on_local_clocks(
+        self, model: ModelData, values: list[Node], local: Sequence[int]
+    ) -> list[Node]:
+        """A time with no offset is on the model's clock already, as it is for `predict`."""
+        columns = [model.inputs[at].column for at in local]
+        flags = [has_offset(_column(SOURCE, column), self.dialect) for column in columns]
+        read = self.step("utc", [*values, *(indicator(self, flag) for flag in flags)])
+        values, flags = read[: len(values)], read[len(values) :]
+        for at, column, flag in zip(local, columns, flags, strict=True):
+            moved = on_local_clock(self, values[at], model, column)
+            values[at] = self.where(self.operate(flag, ">", 0), moved, values[at])
+        return values
 
     def _node(self, value: Node | float) -> Node:
         return double(value, self.dialect) if isinstance(value, int | float) else value
