@@ -97,3 +97,14 @@ def test_a_trend_carries_on_only_if_the_folds_bear_it_out(stops, right):
     y = 20 + 0.02 * np.minimum(t, stops) + 0.3 * np.random.default_rng(1).normal(size=1000)
     model = foldwise.fit({"t": t, "y": y}, "y", time="t").model
     assert model.predict({"t": [1200.0]})[0] == approx(right, abs=0.4)
+
+
+def test_the_losses_of_small_models_leave_out_the_calendar_that_a_forecast_keeps():
+    day = pd.date_range("2020-01-01", periods=900)
+    noise = 0.3 * np.random.default_rng(0).normal(size=900)
+    data = pd.DataFrame(
+        {"day": day, "y": 2 * (day.day_of_week > 4) + 1.5 * (day.day >= 25) + noise}
+    )
+    one, two, *_ = foldwise.fit(data, "y", time="day", no_report=True).to_dict()["sizes"]
+    assert one["loss"] == approx(0.09 + np.var(1.5 * (day.day >= 25)), rel=0.2)
+    assert two["loss"] < one["loss"] / 2

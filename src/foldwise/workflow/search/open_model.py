@@ -64,7 +64,8 @@ class OpenSearch:
         paths, by_size = zip(
             *splits.each(lambda at: self._path(splits.every[at], fits[at])), strict=True
         )
-        sizes, steady = pooled_losses(by_size[: len(splits.folds)], splits.weights)
+        fewest = [path.fewest for path in paths[: len(splits.folds)]]
+        sizes, steady = pooled_losses(by_size[: len(fewest)], fewest, splits.weights)
         size = max(len(path.order) for path in paths)
         if most != "all":  # a column in focus is adjusted for all that predicts the target
             most = most or (size if self.wishes.focus else None)

@@ -59,44 +59,48 @@ def path_of(fit: Fit, kept: Collection[Effect], handicaps: Mapping[Effect, float
     effects, dropping = effects_of(fit), Dropping(fit)
     needed = Counter[Effect]((i,) for effect in effects if effect[1:] for i in effect)
 
-    def entry(effect: Effect) -> tuple[float, Effect]:
-        return dropping.gain(effects[effect]) - handicaps.get(effect, 0), effect
+    def entry(effect: Effect) -> tuple[bool, float, Effect]:
+        return effect in kept, dropping.gain(effects[effect]) - handicaps.get(effect, 0), effect
 
-    queue = [entry(effect) for effect in effects if effect not in kept and not needed[effect]]
+    queue = [entry(effect) for effect in effects if not needed[effect]]
     heapq.heapify(queue)
-    models, evidence = [fit.b], dict[Effect, float]()
+    models, evidence, fewest = [fit.b], dict[Effect, float](), min(len(effects), 1)
     while queue and len(evidence) < len(effects) - 1:
         # Evidence seldom falls when another effect goes, so only the weakest is measured again.
-        gain, effect = entry(heapq.heappop(queue)[1])
-        if queue and gain > queue[0][0]:
-            heapq.heappush(queue, (gain, effect))
+        is_kept, gain, effect = weakest = entry(heapq.heappop(queue)[2])
+        if queue and weakest[:2] > queue[0][:2]:
+            heapq.heappush(queue, weakest)
             continue
+        if is_kept:  # the path goes on only to tell the losses of smaller models
+            fewest = max(fewest, len(effects) - len(evidence))
         dropping.drop(effects[effect])
         models.append(dropping.b)
         evidence[effect] = gain
         for column in [(i,) for i in effect] if effect[1:] else ():
             needed[column] -= 1
-            if not needed[column] and column not in kept:
+            if not needed[column]:
                 heapq.heappush(queue, entry(column))
     rest = [effect for effect in effects if effect not in evidence]
-    models += [models[-1]] * (len(rest) - 1)
-    return Path(fit, [*rest, *reversed(evidence)], evidence, models[::-1], len(rest))
+    return Path(fit, [*rest, *reversed(evidence)], evidence, models[::-1], fewest)
 
 
-def pooled_losses(by_fold: Sequence[Array], weights: Sequence[float]) -> tuple[Array, Array]:
-    """For each size; and the same without the spikes of single folds, to choose by.
+def pooled_losses(
+    by_fold: Sequence[Array], fewest: Sequence[int], weights: Sequence[float]
+) -> tuple[Array, Array]:
+    """For each size; and to choose by, with the `fewest` kept and no spikes of single folds.
 
     One held-out row far beyond the others can ruin a fold at every size that has its column. A fold
     that has fewer effects counts with all that it has.
     """
     most = max(map(len, by_fold))
     losses = np.array([np.pad(own, (0, most - len(own)), "edge") for own in by_fold])
+    pooled = np.average(losses, axis=0, weights=weights)
+    losses = np.take_along_axis(losses, np.maximum(np.arange(most), np.c_[fewest] - 1), axis=1)
     rises = np.diff(losses, prepend=losses[:, :1])
     usual = np.maximum(np.sort(rises, axis=0)[-2:][0], _SPIKE * losses.min(axis=1, keepdims=True))
     spikes = np.maximum.accumulate(np.maximum(rises - usual, 0), axis=1)
     spikes = np.minimum(spikes, losses - np.minimum.accumulate(losses, axis=1))  # it may pass
-    pooled, steady = np.average([losses, losses - spikes], axis=1, weights=weights)
-    return pooled, steady
+    return pooled, np.average(losses - spikes, axis=0, weights=weights)
 
 
 def choose_size(losses: Array, baseline: float, rows: float, most: int | None) -> int:
