@@ -182,7 +182,8 @@ def wilson(share: float, trials: float, critical: float) -> tuple[float, float]:
     pull = critical**2 / trials
     reach = np.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
     low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
-    return max(0.0, float(low)), min(1.0, float(high))
+    # Rounding must not leave a share of 0 or 1 outside its own interval.
+    return float(np.clip(low, 0, max(share, 0))), float(np.clip(high, min(share, 1), 1))
 
 
 def _interval(
