@@ -29,7 +29,10 @@ def feature_notes(
     used = dict.fromkeys([*(n.column for n in numbers), *(x.column for x in labels)])
     if missing := {name: profile.missing[name] for name in used if profile.missing[name]}:
         notes.append(_missing_note(missing, profile))
-    notes += _leak_notes(profile, target, list(used), sizes, classes=classes)
+    # A smooth series is all but determined by its date, which is always known.
+    dates = set() if classes else {n.column for n in numbers if n.is_date}
+    suspects = [name for name in used if name not in dates]
+    notes += _leak_notes(profile, target, suspects, sizes, classes=classes)
     for label in labels:
         name, count = label.column, len(label.levels)
         if merged := profile.labels[name].levels()[1]:
