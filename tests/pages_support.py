@@ -24,5 +24,9 @@ def words(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 
+def first_page(page):
+    return words(page[page.index('<div id="summary">') : page.index("<nav>")])
+
+
 def code_blocks(page):
     return [html.unescape(block) for block in re.findall(r"<pre>(.*?)</pre>", page, re.DOTALL)]

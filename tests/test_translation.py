@@ -118,13 +118,7 @@ def fitted(task):
 def test_a_fit_is_told_in_the_readers_language(task, pseudo, extracted):
     found = fitted(task)
     model = found.model
-    # Effects are not yet told in messages, and code is the same in every language.
-    page = re.sub(
-        r'(?s)<section id="effects">.*?</section>|<pre>.*?</pre>|<div class="card half answers">'
-        r"(.*?)</p>.*?</div>",
-        r"\1",
-        report_html(found),
-    )
+    page = re.sub(r"(?s)<pre>.*?</pre>", "", report_html(found))  # code has no language
     screens = as_text(fit_screen(found)), as_text(model_screen(model))
     tables = to_markdown(model, "journal").replace("&emsp;", ""), to_csv(model, "journal")
     codes = [task, "shapes none", found.data.fingerprint, *(note.code for note in found.notes)]

@@ -15,10 +15,15 @@ from samples import fit
 import foldwise
 from foldwise.notes import Note
 from foldwise.report import report_html
+from foldwise.report.summary import cautions as listing
 from foldwise.report.summary import note_sentences as decisions
-from foldwise.report.summary.cautions import cautions
+from foldwise.report.summary.check import Check
 
 LAST = "The model shows patterns, not causes, and holds only for rows like the ones it saw."
+
+
+def cautions(result):
+    return iter([*listing.cautions(Check(result)), listing.ALWAYS])
 
 
 @cache

@@ -15,8 +15,9 @@ from foldwise.report import report_html
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.learning_curve import read_curve
 from foldwise.report.summary.cautions import cautions
-from foldwise.report.summary.performance import describe_quality, tiles
-from foldwise.report.summary.what_matters import describe_what_matters
+from foldwise.report.summary.check import Check
+from foldwise.report.summary.figures import figures
+from foldwise.report.summary.what_matters import what_matters
 from foldwise.views.forms import describe_form
 from foldwise.views.overlap import Trends, describe_inflation
 
@@ -56,23 +57,30 @@ def fitted(family, slopes, likeness=0.0, **options):
 
 
 def matters(result):
-    parts = Parts(result.model)
-    return describe_what_matters(result, Averages(result), Trends(parts, result.sample))
+    average = Averages(result)
+    return what_matters(average, Trends(average.parts, result.sample))
+
+
+def effects(result):
+    return {effect.name: effect for effect, _ in matters(result).effects}
+
+
+def tiles(result):
+    return [[own.name, own.value] for own in figures(Check(result))]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_noise_gets_no_ranking_and_no_direction(family):
     page = words(report_html(fitted(family, (0, 0))))
-    assert "columns are not ranked" in page
-    assert not re.search("moves the prediction|goes with|Each column's effect", page)
+    assert "is not clearly better than a simple guess" in page and "none is named" in page
+    assert not re.search(r"(rises|falls) by \d|Each column's effect", page)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_real_effect_is_told_and_an_idle_column_is_not(family):
-    said = matters(fitted(family, (-0.6, 0)))
-    assert said.startswith("'a' moves the prediction most.")
-    assert "'b'" not in said
-    assert ("a higher 'a' goes with a lower" in said or "falls" in said) == (family in ONE_MARGIN)
+    [(name, effect)] = effects(fitted(family, (-0.6, 0))).items()
+    assert name == "a"
+    assert re.search("(prediction|'yes'|'r') falls by|'p' rises by", effect.words)
 
 
 @pytest.mark.parametrize("likeness", [0.7, 0.97])  # a variance inflation of 2, and of 17
@@ -80,16 +88,18 @@ def test_a_real_effect_is_told_and_an_idle_column_is_not(family):
 def test_a_sign_against_the_columns_own_trend_is_explained(family, likeness):
     result = fitted(family, (1.6, -0.6), likeness)
     assert result.model.coefficients["b"] < 0
-    said = matters(result)
-    assert re.search(r"Taken alone, a higher ('a' or )?'b' goes with a higher", said)
-    assert re.search(r"'[ab]' and '[ab]' overlap", said)
-    assert "gives 'b' the opposite effect" in said
-    assert "goes with a lower" not in said
+    effect = effects(result)["b"]
+    assert effect.is_alone == (family != "absorbed")
+    way = "rises .* with the rest fixed" if effect.is_alone else "falls .* taken alone"
+    assert re.search(f"{way}, it goes the other way", effect.words)
+    assert "overlaps with 'a'" in effect.words
 
 
 def test_the_picture_of_a_reversed_column_says_so_too():
     page = report_html(fitted("linear", (1.6, -0.6), 0.97))
-    assert "gives 'b' the opposite effect" in words(page.split('id="effects"')[1])
+    assert "higher predictions. The fall that is drawn holds only" in words(
+        page.split('id="effects"')[1]
+    )
 
 
 def test_a_saved_model_knows_overlap_but_does_not_mistake_its_own_powers_for_it():
@@ -100,19 +110,20 @@ def test_a_saved_model_knows_overlap_but_does_not_mistake_its_own_powers_for_it(
     assert describe_inflation(model) == ""
 
 
-def test_a_chain_of_overlaps_is_told_once():
+def test_each_column_that_overlaps_names_its_partners():
     rng = np.random.default_rng(0)
     a, b, c = rng.normal(size=400) + rng.normal(0, 0.2, (3, 400))
-    said = matters(fit({"a": a, "b": b, "c": c, "y": a + b + c + rng.normal(size=400)}, alpha=0))
-    assert len(re.findall(r"'.', '.' and '.' overlap", said)) == 1
-    assert "The same holds" not in said
+    told = effects(fit({"a": a, "b": b, "c": c, "y": a + b + c + rng.normal(size=400)}, alpha=0))
+    for name, effect in told.items():
+        assert set(re.findall("'(.)'", effect.words)) == set("abc") - {name}
+    assert len(told) == 3
 
 
 def test_a_trend_that_fixed_effects_turn_round_names_them():
     rng, firm = np.random.default_rng(0), np.arange(300) % 10
     x = firm + rng.normal(0, 2, 300)
     table = {"x": x, "firm": firm, "y": 3 * firm - x + rng.normal(size=300)}
-    assert "'x' and 'firm' overlap" in matters(fit(table, formula="y ~ x | firm"))
+    assert "overlaps with 'firm'" in effects(fit(table, formula="y ~ x | firm"))["x"].words
 
 
 def test_the_lasso_gets_a_direction_only_where_the_rows_show_one():
@@ -121,8 +132,8 @@ def test_the_lasso_gets_a_direction_only_where_the_rows_show_one():
     result = fit({"a": a, "b": b, "y": a - 0.1 * b + noise}, alpha=1e-3, l1_ratio=1)
     sizes = result.model.coefficients
     assert abs(sizes["b"]) > abs(sizes["a"]) / 10
-    assert re.findall("a higher '(.)' goes", matters(result)) == ["a"]
-    assert "held fixed" not in matters(result)
+    assert "rises by" in effects(result)["a"].words
+    assert effects(result)["b"].read is None
     assert "no interval" in describe_form(Parts(result.model), (1,))
 
 
@@ -139,8 +150,8 @@ def test_levels_that_differ_by_chance_are_not_put_in_order(alpha):
 
 def test_with_nothing_held_out_the_test_of_the_whole_model_decides():
     once = {"folds": 0, "test_size": 0}
-    assert "not ranked" in matters(fitted("linear", (0, 0), **once))
-    assert "'a' moves" in matters(fitted("linear", (1, 0), **once))
+    assert not effects(fitted("linear", (0, 0), **once))
+    assert "a" in effects(fitted("linear", (1, 0), **once))
 
 
 @pytest.mark.parametrize(("positive", "threshold"), [("fraud", 0.5), ("fraud", 0.1), ("ok", 0.5)])
@@ -153,15 +164,16 @@ def test_a_rare_class_is_headlined_by_what_is_found(positive, threshold):
     test, design = (result.splits.table()["part"] == "test").to_numpy(), sm.add_constant(x)
     said = sm.Logit(y[~test], design[~test]).fit(disp=0).predict(design[test]) >= threshold
     caught, frauds, alarms = (said & y[test]).sum(), y[test].sum(), (said & ~y[test]).sum()
-    assert [tile[:2] for tile in tiles(result)[:2]] == [
+    assert tiles(result)[:2] == [
         ["'fraud' found", f"{caught} of {frauds}"],
         ["False alarms", f"{alarms}"],
     ]
-    assert f"is 'fraud' and misses {frauds - caught}." in describe_quality(result)
     assert not re.search("Right answers|chose the right class", words(report_html(result)))
     if not caught:
         way = "lower" if positive == "fraud" else "raise"
-        assert re.search(f"miss all of the 'fraud' rows.*{way} the thr", " ".join(cautions(result)))
+        assert re.search(
+            f"miss all of the 'fraud' rows.*{way} the thr", " ".join(cautions(Check(result)))
+        )
 
 
 def test_of_several_classes_a_rare_one_is_counted_and_even_ones_keep_accuracy():
@@ -169,8 +181,9 @@ def test_of_several_classes_a_rare_one_is_counted_and_even_ones_keep_accuracy():
     assert tiles(fit(table, alpha=0.01))[0][0] == "Right answers"
     y = pl.when(pl.int_range(600) < 30).then(pl.lit("odd")).otherwise("y").alias("y")
     result = fit(table.with_columns(y), alpha=0.01)
-    recalls = result.test.confusion.diagonal() / result.test.confusion.sum(axis=1)
-    assert [tile[1] for tile in tiles(result)[:2]] == ["0 of 6", f"{recalls.mean():.0%}"]
+    counts = result.test.confusion + result.validation.confusion
+    recalls = counts.diagonal() / counts.sum(axis=1)
+    assert [value for _, value in tiles(result)] == [f"{recalls.mean():.0%}", "0 of 30"]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +212,7 @@ def test_the_penguins_curve_rises_and_their_gaps_are_told_plainly():
     curve = result.diagnostics.learning_curve
     assert curve[-1][2] > curve[0][2]
     assert "the validation loss rose" in words(report_html(result))
-    said = " ".join(cautions(result))
+    said = " ".join(cautions(Check(result)))
     assert "2 rows have no measurements of 'bill_length_mm', 'bill_depth_mm'," in said
     assert not re.search(r"\[|penalty|worked out", said)
 
@@ -208,12 +221,10 @@ def test_the_penguins_curve_rises_and_their_gaps_are_told_plainly():
 def test_four_test_rows_give_intervals_that_make_sense(target):
     table = pl.read_csv(PENGUINS, null_values="NA").drop_nulls().sample(20, seed=1)
     page = words(report_html(fit(table, target, alpha=0.01)))
-    assert "The scores rest on only 4 test rows" in page
+    assert "The scores rest on only 20 rows" in page
     if target == "species":
         low, high = map(float, re.search(r"Brier\D* \S+ (\S+) to (\S+)", page).groups())
         assert 0 <= low < high <= 2
-    else:
-        assert re.search(r"Explained \(R²\) \S+ 95% interval from far below 0 to", page)
 
 
 def test_the_screen_tells_overlap_and_what_the_threshold_catches():

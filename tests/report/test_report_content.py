@@ -33,11 +33,11 @@ def says(data, **options):
         ({**MASS, "alpha": 0}, ["species[Adelie]", "The most influential rows"]),
         ({**MASS, "degree": [1, 2]}, ["Loss against the degree", "underfits"]),
         ({**MASS, "folds": "loo", "test_size": 0}, ["342 validation rows", "middle half"]),
-        ({**MASS, "folds": 0, "test_size": 0}, ["no held-out rows were scored", "was skipped"]),
-        ({**MASS, "no_report": True, "test_size": 0}, ["On 342 validation rows"]),
+        ({**MASS, "folds": 0, "test_size": 0}, ["has not been checked", "was skipped"]),
+        ({**MASS, "no_report": True, "test_size": 0}, ["checked on 342 rows"]),
         ({**MASS, "group": "year", "folds": 2}, ["always stayed together", "no learning curve"]),
         ({**MASS, "repeats": 2, "solver": "gd", "alpha": 0.1}, ["2 times over", "The descent"]),
-        ({**MASS, "alpha": 1e6, "l1_ratio": 1}, ["No column moves", "no better than"]),
+        ({**MASS, "alpha": 1e6, "l1_ratio": 1}, ["No column moves", "not clearly better"]),
         ({"formula": "body_mass_g ~ 1"}, ["from 0 columns"]),
         (
             {"formula": "log(body_mass_g) ~ ns(bill_length_mm, 3) + species * bill_depth_mm"},
@@ -51,18 +51,18 @@ def test_every_kind_of_fit_has_a_sensible_report(options, phrases):
     assert [phrase for phrase in phrases if phrase not in text] == []
 
 
-def test_the_summary_gives_the_test_error_and_the_directions():
-    table = noisy(500)
+def test_the_summary_gives_the_test_error_and_the_effects():
+    table = noisy(1000)
     result = foldwise.fit(table, "y", alpha=0)
     tested = (result.splits.table()["part"] == "test").to_numpy()
-    x, y = np.c_[np.ones(500), table.drop("y").to_numpy()], table["y"].to_numpy()
+    x, y = np.c_[np.ones(1000), table.drop("y").to_numpy()], table["y"].to_numpy()
     errors = y[tested] - x[tested] @ np.linalg.lstsq(x[~tested], y[~tested])[0]
     page = report_html(result)
-    assert f"(RMSE), they were off by {np.sqrt(np.mean(errors**2)):.3g} (95% interval" in words(
-        page
-    )
-    assert "'x0' moves the prediction most. Next comes 'x1'." in words(page)
-    assert "a higher 'x1' goes with a lower 'y'" in words(page)
+    assert f"Average miss {np.abs(errors).mean():.3g} A simple guess" in words(page)
+    told = re.findall(r"(x\d) As it goes from (\S+) to (\S+), .*? (\w+) by (\S+)\. ", words(page))
+    assert [(own[0], own[3]) for own in told] == [("x0", "rises"), ("x1", "falls")]
+    for (_, start, end, _, gap), slope in zip(told, (2, 1), strict=True):
+        assert float(gap) == pytest.approx(slope * (float(end) - float(start)), rel=0.1)
     assert result.data.fingerprint in page
     assert '<meta name="generator" content="foldwise ' in page[:500]
 
@@ -112,6 +112,18 @@ def test_the_command_and_the_call_repeat_the_fit(tmp_path, monkeypatch):
     subprocess.run([sys.executable, "again.py"], check=True)
     for saved in ("shell", "python.json"):
         assert foldwise.load(saved).coefficients == pytest.approx(first.model.coefficients)
+
+
+@pytest.mark.parametrize("data", ["parts/*.parquet", "parts"])
+def test_the_command_of_many_files_works_from_the_folder_that_it_names(data, tmp_path, monkeypatch):
+    (tmp_path / "parts").mkdir()
+    for seed in range(2):
+        noisy(30, seed=seed).write_parquet(tmp_path / "parts" / f"{seed}.parquet")
+    page = report_html(foldwise.fit(tmp_path / data, "y", alpha=0))
+    name = re.search("from the folder that holds '(.*?)'", words(page))[1]
+    monkeypatch.chdir(next(tmp_path.rglob(name)).parent)
+    ran = CliRunner().invoke(app, [*shlex.split(code_blocks(page)[0])[1:], "--no-report"])
+    assert ran.exit_code == 0, ran.output
 
 
 def test_what_no_flag_can_spell_is_given_in_python_alone(tmp_path):

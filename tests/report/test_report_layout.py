@@ -1,11 +1,13 @@
 """What a reader sees on a phone and on paper, as a browser lays it out."""
 
+import re
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
 from chromium import OVERFLOW
+from pages_support import words
 
 import foldwise
 from foldwise.report import report_html
@@ -54,7 +56,7 @@ def report(kind):
 def test_no_table_is_cut_and_no_word_is_broken_at_any_width(visit, kind):
     page = visit(report(kind))
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    for width in (360, PHONE, 520, 780, 1100):
+    for width in (320, 360, PHONE, 520, 780, 1100):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(CUT_TABLES) == [], width
         assert page.evaluate(BROKEN_WORDS) == [], width
@@ -127,3 +129,50 @@ def test_a_long_name_breaks_only_at_its_joints():
         "[north_",
         "east]",
     ]
+
+
+TOUCHING_LABELS = """() => [...document.querySelectorAll('.plot')].flatMap(plot => {
+    const shown = [...plot.querySelectorAll('.tick.x')].filter(tick => tick.offsetWidth);
+    const boxes = shown.map(tick => tick.getBoundingClientRect());
+    if (shown.length < 2) return ['too few'];
+    return shown.filter((_, at) => at && boxes[at].left < boxes[at - 1].right + 3)
+        .map(tick => tick.innerText);
+})"""
+
+
+def test_axis_labels_give_way_on_a_phone_and_are_all_there_on_a_desk(visit):
+    x = np.linspace(0, 10_000, 200)
+    table = {"price": x, "y": 1e5 + 37 * x + np.random.default_rng(0).normal(0, 1e4, 200)}
+    page = visit(report_html(foldwise.fit(table, "y", alpha=0)))
+    labels = page.locator(".tick.x")
+    assert labels.evaluate_all("ticks => ticks.every(tick => tick.offsetWidth)")
+    for width in (320, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(TOUCHING_LABELS) == []
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_shaded_figures_are_readable_in_the_dark_and_paper_stays_light(visit, browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("Only Chromium can be told which theme the reader prefers.")
+    page = visit(report("four answers"))
+
+    def light(selector, part):
+        colours = page.locator(selector).evaluate_all(
+            f"all => all.map(e => getComputedStyle(e).{part})"
+        )
+        levels = np.array([re.findall(r"[\d.]+", own)[:3] for own in colours], float)
+        levels /= np.where([own.startswith("rgb") for own in colours], 255, 1)[:, None]
+        return ((levels + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722] + 0.05
+
+    page.emulate_media(color_scheme="dark")
+    assert (light(".shaded", "color") / light(".shaded", "backgroundColor")).min() > 4.5
+    page.emulate_media(media="print")
+    assert (light(".shaded", "backgroundColor") / light(".shaded", "color")).min() > 4.5
+
+
+def test_several_classes_get_sticks_and_a_column_each():
+    effects = report("four answers").split('id="effects"')[1].split("</section>")[0]
+    assert 'class="area blue"' not in effects and 'class="sticks purple thin"' in effects
+    row = re.search(r"서울 강남구 (.*?%) (.*?%) (.*?%) (.*?%) ", words(effects)).groups()
+    assert sum(int(share.strip("<>%")) for share in row) == pytest.approx(100, abs=2)

@@ -1,5 +1,7 @@
 """What people are shown of counts, amounts and shares, against hand sums and statsmodels."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -142,7 +144,15 @@ def test_the_baseline_keeps_an_offset(task):
     for shown in (" ".join(repr(result).split()), words(report_html(result))):
         assert "predicts from the offset 'log(size)' and one constant" in shown
         assert "always" not in shown.lower().replace("a model always", "")
-    assert ("baseline –" in words(report_html(result))) == (task == "logistic")  # the AUC's
+    assert "A simple guess goes by 'log(size)' alone." in shown
+    assert bool(re.search(r"AUC \S+ \S+ to \S+ –", shown)) == (task == "logistic")  # no baseline
+
+
+def test_the_chart_of_tenths_counts_as_the_lift_table_does():
+    result = fit(rates(), task="poisson", exposure="size", alpha=0)
+    chart = next(rate_charts(result.model, result.test, result.rows["test"]))
+    drawn = chart._marks[0].y
+    assert drawn == pytest.approx([tenth.predicted for tenth in result.test.lift], rel=0.01)
 
 
 @pytest.mark.parametrize(("se", "advice"), [("classical", "leave out --se"), (None, "for that")])

@@ -15,11 +15,13 @@ from foldwise.metrics.scores import Score
 from foldwise.report.page import report_html
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.readings import read_off
-from foldwise.report.summary.performance import describe_quality
+from foldwise.report.summary.check import Check
+from foldwise.report.summary.figures import figures
+from foldwise.report.summary.judgement import judgement
 from foldwise.views.journal_table import JournalTable
 from foldwise.views.pair_cells import PairCells
 
-READING = r"highest at (\S+) \((\S+?)%?\) and lowest at (\S+) \((\S+?)%?\)"
+READING = r"chance of '(.)' averages (\S+)% at (\d), and (\S+)% at (\d)"
 
 
 def text(result):
@@ -37,7 +39,7 @@ def searched():
 
 def test_a_label_has_a_direction_and_its_table_keeps_both_ends():
     said = text(searched())
-    assert re.search(r"highest at 't12' \S+ and lowest at 't13'", said)
+    assert re.search(r"is 1[78]\.\d+ higher for 't12' than for 't13'", said)
     assert re.search(r"Share of rows t12 .* t13 \S+ \S+ Of 14, these are the 10", said)
 
 
@@ -60,9 +62,9 @@ def test_a_sentence_on_each_class_has_the_mean_chances_of_real_rows():
     y = np.array(list("pqr"))[np.digitize(x + other + rng.logistic(size=600), [1, 3])]
     table = pl.DataFrame({"x": x, "other": other, "y": y})
     result = foldwise.fit(table, "y", alpha=0, folds=0, no_report=True)
-    said = re.findall(r"chance of '(.)' is " + READING, read_off(Averages(result), 0))
-    assert {(label, top) for label, top, *_ in said} == {("p", "0"), ("r", "4")}
-    for label, top, high, bottom, low in said:
+    said = re.findall(READING, read_off(Averages(result), 0))
+    assert {(own[0], own[2], own[4]) for own in said} == {("p", "0", "4"), ("r", "0", "4")}
+    for label, high, top, low, bottom in said:
         for place, chance in ((top, high), (bottom, low)):
             chances = result.model.predict_table(table.with_columns(x=int(place)))
             mean = chances[:, 1 + "pqr".index(label)].mean()
@@ -86,9 +88,10 @@ def test_the_typical_miss_is_the_median_and_the_worst_is_named():
     x = rng.normal(size=400)
     y = x + rng.choice([-1, 1], 400) + 30 * (np.arange(400) == 41)
     result = foldwise.fit({"x": x, "y": y}, "y", alpha=0, test_size=0, no_report=True)
-    said = describe_quality(result)
-    assert float(re.search(r"typically off by ([\d.]+)", said)[1]) == pytest.approx(1, abs=0.1)
-    assert "worst miss was row 42:" in said
+    _, most, worst = figures(Check(result))
+    assert float(most.remark.split()[-1]) == pytest.approx(1, abs=0.1)
+    assert worst.remark.startswith("Row 42:")
+    assert float(worst.value) == pytest.approx(30, abs=1.5)
 
 
 def test_a_gain_that_the_folds_do_not_bear_out_is_not_called_clear():
@@ -97,5 +100,5 @@ def test_a_gain_that_the_folds_do_not_bear_out_is_not_called_clear():
     found = SimpleNamespace(
         **vars(result) | {"validation": folds}, rows=result.rows, shapes=result.shapes
     )
-    assert "is clearly better" in describe_quality(result)
-    assert "is clearly better" not in describe_quality(found)
+    assert "far better" in judgement(Check(result)).headline
+    assert "could be luck" in judgement(Check(found)).headline

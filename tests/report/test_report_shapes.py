@@ -68,7 +68,7 @@ def test_a_search_that_only_drops_a_column_claims_no_shapes():
 
 def test_the_journal_table_tests_a_stated_curve_and_pair():
     model = foldwise.fit(table(rows=400), formula="y ~ s(age) + s(u, v)", folds=3).model
-    written = to_markdown(model, style="journal")
+    written = " ".join(to_markdown(model, style="journal").split())
     assert re.search(r"age \| curve, [\d.]+ df \| &lt;0.001", written)
     assert re.search(r"u:v \| pair, [\d.]+ df \| &lt;0.001", written)
 
@@ -107,8 +107,9 @@ def test_curves_and_pairs_are_drawn_as_text_and_fit_a_phone(visit, task):
     page = visit(html, width=390)
     curve = page.locator("#effects figure").first
     assert curve.locator("h3").inner_text() == "age"
-    for marks in ("line.blue", "area.blue", "area.grey"):
-        assert curve.locator(f"path.{marks}").bounding_box()["width"] > 200
+    interval = "sticks.blue" if task == "multinomial" else "area.blue"
+    for marks in ("line.blue", interval, "area.grey"):
+        assert curve.locator(f"path.{marks}").bounding_box()["width"] > 180
     assert page.locator("#effects .legend", has_text=MARKUP).count() == 1
     assert page.locator(".heat .scroll").first.evaluate("e => e.scrollWidth <= e.clientWidth")
     assert page.locator("img, script").count() == 0

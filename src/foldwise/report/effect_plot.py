@@ -88,7 +88,7 @@ def effect_plot(model: ModelData, name: str) -> Plot:
             chart.sticks(x, lower, upper, f"{colour} thin")
             chart.dots(x, effect, colour, legend)
         else:
-            chart.band(x, lower, upper, colour)
+            chart.interval(x, lower, upper, colour, place=place, lines=len(drawn))
             chart.line(x, effect, colour, legend)
     if isinstance(entry, LabelInput):
         ticks = [(-float(i), entry.level_name(j)[:_LONGEST_TICK]) for i, j in enumerate(kept)]

@@ -2,7 +2,9 @@
 
 import html
 
-from foldwise.messages import say
+from foldwise.messages import say, sentences
+from foldwise.model.phrases import describe_shapes
+from foldwise.model.schema import ModelData
 from foldwise.report.drawing.elements import Section
 from foldwise.report.drawing.rendering import render
 from foldwise.report.sections import (
@@ -14,12 +16,11 @@ from foldwise.report.sections import (
     quality,
 )
 from foldwise.report.sections.averages import Averages
-from foldwise.report.summary.cautions import cautions
-from foldwise.report.summary.performance import describe_predicted, describe_quality, tiles
-from foldwise.report.summary.what_matters import describe_what_matters
+from foldwise.report.summary.first_page import FirstPage
 from foldwise.views.band_tables import TITLE
 from foldwise.views.overlap import Trends
 from foldwise.views.step_summaries import describe_dealing, step_summaries
+from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings
 
 
@@ -27,17 +28,13 @@ def report_html(findings: Findings, *, framed: bool = False) -> str:
     """The whole page. One that is `framed` has no menu."""
     model, average = findings.model, Averages(findings)
     trends = Trends(average.parts, findings.sample)
+    first = FirstPage(findings, average, trends)
     return render(
         "report/report.html",
         found=findings,
         framed=framed,
-        summary={
-            "predicted": describe_predicted(findings),
-            "tiles": tiles(findings),
-            "quality": describe_quality(findings),
-            "matters": describe_what_matters(findings, average, trends),
-            "cautions": list(cautions(findings)),
-        },
+        first=first,
+        kind=_describe_kind(model),
         dealing=describe_dealing(findings.splits),
         steps=step_summaries(findings),
         sections=[
@@ -47,9 +44,20 @@ def report_html(findings: Findings, *, framed: bool = False) -> str:
             if model.is_banded
             else Section("coefficients", say("The coefficients"), coefficient_bars.elements(model)),
             Section("tuning", say("Too simple, or too flexible?"), flexibility.elements(findings)),
-            Section("data", say("What was read"), provenance.data_elements(findings)),
+            Section(
+                "data",
+                say("What was read"),
+                provenance.data_elements(findings, first.more_cautions),
+            ),
             Section("repeat", say("How to repeat it"), provenance.repeat_elements(findings)),
         ],
+    )
+
+
+def _describe_kind(model: ModelData) -> str:
+    return sentences(
+        say("{title}.", title=TargetWords(model).title),
+        say("It has {shapes}.", shapes=describe_shapes(model)) if model.shapes else "",
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from foldwise.formatting import between, number, percent, ratio
@@ -13,6 +14,7 @@ from foldwise.views.target_words import TargetWords
 
 TITLE = say("The lookup tables")
 IN_FULL = say("`foldwise export --format table` writes them in full.")
+_VAST = math.log(1e6)  # an interval that spans such a factor says nothing
 
 
 def describe_rule(model: ModelData) -> str:
@@ -56,12 +58,16 @@ def written_tables(model: ModelData) -> Iterator[tuple[str, list[str], list[list
         say("95% interval"),
     ]
     header += [say("share"), say("observed"), say("predicted")]
+    is_share = TargetWords(model).is_share and not model.target.cutpoints
+    show = percent if is_share or model.target.positive is not None else partial(number, digits=3)
 
     def written(row: dict[str, Any]) -> list[str]:
         figures = [number(row["value"]), between(row["lower"], row["upper"])]
         if multiplies:
             figures = [ratio(row["factor"]), between(row["factor_lower"], row["factor_upper"])]
-        means = (number(row[name], 3) for name in ("observed", "predicted"))
+            if row["factor_upper"] and row["upper"] - row["lower"] > _VAST:
+                figures[1] = say("not pinned down")
+        means = (show(row[name]) for name in ("observed", "predicted"))
         return [row["band"], *figures, percent(row["share"]), *means]
 
     width = -2 if model.target.quantile else None

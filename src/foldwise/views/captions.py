@@ -213,9 +213,9 @@ def shape_outcome(model: ModelData, scores: ShapeScores) -> str:
     return say("Shapes are no better, so it stays straight.")
 
 
-def describe_directions(model: ModelData) -> str:
+def describe_directions(model: ModelData, most: int = 30) -> str:
     """Which columns may move the prediction one way only; nothing if none."""
-    rising, falling = listed(model.increasing, 30), listed(model.decreasing, 30)
+    rising, falling = listed(model.increasing, most), listed(model.decreasing, most)
     if rising and falling:
         return say(
             "The prediction may only rise with {rising}, and only fall with {falling}.",

@@ -7,8 +7,9 @@ import numpy as np
 from foldwise.formatting import percent
 from foldwise.messages import row_count, say, sentences
 from foldwise.model.schema import Target
+from foldwise.numerics.arrays import Array
 from foldwise.views.unseen_rows import held_out
-from foldwise.workflow.findings import Findings, HeldOut
+from foldwise.workflow.findings import Findings
 
 _RARE = 0.4  # of an even share: under 20% of the rows with two classes, and 13% with three
 
@@ -29,13 +30,13 @@ class Catch:
         return self.found + self.missed
 
 
-def catch_of(found: Findings) -> Catch | None:
+def catch_of(found: Findings, confusion: Array | None = None) -> Catch | None:
     """For the rarest class if it is rare or one of several; else for the positive class."""
     held, target = held_out(found), found.model.target
     if held is None or not target.classes:
         return None
     sizes = sum(part.confusion.sum(axis=1) for part in (found.validation, found.test) if part)
-    label, counts = int(np.argmin(sizes)), held.confusion
+    label, counts = int(np.argmin(sizes)), held.confusion if confusion is None else confusion
     is_rare = bool(np.min(sizes) < _RARE * np.mean(sizes))
     if not is_rare and target.positive is not None:
         label = 1
@@ -48,18 +49,8 @@ def catch_of(found: Findings) -> Catch | None:
     )
 
 
-def shares_found(target: Target, held: HeldOut) -> dict[str, float]:
-    """The recall of each class that the rows hold."""
-    counts = zip(
-        target.modelled, held.confusion.diagonal(), held.confusion.sum(axis=1), strict=True
-    )
-    return {label: float(right / rows) for label, right, rows in counts if rows}
-
-
 def describe_threshold(target: Target, label: str) -> str:
     """When the model says this class."""
-    if target.positive is None:
-        return say("choosing the most likely class")
     if label != target.positive:
         return say(
             "saying '{label}' above a chance of {share}",

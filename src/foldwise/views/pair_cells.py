@@ -34,14 +34,22 @@ class PairCells:
             for w in (weights * z[:, self.margin], weights, 1.0 * (weights > 0))
         )
         totals = np.where(counts >= np.clip(len(z) // 100, 1, _FEWEST), totals, np.nan)
+        self._row, self._column = row, column
         self.means = (sums / totals).reshape(len(self.rows), len(self.columns))
 
-    def describe(self) -> str:
-        """The strongest cell."""
-        row, column = np.unravel_index(np.nanargmax(np.abs(self.means)), self.means.shape)
+    def _strongest(self) -> tuple[int, int]:
+        return divmod(int(np.nanargmax(np.abs(self.means))), len(self.columns))
+
+    def strongest(self) -> tuple[dict[str, str], Array]:
+        """The names and bins of the strongest cell, and which sampled rows lie in it."""
+        row, column = self._strongest()
         place = {"one": self.down.name, "here": self.rows[row]}
         place |= {"other": self.across.name, "there": self.columns[column]}
-        if self.means[row, column] > 0:
+        return place, (self._row == row) & (self._column == column)
+
+    def describe(self) -> str:
+        place, _ = self.strongest()
+        if self.means[self._strongest()] > 0:
             return say("the pair adds most where {one} is {here} and {other} is {there}", **place)
         return say("the pair takes off most where {one} is {here} and {other} is {there}", **place)
 

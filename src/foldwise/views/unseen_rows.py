@@ -9,7 +9,7 @@ from foldwise.views.score_lines import Scores, headline, with_interval
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, HeldOut
 
-_FEW_TEST_ROWS = 200
+FEW_TEST_ROWS = 200
 # With too few groups for an interval, this share of the baseline's loss on this many rows will do.
 _PLAIN_GAIN, _FEWEST_ROWS = 0.25, 30
 
@@ -49,7 +49,7 @@ def _width(score: Score | None) -> float:
 def steadier_score(found: Findings) -> str:
     """Where few test rows make their score a matter of luck, a sentence with that of the folds."""
     tested, validated = found.rows["test"], validation_count(found)
-    if not (found.test and found.validation and tested < _FEW_TEST_ROWS and tested < validated):
+    if not (found.test and found.validation and tested < FEW_TEST_ROWS and tested < validated):
         return ""
     model, scores = found.model, found.validation.user_scores
     key = "auc" if "auc" in model.family.score_names else TargetWords(model).headline_scores[0]

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.formatting import LARGEST_IN_FULL
+from foldwise.messages import worded
 from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.lettering import text_width
 
 Tick = tuple[float, str]
-_MARGIN = 0.04
+_MARGIN, _SPACE = 0.04, 0.5  # of the range; and in ems, between two labels
 _UNITS = (1e12, "T"), (1e9, "B"), (1e6, "M")
 
 
@@ -68,6 +70,19 @@ class Scale:
     def placed(self) -> list[Tick]:
         """The ticks, in percent of the axis."""
         return [(round(100 * float(self.share(value)), 2), label) for value, label in self.ticks]
+
+    @property
+    def rooms(self) -> list[float]:
+        """The least width of the axis, in ems, that shows each label. Every other goes first."""
+        places = self.share([value for value, _ in self.ticks])
+        widths = np.array([text_width(worded(label)) + _SPACE for _, label in self.ticks])
+        rooms, stride = np.zeros(len(places)), 1
+        while stride < len(places):
+            own = widths[::stride]
+            gaps = np.abs(np.diff(places[::stride])).clip(1e-6)
+            rooms[stride :: 2 * stride] = ((own[1:] + own[:-1]) / 2 / gaps).max()
+            stride *= 2
+        return [round(room, 1) for room in rooms.tolist()]
 
 
 def span(*values: ArrayLike) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from foldwise.messages import worded
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, Scale
 from foldwise.report.drawing.lettering import text_width
@@ -17,6 +18,7 @@ Shape = Literal["line", "dots", "area", "sticks"]
 
 _SIZE = 1000  # of the square that the marks are drawn in
 _FAR = 1e4  # browsers fail to draw a line that ends much further outside the plot
+_STICKS = 4
 _DOT_LAYERS = 6  # dots of one path do not darken where they overlap
 
 
@@ -40,7 +42,7 @@ class Drawing:
     @property
     def gutter(self) -> float:
         """Room for the vertical axis's labels, in ems."""
-        return round(max([1.7, *(text_width(label) for _, label in self.y.ticks)]) + 0.6, 1)
+        return round(max([1.7, *(text_width(worded(label)) for _, label in self.y.ticks)]) + 0.6, 1)
 
 
 @dataclass
@@ -76,6 +78,17 @@ class Chart:
     def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, style: str) -> None:
         x, low, high = np.broadcast_arrays(x, low, high)
         self.area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], style)
+
+    def interval(
+        self, x: Array, low: Array, high: Array, colour: str, *, place: int, lines: int
+    ) -> None:
+        """Around one of several `lines`. Bands would merge, so they take turns at a few sticks."""
+        if lines == 1:
+            self.band(x, low, high, colour)
+            return
+        turns = (np.arange(_STICKS) + 0.5 + 0.15 * (place - (lines - 1) / 2)) / _STICKS
+        at = x[0] + turns * (x[-1] - x[0])
+        self.sticks(at, np.interp(at, x, low), np.interp(at, x, high), f"{colour} thin")
 
     def sticks(
         self, x: ArrayLike, start: ArrayLike, end: ArrayLike, style: str, name: str = ""

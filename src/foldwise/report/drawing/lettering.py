@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import accumulate
 
 # A longer word may break at its joints: after "_" or "/", and before a bracket.
 LONG_IN_CELL, LONG_IN_PROSE = 9, 18
@@ -34,3 +35,15 @@ def pieces(text: str, long: float) -> list[str]:
 def wrapped_width(text: str) -> float:
     """The least width of a cell's text, when it takes as many lines as it can."""
     return max(map(text_width, " ".join(pieces(text, LONG_IN_CELL)).split(" ")))
+
+
+def shortened(text: str, most: float) -> str:
+    """Without its middle, if it is wider than this. Long names often differ only at one end."""
+    if text_width(text) <= most:
+        return text
+
+    def fitting(letters: str, room: float) -> int:
+        return sum(width <= room for width in accumulate(map(_letter_width, letters)))
+
+    head, tail = fitting(text, 0.6 * (most - 1)), fitting(text[::-1], 0.4 * (most - 1))
+    return text[:head] + "…" + text[len(text) - tail :]

@@ -18,6 +18,7 @@ from foldwise.report.drawing.lettering import (
 )
 
 _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]{0,24}")
+_COMMAND = re.compile(r"`(foldwise [a-z -]+)`")
 
 
 def render(template: str, **values: object) -> str:
@@ -63,6 +64,7 @@ def _filled(template: str, values: dict[str, object]) -> Markup:
 def _breakable(text: str, long: float = LONG_IN_PROSE) -> Markup:
     """Escaped text in which a long name may break at its joints, and a --flag not at all."""
     escaped = str(Markup("<wbr>").join(pieces(worded(text), long)))
+    escaped = _COMMAND.sub(r"<code>\1</code>", escaped)
     return Markup(_FLAG.sub(r"<kbd>\g<0></kbd>", escaped))
 
 

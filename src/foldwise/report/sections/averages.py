@@ -1,13 +1,13 @@
 """A model's predictions as one or two columns vary, averaged over real rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
 from foldwise.columns.inputs import NumberInput, held
 from foldwise.formatting import number, percent
-from foldwise.inference.importance import Parts, ranked
+from foldwise.inference.importance import Inputs, Parts, ranked
 from foldwise.messages import say
 from foldwise.model.evaluator import Rows
 from foldwise.model.prediction import back_transform, probabilities
@@ -43,7 +43,8 @@ class Averages:
             weights, columns[at] = weights * columns[at], np.ones(len(weights))
         self._rows, self._shares = Rows(len(weights), columns), weights / weights.sum()
         self._margins = self.parts.evaluator.margins(self._rows)
-        self.show = percent if model.target.classes or self.words.is_share else number
+        self.is_percent = bool(model.target.classes or self.words.is_share)
+        self.show = percent if self.is_percent else number
         target, common = (
             self.model.target,
             np.argsort(-np.array(self.model.baseline), kind="stable"),
@@ -91,6 +92,14 @@ class Averages:
     def predictions(self, values: Mapping[int, Array]) -> dict[str, Array]:
         """By class, for the most common ones; a model of a number has one entry."""
         return self._named(np.array([self._mean(z) for z in self._margins_at(values)]))
+
+    def among(self, groups: Sequence[Array], without: Inputs = ()) -> dict[str, Array]:
+        """As `predictions`, for the rows that each mask picks, as they are or less one effect."""
+        z = self._margins
+        if without:
+            z = z - self.parts.contribution(without, dict(enumerate(self._rows.values)))
+        weights = np.array(groups) * (self._shares + 1e-300)
+        return self._named(weights @ self._each(z) / weights.sum(axis=1, keepdims=True))
 
     def bands(self, position: int, x: Array) -> dict[str, list[Array]]:
         """The 95% band of each of a number's `predictions`. Empty if there is none."""
@@ -144,7 +153,7 @@ class Averages:
         target, (low, high) = self.model.target, limits
         floor = low - _SPREAD_HEIGHT * (high - low)
         name = self.outcome(of) if of or not target.classes else say("chance of each class")
-        up = Axis(name, limits, "percent" if self.show is percent else "number")
+        up = Axis(name, limits, "percent" if self.is_percent else "number")
         chart = Chart(title, ruler.axis(), Axis(up.title, (floor, high), ticks=up.scale([]).ticks))
         x, heights = ruler.histogram()
         chart.area(x, floor + (low - floor) * heights, "grey solid")

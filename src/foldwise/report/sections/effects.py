@@ -11,12 +11,11 @@ from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import span
 from foldwise.report.drawing.charts import COLOURS, Chart
-from foldwise.report.drawing.elements import Element, Entry, Prose, TableCard, bars
+from foldwise.report.drawing.elements import Element, Entry, Prose, Shaded, TableCard, bars
 from foldwise.report.sections.averages import Averages
 from foldwise.report.sections.pairs import pair_elements
-from foldwise.report.sections.readings import read_off
+from foldwise.report.sections.readings import level_name, read_off
 from foldwise.report.sections.words import word_card
-from foldwise.report.summary.what_matters import describe_reversal
 from foldwise.views.captions import describe_cut
 from foldwise.views.codes import codes_of
 from foldwise.views.forms import common_levels, describe_effect
@@ -30,6 +29,14 @@ _MOST_RANKED, _MOST_DRAWN, _MOST_LEVELS, _MOST_LEFT_OUT = 15, 8, 10, 30
 _UNPINNED = say(
     "Taken alone it clearly goes with the outcome, but the rows do not pin down how much it adds "
     "to the other columns."
+)
+_RISES_ALONE = say(
+    "Taken alone, it goes with higher predictions. The fall that is drawn holds only while the "
+    "overlapping columns stay fixed."
+)
+_FALLS_ALONE = say(
+    "Taken alone, it goes with lower predictions. The rise that is drawn holds only while the "
+    "overlapping columns stay fixed."
 )
 
 
@@ -101,13 +108,14 @@ def _column_elements(average: Averages, trends: Trends, columns: list[int]) -> I
     lines = {position: average.predictions({position: x}) for position, x in grids.items()}
     bands = {position: average.bands(position, x) for position, x in grids.items()}
     exposure, is_unsure = average.model.exposure, average.model.inference.method == "none"
+    banded = [len(by_class) for by_class in bands.values()]
     remarks = {
         say("Predictions are per unit of '{exposure}'.", exposure=exposure): exposure,
-        say("A band shows how sure the effect is (95%), not where single rows fall."): any(
-            bands.values()
-        ),
+        say("A band shows how sure the effect is (95%), not where single rows fall."): 1 in banded,
+        say("A stick shows how sure the chance is (95%)."): max(banded, default=0) > 1,
         say("This model has no intervals, so a slight slope may be chance."): is_unsure,
         say("The grey bars show where the rows lie."): numbers,
+        say("The sentences leave out the few rows at each end."): numbers,
     }
     yield Prose(
         sentences(
@@ -151,10 +159,10 @@ def _curve(
     target, ruler = average.model.target, average.ruler(position)
     chart = average.chart(average.parts.name((position,)), ruler, limits, target.positive or "")
     x = ruler.place(ruler.x)
-    for colour, (name, values) in zip(COLOURS, lines.items(), strict=False):
+    for place, (colour, (name, values)) in enumerate(zip(COLOURS, lines.items(), strict=False)):
         if name in bands:
             lower, upper = (end.clip(*limits) for end in bands[name])
-            chart.band(x, lower, upper, colour)
+            chart.interval(x, lower, upper, colour, place=place, lines=len(lines))
         chart.line(x, values, colour, name if len(lines) > 1 else "")
     chart.caption = sentences(caption, describe_cut(len(COLOURS), len(target.classes), "classes"))
     return chart
@@ -165,7 +173,8 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     name, overlap = parts.name((position,)), trends.overlap(position)
     if not is_doubtful(parts, (position,)):
         # Words for its own log odds would not match lines that pairs or other classes bend too.
-        if (position,) in parts.bent and model.margins == 1 and not is_in_product(parts, position):
+        is_curve = (position,) in parts.bent and not model.is_banded
+        if is_curve and model.margins == 1 and not is_in_product(parts, position):
             told.append(describe_effect(parts, (position,)))
     elif trends.is_related(position):
         told.append(_UNPINNED)
@@ -174,7 +183,7 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     if overlap:
         told.append(describe_overlap([name], overlap.partners))
     if overlap and overlap.is_reversed:
-        told.append(describe_reversal(model, name, trends.own_trend(position)))
+        told.append(_RISES_ALONE if trends.own_trend(position) > 0 else _FALLS_ALONE)
     return sentences(*told)
 
 
@@ -189,18 +198,31 @@ def _levels(
     name, values = max(lines.items(), key=lambda line: np.ptp(line[1][common]))
     ends = [own[pick(values[own])] for own in (by_share, common) for pick in (np.argmax, np.argmin)]
     shown = sorted([*dict.fromkeys([*ends, *by_share])][:_MOST_LEVELS], key=lambda at: -values[at])
-    rows: list[list[Entry]] = [
-        [entry.level_name(level), bar, average.show(values[level]), percent(shares[level])]
+    cells: list[list[Entry]] = [
+        [bar, average.show(values[level])]
         for level, bar in zip(shown, bars(values[shown]), strict=True)
     ]
     predicted = say("Predicted rate") if average.model.exposure else say("Predicted")
-    predicted = say("Chance of '{label}'", label=name) if target.classes else predicted
+    header = ["", say("Chance of '{label}'", label=name) if target.classes else predicted]
+    if is_several := len(lines) > 1:
+        header, each = list(lines), list(zip(lines.values(), COLOURS, strict=False))
+        cells = [[Shaded(_whole(y[at]), y[at], colour) for y, colour in each] for at in shown]
+    rows = [
+        [level_name(entry, level), *own, percent(shares[level])]
+        for level, own in zip(shown, cells, strict=True)
+    ]
     share = say("Share of trials") if target.trials else say("Share of rows")
     chance = say("The differences between these levels could be chance.")
     chance = _UNPINNED if trends.is_related(position) else chance
     caption = sentences(
-        say("Of the common classes, this one moves most.") if target.classes[2:] else "",
+        say("A cell is the chance of its column's class.") if is_several else "",
+        describe_cut(len(lines), len(target.classes), "classes") if is_several else "",
         chance if is_doubtful(average.parts, (position,)) else "",
         describe_cut(len(shown), len(shares), "ends"),
     )
-    return TableCard(entry.name, [say("Level"), "", predicted, share], rows, caption, "half")
+    style = "heat half" if is_several else "half"
+    return TableCard(entry.name, [say("Level"), *header, share], rows, caption, style)
+
+
+def _whole(chance: float) -> str:
+    return "<1%" if chance < 0.005 else ">99%" if chance > 0.995 else f"{chance:.0%}"

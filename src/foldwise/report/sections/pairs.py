@@ -13,6 +13,7 @@ from foldwise.report.drawing.axes import span
 from foldwise.report.drawing.charts import COLOURS, Chart
 from foldwise.report.drawing.elements import Element, Entry, Prose, Shaded, TableCard
 from foldwise.report.sections.averages import Averages
+from foldwise.report.sections.readings import level_name
 from foldwise.views.captions import describe_cut
 from foldwise.views.forms import describe_effect
 from foldwise.views.pair_cells import PairCells
@@ -66,7 +67,7 @@ def _lines(average: Averages, pair: Inputs, along: int, by: int, label: LabelInp
     limits = span(*(by_class[name] for by_class in lines.values()))
     chart = average.chart(average.parts.name(pair), ruler, limits, name)
     for colour, level in zip(COLOURS, lines, strict=False):
-        chart.line(ruler.place(grids[level]), lines[level][name], colour, label.level_name(level))
+        chart.line(ruler.place(grids[level]), lines[level][name], colour, level_name(label, level))
     chart.caption = sentences(
         _form(average, pair),
         say(

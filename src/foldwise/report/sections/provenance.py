@@ -1,6 +1,7 @@
 """What was read, every note, how the solver ended, and how to repeat the run."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from foldwise.workflow.findings import DescentHistory, Findings, Role
 _OPEN, _MOST_LISTED, _POINTS = 15, 1000, 300
 
 
-def data_elements(found: Findings) -> Iterator[Element]:
+def data_elements(found: Findings, cautions: list[str]) -> Iterator[Element]:
     data = found.data
     # In a very wide table, the columns that are not plain numbers are the ones to check.
     roles = sorted(data.roles, key=lambda role: (role.role != "target", role.role == "number"))
@@ -41,6 +42,8 @@ def data_elements(found: Findings) -> Iterator[Element]:
             used=row_count(found.rows["used"]),
         )
     )
+    if cautions:
+        yield _list(say("More to be careful about"), [], [[own] for own in cautions], "")
     caption = describe_cut(len(rows), len(roles), "first")
     yield _list(
         say("The columns"),
@@ -78,7 +81,8 @@ def _values(role: Role) -> str:
 def repeat_elements(found: Findings) -> Iterator[Element]:
     yield Prose(say("The same data, options and version give the same result."))
     if command := shell_command(found):
-        yield CodeCard(say("In a shell, from the folder that holds the data"), command)
+        top = PurePath(found.data.name).parts[0]  # a pattern begins with its folder
+        yield CodeCard(say("In a shell, from the folder that holds '{name}'", name=top), command)
     yield CodeCard(say("In Python"), python_call(found))
     solver = found.solver
     violation = number(solver.violation, 1).replace("-", "−")  # a line could break at a hyphen

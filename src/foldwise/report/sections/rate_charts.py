@@ -101,12 +101,14 @@ def _size_and_rate(model: ModelData, held: HeldOut) -> tuple[str, str]:
 def _tenths_chart(
     ranked: RankedRates, size: str, rate: str, remark: str, *, is_share: bool
 ) -> Chart:
-    predicted, actual, error = ranked.tenths()
+    predicted, actual, error = (own[::-1] for own in ranked.tenths())  # as the lift table has them
     low, high = ((actual + side * error).clip(0, 1 if is_share else None) for side in (-2, 2))
     x = np.arange(1, _GROUPS + 1)
     chart = Chart(
         say("Predicted and actual, by tenth"),
-        Axis(say("tenth, from the lowest predictions"), ticks=[(at, str(at)) for at in x.tolist()]),
+        Axis(
+            say("tenth, from the highest predictions"), ticks=[(at, str(at)) for at in x.tolist()]
+        ),
         Axis(rate, span(0, predicted, high), "percent" if is_share else "number"),
         sentences(
             say(

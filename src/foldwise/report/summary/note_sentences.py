@@ -161,7 +161,7 @@ def _family(found: Findings, columns: Columns) -> Iterator[str]:
 def _repeated_subject(found: Findings, columns: Columns) -> Iterator[str]:
     harm = say("For one that the model has never met, expect worse than these scores.")
     if held_out(found) is None:
-        harm = say("The effects are then less sure than their intervals say.")
+        harm = say("The effects are then less sure than they look.")
     yield sentences(
         say(
             "Several rows share one {columns}, but were treated as unrelated.",
@@ -261,8 +261,7 @@ SENTENCES: dict[str, Callable[[Findings, Columns], Iterator[str]]] = {
     ),
     "few_times": _saying(
         lambda columns: say(
-            "The test covers only a few values of {columns}, so other periods may differ more than "
-            "the intervals suggest.",
+            "The test covers only a few values of {columns}, so other periods may differ.",
             columns=columns,
         )
     ),

@@ -1,92 +1,125 @@
-"""The answer to "What matters most?": a ranking and directions, as far as the evidence goes."""
+"""The few effects that matter most, with direction and size as far as the evidence goes."""
 
-from collections.abc import Iterator
-from itertools import chain
+from dataclasses import dataclass, field
 
-from foldwise.columns.inputs import NumberInput
-from foldwise.inference.importance import Inputs, Parts, ranked
-from foldwise.messages import say, say_counted, sentences
-from foldwise.model.schema import ModelData
+import numpy as np
+
+from foldwise.columns.inputs import Input, LabelInput
+from foldwise.inference.importance import Inputs, Parts
+from foldwise.messages import say, sentences
 from foldwise.notes import listed
+from foldwise.numerics.arrays import Array
+from foldwise.report.drawing.charts import COLOURS
+from foldwise.report.drawing.elements import Bar, bars
 from foldwise.report.sections.averages import Averages
-from foldwise.report.sections.readings import read_off
-from foldwise.views.codes import codes_of
-from foldwise.views.forms import describe_effect
-from foldwise.views.overlap import Overlap, Trends, describe_overlap
-from foldwise.views.support import direction, is_doubtful, is_in_product, lone_slope
+from foldwise.report.sections.readings import Reading, reading, reading_alone
+from foldwise.report.sections.rounding import alike
+from foldwise.views.overlap import Overlap, Trends
+from foldwise.views.pair_cells import PairCells
+from foldwise.views.support import is_doubtful, is_in_product, lone_slope
 from foldwise.views.unseen_rows import why_unranked
-from foldwise.workflow.findings import Findings
 
-_MOST_NAMED, _MOST_WEIGHED = 3, 15
-_SLIGHT = 0.1  # of the largest effect
+_MOST_NAMED, _MOST_WEIGHED, _MOST_WORDS = 4, 15, 4
+_SLIGHT, _SLIGHT_PAIR = 0.1, 0.25  # of the largest effect; a pair is harder to act on
 
 
-def describe_what_matters(found: Findings, average: Averages, trends: Trends) -> str:
-    parts = average.parts
-    effects = ranked(parts.model)[:_MOST_WEIGHED]
-    if not effects:
-        return say("No column moves the prediction.")
-    if reason := why_unranked(found):
-        return reason
-    large = (effect.inputs for effect in effects if effect.size > _SLIGHT * effects[0].size)
+@dataclass(frozen=True)
+class Effect:
+    name: str
+    words: str
+    read: Reading | None = None
+    is_alone: bool = False  # whether it is of the rows as they are, with nothing held fixed
+
+
+@dataclass(frozen=True)
+class Line:
+    """One value of a column, with a bar; or with each of several classes' colour and share."""
+
+    place: str
+    figure: str = ""
+    bar: Bar | None = None
+    classes: list[tuple[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Matters:
+    words: str
+    effects: list[tuple[Effect, list[Line]]] = field(default_factory=list)
+    legend: dict[str, str] = field(default_factory=dict)
+
+
+def what_matters(average: Averages, trends: Trends) -> Matters:
+    parts, ranked = average.parts, average.ranked[:_MOST_WEIGHED]
+    if not ranked:
+        return Matters(say("No column moves the prediction."))
+    if why_unranked(average.found):
+        return Matters(say("What it makes of each column could be luck, so none is named."))
+    large = (
+        effect.inputs
+        for effect in ranked
+        if effect.size > (_SLIGHT_PAIR if effect.inputs[1:] else _SLIGHT) * ranked[0].size
+    )
     top = [inputs for inputs in large if _is_worth_naming(parts, trends, inputs)][:_MOST_NAMED]
     if not top:
-        return say("No single column has an effect that is clearly more than chance.")
-    first, *others = map(parts.name, top)
-    ranking = say("'{name}' moves the prediction most.", name=first)
-    if top[0] != effects[0].inputs:
-        ranking = say(
-            "Of the columns with a clear effect, '{name}' moves the prediction most.", name=first
-        )
-    then = say_counted(
-        "Next comes {names}.", "Next come {names}.", len(others), names=listed(others)
+        return Matters(say("No single column has an effect that is clearly more than chance."))
+    effects = _in_order([_effect(average, trends, inputs) for inputs in top])
+    readings = [effect.read for effect in effects if effect.read]
+    names = list(readings[0].lines) if readings else []
+    words = _how_to_read(average, names, effects) if readings else ""
+    drawn = iter(_lines(average, readings))
+    return Matters(
+        words,
+        [(effect, next(drawn) if effect.read else []) for effect in effects],
+        dict(zip(names, COLOURS, strict=False)) if names[1:] else {},
     )
+
+
+def _in_order(effects: list[Effect]) -> list[Effect]:
+    """Those whose bars compare are sorted by them, in the places that the ranking gave them."""
+    gaps = {e.name: e.read.gap for e in effects if e.read and not e.is_alone}
+    widest = iter(sorted((e for e in effects if e.name in gaps), key=lambda e: -gaps[e.name]))
+    return [next(widest) if effect.name in gaps else effect for effect in effects]
+
+
+def _how_to_read(average: Averages, names: list[str], effects: list[Effect]) -> str:
+    model = average.model
+    meaning = say("Each bar is the average {outcome}.", outcome=average.outcome(names[0]))
+    if names[1:]:
+        meaning = say("Each bar shows the chance of each class.")
+    elif model.target.quantile:
+        meaning = say("Each bar is the average prediction.")
+    is_held = any(effect.read and not effect.is_alone for effect in effects)
     return sentences(
-        ranking,
-        then if others else "",
-        *_directions(parts, trends, [inputs[0] for inputs in top if not inputs[1:]]),
-        *(_reading(average, trends, inputs) for inputs in top),
+        meaning,
+        say("The other columns are held fixed.") if is_held and model.features[1:] else "",
+        say("Rows are compared within one {absorbed}.", absorbed=listed(model.absorbed, 3))
+        if is_held and model.absorbed
+        else "",
+        say("A column that is “taken alone” compares the rows as they are, with nothing fixed.")
+        if any(effect.is_alone for effect in effects)
+        else "",
     )
 
 
-def _reading(average: Averages, trends: Trends, inputs: Inputs) -> str:
-    """For an effect that no one slope tells."""
-    parts = average.parts
-    if inputs[1:] or inputs[0] in parts.evaluator.texts:
-        return describe_effect(parts, inputs, average.found.sample)
-    is_straight = lone_slope(parts, inputs) and not is_in_product(parts, inputs[0])
-    if parts.model.margins == 1 and (is_straight or trends.overlap(inputs[0])):
-        return ""
-    return read_off(average, inputs[0])
-
-
-def describe_reversal(model: ModelData, name: str, trend: int) -> str:
-    """For a column whose effect runs against its own `trend`."""
-    return sentences(_taken_alone(model, [name], trend), _turned_round([name]))
-
-
-def _turned_round(names: list[str]) -> str:
-    return say(
-        "The model gives {names} the opposite effect, but that holds only while the overlapping "
-        "columns stay fixed.",
-        names=listed(names),
-    )
-
-
-def _taken_alone(model: ModelData, names: list[str], sign: int) -> str:
-    told = {"names": listed(names, last="or"), "outcome": _outcome(model)}
-    if sign > 0:
-        return say("Taken alone, a higher {names} goes with a higher {outcome}.", **told)
-    return say("Taken alone, a higher {names} goes with a lower {outcome}.", **told)
-
-
-def _held_fixed(model: ModelData, names: list[str], sign: int) -> str:
-    told = {"names": listed(names, last="or"), "outcome": _outcome(model)}
-    if sign > 0:
-        return say(
-            "With the rest held fixed, a higher {names} goes with a higher {outcome}.", **told
-        )
-    return say("With the rest held fixed, a higher {names} goes with a lower {outcome}.", **told)
+def _lines(average: Averages, readings: list[Reading]) -> list[list[Line]]:
+    """All on one scale, so that a small effect looks small."""
+    if not readings or len(readings[0].lines) > 1:
+        return [
+            [
+                Line(place, classes=list(zip(COLOURS, shares.tolist(), strict=False)))
+                for place, shares in zip(r.places, np.transpose([*r.lines.values()]), strict=True)
+            ]
+            for r in readings
+        ]
+    values = [read.lines[read.moved_most] for read in readings]
+    drawn = (bar if isinstance(bar, Bar) else None for bar in bars(np.concatenate(values)))
+    return [
+        [
+            Line(place, figure, next(drawn))
+            for place, figure in zip(read.places, alike(y, shares=average.is_percent), strict=False)
+        ]
+        for read, y in zip(readings, values, strict=True)
+    ]
 
 
 def _is_worth_naming(parts: Parts, trends: Trends, inputs: Inputs) -> bool:
@@ -98,62 +131,125 @@ def _is_worth_naming(parts: Parts, trends: Trends, inputs: Inputs) -> bool:
     )
 
 
-def _directions(parts: Parts, trends: Trends, positions: list[int]) -> Iterator[str]:
-    model = parts.model
-    numbers = [p for p in positions if isinstance(model.inputs[p], NumberInput)]
-    codes = [p for p in numbers if len(codes_of(parts, p))]  # they have no trend of their own
-    overlaps = {p: overlap for p in numbers if p not in codes and (overlap := trends.overlap(p))}
-    opposed = [parts.name((p,)) for p, overlap in overlaps.items() if overlap.is_reversed]
-    held_fixed = {p: direction(parts, (p,)) for p in numbers if p not in overlaps}
+def _effect(average: Averages, trends: Trends, inputs: Inputs) -> Effect:
+    if inputs[1:]:
+        return _pair(average, inputs)
+    parts, (position,) = average.parts, inputs
+    name, overlap = parts.name(inputs), trends.overlap(position)
+    if position in parts.evaluator.texts:
+        return Effect(name, _words_of_text(parts, position))
+    slope = None if is_in_product(parts, position) else lone_slope(parts, inputs)
+    is_unchecked = bool(slope and None in slope.std_error)
     # A column's own trend needs no interval from the model, and no overlap can turn it round.
-    alone = {p: trends.own_trend(p) for p in overlaps}
-    for position in held_fixed:
-        slope, trend = lone_slope(parts, (position,)), trends.own_trend(position)
-        if slope and None in slope.std_error and not is_in_product(parts, position):
-            alone[position] = trend * (trend == trends.fitted_trend(position))
-    for words, signs in ((_held_fixed, held_fixed), (_taken_alone, alone)):
-        for sign in (1, -1):
-            if names := [parts.name((p,)) for p in signs if signs[p] == sign]:
-                yield words(model, names, sign)
-    if model.absorbed and any(held_fixed.values()):
-        yield say("Rows are compared within one {absorbed}.", absorbed=listed(model.absorbed))
-    if model.margins == 1:
-        curves = [p for p in held_fixed if (p,) in parts.bent]
-        yield from (describe_effect(parts, (p,)) for p in curves if not is_in_product(parts, p))
-    if overlaps:
-        yield _overlaps(parts, overlaps)
-    if opposed:
-        yield _turned_round(opposed)
+    # With fixed effects, though, the effect that is turned round is the one that was asked for.
+    is_reversed = bool(overlap and overlap.is_reversed)
+    is_alone = is_doubtful(parts, inputs) or (is_reversed and not parts.model.absorbed)
+    is_alone |= is_unchecked and overlap is not None
+    read = (reading_alone if is_alone else reading)(average, position)
+    if is_unchecked and not is_reversed:
+        trend = trends.own_trend(position)
+        agrees = trend and trend == trends.fitted_trend(position)
+        read = read if agrees or (parts.model.margins > 1 and trends.is_related(position)) else None
+    if read is None:
+        return Effect(name, say("The rows do not clearly show which way it goes."))
+    words = _direction(average, parts.model.inputs[position], read, is_alone=is_alone)
+    return Effect(name, sentences(words, _shared(overlap, is_alone=is_alone)), read, is_alone)
 
 
-def _overlaps(parts: Parts, overlaps: dict[int, Overlap]) -> str:
-    """One sentence for each set of columns that are linked by their partners."""
-    sets: list[list[str]] = []
-    for position, overlap in overlaps.items():
-        own = [parts.name((position,)), *overlap.partners]
-        linked = [names for names in sets if not set(own).isdisjoint(names)]
-        sets = [names for names in sets if names not in linked]
-        sets.append(list(dict.fromkeys(chain(*linked, own))))
-    (name, *partners), *others = sets
-    return sentences(
-        describe_overlap([name], partners),
-        *(
-            say("The same holds for {names}.", names=listed(names))
-            if names[1:]
-            else say("The same holds for {names} and other columns.", names=listed(names))
-            for names in others
-        ),
+def _change(average: Averages, read: Reading) -> tuple[bool, dict[str, str]]:
+    """Whether it ends higher than it starts, and the words for what moves and by how much."""
+    name = read.moved_most
+    y = read.lines[name]
+    told = {"gap": alike(y, shares=average.is_percent)[-1], "outcome": say("prediction")}
+    if average.model.target.classes:
+        told["outcome"] = average.outcome(name)
+    return bool(y[-1] > y[0]), told
+
+
+def _direction(average: Averages, entry: Input, read: Reading, *, is_alone: bool) -> str:
+    rises, told = _change(average, read)
+    if read.form == "peak":
+        return say("The {outcome} rises and then falls, over a span of {gap}.", **told)
+    if read.form == "dip":
+        return say("The {outcome} falls and then rises, over a span of {gap}.", **told)
+    if read.form == "ends":
+        high, low = read.places[0], read.places[-1]
+        if isinstance(entry, LabelInput):
+            return say(
+                "The {outcome} is {gap} higher for '{high}' than for '{low}'.",
+                high=high,
+                low=low,
+                **told,
+            )
+        return say(
+            "The {outcome} is {gap} higher at {high} than at {low}.", high=high, low=low, **told
+        )
+    if is_alone and rises:
+        return say("From its low to its high values, the {outcome} rises by {gap}.", **told)
+    if is_alone:
+        return say("From its low to its high values, the {outcome} falls by {gap}.", **told)
+    told |= {"start": read.places[0], "end": read.places[-1]}
+    if rises:
+        return say("As it goes from {start} to {end}, the {outcome} rises by {gap}.", **told)
+    return say("As it goes from {start} to {end}, the {outcome} falls by {gap}.", **told)
+
+
+def _shared(overlap: Overlap | None, *, is_alone: bool) -> str:
+    if overlap is None:
+        return ""
+    others = listed(overlap.partners[:2]) if overlap.partners else say("other columns")
+    if overlap.is_reversed and is_alone:
+        return say(
+            "It overlaps with {others}; with the rest fixed, it goes the other way.", others=others
+        )
+    if overlap.is_reversed:
+        return say("It overlaps with {others}; taken alone, it goes the other way.", others=others)
+    return say("It overlaps with {others}, so the credit is shared.", others=others)
+
+
+def _pair(average: Averages, inputs: Inputs) -> Effect:
+    """The rows where it does most, with and without it."""
+    parts = average.parts
+    effect = Effect(
+        parts.name(inputs), say("The effect of each of these columns depends on the rest of them.")
     )
+    if inputs[2:]:
+        return effect
+    cells = PairCells(parts, inputs, average.found.sample)
+    if np.isnan(cells.means).all():
+        return effect
+    place, rows = cells.strongest()
+    apart, together = average.among([rows], without=inputs), average.among([rows])
+    lines: dict[str, Array] = {name: np.r_[apart[name], together[name]] for name in apart}
+    read = Reading("trend", [say("separately"), say("together")], lines)
+    rises, told = _change(average, read)
+    words = say(
+        "Where '{one}' is {here} and '{other}' is {there}, the {outcome} is {gap} lower than the "
+        "two would give separately.",
+        **place | told,
+    )
+    if rises:
+        words = say(
+            "Where '{one}' is {here} and '{other}' is {there}, the {outcome} is {gap} higher than "
+            "the two would give separately.",
+            **place | told,
+        )
+    return Effect(effect.name, words, read)
 
 
-def _outcome(model: ModelData) -> str:
-    target = model.target
-    if target.cutpoints:
-        return say("class of '{column}'", column=target.column)
-    if target.classes:
-        return say("chance of '{label}'", label=target.positive)
-    if target.trials:
-        return say("share of '{column}'", column=target.column)
-    return (
-        say("rate of '{column}'", column=target.column) if model.exposure else f"'{target.column}'"
+def _words_of_text(parts: Parts, position: int) -> str:
+    text, classes = parts.evaluator.texts[position], parts.model.target.classes
+    high, low = (
+        [text.entry.words[at] for at in text.strongest(way, _MOST_WORDS)] for way in (1, -1)
+    )
+    return sentences(
+        say("The prediction is higher with {words}.", words=listed(high)) if high else "",
+        say("The prediction is lower with {words}.", words=listed(low)) if low else "",
+        say(
+            "This is for '{label}' against '{first}'.",
+            label=classes[text.margin + 1],
+            first=classes[0],
+        )
+        if parts.model.margins > 1
+        else "",
     )
