@@ -200,3 +200,10 @@ def test_losses_do_not_overflow_at_any_margin(dtype):
         several = Multinomial(2).differentiate(np.array([[0 * z, z]]), one, one)[0]
     assert binary == approx(np.logaddexp(0, -z))
     assert several == approx(np.logaddexp(0, -z))
+
+
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_rounding_never_raises_the_degree_of_an_exact_fit(seed):
+    x = np.random.default_rng(seed).normal(size=40).round(2) * 10 ** (seed % 3) + 2000 * (seed % 2)
+    table, asked = {"x": x, "y": 1.8 * x + 32}, {"degree": [1, 2, 3, 4], "folds": 5, "repeats": 1}
+    assert fit(table, formula="y ~ x", **asked).chosen.degree == 1

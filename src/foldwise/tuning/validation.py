@@ -13,6 +13,7 @@ from foldwise.numerics.arrays import Array
 from foldwise.solvers.solution import Status
 
 _MOST_KEPT = 5e6  # numbers, in the rows and summaries of all the repeats that are kept
+_EXACT = 1e-12  # a loss below this share of the baseline's is rounding error
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,10 @@ class Validation:
 
         Repeats add no independent rows, so the standard error counts the folds of one.
         """
-        pooled = self.pooled
+        pooled, floor = self.pooled, _EXACT * self.baseline
         order = [int(i) for i in np.argsort(pooled, kind="stable") if self.fitted[i]]
+        # Among exact fits only rounding differs, and that must not raise the degree.
+        order.sort(key=lambda i: candidates[i].degree if pooled[i] < floor else np.inf)
         if one_se and order and (self.left_out or len(self.losses) > 1):
             if self.left_out:
                 error = self.left_out.errors[order[0]]
