@@ -1,4 +1,6 @@
 import re
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -13,16 +15,32 @@ import foldwise
 from foldwise import InputError
 from foldwise.cli.app import app
 from foldwise.lab import examples, lab_html
+from foldwise.lab.by_hand import in_full
 from foldwise.lab.contours import Bowl, descent_part, starts_part
 from foldwise.lab.controls import short
-from foldwise.lab.cross_entropy import valley_costs, valley_runs
-from foldwise.lab.matrix import matrix_part
+from foldwise.lab.cross_entropy import loss_part, valley_costs, valley_runs
+from foldwise.lab.matrix import LongDescent, matrix_part
 from foldwise.lab.neuron import neuron_part
 from foldwise.lab.overfitting import overfitting_part
+from foldwise.lab.own import read_example
+from foldwise.reading import ReadOptions
 
 
 def read(text):
     return float(text.replace("−", "-").replace(",", ""))
+
+
+def own(**columns):
+    *features, target = columns
+    return read_example(pl.DataFrame(columns), target, features, ReadOptions())
+
+
+@pytest.fixture(scope="module")
+def yearly():
+    """A year, and a column that all but follows it, whose weight has the other sign."""
+    year, noise = np.arange(1990.0, 2020), np.random.default_rng(0).normal(size=(2, 30))
+    people = 40 + 0.3 * (year - 1990) + 0.03 * noise[0]
+    return own(year=year, people=people, y=2 * (year - 1990) - 3 * people + 0.02 * noise[1])
 
 
 def test_squared_error_has_two_minima_where_cross_entropy_has_one():
@@ -78,6 +96,87 @@ def test_the_matrices_end_at_least_squares():
     assert [read(h) for [h] in last["h"]] == pytest.approx(design[:5] @ expected, abs=0.06)
 
 
+def test_correlated_columns_end_at_least_squares_too(yearly):
+    part = matrix_part(yearly)
+    expected = np.linalg.lstsq(np.c_[yearly.x, np.ones(30)], yearly.y)[0]
+    weights = [[read(w) for [w] in frame["w"]] for frame in part["frames"]]
+    assert weights[5][1] > 0 > expected[1]
+    assert weights[-1] == pytest.approx(expected[:2], rel=1e-3)
+    assert f"takes {part['slider'].labels[-1]} steps" in part["charts"][1].caption
+
+
+def test_a_long_descent_is_the_solvers_descent(yearly):
+    long = LongDescent(cost := yearly.cost(scaled=True))
+    run = cost.descend(b=long.b, learning_rate=long.rate, steps=200)
+    assert long.w([0, 1, 7, 200]) == pytest.approx(run.w[[0, 1, 7, 200]])
+
+
+def test_a_redundant_column_shares_the_weight():
+    x = np.arange(9.0)
+    part = matrix_part(own(x=x, twin=2 * x, y=3 * x))
+    assert (part["frames"][-1]["w"], part["frames"][-1]["b"]) == ([["1.5"], ["0.75"]], [["0"]])
+    assert list(part["readouts"][-1].values.values()) == ["0", "0"]
+    assert "can be made from the others" in part["charts"][1].caption
+
+
+def test_the_printed_product_checks_by_hand_beside_a_year(yearly):
+    part = matrix_part(yearly)
+    x = np.vectorize(read)(part["x"])
+    for frame in part["frames"]:
+        w, b, h = (np.vectorize(read)(frame[name]) for name in "wbh")
+        assert x @ w + b == pytest.approx(h, abs=0.05)
+    assert h.ravel() == pytest.approx(yearly.y[:5], abs=0.15)
+
+
+@pytest.mark.parametrize("text", ["999.6", "2007", "−3,482.26", "48.192B", "12,345,678"])
+def test_no_digit_of_a_weight_is_dropped(text):
+    assert in_full(read(text.replace("B", "e9"))) == text
+
+
+def test_a_run_that_stalls_says_so(yearly):
+    year = yearly.first(1)
+    remarks = {readout.when: readout.remark for readout in descent_part(year)["readouts"]}
+    line = np.polynomial.Polynomial.fit(year.x[:, 0], year.y, 1)
+    least = np.mean((line(year.x[:, 0]) - year.y) ** 2) / 2
+    assert f"stalled, short of the minimum cost of {least:.3g}." in remarks["units=0 rate=1 step=9"]
+    assert not any("stalled" in remarks[when] for when in remarks if when.startswith("units=1"))
+    w, b = map(
+        read, re.search(r"w = (\S+) and b = (\S+)\.", remarks["units=1 rate=1 step=9"]).groups()
+    )
+    assert w * 2000 + b == pytest.approx(line(2000), abs=0.05)
+
+
+def test_an_exact_line_is_not_judged_on_rounding():
+    x = np.random.default_rng(1).normal(size=40).round(2) * 10 + 2000
+    part = overfitting_part(line := own(x=x, y=1.8 * x + 32))
+    assert (part["chosen"], part["best"], part["learned"]["gap"]) == (1, "0", "")
+    assert "fits every row exactly" in part["readouts"][0].remark
+    ends = {tuple(row[1:]) for row in starts_part(line)["tables"][-1].rows}
+    assert ends == {(short(1.8 * x.std(), 4), short(line.y.mean(), 4), "0")}
+
+
+def test_dates_are_shown_as_dates():
+    days = [date(2024, 2, 27), date(2024, 3, 1), date(2024, 3, 11)]
+    example = own(when=days, due=[days[1], days[0], days[1]])
+    assert (example.classes, list(example.y)) == (("2024-02-27", "2024-03-01"), [1, 0, 1])
+    assert example.features == ("when (days since 2024-02-27)",)
+    assert list(example.x[:, 0]) == [0, 3, 13]
+    assert list(own(x=[1, 2, 4], due=days).y) == [0, 3, 13]
+
+
+def test_classes_that_a_boundary_splits_have_no_minimum():
+    split, mixed = own(x=[1, 2, 3, 4], y=list("aabb")), own(x=[1, 2, 3, 4], y=list("abab"))
+    assert "no minimum" in loss_part(split)["rows"].caption
+    assert "no minimum" not in loss_part(mixed)["rows"].caption
+
+
+def test_the_neuron_says_when_it_stops_short():
+    x, noise, chance = np.random.default_rng(0).normal(size=(3, 30))
+    example = own(x=x, twin=x + 0.02 * noise, y=np.where(noise + chance > 0, "p", "q"))
+    least = re.search(r"minimum cost of (\S+)\.", (part := neuron_part(example))["chart"].caption)
+    assert read(least[1]) < read(part["readouts"][-1].values["cost J"]) - 0.05
+
+
 def test_the_neurons_values_follow_the_chain_rule():
     for frame in neuron_part(examples.passes())["frames"]:
         x, w, dw = (np.array(list(map(read, frame[name]))) for name in ("x", "w", "dw"))
@@ -129,6 +228,20 @@ def test_the_learned_curve_is_scored_on_the_folds_of_the_degrees():
     )
     assert "learned curve" in part["charts"][0].legend
     assert "above the top" in part["readouts"][-1].remark
+
+
+def test_the_learned_curve_is_close_to_the_cubic_or_the_page_says_why():
+    wave = examples.wave()
+    part = overfitting_part(None)
+    assert read(part["learned"]["unseen"]) < 1.1 * read(part["best"])
+    assert part["learned"]["gap"].startswith("These rows are synthetic")
+
+    random = np.random.default_rng(6)  # here one fold holds both of the last two rows
+    x = np.linspace(0, 1, 30) + random.uniform(-0.01, 0.01, 30)
+    y = wave.truth(x) + random.normal(0, 0.3, 30)
+    gap = overfitting_part(replace(wave, x=x[:, None], y=y))["learned"]["gap"]
+    assert "3 validation rows lay beyond the range" in gap
+    assert "the curve has 0.303 and the degree 0.259" in gap
 
 
 @pytest.mark.parametrize(
@@ -186,7 +299,7 @@ def test_awkward_data_still_makes_a_page(columns):
         ((PENGUINS, "sex"), "Name the columns"),
         ((None, "sex", "year"), "Give its file"),
         ((PENGUINS, "sex", "yaer"), "Did you mean 'year'"),
-        ((PENGUINS, "sex", "island"), "must be numbers, unlike 'island'"),
+        ((PENGUINS, "sex", "island"), "must be numbers or dates, unlike 'island'"),
         ((PENGUINS, "species", "year"), "two classes"),
         ((PENGUINS, "year", "year"), "cannot also be a feature"),
         ((PENGUINS, "year", ""), "1 to 6 features"),

@@ -50,10 +50,10 @@ def test_the_rates_do_what_their_names_say(visit, lab):
         return float(part.locator(".readout:visible b").last.inner_text().replace(",", ""))
 
     start, ends = cost_at(0), {}
-    for name in ("crawling", "right", "overshooting", "diverging"):
+    for name in ("crawling", "steady", "overshooting", "diverging"):
         part.locator("label", has_text=name).click()
         ends[name] = cost_at(40)
-    assert ends["right"] < ends["overshooting"] < ends["crawling"] < start < ends["diverging"]
+    assert ends["steady"] < ends["overshooting"] < ends["crawling"] < start < ends["diverging"]
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +120,18 @@ def test_markup_stays_text_in_the_lab(visit, classes):
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert MARKUP in page.locator(".axis-title.x").all_text_contents()
     assert page.evaluate(OVERFLOW) == 0
+
+
+def test_the_neuron_and_the_controls_follow_the_dark_theme(visit, lab, browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("Only Chromium emulates a colour scheme.")
+    page = visit(lab)
+    page.emulate_media(color_scheme="dark")
+
+    def lightness(selector, name):
+        colour = page.locator(selector).first.evaluate(f"one => getComputedStyle(one).{name}")
+        return sum(map(float, re.findall(r"[\d.]+", colour)[:3])) / 765
+
+    assert lightness(".neuron text", "fill") - lightness(".neuron circle", "fill") > 0.5
+    assert lightness(".formula", "color") - lightness(".formula", "backgroundColor") > 0.5
+    assert lightness("button", "backgroundColor") - lightness("button", "color") > 0.5

@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from foldwise.lab.by_hand import in_full, rounded_model
 from foldwise.lab.controls import (
     Control,
     Part,
     Readout,
     cost_axis,
+    cost_text,
     data_chart,
-    figures,
+    denoised,
     milestones,
     short,
     step_slider,
@@ -27,10 +29,12 @@ from foldwise.report.drawing.elements import TableCard
 
 # As shares of the limit. Above a half, a step crosses the floor of the valley.
 RATES = 0.007, 0.47, 0.98, 1.04
-_RATE_NAMES = say("crawling"), say("right"), say("overshooting"), say("diverging")
+_RATE_NAMES = say("crawling"), say("steady"), say("overshooting"), say("diverging")
 _RATE_COLOURS = ("purple", "green", "orange", "red")
 _START = 235  # degrees round the minimum: up one side of the valley, and some way along it
 _STEPS, _PATIENCE, _NARROW_VALLEY = 40, 3000, 100
+_FAR_FROM_ZERO = 30  # standard deviations
+_STALLED = 0.02  # of the gap to the minimum: a step closes less, while more than this is left
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,17 @@ class Bowl:
     @cached_property
     def _bottom(self) -> tuple[Array, float]:
         return self.example.best()
+
+    @cached_property
+    def least(self) -> float:
+        return self.example.cost(scaled=True).value(*self._bottom)
+
+    def texts(self, w: float, b: float) -> tuple[str, str]:
+        if self.scaled:
+            slope, bias = denoised([w, b], self.example.y.std())
+            return short(slope), short(bias)
+        (slope,), bias = rounded_model(self.example, np.array([w]), b)
+        return in_full(slope), in_full(bias)
 
     def around(self, radius: float, degrees: Array | float) -> tuple[Array, Array]:
         """(w, b) on a contour. On a standardised x the contours are circles about the minimum."""
@@ -69,6 +84,9 @@ class Bowl:
         across, up = "w", "b"
         if self.scaled:
             across, up = say("w, for one standard deviation"), say("b, at the column's mean")
+        elif abs(self.example.x.mean()) > _FAR_FROM_ZERO * self.example.x.std():
+            thin = say("The column lies so far from 0 that the rings are squeezed into a line.")
+            caption = sentences(caption, thin)
         chart = Chart(say("The cost from above"), Axis(across, span(w)), Axis(up, span(b)), caption)
         chart.square = True
         for radius in (0.25, 0.5, 1, 1.5, 2, 2.5, 3):
@@ -89,10 +107,13 @@ def descent_part(example: Example) -> Part:
             Axis(say("step"), span([0, _STEPS]), "whole"),
             cost_axis(say("cost J"), 1.6 * runs[0].costs[0]),
         )
+        falls.level(bowl.least, name=say("the minimum"))
         ends, limit = np.array([example.x.argmin(), example.x.argmax()]), bowl.cost.rate_limit()
         for rate, (name, share) in enumerate(zip(_RATE_NAMES, RATES, strict=True)):
             run, colour = runs[rate], _RATE_COLOURS[rate]
             falls.line(run.steps, run.costs, f"{colour} thin", name)
+            # Neither crawling nor diverging is the valley's fault.
+            stalls = _stalls(bowl, run) & (rate in (1, 2))
             for step in range(_STEPS + 1):
                 at, chosen = min(step, len(run.steps) - 1), f"units={units} rate={rate}"
                 w, b, cost, when = run.w[at, 0], run.b[at], run.costs[at], f"{chosen} step={step}"
@@ -105,20 +126,23 @@ def descent_part(example: Example) -> Part:
                     contours.dots(w, b, f"{colour} large")
                     falls.dots(step, cost, f"{colour} large")
                     line.line(example.x[ends], heights, colour)
-                values = {say("rate"): share * limit, "w": w, "b": b, say("cost J"): cost}
+                values: dict[str, str] = {say("rate"): short(share * limit)}
+                values |= zip("wb", bowl.texts(w, b), strict=True)
+                values[say("cost J")] = cost_text(example, cost)
                 outside = {
                     say("the rings"): _misses(contours.x, w) or _misses(contours.y, b),
                     say("the cost’s chart"): _misses(falls.y, cost),
                     say("the line’s chart"): _misses(line.y, heights),
                 }
                 left = [name for name, is_outside in outside.items() if is_outside]
-                readouts.append(Readout(when, figures(values), _remark(bowl, w, b, left)))
+                remark = _stall_remark(bowl) if stalls[at] else _remark(bowl, w, b, left)
+                readouts.append(Readout(when, values, remark))
         views.append([contours, falls, line])
         facts.append([short(limit), _steps_needed(bowl)])
     rows = zip(
         [say("Limit on the rate"), say("Steps to close 99.99% of the gap")], *facts, strict=True
     )
-    caption = say("Both start from the same line, with the rate that is right for each.")
+    caption = say("Both start from the same line, each at its steady rate.")
     return {
         "source": example.source,
         "units": Control(
@@ -145,17 +169,31 @@ def _misses(axis: Axis, values: Array | float) -> bool:
     return bool(np.max(values) < low or np.min(values) > high)
 
 
+def _stalls(bowl: Bowl, run: Descent) -> Array:
+    """For each step, whether it made next to no progress although the minimum is still far."""
+    gap = run.costs - bowl.least
+    return np.asarray(np.r_[False, gap[1:] > (1 - _STALLED) * gap[:-1]] & (gap > _STALLED * gap[0]))
+
+
+def _stall_remark(bowl: Bowl) -> str:
+    return say(
+        "The run has stalled, short of the minimum cost of {least}. No rate suits a valley this "
+        "narrow: standardise the column.",
+        least=cost_text(bowl.example, bowl.least),
+    )
+
+
 def _remark(bowl: Bowl, w: float, b: float, left: Sequence[str]) -> str:
     """`left` names the charts that the run is no longer on."""
     texts = []
     if bowl.scaled:
-        (slope,), bias = bowl.example.unscaled(np.array([w]), b)
+        (slope,), bias = rounded_model(bowl.example, *bowl.example.unscaled(np.array([w]), b))
         texts.append(
             say(
                 "Standardising changed the units of w and b. In the column’s own, this line has w "
                 "= {slope} and b = {bias}.",
-                slope=short(slope),
-                bias=short(float(bias)),
+                slope=in_full(slope),
+                bias=in_full(bias),
             )
         )
     if len(left) == 3:
@@ -175,16 +213,16 @@ def _is_narrow(example: Example) -> bool:
 
 def _steps_needed(bowl: Bowl) -> str:
     run = bowl.descend(_START, RATES[1], _PATIENCE, 1e-6)
-    (w,), (b,) = bowl.around(0, 0)
-    gap = run.costs - bowl.cost.value(w, b)
+    gap = run.costs - bowl.least
     close = run.steps[gap <= 1e-4 * gap[0]]
     return f"{close[0]:,}" if len(close) else say("over {steps:,}", steps=_PATIENCE)
 
 
 def starts_part(example: Example) -> Part:
     bowl = Bowl(example, scaled=_is_narrow(example))
-    runs = [bowl.descend(angle, 0.2, 3 * _PATIENCE, 1e-7) for angle in range(25, 360, 60)]
-    steps, contours = milestones(*runs), bowl.contours()
+    runs = [bowl.descend(angle, 0.2, 3 * _PATIENCE, 1e-8) for angle in range(25, 360, 60)]
+    steps, contours = milestones(max(run.steps[-1] for run in runs)), bowl.contours()
+    sizes = np.array([np.abs(bowl.cost.x).max(), 1])
     rows: list[list[list[str]]] = [[] for _ in steps]  # a table for each position of the slider
     for run, colour in zip(runs, COLOURS, strict=True):
         contours.dots(run.w[0], run.b[0], colour)
@@ -195,7 +233,8 @@ def starts_part(example: Example) -> Part:
                 contours.line(run.w[since], run.b[since], colour)
             with contours.frame(f"step={position}"):
                 contours.dots(run.w[at], run.b[at], f"{colour} large")
-            now = (short(value, 4) for value in (run.w[at, 0], run.b[at], run.costs[at]))
+            w, b = denoised([run.w[at, 0], run.b[at]], example.y.std() / sizes)
+            now = short(w, 4), short(b, 4), cost_text(example, run.costs[at], 4)
             rows[position].append([f"({short(run.w[0, 0])}, {short(run.b[0])})", *now])
     header = [say("Start (w, b)"), "w", "b", say("cost J")]
     return {

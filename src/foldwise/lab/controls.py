@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foldwise.formatting import LARGEST_IN_FULL, column_value
 from foldwise.lab.examples import Example
-from foldwise.learn import Descent
 from foldwise.messages import say
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, figure, power_of_ten, span
 from foldwise.report.drawing.charts import Chart
 
 Part = dict[str, object]  # what one part's template needs
+_NOISE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,14 @@ def short(value: float, digits: int = 3) -> str:
     return text.replace("-", "−") + (f"×{power_of_ten(int(exponent))}" if exponent else "")
 
 
-def figures(values: dict[Any, float]) -> dict[str, str]:
-    return {name: short(value) for name, value in values.items()}
+def denoised(values: ArrayLike, scale: Array | float) -> Array:
+    """0 for what is so small beside `scale` that it is only rounding, or descent's last error."""
+    return np.where(np.abs(values) < _NOISE * scale, 0.0, values)
+
+
+def cost_text(example: Example, cost: float, digits: int = 3) -> str:
+    """A cost of squared errors, which is 0 for an exact fit."""
+    return short(float(denoised(cost, _NOISE * example.y.var())), digits)
 
 
 def evenly_spaced(count: int, most: int) -> Array:
@@ -54,16 +61,19 @@ def evenly_spaced(count: int, most: int) -> Array:
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
-def milestones(*runs: Descent) -> list[int]:
+def milestones(last: int, count: int = 22) -> list[int]:
     """Steps to stop at: each of the first few, when most happens, and then ever fewer."""
-    last = max(len(run.steps) for run in runs) - 1
     return sorted(
-        {0, *np.geomspace(1, max(last, 1), 22).round().clip(0, last).astype(int).tolist()}
+        {0, *np.geomspace(1, max(last, 1), count).round().clip(0, last).astype(int).tolist()}
     )
 
 
 def step_slider(steps: Sequence[int], start: int = 0) -> Control:
-    return Control("step", say("Step"), [f"{step:,}" for step in steps], min(start, len(steps) - 1))
+    return Control("step", say("Step"), list(map(step_text, steps)), min(start, len(steps) - 1))
+
+
+def step_text(step: int) -> str:
+    return f"{step:,}" if step < 1e6 else short(step)
 
 
 def cost_axis(title: str, highest: float) -> Axis:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from foldwise.lab.controls import Control, Part, Readout, evenly_spaced, figures, short
+from foldwise.lab.controls import Control, Part, Readout, evenly_spaced, short
 from foldwise.lab.examples import Example, two_valleys
 from foldwise.learn import Cost, Descent, sigmoid
-from foldwise.messages import say
+from foldwise.messages import say, sentences
 from foldwise.report.drawing.axes import Axis
 from foldwise.report.drawing.charts import Chart
 from foldwise.report.drawing.elements import TableCard
@@ -32,7 +32,7 @@ def loss_part(example: Example) -> Part:
             price.dots(chance, if_1, "blue large")
             price.dots(chance, if_0, "orange large")
         values = {"ŷ": chance, say("loss if y = 1"): if_1, say("loss if y = 0"): if_0}
-        readouts.append(Readout(when, figures(values)))
+        readouts.append(Readout(when, {name: short(value) for name, value in values.items()}))
     return {
         "slider": Control("z", "z", list(map(short, margins)), 26),
         "readouts": readouts,
@@ -57,6 +57,7 @@ def _losses_and_cost(example: Example) -> TableCard:
         source=example.source,
         label=example.classes[1],
     )
+    caption = sentences(caption, example.separation())
     header = [say("Row, from best predicted to worst"), "y", "ŷ", say("Loss")]
     return TableCard(say("A loss for each row, one cost for all"), header, rows, caption)
 
@@ -92,9 +93,7 @@ def valleys_part() -> Part:
                 chart.dots(start, run.costs[0], "orange", say("start"))
                 chart.dots(end, run.costs[-1], "blue large", say("where descent ends"))
             readout.values[label] = short(end, 2)
-        *others, last = dict.fromkeys(short(run.w[-1, 0], 2) for run in runs)
-        either = say("{others} or at {last}", others=", ".join(others), last=last)
-        minima.append(either if others else last)
+        minima.append(list(dict.fromkeys(short(run.w[-1, 0], 2) for run in runs)))
         charts.append(chart)
     return {
         "source": example.source,

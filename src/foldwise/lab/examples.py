@@ -1,5 +1,6 @@
 """The small tables that the lab works on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,7 @@ class Example:
     x: Array  # (rows, features)
     y: Array
     classes: tuple[str, ...] = ()  # what 0 and 1 stand for
+    truth: Callable[[Array], Array] | None = None  # the rule behind a synthetic y
 
     def first(self, count: int) -> "Example":
         return replace(self, features=self.features[:count], x=self.x[:, :count])
@@ -42,6 +44,15 @@ class Example:
         run = self.cost(scaled=True).descend()
         return run.w[-1], float(run.b[-1])
 
+    def separation(self) -> str:
+        """A remark if a boundary gets every row's class right."""
+        if ((self.cost(scaled=True).predict(*self.best()) >= 0.5) != self.y).any():
+            return ""
+        return say(
+            "A boundary splits these classes perfectly, so the cost has no minimum: the longer "
+            "descent runs, the larger the weights and the surer the model."
+        )
+
 
 def three_points() -> Example:
     x = np.array([1.0, 2.0, 3.0])
@@ -57,10 +68,15 @@ def seedlings() -> Example:
 
 
 def wave() -> Example:
-    random = np.random.default_rng(6)
+    def truth(x: Array) -> Array:
+        return np.sin(2 * np.pi * x)
+
+    # Of seeds 0 to 99, the median one for the learned curve's error beside the cubic's.
+    random = np.random.default_rng(93)
     x = np.linspace(0, 1, 30) + random.uniform(-0.01, 0.01, 30)
-    y = np.sin(2 * np.pi * x) + random.normal(0, 0.3, len(x))
-    return Example(say("Synthetic: 30 noisy points on a wave"), ("x",), "y", x[:, None], y)
+    y = truth(x) + random.normal(0, 0.3, len(x))
+    source = say("Synthetic: 30 noisy points on a wave")
+    return Example(source, ("x",), "y", x[:, None], y, truth=truth)
 
 
 def exam_scores() -> Example:

@@ -7,9 +7,10 @@ from foldwise.lab.controls import (
     Part,
     Readout,
     cost_axis,
+    cost_text,
     data_chart,
+    denoised,
     evenly_spaced,
-    figures,
     short,
 )
 from foldwise.lab.examples import Example, three_points
@@ -29,7 +30,8 @@ def hypothesis_part(own: Example | None) -> Part:
     else:
         # A line with no bias would miss most data, so this one turns about the mean row.
         best = own.unscaled(*own.best())[0][0]
-        slopes = best + np.linspace(-1.5, 1.5, _POSITIONS) * y.std() / x.std()
+        unit = y.std() / x.std()
+        slopes = denoised(best + np.linspace(-1.5, 1.5, _POSITIONS) * unit, unit)
         pivot = np.array([x.mean(), y.mean()])
     biases = pivot[1] - slopes * pivot[0]
     errors = [2 * cost.value(w, b) for w, b in zip(slopes, biases, strict=True)]
@@ -51,8 +53,7 @@ def hypothesis_part(own: Example | None) -> Part:
     ends, readouts = np.array(span(x, pivot[0])), []
     for position, (w, b, error) in enumerate(zip(slopes, biases, errors, strict=True)):
         when, gradient = f"w={position}", cost.gradient(w, b)
-        slope = gradient.w[0] - pivot[0] * gradient.b
-        slope *= abs(slope) > 1e-6 * x.std() * y.std()  # at the bottom, only rounding is left
+        slope = float(denoised(gradient.w[0] - pivot[0] * gradient.b, x.std() * y.std()))
         with line.frame(when), bowl.frame(when):
             line.sticks(x[some], y[some], cost.predict(w, b)[some], "orange thin", say("errors"))
             line.line(ends, w * ends + b, "blue", say("hypothesis"))
@@ -61,11 +62,11 @@ def hypothesis_part(own: Example | None) -> Part:
             bowl.dots(w, error, "grey")
             bowl.dots(w, error / 2, "blue large")
         values = {
-            say("mean squared error"): error,
-            say("cost J"): error / 2,
-            say("slope dJ/dw"): slope,
+            say("mean squared error"): cost_text(example, error),
+            say("cost J"): cost_text(example, error / 2),
+            say("slope dJ/dw"): short(slope),
         }
-        readouts.append(Readout(when, figures(values)))
+        readouts.append(Readout(when, values))
     line.dots(x, y, "ink" + " small" * (len(x) > _MOST_ERRORS), say("rows"))
     return {
         "source": example.source,

@@ -4,13 +4,13 @@ import numpy as np
 
 from foldwise.lab.controls import Control, Part, Readout, milestones, short, step_slider
 from foldwise.lab.examples import Example
-from foldwise.learn import Cost, sigmoid
+from foldwise.learn import Cost, Descent, sigmoid
 from foldwise.messages import say, sentences
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.axes import Axis, span
 from foldwise.report.drawing.charts import Chart
 
-_STEPS = 300
+_STEPS = 2000
 _CLASS_COLOURS = ("orange", "blue")
 
 
@@ -18,8 +18,10 @@ def neuron_part(example: Example) -> Part:
     cost, (best, _) = example.cost(scaled=True), example.best()
     # A poor start, so that there is a long way for the boundary to move.
     start = -np.sign(best) * np.array([1, -0.5])[: len(best)]
-    run = cost.descend(start, 0.5, learning_rate=0.1 * cost.rate_limit(), steps=_STEPS)
-    steps, chart = milestones(run), _rows_chart(example)
+    rate = 0.1 * cost.rate_limit()
+    run = cost.descend(start, 0.5, learning_rate=rate, steps=_STEPS, tolerance=1e-4)
+    steps, chart = milestones(run.steps[-1]), _rows_chart(example)
+    chart.caption = sentences(chart.caption, example.separation() or _unfinished(example, run))
     weights, biases = example.unscaled(run.w, run.b)
     rows = example.row_costs()
     losses = np.array([[row.value(run.w[step], run.b[step]) for step in steps] for row in rows])
@@ -56,6 +58,17 @@ def neuron_part(example: Example) -> Part:
         "frames": frames,
         "chart": chart,
     }
+
+
+def _unfinished(example: Example, run: Descent) -> str:
+    least = short(example.cost(scaled=True).value(*example.best()))
+    if run.status == "converged" or least == short(run.costs[-1]):
+        return ""
+    return say(
+        "This run stops after {steps:,} steps, short of the minimum cost of {least}.",
+        steps=_STEPS,
+        least=least,
+    )
 
 
 def _rows_to_follow(example: Example, losses: Array) -> dict[str, int]:

@@ -46,9 +46,9 @@ def read_example(
             name=raw.name,
             complete=complete,
         )
-    if others := [name for name in names if table.kinds[name] != "number"]:
+    if others := [name for name in names if table.kinds[name] not in ("number", "date")]:
         raise InputError.saying(
-            "The lab's features must be numbers, unlike {others}.", others=listed(others)
+            "The lab's features must be numbers or dates, unlike {others}.", others=listed(others)
         )
     is_sample = len(rows) < complete
     for column in rows:
@@ -81,8 +81,10 @@ def read_example(
         source = say(
             "{source} ({count:,} had a missing cell)", source=source, count=raw.rows - complete
         )
-    y, classes = _outcome(rows[target])
-    return Example(source, tuple(names), target, rows[names].to_numpy().astype(float), y, classes)
+    is_date = {name: kind == "date" for name, kind in table.kinds.items()}
+    titles, x = zip(*(_amounts(rows[name], is_date=is_date[name]) for name in names), strict=True)
+    title, y, classes = _outcome(rows[target], is_date=is_date[target])
+    return Example(source, titles, title, np.column_stack(x), y, classes)
 
 
 def _sample(table: Table, names: list[str]) -> tuple[pl.DataFrame, int]:
@@ -104,11 +106,25 @@ def _lowest(positions: Array) -> Array:
     return np.sort(np.argsort(scramble(positions))[:MOST_ROWS])
 
 
-def _outcome(column: pl.Series) -> tuple[Array, tuple[str, ...]]:
+def _moment(days: float) -> str:
+    text = str(np.datetime64(round(days * 86_400), "s"))
+    return text.removesuffix("T00:00:00").replace("T", " ")
+
+
+def _amounts(column: pl.Series, *, is_date: bool) -> tuple[str, Array]:
+    """The column's title and its numbers. Dates count the days from the first."""
+    values = column.to_numpy().astype(float)
+    if not is_date:
+        return column.name, values
+    title = say("{name} (days since {first})", name=column.name, first=_moment(values.min()))
+    return title, values - values.min()
+
+
+def _outcome(column: pl.Series, *, is_date: bool) -> tuple[str, Array, tuple[str, ...]]:
     values = column.unique().sort().to_list()
     if len(values) == 2:
-        labels = (value if isinstance(value, str) else f"{value:.15g}" for value in values)
-        return (column == values[1]).to_numpy().astype(float), tuple(labels)
+        label = _moment if is_date else "{:.15g}".format if column.dtype.is_numeric() else str
+        return column.name, (column == values[1]).to_numpy() * 1.0, tuple(map(label, values))
     if not column.dtype.is_numeric():
         raise InputError.saying(
             "The lab's target must be a number or have two classes; '{name}' has {values}. "
@@ -116,4 +132,4 @@ def _outcome(column: pl.Series) -> tuple[Array, tuple[str, ...]]:
             name=column.name,
             values=listed(values),
         )
-    return column.to_numpy().astype(float), ()
+    return *_amounts(column, is_date=is_date), ()

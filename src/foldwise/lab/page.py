@@ -13,7 +13,7 @@ from foldwise.lab.cross_entropy import loss_part, valleys_part
 from foldwise.lab.hypothesis import hypothesis_part
 from foldwise.lab.matrix import matrix_part
 from foldwise.lab.neuron import neuron_part
-from foldwise.lab.overfitting import can_overfit, overfitting_part
+from foldwise.lab.overfitting import overfitting_part
 from foldwise.lab.own import read_example
 from foldwise.reading import ReadOptions
 from foldwise.report.drawing.rendering import render
@@ -53,7 +53,7 @@ def lab_html(
         starts=starts_part(line or examples.seedlings()),
         loss=loss_part(classes),
         valleys=valleys_part(),
-        overfitting=overfitting_part(line if line and can_overfit(line) else examples.wave()),
+        overfitting=overfitting_part(line),
         matrix=matrix_part(several),
         neuron=neuron_part(classes),
     )
