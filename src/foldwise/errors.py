@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import Any, Self
 
-from foldwise.messages import say
+from foldwise.messages import Message, say
 
 
 class FoldwiseError(Exception):
@@ -46,7 +46,8 @@ class MissingExtraError(InputError, ImportError):
     """An optional dependency is not installed."""
 
 
-_SYSTEM_REASONS = (
+# The commonest of those that the system and the JSON reader give, in English alone.
+_REASONS = (
     say("No such file or directory"),
     say("Permission denied"),
     say("Operation not permitted"),
@@ -59,13 +60,16 @@ _SYSTEM_REASONS = (
     say("Disk quota exceeded"),
     say("Read-only file system"),
     say("Input/output error"),
+    say("Input data was truncated"),
 )
 
 
-def reason_of(error: OSError) -> str:
-    """In the system's own words, which can be translated if they are common ones."""
-    reason = error.strerror or str(error)
-    return next((own for own in _SYSTEM_REASONS if own == reason), reason)
+def reason_of(error: Exception) -> str:
+    """Another library's words for a failure, as a message where there is one."""
+    if error.args and isinstance(error.args[0], Message):
+        return error.args[0]
+    reason = getattr(error, "strerror", None) or str(error)
+    return next((own for own in _REASONS if own == reason), reason)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -71,9 +71,16 @@ class SavedMessage(Message):
 
     def translated(self, catalogue: NullTranslations) -> str:
         with suppress(ArithmeticError, LookupError, TypeError, ValueError):  # unsuited values
-            if not self.templates or self._template(catalogue) not in self.templates:
+            if not self.templates or self._is_in(catalogue):
                 return super().translated(catalogue)
         return str(self)
+
+    def _is_in(self, catalogue: NullTranslations) -> bool:
+        """A translation may be the same as the English, and gettext has no public way to tell."""
+        is_listed = not self.templates[1:] and self.templates[0] in vars(catalogue).get(
+            "_catalog", ()
+        )
+        return is_listed or self._template(catalogue) not in self.templates
 
 
 def say(template: str, /, **values: Any) -> Message:

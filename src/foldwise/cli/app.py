@@ -16,8 +16,8 @@ from foldwise.cli import (
     process,
     reading_effects,
     saved,
-    translation,
 )
+from foldwise.cli.language_option import asked_language, takes_language
 from foldwise.errors import FoldwiseError, reason_of
 from foldwise.language import speaking
 from foldwise.messages import language, say
@@ -44,8 +44,8 @@ for command in (
     reading_effects.test,
     exporting.export,
 ):
-    app.command(no_args_is_help=True)(translation.takes_language(command))
-app.command()(translation.takes_language(lab.lab))
+    app.command(no_args_is_help=True)(takes_language(command))
+app.command()(takes_language(lab.lab))
 
 
 def _version(wanted: bool) -> None:
@@ -60,7 +60,7 @@ _VERSION = typer.Option(
 
 
 @app.callback()
-@translation.takes_language
+@takes_language
 @common.summary(
     say("From a table to a validated regression of numbers, classes, counts, amounts or shares.")
 )
@@ -79,7 +79,7 @@ def main() -> None:
     process.prepare_streams()
     process.end_tidily_on_signals()
     try:
-        with speaking(translation.asked_language(sys.argv[1:])):
+        with speaking(asked_language(sys.argv[1:])):
             _run()
     except FoldwiseError as error:  # there is no such language
         process.fail(error.message, error.exit_status)
@@ -89,7 +89,9 @@ def _run() -> None:
     try:
         try:
             if language() != "en":
-                sys.exit(translation.run_translated(app))
+                from foldwise.cli.typer_texts import run_translated
+
+                sys.exit(run_translated(app))
             app(windows_expand_args=False)  # a glob is one table, not several arguments
         finally:
             sys.stdout.flush()

@@ -36,8 +36,8 @@ def journal_cells(table: JournalTable, write: Notation) -> Cells:
         if table.std_errors and own.error:
             parts.append(f"({write.figure(own.error)})")
         elif own.lower:
-            lower, upper = write.figure(own.lower), write.figure(own.upper)
-            parts.append(f"({worded(say('{lower} to {upper}', lower=lower, upper=upper))})")
+            to = write.text(say("{lower} to {upper}", lower="", upper=""))
+            parts.append(f"({write.figure(own.lower)}{to}{write.figure(own.upper)})")
         if table.is_stacked and own.p and not own.value:
             parts.append(write.figure(f"p < {own.p[1:]}" if own.p[0] == "<" else f"p = {own.p}"))
         return list(filter(None, parts)) or [""]

@@ -94,5 +94,5 @@ def read_model(path: PathLike, kind: type[M]) -> M:
         raise InputError.saying(
             "The model {file} is damaged or cut short ({reason}). Copy it or fit it again.",
             file=file,
-            reason=error.args[0] if isinstance(error, msgspec.DecodeError) else str(error),
+            reason=reason_of(error),
         ) from error

@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import compress
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -206,7 +206,7 @@ class RawTable:
         def locate(row: int) -> str:
             piece = pieces[bisect_right(pieces, row, key=lambda piece: piece.start) - 1]
             [place] = mapper(methodcaller("locate", row - piece.start), [piece])
-            return str(place)
+            return cast(str, place)
 
         as_stored = cache(partial(Conversion, missing=options.na, notation=notation))
         conversions, notes = {}, []

@@ -1,11 +1,12 @@
 """The lift table and the table of drift, as cells and captions."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from foldwise.formatting import number, percent
-from foldwise.messages import say, sentences
+from foldwise.messages import joined, say, sentences
 from foldwise.metrics.lift import Tenth
 from foldwise.model.schema import ModelData
 from foldwise.views.captions import describe_cut
@@ -48,10 +49,16 @@ def lift_cells(model: ModelData, tenths: Sequence[Tenth]) -> Table:
     return header, rows, caption
 
 
+def _drifted(column: str) -> str:
+    if label := re.fullmatch(r"prediction(\[.*\])?", column):
+        return joined([say("prediction"), label[1]], "")
+    return column
+
+
 def drift_cells(drift: pl.DataFrame) -> Table:
     header = [say("column"), "PSI", say("size"), say("moved most"), say("training"), say("new")]
     rows = [
-        [column, f"{psi:.3f}", _SIZES[size], moved, percent(old), percent(new)]
+        [_drifted(column), f"{psi:.3f}", _SIZES[size], moved, percent(old), percent(new)]
         for column, psi, size, _, moved, old, new in drift.head(_MOST_DRIFTED).rows()
     ]
     caption = say(

@@ -132,7 +132,7 @@ def read_record(place: PathLike) -> LossRecord:
         ) from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError.saying(
-            "{path} is damaged: {error}. Fit the model again.", path=path, error=error
+            "{path} is damaged: {error}. Fit the model again.", path=path, error=reason_of(error)
         ) from error
     if record.format_version != _VERSION or not all(map(_is_whole, record.parts.values())):
         raise InputError.saying(

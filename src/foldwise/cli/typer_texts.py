@@ -1,21 +1,17 @@
-"""The command in the reader's language, with the help and the usage errors that Typer writes."""
+"""Typer's help and usage errors in the reader's language. English never imports this."""
 
-import functools
-import inspect
 import re
-from collections.abc import Callable, Sequence
-from itertools import pairwise, takewhile
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Any
 
 import typer
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import Markdown
+from typer import rich_utils
 
-from foldwise.cli.common import option
 from foldwise.errors import InputError
-from foldwise.language import speaking
 from foldwise.messages import Message, catalogue, joined, say, worded
 
-_HELP = say("en or ko (Korean); FOLDWISE_LANGUAGE or en by default.")
-Language = Annotated[str | None, option("CODE", _HELP)]
 # Typer's own help, which is looked up by its English as foldwise's is.
 _OF_TYPER = (
     say("Show this message and exit."),
@@ -24,32 +20,18 @@ _OF_TYPER = (
 )
 
 
-def takes_language(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def run(language: str | None = None, **given: Any) -> None:
-        with speaking(language):
-            command(**given)
+class _Uncut(Markdown):
+    """Rich would put an ellipsis on a line of Hangul that just fills its column."""
 
-    kind, signature = inspect.Parameter.KEYWORD_ONLY, inspect.signature(command)
-    own = inspect.Parameter("language", kind, default=None, annotation=Language)
-    vars(run)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), own])
-    run.__annotations__ = command.__annotations__ | {"language": Language}
-    return run
-
-
-def asked_language(arguments: Sequence[str]) -> str | None:
-    """Read ahead of Typer, as its help and its errors come before any option has a value."""
-    words: list[str] = []
-    for word in takewhile("--".__ne__, arguments):
-        words += word.split("=", 1) if word.startswith("--language=") else [word]
-    return dict(pairwise(words)).get("--language")
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        return super().__rich_console__(console, options.update(overflow="fold"))
 
 
 def run_translated(app: typer.Typer) -> int:
     """The exit status. A usage error becomes an InputError."""
-    from typer import rich_utils
-
+    english = dict(vars(rich_utils))
     vars(rich_utils).update(
+        Markdown=_Uncut,
         ARGUMENTS_PANEL_TITLE=worded(say("Arguments")),
         OPTIONS_PANEL_TITLE=worded(say("Options")),
         COMMANDS_PANEL_TITLE=worded(say("Commands")),
@@ -71,6 +53,8 @@ def run_translated(app: typer.Typer) -> int:
         context = getattr(error, "ctx", None)
         hint = say("See {command} --help.", command=context.command_path if context else "foldwise")
         raise InputError(joined([_usage_error(error.format_message()), hint])) from None
+    finally:
+        vars(rich_utils).update(english)
 
 
 def _translate(part: Any) -> Any:
@@ -91,7 +75,7 @@ def _usage_error(text: str) -> str:
     def near(names: str | None) -> str:
         return say("Did you mean {names}?", names=names) if names else ""
 
-    guess = r"(?: \(?(?:Possible options:|Did you mean) (.*?)[?)]+)?"
+    guess = r"(?: \(?(?:Possible options:|Did you mean) ([^?)]*).*)?"
     known: dict[str, Callable[..., Message]] = {
         rf"No such option:? '?([^\s']+?)'?\.?{guess}": (
             lambda name, names: joined([say("There is no option {name}.", name=name), near(names)])
@@ -108,11 +92,19 @@ def _usage_error(text: str) -> str:
         r"Got unexpected extra argument\S* \((.*)\)": lambda words: say(
             "There are too many arguments: {words}.", words=words
         ),
-        r"Invalid value for '(.*?)': (.*) is not one of (.*?)\.?": lambda name, value, words: say(
-            "{option} must be one of {words}; got {value}.", option=name, words=words, value=value
+        r"Invalid value for '(.*?)': .*?('.*') is not one of (.*?)\.?": lambda name, value, words: (
+            say(
+                "{option} must be one of {words}; got {value}.",
+                option=name,
+                words=words,
+                value=value,
+            )
         ),
-        r"Invalid value for '(.*?)': .*?'(.*)' is not a valid .*": lambda name, value: say(
-            "{option} cannot be '{text}'.", option=name, text=value
+        r"Invalid value for '(.*?)': .* a valid int.*": lambda name: say(
+            "{option} takes a whole number.", option=name
+        ),
+        r"Invalid value for '(.*?)': .* a valid (?:float|number).*": lambda name: say(
+            "{option} takes a number.", option=name
         ),
     }
     for pattern, make in known.items():
