@@ -17,6 +17,7 @@ from rich.console import Console
 
 import foldwise
 from foldwise import export
+from foldwise.columns.inputs import LabelInput
 from foldwise.keywords import with_keywords
 from foldwise.language import speaking
 from foldwise.messages import language, say, worded
@@ -131,6 +132,25 @@ def test_saved_fits_are_compared_in_korean(banded, straight, tmp_path):
     assert "평균제곱오차" in repr(found)
     assert found.to_dict().keys() == {"target", "loss", "a", "b", "validation", "test", "notes"}
     assert found.to_dict()["loss"] == "mean squared error"
+
+
+@pytest.mark.parametrize(
+    ("column", "levels", "expected"),
+    [
+        ("날짜.weekday", ("Monday", None), ["월요일", "결측"]),
+        ("요일", ("Monday", "missing"), ["Monday", "missing"]),
+        (
+            "날짜.holiday",
+            ("Chuseok", "Alternative holiday for Hangul Day"),
+            ["추석", "한글날 대체 공휴일"],
+        ),
+        ("날짜.holiday", ("ordinary day", "Liberation Day"), ["평소", "Liberation Day"]),
+    ],
+)
+def test_the_calendars_levels_are_korean_and_the_users_stay(column, levels, expected):
+    entry = LabelInput(column, column, levels, (0.5, 0.5))
+    with speaking("ko"):
+        assert [worded(entry.level_name(at)) for at in (0, 1)] == expected
 
 
 def test_the_progress_bar_keeps_its_language_in_another_thread():

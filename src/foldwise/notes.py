@@ -15,7 +15,9 @@ class Note:
 
 def listed(names: Iterable[str], most: int = 6, last: str = "and") -> Message:
     """Quote names for a message: 'a', 'b' and 'c'."""
-    quoted = [f"'{name}'" for name in names]
+    quoted = [
+        joined(["'", name, "'"], "") if isinstance(name, Message) else f"'{name}'" for name in names
+    ]
     if len(quoted) > most:
         quoted[most - 1 :] = [say("{count:,} more", count=len(quoted) - most + 1)]
     return series(quoted, last)

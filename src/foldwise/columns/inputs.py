@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import Struct
 
 from foldwise.columns.atoms import Atom
+from foldwise.columns.day_names import day_name
 from foldwise.columns.transforms import TRANSFORMS, TransformName
 from foldwise.errors import InputError
 from foldwise.messages import Message, say, sentences
@@ -60,9 +61,10 @@ class LabelInput(Struct, frozen=True, tag="label", omit_defaults=True):
     width_variants: tuple[str, ...] = ()
 
     def level_name(self, index: int) -> str:
-        if (level := self.levels[index]) is not None:
-            return level
-        return "(missing)" if "missing" in self.levels else "missing"
+        if (level := self.levels[index]) is None:
+            return "(missing)" if "missing" in self.levels else say("missing")
+        is_day = self.column.endswith((".weekday", ".holiday"))
+        return day_name(level, self.levels) if is_day else level
 
 
 class TextInput(Struct, frozen=True, tag="text", omit_defaults=True):

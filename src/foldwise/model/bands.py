@@ -77,8 +77,7 @@ def band_name(model: ModelData, axis: ShapeAxis, band: Band) -> str:
     """A range that takes missing cells only because training had none does not say so."""
     entry = model.inputs[axis.input]
     if isinstance(entry, LabelInput):
-        names = (entry.levels[level] for level in band.levels)
-        return joined([say("missing") if name is None else name for name in names], ", ")
+        return joined(map(entry.level_name, band.levels), ", ")
     assert isinstance(entry, NumberInput)
 
     def shown(value: float) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from foldwise.columns.inputs import LabelInput, NumberInput, TextInput, shown
 from foldwise.errors import InputError
 from foldwise.keywords import for_python
-from foldwise.messages import say
+from foldwise.messages import say, worded
 from foldwise.model.evaluator import input_kinds
 from foldwise.model.interpreting.effects import effect_columns, effect_table, find_effect
 from foldwise.model.interpreting.grids import as_shown, own_grid, plainest
@@ -91,7 +91,9 @@ def effect_plot(model: ModelData, name: str) -> Plot:
             chart.interval(x, lower, upper, colour, place=place, lines=len(drawn))
             chart.line(x, effect, colour, legend)
     if isinstance(entry, LabelInput):
-        ticks = [(-float(i), entry.level_name(j)[:_LONGEST_TICK]) for i, j in enumerate(kept)]
+        ticks = [
+            (-float(i), worded(entry.level_name(j))[:_LONGEST_TICK]) for i, j in enumerate(kept)
+        ]
         chart.x, chart.y = chart.y, Axis(along, (0.5 - len(kept), 0.5), ticks=ticks)
     elif entry.is_date:
         chart.x = Axis(along, style="date")

@@ -219,6 +219,6 @@ def _trend(count: int) -> Array:
 
 def _level(entry: Input, axis: ShapeAxis, place: int) -> str:
     assert isinstance(entry, LabelInput)
-    return (
-        f"'{entry.level_name(axis.levels[place])}'" if axis.levels[place:] else say("another level")
-    )
+    if not axis.levels[place:]:
+        return say("another level")
+    return listed([entry.level_name(axis.levels[place])])

@@ -96,8 +96,7 @@ def _picked(form: Form, kept: list[int], places: list[str], lines: dict[str, Arr
 
 
 def level_name(entry: LabelInput, level: int) -> str:
-    name = entry.levels[level]
-    return say("(empty)") if name is None else name
+    return say("(empty)") if entry.levels[level] is None else entry.level_name(level)
 
 
 def _usual_levels(entry: LabelInput) -> Array:
