@@ -185,3 +185,10 @@ def test_a_folds_own_targets_do_not_reach_its_predictions(task):
     results = (foldwise.fit(own, formula=formula, **PARTS) for own in (table, shuffled))
     one, other = (own.held_out_predictions().filter(is_held)[:, -1].to_numpy() for own in results)
     assert other == approx(one, abs=0.01)
+
+
+def test_a_plain_curve_is_found_among_few_rows():
+    x = np.linspace(0, 1, 19)
+    y = np.sin(2 * np.pi * x) + 0.3 * np.random.default_rng(0).normal(size=19)
+    model = foldwise.fit({"x": x, "y": y}, "y", no_report=True, repeats=1).model
+    assert model.predict({"x": [0.25, 0.75]}) == approx([1, -1], abs=0.3)

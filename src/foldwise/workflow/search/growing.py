@@ -28,6 +28,7 @@ _MOST_PAIRED, _ROUNDS, _PAIRS_PER_ROUND, _CURVES_PER_ROUND = 40, 3, 12, 40
 _LEAST_EVIDENCE, _ON_TRIAL = 1.0, 0.3  # until the last round, this share of the bar will do
 _CODE_DOUBT = 3.0  # in log odds: most whole numbers are amounts
 _PASSES = 4.0  # on a long table, the further evidence that repays a trial
+_FEW_ROWS, _ROWS_PER_TERM = 40, 6
 _FINE = 50  # a pair that promises so much evidence gets twice the knots
 _NEGLIGIBLE = 3e-4  # of the loss: a term that gains less is left out, however sure it is
 _FAINT = 0.02  # a parameter with fewer degrees of freedom is not worth its column
@@ -60,10 +61,13 @@ class Grower:
             return _LEAST_EVIDENCE
         inputs = len({term.inputs for term in fit.spec.terms if len(term.inputs) == 1})
         tried = math.comb(min(inputs, _MOST_PAIRED), 2) if kind == "pair" else inputs
-        return math.log(1 + tried) + (_CODE_DOUBT if kind == "values" else 0.5)
+        is_doubted = kind == "values" or _is_hard_to_screen(fit, kind)
+        return math.log(1 + tried) + (_CODE_DOUBT if is_doubted else 0.5)
 
     def _worth_a_trial(self, fit: Fit, kind: str) -> float:
         """On a long table a trial costs passes, and a faint promise would buy next to nothing."""
+        if _is_hard_to_screen(fit, kind):
+            return 0
         bar = self.bar(fit, kind)
         return max(_LEAST_EVIDENCE, _ON_TRIAL * bar) if fit.rows.table.is_short else bar + _PASSES
 
@@ -207,6 +211,13 @@ class Grower:
         if sum(term.width for term in terms) == len(fit.spec.owner):
             return fit
         return fit.with_terms(terms).at_optimum()
+
+
+def _is_hard_to_screen(fit: Fit, kind: str) -> bool:
+    """Among few rows, a curve swells the very noise that it is measured against. So any promise
+    gets a trial and a higher bar, unless the terms are so many that chance would pass that too."""
+    terms = sum(term.width for term in fit.spec.straight) - 1
+    return kind == "curve" and _ROWS_PER_TERM * terms <= fit.rows.count < _FEW_ROWS
 
 
 def _most_columns(fit: Fit) -> float:
