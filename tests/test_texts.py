@@ -114,3 +114,17 @@ def test_a_text_beside_a_long_label():
     data = data.with_columns(shop=pl.Series([f"s{k}" for k in shop]), y=data["y"] + effect)
     model = foldwise.fit(data, "y", no_report=True).model
     assert np.std(model.predict(data) - data["y"].to_numpy()) < 0.4
+
+
+def test_words_that_always_come_together_count_for_all_that_they_tell():
+    rng = np.random.default_rng(0)
+    mood, x = rng.choice(3, 500), rng.normal(size=500)
+    phrases = [
+        "배송 느림 별로 정말 실망",
+        "그냥 보통 입니다 그럭 저럭",
+        "배송 빠름 좋아요 정말 만족",
+    ]
+    texts = [f"{phrases[at]} 메모{rng.integers(200)}" for at in mood]
+    table = {"x": x, "comment": texts, "y": 3 * mood + x + rng.normal(size=500)}
+    found = foldwise.fit(table, "y", text="comment", max_effects=1, no_report=True).to_dict()
+    assert [own["name"] for own in found["effects"]] == ["comment"]

@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.fitting.fit import Fit
 from foldwise.numerics.arrays import Array
 from foldwise.terms.term import Term
+from foldwise.terms.words import Words
 
 
 class Dropping:
@@ -41,6 +42,11 @@ class Dropping:
         if own[-1] >= fit.spec.border:  # a long label's levels are nearly unrelated
             variances = np.array([factor.variances[own] for factor in fit.factors])
             found, spread = np.sum(b * b / variances), np.log(variances * fit.ridge[own]).sum()
+            if isinstance(terms[0], Words):  # but words come together, and stand in for each other
+                rest = fit.with_terms(t for t in fit.spec.terms if t not in terms).at_optimum()
+                assert rest.local is not None and fit.local is not None
+                rise = rest.cost(rest.b, rest.local) - fit.cost(fit.b, fit.local)
+                found = 2 * rise / fit.dispersion / fit.doubt[own].mean()
         else:
             root = np.sqrt(fit.ridge[own])
             block = self._blocks(own, own) * root * root[:, None] + 1e-12 * np.eye(len(own))
