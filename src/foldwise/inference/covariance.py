@@ -81,7 +81,7 @@ _EXPLANATIONS = {
     "learned": say(
         "The coefficients are shrunk, so as to predict well. Errors and intervals are those of the "
         "same effects free of shrinkage, given the other columns in the model. They have no "
-        "p-values; state a --formula for those."
+        "p-values; a --formula with no penalty has those."
     ),
     "smooth": say("Intervals and tests take the smoothness of the shapes as given."),
     "lasso": say(

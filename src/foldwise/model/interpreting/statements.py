@@ -56,7 +56,7 @@ def wald_test(model: ModelData, statements: str | Sequence[str]) -> TermTest:
         if [f.input in curves and f.kind == "power" for f in term.factors] == [True]:
             raise InputError.saying(
                 "'{name}' is a curve, so it has no one slope to test. See its marginal effect, or "
-                "fit again with --straight '{name}'.",
+                "fit again with it straight: by --straight '{name}', or without s() in a formula.",
                 name=term.name,
             )
         saved = term.std_error[margin]
