@@ -25,7 +25,7 @@ def words(page):
 
 
 def first_page(page):
-    return words(page[page.index('<div id="summary">') : page.index("<nav>")])
+    return words(page[page.index('<div id="summary"') : page.index("<nav>")])
 
 
 def code_blocks(page):

@@ -21,6 +21,7 @@ from foldwise.report.summary.note_sentences import SENTENCES
 from foldwise.workflow.findings import Verdict
 
 JARGON = r"fold|devian|baseline|RMSE|AUC|R²|log |odds|quantile|loss|validat|interval|coefficient"
+WORDS = ["great", "awful", "slow", "fast", "cheap", "fine", "table", "chair", "box", "lamp"]
 KINDS = {
     "linear": {},
     "binary": {},
@@ -102,6 +103,16 @@ def test_a_pair_is_sized_by_what_it_adds_to_the_two_columns():
     assert way == ("higher" if one == other else "lower")
 
 
+def test_a_text_is_told_by_its_strong_words_alone():
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(WORDS, 9)) for _ in range(400)]
+    y = np.array([text.count("great") - text.count("awful") for text in texts])
+    result = fit({"review": texts, "y": y + random.normal(0, 0.3, 400)}, folds=3)
+    said = first_page(report_html(result))
+    assert re.search("higher with 'great'. The prediction is lower with '[^']*awful", said)
+    assert re.search(r"lowers most -1\.\d+ .* raises most 1\.\d+", said)
+
+
 def test_a_turn_is_told_with_its_place():
     x = np.linspace(0, 10, 101)
     result = fit({"x": x, "y": (x - 4) ** 2 + np.sin(9 * x)}, formula="y ~ x + I(x**2)")
@@ -166,9 +177,9 @@ def test_a_crowded_page_fits_a_phone_and_one_sheet(visit, browser, language):
         CATALOGUE.reset(token)
     assert page.locator("html").get_attribute("lang") == language
     assert page.evaluate(OVERFLOW) == 0
+    lefts = page.locator(".lines span").evaluate_all("all => all.map(e => e.offsetLeft)")
+    assert len(set(lefts)) == 1  # each name stands over its own bar
     if browser.browser_type.name == "chromium":  # only it can be told to lay out for paper
-        page.set_viewport_size({"width": 688, "height": 1016})  # A4, less its margins
-        page.emulate_media(media="print")
-        summary = page.locator("#summary")
-        assert summary.bounding_box()["height"] < 1016
-        assert summary.evaluate("part => getComputedStyle(part).breakAfter") == "page"
+        page.evaluate("document.querySelectorAll('section, footer').forEach(e => e.remove())")
+        page.evaluate("document.querySelector('main').append('the second sheet')")
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 2

@@ -35,7 +35,8 @@ def test_markup_and_korean_stay_text_in_the_report(visit):
     result = foldwise.fit(table.rename({"x0": MARKUP, "y": f"y{MARKUP}"}), f"y{MARKUP}")
     page = visit(report_html(result), width=360)
     assert page.locator("img, script").count() == 0
-    assert page.locator("h1").inner_text() == f"Predicting y{MARKUP}"
+    assert page.locator("h1").inner_text().startswith(f"Predicting y{MARKUP[:20]}")
+    assert page.title().startswith(f"Predicting y{MARKUP}")
     assert MARKUP in page.locator(".axis-title.x").all_inner_texts()
     assert "지역[강남구]" in page.locator("#coefficients").inner_text()
     assert page.evaluate(OVERFLOW) == 0

@@ -157,18 +157,26 @@ def test_shaded_figures_are_readable_in_the_dark_and_paper_stays_light(visit, br
         pytest.skip("Only Chromium can be told which theme the reader prefers.")
     page = visit(report("four answers"))
 
-    def light(selector, part):
-        colours = page.locator(selector).evaluate_all(
-            f"all => all.map(e => getComputedStyle(e).{part})"
+    def colours(selector, part):
+        written = page.locator(selector).evaluate_all(
+            f"a => a.map(e => getComputedStyle(e).{part})"
         )
-        levels = np.array([re.findall(r"[\d.]+", own)[:3] for own in colours], float)
-        levels /= np.where([own.startswith("rgb") for own in colours], 255, 1)[:, None]
-        return ((levels + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722] + 0.05
+        for own in written:
+            red, green, blue, alpha = [*map(float, re.findall(r"[\d.]+", own)), 1.0][:4]
+            yield np.array([red, green, blue]) / (255 if own.startswith("rgb") else 1), alpha
+
+    def contrasts():
+        """The light of the figures over that of each cell."""
+        [(ink, _)], [(card, _)] = colours(".matrix", "color"), colours(".matrix", "backgroundColor")
+        shades = colours(".matrix .shaded", "backgroundColor")
+        seen = np.array([ink, *(alpha * own + (1 - alpha) * card for own, alpha in shades)])
+        light = ((seen + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722] + 0.05
+        return light[0] / light[1:]
 
     page.emulate_media(color_scheme="dark")
-    assert (light(".shaded", "color") / light(".shaded", "backgroundColor")).min() > 4.5
+    assert contrasts().min() > 4.5
     page.emulate_media(media="print")
-    assert (light(".shaded", "backgroundColor") / light(".shaded", "color")).min() > 4.5
+    assert contrasts().max() < 1 / 4.5
 
 
 def test_several_classes_get_sticks_and_a_column_each():

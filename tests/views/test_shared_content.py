@@ -10,7 +10,7 @@ from foldwise import export
 from foldwise.metrics.scores import Score
 from foldwise.report import report_html
 from foldwise.views.coefficient_columns import written_columns
-from foldwise.views.score_lines import headline, score_lines, score_meanings
+from foldwise.views.score_lines import score_lines, score_meanings, with_interval
 from foldwise.views.step_summaries import step_summaries
 
 
@@ -56,11 +56,12 @@ def test_every_score_that_is_shown_is_explained(classes, count):
     assert all(f"{name} is " in score_meanings(model, model.test_scores) for name in names)
 
 
-def test_headlines():
-    model = fit_once(noisy(50)).model
-    right = headline(model, "accuracy", Score(0.9, 0.5, 0.8, 0.9999))
-    assert right == ["Right answers", "90%", "95% interval 80% to 99.99%", "50%"]
-    assert headline(model, "r2", Score(0.12345, -0.0012)) == ["Explained (R²)", "0.123", "", "0"]
+def test_a_score_with_its_interval():
+    assert with_interval("d2", Score(0.9, 0, 0.8, 0.9999)) == "90% (95% interval 80% to 99.99%)"
+    assert (
+        with_interval("d2", Score(0.3, 0, -4, 0.7)) == "30% (95% interval from far below 0 to 70%)"
+    )
+    assert with_interval("rmse", Score(0.12345)) == "0.123"
 
 
 def test_the_last_step_gives_the_root_mean_squared_error_of_the_saved_model():

@@ -9,13 +9,6 @@ from foldwise.metrics.scores import Score
 from foldwise.model.schema import ModelData
 from foldwise.views.target_words import TargetWords
 
-_HEADLINES = {
-    "rmse": say("Error (RMSE)"),
-    "mae": say("Average miss (MAE)"),
-    "r2": say("Explained (R²)"),
-    "auc": say("Ranking (AUC)"),
-    "accuracy": say("Right answers"),
-}
 _FOR_REVIEW = {
     "ks": "KS",
     "gini": say("Gini"),
@@ -112,22 +105,15 @@ def _names(model: ModelData, scores: Scores) -> dict[str, str]:
     return {key: name for key, name in (names | _FOR_REVIEW).items() if key in scores}
 
 
-def headline(model: ModelData, key: str, score: Score) -> list[str]:
-    """A plain name, the value, the interval in words (or nothing) and the baseline."""
-    show = percent if key in ("accuracy", "d2", "below") else partial(number, digits=3)
+def with_interval(key: str, score: Score) -> str:
+    """A score's figure, and after it any interval in brackets."""
+    show = percent if key == "d2" else partial(number, digits=3)
+    if score.lower is None or score.upper is None:
+        return show(score.value)
     interval: str = say("95% interval {ends}", ends=between(score.lower, score.upper, show))
-    # These scores have no floor, so the digits of a very low end would mislead.
-    if key in ("r2", "d2") and (score.lower or 0) < -1:
+    if key == "d2" and score.lower < -1:  # it has no floor, so the digits would mislead
         interval = say("95% interval from far below 0 to {upper}", upper=show(score.upper))
-    if None in (score.lower, score.upper):
-        interval = ""
-    name = _HEADLINES.get(key) or model.family.score_names[key]
-    return [name, show(score.value), interval, show(_baseline(key, score, rounded=True))]
-
-
-def with_interval(value: str, interval: str) -> str:
-    """A headline's figure, and after it any interval in brackets."""
-    return say("{value} ({interval})", value=value, interval=interval) if interval else value
+    return say("{value} ({interval})", value=show(score.value), interval=interval)
 
 
 def _baseline(key: str, score: Score, *, rounded: bool) -> float | None:

@@ -94,7 +94,7 @@ class TargetWords:
             f"'{target.column}'",
         )
         self.scale, self.unit = target.name, say("the units of {name}", name=target.name)
-        self.headline_scores = "rmse", "mae", "r2"
+        self.headline_score = "rmse"
         self.baseline = say("the training mean")
         self.coefficient = say(
             "A coefficient is the change in the predicted '{name}' when its term rises by one and "
@@ -107,7 +107,7 @@ class TargetWords:
         told = {"level": number(level), "name": model.target.name, "column": model.target.column}
         self.title = say("Regression of the {level} quantile of {name}", **told)
         self.predicted = say("the {level} quantile of '{column}'", **told)
-        self.headline_scores = "d2", "below", "loss"
+        self.headline_score = "d2"
         self.baseline = say("the training rows' {level} quantile", **told)
         self.coefficient = say(
             "A coefficient is the change in the {level} quantile of '{name}' when its term rises "
@@ -128,7 +128,7 @@ class TargetWords:
             highest=classes[-1],
         )
         self.scale, self.unit = say("Log odds"), say("log odds of a higher class")
-        self.headline_scores = "distance", "rps", "loss"
+        self.headline_score = "distance"
         self.baseline = say("the training rows' class shares")
         change = say(
             "When a term rises by one and the others stay fixed, the odds of being above any given "
@@ -173,7 +173,7 @@ class TargetWords:
                 positive=positive,
                 reference=reference,
             )
-        self.headline_scores = "accuracy", "auc", "loss"
+        self.headline_score = "auc"
         self.baseline = say("the training rows' class shares")
         self.coefficient = sentences(change, _LOGARITHM)
 
@@ -201,7 +201,7 @@ class TargetWords:
             )
         self.scale, self.unit = self.ratio_heading, say("log odds")
         self.coefficient = sentences(change, _LOGARITHM)
-        self.headline_scores = "d2", "balance", "loss"
+        self.headline_score = "d2"
         self.baseline = say("the training rows' overall share")
 
     def _log_link(self, model: ModelData) -> None:
@@ -233,9 +233,9 @@ class TargetWords:
                 outcome=self.outcome,
             ),
         }[model.task]
-        self.headline_scores = "d2", "balance", "loss"
+        self.headline_score = "d2"
         if self._is_linear:
-            self.predicted, self.headline_scores = f"'{column}'", ("rmse", "mae", "r2")
+            self.predicted, self.headline_score = f"'{column}'", "rmse"
         self.scale = self.ratio_heading
         self.coefficient = sentences(
             say(

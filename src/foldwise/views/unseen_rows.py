@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from foldwise.messages import say, say_counted, sentences
 from foldwise.metrics.scores import Score
-from foldwise.views.score_lines import Scores, headline, with_interval
+from foldwise.views.score_lines import Scores, with_interval
 from foldwise.views.target_words import TargetWords
 from foldwise.workflow.findings import Findings, HeldOut
 
@@ -52,15 +52,14 @@ def steadier_score(found: Findings) -> str:
     if not (found.test and found.validation and tested < FEW_TEST_ROWS and tested < validated):
         return ""
     model, scores = found.model, found.validation.user_scores
-    key = "auc" if "auc" in model.family.score_names else TargetWords(model).headline_scores[0]
+    key = "auc" if "auc" in model.family.score_names else TargetWords(model).headline_score
     name = TargetWords(model).scores[key]
     name = say("share of deviance explained") if key == "d2" and model.family.has_deviance else name
     if key not in scores or _width(scores[key]) > _width(found.test.user_scores.get(key)):
         return ""
-    _, value, interval, _ = headline(model, key, scores[key])
     rows, score = (
         say_counted("{count:,.0f} test row", "{count:,.0f} test rows", tested),
-        with_interval(value, interval),
+        with_interval(key, scores[key]),
     )
     folds = say(
         "The folds hold out {validated:,} and give a steadier {name} of {score}.",

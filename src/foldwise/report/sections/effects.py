@@ -173,7 +173,8 @@ def _curve_caption(average: Averages, trends: Trends, position: int) -> str:
     name, overlap = parts.name((position,)), trends.overlap(position)
     if not is_doubtful(parts, (position,)):
         # Words for its own log odds would not match lines that pairs or other classes bend too.
-        is_curve = (position,) in parts.bent and not model.is_banded
+        is_cycle = getattr(model.inputs[position], "period", None)  # its ends have been told
+        is_curve = (position,) in parts.bent and not (model.is_banded or is_cycle)
         if is_curve and model.margins == 1 and not is_in_product(parts, position):
             told.append(describe_effect(parts, (position,)))
     elif trends.is_related(position):

@@ -69,7 +69,7 @@ def _lines(average: Averages, pair: Inputs, along: int, by: int, label: LabelInp
     for colour, level in zip(COLOURS, lines, strict=False):
         chart.line(ruler.place(grids[level]), lines[level][name], colour, level_name(label, level))
     chart.caption = sentences(
-        _form(average, pair),
+        _form(average, pair) if average.model.margins == 1 else "",  # else of another class
         say(
             "Each line is the whole prediction for one level of '{name}', where it has rows.",
             name=label.name,

@@ -1,5 +1,6 @@
 """The first page, which stands alone and must fit one sheet of paper."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -22,6 +23,7 @@ from foldwise.workflow.findings import Findings
 
 # In ems. A line of cautions on paper holds about 50.
 _LONGEST_NAME, _LINE, _CAUTION_LINES = 20, 48, 8
+_SHEET, _LARGEST_ZOOM = 1150, 1.12  # ems of text that leave room on a sheet, at a zoom of 1
 
 
 class FirstPage:
@@ -34,6 +36,11 @@ class FirstPage:
         fitting = max(1, int(np.count_nonzero(lines <= _CAUTION_LINES)))
         # The gravest come first, and the rest go to the end of the report.
         self.cautions, self.more_cautions = [*every[:fitting], ALWAYS], every[fitting:]
+
+    @staticmethod
+    def zoom(text: str) -> float:
+        """Of the type on paper. Only some of the sheet is text, so it shrinks gently."""
+        return round(min(_LARGEST_ZOOM, math.cbrt(_SHEET / text_width(text))), 2)
 
     @cached_property
     def _long_names(self) -> list[str]:

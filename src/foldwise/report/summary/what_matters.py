@@ -21,6 +21,7 @@ from foldwise.views.unseen_rows import why_unranked
 
 _MOST_NAMED, _MOST_WEIGHED, _MOST_WORDS = 4, 15, 4
 _SLIGHT, _SLIGHT_PAIR = 0.1, 0.25  # of the largest effect; a pair is harder to act on
+_SLIGHT_WORD = 1 / 3  # of the strongest word
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ def _effect(average: Averages, trends: Trends, inputs: Inputs) -> Effect:
     parts, (position,) = average.parts, inputs
     name, overlap = parts.name(inputs), trends.overlap(position)
     if position in parts.evaluator.texts:
-        return Effect(name, _words_of_text(parts, position))
+        return _text(average, position)
     slope = None if is_in_product(parts, position) else lone_slope(parts, inputs)
     is_unchecked = bool(slope and None in slope.std_error)
     # A column's own trend needs no interval from the model, and no overlap can turn it round.
@@ -237,12 +238,15 @@ def _pair(average: Averages, inputs: Inputs) -> Effect:
     return Effect(effect.name, words, read)
 
 
-def _words_of_text(parts: Parts, position: int) -> str:
-    text, classes = parts.evaluator.texts[position], parts.model.target.classes
-    high, low = (
-        [text.entry.words[at] for at in text.strongest(way, _MOST_WORDS)] for way in (1, -1)
-    )
-    return sentences(
+def _text(average: Averages, position: int) -> Effect:
+    """Its strongest words, and the rows whose wording counts least and most."""
+    model, text = average.model, average.parts.evaluator.texts[position]
+    sizes = np.abs(text.word_effects[:, text.margin])
+    ways = [text.strongest(way, _MOST_WORDS) for way in (1, -1)]
+    least = max((sizes[at] for own in ways for at in own), default=0) * _SLIGHT_WORD
+    high, low = ([text.entry.words[at] for at in own if sizes[at] >= least] for own in ways)
+    classes = model.target.classes
+    words = sentences(
         say("The prediction is higher with {words}.", words=listed(high)) if high else "",
         say("The prediction is lower with {words}.", words=listed(low)) if low else "",
         say(
@@ -250,6 +254,13 @@ def _words_of_text(parts: Parts, position: int) -> str:
             label=classes[text.margin + 1],
             first=classes[0],
         )
-        if parts.model.margins > 1
+        if model.margins > 1
         else "",
     )
+    values = average.values(position)[:, text.margin]
+    bottom, top = np.quantile(values, [0.2, 0.8])
+    lines = average.among([values <= bottom, values >= top])
+    read = Reading(
+        "trend", [say("the fifth it lowers most"), say("the fifth it raises most")], lines
+    )
+    return Effect(text.entry.name, words, read, is_alone=True)
