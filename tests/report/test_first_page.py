@@ -60,6 +60,7 @@ def test_it_gives_one_judgement_and_sized_effects_without_jargon(kind):
     assert len(re.findall("checked on", said)) == 1
     assert re.search(r"x As it goes from \S+ to \S+, the .*? (rises|falls) by \d", said)
     assert re.search(r"is [\d.]+( percentage points)? higher for '(high|low)' than for", said)
+    assert ("what is usual for each 'size'" in said) == (kind == "panel")
     assert not re.search(JARGON, said, re.IGNORECASE)
 
 
@@ -111,6 +112,15 @@ def test_a_text_is_told_by_its_strong_words_alone():
     said = first_page(report_html(result))
     assert re.search("higher with 'great'. The prediction is lower with '[^']*awful", said)
     assert re.search(r"lowers most -1\.\d+ .* raises most 1\.\d+", said)
+
+
+def test_a_column_that_matters_by_its_gaps_gets_no_slope():
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    is_empty = np.arange(200) % 4 == 0
+    result = fit({"x": np.where(is_empty, np.nan, x), "y": 5 * is_empty + noise}, alpha=0)
+    said = first_page(report_html(result))
+    gap = re.search(r"is (\S+) higher for an empty cell than for a usual value", said)[1]
+    assert float(gap) == pytest.approx(5, abs=0.4)
 
 
 def test_a_turn_is_told_with_its_place():

@@ -85,6 +85,12 @@ def reading_alone(average: Averages, position: int) -> Reading | None:
     return Reading("trend", places, average.among([values <= low, values >= high]))
 
 
+def reading_of_gaps(average: Averages, position: int) -> Reading | None:
+    """For a number that matters by whether it is filled in."""
+    x = np.array([np.nan, np.nanmedian(average.values(position))])
+    return _ends([say("an empty cell"), say("a usual value")], average.predictions({position: x}))
+
+
 def _ends(places: list[str], lines: dict[str, Array]) -> Reading | None:
     order = np.argsort(-lines[_moved_most(lines)], kind="stable").tolist()
     kept = order if len(order) <= _FEW_LEVELS else [order[0], order[-1]]

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.columns.inputs import LabelInput
 from foldwise.formatting import percent
 from foldwise.messages import row_count, say, say_counted, sentences, worded
+from foldwise.notes import listed
 from foldwise.report.drawing.lettering import shortened, text_width
 from foldwise.report.sections.averages import Averages
 from foldwise.report.summary.cautions import ALWAYS, cautions
@@ -81,4 +82,6 @@ def _describe_predicted(found: Findings) -> str:
         columns=say_counted("{count:,.0f} column", "{count:,.0f} columns", count),
         rows=row_count(found.rows["used"]),
     )
-    return sentences(lead, describe_directions(model, most=3))
+    groups = listed((model.inputs[own.input].column for own in model.fixed_effects), 3)
+    also = say("It also learned what is usual for each {groups}.", groups=groups) if groups else ""
+    return sentences(lead, also, describe_directions(model, most=3))

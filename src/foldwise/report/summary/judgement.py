@@ -32,6 +32,8 @@ def judgement(check: Check) -> Judgement:
             say("Nothing here says how well it predicts. Check that before using it to predict."),
         )
     grounds = sentences(_simple_guess(found.model), check.describe())
+    if target.classes and "weights" in found.options:
+        grounds = sentences(grounds, say("These counts are weighted."))
     # The loss decides, but the reader sees the average miss or the right answers.
     key = "accuracy" if target.classes else "mae"
     gain = check.cut("loss")

@@ -7,16 +7,18 @@ import numpy as np
 from foldwise.columns.inputs import Input, LabelInput
 from foldwise.inference.importance import Inputs, Parts
 from foldwise.messages import say, sentences
+from foldwise.model.schema import Term
 from foldwise.notes import listed
 from foldwise.numerics.arrays import Array
 from foldwise.report.drawing.charts import COLOURS
 from foldwise.report.drawing.elements import Bar, bars
 from foldwise.report.sections.averages import Averages
-from foldwise.report.sections.readings import Reading, reading, reading_alone
+from foldwise.report.sections.readings import Reading, reading, reading_alone, reading_of_gaps
 from foldwise.report.sections.rounding import alike
+from foldwise.views.captions import describe_cut
 from foldwise.views.overlap import Overlap, Trends
 from foldwise.views.pair_cells import PairCells
-from foldwise.views.support import is_doubtful, is_in_product, lone_slope
+from foldwise.views.support import is_clear, is_doubtful, is_in_product, lone_slope
 from foldwise.views.unseen_rows import why_unranked
 
 _MOST_NAMED, _MOST_WEIGHED, _MOST_WORDS = 4, 15, 4
@@ -86,7 +88,8 @@ def _how_to_read(average: Averages, names: list[str], effects: list[Effect]) -> 
     model = average.model
     meaning = say("Each bar is the average {outcome}.", outcome=average.outcome(names[0]))
     if names[1:]:
-        meaning = say("Each bar shows the chance of each class.")
+        cut = describe_cut(len(names), len(model.target.classes), "classes")
+        meaning = sentences(say("Each bar shows the chance of each class."), cut)
     elif model.target.quantile:
         meaning = say("Each bar is the average prediction.")
     is_held = any(effect.read and not effect.is_alone for effect in effects)
@@ -151,10 +154,18 @@ def _effect(average: Averages, trends: Trends, inputs: Inputs) -> Effect:
         trend = trends.own_trend(position)
         agrees = trend and trend == trends.fitted_trend(position)
         read = read if agrees or (parts.model.margins > 1 and trends.is_related(position)) else None
-    if read is None:
+    elif slope and not (is_alone or is_unchecked) and _only_gaps_count(parts, position, slope):
+        read = reading_of_gaps(average, position)
+    if read is None or not read.gap:
         return Effect(name, say("The rows do not clearly show which way it goes."))
     words = _direction(average, parts.model.inputs[position], read, is_alone=is_alone)
     return Effect(name, sentences(words, _shared(overlap, is_alone=is_alone)), read, is_alone)
+
+
+def _only_gaps_count(parts: Parts, position: int, slope: Term) -> bool:
+    model = parts.model
+    is_sloped = any(is_clear(model, slope, margin) for margin in range(model.margins))
+    return not is_sloped and parts.term((position,), "missing", 0) is not None
 
 
 def _change(average: Averages, read: Reading) -> tuple[bool, dict[str, str]]:
@@ -183,7 +194,7 @@ def _direction(average: Averages, entry: Input, read: Reading, *, is_alone: bool
                 **told,
             )
         return say(
-            "The {outcome} is {gap} higher at {high} than at {low}.", high=high, low=low, **told
+            "The {outcome} is {gap} higher for {high} than for {low}.", high=high, low=low, **told
         )
     if is_alone and rises:
         return say("From its low to its high values, the {outcome} rises by {gap}.", **told)
