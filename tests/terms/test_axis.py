@@ -51,7 +51,18 @@ def test_a_code_is_common_and_far_from_the_other_values(rows, added, codes):
 
 
 @pytest.mark.parametrize(
-    ("values", "codes"), [([1, 2, 3, 4, 9], [9]), ([1, 2, 3, 9], []), (range(8), []), ([0, 1], [])]
+    ("values", "codes"),
+    [
+        ([1, 2, 3, 4, 9], [9]),
+        ([1, 2, 3, 9], []),
+        (range(8), []),
+        ([0, 1], []),
+        ([1, 2, 3, 4, 5, 8, 9], [8, 9]),
+        (2 ** np.arange(8), []),
+        (10 ** np.arange(6), []),
+        ([*2 ** np.arange(6), 999], [999]),
+        ([3, 7, 28, 90, 120, 180, 270, 360, 365], []),
+    ],
 )
 def test_a_code_needs_several_ordinary_values_beside_it(values, codes):
     assert list(seen(np.repeat(np.array(values, float), 50)).apart) == codes

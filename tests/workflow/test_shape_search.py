@@ -192,3 +192,11 @@ def test_a_plain_curve_is_found_among_few_rows():
     y = np.sin(2 * np.pi * x) + 0.3 * np.random.default_rng(0).normal(size=19)
     model = foldwise.fit({"x": x, "y": y}, "y", no_report=True, repeats=1).model
     assert model.predict({"x": [0.25, 0.75]}) == approx([1, -1], abs=0.3)
+
+
+def test_a_curve_that_has_levelled_off_stays_level_up_to_a_code():
+    rng = np.random.default_rng(0)
+    x = np.where(np.arange(600) < 40, 999, rng.uniform(0, 100, 600))
+    y = np.where(x == 999, 3, 10 * (1 - np.exp(-x / 15))) + 0.3 * rng.normal(size=600)
+    model = foldwise.fit({"x": x, "y": y}, "y", no_report=True).model
+    assert model.predict({"x": [15, 100, 400, 999]}) == approx([6.3, 10, 10, 3], abs=0.3)

@@ -142,12 +142,20 @@ def _move_levels(tables: Tables, columns: Array, values: Array, catalogue: Catal
 
 
 def _move_trend(tables: Tables, axis: Axis, values: Array, catalogue: Catalogue) -> None:
-    if (term := catalogue.slopes.get(axis.input)) is not None:
-        line, mean = axis.line, catalogue.fold_map.means[axis.input]
+    if axis.input in catalogue.slopes:
+        line = axis.line
         slope = (axis.mass * line) @ values * (line[1] - line[0]) / np.diff(axis.knots[:2])
-        x = np.array([*axis.knots, *(mean if value is None else value for value in axis.apart)])
-        values -= np.outer(x - mean, slope)
-        tables.straight[term.columns] += slope / term.step
+        _move_slope(tables, axis, values, catalogue, slope)
+
+
+def _move_slope(
+    tables: Tables, axis: Axis, values: Array, catalogue: Catalogue, slope: Array
+) -> None:
+    """From a curve to its number's own coefficient."""
+    term, mean = catalogue.slopes[axis.input], catalogue.fold_map.means[axis.input]
+    x = np.array([*axis.knots, *(mean if value is None else value for value in axis.apart)])
+    values -= np.outer(x - mean, slope)
+    tables.straight[term.columns] += slope / term.step
 
 
 def _purify(tables: Tables, pair: Shape, catalogue: Catalogue, outputs: int) -> None:
@@ -216,15 +224,20 @@ def level_ends(tables: Tables, catalogue: Catalogue, outputs: int) -> dict[int, 
         knots, mass = shape.axes[0].knots, shape.axes[0].mass[: len(shape.axes[0].knots)]
         slope, ends = tables.straight[term.columns[0], :outputs] * term.step, list[float | None]()
         codes = [value for value in shape.axes[0].apart if value is not None]
+        hides_limit = False
         for way in (1, -1):
             x, values = knots[::way], shape.values[: len(knots), :outputs][::way]
             inner = max(1, int(np.searchsorted(mass[::way].cumsum() / mass.sum(), _OUTERMOST)))
             at_end = slope + (values[inner] - values[0]) / (x[inner] - x[0])
             has_code = any((code - x[0]) * way < 0 for code in codes)
             is_dense = abs(x[1] - x[0]) <= max(_SPARSE * np.ptp(x), 1.01 * np.abs(np.diff(x)).min())
-            goes_on = is_dense and at_end @ slope > slope @ slope / 2
-            goes_on &= not isinstance(shape.axes[0], CodeAxis)
+            has_levelled = at_end @ slope <= slope @ slope / 2
+            goes_on = is_dense and not has_levelled and not isinstance(shape.axes[0], CodeAxis)
             ends.append(None if has_code or goes_on else float(x[0]))
+            hides_limit |= bool(has_code and has_levelled)
+        if hides_limit:  # a limit would clip the code, so the curve takes the slope, and ends it
+            whole = tables.straight[term.columns[0]] * term.step
+            _move_slope(tables, shape.axes[0], shape.values, catalogue, -whole)
         if ends != [None, None]:
             limits[number] = ends[0], ends[1]
     return limits

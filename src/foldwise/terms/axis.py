@@ -20,7 +20,7 @@ _FIRST_BEND = 0.3  # the rough prior's variance of the first bend, where the tre
 _FAINTEST = 1e-9  # of the first mode's variance
 # A code, such as 999, is an extreme value in so many rows, and further from all others than this
 # share of their range.
-_CODE_ROWS, _CODE_SHARE, _CODE_GAP, _MOST_CODES = 5, 0.002, 0.5, 3
+_CODE_ROWS, _CODE_SHARE, _CODE_GAP, _CODE_STEPS, _MOST_CODES = 5, 0.002, 0.5, 2, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,16 +139,21 @@ def _codes(values: Array, is_common: Array) -> Array:
             top, bottom = high - count, low + count
             if top - low < 3:
                 continue
-            gap_above, gap_below = (
-                values[top + 1] - values[top],
-                values[bottom] - values[bottom - 1],
-            )
             if is_common[top + 1 : high + 1].all() and high == len(values) - 1:
-                high = top if gap_above > _CODE_GAP * (values[top] - values[low]) else high
+                high = top if _leaps(values[low : top + 2], is_common[top]) else high
             if is_common[low:bottom].all() and not low and high - bottom >= 3:
-                low = bottom if gap_below > _CODE_GAP * (values[high] - values[bottom]) else low
+                downwards = -values[bottom - 1 : high + 1][::-1]
+                low = bottom if _leaps(downwards, is_common[bottom]) else low
     is_code[:low] = is_code[high + 1 :] = True
     return is_code
+
+
+def _leaps(rising: Array, is_series: bool) -> bool:
+    """Whether the last value is far from the rest. In a series of common values, such as doses
+    that double, it must also go well beyond the next step."""
+    before, reach, whole = rising[-3:] - rising[0]
+    next_step = (reach - before) * reach / before if is_series else 0
+    return bool(whole - reach > max(_CODE_GAP * reach, _CODE_STEPS * next_step))
 
 
 def rounded(ascending: Array, gaps: Array) -> Array:
