@@ -1,6 +1,8 @@
 """Options mean the same in whatever container they come."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -83,3 +85,8 @@ def test_a_wrong_option_is_named_before_the_fit(path, monkeypatch, wrong):
     monkeypatch.setattr(api, "four_steps", None)
     with pytest.raises(foldwise.InputError, match=next(iter(wrong)).replace("_", ".")):
         foldwise.fit(path, "y", **wrong)
+
+
+def test_exports_need_no_import_of_their_own():
+    code = "import foldwise; print(foldwise.export.to_table.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "to_table"

@@ -202,6 +202,8 @@ def describe_shape_scores(model: ModelData) -> str:
 
 
 def shape_outcome(model: ModelData, scores: ShapeScores) -> str:
+    if scores.is_chosen and not model.shapes and scores.loss > scores.straight_loss:
+        return say("The two are about as good, so the one with only the clear effects is kept.")
     if scores.is_chosen and not model.shapes:
         return say("No curve or pair was worth keeping.")
     if scores.is_chosen and scores.loss > scores.straight_loss:
