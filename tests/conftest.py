@@ -34,3 +34,11 @@ def long_from(monkeypatch):
         monkeypatch.setattr("foldwise.workflow.search.residuals.SHORT_ROWS", rows)
 
     return patch
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that start a browser are slow, and run apart with `-m browser`."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")

@@ -7,8 +7,6 @@ from pages_support import MARKUP, noisy
 
 from foldwise.lab import lab_html
 
-pytestmark = pytest.mark.browser
-
 SHOWN_MARKS = """form => [...form.querySelectorAll('.plot path:not(.grid)')]
     .filter(path => path.getClientRects().length).map(path => path.getAttribute('d'))"""
 

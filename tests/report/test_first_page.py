@@ -177,7 +177,6 @@ def test_cautions_that_do_not_fit_are_counted_and_listed_later():
     assert "Check them for mistakes" in words(later)
 
 
-@pytest.mark.browser
 @pytest.mark.parametrize("language", ["en", "ko"])
 def test_a_crowded_page_fits_a_phone_and_one_sheet(visit, browser, language):
     token = CATALOGUE.set(catalogue_of(language))

@@ -7,8 +7,6 @@ from samples import PENGUINS
 import foldwise
 from foldwise.report import report_html
 
-pytestmark = pytest.mark.browser
-
 SHARED = ["Loss against the penalty", "Would more rows help", "The coefficient path"]
 OF_CLASSES = ["(ROC)", "Precision against recall", "(calibration)", *SHARED]
 OF_NUMBERS = ["Predicted against actual", "Residuals", "(Q-Q plot)", *SHARED]
