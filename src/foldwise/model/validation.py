@@ -13,7 +13,7 @@ from foldwise.families import family_of
 from foldwise.limits import MAX_TERMS
 from foldwise.messages import say
 from foldwise.model.evaluator import input_kinds, level_combinations
-from foldwise.model.schema import FORMAT_VERSION, ModelData, Shape, ShapeAxis
+from foldwise.model.schema import FORMAT_VERSION, ModelData, Shape, ShapeAxis, Term
 
 
 def _require(holds: object, what: str) -> None:
@@ -134,24 +134,26 @@ def _validate_effects_and_offsets(model: ModelData) -> None:
 def _validate_terms(model: ModelData) -> None:
     _require(model.terms, say("no terms"))
     for term in model.terms:
-        sizes = map(len, [term.weight, term.coefficient, term.std_error, term.standardised])
-        _require(
-            set(sizes) == {model.margins}, say("wrong number of values for {name}", name=term.name)
-        )
-        _require(
-            all(_fits(model, f) for f in term.factors),
-            say("wrong factor in {name}", name=term.name),
-        )
-        _require(
-            not (term.at_bound and any(term.weight)),
-            say("{name} is not at its bound", name=term.name),
-        )
+        fault = _term_fault(model, term)
+        _require(not fault, fault)
     directed = [*model.increasing, *model.decreasing]
     numbers = {entry.column for entry in model.features if isinstance(entry, NumberInput)}
     numbers.update(name for own in model.derived for name in own.expression.sources)
     sound = len(numbers.intersection(directed)) == len(directed) and model.margins == 1
     _require(sound or not directed, say("wrong increasing or decreasing columns"))
     _require(level_combinations(model) <= 2 * MAX_TERMS, say("too many combinations of levels"))
+
+
+def _term_fault(model: ModelData, term: Term) -> str:
+    """A message is made only for a fault, as a long label has a term for every level."""
+    sizes = map(len, [term.weight, term.coefficient, term.std_error, term.standardised])
+    if set(sizes) != {model.margins}:
+        return say("wrong number of values for {name}", name=term.name)
+    if not all(_fits(model, factor) for factor in term.factors):
+        return say("wrong factor in {name}", name=term.name)
+    if term.at_bound and any(term.weight):
+        return say("{name} is not at its bound", name=term.name)
+    return ""
 
 
 def _validate_summaries(model: ModelData) -> None:
