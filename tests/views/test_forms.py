@@ -8,7 +8,7 @@ import foldwise
 from foldwise.inference.importance import Parts, UsedRows, measure_importance
 from foldwise.model.schema import Shape, ShapeAxis
 from foldwise.views.forms import describe_form
-from foldwise.views.support import direction, is_doubtful
+from foldwise.views.support import is_clear, is_doubtful, lone_slope
 
 KNOTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
 
@@ -52,6 +52,12 @@ def test_a_pair_with_a_label_names_the_levels_that_differ():
     axes = ShapeAxis(4, levels=(0, 1, 2)), ShapeAxis(0, knots=KNOTS)
     parts = with_shape("linear", axes, [np.outer([0, -1, 1, 0], KNOTS)])
     assert describe_form(parts, (0, 4)) == "a higher a adds more for 'west' than for 'north'"
+
+
+def direction(parts, inputs):
+    """1 or -1 for a lone slope that is clearly not 0, else 0."""
+    term = lone_slope(parts, inputs)
+    return np.sign(term.standardised[0]) * is_clear(parts.model, term, 0) if term else 0
 
 
 def test_slopes_and_levels_are_told_in_the_users_units():

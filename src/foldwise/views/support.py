@@ -36,14 +36,6 @@ def is_in_product(parts: Parts, position: int) -> bool:
     return any(position in inputs for inputs in (*parts.groups, *parts.shapes) if inputs[1:])
 
 
-def direction(parts: Parts, inputs: Inputs) -> int:
-    """1 or -1 for a number whose whole effect is one slope that is clearly not 0, else 0."""
-    term, model = lone_slope(parts, inputs), parts.model
-    if term is None or is_in_product(parts, inputs[0]) or model.margins > 1:
-        return 0
-    return int(np.sign(term.standardised[0])) * is_clear(model, term, 0)
-
-
 def is_doubtful(parts: Parts, inputs: Inputs) -> bool:
     """Whether a lone slope or a category has intervals, and they allow that it does nothing."""
     model = parts.model
