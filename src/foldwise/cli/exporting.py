@@ -1,6 +1,5 @@
 """The subcommand that writes a saved model in another format."""
 
-import io
 import sys
 import warnings
 from pathlib import Path
@@ -104,14 +103,13 @@ def export(
 
     import foldwise.export
     from foldwise.model.model import load
-    from foldwise.system.safe_csv import write_csv
+    from foldwise.system.safe_csv import csv_bytes
 
     loaded = list(map(load, models))
     if format == "xlsx" and out is not None:
         return foldwise.export.to_xlsx(loaded[0], out, points)
     if format == "table":
-        write_csv([foldwise.export.to_table(loaded[0], points)], text := io.BytesIO())
-        return _write(text.getvalue(), out, is_csv=True)
+        return _write(csv_bytes(foldwise.export.to_table(loaded[0], points)), out, is_csv=True)
     for_sql |= {} if points is None else {"points": points}
     shown = dict(zip(headings, loaded, strict=False)) or (loaded if loaded[1:] else loaded[0])
     how = for_sql if format in ("sql", "onnx") else {"style": style, "std_errors": std_errors}

@@ -1,6 +1,5 @@
 """The subcommands that use a saved model."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -91,7 +90,7 @@ def score(
     from foldwise.model.model import load
     from foldwise.model.new_scores import score_table
     from foldwise.model.prediction import open_new_rows
-    from foldwise.system.safe_csv import write_csv
+    from foldwise.system.safe_csv import csv_bytes
     from foldwise.terminal import new_rows_screens, output
 
     fitted = load(model)
@@ -104,8 +103,7 @@ def score(
         found = score_table(fitted, raw, weights, counts, with_drift=with_drift, by=by)
     if out is not None and (groups := found.groups) is not None:
         FilesRead.of(files=raw.files).protect(out)
-        write_csv([groups], text := io.BytesIO())
-        write_file(out, lambda scratch: scratch.write_bytes(common.for_excel(text.getvalue())))
+        write_file(out, lambda scratch: scratch.write_bytes(common.for_excel(csv_bytes(groups))))
     if as_json:
         drifted = None if found.drift is None else found.drift.to_dicts()
         scores, lift = scores_dict(found.scores), msgspec.to_builtins(found.lift)

@@ -167,6 +167,12 @@ def row_weights(column: pl.Series, used: Array, locate: Locate) -> Array:
     return weights
 
 
+def moment(days: float) -> str:
+    """A date, with its time to the second unless that is midnight."""
+    text = str(np.datetime64(round(days * 86_400), "s"))
+    return text.removesuffix("T00:00:00").replace("T", " ")
+
+
 def shown(value: float, *, is_date: bool) -> str:
     """A cell's value for a message."""
     if is_date and abs(value) < 1e8:

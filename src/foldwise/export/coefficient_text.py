@@ -1,6 +1,5 @@
 """The coefficient table, of one model or several, as CSV, Markdown and LaTeX."""
 
-import io
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +20,7 @@ from foldwise.model.coefficients import coefficient_table
 from foldwise.model.phrases import shape_counts
 from foldwise.model.schema import ModelData
 from foldwise.notes import listed
-from foldwise.system.safe_csv import write_csv
+from foldwise.system.safe_csv import csv_bytes
 from foldwise.views.coefficient_columns import AT_BOUND, exported_figures
 from foldwise.views.journal_facts import reading_notes
 from foldwise.views.journal_table import JournalTable
@@ -45,14 +44,14 @@ def to_csv(
     model: Models, style: Style = None, *, std_errors: bool = False, language: str | None = None
 ) -> str:
     """Every column with floats in full, or the journal's table. Safe to open in a spreadsheet."""
-    out, shown = io.BytesIO(), _shown(model, style, std_errors)
+    shown = _shown(model, style, std_errors)
     if isinstance(shown, JournalTable):
-        write_csv([journal_frame(shown)], out)
+        table = journal_frame(shown)
     else:
-        write_csv([_table(shown.with_left_out())], out)
+        table = _table(shown.with_left_out())
         if shown.shapes:
             warnings.warn(worded(_shapes_note(shown)), LeftOutWarning, stacklevel=4)
-    return out.getvalue().decode()
+    return csv_bytes(table).decode()
 
 
 @for_python

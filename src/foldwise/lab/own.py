@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foldwise.columns.inputs import moment
 from foldwise.errors import InputError
 from foldwise.lab.examples import Example
 from foldwise.messages import row_count, say, sentences
@@ -106,24 +107,19 @@ def _lowest(positions: Array) -> Array:
     return np.sort(np.argsort(scramble(positions))[:MOST_ROWS])
 
 
-def _moment(days: float) -> str:
-    text = str(np.datetime64(round(days * 86_400), "s"))
-    return text.removesuffix("T00:00:00").replace("T", " ")
-
-
 def _amounts(column: pl.Series, *, is_date: bool) -> tuple[str, Array]:
     """The column's title and its numbers. Dates count the days from the first."""
     values = column.to_numpy().astype(float)
     if not is_date:
         return column.name, values
-    title = say("{name} (days since {first})", name=column.name, first=_moment(values.min()))
+    title = say("{name} (days since {first})", name=column.name, first=moment(values.min()))
     return title, values - values.min()
 
 
 def _outcome(column: pl.Series, *, is_date: bool) -> tuple[str, Array, tuple[str, ...]]:
     values = column.unique().sort().to_list()
     if len(values) == 2:
-        label = _moment if is_date else "{:.15g}".format if column.dtype.is_numeric() else str
+        label = moment if is_date else "{:.15g}".format if column.dtype.is_numeric() else str
         return column.name, (column == values[1]).to_numpy() * 1.0, tuple(map(label, values))
     if not column.dtype.is_numeric():
         raise InputError.saying(

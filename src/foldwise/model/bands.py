@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foldwise.columns.inputs import LabelInput, NumberInput
+from foldwise.columns.inputs import LabelInput, NumberInput, moment
 from foldwise.errors import InputError
 from foldwise.messages import joined, say
 from foldwise.model.evaluator import effect_name
@@ -82,8 +82,7 @@ def band_name(model: ModelData, axis: ShapeAxis, band: Band) -> str:
 
     def shown(value: float) -> str:
         if entry.is_date:
-            moment = np.datetime64(round(value * 86400), "s")
-            return str(moment).removesuffix("T00:00:00").replace("T", " ")
+            return moment(value)
         return f"{value:,.15g}" if abs(value) >= 1e4 else f"{value:.15g}"
 
     if band.low is None or band.high is None:

@@ -26,6 +26,12 @@ def write_csv(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
         out.write(encoded.getbuffer())
 
 
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    out = io.BytesIO()
+    write_csv([frame], out)
+    return out.getvalue()
+
+
 def save_csv(frames: Iterable[pl.DataFrame], path: Path) -> None:
     with path.open("wb") as out:
         write_csv(frames, out)
